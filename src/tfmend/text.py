@@ -1,0 +1,30 @@
+"""Turning outside bytes into text, and outside text into something safe to show."""
+
+import json
+from collections.abc import Sequence
+
+
+def decode(data: bytes) -> str:
+    """Read UTF-8 or UTF-16, with or without a byte-order mark. A file cut inside a character still reads."""
+    return data.decode(json.detect_encoding(data), "replace")
+
+
+def printable(text: str) -> str:
+    """One line that cannot move a cursor, end a comment or start a new command."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def some_of(items: Sequence[object], limit: int = 3) -> str:
+    """'a, b, c and 7 more'."""
+    shown = ", ".join(map(str, items[:limit]))
+    return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"
