@@ -1,0 +1,106 @@
+"""The JSON of describe-stack-events and describe-events."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tfmend.errors import TfmendError
+from tfmend.stack.events import HOW_TO_SAVE, STACK_TYPE, Event, History, name_in, parse_time
+from tfmend.text import printable, shorten, some_of
+
+_NOT_SPACE = re.compile(r"\S")
+
+
+@dataclass(frozen=True, slots=True)
+class _Entry:
+    event: Event
+    event_id: str
+    stack_name: str
+    stack_id: str
+
+
+def read_api_output(text: str, source: str, stack_name: str | None) -> History:
+    entries: list[_Entry] = []
+    has_older = False
+    for page in _documents(text, source):
+        for item in _items(page, source):
+            entries.append(_entry(item, len(entries) + 1, source))
+        has_older = isinstance(page, dict) and bool(page.get("NextToken"))
+    if not entries:
+        raise TfmendError(source, "it holds no events", HOW_TO_SAVE)
+    # AWS lists the newest first. The sort is stable, so events of one instant keep AWS's order.
+    if entries[0].event.time >= entries[-1].event.time:
+        entries.reverse()
+    entries = sorted(dict.fromkeys(entries), key=lambda entry: entry.event.time)  # pages can overlap
+    entries = _of_one_stack(entries, source, stack_name)
+    last = entries[-1]
+    return History(tuple(entry.event for entry in entries), last.stack_name or stack_name, last.stack_id, has_older)
+
+
+def _documents(text: str, source: str) -> Iterator[object]:
+    decoder, position = json.JSONDecoder(), 0
+    while start := _NOT_SPACE.search(text, position):
+        try:
+            document, position = decoder.raw_decode(text, start.start())
+        except json.JSONDecodeError as error:
+            raise TfmendError(source, f"the JSON is cut or damaged at line {error.lineno}", HOW_TO_SAVE) from None
+        except (RecursionError, ValueError):
+            problem = "the JSON nests too deeply, or has too long a number, to be stack events"
+            raise TfmendError(source, problem, HOW_TO_SAVE) from None
+        yield document
+
+
+def _items(page: object, source: str) -> list[object]:
+    if isinstance(page, dict):
+        if "terraform_version" in page:
+            next_step = f"Give that file to tfmend analyze. {HOW_TO_SAVE}"
+            raise TfmendError(source, "it is a Terraform state or plan, not stack events", next_step)
+        page = page.get("StackEvents", page.get("OperationEvents"))
+    if not isinstance(page, list):
+        raise TfmendError(source, "it has no StackEvents or OperationEvents list", HOW_TO_SAVE)
+    return page
+
+
+def _entry(item: object, number: int, source: str) -> _Entry:
+    if not isinstance(item, dict):
+        raise TfmendError(source, f"event {number} is not an object", HOW_TO_SAVE)
+
+    def field(key: str) -> str:
+        value = item.get(key)
+        if not isinstance(value, str | None):
+            raise TfmendError(source, f"the {key} of event {number} is not a string", HOW_TO_SAVE)
+        return value or ""
+
+    time = parse_time(field("Timestamp"))
+    if time is None:
+        raise TfmendError(source, f"event {number} has no readable Timestamp", HOW_TO_SAVE)
+    stack_id = field("StackId")
+    name = field("StackName") or name_in(stack_id)
+    logical, physical, kind = field("LogicalResourceId"), field("PhysicalResourceId"), field("ResourceType")
+    # A resource, even a nested stack, may share the stack's name, so the ids decide where they can.
+    if stack_id and physical.startswith("arn:"):
+        of_stack = physical == stack_id
+    else:
+        of_stack = logical in (name, "") and kind in (STACK_TYPE, "")
+    veto = ""
+    for check in ("Hook", "Validation"):
+        if field(f"{check}Status").endswith("FAILED") and field(f"{check}FailureMode") != "WARN":
+            veto = field(f"{check}StatusReason")
+    reason = veto or field("ResourceStatusReason")
+    event = Event(time, logical or name, field("ResourceStatus"), reason, physical, kind, of_stack, bool(veto))
+    return _Entry(event, field("EventId"), name, stack_id)
+
+
+def _of_one_stack(entries: list[_Entry], source: str, wanted: str | None) -> list[_Entry]:
+    names = sorted({entry.stack_name for entry in entries} - {""})
+    shown = some_of([printable(shorten(name, 128)) for name in names])
+    if wanted and names:
+        entries = [entry for entry in entries if wanted in (entry.stack_name, entry.stack_id)]
+        if not entries:
+            problem = f"it has no events of the stack {printable(shorten(wanted, 128))}"
+            raise TfmendError(source, problem, f"Give --stack-name one of: {shown}")
+    elif len(names) > 1:
+        raise TfmendError(source, f"it mixes the events of several stacks: {shown}", "Choose one with --stack-name.")
+    # A deleted stack's name can be used again.
+    return [entry for entry in entries if entry.stack_id == entries[-1].stack_id]

@@ -1,0 +1,53 @@
+"""The records that every form of input becomes."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+STACK_TYPE = "AWS::CloudFormation::Stack"
+USER_INITIATED = "User Initiated"
+SUMMARY = "The following resource(s) failed"
+STARTS = frozenset(f"{verb}_IN_PROGRESS" for verb in ("CREATE", "UPDATE", "DELETE", "IMPORT", "REVIEW"))
+HOW_TO_SAVE = "Save the events with: aws cloudformation describe-stack-events --stack-name NAME --output json"
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """ResourceProperties may hold secrets, so it has no field here and nothing can print it."""
+
+    time: datetime
+    logical_id: str
+    status: str
+    reason: str = ""
+    physical_id: str = ""
+    resource_type: str = ""
+    of_stack: bool = False  # about the stack itself, not one of its resources
+    vetoed: bool = False  # a hook or a validation said no, which the status does not show
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    """One stack's events, oldest first."""
+
+    events: tuple[Event, ...]
+    name: str | None
+    stack_id: str = ""
+    has_older: bool = False
+    notes: tuple[str, ...] = ()
+
+
+def parse_time(text: str) -> datetime | None:
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError:
+        return None
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def name_in(stack_id: str) -> str:
+    """The NAME of arn:aws:cloudformation:REGION:ACCOUNT:stack/NAME/UUID."""
+    return stack_id.partition(":stack/")[2].partition("/")[0]
+
+
+def region_in(stack_id: str) -> str:
+    parts = stack_id.split(":", 4)
+    return parts[3] if len(parts) == 5 and parts[0] == "arn" else ""

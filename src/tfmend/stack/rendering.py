@@ -1,0 +1,78 @@
+"""A diagnosis and its steps, for people and for programs."""
+
+import json
+import shlex
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+
+from tfmend.stack.diagnosis import Diagnosis
+from tfmend.stack.events import Event
+from tfmend.stack.steps import Step
+from tfmend.text import printable, shorten
+
+
+def render_json(stack: Diagnosis, steps: Sequence[Step]) -> str:
+    document = {
+        "format_version": "1.0",
+        "stack_name": stack.name,
+        "status": stack.status,
+        "complete": stack.complete,
+        "first_failure": _event_json(stack.first_failure) if stack.first_failure else None,
+        "failures": [_event_json(event) for event in stack.failures],
+        "left_behind": [event.logical_id for event in stack.left_behind],
+        "rollback_failed": [event.logical_id for event in stack.rollback_failures],
+        "notes": stack.notes,
+        "steps": [asdict(step) for step in steps],
+    }
+    return json.dumps(document, indent=2)
+
+
+def _event_json(event: Event) -> dict[str, str | None]:
+    return {
+        "logical_id": event.logical_id,
+        "physical_id": event.physical_id or None,
+        "resource_type": event.resource_type or None,
+        "status": event.status or None,
+        "reason": event.reason or None,
+        "timestamp": event.time.isoformat(),
+    }
+
+
+def render_text(stack: Diagnosis, steps: Sequence[Step]) -> str:
+    lines = [f"Stack:  {stack.name or 'unknown'}", f"Status: {stack.status or 'unknown'}"]
+    for note in stack.notes:
+        lines += _wrap(f"Note:   {note}", "", " " * 8)
+    for heading, events in (
+        ("First failure" if stack.complete else "Earliest failure shown", stack.failures[:1]),
+        ("Failed to roll back", stack.rollback_failures),
+        ("Left behind", stack.left_behind),
+    ):
+        if events:
+            lines += ["", heading, *(line for event in events for line in _event_lines(event))]
+    lines += ["", "Steps", *_step_lines(steps)] if steps else ["", "Nothing to recover."]
+    return "\n".join(map(printable, lines))
+
+
+def _event_lines(event: Event) -> Iterator[str]:
+    kind = f" ({event.resource_type})" if event.resource_type else ""
+    yield f"  {event.logical_id}{kind} {event.status or 'failed'} at {event.time.isoformat(' ', 'seconds')}"
+    if event.physical_id and not event.of_stack:
+        yield f"    id: {shorten(event.physical_id, 2000)}"
+    if event.reason:
+        yield f"    {shorten(event.reason, 2000)}"  # unwrapped, so that it can be searched for
+
+
+def _step_lines(steps: Sequence[Step]) -> Iterator[str]:
+    number = 0
+    for step in steps:
+        number += not step.alternative
+        label = "or" if step.alternative else f"{number}."
+        yield f"  {label} {step.title}" + (" [needs judgement]" if step.needs_judgement else "")
+        yield from _wrap(step.detail, " " * 5, " " * 5)
+        if step.argv:
+            yield f"       {shlex.join(step.argv)}"
+
+
+def _wrap(text: str, first: str, rest: str) -> list[str]:
+    return textwrap.wrap(shorten(text, 2000), 100, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False)
