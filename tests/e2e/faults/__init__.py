@@ -1,0 +1,1 @@
+"""Makes real engines fail on demand, and checks what tfmend then does about it."""
