@@ -1,0 +1,97 @@
+"""The objects behind the `faulty` provider, the faults that hit them, and the ledger of what really happened."""
+
+import threading
+import time
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from signal import SIGINT, SIGKILL
+
+Values = dict[str, object]
+
+_SIGNALS = ("sigint_before", "sigint_after", "sigkill_before", "sigkill_after")
+FAULT_KINDS = {
+    "create": ("rejected", "partial", "done_but_errored", *_SIGNALS),
+    "update": ("rejected", "saved_not_done", "done_but_errored", *_SIGNALS),
+    "delete": ("rejected", *_SIGNALS),
+}
+_NO_EFFECT = ("rejected", "saved_not_done", "sigint_before", "sigkill_before")
+_RETURNS_NEW_VALUES = (None, "partial", "saved_not_done", "sigint_after")
+
+
+@dataclass(frozen=True)
+class Fault:
+    operation: str
+    kind: str
+    name: str | None = None  # None hits the first object to reach the operation
+
+
+@dataclass(frozen=True)
+class Event:
+    """An operation that took effect. `values` are the object's afterwards, or its last ones for a delete."""
+
+    operation: str
+    values: Values
+    fault: str | None
+
+    @property
+    def name(self) -> str:
+        return self.values["name"]
+
+
+class Cloud:
+    def __init__(self) -> None:
+        self.objects: dict[str, Values] = {}
+        self.ledger: list[Event] = []
+        self.fault: Fault | None = None  # goes back to None once it has hit
+        self.signal_engine: Callable[[int], None] | None = None
+        self.stop_requested = threading.Event()
+        self._one_at_a_time = threading.Lock()
+
+    def apply(
+        self, prior: Values | None, planned: Values | None, engine_alive: Callable[[], bool]
+    ) -> tuple[Values | None, str | None]:
+        """Return the values for state, and the error if there is one."""
+        operation = "create" if prior is None else "delete" if planned is None else "update"
+        with self._one_at_a_time:
+            if not engine_alive():
+                return prior, "context canceled"
+            values = planned or prior
+            kind = self._take_fault(operation, values["name"])
+            new = planned and _with_computed(planned, operation)
+            if kind not in _NO_EFFECT:
+                if new:
+                    self.objects[new["id"]] = new
+                elif not prior["skip_destroy"]:
+                    self.objects.pop(prior["id"], None)
+                self.ledger.append(Event(operation, new or prior, kind))
+            if kind in _SIGNALS:
+                self._signal(SIGINT if kind.startswith("sigint") else SIGKILL)
+        # Real APIs echo requests in their errors, secrets included.
+        cause = "context canceled" if kind in _SIGNALS else f"InternalError: request with {values['secret']} failed"
+        error = None if kind in (None, "sigint_after") else f"{operation}: {cause}"
+        return (new if kind in _RETURNS_NEW_VALUES else prior), error
+
+    def _take_fault(self, operation: str, name: str) -> str | None:
+        fault = self.fault
+        if not fault or fault.operation != operation or fault.name not in (None, name):
+            return None
+        self.fault = None
+        return fault.kind
+
+    def _signal(self, number: int) -> None:
+        time.sleep(0.5)  # lets the engine log the earlier operations, so that only this one is in doubt
+        self.stop_requested.clear()
+        self.signal_engine(number)
+        # After a kill, this is the time that queued calls get to notice that the engine is gone.
+        self.stop_requested.wait(10 if number == SIGINT else 0.5)
+
+
+def _with_computed(planned: Values, operation: str) -> Values:
+    values = dict(planned)
+    is_vm = "revision" in values
+    if is_vm:
+        values["revision"] = uuid.uuid4().hex[:8]
+    if operation == "create":
+        values["id"] = f"vm-{uuid.uuid4().hex[:12]}" if is_vm else values["name"]
+    return values

@@ -1,0 +1,109 @@
+"""The `faulty` provider: the plugin protocol in front of a Cloud, served from this process.
+
+faulty_vm      a new random `id` at each create, and a `revision` that changes at each update
+faulty_bucket  `id` is the name, so a replacement leaves no trace in state
+
+`name` and `zone` force a new object. `size`, `link`, `skip_destroy` and the sensitive `secret` change in place.
+"""
+
+import json
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import grpc
+import msgpack
+from tf.gen import tfplugin_pb2 as pb
+from tf.gen import tfplugin_pb2_grpc as rpc
+
+from tests.e2e.faults.cloud import Cloud, Values
+
+REQUIRED_PROVIDERS = """terraform {
+  required_providers {
+    faulty = { source = "tfmend/faulty" }
+  }
+}
+"""
+_COMPUTED = {"faulty_vm": ("id", "revision"), "faulty_bucket": ("id",)}
+_UNKNOWN = msgpack.ExtType(0, b"\0")
+
+
+@contextmanager
+def serve(cloud: Cloud) -> Iterator[dict[str, str]]:
+    """Yield the environment variables that attach either engine to the provider."""
+    server = grpc.server(ThreadPoolExecutor(16))  # above the engine's parallelism, so that Stop always gets through
+    rpc.add_ProviderServicer_to_server(_Provider(cloud), server)
+    address = {"Network": "tcp", "String": f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"}
+    plugin = {"Protocol": "grpc", "ProtocolVersion": 6, "Pid": os.getpid(), "Test": True, "Addr": address}
+    sources = (f"registry.{host}/tfmend/faulty" for host in ("terraform.io", "opentofu.org"))
+    server.start()
+    try:
+        yield {"TF_REATTACH_PROVIDERS": json.dumps(dict.fromkeys(sources, plugin))}
+    finally:
+        server.stop(None).wait()
+
+
+def _schema(computed: tuple[str, ...]) -> pb.Schema:
+    attribute, string = pb.Schema.Attribute, b'"string"'
+    attributes = [
+        attribute(name="name", type=string, required=True),
+        attribute(name="secret", type=string, optional=True, sensitive=True),
+        attribute(name="skip_destroy", type=b'"bool"', optional=True),
+        *(attribute(name=name, type=string, optional=True) for name in ("zone", "size", "link")),
+        *(attribute(name=name, type=string, computed=True) for name in computed),
+    ]
+    return pb.Schema(block=pb.Schema.Block(attributes=attributes))
+
+
+def _decode(value: pb.DynamicValue) -> Values | None:
+    return msgpack.unpackb(value.msgpack)
+
+
+def _encode(values: Values | None) -> pb.DynamicValue:
+    return pb.DynamicValue(msgpack=msgpack.packb(values))
+
+
+class _Provider(rpc.ProviderServicer):
+    def __init__(self, cloud: Cloud) -> None:
+        self.cloud = cloud
+
+    def GetProviderSchema(self, request, context):
+        schemas = {name: _schema(computed) for name, computed in _COMPUTED.items()}
+        return pb.GetProviderSchema.Response(provider=pb.Schema(block=pb.Schema.Block()), resource_schemas=schemas)
+
+    def ValidateProviderConfig(self, request, context):
+        return pb.ValidateProviderConfig.Response()
+
+    def ValidateResourceConfig(self, request, context):
+        return pb.ValidateResourceConfig.Response()
+
+    def ConfigureProvider(self, request, context):
+        return pb.ConfigureProvider.Response()
+
+    def UpgradeResourceState(self, request, context):
+        return pb.UpgradeResourceState.Response(upgraded_state=_encode(json.loads(request.raw_state.json)))
+
+    def ReadResource(self, request, context):
+        return pb.ReadResource.Response(new_state=_encode(self.cloud.objects.get(_decode(request.current_state)["id"])))
+
+    def PlanResourceChange(self, request, context):
+        prior, planned = _decode(request.prior_state), _decode(request.proposed_new_state)
+        forced = []
+        if prior is None:
+            planned |= dict.fromkeys(_COMPUTED[request.type_name], _UNKNOWN)
+        elif planned and planned != prior:
+            forced = [name for name in ("name", "zone") if planned[name] != prior[name]]
+            if "revision" in planned:
+                planned["revision"] = _UNKNOWN
+        paths = [pb.AttributePath(steps=[pb.AttributePath.Step(attribute_name=name)]) for name in forced]
+        return pb.PlanResourceChange.Response(planned_state=_encode(planned), requires_replace=paths)
+
+    def ApplyResourceChange(self, request, context):
+        new, error = self.cloud.apply(_decode(request.prior_state), _decode(request.planned_state), context.is_active)
+        diagnostics = [pb.Diagnostic(severity=pb.Diagnostic.ERROR, summary=error)] if error else []
+        return pb.ApplyResourceChange.Response(new_state=_encode(new), diagnostics=diagnostics)
+
+    def StopProvider(self, request, context):
+        self.cloud.stop_requested.set()
+        return pb.StopProvider.Response()

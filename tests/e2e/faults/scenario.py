@@ -1,0 +1,143 @@
+"""One seed from end to end: release 1, a release 2 that goes wrong, the recovery, and the ledger's judgement."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from random import Random
+from subprocess import CompletedProcess
+
+from tests.e2e.faults.audit import Audit
+from tests.e2e.faults.cloud import FAULT_KINDS, Cloud, Fault
+from tests.e2e.faults.configs import SECRET, generate
+from tests.e2e.faults.provider import serve
+from tests.e2e.faults.routes import ApplyRoute, ScriptRoute
+from tests.e2e.faults.workspace import Change, StepFailed, Workspace
+
+
+@dataclass
+class Outcome:
+    story: list[str] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)
+    missed: list[str] = field(default_factory=list)
+    needless: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+
+    @property
+    def problems(self) -> list[str]:
+        return [f"{kind}: {item}" for kind in ("missed", "needless", "errors") for item in getattr(self, kind)]
+
+
+def run_scenario(seed: int, engine: str, folder: Path) -> Outcome:
+    """Seeds 0 and 1 take the script route, 2 and 3 `tfmend apply`, and so on. Every third breaks its recovery too."""
+    cloud = Cloud()
+    with serve(cloud) as env:
+        scenario = _Scenario(seed, Workspace(folder / "work", engine, cloud, env))
+        try:
+            scenario.play()
+        except StepFailed as error:
+            scenario.outcome.errors.append(str(error))
+    (folder / "ledger.txt").write_text("".join(f"{event}\n" for event in cloud.ledger), encoding="utf-8")
+    return scenario.outcome
+
+
+class _Scenario:
+    def __init__(self, seed: int, workspace: Workspace) -> None:
+        self.rng = Random(seed)
+        self.workspace, self.cloud = workspace, workspace.cloud
+        self.route = (ScriptRoute, ApplyRoute)[seed // 2 % 2](workspace)
+        self.breaks_recovery = seed % 3 == 0
+        self.outcome = Outcome(story=[workspace.engine, type(self.route).__name__])
+
+    def play(self) -> None:
+        workspace, rng = self.workspace, self.rng
+        configuration = generate(rng)
+        workspace.write(configuration.files)
+        workspace.run(workspace.engine, "init", "-no-color")
+        workspace.run(workspace.engine, "apply", "-no-color", "-auto-approve", "-var=release=1")
+
+        whole = workspace.plan()
+        args = self._plan_args(whole, {edge.trigger for edge in configuration.edges})
+        targeted = any(arg.startswith("-target") for arg in args)
+        # In parallel, -replace flags can make the engine itself drop a trigger, and this plan is the truth.
+        planned = workspace.plan("-parallelism=1", *args) if args else whole
+        whole = whole if targeted else planned
+        self.addresses = {change.name: change.address for change in whole}
+        self.owed_in_the_end = {change.name for change in whole if change.owed}
+        owed = {change.name for change in planned if change.owed}
+        replaced = {change.name for change in whole if change.replaces}
+        self.audit = Audit(configuration.edges, self.cloud.ledger, owed, replaced)
+
+        # -target loses replacements without any fault.
+        fault = None if targeted and rng.random() < 0.5 else self._first_fault(planned)
+        style = rng.choice(([], ["-no-color"], ["-json"]))
+        self.outcome.story += args + style
+        if self._attempt(partial(self.route.first_run, args, style), fault) != bool(fault):
+            raise StepFailed(f"the run never reached {fault}")
+        self.outcome.counts["owed"] = len(owed | self.audit.unpaid)
+
+        # The recovery of a targeted run is not targeted, so the operator accepts what that run put off.
+        allow = [self.addresses[name] for name in sorted(replaced)] if targeted else []
+        if self._recover(allow, self._recovery_fault() if self.breaks_recovery else None):
+            self.outcome.counts["failed recoveries"] += 1
+            self._recover(allow, None)
+        self._judge()
+
+    def _plan_args(self, changes: list[Change], triggers: set[str]) -> list[str]:
+        roll = self.rng.random()
+        if roll < 0.2:
+            firing = [change for change in changes if change.name in triggers and change.actions != ["no-op"]]
+            return [f"-target={self.rng.choice(firing).address}"]
+        return [f"-replace={change.address}" for change in self.rng.sample(changes, 2)] if roll < 0.4 else []
+
+    def _first_fault(self, changes: list[Change]) -> Fault:
+        operations = [(action, change.name) for change in changes for action in change.actions if action != "no-op"]
+        return self._fault_among(operations)
+
+    def _recovery_fault(self) -> Fault:
+        debts = [("create", name) for name in sorted(self.audit.unpaid)]
+        return self._fault_among([*debts, *((operation, None) for operation in FAULT_KINDS)])
+
+    def _fault_among(self, operations: list[tuple[str, str | None]]) -> Fault:
+        # A failed delete seldom loses anything.
+        weights = [1 if operation == "delete" else 3 for operation, _ in operations]
+        operation, name = self.rng.choices(operations, weights)[0]
+        kinds = FAULT_KINDS[operation]
+        return Fault(operation, self.rng.choices(kinds, [1 if "sig" in kind else 2 for kind in kinds])[0], name)
+
+    def _attempt(self, run: Callable[[], CompletedProcess[str]], fault: Fault | None) -> bool:
+        """Run an apply with the fault armed, and say whether it hit."""
+        start, self.cloud.fault = len(self.cloud.ledger), fault
+        result = run()
+        hit = fault is not None and self.cloud.fault is None
+        self.cloud.fault = None
+        self.outcome.story.append(str(fault) if hit else "no fault")
+        self.audit.observe(self.cloud.ledger[start:], self.workspace.healthy_ids())
+        if result.returncode and not hit:
+            raise StepFailed(f"{' '.join(result.args)} exited {result.returncode}:\n{result.stdout[-2000:]}")
+        return hit
+
+    def _recover(self, allow: list[str], fault: Fault | None) -> bool:
+        report = self.route.analyze()
+        self.outcome.counts.update(entry["verdict"] for entry in report["replacements"])
+        # The operator settles each doubt by looking at the real object.
+        doubts = [entry["address"] for entry in report["replacements"] if entry["verdict"] == "unknown"]
+        unpaid = self._still_owed()
+        include = [address for address in doubts if address in unpaid]
+        forgive = [address for address in doubts if address not in unpaid]
+        self.outcome.counts["unknown and owed"] += len(include)
+        return self._attempt(partial(self.route.recover, report, include, forgive, allow), fault)
+
+    def _still_owed(self) -> set[str]:
+        """Recoveries are not targeted, so whatever an untargeted plan owed falls due in them."""
+        return {self.addresses[name] for name in self.audit.unpaid | (self.owed_in_the_end - self.audit.recreated)}
+
+    def _judge(self) -> None:
+        outcome = self.outcome
+        outcome.missed = sorted(self._still_owed())
+        outcome.needless = [self.addresses[name] for name in self.audit.needless]
+        if left := [change.address for change in self.workspace.plan() if change.actions != ["no-op"]]:
+            outcome.errors.append(f"the final plan still changes {left}")
+        if any(SECRET in report for report in self.route.reports):
+            outcome.errors.append("tfmend printed a sensitive value")
