@@ -28,3 +28,8 @@ def some_of(items: Sequence[object], limit: int = 3) -> str:
     """'a, b, c and 7 more'."""
     shown = ", ".join(map(str, items[:limit]))
     return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"
+
+
+def duration(seconds: int) -> str:
+    minutes, rest = divmod(seconds, 60)
+    return f"{minutes}m{rest:02d}s" if minutes else f"{rest}s"

@@ -1,0 +1,108 @@
+"""Resource instance addresses: the one parser and the one printer."""
+
+import re
+import unicodedata
+from functools import lru_cache
+from typing import NamedTuple
+
+Key = int | str | None
+
+NAME = r"[^\W\d][\w-]*+"
+QUOTED = r'"(?:[^"\\\n]++|\\.)*+"'
+_KEY = rf"\[(?:[0-9]{{1,18}}|{QUOTED})\]"
+_MODULES = rf"(?:module\.{NAME}(?:{_KEY})?\.)*+"
+ADDRESS = rf"{_MODULES}(?:(?:data|ephemeral)\.)?{NAME}\.{NAME}(?:{_KEY})?"
+
+_PARTS = re.compile(rf"({_MODULES})(?:(data|ephemeral)\.)?({NAME})\.({NAME})({_KEY})?")
+_CALL = re.compile(rf"module\.({NAME})({_KEY})?")
+_ESCAPE = re.compile(r"\\(?:u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)|\$\$\{|%%\{")
+_ESCAPED = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t", "${": "$${", "%{": "%%{"}
+_UNESCAPED = {escaped: plain for plain, escaped in _ESCAPED.items()}
+_MAY_NEED_ESCAPE = re.compile(r'["\\]|[$%]\{|[^ -~]')
+
+
+class Address(NamedTuple):
+    """One resource instance. `module` is the module instance as the engines print it, empty for the root."""
+
+    module: str
+    type: str
+    name: str
+    key: Key = None
+    mode: str = "managed"
+
+    def __str__(self) -> str:
+        module = f"{self.module}." if self.module else ""
+        mode = "" if self.mode == "managed" else f"{self.mode}."
+        return f"{module}{mode}{self.type}.{self.name}{_print_key(self.key)}"
+
+    @property
+    def resource(self) -> "Address":
+        """The resource in the same module instance, without the instance key."""
+        return Address(self.module, self.type, self.name, None, self.mode)
+
+    @property
+    def block(self) -> str:
+        """The address with no keys at all, as state's `dependencies` spells it."""
+        return "".join(f"module.{call}." for call in module_calls(self.module)) + f"{self.type}.{self.name}"
+
+    def sort_key(self) -> tuple[str, str, str, int, str]:
+        number = self.key if isinstance(self.key, int) else -1
+        return self.module, self.type, self.name, number, self.key if isinstance(self.key, str) else ""
+
+
+def parse_address(text: str) -> Address:
+    """Raises ValueError for anything but the address of a resource instance."""
+    match = _PARTS.fullmatch(text)
+    if not match:
+        raise ValueError("not a resource instance address")
+    modules, mode, type_, name, key = match.groups()
+    return Address(parse_module(modules[:-1]), type_, name, _parse_key(key), mode or "managed")
+
+
+@lru_cache(maxsize=65536)
+def parse_module(text: str) -> str:
+    """The canonical spelling of a module instance; engine versions differ in how they escape keys."""
+    if text and not re.fullmatch(_MODULES, text + "."):
+        raise ValueError("not a module instance address")
+    return ".".join(f"module.{name}{_print_key(_parse_key(key))}" for name, key in _CALL.findall(text))
+
+
+@lru_cache(maxsize=65536)
+def module_calls(module: str) -> tuple[str, ...]:
+    return tuple(name for name, _ in _CALL.findall(module))
+
+
+def unquote(quoted: str) -> str:
+    """The value of an HCL string that holds no interpolation."""
+    text = quoted[1:-1]
+    return unicodedata.normalize("NFC", _ESCAPE.sub(_unescape, text))
+
+
+def _unescape(match: re.Match[str]) -> str:
+    escape = match[0]
+    if escape in _UNESCAPED:
+        return _UNESCAPED[escape]
+    if len(escape) == 2 or int(escape[2:], 16) > 0x10FFFF:
+        raise ValueError("not a valid escape")
+    return chr(int(escape[2:], 16))
+
+
+def _parse_key(text: str | None) -> Key:
+    if not text:
+        return None
+    return unquote(text[1:-1]) if text[1] == '"' else int(text[1:-1])
+
+
+def _print_key(key: Key) -> str:
+    if isinstance(key, str):
+        return f'["{_MAY_NEED_ESCAPE.sub(_escape, key)}"]'
+    return "" if key is None else f"[{key}]"
+
+
+def _escape(match: re.Match[str]) -> str:
+    text = match[0]
+    if text in _ESCAPED:
+        return _ESCAPED[text]
+    if text.isprintable():
+        return text
+    return f"\\u{ord(text):04x}" if ord(text) < 0x10000 else f"\\U{ord(text):08x}"

@@ -1,0 +1,1 @@
+"""Bytes to frozen records: plan, state, configuration and log."""

@@ -1,0 +1,159 @@
+"""Whether pieces of evidence belong together. Those that do not are refused."""
+
+from collections.abc import Sequence
+
+from tfmend.address import Address
+from tfmend.errors import TfmendError
+from tfmend.evidence.bundle import Attempt
+from tfmend.evidence.log.model import Ending, Operation, Run, Verb
+from tfmend.evidence.plan.model import CREATING, REPLACING, Action, Coverage, Plan, Reason
+from tfmend.evidence.state import State
+from tfmend.text import some_of
+
+_SAME_RUN = "Use the plan, the state and the log of one and the same apply."
+
+
+def fits(plan: Plan, run: Run) -> bool:
+    """Whether this run could be the one that applied this plan."""
+    if (
+        run.plan
+        and run.plan.coverage is not Coverage.FRAGMENT
+        and _readable(run.plan.outline()) != _readable(plan.outline())
+    ):
+        return False
+    if run.added is not None and run.added != sum(change.action in CREATING for change in plan.changes.values()):
+        return False
+    return all(
+        _planned(plan, address, operation)
+        for address, operations in run.operations.items()
+        if address in plan.changes or not is_garbled(address)
+        for operation in operations
+    )
+
+
+def is_garbled(address: Address) -> bool:
+    """Whether a CI system's masking or a console's code page may have changed the address."""
+    text = str(address)
+    return "***" in text or not text.isascii()
+
+
+def _readable(outline: dict[Address, tuple[Action, bool]]) -> dict[Address, tuple[Action, bool]]:
+    return {
+        address: entry
+        for address, entry in outline.items()
+        if entry[0] is not Action.DELETE and not is_garbled(address)
+    }
+
+
+def _planned(plan: Plan, address: Address, operation: Operation) -> bool:
+    if operation.verb is Verb.DELETE and address in plan.deposed:
+        return True
+    change = plan.changes.get(address)
+    if change is None:
+        return False
+    if operation.verb is Verb.CREATE:
+        return change.action in CREATING or change.action is Action.UNRECOGNISED
+    if operation.id and change.before_id and operation.id != change.before_id and operation.id.isascii():
+        return False
+    if operation.verb is Verb.UPDATE:
+        return change.action in (Action.UPDATE, Action.UNRECOGNISED)
+    return change.action in (*REPLACING, Action.DELETE, Action.UNRECOGNISED)
+
+
+def check_log(run: Run, plan: Plan | None, state: State | None, runs: Sequence[Run]) -> None:
+    known = [*([plan.changes, plan.deposed] if plan else []), *([state.objects, state.deposed] if state else [])]
+    updated = {address: each.id for address, ops in run.operations.items() for each in ops if each.verb is Verb.UPDATE}
+    # Without a plan to compare, only what existed and was to stay must be in the state.
+    named = [*run.operations, *run.refreshed] if plan else [*updated]
+    if known and named and not any(address in group for address in named for group in known):
+        problem = f"it is about other resources ({some_of(named)})"
+        raise TfmendError(run.source, problem, _SAME_RUN)
+    if state is None or (plan and fits(plan, run)):
+        return
+    comparable = [
+        id_ == state.objects[address].id
+        for address, id_ in updated.items()
+        if id_ and address in state.objects and not any(_creates(other, address) for other in runs)
+    ]
+    if comparable and not any(comparable):
+        problem = f"its objects have other ids than those in {state.source}, so it is from another run or workspace"
+        raise TfmendError(run.source, problem, _SAME_RUN)
+
+
+def _creates(run: Run, address: Address) -> bool:
+    return any(operation.verb is Verb.CREATE for operation in run.operations.get(address, ()))
+
+
+def check_retry(run: Run, plan: Plan) -> None:
+    """A run that did not apply the plan counts only if it shows itself to be a retry."""
+    if run.plan is None:
+        raise TfmendError(run.source, f"it is not the log of applying {plan.source}", _SAME_RUN)
+    for address, operations in run.operations.items():
+        change = plan.changes.get(address)
+        made_id = next((each.id for each in operations if each.verb is Verb.CREATE), None)
+        had_id = run.refreshed.get(address)
+        if change and made_id and made_id == change.before_id != had_id and (had_id or change.action not in REPLACING):
+            raise TfmendError(run.source, f"it is from a run before {plan.source} was made", _SAME_RUN)
+
+
+def check_state(state: State, attempts: Sequence[Attempt]) -> None:
+    fresh = "Pass the state as it is now: `terraform state pull | tfmend analyze --state - ...`."
+    for plan, run in attempts:
+        if plan.lineage and state.lineage and plan.lineage != state.lineage:
+            problem = f"it has another lineage than the state that {plan.source} was made from"
+            raise TfmendError(state.source, problem, "Check the workspace and the backend. " + _SAME_RUN)
+        if plan.serial is None or state.serial is None:
+            _refuse_if_unrelated(state, plan)
+        elif state.serial < plan.serial:
+            problem = f"it is older (serial {state.serial}) than {plan.source} (serial {plan.serial})"
+            raise TfmendError(state.source, problem, fresh)
+        if (
+            run
+            and run.saved_state
+            and _predates(state, plan, run)
+            and all(each.run and each.run.saved_state for each in attempts)
+        ):
+            raise TfmendError(state.source, f"it is older than the run in {run.source}, whose changes it lacks", fresh)
+
+
+def _predates(state: State, plan: Plan, run: Run) -> bool:
+    """Whether the run made new objects and the state shows none of its work."""
+    made = [
+        (operation.id, plan.changes[address].before_id, state.objects.get(address))
+        for address, operations in run.operations.items()
+        for operation in operations
+        if operation.finished and operation.verb is Verb.CREATE and operation.id and address in plan.changes
+    ]
+    renewed = [(old, now) for new, old, now in made if new != old]
+    if plan.serial is not None and state.serial is not None:
+        updated = any(each.finished and each.verb is Verb.UPDATE for ops in run.operations.values() for each in ops)
+        return state.serial == plan.serial and bool(renewed or updated)
+    return run.ending is Ending.COMPLETE and bool(renewed) and all(now and now.id == old for old, now in renewed)
+
+
+def _refuse_if_unrelated(state: State, plan: Plan) -> None:
+    """With no lineage to compare, the objects that the plan leaves in place must be there."""
+    kept = [
+        (change.before_id, state.objects.get(address) or state.objects.get(change.moved_from or address))
+        for address, change in plan.changes.items()
+        if change.action in (Action.NO_OP, Action.UPDATE) and change.reason is Reason.OTHER
+    ]
+    if kept and not any(now and (old is None or now.id == old) for old, now in kept):
+        raise TfmendError(state.source, f"it holds none of the objects that {plan.source} keeps", _SAME_RUN)
+
+
+def check_next_plan(next_plan: Plan, state: State | None) -> None:
+    again = "Make a plain plan now, with no -replace, and pass that with --next-plan."
+    if any(change.reason is Reason.REQUESTED for change in next_plan.changes.values()):
+        raise TfmendError(next_plan.source, "it was made with -replace, so it is not a plain plan", again)
+    if state is None:
+        return
+    if next_plan.lineage and state.lineage and next_plan.lineage != state.lineage:
+        raise TfmendError(next_plan.source, f"it has another lineage than {state.source}", again)
+    older = next_plan.serial is not None and state.serial is not None and next_plan.serial < state.serial
+    ids_differ = any(
+        change.before_id and address in state.objects and state.objects[address].id != change.before_id
+        for address, change in next_plan.changes.items()
+    )
+    if older or ids_differ:
+        raise TfmendError(next_plan.source, f"it was not made from the state in {state.source}", again)

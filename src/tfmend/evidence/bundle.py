@@ -1,0 +1,65 @@
+"""Everything that is known about one incident."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import NamedTuple
+
+from tfmend.address import Address
+from tfmend.evidence.config.model import Config
+from tfmend.evidence.engines import EngineVersion
+from tfmend.evidence.log.model import Run
+from tfmend.evidence.plan.model import Plan
+from tfmend.evidence.state import State
+
+
+class Attempt(NamedTuple):
+    """A plan and the run that applied it. The run is None when its log is missing."""
+
+    plan: Plan
+    run: Run | None
+
+
+class Settlement(Enum):
+    REPLACED = "replaced"
+    TAINTED = "tainted"
+    FORGIVEN = "forgiven"
+
+
+class Receipt(NamedTuple):
+    """What a run through tfmend did about an instance. It settles debts from plans no newer than that run."""
+
+    settlement: Settlement
+    lineage: str
+    serial: int | None
+    time: float
+
+    def covers(self, plan: Plan) -> bool:
+        if self.lineage and plan.lineage and self.lineage != plan.lineage:
+            return False
+        if self.serial is not None and plan.serial is not None and plan.serial != self.serial:
+            return plan.serial < self.serial
+        return plan.saved_at is not None and plan.saved_at <= self.time
+
+
+@dataclass(frozen=True)
+class Evidence:
+    attempts: tuple[Attempt, ...] = ()
+    state: State | None = None
+    """The truest state: errored.tfstate while that has not been pushed."""
+    stale_backend: State | None = None
+    """What the backend holds, when `state` has not reached it."""
+    config: Config | None = None
+    next_plan: Plan | None = None
+    receipts: Mapping[Address, Receipt] = field(default_factory=dict)
+    engine: EngineVersion = EngineVersion()  # noqa: RUF009
+    notes: tuple[str, ...] = ()
+
+    @property
+    def runs(self) -> list[Run]:
+        return [attempt.run for attempt in self.attempts if attempt.run]
+
+    @property
+    def last_plan(self) -> Plan | None:
+        """The newest plan that knows its own variables, which a printed one does not."""
+        return next((each.plan for each in reversed(self.attempts) if each.plan.variables is not None), None)

@@ -1,0 +1,1 @@
+"""What the configuration says about triggers."""

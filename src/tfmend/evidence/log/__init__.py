@@ -1,0 +1,1 @@
+"""Engine output in any wrapping, read into runs."""

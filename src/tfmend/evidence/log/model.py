@@ -1,0 +1,91 @@
+"""One run of an engine, as a log tells it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from functools import cached_property
+from typing import NamedTuple
+
+from tfmend.address import Address
+from tfmend.evidence.config.model import Location
+from tfmend.evidence.engines import EngineVersion
+from tfmend.evidence.plan.model import Plan
+
+
+class Verb(Enum):
+    CREATE = "create"
+    UPDATE = "update"
+    DELETE = "delete"
+
+
+class Operation(NamedTuple):
+    verb: Verb
+    finished: bool = False
+    id: str | None = None
+    """The new object's for a create, and otherwise the one that the operation began with."""
+    seconds: int | None = None
+    deposed: bool = False
+    provisioned: bool = False
+
+
+class Diagnostic(NamedTuple):
+    summary: str
+    detail: str = ""
+    address: Address | None = None
+    location: Location | None = None
+
+
+class Ending(Enum):
+    COMPLETE = "the apply ended cleanly"
+    FAILED = "the engine reported errors and exited"
+    NONE = "the log just stops: a kill, a cut, or stderr that was not captured"
+
+
+@dataclass(frozen=True)
+class Run:
+    source: str
+    operations: Mapping[Address, Sequence[Operation]] = field(default_factory=dict)
+    errors: tuple[Diagnostic, ...] = ()
+    ending: Ending = Ending.NONE
+    plan: Plan | None = None
+    refreshed: Mapping[Address, str | None] = field(default_factory=dict)
+    added: int | None = None
+    """From the closing summary."""
+    interrupts: int = 0
+    targeted: bool = False
+    has_holes: bool = False
+    """Lines are visibly missing or masked."""
+    only_planned: bool = False
+    """The output says that this plan was saved or dropped, not applied."""
+    engine: EngineVersion = EngineVersion()  # noqa: RUF009
+    via_terragrunt: bool = False
+    uncut: bool = False
+    """tfmend wrote this log itself, to the engine's exit, so a missing ending means a kill."""
+    state_recovered: bool = False
+    """The state that it could not write is among the evidence."""
+
+    @property
+    def applied(self) -> bool:
+        return bool(self.operations or self.errors or self.interrupts) or self.ending is Ending.COMPLETE
+
+    @cached_property
+    def errors_by_address(self) -> Mapping[Address | None, list[Diagnostic]]:
+        grouped: dict[Address | None, list[Diagnostic]] = {}
+        for error in self.errors:
+            grouped.setdefault(error.address, []).append(error)
+        return grouped
+
+    @cached_property
+    def state_write_failed(self) -> bool:
+        return any(error.summary.startswith(STATE_WRITE_ERRORS) for error in self.errors)
+
+    @cached_property
+    def saved_state(self) -> bool:
+        """Whether the engine got to write everything that it did to the backend."""
+        unwritten = self.state_write_failed and not self.state_recovered
+        crashed = any(error.summary == ENGINE_CRASH for error in self.errors)
+        return self.ending is not Ending.NONE and self.interrupts < 2 and not unwritten and not crashed
+
+
+ENGINE_CRASH = "The engine crashed"
+STATE_WRITE_ERRORS = ("Failed to save state", "Failed to persist state", "Failed to serialize state")

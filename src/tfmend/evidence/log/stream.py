@@ -1,0 +1,137 @@
+"""The engines' -json output, one message a line."""
+
+from typing import Any
+
+import msgspec
+
+from tfmend.address import parse_address
+from tfmend.evidence.config.model import Location
+from tfmend.evidence.engines import TERRAFORM, TOFU, EngineVersion
+from tfmend.evidence.log.builder import RunBuilder
+from tfmend.evidence.log.model import Diagnostic, Verb
+from tfmend.evidence.plan.model import Action, Change, Reason
+
+_VERBS = {verb.value: verb for verb in Verb}
+_ACTIONS = {
+    **dict.fromkeys(("noop", "move", "import", "read"), Action.NO_OP),
+    "create": Action.CREATE,
+    "update": Action.UPDATE,
+    "replace": Action.REPLACE,
+    "delete": Action.DELETE,
+    "remove": Action.FORGET,
+}
+_REASONS = {
+    "tainted": Reason.TAINTED,
+    "requested": Reason.REQUESTED,
+    "cannot_update": Reason.CANNOT_UPDATE,
+    "replace_triggered_by": Reason.TRIGGERED,
+}
+
+
+class _Resource(msgspec.Struct, gc=False):
+    addr: str
+
+
+class _Subject(msgspec.Struct, gc=False):
+    resource: _Resource | None = None
+    previous_resource: _Resource | None = None
+    action: Any = None
+    reason: str = ""
+    id_key: str = ""
+    id_value: str | None = None
+    elapsed_seconds: float | None = None
+
+
+class _Position(msgspec.Struct):
+    line: int
+
+
+class _Range(msgspec.Struct):
+    filename: str
+    start: _Position
+
+
+class _Diagnostic(msgspec.Struct):
+    severity: str
+    summary: str
+    detail: str = ""
+    address: str = ""
+    range: _Range | None = None
+
+
+class _Summary(msgspec.Struct):
+    operation: str
+    add: int = 0
+
+
+class _Message(msgspec.Struct, gc=False):
+    type: str = ""
+    text: str = msgspec.field(name="@message", default="")
+    terraform: str = ""
+    tofu: str = ""
+    hook: _Subject | None = None
+    change: _Subject | None = None
+    changes: _Summary | None = None
+    diagnostic: _Diagnostic | None = None
+
+
+_decoder = msgspec.json.Decoder(_Message)
+
+
+def read_message(line: str, builder: RunBuilder) -> None:
+    """Raises ValueError for a line that is cut or damaged."""
+    message = _decoder.decode(line)
+    if message.type == "version":
+        builder.new_run()
+        builder.engine = EngineVersion(TOFU if message.tofu else TERRAFORM, message.tofu or message.terraform)
+    elif message.hook and message.hook.resource:
+        _hook(message.type, message.hook, message.hook.resource, builder)
+    elif message.type == "planned_change" and message.change and message.change.resource:
+        change, moved = message.change, message.change.previous_resource
+        action = _ACTIONS.get(str(change.action), Action.UNRECOGNISED)
+        reason = _REASONS.get(change.reason, Reason.OTHER)
+        if action is Action.NO_OP and reason is not Reason.OTHER:
+            action = Action.REPLACE  # how OpenTofu reports forget-then-create
+        builder.planned(
+            parse_address(message.change.resource.addr),
+            Change(action, reason, None, moved and parse_address(moved.addr) or None),
+        )
+    elif message.changes and message.changes.operation == "plan":
+        builder.plan_ended(message.changes.add)
+    elif message.changes:
+        builder.completed(message.changes.add)
+    elif message.diagnostic:
+        _diagnostic(message.diagnostic, builder)
+    elif message.text.lstrip().startswith(("Interrupt received", "Two interrupts")):
+        builder.run.interrupts += 1
+    builder.run.is_json = True
+
+
+def _hook(kind: str, hook: _Subject, resource: _Resource, builder: RunBuilder) -> None:
+    address = parse_address(resource.addr)
+    id_ = hook.id_value if hook.id_key == "id" and "***" not in (hook.id_value or "") else None
+    if address.mode != "managed":
+        return
+    if kind == "refresh_start":
+        refreshed = builder.planning().refreshed
+        refreshed[address] = None if address in refreshed else id_  # twice: one is deposed, but which is not said
+    elif kind == "provision_start":
+        builder.provisioning(address)
+    elif verb := _VERBS.get(str(hook.action)):
+        if kind == "apply_start":
+            builder.started(address, verb, id_)
+        elif kind in ("apply_progress", "apply_errored", "apply_complete"):
+            seconds = None if hook.elapsed_seconds is None else int(hook.elapsed_seconds)
+            builder.advanced(address, verb, seconds, kind == "apply_complete", id_)
+
+
+def _diagnostic(found: _Diagnostic, builder: RunBuilder) -> None:
+    if found.severity != "error":
+        builder.warning(found.summary)
+        return
+    try:
+        address = parse_address(found.address)
+    except ValueError:  # none, or a provider's
+        address = None
+    location = Location(found.range.filename, found.range.start.line) if found.range else None
+    builder.error(Diagnostic(" ".join(found.summary.split()), " ".join(found.detail.split()), address, location))

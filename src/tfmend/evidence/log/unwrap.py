@@ -1,0 +1,131 @@
+"""Taking off whatever a CI system, a wrapper, a shell or a browser put around the engine's lines."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+BREAK = "\0"
+"""Stands for a wrapper's own line, which ends the error above it."""
+TERRAGRUNT_SIGN = "\0terragrunt"
+
+_TIME = r"\d\d:\d\d:\d\d"
+_STAMP = rf"\d{{4}}-\d\d-\d\dT{_TIME}(?:\.\d{{1,9}})?(?:Z|[+-]\d\d:?\d\d)"
+_LEVEL = "STDOUT|STDERR|INFO|WARN|ERROR|DEBUG|TRACE"
+_GITLAB = re.compile(r"\.\d{6}Z ([0-9a-f]{2}[OE])([ +])")
+_ENVELOPE = re.compile(r'\{"(?:time|level|msg|prefix)":|\btime=\S{1,40} level=')
+_KEY_VALUE = re.compile(r"time=\S++ level=\w++(?: prefix=(\S++))?(?: tf-path=\S++)? msg=(.*)")
+# Jenkins notes go first, or their base64 would fuse with the text.
+_DECORATION = re.compile(r"[\x1b←]\[8mha:[A-Za-z0-9+/=]*+|[\x1b←]\[[0-9;?]{0,40}[A-Za-z]|[\x00\x02\x03\ufeff]")
+_CODE_PAGES = ("cp437", "cp850", "cp1252", "cp866")
+
+_PREFIX = re.compile(
+    rf"""(?:
+      [^\t]{{0,200}}+\t[^\t]{{1,200}}+\t(?={_STAMP})               # gh run view --log
+    | {_STAMP}(?:\ [0-9a-f]{{2}}[OE](?=\s|$))?                     # GitHub, Azure DevOps, GitLab
+    | \[{_STAMP}\]                                                 # Jenkins
+    | (?P<terragrunt>{_TIME}\.\d{{3}}\ (?:{_LEVEL})\b)
+    | {_TIME}(?:\.\d{{1,9}})?(?=\s|$)                              # Jenkins in a browser
+    | (?:terraform|tofu|terragrunt)(?:\.exe)?\ ?:(?=\s|$)          # Terragrunt's label, PowerShell's error record
+    | \#\#\[(?:error|warning|group|section|command)\]
+    | section_(?:start|end):\d++:[\w.-]++(?:\[[\w=,]*+\])?         # GitLab
+    | \d{{1,9}}\ \|(?=\s|$)                                        # CodeBuild's console
+    | >(?=[\s>]|$)                                                 # quoted in a comment
+    | m(?=module\.)                                                # the tail of a broken colour code
+    | \[(?!(?:{_LEVEL}|Pipeline|Container|[0-9A-Z]{{26}})\])(?P<unit>[\w./\\][^\]\t"]{{0,300}}+)\](?=\s|$)
+    )\s*+""",
+    re.VERBOSE,
+)
+_REPEAT = re.compile(r"::(?:debug::|set-output )")  # the setup-terraform wrapper prints everything again
+_NOISE = re.compile(
+    r"\[(?:TRACE|DEBUG|INFO|WARN|ERROR)\] |##\[debug\]|At (?:line:\d|\S+:\d+ char:)|--$|```|</?details>"
+    r"|\+ (?:~+$|CategoryInfo|FullyQualifiedErrorId|.*2>&1)|Continued (?:in next|\w+ output from)|\*\*Warning\*\*: Output len"
+)
+_WRAPPERS_OWN = re.compile(
+    r"(?:Error: )?(?:(?:Terraform|OpenTofu|Bash|PowerShell) (?:exited with code|command '\w+' failed)"
+    r"|Process completed with exit|The operation was canceled|The process '[^']*+' failed with exit)"
+    r"|\[(?:Pipeline|Container|command|[0-9A-Z]{26})\]|##\[|ERROR: (?:Job failed|script returned)|Operation failed: "
+    r"|exit status \d+(?:$|: running)|running ['\"]|\* Failed to execute|(?:\d+ )?errors? occurred|TIP \(|❯❯|Finish(?:ed|ing): "
+    r"|(?:INFO|WARN|ERRO)\[\d+\]|\*\*(?:Apply|Plan) |Cleaning up project|Uploading artifacts|Post job cleanup|---$"
+    r"|Aborted by |Sending interrupt signal|script returned exit|Encountered an error eligible|Releasing state lock"
+)
+_ATLANTIS_PROJECT = re.compile(
+    r"(?:### \d+\.|Ran \w+ for) (?:project: `([^`]*+)` )?dir: `([^`]*+)` workspace: `([^`]*+)`"
+)
+
+
+def unwrap(text: str) -> list[tuple[str, str]]:
+    """(unit, line) for every line that is not blank. The unit is a Terragrunt unit or an Atlantis project."""
+    lines = text.split("\n")
+    # Each can hide the other, so they come off in turn.
+    for _ in range(2):
+        if 'msg":' in text or " msg=" in text:
+            lines = [inner for line in lines for inner in _open_envelope(line.removesuffix("\r"))]
+        if _GITLAB.search(text):
+            lines = _join_continuations(lines)
+    text = _DECORATION.sub("", _repair_code_page("\n".join(lines)))
+    return list(_peel(text.replace("\r", "\n").split("\n")))
+
+
+def _open_envelope(line: str) -> list[str]:
+    """Terragrunt's JSON and key-value forms, rewritten as its text form."""
+    found = _ENVELOPE.search(line, 0, 600)
+    if not found:
+        return [line]
+    unit, message = "", None
+    if pairs := _KEY_VALUE.match(line, found.start()):
+        message, _, late_unit = pairs[2].partition(" prefix=[")
+        unit = pairs[1] or late_unit.strip("] ")
+    elif not _GITLAB.search(line, 0, found.start()) or line.endswith("}"):
+        with suppress(ValueError, RecursionError):
+            record = json.loads(line[found.start() :])
+            unit, message = record.get("prefix") or record.get("working-dir"), record.get("msg")
+    if not isinstance(message, str):
+        return [line]
+    prefix = f"{line[: found.start()]}00:00:00.000 STDOUT " + (f"[{str(unit).strip('[]')}] " if unit else "")
+    return [prefix + inner for inner in message.removesuffix("\n").split("\n")]
+
+
+def _join_continuations(lines: list[str]) -> list[str]:
+    """GitLab splits long lines, and marks each later part with a plus."""
+    joined: list[list[str]] = []
+    latest: dict[str, list[str]] = {}
+    for line in lines:
+        line = line.removesuffix("\r")
+        stamp = _GITLAB.search(line, 0, 600)
+        if stamp and stamp[2] == "+" and stamp[1] in latest:
+            latest[stamp[1]].append(line[stamp.end() :])
+            continue
+        joined.append([line])
+        if stamp:
+            latest[stamp[1]] = joined[-1]
+    return ["".join(parts) for parts in joined]
+
+
+def _repair_code_page(text: str) -> str:
+    """PowerShell decodes the engine's UTF-8 with the console's code page. The garbled frame tells which."""
+    for page in _CODE_PAGES:
+        if "│".encode().decode(page) in text:
+            return text.encode(page, "replace").decode("utf-8", "replace")
+    return text
+
+
+def _peel(lines: list[str]) -> Iterator[tuple[str, str]]:
+    project = ""
+    signed = False
+    for line in lines:
+        line, unit, position = line.strip(), project, 0
+        while prefix := _PREFIX.match(line, position):
+            position, unit = prefix.end(), prefix["unit"] or unit
+            if prefix["terragrunt"] and not signed:
+                signed = True
+                yield "", TERRAGRUNT_SIGN
+        line = line[position:]
+        if "::" in line and (repeat := _REPEAT.search(line)):
+            line = line[: repeat.start()].rstrip()
+        if not line or _NOISE.match(line):
+            continue
+        if header := _ATLANTIS_PROJECT.match(line):
+            project = header[1] or header[2] + ("" if header[3] == "default" else f":{header[3]}")
+        else:
+            yield unit, BREAK if _WRAPPERS_OWN.match(line) else line.replace("\xa0", " ")

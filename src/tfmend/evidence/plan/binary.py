@@ -1,0 +1,181 @@
+"""The saved plan file: a zip, read in memory with no engine or provider."""
+
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from functools import cache, partial
+from typing import Any
+
+import msgspec
+from google.protobuf.message import DecodeError
+
+from tfmend.address import Address, parse_address
+from tfmend.errors import TfmendError
+from tfmend.evidence.config.sources import snapshot_config
+from tfmend.evidence.engines import TERRAFORM, TOFU, EngineVersion
+from tfmend.evidence.files import decoding, too_new
+from tfmend.evidence.plan.model import Action, Change, Coverage, Details, Plan, Reason
+from tfmend.evidence.plan.proto import PlanMessage
+from tfmend.evidence.state import State, id_text, read_raw_state
+from tfmend.evidence.values import UNKNOWN, AttributePath, deltas, plain, secrets_at
+
+MAX_MEMBER_BYTES = 768 << 20
+MAX_UNPACKED_BYTES = 2 << 30
+MAX_CONFIG_BYTES = 128 << 20
+
+_ACTIONS = {
+    0: Action.NO_OP,
+    1: Action.CREATE,
+    3: Action.UPDATE,
+    5: Action.DELETE,
+    6: Action.DESTROY_FIRST,
+    7: Action.CREATE_FIRST,
+    8: Action.FORGET,
+    9: Action.CREATE_AND_FORGET,  # OpenTofu 1.11 uses 9 too, but only for ephemeral resources
+    10: Action.FORGET_AND_CREATE,
+}
+_REASONS = {1: Reason.TAINTED, 2: Reason.REQUESTED, 3: Reason.CANNOT_UPDATE, 9: Reason.TRIGGERED}
+
+
+class _Id(msgspec.Struct, gc=False):
+    id: Any = None
+
+
+_values = msgspec.msgpack.Decoder(ext_hook=lambda _code, _data: UNKNOWN)
+_ids = msgspec.msgpack.Decoder(_Id | None)
+
+
+class _Archive:
+    def __init__(self, name: str, data: bytes) -> None:
+        self.name = name
+        try:
+            self.zip = zipfile.ZipFile(io.BytesIO(data))
+        except (zipfile.BadZipFile, NotImplementedError, ValueError):
+            raise self.damaged() from None
+        self.sizes = {member.filename: member.file_size for member in self.zip.infolist()}
+        if not self.sizes.keys() >= {"tfplan", "tfstate"}:
+            raise TfmendError(name, "it is a zip, but not a saved plan", "If it is a CI artifact, unpack it first.")
+        config_bytes = sum(size for member, size in self.sizes.items() if member.startswith("tfconfig/"))
+        sizes = self.sizes.values()
+        if max(sizes) > MAX_MEMBER_BYTES or sum(sizes) > MAX_UNPACKED_BYTES or config_bytes > MAX_CONFIG_BYTES:
+            problem = "it unpacks past the limit (768 MiB a member, 128 MiB of configuration, 2 GiB in all)"
+            raise TfmendError(name, problem, "Check that it is the right file.")
+
+    def read(self, member: str, limit: int | None = None) -> bytes:
+        try:
+            with self.zip.open(member) as stream:
+                # A stated size keeps a member that lies about its size from filling memory.
+                return stream.read(limit or self.sizes[member] + 1)
+        except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, RuntimeError, OSError, ValueError):
+            raise self.damaged() from None
+
+    def damaged(self) -> TfmendError:
+        return TfmendError(self.name, "the saved plan is cut short or damaged", "Fetch it again, as a binary file.")
+
+
+def read_binary_plan(name: str, data: bytes) -> tuple[Plan, bool]:
+    """The plan, and whether planning had failed."""
+    archive = _Archive(name, data)
+    try:
+        message = PlanMessage.FromString(archive.read("tfplan"))
+    except DecodeError:
+        raise archive.damaged() from None
+    if message.version != 3:
+        raise too_new(name, "plan", message.version)
+
+    @cache
+    def prior() -> State:
+        return read_raw_state(name, archive.read("tfstate"))
+
+    with decoding(name, "the saved plan"):
+        changes, deposed = _changes(name, message)
+        variables = {item.name: plain(_decode(item.value)) for item in message.variables}
+        engine = EngineVersion(_engine_name(archive, message), message.engine_version)
+        members = {member: archive.read(member) for member in archive.sizes if member.startswith("tfconfig/")}
+        config = snapshot_config(name, members)
+    # The prior state is as large as the plan and rarely needed, and these two stand at its start.
+    header = re.search(rb'"serial": ?([0-9]{1,18}),\s*"lineage": ?"([\w-]*)"', archive.read("tfstate", 1024))
+    apply_time = message.tofu_ephemeral_variables if engine.name == TOFU else message.terraform_apply_time_variables
+    partial_plan = message.targets or message.excludes or message.deferred_changes
+    plan = Plan(
+        source=name,
+        changes=changes,
+        coverage=Coverage.TARGETED if partial_plan else Coverage.WHOLE,
+        deposed=deposed,
+        prior=prior,
+        secrets=partial(_secrets, name, message),
+        config=config,
+        engine=engine,
+        lineage=header[2].decode() if header else prior().lineage,
+        serial=int(header[1]) if header else prior().serial,
+        workspace=message.backend.workspace or message.state_store.workspace or None,
+        backend=message.backend.type,
+        targets=(*(f"-target={item}" for item in message.targets), *(f"-exclude={item}" for item in message.excludes)),
+        variables=variables,
+        needs_variables_at_apply=bool(apply_time),
+    )
+    return plan, bool(message.errored)
+
+
+def _changes(name: str, message: Any) -> tuple[dict[Address, Change], dict[Address, frozenset[str]]]:
+    changes: dict[Address, Change] = {}
+    deposed: dict[Address, frozenset[str]] = {}
+    for entry in message.resource_changes:
+        address = parse_address(entry.address)
+        if address.mode != "managed":
+            continue
+        if entry.deposed_key:
+            deposed[address] = deposed.get(address, frozenset()) | {entry.deposed_key}
+            continue
+        body, previous = entry.change, entry.previous_address
+        action = _ACTIONS.get(body.action, Action.UNRECOGNISED)
+        before = _ids.decode(body.values[0].msgpack) if action is not Action.CREATE and body.values else None
+        changes[address] = Change(
+            action,
+            _REASONS.get(entry.reason, Reason.OTHER),
+            id_text(before.id) if before else None,
+            parse_address(previous) if previous and previous != entry.address else None,
+            tuple(map(_path, entry.required_replace)),
+            partial(_details, name, body),
+        )
+    return changes, deposed
+
+
+def _decode(value: Any) -> Any:
+    return _values.decode(value.msgpack) if value.msgpack else None
+
+
+def _before_and_after(body: Any) -> tuple[Any, Any]:
+    values = [_decode(value) for value in body.values] or [None]
+    return None if body.action == 1 else values[0], None if body.action in (5, 8) else values[-1]
+
+
+def _details(name: str, body: Any) -> Details:
+    with decoding(name, "the saved plan"):
+        before, after = _before_and_after(body)
+        return Details(tuple(deltas(before, after)), after if isinstance(after, dict) else {})
+
+
+def _path(path: Any) -> AttributePath:
+    steps = (step.attribute or plain(_decode(step.key)) for step in path.steps)
+    return tuple(step if isinstance(step, int) else str(step) for step in steps)
+
+
+def _secrets(name: str, message: Any) -> Iterator[Any]:
+    with decoding(name, "the saved plan"):
+        for entry in message.resource_changes:
+            body = entry.change
+            if body.before_sensitive or body.after_sensitive:
+                before, after = _before_and_after(body)
+                yield from secrets_at(before, map(_path, body.before_sensitive))
+                yield from secrets_at(after, map(_path, body.after_sensitive))
+
+
+def _engine_name(archive: _Archive, message: Any) -> str:
+    """No field names the engine, but each signs the lock file that it embeds."""
+    lock = archive.read(".terraform.lock.hcl", 200) if ".terraform.lock.hcl" in archive.sizes else b""
+    if b'"tofu init"' in lock:
+        return TOFU
+    return TERRAFORM if b'"terraform init"' in lock or message.terraform_applyable else ""

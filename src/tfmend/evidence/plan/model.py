@@ -1,0 +1,104 @@
+"""A plan, whichever form it came in."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any, NamedTuple
+
+from tfmend.address import Address
+from tfmend.evidence.config.model import Config
+from tfmend.evidence.engines import EngineVersion
+from tfmend.evidence.state import State
+from tfmend.evidence.values import AttributePath, Delta
+
+
+class Action(Enum):
+    NO_OP = "no-op"
+    CREATE = "create"
+    UPDATE = "update"
+    DELETE = "delete"
+    FORGET = "forget"
+    DESTROY_FIRST = "delete, then create"
+    CREATE_FIRST = "create, then delete"
+    REPLACE = "replace"  # a -json log does not say which half comes first
+    CREATE_AND_FORGET = "create, then forget"
+    FORGET_AND_CREATE = "forget, then create"
+    UNRECOGNISED = "unrecognised"
+
+
+REPLACING = (
+    Action.CREATE_FIRST,
+    Action.DESTROY_FIRST,
+    Action.REPLACE,
+    Action.CREATE_AND_FORGET,
+    Action.FORGET_AND_CREATE,
+)
+CREATING = (Action.CREATE, *REPLACING)
+REMOVING = (Action.DELETE, Action.FORGET)
+
+
+class Reason(Enum):
+    OTHER = "other"
+    TAINTED = "tainted"
+    REQUESTED = "requested"
+    CANNOT_UPDATE = "cannot update"
+    TRIGGERED = "triggered"
+
+
+class Details(NamedTuple):
+    deltas: tuple[Delta, ...]
+    after: Mapping[str, Any]
+
+
+def no_details() -> None:
+    return None
+
+
+class Change(NamedTuple):
+    action: Action
+    reason: Reason = Reason.OTHER
+    before_id: str | None = None
+    moved_from: Address | None = None
+    forced: tuple[AttributePath, ...] | None = None
+    """Attributes whose change forces the replacement. None when the evidence does not show them."""
+    details: Callable[[], Details | None] = no_details
+    """Decodes the values, which is most of a plan's size."""
+
+
+class Coverage(Enum):
+    WHOLE = "every instance is in the plan or needs no change"
+    TARGETED = "-target or -exclude left instances out"
+    FRAGMENT = "part of the plan is missing from the evidence"
+    INFERRED = "there is no plan, only what the log shows being done"
+
+
+@dataclass(frozen=True)
+class Plan:
+    source: str
+    changes: Mapping[Address, Change]
+    coverage: Coverage = Coverage.WHOLE
+    lists_no_ops: bool = True
+    deposed: Mapping[Address, frozenset[str]] = field(default_factory=dict)
+    """Keys of objects that were deposed already. An empty key stands for one that the evidence does not name."""
+    prior: Callable[[], State | None] = no_details
+    secrets: Callable[[], Iterable[Any]] = tuple
+    config: Config | None = None
+    engine: EngineVersion = EngineVersion()  # noqa: RUF009
+    lineage: str = ""
+    serial: int | None = None
+    workspace: str | None = None
+    backend: str = ""
+    targets: tuple[str, ...] = ()
+    variables: Mapping[str, Any] | None = None
+    needs_variables_at_apply: bool = False
+    saved_at: float | None = None
+
+    def outline(self) -> dict[Address, tuple[Action, bool]]:
+        """What any two forms of one plan agree on."""
+        return {
+            address: (Action.REPLACE, change.reason is Reason.TRIGGERED)
+            if change.action in REPLACING
+            else (change.action, False)
+            for address, change in self.changes.items()
+            if change.action not in (Action.NO_OP, Action.FORGET)
+        }

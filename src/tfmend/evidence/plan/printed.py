@@ -1,0 +1,147 @@
+"""One resource's change as the engines print it. Braces give the structure, since pasting loses indentation."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from tfmend.address import ADDRESS, QUOTED, Address, parse_address
+from tfmend.evidence.plan.model import Action, Change, Details, Reason
+from tfmend.evidence.state import id_text
+from tfmend.evidence.values import HIDDEN, MAX_NESTING, UNKNOWN, AttributePath, Delta
+
+HEADER = re.compile(rf"# ({ADDRESS})(?: \(deposed object (\w+)\))? ((?:will|must|is tainted|has) .*)")
+
+_PHRASES = (
+    ("will be replaced due to changes in replace_triggered_by", Action.REPLACE, Reason.TRIGGERED),
+    ("will be replaced, as requested", Action.REPLACE, Reason.REQUESTED),
+    ("is tainted", Action.REPLACE, Reason.TAINTED),
+    ("must be replaced", Action.REPLACE, Reason.CANNOT_UPDATE),
+    ("will be updated", Action.UPDATE, Reason.OTHER),
+    ("will be created", Action.CREATE, Reason.OTHER),
+    ("will be destroyed", Action.DELETE, Reason.OTHER),
+    ("will no longer be managed", Action.FORGET, Reason.OTHER),
+    ("will be removed from", Action.FORGET, Reason.OTHER),
+    ("will be imported", Action.NO_OP, Reason.OTHER),
+    ("has moved to", Action.NO_OP, Reason.OTHER),
+)
+_DRIFT = ("has changed", "has been deleted")
+_ORDER = {"-/+": Action.DESTROY_FIRST, "+/-": Action.CREATE_FIRST, "./+": Action.FORGET_AND_CREATE}
+_MOVED = re.compile(rf"(?:# \(moved from|has moved to) ({ADDRESS})")
+_LINE = re.compile(rf"(?:([-+~!]|[-+.]/[-+.]|<=)\s++)?(?:({QUOTED}|[\w-]++)\s*+=\s*+)?(.*)")
+_VALUES = re.compile(rf"({QUOTED}|[^\s\"]++)(?: -> (.*))?")
+_FORCES = "# forces replacement"
+_LATER = "(known after apply)"
+
+
+@dataclass
+class _Scope:
+    path: AttributePath
+    coarse: bool  # inside a list, a block or a string, where a printed position is not a path
+    changed: bool = False
+    deltas: list[Delta] = field(default_factory=list)
+
+
+class PrintedChange:
+    """Takes the lines after a `# ADDRESS will be ...` header until the resource's block closes."""
+
+    def __init__(self, header: re.Match[str]) -> None:
+        self.address = parse_address(header[1])
+        self.deposed_key, phrase = header[2], header[3]
+        self.is_drift = phrase.startswith(_DRIFT)
+        self.action, self.reason = next(
+            ((action, reason) for start, action, reason in _PHRASES if phrase.startswith(start)),
+            (Action.UNRECOGNISED, Reason.OTHER),
+        )
+        self.moved_from: Address | None = None
+        if moved := _MOVED.match(phrase):
+            self.moved_from, self.address = self.address, parse_address(moved[1])
+        self.closed = self.in_heredoc = False
+        self._root = _Scope((), coarse=False)
+        self._scopes: list[_Scope] = []
+        self._forced: list[AttributePath] = []
+        self._before_id: str | None = None
+        self._after: dict[str, Any] = {}
+        self._elided = False
+
+    def change(self) -> Change:
+        if not self.closed or self._elided:
+            return Change(self.action, self.reason, self._before_id, self.moved_from)
+        details = Details(tuple(self._root.deltas), self._after)
+        return Change(self.action, self.reason, self._before_id, self.moved_from, tuple(self._forced), lambda: details)
+
+    def feed(self, line: str) -> None:
+        if self.in_heredoc:
+            if re.match(r"EOT(?:$|,| -> | #)", line):
+                self.in_heredoc = False
+                self._close(line)
+            return
+        if line.startswith("#"):
+            if moved := _MOVED.match(line):
+                self.moved_from = parse_address(moved[1])
+            return
+        self._elided |= line == "..."
+        parts = _LINE.match(line)
+        assert parts
+        marker, name, rest = parts.groups()
+        if not self._scopes:
+            if rest.startswith(("resource ", "data ")):
+                self.action = _ORDER.get(marker, self.action)
+                self._scopes.append(self._root)
+                self.closed = rest.endswith("{}")
+        elif rest[:1] in "}])" and rest and not name:
+            self._close(rest)
+        else:
+            self._entry(bool(marker), marker == "+", name, rest)
+
+    def _entry(self, changed: bool, added: bool, name: str | None, rest: str) -> None:
+        scope = self._scopes[-1]
+        text = rest.removesuffix(_FORCES).removesuffix("# whitespace changes").strip().removesuffix(",")
+        step = str(_literal(name)) if name and name[0] == '"' else name or text.partition(" ")[0]
+        path = scope.path if scope.coarse else (*scope.path, step)
+        if rest.endswith(_FORCES):
+            self._forced.append(path)
+        self.in_heredoc = text.endswith("<<-EOT")
+        if self.in_heredoc or text.endswith(("{", "[", "(")):
+            is_map = bool(name) and text == "{" and len(path) < MAX_NESTING
+            self._scopes.append(_Scope(path, scope.coarse or not is_map, changed))
+            return
+        before, after = _before_and_after(text, added)
+        if len(path) == 1 and not scope.coarse:
+            self._after[step] = after if changed else before
+            if step == "id" and not added:
+                self._before_id = id_text(before)
+        if changed:
+            scope.deltas.append(Delta(path, before, after))
+
+    def _close(self, rest: str) -> None:
+        scope = self._scopes.pop()
+        if not self._scopes:
+            self.closed = True
+            return
+        if rest.endswith(_FORCES):
+            self._forced.append(scope.path)
+        found = scope.deltas
+        if _LATER in rest:
+            found = [Delta(scope.path, HIDDEN, UNKNOWN)]
+        elif scope.coarse and (found or scope.changed):
+            found = [Delta(scope.path, HIDDEN, HIDDEN if all(delta.known for delta in found) else UNKNOWN, exact=False)]
+        self._scopes[-1].deltas.extend(found)
+
+
+def _before_and_after(text: str, added: bool) -> tuple[Any, Any]:
+    values = _VALUES.fullmatch(text)
+    if not values:  # a sensitive value may be unknown as well
+        return HIDDEN, None if text.endswith("-> null") else UNKNOWN
+    if added:
+        return None, _literal(values[1])
+    return _literal(values[1]), _literal(values[2] or "null")
+
+
+def _literal(text: str) -> Any:
+    if text.startswith("("):
+        return UNKNOWN
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return HIDDEN

@@ -1,0 +1,168 @@
+"""A plan as `show -json` prints it."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from tfmend.address import Address, parse_address
+from tfmend.evidence.engines import TERRAFORM, TOFU, EngineVersion, engine_of_provider
+from tfmend.evidence.files import decoding, too_new
+from tfmend.evidence.plan.model import Action, Change, Coverage, Details, Plan, Reason
+from tfmend.evidence.state import json_id, read_shown_state
+from tfmend.evidence.values import UNKNOWN, deltas, marked_paths, secrets_at
+
+_NULL = msgspec.Raw(b"null")
+_ACTIONS = {
+    ("no-op",): Action.NO_OP,
+    ("create",): Action.CREATE,
+    ("update",): Action.UPDATE,
+    ("delete",): Action.DELETE,
+    ("forget",): Action.FORGET,
+    ("delete", "create"): Action.DESTROY_FIRST,
+    ("create", "delete"): Action.CREATE_FIRST,
+    ("create", "forget"): Action.CREATE_AND_FORGET,
+    ("forget", "create"): Action.FORGET_AND_CREATE,
+}
+_REASONS = {
+    "replace_because_tainted": Reason.TAINTED,
+    "replace_by_request": Reason.REQUESTED,
+    "replace_because_cannot_update": Reason.CANNOT_UPDATE,
+    "replace_by_triggers": Reason.TRIGGERED,
+}
+
+
+class _Body(msgspec.Struct, gc=False):
+    actions: tuple[str, ...]
+    before: msgspec.Raw = _NULL
+    after: msgspec.Raw = _NULL
+    after_unknown: msgspec.Raw = _NULL
+    before_sensitive: msgspec.Raw = _NULL
+    after_sensitive: msgspec.Raw = _NULL
+    replace_paths: tuple[tuple[Any, ...], ...] | None = None
+
+
+class _Entry(msgspec.Struct, gc=False):
+    address: str
+    change: _Body
+    previous_address: str = ""
+    provider_name: str = ""
+    deposed: str = ""
+    action_reason: str = ""
+
+
+class _Variable(msgspec.Struct):
+    value: Any = None
+    default: Any = msgspec.UNSET
+    sensitive: bool = False
+
+
+class _Module(msgspec.Struct):
+    variables: dict[str, _Variable] = {}
+
+
+class _Configuration(msgspec.Struct):
+    root_module: _Module = msgspec.field(default_factory=_Module)
+
+
+class _Header(msgspec.Struct):
+    format_version: str
+
+
+class _Document(msgspec.Struct):
+    terraform_version: str = ""
+    variables: dict[str, _Variable] | None = None
+    resource_changes: list[_Entry] | None = None
+    prior_state: msgspec.Raw = msgspec.Raw(b"{}")
+    configuration: _Configuration = msgspec.field(default_factory=_Configuration)
+    errored: bool = False
+    applyable: bool | None = None
+
+
+def read_shown_plan(name: str, data: bytes) -> tuple[Plan, bool]:
+    """The plan, and whether planning had failed."""
+    with decoding(name, "the plan"):
+        version = msgspec.json.decode(data, type=_Header).format_version
+        if not version.startswith("1."):
+            raise too_new(name, "plan", version)
+        document = msgspec.json.decode(data, type=_Document)
+        changes, deposed = _changes(name, document.resource_changes or [])
+    prior = read_shown_state(name, document.prior_state)
+    declared = document.configuration.root_module.variables
+    plan = Plan(
+        source=name,
+        changes=changes,
+        # This form drops the targets, but a whole plan has an entry for every instance.
+        coverage=Coverage.WHOLE if changes.keys() >= prior.objects.keys() else Coverage.TARGETED,
+        deposed=deposed,
+        prior=lambda: prior,
+        secrets=partial(_secrets, name, document),
+        engine=_engine(document),
+        variables={
+            variable: given.value
+            for variable, given in (document.variables or {}).items()
+            if variable not in declared or given.value != declared[variable].default
+        },
+    )
+    return plan, document.errored
+
+
+def _changes(name: str, entries: list[_Entry]) -> tuple[dict[Address, Change], dict[Address, frozenset[str]]]:
+    changes: dict[Address, Change] = {}
+    deposed: dict[Address, frozenset[str]] = {}
+    for entry in entries:
+        address = parse_address(entry.address)
+        if address.mode != "managed":
+            continue
+        if entry.deposed:
+            deposed[address] = deposed.get(address, frozenset()) | {entry.deposed}
+            continue
+        changes[address] = Change(
+            _ACTIONS.get(entry.change.actions, Action.UNRECOGNISED),
+            _REASONS.get(entry.action_reason, Reason.OTHER),
+            json_id(entry.change.before),
+            parse_address(entry.previous_address) if entry.previous_address else None,
+            entry.change.replace_paths or (),
+            partial(_details, name, entry.change),
+        )
+    return changes, deposed
+
+
+def _details(name: str, body: _Body) -> Details:
+    with decoding(name, "the plan"):
+        after = _with_unknowns(msgspec.json.decode(body.after), msgspec.json.decode(body.after_unknown))
+        return Details(tuple(deltas(msgspec.json.decode(body.before), after)), after if isinstance(after, dict) else {})
+
+
+def _with_unknowns(value: Any, marks: Any) -> Any:
+    if marks is True:
+        return UNKNOWN
+    if isinstance(marks, dict) and isinstance(value, dict):
+        return {**value, **{key: _with_unknowns(value.get(key), mark) for key, mark in marks.items()}}
+    if isinstance(marks, list) and isinstance(value, list) and len(marks) == len(value):
+        return list(map(_with_unknowns, value, marks))
+    return value
+
+
+def _secrets(name: str, document: _Document) -> Iterator[Any]:
+    for variable, declared in document.configuration.root_module.variables.items():
+        if declared.sensitive and document.variables and variable in document.variables:
+            yield document.variables[variable].value
+    with decoding(name, "the plan"):
+        for entry in document.resource_changes or ():
+            body = entry.change
+            for value, marks in ((body.before, body.before_sensitive), (body.after, body.after_sensitive)):
+                if b"true" in bytes(marks):
+                    yield from secrets_at(msgspec.json.decode(value), marked_paths(msgspec.json.decode(marks)))
+
+
+def _engine(document: _Document) -> EngineVersion:
+    """Terraform has printed `applyable` since 1.8, and OpenTofu began at 1.6."""
+    numbers = EngineVersion(version=document.terraform_version).numbers
+    name = engine_of_provider(" ".join({entry.provider_name for entry in document.resource_changes or ()}))
+    if document.applyable is not None or () < numbers < (1, 6):
+        name = name or TERRAFORM
+    elif numbers >= (1, 8):
+        name = TOFU
+    return EngineVersion(name, document.terraform_version)

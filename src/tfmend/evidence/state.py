@@ -1,0 +1,226 @@
+"""State, from raw version 4 or from `show -json`. Attributes stay undecoded until a verdict needs them."""
+
+import unicodedata
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import msgspec
+
+from tfmend.address import Address, parse_address, parse_module
+from tfmend.evidence.engines import EngineVersion, engine_of_provider
+from tfmend.evidence.files import Kind, decoding, json_bytes, kind_of, too_new, wrong_kind
+from tfmend.evidence.values import AttributePath, deltas, marked_paths, secrets_at
+
+_NOTHING = msgspec.Raw(b"{}")
+
+
+class _Id(msgspec.Struct, gc=False):
+    id: Any = None
+
+
+_id_decoder = msgspec.json.Decoder(_Id | None)
+
+
+def id_text(value: object) -> str | None:
+    return str(value) if isinstance(value, str | int) and value != "" else None
+
+
+def json_id(attributes: msgspec.Raw) -> str | None:
+    found = _id_decoder.decode(attributes)
+    return id_text(found.id) if found else None
+
+
+class StateObject(NamedTuple):
+    id: str | None
+    tainted: bool
+    dependencies: tuple[str, ...]
+    raw_attributes: msgspec.Raw
+    sensitive_paths: tuple[AttributePath, ...]
+
+
+@dataclass(frozen=True)
+class State:
+    source: str
+    objects: Mapping[Address, StateObject]
+    deposed: Mapping[Address, Mapping[str, StateObject]]
+    lineage: str = ""
+    serial: int | None = None
+    engine: EngineVersion = EngineVersion()  # noqa: RUF009
+    sensitive_elsewhere: tuple[Any, ...] = ()
+    """Values of sensitive outputs and of data sources' sensitive attributes."""
+
+    def attributes(self, item: StateObject) -> dict[str, Any]:
+        with decoding(self.source, "the state"):
+            return msgspec.json.decode(item.raw_attributes, type=dict[str, Any] | None) or {}
+
+    def secrets(self) -> Iterator[Any]:
+        yield from self.sensitive_elsewhere
+        for item in (*self.objects.values(), *(old for group in self.deposed.values() for old in group.values())):
+            if item.sensitive_paths:
+                yield from secrets_at(self.attributes(item), iter(item.sensitive_paths))
+
+    def same_objects(self, other: "State") -> bool:
+        return self.objects.keys() == other.objects.keys() and all(
+            item.tainted == other.objects[address].tainted
+            and not any(deltas(self.attributes(item), other.attributes(other.objects[address])))
+            for address, item in self.objects.items()
+        )
+
+
+class _Output(msgspec.Struct):
+    value: Any = None
+    sensitive: bool = False
+
+
+class _Step(msgspec.Struct):
+    value: Any = None
+
+
+class _Instance(msgspec.Struct, gc=False):
+    index_key: int | str | None = None
+    status: str = ""
+    deposed: str = ""
+    attributes: msgspec.Raw = _NOTHING
+    sensitive_attributes: list[list[_Step]] | None = None
+    dependencies: tuple[str, ...] | None = None
+
+
+class _Resource(msgspec.Struct, gc=False):
+    mode: str
+    type: str
+    name: str
+    module: str = ""
+    provider: str = ""
+    instances: list[_Instance] | None = None
+
+
+class _Header(msgspec.Struct):
+    version: int
+
+
+class _RawState(msgspec.Struct):
+    version: int
+    resources: list[_Resource] | None
+    terraform_version: str = ""
+    serial: int = 0
+    lineage: str = ""
+    outputs: dict[str, _Output] | None = None
+
+
+class _ShownResource(msgspec.Struct, gc=False):
+    address: str
+    provider_name: str = ""
+    values: msgspec.Raw = _NOTHING
+    sensitive_values: Any = None
+    depends_on: tuple[str, ...] | None = None
+    tainted: bool = False
+    deposed_key: str = ""
+
+
+class _ShownModule(msgspec.Struct):
+    resources: list[_ShownResource] = []
+    child_modules: list["_ShownModule"] = []
+
+
+class _ShownValues(msgspec.Struct):
+    root_module: _ShownModule = msgspec.field(default_factory=_ShownModule)
+    outputs: dict[str, _Output] | None = None
+
+
+class _ShownState(msgspec.Struct):
+    format_version: str = "1.0"
+    terraform_version: str = ""
+    values: _ShownValues = msgspec.field(default_factory=_ShownValues)
+
+
+_Entry = tuple[Address, str, str, StateObject]  # address, deposed key, provider, object
+
+
+def read_state(name: str, data: bytes) -> State:
+    kind = kind_of(data)
+    if kind is Kind.STATE:
+        return read_raw_state(name, json_bytes(data))
+    if kind is Kind.JSON_STATE:
+        return read_shown_state(name, json_bytes(data))
+    raise wrong_kind(name, data, "a state")
+
+
+def read_raw_state(name: str, data: bytes) -> State:
+    with decoding(name, "the state"):
+        try:
+            raw = msgspec.json.decode(data, type=_RawState)
+        except msgspec.ValidationError:
+            _check_version(name, msgspec.json.decode(data, type=_Header).version)
+            raise
+        _check_version(name, raw.version)
+        return _state(name, _raw_entries(raw), raw.outputs, raw.terraform_version, raw.lineage, raw.serial)
+
+
+def read_shown_state(name: str, data: bytes | msgspec.Raw) -> State:
+    with decoding(name, "the state"):
+        shown = msgspec.json.decode(data, type=_ShownState)
+        if not shown.format_version.startswith("1."):
+            raise too_new(name, "state", shown.format_version)
+        return _state(name, _shown_entries(shown.values.root_module), shown.values.outputs, shown.terraform_version)
+
+
+def _check_version(name: str, version: int) -> None:
+    if version != 4:
+        raise too_new(name, "state", version)
+
+
+def _raw_entries(raw: _RawState) -> Iterator[_Entry]:
+    for resource in raw.resources or ():
+        module = parse_module(resource.module)
+        parse_address(f"{resource.type}.{resource.name}")
+        for item in resource.instances or ():
+            key = unicodedata.normalize("NFC", item.index_key) if isinstance(item.index_key, str) else item.index_key
+            paths = tuple(tuple(map(_path_step, path)) for path in item.sensitive_attributes or ())
+            yield (
+                Address(module, resource.type, resource.name, key, resource.mode),
+                item.deposed,
+                resource.provider,
+                StateObject(
+                    json_id(item.attributes), item.status == "tainted", item.dependencies or (), item.attributes, paths
+                ),
+            )
+
+
+def _path_step(step: _Step) -> str | int:
+    value = step.value.get("value") if isinstance(step.value, dict) else step.value
+    return value if isinstance(value, int) else str(value)
+
+
+def _shown_entries(module: _ShownModule) -> Iterator[_Entry]:
+    for item in module.resources:
+        paths = tuple(marked_paths(item.sensitive_values))
+        found = StateObject(json_id(item.values), item.tainted, item.depends_on or (), item.values, paths)
+        yield parse_address(item.address), item.deposed_key, item.provider_name, found
+    for child in module.child_modules:
+        yield from _shown_entries(child)
+
+
+def _state(
+    name: str,
+    entries: Iterator[_Entry],
+    outputs: dict[str, _Output] | None,
+    version: str,
+    lineage: str = "",
+    serial: int | None = None,
+) -> State:
+    objects: dict[Address, StateObject] = {}
+    deposed: dict[Address, dict[str, StateObject]] = {}
+    sensitive = [output.value for output in (outputs or {}).values() if output.sensitive]
+    providers = set()
+    for address, deposed_key, provider, item in entries:
+        providers.add(provider)
+        if address.mode != "managed":
+            if item.sensitive_paths:
+                sensitive.extend(secrets_at(msgspec.json.decode(item.raw_attributes), iter(item.sensitive_paths)))
+        elif deposed_key:
+            deposed.setdefault(address, {})[deposed_key] = item
+        else:
+            objects[address] = item
+    engine = EngineVersion(engine_of_provider(" ".join(providers)), version)
+    return State(name, objects, deposed, lineage, serial, engine, tuple(sensitive))

@@ -1,0 +1,116 @@
+"""Attribute values: paths into them, and what differs between two of them."""
+
+from collections.abc import Iterator
+from enum import Enum
+from typing import Any, NamedTuple
+
+MAX_NESTING = 200
+
+AttributePath = tuple[str | int, ...]
+
+
+class Marker(Enum):
+    UNKNOWN = "known after apply"
+    HIDDEN = "known, but not shown in the evidence"
+
+
+UNKNOWN, HIDDEN = Marker.UNKNOWN, Marker.HIDDEN
+_PRIMITIVE_TYPES = ("string", "number", "bool")
+
+
+class Delta(NamedTuple):
+    """A planned change at `path`. When it is not `exact`, it lies somewhere at or under that path."""
+
+    path: AttributePath
+    before: Any
+    after: Any
+    exact: bool = True
+
+    @property
+    def known(self) -> bool:
+        return self.after is not UNKNOWN
+
+    @property
+    def cosmetic(self) -> bool:
+        """Providers swap null and empty values in a plan, which alone would change nothing."""
+        return not self.before and not self.after and None in (self.before, self.after)
+
+    def touches(self, path: AttributePath) -> bool:
+        return all(str(ours) == str(theirs) for ours, theirs in zip(self.path, path, strict=False))
+
+
+def plain(value: Any) -> Any:
+    """Take the type off a dynamically typed value, as raw state and the binary plan wrap it."""
+    if type(value) is list and len(value) == 2 and type(value[0]) is bytes:
+        return value[1]
+    if type(value) is dict and len(value) == 2 and "value" in value:
+        kind = value.get("type")
+        if type(kind) is list or kind in _PRIMITIVE_TYPES:
+            return value["value"]
+    return value
+
+
+def value_at(value: Any, path: AttributePath) -> Any:
+    for step in path:
+        value = plain(value)
+        if isinstance(value, dict):
+            value = value.get(str(step))
+        elif isinstance(value, list) and isinstance(step, int) and 0 <= step < len(value):
+            value = value[step]
+        else:
+            return None
+    return plain(value)
+
+
+def leaves(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    """Every scalar, with the nearest key above it."""
+    stack = [(name, value)]
+    while stack:
+        name, value = stack.pop()
+        value = plain(value)
+        if isinstance(value, dict):
+            stack.extend((str(key), item) for key, item in value.items())
+        elif isinstance(value, list):
+            stack.extend((name, item) for item in value)
+        else:
+            yield name, value
+
+
+def deltas(before: Any, after: Any, path: AttributePath = ()) -> Iterator[Delta]:
+    if before == after:
+        return
+    if len(path) > MAX_NESTING:
+        raise RecursionError
+    before, after = plain(before), plain(after)
+    if isinstance(after, dict) and after and (isinstance(before, dict) or before is None):
+        old = before or {}
+        for key in {**old, **after}:
+            if old.get(key) != after.get(key):
+                yield from deltas(old.get(key), after.get(key), (*path, key))
+    elif isinstance(after, list) and len(after) > 1 and any(leaf is UNKNOWN for _, leaf in leaves(after)):
+        # It may be a set, whose members change places around an unknown one.
+        yield Delta(path, before, UNKNOWN, exact=False)
+    elif isinstance(after, list) and isinstance(before, list) and len(before) == len(after):
+        for index, (old_item, new_item) in enumerate(zip(before, after, strict=True)):
+            yield from deltas(old_item, new_item, (*path, index))
+    elif before != after:
+        whole = after is UNKNOWN or not isinstance(after, list | dict)
+        unknown = any(leaf is UNKNOWN for _, leaf in leaves(after))
+        yield Delta(path, before, UNKNOWN if unknown else after, exact=whole)
+
+
+def marked_paths(marks: Any, path: AttributePath = ()) -> Iterator[AttributePath]:
+    """The paths that are `true` in a `show -json` mask, such as `after_unknown`."""
+    if marks is True:
+        yield path
+    elif isinstance(marks, dict | list):
+        for step, mark in marks.items() if isinstance(marks, dict) else enumerate(marks):
+            if mark:
+                yield from marked_paths(mark, (*path, step))
+
+
+def secrets_at(value: Any, paths: Iterator[AttributePath]) -> Iterator[Any]:
+    for path in paths:
+        # A path into a set cannot be followed, so the whole attribute stands in.
+        found = value_at(value, path)
+        yield value_at(value, path[:1]) if found is None and len(path) > 1 else found
