@@ -1,0 +1,1 @@
+"""Records to findings. Pure: no file, clock, process or terminal."""

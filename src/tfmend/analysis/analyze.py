@@ -1,0 +1,110 @@
+"""The whole analysis: evidence in, findings out."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import islice
+
+from tfmend.address import Address
+from tfmend.analysis.coverage import evidence_notes, unchecked
+from tfmend.analysis.debts import Debt, debts_of, guessed_triggers
+from tfmend.analysis.failures import error_text, failures_of
+from tfmend.analysis.findings import Findings, Replacement, Verdict
+from tfmend.analysis.firing import replacement_fires
+from tfmend.analysis.graph import Trigger, TriggerGraph
+from tfmend.analysis.history import History
+from tfmend.analysis.leftovers import leftovers_of
+from tfmend.analysis.masking import Masker
+from tfmend.analysis.verdicts import Judge
+from tfmend.evidence.bundle import Evidence
+from tfmend.evidence.log.model import Verb
+from tfmend.evidence.plan.model import Action, Coverage
+from tfmend.text import some_of
+
+_ORDER = {verdict: rank for rank, verdict in enumerate(Verdict)}
+
+
+def analyze(evidence: Evidence) -> Findings:
+    instances = dict.fromkeys(evidence.state.objects if evidence.state else ())
+    for plan, _ in evidence.attempts:
+        instances.update(dict.fromkeys(plan.changes))
+    graph = TriggerGraph(instances, evidence.config, guessed_triggers(evidence))
+    replacements = sorted(
+        _replacements(evidence, graph), key=lambda each: (_ORDER[each.verdict], each.address.sort_key())
+    )
+    mask = _masker(evidence)
+    notes = (*evidence.notes, *evidence_notes(evidence), *_created_triggers(evidence, graph, replacements))
+    return Findings(
+        replacements=tuple(replacements),
+        failures=tuple(failures_of(evidence, mask)),
+        leftovers=tuple(leftovers_of(evidence, mask)),
+        unchecked=tuple(dict.fromkeys(unchecked(evidence))),
+        notes=tuple(dict.fromkeys(notes)),
+        cascade=partial(_cascade, evidence, graph),
+    )
+
+
+def _replacements(evidence: Evidence, graph: TriggerGraph) -> Iterable[Replacement]:
+    debts: dict[Address, list[Debt]] = {}
+    for index in range(len(evidence.attempts)):
+        for address, debt in debts_of(evidence, index, graph):
+            debts.setdefault(address, []).append(debt)
+    if evidence.state and debts:
+        return Judge(History(evidence, evidence.state, graph)).replacements(debts)
+    reason = "It was owed a replacement, and there is no state to show whether it got one."
+    return [
+        Replacement(address, Verdict.UNKNOWN, each[-1].triggers, reason, None, "Pass --state.")
+        for address, each in debts.items()
+    ]
+
+
+def _masker(evidence: Evidence) -> Masker:
+    texts = [error_text(error) for run in evidence.runs for error in run.errors]
+    failed = {address for run in evidence.runs for address in run.errors_by_address if address}
+    for run in evidence.runs:
+        for address, operations in run.operations.items():
+            last = next((each for each in operations if each.verb is Verb.CREATE), operations[-1])
+            item = evidence.state.objects.get(address) if evidence.state else None
+            if not last.finished:
+                failed.add(address)
+            elif last.verb is Verb.CREATE and last.id and (item is None or item.id != last.id):
+                texts.append(last.id)  # an orphan's id may go into an import
+                failed.add(address)
+    return Masker(evidence, texts, failed)
+
+
+def _cascade(evidence: Evidence, graph: TriggerGraph, start: Iterable[Address], limit: int | None) -> list[Address]:
+    def fires(address: Address, trigger: Trigger) -> bool:
+        return not trigger.guessed and bool(replacement_fires(evidence.config, address, trigger.path))
+
+    existing = evidence.state.objects if evidence.state else {}
+    return list(islice((each for each in graph.downstream(start, fires) if each in existing), limit))
+
+
+def _created_triggers(evidence: Evidence, graph: TriggerGraph, replacements: list[Replacement]) -> Iterator[str]:
+    """A trigger that is only created fires nothing before OpenTofu 1.12, which surprises people."""
+    if evidence.engine.fires_on_create or evidence.state is None:
+        return
+    created = {
+        address
+        for plan, _ in evidence.attempts
+        for address, change in plan.changes.items()
+        if change.action is Action.CREATE and plan.coverage is not Coverage.FRAGMENT
+    }
+    if not created:
+        return
+    owed = {each.address for each in replacements}
+    named = {
+        trigger: next((each for each in members if each in created), None)
+        for trigger, members in graph.members.items()
+        if not trigger.guessed
+    }
+    untouched: dict[Address, list[Address]] = {}
+    for address, triggers in graph.listed.items():
+        is_left = address in evidence.state.objects and address not in owed and address not in created
+        if is_left and (trigger := next(filter(None, map(named.get, triggers)), None)):
+            untouched.setdefault(trigger, []).append(address)
+    for trigger, dependents in islice(untouched.items(), 10):
+        yield (
+            f"{trigger} was planned as a create, and this engine does not fire replace_triggered_by on a create. "
+            f"If it was created again after being lost, decide whether {some_of(dependents)} should be replaced too."
+        )

@@ -1,0 +1,122 @@
+"""From debts, history and forecast to one verdict for each owed instance."""
+
+from collections.abc import Iterator
+
+from tfmend.address import Address
+from tfmend.analysis.debts import Debt, Origin, is_removed
+from tfmend.analysis.findings import Replacement, Verdict
+from tfmend.analysis.firing import MAYBE, YES
+from tfmend.analysis.forecast import Forecast
+from tfmend.analysis.history import Fate, History
+from tfmend.evidence.bundle import Settlement
+from tfmend.evidence.log.model import Verb
+from tfmend.evidence.plan.model import CREATING, Action, Coverage
+
+_Ruling = tuple[Verdict, str, str | None]  # verdict, reason, what would settle it
+
+_NEXT_PLAN = "Make a plain plan and pass it with --next-plan. Replacing it is right either way."
+_LOOK = "Pass the whole log of every run with --log, or check whether the object was created after the apply began."
+_WHY_OLD = {
+    Origin.REQUESTED: "The plan's -replace was not carried out",
+    Origin.DROPPED: "The engine dropped its replacement from the plan (the -replace race)",
+}
+
+
+class Judge:
+    def __init__(self, history: History) -> None:
+        self._history, self._evidence = history, history.evidence
+        self._forecast = Forecast(history)
+
+    def replacements(self, debts: dict[Address, list[Debt]]) -> Iterator[Replacement]:
+        config = self._evidence.config
+        for address, all_debts in debts.items():
+            standing = [debt for debt in all_debts if not self._is_cancelled(address, debt)]
+            if not standing:
+                continue
+            # The newest sure debt takes in the older ones. A doubtful one counts once that is paid.
+            debt = next((each for each in reversed(standing) if each.certain), standing[-1])
+            ruling = self._rule(address, debt)
+            if ruling[0] is Verdict.DONE and debt is not standing[-1]:
+                debt = standing[-1]
+                ruling = self._rule(address, debt)
+            triggers = debt.triggers or next((each.triggers for each in reversed(standing) if each.triggers), ())
+            block = config.block(address) if config else None
+            location = block.trigger_location if block else None
+            yield Replacement(self._history.address_now(address), ruling[0], triggers, ruling[1], location, ruling[2])
+
+    def _is_cancelled(self, address: Address, debt: Debt) -> bool:
+        receipt = self._evidence.receipts.get(address)
+        if (
+            receipt
+            and receipt.settlement is Settlement.FORGIVEN
+            and receipt.covers(self._evidence.attempts[debt.attempt].plan)
+        ):
+            return True
+        if is_removed(address, debt.attempt, self._evidence):
+            return True
+        return bool(debt.triggers) and all(self._was_abandoned(trigger, debt.attempt) for trigger in debt.triggers)
+
+    def _was_abandoned(self, trigger: Address, since: int) -> bool:
+        """Whether its update never happened, and a later clean apply no longer wanted it."""
+        history = self._history
+        if since == len(history.attempts) - 1 or not history.all_applied:
+            return False
+        change = history.attempts[since].plan.changes.get(trigger)
+        return (
+            change is not None
+            and change.action is Action.UPDATE
+            and not history.operations(trigger, since, Verb.UPDATE)
+            and history.silence_is_proof(since)
+            and history.update_in_state(trigger, change) is False
+        )
+
+    def _rule(self, address: Address, debt: Debt) -> _Ruling:
+        if debt.origin is Origin.UNRECOGNISED:
+            return Verdict.UNKNOWN, "The plan has an action for it that this tfmend does not know.", "Upgrade tfmend."
+        fate = self._history.fate(address, debt.attempt)
+        if fate.is_new:
+            return Verdict.DONE, f"{fate.value}.", None
+        if fate in (Fate.ABSENT, Fate.TAINTED):
+            does = "creates" if fate is Fate.ABSENT else "replaces"
+            return Verdict.PENDING, f"{fate.value}, so a plain plan {does} it.", None
+        next_action = self._next_action(address)
+        if fate is Fate.UNSURE:
+            if next_action is Action.CREATE:
+                return Verdict.PENDING, "The new plan found it gone, and creates it.", None
+            return Verdict.UNKNOWN, f"{fate.value}.", _LOOK
+        if not debt.certain:
+            reason = "Its trigger changed, but the evidence does not show whether that fired this reference."
+            return (
+                Verdict.UNKNOWN,
+                reason,
+                "Pass the saved plan with --plan, or check whether what it refers to changed.",
+            )
+        return self._rule_on_old(address, debt, fate, next_action)
+
+    def _rule_on_old(self, address: Address, debt: Debt, fate: Fate, next_action: Action | None) -> _Ruling:
+        old = _WHY_OLD.get(debt.origin, fate.value)
+        if debt.origin is Origin.LEFT_OUT and self._evidence.attempts[debt.attempt].plan.coverage is Coverage.TARGETED:
+            old = "Targeting kept it out of the plan in which its trigger fired"
+        if next_action in CREATING:
+            return Verdict.PENDING, f"{old}, and the new plan replaces it.", None
+        if next_action:
+            return Verdict.LOST, f"{old}, and the new plan leaves it alone.", None
+        again, trigger = self._forecast.triggered_again(address)
+        own = self._forecast.outlook(address)
+        if again is YES:
+            return Verdict.PENDING, f"{old}, but {trigger} will fire again.", None
+        if own.replace is YES:
+            return Verdict.PENDING, f"{old}, but {own.why}.", None
+        if again is MAYBE and trigger:
+            why = self._forecast.outlook(trigger).why or "that depends on its own triggers"
+            return Verdict.AT_RISK, f"{old}, and {trigger} may not fire again: {why}.", _NEXT_PLAN
+        if own.replace is MAYBE or own.may_be_gone:
+            return Verdict.AT_RISK, f"{old}, and a plain plan may leave it: {own.why}.", _NEXT_PLAN
+        if self._history.all_applied or debt.triggers or debt.origin is Origin.REQUESTED:
+            return Verdict.LOST, f"{old}, and no trigger will fire again.", None
+        return Verdict.AT_RISK, f"{old}, and the evidence does not show its trigger.", _NEXT_PLAN
+
+    def _next_action(self, address: Address) -> Action | None:
+        plan = self._evidence.next_plan
+        change = plan.changes.get(self._history.address_now(address)) if plan else None
+        return change.action if change and change.action is not Action.UNRECOGNISED else None
