@@ -1,0 +1,1 @@
+"""Findings to ordered steps, and steps to scripts."""

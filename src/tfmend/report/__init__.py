@@ -1,0 +1,1 @@
+"""Findings and steps as text, Markdown, JSON and CI formats."""

@@ -1,0 +1,141 @@
+"""The report for a pull request or a job summary."""
+
+import re
+from collections.abc import Iterator
+from itertools import count
+
+from tfmend.analysis.findings import Verdict
+from tfmend.recovery.model import Role
+from tfmend.report.chains import Node, chains
+from tfmend.report.model import Report
+from tfmend.report.wording import ADVICE, command_line, failure_facts
+from tfmend.text import plural, printable, shorten, some_of
+
+MAX_BYTES = 60_000
+"""GitHub refuses a comment of more than 65,536 characters."""
+
+_COLOURS = {Verdict.LOST: "#cf222e", Verdict.AT_RISK: "#9a6700", Verdict.UNKNOWN: "#8250df", Verdict.PENDING: "#0969da"}
+_FULL = "The JSON report has them all."
+
+
+def markdown_report(report: Report) -> str:
+    for limit in (50, 20, 8, 3, 1):
+        text = "\n\n".join(_sections(report, limit)) + "\n"
+        if len(text.encode()) <= MAX_BYTES:
+            break
+    return text
+
+
+def _sections(report: Report, limit: int) -> Iterator[str]:
+    """`limit` bounds each list, and with it the whole."""
+    findings = report.findings
+    headline, *rest = report.conclusion()
+    yield f"### tfmend: {_text(headline)}"
+    if bullets := [*rest, *findings.unchecked[:limit]]:
+        yield "\n".join(f"- {_text(each)}" for each in bullets)
+    if owed := findings.owed:
+        yield "\n".join(_table(report, limit))
+        if len(owed) > limit:
+            yield f"Cut: {plural(len(owed) - limit, 'more instance')}. {_FULL}"
+        roots, left_out = chains(owed, min(limit, 25))
+        yield _fenced("\n".join(_mermaid(roots)), "mermaid")
+        if left_out:
+            yield f"Cut from the picture: {plural(left_out, 'instance')}."
+    if extra := findings.cascade(findings.to_replace, None):
+        yield _text(f"The recovery also replaces, through their triggers: {some_of(extra)}.")
+    if done := report.counts[Verdict.DONE]:
+        yield f"{plural(done, 'replacement')} done already."
+    yield from _failures(report, min(limit, 10))
+    yield from _steps(report, limit)
+    for label, remarks in (("Warning", report.recovery.warnings), ("Note", findings.notes)):
+        yield from (f"**{label}:** {_text(each)}" for each in remarks[:limit])
+        if len(remarks) > limit:
+            yield f"Cut: {plural(len(remarks) - limit, 'more ' + label.lower())}. {_FULL}"
+    yield f"<sub>Evidence: {_text(report.used)}</sub>"
+
+
+def _table(report: Report, limit: int) -> Iterator[str]:
+    yield "| Verdict | Instance | Trigger | Evidence |"
+    yield "|---|---|---|---|"
+    for each in report.findings.owed[:limit]:
+        triggers = "<br>".join(_code(str(trigger)) for trigger in each.triggers[:3])
+        place = f"<br>{_text(str(each.location))}" if each.location else ""
+        evidence = _text(" ".join(filter(None, (each.reason, each.to_settle))))
+        yield f"| **{each.verdict.words}** | {_code(str(each.address))}{place} | {triggers} | {evidence} |"
+
+
+def _mermaid(roots: list[Node]) -> Iterator[str]:
+    yield "flowchart LR"
+    numbers = count()
+    queue: list[tuple[int | None, Node]] = [(None, root) for root in roots]
+    for parent, node in queue:
+        number, verdict = next(numbers), node.members[0].verdict if node.members else None
+        label = re.sub(r"[^\w .,()-]|(?<!\w)_|__", _entities, shorten(printable(node.label), 120))
+        shape = f'n{number}["{label}<br>{verdict.words}"]:::{verdict}' if verdict else f'n{number}["{label}"]'
+        yield f"  {shape}" if parent is None else f"  n{parent} --> {shape}"
+        queue.extend((number, child) for child in node.children)
+    yield from (
+        f"  classDef {verdict} fill:{colour},stroke:{colour},color:#fff" for verdict, colour in _COLOURS.items()
+    )
+
+
+def _entities(found: re.Match[str]) -> str:
+    return "".join(f"#{ord(char)};" for char in found[0])
+
+
+def _failures(report: Report, limit: int) -> Iterator[str]:
+    groups = report.failure_groups()
+    if groups:
+        yield "#### Why the apply failed"
+    for group in groups[:limit]:
+        first, facts = group[0], failure_facts(group)
+        subject = (f": {_code(str(first.address))}" if first.address else "") + (f" ({_text(facts)})" if facts else "")
+        yield f"**{first.cause.replace('_', ' ')}**{subject}"
+        yield _fenced(printable(first.message), "text")
+        yield f"*{ADVICE[first.advice]}:* {_text(' '.join(first.guidance))}"
+        if first.snippet:
+            yield _fenced(first.snippet, "hcl")
+    if len(groups) > limit:
+        yield f"Cut: {plural(sum(map(len, groups[limit:])), 'more failure')}. {_FULL}"
+
+
+def _steps(report: Report, limit: int) -> Iterator[str]:
+    recovery = report.recovery
+    if recovery.steps:
+        yield "#### Steps" + ("" if str(recovery.place.folder) == "." else f", in {_code(str(recovery.place.folder))}")
+    leftovers = cut = 0
+    for number, step in enumerate(recovery.steps, 1):
+        leftovers += step.role is Role.LEFTOVER
+        if step.role is Role.LEFTOVER and leftovers > limit:
+            cut += 1
+            continue
+        yield (
+            f"**{number}. {_text(step.title)}**"
+            + (" (your call)" if step.needs_judgement else "")
+            + (f"<br>{_text(step.detail)}" if step.detail else "")
+        )
+        command = printable(command_line(step, recovery.place)) if step.argv else ""
+        if len(command) > limit * 400 + 1000:  # part of a command would be worse than none
+            yield "Cut: this command is too long for a comment. `tfmend commands` prints it."
+        elif command:
+            yield _fenced(command, "sh")
+    if cut:
+        yield f"Cut: {plural(cut, 'more step')} on leftovers, due before the plan. {_FULL}"
+
+
+def _text(text: str) -> str:
+    """Entities are text everywhere, even in a table. The zero-width space stops mentions and links."""
+    escaped = re.sub(
+        r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])", lambda char: f"&#{ord(char[0])};", shorten(printable(text), 900)
+    )
+    return re.sub(r"(@|:(?=//)|\bwww(?=\.))", r"\1&#8203;", escaped)
+
+
+def _code(text: str) -> str:
+    # HCL's own escapes, so that a copied address still works.
+    return "`" + shorten(printable(text), 300).replace("|", "\\u007c").replace("`", "\\u0060") + "`"
+
+
+def _fenced(text: str, language: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"

@@ -1,0 +1,28 @@
+"""Phrases that more than one format shares."""
+
+import shlex
+
+from tfmend.analysis.causes import Advice
+from tfmend.analysis.findings import Failure
+from tfmend.recovery.model import Place, Step
+from tfmend.text import duration
+
+ADVICE = {Advice.RETRY: "Retry", Advice.WAIT: "Wait", Advice.FIX_FIRST: "Fix first"}
+
+
+def failure_facts(group: list[Failure]) -> str:
+    first = group[0]
+    facts = (
+        first.operation and first.operation + (f" after {duration(first.seconds)}" if first.seconds else ""),
+        first.location and str(first.location),
+        f"and {len(group) - 1:,} more like it" if len(group) > 1 else None,
+        "in an earlier run" if first.superseded else None,
+    )
+    return ", ".join(filter(None, facts))
+
+
+def command_line(step: Step, place: Place) -> str:
+    """One step, to be copied by itself."""
+    in_workspace = place.workspace and place.workspace != "default"
+    prefix = f"TF_WORKSPACE={shlex.quote(place.workspace or '')} " if in_workspace else ""
+    return prefix + shlex.join(step.argv or ()) + (f" > {shlex.quote(step.stdout_to)}" if step.stdout_to else "")
