@@ -1,0 +1,3 @@
+from tfmend.cli.main import main
+
+main()

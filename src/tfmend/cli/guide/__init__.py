@@ -1,0 +1,1 @@
+"""The wizard: its questions, and running what was chosen."""

@@ -1,0 +1,69 @@
+"""The `tfmend` command."""
+
+import gc
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from tfmend.cli.analyze import analyze
+from tfmend.cli.apply import apply
+from tfmend.cli.ci import ci
+from tfmend.cli.commands import WithPlanArguments, commands
+from tfmend.cli.stack import stack
+from tfmend.cli.verify import verify
+from tfmend.cli.wizard import on_terminal, wizard
+from tfmend.errors import TfmendError
+from tfmend.report.terminal import inert
+
+# A traceback's locals would hold state.
+app = typer.Typer(name="tfmend", pretty_exceptions_enable=False, rich_markup_mode="markdown")
+app.command()(analyze)
+app.command(cls=WithPlanArguments)(commands)
+app.command()(verify)
+app.command()(wizard)
+app.command(
+    context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
+    options_metavar="[OPTIONS] [ENGINE_ARGS]",
+)(apply)
+app.command()(ci)
+app.command()(stack)
+
+
+@app.callback(invoke_without_command=True)
+def root(
+    context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False
+) -> None:
+    """Find and recover the replacements that a failed Terraform or OpenTofu apply lost.
+
+    With no command, on a terminal, it starts the wizard.
+
+    Example: tfmend analyze --plan tfplan --log apply.log
+    """
+    if version:
+        from importlib.metadata import version as installed_version
+
+        print(f"tfmend {installed_version('tfmend')}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        if not on_terminal():
+            context.fail("Name a command, such as `tfmend analyze` or `tfmend commands`. The wizard needs a terminal.")
+        wizard()
+
+
+def main() -> None:
+    gc.disable()  # the records are many and long-lived, and collecting them makes a large incident quadratic
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        app()
+    except TfmendError as error:
+        sys.exit(inert(f"tfmend: {error}. {error.next_step}"))
+    except OSError as error:
+        sys.exit(
+            inert(
+                f"tfmend: {error.filename or 'a file'}: {error.strerror}. Check the path, its permissions and the disk."
+            )
+        )
