@@ -9,7 +9,6 @@ from tfmend.analysis.firing import MAYBE, NO, YES, Chance, change_fires, replace
 from tfmend.analysis.graph import Trigger, TriggerGraph
 from tfmend.evidence.bundle import Attempt, Evidence
 from tfmend.evidence.config.model import Config
-from tfmend.evidence.log.model import Ending
 from tfmend.evidence.plan.model import REMOVING, REPLACING, Action, Change, Coverage, Plan, Reason
 
 MAX_NAMED_INSTANCES = 5
@@ -105,11 +104,11 @@ def _origin(change: Change, plan: Plan, has_triggers: bool) -> Origin | None:
 
 def _may_hide_dependents(attempt: Attempt) -> Chance:
     """How sure it is that a dependent which is missing from the plan, though its trigger fired, is owed."""
-    plan, run = attempt
+    plan = attempt.plan
     if plan.coverage is Coverage.WHOLE:
         # A printed plan does not show a dropped replacement, but nor does it show that the configuration has changed.
         return NO if plan.lists_no_ops else MAYBE
-    if plan.coverage is Coverage.INFERRED and run and run.ending is Ending.COMPLETE and not run.targeted:
+    if plan.coverage is Coverage.INFERRED and attempt.applied_all:
         return NO
     return YES
 

@@ -8,7 +8,7 @@ from tfmend.analysis.causes import may_have_happened
 from tfmend.analysis.firing import MAYBE, NO, YES, Chance, create_fires, is_configured, replacement_fires
 from tfmend.analysis.graph import Trigger
 from tfmend.analysis.history import Fate, History
-from tfmend.evidence.log.model import Ending, Verb
+from tfmend.evidence.log.model import Verb
 from tfmend.evidence.plan.model import CREATING, REPLACING, Action, Change, Reason
 from tfmend.evidence.values import AttributePath, Delta
 
@@ -113,8 +113,7 @@ class Forecast:
 
     def _after_update(self, address: Address, since: int, change: Change) -> Outlook:
         history = self._history
-        run = history.attempts[since].run
-        if run and run.ending is Ending.COMPLETE:
+        if history.attempts[since].applied_all:
             return _SETTLED
         doubt = Outlook(update=MAYBE, unfinished=change)
         if tries := history.operations(address, since, Verb.UPDATE):

@@ -83,10 +83,7 @@ class History:
     @cached_property
     def all_applied(self) -> bool:
         """Whether the last run was a whole apply that ended cleanly, which leaves no change to fire a trigger."""
-        plan, run = self.attempts[-1]
-        return bool(
-            run and run.ending is Ending.COMPLETE and not run.targeted and plan.coverage is not Coverage.TARGETED
-        )
+        return self.attempts[-1].applied_all
 
     def in_state(self, address: Address, delta: Delta) -> bool | None:
         """Whether state shows the value after the change (True), before it (False), or neither."""
@@ -156,7 +153,7 @@ class History:
             return Fate.OLD
         if old_id and self.has_generated_id(address, since):
             return Fate.OLD
-        if any(each.saved_state for each in destroyed) or (replacing and run and run.ending is Ending.COMPLETE):
+        if any(each.saved_state for each in destroyed) or (replacing and run and run.added == plan.additions):
             return Fate.NEW_IN_LOG
         if (
             not replacing
@@ -179,7 +176,7 @@ class History:
 
     def waits_for_destroy(self, trigger: Address, dependent: Address, since: int) -> bool:
         """The engine orders by the prior state's dependencies, and may drop an edge between two providers."""
-        prior = self.attempts[since].plan.prior()
+        prior = None if self.attempts[since].is_targeted else self.attempts[since].plan.prior()
         item = prior.objects.get(dependent) if prior else None
         providers = {trigger.type.partition("_")[0], dependent.type.partition("_")[0]} - {"terraform", "null"}
         return item is not None and trigger.block in item.dependencies and len(providers) < 2

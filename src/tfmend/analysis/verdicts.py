@@ -52,6 +52,12 @@ class Judge:
             and receipt.covers(self._evidence.attempts[debt.attempt].plan)
         ):
             return True
+        if (
+            not debt.certain
+            and debt.origin is Origin.LEFT_OUT
+            and self._history.fate(address, debt.attempt) in (Fate.ABSENT, Fate.TAINTED)
+        ):
+            return True  # owed or not, a plain plan makes it anew
         if is_removed(address, debt.attempt, self._evidence):
             return True
         return bool(debt.triggers) and all(self._was_abandoned(trigger, debt.attempt) for trigger in debt.triggers)

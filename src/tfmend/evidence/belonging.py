@@ -21,7 +21,7 @@ def fits(plan: Plan, run: Run) -> bool:
         and _readable(run.plan.outline()) != _readable(plan.outline())
     ):
         return False
-    if run.added is not None and run.added != sum(change.action in CREATING for change in plan.changes.values()):
+    if run.added is not None and run.added != plan.additions and not (run.targeted and run.added < plan.additions):
         return False
     return all(
         _planned(plan, address, operation)
@@ -103,7 +103,7 @@ def check_state(state: State, attempts: Sequence[Attempt]) -> None:
             problem = f"it has another lineage than the state that {plan.source} was made from"
             raise TfmendError(state.source, problem, "Check the workspace and the backend. " + _SAME_RUN)
         if plan.serial is None or state.serial is None:
-            _refuse_if_unrelated(state, plan)
+            _refuse_if_unrelated(state, plan, attempts)
         elif state.serial < plan.serial:
             problem = f"it is older (serial {state.serial}) than {plan.source} (serial {plan.serial})"
             raise TfmendError(state.source, problem, fresh)
@@ -131,12 +131,18 @@ def _predates(state: State, plan: Plan, run: Run) -> bool:
     return run.ending is Ending.COMPLETE and bool(renewed) and all(now and now.id == old for old, now in renewed)
 
 
-def _refuse_if_unrelated(state: State, plan: Plan) -> None:
+def _refuse_if_unrelated(state: State, plan: Plan, attempts: Sequence[Attempt]) -> None:
     """With no lineage to compare, the objects that the plan leaves in place must be there."""
+    renewed = {
+        address
+        for each, _ in attempts
+        for address, change in each.changes.items()
+        if change.action not in (Action.NO_OP, Action.UPDATE)
+    }
     kept = [
         (change.before_id, state.objects.get(address) or state.objects.get(change.moved_from or address))
         for address, change in plan.changes.items()
-        if change.action in (Action.NO_OP, Action.UPDATE) and change.reason is Reason.OTHER
+        if change.action in (Action.NO_OP, Action.UPDATE) and change.reason is Reason.OTHER and address not in renewed
     ]
     if kept and not any(now and (old is None or now.id == old) for old, now in kept):
         raise TfmendError(state.source, f"it holds none of the objects that {plan.source} keeps", _SAME_RUN)

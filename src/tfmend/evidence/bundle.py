@@ -8,8 +8,8 @@ from typing import NamedTuple
 from tfmend.address import Address
 from tfmend.evidence.config.model import Config
 from tfmend.evidence.engines import EngineVersion
-from tfmend.evidence.log.model import Run
-from tfmend.evidence.plan.model import Plan
+from tfmend.evidence.log.model import Ending, Run
+from tfmend.evidence.plan.model import Coverage, Plan
 from tfmend.evidence.state import State
 
 
@@ -18,6 +18,15 @@ class Attempt(NamedTuple):
 
     plan: Plan
     run: Run | None
+
+    @property
+    def is_targeted(self) -> bool:
+        """A targeted apply can end cleanly and still skip changes that its plan holds."""
+        return self.plan.coverage is Coverage.TARGETED or bool(self.run and self.run.targeted)
+
+    @property
+    def applied_all(self) -> bool:
+        return self.run is not None and self.run.ending is Ending.COMPLETE and not self.is_targeted
 
 
 class Settlement(Enum):

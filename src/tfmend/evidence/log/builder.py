@@ -116,7 +116,7 @@ class RunBuilder:
                 added=each.added,
                 interrupts=each.interrupts,
                 targeted=each.targeted,
-                has_holes=each.has_holes,
+                has_holes=each.has_holes or _lacks_creates(each),
                 only_planned=each.only_planned,
                 engine=self.engine,
                 via_terragrunt=self.via_terragrunt,
@@ -137,6 +137,12 @@ class RunBuilder:
             for address, change in run.changes.items()
         }
         return Plan(self.source, changes, coverage, lists_no_ops=False, deposed=run.deposed, engine=self.engine)
+
+
+def _lacks_creates(run: _OpenRun) -> bool:
+    """The summary counts creates that the lines above it may have lost."""
+    shown = sum(each.verb is Verb.CREATE and each.finished for ops in run.operations.values() for each in ops)
+    return bool(run.operations) and (run.added or 0) > shown
 
 
 def _repeats(run: Run, previous: Run | None) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from tfmend.address import Address
@@ -92,6 +93,11 @@ class Plan:
     variables: Mapping[str, Any] | None = None
     needs_variables_at_apply: bool = False
     saved_at: float | None = None
+
+    @cached_property
+    def additions(self) -> int:
+        """As the engine's summary counts them."""
+        return sum(change.action in CREATING for change in self.changes.values())
 
     def outline(self) -> dict[Address, tuple[Action, bool]]:
         """What any two forms of one plan agree on."""
