@@ -21,6 +21,7 @@ from tfmend.evidence.log.model import Run
 from tfmend.evidence.log.reader import read_log
 from tfmend.evidence.plan.model import Plan
 from tfmend.evidence.plan.reader import read_plan
+from tfmend.evidence.state import State
 
 FORMAT_VERSION = 1
 
@@ -38,6 +39,7 @@ class _Version(msgspec.Struct):
 
 class _Record(_Version):
     receipts: dict[str, _StoredReceipt] = msgspec.field(default_factory=dict)
+    cleared_at: tuple[str, int] | None = None
 
 
 class KeptRun(NamedTuple):
@@ -103,7 +105,7 @@ class Store:
                 yield scratch
             finally:
                 shutil.rmtree(scratch, ignore_errors=True)
-                if not self.runs() and not self._record().receipts:
+                if not self.runs() and self._record() == _Record(FORMAT_VERSION):
                     shutil.rmtree(self.path)
                     if [path.name for path in self.root.iterdir()] == [".gitignore"]:
                         shutil.rmtree(self.root)
@@ -124,7 +126,14 @@ class Store:
         record.receipts.update(dict.fromkeys(map(str, addresses), receipt))
         self._save(record)
 
-    def delete_runs(self) -> None:
+    def is_cleared_at(self, state: State | None) -> bool:
+        return state is not None and self._record().cleared_at == (state.lineage, state.serial)
+
+    def clear(self, state: State | None) -> None:
+        """Delete the runs, and remember the state at which nothing was owed."""
+        record = self._record()
+        record.cleared_at = (state.lineage, state.serial) if state and state.serial is not None else None
+        self._save(record)
         # Oldest first, and each at once: a newer run is what shows an older debt paid.
         for run in self.runs():
             self.discard(run)

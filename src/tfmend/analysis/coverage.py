@@ -13,7 +13,7 @@ def unchecked(evidence: Evidence) -> Iterator[str]:
     """Reasons why a lost replacement could be missing from the findings."""
     if evidence.state is None:
         yield "There is no state. Pass --state, or run this in the initialised folder."
-    if not evidence.attempts:
+    if not evidence.attempts and not evidence.cleared:
         yield "There is neither a plan nor a log. Pass --plan, --log or both."
     has_real_plan = any(plan.coverage is not Coverage.INFERRED for plan, _ in evidence.attempts)
     for plan, run in evidence.attempts:
@@ -40,6 +40,8 @@ def unchecked(evidence: Evidence) -> Iterator[str]:
 def evidence_notes(evidence: Evidence) -> Iterator[str]:
     """Shortcomings that cost certainty, but hide nothing."""
     config = evidence.config
+    if evidence.cleared and not evidence.attempts:
+        yield "The last run through tfmend left nothing owed, and the state has not changed since."
     for plan, run in evidence.attempts:
         if run is None:
             yield f"There is no log of applying {plan.source}, so the cause is not known and some verdicts are less sure."

@@ -143,7 +143,7 @@ class Forecast:
             return _SETTLED
         if fate is Fate.UNSURE:
             return Outlook(NO, MAYBE, MAYBE, True, change, "it may have been replaced already")
-        gone = self._may_be_gone(address, since, change)
+        gone = fate is Fate.OLD_BESIDE_ORPHAN or self._may_be_gone(address, since, change)
         details = change.details()
         if details is None or change.forced is None:
             certain = change.reason is Reason.CANNOT_UPDATE and self._changes_alone(address, since)

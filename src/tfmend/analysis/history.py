@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tfmend.address import Address
-from tfmend.analysis.causes import applies_nothing
+from tfmend.analysis.causes import applies_nothing, may_have_happened
 from tfmend.analysis.graph import TriggerGraph
 from tfmend.analysis.identity import is_generated
 from tfmend.evidence.belonging import is_garbled
@@ -149,12 +149,15 @@ class History:
         replacing = change is not None and change.action in REPLACING
         destroys = self.operations(address, since, Verb.DELETE)
         destroyed = [each_run for each_run, each in destroys if each.finished and address not in plan.deposed]
-        if not destroyed and self.silence_is_proof(since):
+        in_doubt = any(may_have_happened(each_run, address) for each_run, _ in creates)
+        if not destroyed and not in_doubt and self.silence_is_proof(since):
             return Fate.OLD
-        if old_id and self.has_generated_id(address, since):
+        if (old_id or in_doubt) and self.has_generated_id(address, since):
             return Fate.OLD
         if any(each.saved_state for each in destroyed) or (replacing and run and run.added == plan.additions):
             return Fate.NEW_IN_LOG
+        if in_doubt:
+            return Fate.UNSURE
         if (
             not replacing
             and self.silence_is_proof(since + 1)
@@ -185,10 +188,10 @@ class History:
         """By state alone: True once a trigger's change has begun, False while it has not finished."""
         changes = self.attempts[since].plan.changes
         for trigger in self.graph.listed.get(address, ()):
-            # A sample keeps this linear; a smaller one only means more `unknown`.
-            for member in self.graph.members[trigger][
-                : 0 if trigger.guessed and trigger.target.key is None and len(self.graph.members[trigger]) > 1 else 20
-            ]:
+            members = self.graph.members[trigger]
+            if trigger.guessed and len(members) > 1:
+                continue  # it may depend on only one of them
+            for member in members[:20]:  # a sample keeps this linear, at the price of more `unknown`
                 change, item = changes.get(member), self.current(member)
                 if change and change.action is Action.UPDATE:
                     yield member, self.update_in_state(member, change)

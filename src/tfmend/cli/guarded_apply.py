@@ -18,7 +18,6 @@ from tfmend.errors import TfmendError
 from tfmend.evidence.bundle import Settlement
 from tfmend.evidence.discovery import Folder
 from tfmend.evidence.engines import TERRAGRUNT
-from tfmend.evidence.plan.model import Coverage
 from tfmend.recovery.choices import Shell
 from tfmend.recovery.model import Role
 from tfmend.recovery.steps import fit_one_command, replace_flags
@@ -63,10 +62,7 @@ class GuardedApply:
                     self.arguments.variables if saved.plan.needs_variables_at_apply or saved.plan.serial is None else []
                 )
             code = apply_and_keep(engine, self.store, saved, [*self.arguments.apply, *variables])
-            if code == 0 and earlier is None and saved.plan.coverage is Coverage.WHOLE:
-                self.store.delete_runs()
-            else:
-                self._account(code)
+            self._account(code, quiet=earlier is None)
             return code
 
     def _load(self) -> Incident:
@@ -211,7 +207,7 @@ class GuardedApply:
         print("\nApply cancelled.")
         return False
 
-    def _account(self, code: int) -> None:
+    def _account(self, code: int, quiet: bool) -> None:
         """Say what is owed now. Nothing here may change the engine's exit code."""
         try:
             incident = self._load()
@@ -225,7 +221,8 @@ class GuardedApply:
             )
             return
         if delete_evidence_if_settled(incident) and code == 0:
-            tell("Nothing is owed.", "green")
+            if not quiet:
+                tell("Nothing is owed.", "green")
             return
         before_a_plan = [step for step in report.recovery.steps if step.role in (Role.LEFTOVER, Role.SAVE_STATE)]
         show([Line(), *diagnosis(report), *steps(report.recovery, before_a_plan), Line()], stderr=True)

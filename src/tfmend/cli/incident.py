@@ -112,6 +112,9 @@ class _Loader:
         state = self._state(workspace, self._program(self._engine(signs), terragrunt))
         engine = self._engine([*signs, *([state.engine] if state else [])])
         evidence = self._evidence(plan, logs, kept, state, engine, store)
+        if not evidence.attempts and not evidence.cleared and not self.named:
+            step = "Name the saved plan with --plan, and the apply's output with --log."
+            raise NoEvidenceError(str(self.folder.path), "no saved plan or apply log is there", step)
         known_workspace = evidence.last_plan.workspace if evidence.last_plan else None
         place = Place(
             self.home,
@@ -137,9 +140,6 @@ class _Loader:
             first = kept[0].plan
             older = plan and logs and plan.lineage == first.lineage and (plan.serial or 0) < (first.serial or 0)
             return (plan, logs) if older else (None, [])
-        if not plan and not logs and self.scope is Scope.USUAL:
-            step = "Name the saved plan with --plan, and the apply's output with --log. `tfmend apply` keeps both, until nothing is owed."
-            raise NoEvidenceError(str(self.folder.path), "no saved plan or apply log is there", step)
         return plan, logs
 
     def _engine(self, signs: Sequence[EngineVersion]) -> EngineVersion:
@@ -208,7 +208,15 @@ class _Loader:
         if config is None and (flags.config or has_config(self.home)):
             config = folder_config(flags.config or self.home, engine.name)
         return Evidence(
-            tuple(attempts), state, states.stale_backend, config, next_plan, store.receipts(), engine, tuple(self.notes)
+            tuple(attempts),
+            state,
+            states.stale_backend,
+            config,
+            next_plan,
+            store.receipts(),
+            engine,
+            tuple(self.notes),
+            store.is_cleared_at(state),
         )
 
     def _unlogged_recovery(self, attempts: Sequence[Attempt], state: State) -> list[Attempt]:
@@ -278,6 +286,6 @@ def _sources(evidence: Evidence, logs: Sequence[Log], store: Store) -> dict[str,
         "log": [*(log.name for log in logs), *(run.source for run in evidence.runs)],
         "config": [evidence.config.source] if evidence.config else [],
         "next_plan": [evidence.next_plan.source] if evidence.next_plan else [],
-        "receipts": [str(store.path)] if evidence.receipts else [],
+        "receipts": [str(store.path)] if evidence.receipts or evidence.cleared else [],
     }
     return {role: list(dict.fromkeys(names)) for role, names in found.items()}

@@ -66,7 +66,7 @@ def delete_evidence_if_settled(incident: Incident) -> bool:
     waiting = any(each.kind in (Kind.UNSAVED_STATE, Kind.ORPHAN) and each.blocks for each in findings.leftovers)
     if findings.owed or findings.unchecked or waiting:
         return False
-    incident.store.delete_runs()
+    incident.store.clear(incident.evidence.state)
     return True
 
 

@@ -63,6 +63,8 @@ class Evidence:
     receipts: Mapping[Address, Receipt] = field(default_factory=dict)
     engine: EngineVersion = EngineVersion()  # noqa: RUF009
     notes: tuple[str, ...] = ()
+    cleared: bool = False
+    """tfmend found nothing owed at this very state, and then deleted its evidence."""
 
     @property
     def runs(self) -> list[Run]:
