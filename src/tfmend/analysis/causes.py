@@ -85,7 +85,7 @@ SIGNATURES = (
         "This is a provider bug or a slow API. A new plan often works; if not, upgrade the provider."),
     Signature(Cause.PROVIDER_START, RETRY,
         ("timeout while waiting for plugin to start", "failed to instantiate provider",
-         "Unrecognized remote plugin message", "Failed to load plugin schemas", "plugin exited before we could connect"),
+         "Unrecognized remote plugin message", "Failed to load plugin schemas", "plugin exited before we could"),
         "The usual causes are security software that holds up the provider's binary, too little memory, and a "
         "damaged provider cache (delete .terraform/providers and run init)."),
     Signature(Cause.PROVIDER_CRASH, RETRY,

@@ -6,7 +6,7 @@ from tfmend.analysis.causes import applies_nothing
 from tfmend.evidence.bundle import Evidence
 from tfmend.evidence.log.model import Ending
 from tfmend.evidence.plan.model import REPLACING, Action, Coverage, Reason
-from tfmend.text import plural, some_of
+from tfmend.text import some_of
 
 
 def unchecked(evidence: Evidence) -> Iterator[str]:
@@ -30,7 +30,7 @@ def unchecked(evidence: Evidence) -> Iterator[str]:
         if plan.coverage is Coverage.FRAGMENT:
             yield f"The plan printed in {plan.source} is not whole. Pass the saved plan with --plan."
         if evidence.config is None:
-            yield f"{plan.source} does not hold every instance, and only the configuration shows which of the others are owed. Pass --config."
+            yield f"{plan.source} leaves instances out, and only the configuration shows which are owed. Pass --config."
         elif evidence.state and not (run and applies_nothing(run)):
             outside = (address for address in evidence.state.objects if address not in plan.changes)
             if blind := [address for address in outside if evidence.config.is_blind_to(address)]:
@@ -44,12 +44,15 @@ def evidence_notes(evidence: Evidence) -> Iterator[str]:
         yield "The last run through tfmend left nothing owed, and the state has not changed since."
     for plan, run in evidence.attempts:
         if run is None:
-            yield f"There is no log of applying {plan.source}, so the cause is not known and some verdicts are less sure."
+            yield f"There is no log of applying {plan.source}, so the cause is unknown and verdicts are less sure."
             if evidence.state and plan.serial is not None and plan.serial == evidence.state.serial:
                 yield f"The state has not changed since {plan.source} was made. Perhaps it was never applied."
             continue
         if run.ending is Ending.NONE and not run.uncut:
-            yield f"{run.source} has no ending: the run was killed, the log was cut short, or it lacks stderr. Its silence proves nothing."
+            yield (
+                f"{run.source} has no ending: the run was killed, the log was cut short, or it lacks stderr. "
+                "Its silence proves nothing."
+            )
         if run.has_holes:
             yield f"Lines are missing or masked in {run.source}. Its silence proves nothing."
         busy = (
@@ -85,4 +88,7 @@ def evidence_notes(evidence: Evidence) -> Iterator[str]:
         for each in blocks
         if not config.is_blind_to(each) and not ((block := config.block(each)) and block.triggers)
     ]:
-        yield f"{config.source} has no replace_triggered_by for {plural(len(missing), 'resource')} that the plan triggers, such as {min(missing)}. Has it changed since?"
+        yield (
+            f"The configuration has no replace_triggered_by for {some_of(sorted(missing))}, which the plan triggers. "
+            "Has it changed since?"
+        )

@@ -135,7 +135,7 @@ def _tainted(evidence: Evidence, state: State) -> Iterator[Leftover]:
         creates = [each for run in runs for each in run.operations.get(address, ()) if each.verb is Verb.CREATE]
         changes = [plan.changes[address] for plan, _ in evidence.attempts if address in plan.changes]
         if creates and creates[-1].provisioned and not creates[-1].finished:
-            detail = "Its provisioner did not finish, so the next apply replaces it. Keep it only if you do that work by hand."
+            detail = "Its provisioner did not finish, so the next apply replaces it. To keep it, do that work by hand."
             yield Leftover(Kind.TAINTED, detail, address)
         elif (
             not creates[-1].finished

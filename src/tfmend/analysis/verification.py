@@ -73,7 +73,7 @@ def objections(
     owed = {
         each.address: each.verdict.words for each in findings.having(Verdict.LOST, Verdict.AT_RISK, Verdict.PENDING)
     }
-    owed = {address: "included" for address in included} | owed
+    owed = dict.fromkeys(included, "included") | owed
     for address in excluded:
         owed.pop(address, None)
     return [
@@ -102,7 +102,7 @@ def _harm(plan: Plan, evidence: Evidence, findings: Findings) -> Iterator[Object
             )
         elif not (replacing and verdict) and not _was_planned(address, change, evidence):
             verb = "replaces" if replacing else "destroys" if change.action is Action.DELETE else "may destroy"
-            reason = f"The plan {verb} it. The failed plan did not, and no trigger explains it. If it is meant, pass --allow."
+            reason = f"The plan {verb} it. The failed plan did not, and no trigger explains it. --allow accepts that."
             yield Objection(Flaw.UNEXPLAINED, address, reason)
 
 

@@ -33,7 +33,7 @@ def analyze(
 
     Example: terraform state pull | tfmend analyze --state - --log ci.log
     """
-    from tfmend.cli.incident import load
+    from tfmend.cli.loading.incident import load
 
     report = load(options.EvidenceFlags(folder, plan, state, log, config, next_plan, engine, unit)).report()
     if output is Format.JSON:

@@ -60,7 +60,8 @@ def ci(
     """
     from dataclasses import replace
 
-    from tfmend.cli.incident import Scope, load
+    from tfmend.cli.loading.incident import load
+    from tfmend.cli.loading.runs import Scope
     from tfmend.cli.repository import path_in_repository
     from tfmend.cli.running import taint_debts
     from tfmend.report.terminal import show

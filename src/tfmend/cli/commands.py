@@ -61,7 +61,8 @@ def commands(
 
     Example: tfmend commands --format addresses --plan tfplan --log apply.log
     """
-    from tfmend.cli.incident import load
+    from tfmend.cli.loading.incident import load
+    from tfmend.evidence.files import is_stream, label
     from tfmend.recovery.steps import TOO_LONG
 
     if output is Format.ATLANTIS and strategy is Strategy.TAINT:
@@ -83,6 +84,10 @@ def commands(
         raise TfmendError(
             f"{len(report.recovery.replace):,} replacements", "there are too many for one plan command", TOO_LONG
         )
+    piped = next((name for name in (plan, *(log or ())) if name and is_stream(name)), None)
+    if piped and output is Format.SCRIPT and report.recovery.replace:
+        problem = "it is a pipe, and the script's check must read it again"
+        raise TfmendError(label(piped), problem, "Save it to a file first.")
     _explain(report, choices)
     if report.findings.unchecked and not report.recovery.replace:
         raise typer.Exit(1)  # an empty script would read as "all clear"
@@ -130,9 +135,5 @@ def _explain(report: "Report", choices: Choices) -> None:
     ]:
         lines.append(prose(f"Left out as unknown: {some_of(unknown)}. --include ADDRESS adds one."))
     if recovery.replace and recovery.variables and not choices.plan_arguments:
-        lines.append(
-            prose(
-                f"The failed plan had values for {some_of(recovery.variables, 20)}. Any -var or -var-file goes after --."
-            )
-        )
+        lines.append(prose(f"The failed plan had values for {some_of(recovery.variables, 20)}. Put any -var after --."))
     show([*lines, *footer(report)], stderr=True)

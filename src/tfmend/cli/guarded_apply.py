@@ -9,10 +9,12 @@ from tfmend.address import Address
 from tfmend.analysis.findings import Kind, Verdict
 from tfmend.analysis.verification import Objection, dropped, omitted
 from tfmend.cli.engine_arguments import EngineArguments
-from tfmend.cli.incident import Incident, Scope, load, plan_file
+from tfmend.cli.loading.incident import Incident, load
+from tfmend.cli.loading.place import named_program
+from tfmend.cli.loading.runs import Scope, plan_file
+from tfmend.cli.loading.states import state_file
 from tfmend.cli.options import EvidenceFlags
 from tfmend.cli.running import SavedPlan, apply_and_keep, delete_evidence_if_settled, saved_plan, taint_debts, tell
-from tfmend.cli.states import state_file
 from tfmend.engine import Engine, installed_engine
 from tfmend.errors import TfmendError
 from tfmend.evidence.bundle import Settlement
@@ -42,7 +44,7 @@ class GuardedApply:
         self.arguments, self.include, self.forgive, self.taint = arguments, include, forgive, taint
         self.folder = Folder(Path(arguments.values.get("chdir", ".")))
         self.store = Store(self.folder.path, self.folder.selected_workspace())
-        self.program = str(Path(program).absolute()) if program and Path(program).name != program else program
+        self.program = program and named_program(program)
 
     def apply(self) -> int:
         with self.store.held() as scratch:
@@ -98,7 +100,7 @@ class GuardedApply:
             raise TfmendError(str(self.store.path), problem, "Run `tfmend analyze` for the steps that save it.")
         if unknown := [each.address for each in findings.having(Verdict.UNKNOWN) if each.address not in self.include]:
             tell(
-                f"Unknown, and so left alone: {some_of(unknown)}. Pass --include to replace one, or --forgive to drop it.",
+                f"Unknown, and so left alone: {some_of(unknown)}. --include replaces one, and --forgive drops it.",
                 "yellow",
             )
         for each in [each for each in findings.leftovers if each.blocks and each.address][:MAX_SHOWN]:
@@ -108,17 +110,12 @@ class GuardedApply:
     def _mention_loose_evidence(self) -> None:
         """Files that lie in the folder may be old, so they are never acted on unasked."""
         with suppress(TfmendError):
-            if (
-                not self.arguments.saved_plan
-                and self.folder.plan()
-                and (incident := load(EvidenceFlags(self.folder.path, engine=self.program))).evidence.runs
-            ):
-                lost = [each for each in incident.findings.to_replace if each not in self.include]
-                if lost:
-                    tell(
-                        f"{incident.sources['plan'][0]} and its log show that {some_of(lost)} may be stale. This run does not replace that: use --include or `tfmend wizard`.",
-                        "yellow",
-                    )
+            if self.arguments.saved_plan or not (plan := self.folder.plan()) or not self.folder.logs(plan):
+                return
+            incident = load(EvidenceFlags(self.folder.path, engine=self.program))
+            if lost := [each for each in incident.findings.to_replace if each not in self.include]:
+                found = f"{plan.source} and its log show a lost replacement of {some_of(lost)}."
+                tell(f"{found} This run does not pay that: use --include, or `tfmend wizard`.", "yellow")
 
     def _usual_program(self, earlier: Incident | None) -> str:
         if self.folder.uses_terragrunt:
@@ -181,7 +178,10 @@ class GuardedApply:
         if found:
             name = self.arguments.saved_plan or "the new plan"
             show(objection_lines(name, found), stderr=True)
-            step = "Run `tfmend apply` with no saved plan, or plan with `tfmend commands`. To drop a debt, pass --forgive ADDRESS."
+            step = (
+                "Run `tfmend apply` with no saved plan, or make the plan with `tfmend commands`. "
+                "To drop a debt, pass --forgive ADDRESS."
+            )
             raise TfmendError(name, "it would lose a replacement, so nothing was applied", step)
 
     def _approved(self, saved: SavedPlan) -> bool:

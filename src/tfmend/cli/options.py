@@ -97,6 +97,10 @@ class EvidenceFlags:
     engine: str | None = None
     unit: str | None = None
 
+    @property
+    def names_a_run(self) -> bool:
+        return bool(self.plan or self.logs)
+
     def __post_init__(self) -> None:
         if [self.plan, self.state, self.next_plan, *(self.logs or ())].count("-") > 1:
             raise typer.BadParameter("Only one file can be read from stdin.")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tfmend.analysis.findings import Kind
 from tfmend.analysis.identity import looks_made_up
-from tfmend.cli.incident import Incident
+from tfmend.cli.loading.incident import Incident
 from tfmend.engine import Engine
 from tfmend.errors import TfmendError
 from tfmend.evidence.bundle import Settlement

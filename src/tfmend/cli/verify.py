@@ -39,7 +39,8 @@ def verify(
     """
     from tfmend.analysis.findings import Verdict
     from tfmend.analysis.verification import objections
-    from tfmend.cli.incident import load, plan_file
+    from tfmend.cli.loading.incident import load
+    from tfmend.cli.loading.runs import plan_file
     from tfmend.report.terminal import show
     from tfmend.report.text import footer
     from tfmend.report.verification import approval_lines, json_verification, objection_lines

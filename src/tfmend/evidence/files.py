@@ -45,6 +45,11 @@ def label(name: str) -> str:
     return "stdin" if name == "-" else name
 
 
+def is_stream(name: str) -> bool:
+    """Whether it is stdin or a pipe, which cannot be read twice."""
+    return name.startswith("/dev/std") or not Path(name).is_file()
+
+
 def read_bytes(name: str) -> bytes:
     """The content of a file, or of stdin for `-`."""
     too_large = TfmendError(label(name), "it is larger than the limit of 1 GiB", "Check that it is the right file.")

@@ -54,7 +54,7 @@ def _steps(leftover: Leftover, place: Place) -> Iterator[Step]:
                 Role.SAVE_STATE, "Push the unsaved state, before any plan", place.engine("state", "push", unsaved)
             )
         case Kind.UNSAVED_STATE:
-            how = "Compare lineage and serial with `state pull`, keep that as a backup, then `state push errored.tfstate`."
+            how = "Compare lineage and serial with `state pull`, keep that copy, then `state push errored.tfstate`."
             yield judged("Save the state, before any plan", detail=f"{detail} {how}")
         case Kind.ORPHAN if handle:
             yield judged(

@@ -11,7 +11,7 @@ from tfmend.evidence.discovery import RECOVERY_PLAN
 from tfmend.recovery.choices import Choices, Shell, Strategy
 from tfmend.recovery.leftovers import leftover_steps
 from tfmend.recovery.model import Place, Recovery, Role, Step
-from tfmend.text import plural, some_of
+from tfmend.text import some_of
 
 # Half of what Linux and macOS allow, which leaves room for the environment; and nearly all that Windows does.
 MAX_COMMAND_BYTES = {Shell.SH: 1_000_000 if sys.platform == "linux" else 500_000, Shell.POWERSHELL: 30_000}
@@ -119,11 +119,14 @@ def _warnings(replace: Sequence[Address], findings: Findings, evidence: Evidence
         yield f"Included, though replaced already: {some_of(done)}."
     if config is None:
         if tainting and replace:
-            yield "Taint skips destroy-time provisioners, and with prevent_destroy it makes every plan fail. The configuration was not there to check."
+            yield (
+                "Taint skips destroy-time provisioners, and with prevent_destroy it makes every plan fail. "
+                "The configuration was not there to check."
+            )
         return
     blocks = {address: block for address in (*replace, *pulled_in) if (block := config.block(address))}
     if protected := [address for address, block in blocks.items() if block.prevent_destroy]:
         result = "Taint succeeds, and then every plan fails until you untaint" if tainting else "The plan will fail"
         yield f"prevent_destroy is set on {some_of(protected)}. {result}: lift it first."
     if tainting and (skipped := [each for each in replace if each in blocks and blocks[each].has_destroy_provisioner]):
-        yield f"Taint skips the destroy-time provisioners of {plural(len(skipped), 'instance')} ({some_of(skipped)}). -replace runs them, unless it creates first."
+        yield f"Taint skips the destroy-time provisioners of {some_of(skipped)}. A destroy-first -replace runs them."

@@ -9,7 +9,7 @@ from tfmend.address import Address
 from tfmend.analysis.findings import Verdict
 from tfmend.cli.guide import prompts
 from tfmend.cli.guide.execution import run_recovery
-from tfmend.cli.incident import Incident, NoEvidenceError, load
+from tfmend.cli.loading.incident import Incident, NoEvidenceError, load
 from tfmend.cli.options import EvidenceFlags
 from tfmend.cli.running import saved_plan
 from tfmend.errors import TfmendError

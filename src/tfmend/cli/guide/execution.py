@@ -8,7 +8,8 @@ from pathlib import Path
 from tfmend.address import Address
 from tfmend.analysis.verification import Flaw, objections
 from tfmend.cli.guide import prompts
-from tfmend.cli.incident import Incident, Scope, load
+from tfmend.cli.loading.incident import Incident, load
+from tfmend.cli.loading.runs import Scope
 from tfmend.cli.options import EvidenceFlags
 from tfmend.cli.running import SavedPlan, apply_and_keep, delete_evidence_if_settled, saved_plan
 from tfmend.errors import TfmendError

@@ -12,7 +12,8 @@ from tfmend.evidence.log.unwrap import BREAK, TERRAGRUNT_SIGN
 from tfmend.evidence.plan.printed import HEADER, PrintedChange
 
 _PHRASE = (
-    r"(Creating|Modifying|Destroying|Refreshing state|Still (?:creating|modifying|destroying)|Provisioning with '[\w-]+')"
+    r"(Creating|Modifying|Destroying|Refreshing state|Still (?:creating|modifying|destroying)"
+    r"|Provisioning with '[\w-]+')"
     r"\.\.\.|(Creation|Modifications|Destruction) complete after ([0-9hms.]+)"
 )
 _PROGRESS = re.compile(rf"({ADDRESS})(?: \((deposed object \w+|[\w-]+)\))?:(?: (?:{_PHRASE})?|$)(.*)")

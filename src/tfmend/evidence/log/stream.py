@@ -94,7 +94,7 @@ def read_message(line: str, builder: RunBuilder) -> None:
             action = Action.REPLACE  # how OpenTofu reports forget-then-create
         builder.planned(
             parse_address(message.change.resource.addr),
-            Change(action, reason, None, moved and parse_address(moved.addr) or None),
+            Change(action, reason, None, parse_address(moved.addr) if moved else None),
         )
     elif message.changes and message.changes.operation == "plan":
         builder.plan_ended(message.changes.add)

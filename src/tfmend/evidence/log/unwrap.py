@@ -39,13 +39,15 @@ _PREFIX = re.compile(
 _REPEAT = re.compile(r"::(?:debug::|set-output )")  # the setup-terraform wrapper prints everything again
 _NOISE = re.compile(
     r"\[(?:TRACE|DEBUG|INFO|WARN|ERROR)\] |##\[debug\]|At (?:line:\d|\S+:\d+ char:)|--$|```|</?details>"
-    r"|\+ (?:~+$|CategoryInfo|FullyQualifiedErrorId|.*2>&1)|Continued (?:in next|\w+ output from)|\*\*Warning\*\*: Output len"
+    r"|\+ (?:~+$|CategoryInfo|FullyQualifiedErrorId|.*2>&1)"
+    r"|Continued (?:in next|\w+ output from)|\*\*Warning\*\*: Output len"
 )
 _WRAPPERS_OWN = re.compile(
     r"(?:Error: )?(?:(?:Terraform|OpenTofu|Bash|PowerShell) (?:exited with code|command '\w+' failed)"
     r"|Process completed with exit|The operation was canceled|The process '[^']*+' failed with exit)"
     r"|\[(?:Pipeline|Container|command|[0-9A-Z]{26})\]|##\[|ERROR: (?:Job failed|script returned)|Operation failed: "
-    r"|exit status \d+(?:$|: running)|running ['\"]|\* Failed to execute|(?:\d+ )?errors? occurred|TIP \(|❯❯|Finish(?:ed|ing): "
+    r"|exit status \d+(?:$|: running)|running ['\"]|\* Failed to execute|(?:\d+ )?errors? occurred|TIP \(|❯❯"
+    r"|Finish(?:ed|ing): "
     r"|(?:INFO|WARN|ERRO)\[\d+\]|\*\*(?:Apply|Plan) |Cleaning up project|Uploading artifacts|Post job cleanup|---$"
     r"|Aborted by |Sending interrupt signal|script returned exit|Encountered an error eligible|Releasing state lock"
 )

@@ -13,6 +13,10 @@ from tfmend.evidence.state import State, read_state
 PULLED = "state pull"
 
 
+class NotPulledError(TfmendError):
+    pass
+
+
 class States(NamedTuple):
     true: State | None
     stale_backend: State | None = None
@@ -29,25 +33,26 @@ def live_state(folder: Folder, workspace: str, engine: Engine) -> State:
     local = folder.local_state(workspace)
     if local and kind_of(data := read_bytes(str(local))) is not Kind.ENCRYPTED_STATE:
         return read_state(str(local), data)
-    data = engine.capture("state", "pull")
+    try:
+        data = engine.capture("state", "pull")
+    except TfmendError as error:
+        raise NotPulledError(error.source, error.problem, error.next_step) from None
     return read_state(PULLED, data) if data.strip() else State(PULLED, {}, {})
 
 
 def found_state(folder: Folder, workspace: str, engine: Engine) -> State | None:
     """The live state in a working folder; in a folder of artifacts, the one state file there."""
     local = folder.local_state(workspace)
-    if folder.is_initialised:
-        try:
-            return live_state(folder, workspace, engine)
-        except TfmendError as error:
-            if local or (copy := folder.state()) is None:
-                raise TfmendError(
-                    error.source, error.problem, f"{error.next_step} Or pass a copy with --state."
-                ) from None
-            return copy
-    if local and (workspace != "default" or not (copy := folder.state())):
-        return state_file(str(local))
-    return copy if local else folder.state()
+    if local and workspace != "default":
+        return live_state(folder, workspace, engine)
+    if not folder.is_initialised:
+        return folder.state()
+    try:
+        return live_state(folder, workspace, engine)
+    except NotPulledError:
+        if local or (copy := folder.state()) is None:
+            raise
+        return copy
 
 
 def with_errored_state(state: State | None, folders: Sequence[Path], write_failed: bool) -> States:

@@ -1,0 +1,1 @@
+"""From flags and a folder to an incident."""
