@@ -53,7 +53,7 @@ class Address(NamedTuple):
 def parse_address(text: str) -> Address:
     """Raises ValueError for anything but the address of a resource instance."""
     match = _PARTS.fullmatch(text)
-    if not match:
+    if not match or match[3] == "module":
         raise ValueError("not a resource instance address")
     modules, mode, type_, name, key = match.groups()
     return Address(parse_module(modules[:-1]), type_, name, _parse_key(key), mode or "managed")

@@ -171,7 +171,9 @@ KILLED = Signature(
 
 _OUTCOME_UNKNOWN = (Cause.INTERRUPTED, Cause.TIMED_OUT, Cause.PROVIDER_CRASH, Cause.INCONSISTENT_RESULT)
 _BEFORE_ANY_CHANGE = (Cause.LOCKED, Cause.STALE_PLAN, Cause.PROVIDER_START)
-_BROKEN_CONNECTION = re.compile(r"connection reset|unexpected EOF|i/o timeout|broken pipe|transport is closing")
+_NO_CLEAR_ANSWER = re.compile(
+    r"connection reset|unexpected EOF|i/o timeout|broken pipe|is closing|Internal(?:Server)?(?:Error|Failure)"
+)
 _OBJECT_NAME = re.compile(r' (?:\([^()\s]{1,300}\)|"[^"\s]{1,300}")(?=:)')
 _MAX_TEXT = 20_000
 
@@ -222,8 +224,14 @@ def may_have_happened(run: Run, address: Address) -> bool:
     return any(map(_leaves_doubt, errors))
 
 
+def was_refused(run: Run, address: Address) -> bool:
+    """Whether a known error proves that an unfinished operation had no effect."""
+    errors = run.errors_by_address.get(address)
+    return not may_have_happened(run, address) and not any(classify(each) is UNMATCHED for each in errors or ())
+
+
 def _leaves_doubt(error: Diagnostic) -> bool:
     cause = classify(error).cause
     return cause in _OUTCOME_UNKNOWN or (
-        cause is Cause.OTHER and bool(_BROKEN_CONNECTION.search(error.summary + error.detail))
+        cause is Cause.OTHER and bool(_NO_CLEAR_ANSWER.search(error.summary + error.detail))
     )

@@ -21,7 +21,7 @@ _NAMED_IN_PROSE = re.compile(rf"(?:changes to|the plan for) ({ADDRESS})")
 
 
 def error_text(error: Diagnostic) -> str:
-    return f"{error.summary}: {error.detail}" if error.detail else error.summary
+    return f"{error.summary}\n{error.detail}" if error.detail else error.summary
 
 
 def failures_of(evidence: Evidence, mask: Callable[[str], str]) -> Iterator[Failure]:
@@ -115,7 +115,7 @@ def _failure(
         snippet = longer[1]
     block = evidence.config.block(address) if address and evidence.config and not error.location else None
     location = block.location if block else error.location
-    message = shorten(mask(error_text(error)), MAX_MESSAGE)
+    message = shorten(mask(error_text(error)).replace("\n", ": "), MAX_MESSAGE)
     return Failure(address, cause, advice, message, tuple(guidance), verb, seconds, location, snippet)
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tfmend.address import Address
-from tfmend.analysis.causes import applies_nothing, may_have_happened
+from tfmend.analysis.causes import applies_nothing, was_refused
 from tfmend.analysis.graph import TriggerGraph
 from tfmend.analysis.identity import is_generated
 from tfmend.evidence.belonging import is_garbled
@@ -149,7 +149,7 @@ class History:
         replacing = change is not None and change.action in REPLACING
         destroys = self.operations(address, since, Verb.DELETE)
         destroyed = [each_run for each_run, each in destroys if each.finished and address not in plan.deposed]
-        in_doubt = any(may_have_happened(each_run, address) for each_run, _ in creates)
+        in_doubt = not all(was_refused(each_run, address) for each_run, _ in creates)
         if not destroyed and not in_doubt and self.silence_is_proof(since):
             return Fate.OLD
         if (old_id or in_doubt) and self.has_generated_id(address, since):

@@ -10,6 +10,7 @@ from tfmend.analysis.forecast import Forecast
 from tfmend.analysis.history import Fate, History
 from tfmend.evidence.bundle import Settlement
 from tfmend.evidence.log.model import Verb
+from tfmend.evidence.log.model import Ending
 from tfmend.evidence.plan.model import CREATING, Action, Coverage
 
 _Ruling = tuple[Verdict, str, str | None]  # verdict, reason, what would settle it
@@ -89,7 +90,8 @@ class Judge:
         if fate is Fate.UNSURE:
             if next_action is Action.CREATE:
                 return Verdict.PENDING, "The new plan found it gone, and creates it.", None
-            return Verdict.UNKNOWN, f"{fate.value}.", _LOOK
+            moot = "The new plan replaces it either way, so no -replace is needed." if next_action in CREATING else None
+            return Verdict.UNKNOWN, f"{fate.value}.", moot or _LOOK
         if not debt.certain:
             reason = "Its trigger changed, but the evidence does not show whether that fired this reference."
             return (
@@ -118,6 +120,11 @@ class Judge:
             return Verdict.AT_RISK, f"{old}, and {trigger} may not fire again: {why}.", _NEXT_PLAN
         if own.replace is MAYBE or own.may_be_gone:
             return Verdict.AT_RISK, f"{old}, and a plain plan may leave it: {own.why}.", _NEXT_PLAN
+        plan, run = self._evidence.attempts[-1]
+        if plan.coverage in (Coverage.INFERRED, Coverage.FRAGMENT) and not (run and run.ending is Ending.COMPLETE):
+            planned = (self._history.latest(each) for each in (address, *debt.triggers[:1]))
+            if not any(each and each.change.forced is not None for each in planned):
+                return Verdict.AT_RISK, f"{old}, and no whole plan shows what else was to change.", _NEXT_PLAN
         if self._history.all_applied or debt.triggers or debt.origin is Origin.REQUESTED:
             return Verdict.LOST, f"{old}, and no trigger will fire again.", None
         return Verdict.AT_RISK, f"{old}, and the evidence does not show its trigger.", _NEXT_PLAN

@@ -4,6 +4,9 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise
+
+from tfmend.address import ADDRESS
 
 BREAK = "\0"
 """Stands for a wrapper's own line, which ends the error above it."""
@@ -13,10 +16,12 @@ _TIME = r"\d\d:\d\d:\d\d"
 _STAMP = rf"\d{{4}}-\d\d-\d\dT{_TIME}(?:\.\d{{1,9}})?(?:Z|[+-]\d\d:?\d\d)"
 _LEVEL = "STDOUT|STDERR|INFO|WARN|ERROR|DEBUG|TRACE"
 _GITLAB = re.compile(r"\.\d{6}Z ([0-9a-f]{2}[OE])([ +])")
-_ENVELOPE = re.compile(r'\{"(?:time|level|msg|prefix)":|\btime=\S{1,40} level=')
+_ENVELOPE = re.compile(r'\{"(?:time|level|msg|prefix)":|time=\S{1,40} level=')
 _KEY_VALUE = re.compile(r"time=\S++ level=\w++(?: prefix=(\S++))?(?: tf-path=\S++)? msg=(.*)")
 # Jenkins notes go first, or their base64 would fuse with the text.
 _DECORATION = re.compile(r"[\x1b←]\[8mha:[A-Za-z0-9+/=]*+|[\x1b←]\[[0-9;?]{0,40}[A-Za-z]|[\x00\x02\x03\ufeff]")
+_WHOLE_PROGRESS = re.compile(rf"{ADDRESS}: (?:[A-Z][a-z ]+\.\.\.|\w+ complete after \w+s)(?: \[.*\])?$")
+_NEW_LINE = re.compile(rf"{ADDRESS}(?: \(.*\))?: [A-Z]|[│╷╵]|Error: ")
 _CODE_PAGES = ("cp437", "cp850", "cp1252", "cp866")
 
 _PREFIX = re.compile(
@@ -58,15 +63,17 @@ _ATLANTIS_PROJECT = re.compile(
 
 def unwrap(text: str) -> list[tuple[str, str]]:
     """(unit, line) for every line that is not blank. The unit is a Terragrunt unit or an Atlantis project."""
-    lines = text.split("\n")
-    # Each can hide the other, so they come off in turn.
-    for _ in range(2):
+    # An envelope can hide a split line and a split can break an envelope, so they come off in turn.
+    for _ in range(4):
+        before = text
         if 'msg":' in text or " msg=" in text:
-            lines = [inner for line in lines for inner in _open_envelope(line.removesuffix("\r"))]
+            text = "\n".join(inner for line in text.split("\n") for inner in _open_envelope(line.removesuffix("\r")))
         if _GITLAB.search(text):
-            lines = _join_continuations(lines)
-    text = _DECORATION.sub("", _repair_code_page("\n".join(lines)))
-    return list(_peel(text.replace("\r", "\n").split("\n")))
+            text = "\n".join(_join_continuations(text.split("\n")))
+        if text == before:
+            break
+    text = _DECORATION.sub("", _repair_code_page(text))
+    return list(_peel(_join_hard_wraps(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"))))
 
 
 def _open_envelope(line: str) -> list[str]:
@@ -78,7 +85,7 @@ def _open_envelope(line: str) -> list[str]:
     if pairs := _KEY_VALUE.match(line, found.start()):
         message, _, late_unit = pairs[2].partition(" prefix=[")
         unit = pairs[1] or late_unit.strip("] ")
-    elif not _GITLAB.search(line, 0, found.start()) or line.endswith("}"):
+    else:
         with suppress(ValueError, RecursionError):
             record = json.loads(line[found.start() :])
             unit, message = record.get("prefix") or record.get("working-dir"), record.get("msg")
@@ -101,6 +108,21 @@ def _join_continuations(lines: list[str]) -> list[str]:
         joined.append([line])
         if stamp:
             latest[stamp[1]] = joined[-1]
+    return ["".join(parts) for parts in joined]
+
+
+def _join_hard_wraps(lines: list[str]) -> list[str]:
+    """A copy from a terminal breaks every long line at one width, even inside a word."""
+    width = max(map(len, lines))
+    pairs = (pair for pair in pairwise(lines) if len(pair[0]) == width <= 300)
+    if not any(_WHOLE_PROGRESS.match(line + rest) and not _WHOLE_PROGRESS.match(line) for line, rest in pairs):
+        return lines
+    joined: list[list[str]] = [[""]]
+    for line in lines:
+        if len(joined[-1][-1]) == width and not _NEW_LINE.match(line):
+            joined[-1].append(line)
+        else:
+            joined.append([line])
     return ["".join(parts) for parts in joined]
 
 

@@ -1,0 +1,17 @@
+import os
+
+import pytest
+
+from tests.story import Story
+
+
+@pytest.fixture(autouse=True)
+def _plain_environment(monkeypatch):
+    for name in [name for name in os.environ if name.startswith(("TF_", "TFMEND_", "GITHUB_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("CHECKPOINT_DISABLE", "1")
+
+
+@pytest.fixture
+def story(tmp_path):
+    return Story(tmp_path)

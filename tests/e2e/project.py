@@ -1,0 +1,121 @@
+"""A real root module on terraform_data, whose provisioners keep a ledger of every create."""
+
+import json
+from collections import Counter
+
+from tests.support import environment, run, tfmend
+
+KEYS = ["plain", 'say "hi"', "it's $HOME", "${x}: é"]
+WORKERS = [f"worker {key}" for key in KEYS]
+STRANDED = Counter([*WORKERS, "announce"])
+
+
+def resource(name, body="", label=None):
+    return f"""
+resource "terraform_data" "{name}" {{
+  {body}
+  provisioner "local-exec" {{
+    command     = "printf '%s\\\\n' \\"$LABEL\\" >> ../ledger"
+    environment = {{ LABEL = "{label or name}" }}
+  }}
+}}
+"""
+
+
+def triggered_by(trigger):
+    return f"\nlifecycle {{\ncreate_before_destroy = true\nreplace_triggered_by = [terraform_data.{trigger}]\n}}"
+
+
+CONFIGURATION = (
+    """
+variable "release" { type = number }
+variable "token" {
+  default   = "none"
+  sensitive = true
+}
+resource "terraform_data" "settings" { input = var.release }
+resource "terraform_data" "gate" {
+  triggers_replace = terraform_data.settings.output
+  provisioner "local-exec" {
+    command = "if test -e ../hang; then touch ../hanging; sleep 60; fi; test ! -e ../fail"
+  }
+}
+"""
+    + resource(
+        "worker",
+        f"for_each = toset({json.dumps(KEYS).replace('${', '$${')})\ndepends_on = [terraform_data.gate]"
+        + triggered_by("settings"),
+        "worker ${each.key}",
+    )
+    + resource("announce", triggered_by("worker"))
+    + resource("bystander", "depends_on = [terraform_data.settings]")
+)
+
+
+class Project:
+    def __init__(self, folder, engine):
+        self.folder, self.engine = folder, engine
+        self.env = environment(TFMEND_ENGINE=engine)
+        folder.mkdir(parents=True)
+
+    def deploy(self, configuration=CONFIGURATION, workspace=None):
+        """Apply release 1, and leave release 2 to come."""
+        (self.folder / "main.tf").write_text(configuration, encoding="utf-8")
+        self.release(1)
+        self.ok("init")
+        if workspace:
+            self.ok("workspace", "new", workspace)
+        self.ok("apply", "-auto-approve")
+        self.release(2)
+        self.beside("ledger").write_text("")
+        return self
+
+    def release(self, number):
+        (self.folder / "terraform.tfvars").write_text(f"release = {number}\n")
+
+    def beside(self, name):
+        return self.folder.parent / name
+
+    def fail(self, *plan_args, style=()):
+        """A saved plan whose apply stops at the gate. Leaves tfplan and apply.log."""
+        self.ok("plan", "-out=tfplan", *plan_args)
+        self.beside("fail").touch()
+        result = self.run("apply", *style, "tfplan")
+        self.beside("fail").unlink()
+        assert result.returncode == 1
+        (self.folder / "apply.log").write_text(result.stdout + result.stderr, encoding="utf-8")
+        return self
+
+    def run(self, *args):
+        return run(self.engine, *args, cwd=self.folder, env=self.env)
+
+    def ok(self, *args):
+        result = self.run(*args)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    def tfmend(self, *args, stdin=""):
+        return tfmend(*args, cwd=self.folder, env=self.env, stdin=stdin)
+
+    def report(self, *args):
+        result = self.tfmend("analyze", "--format", "json", *args)
+        assert result.returncode == 0, result.stderr
+        return json.loads(result.stdout)
+
+    def recover(self, *args, shell=("sh",)):
+        """Pipe the script to a shell in another folder."""
+        printed = self.tfmend("commands", "--apply", *args)
+        assert printed.returncode == 0, printed.stderr
+        return run(*shell, stdin=printed.stdout, cwd=self.folder.parent, env=self.env)
+
+    @property
+    def created(self):
+        return Counter(self.beside("ledger").read_text(encoding="utf-8").splitlines())
+
+    @property
+    def is_settled(self):
+        return self.run("plan", "-detailed-exitcode").returncode == 0
+
+    @property
+    def kept(self):
+        return sorted(path.name for path in (self.folder / ".tfmend").rglob("*") if path.is_file())

@@ -1,0 +1,101 @@
+import json
+import re
+from xml.etree import ElementTree
+
+import jsonschema
+import pytest
+from markdown_it import MarkdownIt
+
+from tests.story import FAILED, LAST
+from tests.support import FIXTURES, INCIDENTS, ROOT, incident, report
+from tfmend.address import Address, parse_address
+from tfmend.report.github import annotations, step_outputs
+from tfmend.report.junit import junit_report
+from tfmend.report.markdown import markdown_report
+from tfmend.report.terminal import show
+from tfmend.report.text import text_report
+
+SCHEMA = json.loads((ROOT / "docs" / "report.schema.json").read_text())
+NASTY = [
+    "a|b\\|",
+    "`` ``` `",
+    '"]; click n0 "x',
+    "<img src=x>]]>&",
+    "\n::error::x %0A",
+    "##[error]x ##vso[task.x]",
+    "\x1b[2J\x07",
+    "[a](b) **c** @d",
+]
+
+
+def closed(schema):
+    """The published schema lets later releases add keys. This release must not have any that it lacks."""
+    if isinstance(schema, dict):
+        return {key: closed(value) for key, value in schema.items()} | (
+            {"additionalProperties": False} if "required" in schema else {}
+        )
+    return schema
+
+
+@pytest.mark.parametrize("evidence", [{}, {"logs": ["apply.log"]}], ids=["whole", "no plan"])
+@pytest.mark.parametrize("name", INCIDENTS)
+def test_the_report_fits_its_schema(name, evidence):
+    assert list(jsonschema.Draft202012Validator(closed(SCHEMA)).iter_errors(report(FIXTURES / name, **evidence))) == []
+
+
+def lost_report(story, addresses, error="no"):
+    story.resource("cloud_vm.t", ["update"], size="large")
+    for address in addresses:
+        story.resource(str(address), LAST, triggers="cloud_vm.t")
+    story.updated("cloud_vm.t", size="large").log(f"{addresses[0]}: Creating...").error(addresses[0], error).log(FAILED)
+    return incident(story.write()).report()
+
+
+@pytest.fixture
+def nasty(story):
+    return lost_report(story, [Address("", "cloud_vm", "d", key) for key in NASTY], " ".join(NASTY).replace("\n", " "))
+
+
+def test_markdown_keeps_text_as_text(nasty):
+    tokens = MarkdownIt().enable("table").parse(markdown_report(nasty))
+
+    inline = [child for token in tokens for child in token.children or ()]
+    cells = [tokens[index + 1] for index, token in enumerate(tokens) if token.type == "td_open"]
+    assert sorted(parse_address(cell.children[0].content).key for cell in cells[1::4]) == sorted(NASTY)
+    assert {each.content for each in inline if each.type == "html_inline"} <= {"<br>", "<sub>", "</sub>"}
+    assert not [each for each in inline if each.type in ("link_open", "image")]
+    assert [token.info for token in tokens if token.type == "fence"] == ["mermaid", "text", "text", "sh", "sh", "sh"]
+    (picture,) = (token.content for token in tokens if token.info == "mermaid")
+    assert all(
+        re.fullmatch(r'  (n\d+ --> )?n\d+\["[\w .,()#;-]+(<br>lost)?"\](:::lost)?', line)
+        for line in picture.splitlines()[1:-4]
+    )
+
+
+def test_junit_keeps_text_as_text(nasty):
+    failed = [
+        case
+        for case in ElementTree.fromstring(junit_report(nasty)).iter("testcase")
+        if case.find("failure") is not None
+    ]
+    assert sorted(parse_address(case.get("name")).key for case in failed) == sorted(NASTY)
+
+
+def test_no_line_is_a_ci_command_but_the_annotation(nasty, capsys):
+    show(text_report(nasty))
+    (annotation,) = annotations(nasty, "a,b")
+
+    text = capsys.readouterr().out + annotation.removeprefix("::error ")
+    assert not re.search(r"::error|##\[|##vso|[\x00-\x09\x0b-\x1f]", text)
+    assert annotation.startswith("::error file=a%2Cb/main.tf,") and not re.search("\n|%0A", annotation)
+    assert len(step_outputs(nasty).splitlines()) == 3
+
+
+@pytest.mark.parametrize("key", ["k", "<" * 400])
+def test_markdown_stays_under_the_comment_limit_and_says_what_it_cut(story, key):
+    text = markdown_report(
+        lost_report(story, [Address("", "cloud_vm", f"d{number % 100}", f"{key}{number}") for number in range(2000)])
+    )
+
+    assert len(text.encode()) < 65_536
+    assert "more instances" in text and "too long for a comment" in text

@@ -1,0 +1,141 @@
+"""Made-up evidence in the engines' formats, for rules that no recording isolates."""
+
+import json
+import uuid
+
+from tests.support import report, verdicts
+from tfmend.address import parse_address
+
+LATER = object()  # known after apply
+FIRST, LAST = ["delete", "create"], ["create", "delete"]
+FAILED = "\nError: the API said no\n"
+
+
+def new_id():
+    return str(uuid.uuid4())
+
+
+class Story:
+    """Add resources as the plan saw them, then change `objects` and `log` to what the apply left."""
+
+    def __init__(self, folder, version="1.9.8", registry="registry.terraform.io"):
+        self.folder, self.version, self.provider = folder, version, f"{registry}/acme/cloud"
+        self.changes, self.prior, self.objects, self.deposed = [], {}, {}, {}
+        self.blocks, self.dependencies, self.tainted, self.lines = {}, {}, set(), []
+
+    def resource(
+        self,
+        address,
+        actions=("no-op",),
+        *,
+        triggers="",
+        reason=None,
+        forced=(),
+        id=None,
+        lifecycle="",
+        before=None,
+        **after,
+    ):
+        """`actions=None` leaves it out of the plan, as -target does."""
+        parsed = parse_address(address)
+        old = {"id": id or new_id(), "size": "small", "stamp": "one"} | (before or {})
+        self.prior[address] = self.objects[address] = old
+        self.dependencies[address] = [
+            ".".join(each.strip().split("[")[0].split(".")[:2]) for each in triggers.split(",") if each
+        ]
+        arguments = "".join(f"  {name} = var.x\n" for name in {"size", *after} - {"stamp"})
+        rules = f"  lifecycle {{\n    replace_triggered_by = [{triggers}]\n    {lifecycle}\n  }}\n" if triggers else ""
+        self.blocks[parsed.block] = f'resource "{parsed.type}" "{parsed.name}" {{\n{arguments}{rules}}}\n'
+        if actions is None:
+            return self
+        new = (
+            old
+            | ({"id": LATER} if "create" in actions else {})
+            | ({} if "no-op" in actions else {"stamp": LATER})
+            | after
+        )
+        change = {
+            "actions": list(actions),
+            "before": None if list(actions) == ["create"] else old,
+            "after": {name: value for name, value in new.items() if value is not LATER},
+            "after_unknown": {name: True for name, value in new.items() if value is LATER},
+            "replace_paths": [[name] for name in forced],
+        }
+        if reason is None and len(actions) == 2:
+            reason = "replace_by_triggers" if triggers else "replace_because_cannot_update"
+        self.changes.append(
+            {"address": address, "provider_name": self.provider, "action_reason": reason or "", "change": change}
+        )
+        if list(actions) == ["create"]:
+            del self.prior[address], self.objects[address]
+        return self
+
+    def log(self, *lines):
+        self.lines += lines
+        return self
+
+    def saved(self, address, **values):
+        self.objects[address] = self.objects.get(address, {}) | values
+        return self
+
+    def updating(self, address):
+        return self.log(f"{address}: Modifying... [id={self.objects[address]['id']}]")
+
+    def updated(self, address, **values):
+        self.updating(address).saved(address, **values)
+        return self.log(f"{address}: Modifications complete after 1s [id={self.objects[address]['id']}]")
+
+    def destroyed(self, address):
+        old = self.objects.pop(address)
+        return self.log(f"{address}: Destroying... [id={old['id']}]", f"{address}: Destruction complete after 1s")
+
+    def created(self, address, id=None, **values):
+        self.saved(address, id=id or new_id(), **values)
+        return self.log(
+            f"{address}: Creating...", f"{address}: Creation complete after 1s [id={self.objects[address]['id']}]"
+        )
+
+    def error(self, address, text="the API said no"):
+        return self.log(
+            "",
+            f"Error: {text}",
+            "",
+            f"  with {address},",
+            '  on main.tf line 1, in resource "a" "b":',
+            "   1: resource {",
+            "",
+        )
+
+    def write(self):
+        plan = {
+            "format_version": "1.2",
+            "terraform_version": self.version,
+            "resource_changes": self.changes,
+            "prior_state": self._state(self.prior, set(), {}),
+        }
+        (self.folder / "plan.json").write_text(json.dumps(plan))
+        (self.folder / "state.json").write_text(json.dumps(self._state(self.objects, self.tainted, self.deposed)))
+        (self.folder / "main.tf").write_text("".join(self.blocks.values()), encoding="utf-8")
+        (self.folder / "apply.log").write_text("\n".join(self.lines) + "\n", encoding="utf-8")
+        return self.folder
+
+    def report(self, **evidence):
+        defaults = {"plan": "plan.json", "state": "state.json", "logs": ["apply.log"] if self.lines else []}
+        return report(self.write(), **defaults | evidence)
+
+    def verdicts(self, **evidence):
+        return verdicts(self.report(**evidence))
+
+    def _state(self, objects, tainted, deposed):
+        def entry(address, values):
+            marks = {name: True for name in values if name == "hidden"}
+            return {
+                "address": address,
+                "values": values,
+                "sensitive_values": marks,
+                "depends_on": self.dependencies.get(address),
+            }
+
+        resources = [entry(address, values) | {"tainted": address in tainted} for address, values in objects.items()]
+        resources += [entry(address, values) | {"deposed_key": "0a1b2c3d"} for address, values in deposed.items()]
+        return {"format_version": "1.0", "values": {"root_module": {"resources": resources}}}
