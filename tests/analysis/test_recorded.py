@@ -62,7 +62,7 @@ def test_less_evidence_costs_certainty_but_not_safety(name, mix):
         allowed = {"lost": {"at_risk"}, "pending": {"at_risk"}, "done": set()}[truth] | {truth, "unknown"}
         assert said.get(address) in allowed or (address not in said and (found["unchecked"] or address in pulled_in))
     assert set(found["replace"]) <= TRUTH[name][0].keys()
-    assert bool(found["unchecked"]) == (mix == "no plan at all")
+    assert bool(found["unchecked"]) == (mix == "no plan at all" and name != "targeted-apply")  # -json replays the plan
 
 
 def test_the_headline_names_its_trigger_and_its_line():

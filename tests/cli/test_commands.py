@@ -108,7 +108,7 @@ def test_without_a_terminal_the_wizard_points_to_commands(args):
     assert (result.returncode, "tfmend commands" in result.stderr) == (2, True)
 
 
-@pytest.mark.parametrize("command", ["analyze", "commands", "verify", "wizard", "apply", "ci", "stack"])
+@pytest.mark.parametrize("command", ["analyze", "commands", "verify", "wizard", "apply", "applied", "ci", "stack"])
 def test_help_has_an_example(command):
     assert "Example: " in tfmend(command, "--help").stdout
 

@@ -31,7 +31,7 @@ class Screen:
 
     def answer(self, prompt, keys):
         """Wait until `prompt` is on the screen and the screen is still, then type."""
-        deadline = time.monotonic() + 120
+        deadline = time.monotonic() + 60
         while time.monotonic() < deadline:
             try:
                 self._read()

@@ -139,7 +139,7 @@ def test_an_encrypted_plan_and_state(tmp_path):
     assert project.tfmend("apply", "-auto-approve").returncode == 0
     assert project.created == STRANDED
     project.release(3)
-    assert project.fail().recover("--log", "apply.log").returncode == 0
+    assert len(project.fail().report("--log", "apply.log")["replace"]) == 5
 
 
 NAMED = f"""{REQUIRED_PROVIDERS}
@@ -175,9 +175,9 @@ def test_a_named_instance_is_not_proposed_twice(project, stranded_bucket):
         assert [each["verdict"] for each in project.report(*flags)["replacements"]] == ["done"]
 
 
-def test_after_a_script_a_named_instance_is_at_most_unknown(project, stranded_bucket):
+def test_nor_after_a_script(project, stranded_bucket):
     assert project.recover().returncode == 0
-    assert project.report()["replace"] == []
+    assert [each["verdict"] for each in project.report()["replacements"]] == ["done"]
 
 
 def test_an_interrupted_create_is_a_likely_orphan_and_a_failed_update_may_be_saved(project, stranded_bucket):

@@ -145,9 +145,8 @@ def test_through_terragrunt(tmp_path):
         project.ok("apply", "-auto-approve", "-var=release=1")
         project.beside("ledger").write_text("")
         project.beside("fail").touch()
-        (project.folder / "apply.log").write_text(
-            "".join((lambda done: (done.stdout, done.stderr))(project.run("apply", "-auto-approve", "-var=release=2")))
-        )
+        failed = project.run("apply", "-auto-approve", "-var=release=2")
+        (project.folder / "apply.log").write_text(failed.stdout + failed.stderr)
         project.beside("fail").unlink()
 
         result = project.recover("--strategy", "taint", "--", "-var=release=2")

@@ -43,7 +43,7 @@ def test_what_verify_objects_to(project):
 @pytest.fixture
 def three_lost_with_sixty_dependents(tmp_path):
     head = CONFIGURATION.partition('resource "terraform_data" "worker"')[0]
-    lost = f'resource "terraform_data" "lost" {{\ncount = 3\ndepends_on = [terraform_data.gate]{triggered_by("settings")}\n}}\n'
+    lost = resource("lost", "count = 3\ndepends_on = [terraform_data.gate]" + triggered_by("settings"))
     fan = f'resource "terraform_data" "fan" {{\ncount = 60{triggered_by("lost")}\n}}\n'
     return Project(tmp_path / "infra", require("tofu")).deploy(head + lost + fan).fail()
 

@@ -46,8 +46,9 @@ def test_it_asks_for_the_evidence_and_settles_a_risk_with_a_fresh_plan(project):
     (project.deploy().fail().folder / "apply.log").unlink()
     (project.folder / "tfplan").rename(project.beside("failed.tfplan"))
     answers = [
-        ("The saved plan", "../failed.t\t"),
-        ("failed.tfplan", ENTER),
+        ("The saved plan", "../failed.t"),
+        ("failed.tfplan", "\t"),
+        ("../failed.tfplan", ENTER * 2),
         ("The apply's log", ENTER),
         ("The state", ENTER),
         ("Any -var", ENTER),
@@ -68,14 +69,15 @@ def test_unknowns_and_500_instances_at_80_columns(story):
         story.resource(f"cloud_vm.{name}", LAST, triggers="cloud_vm.t", id=name * 3)
     screen = Screen(story.write(), environment(), "wizard")
 
+    screen.answer("settle 500 at risk", ENTER)
     screen.answer("Unknown 1 of 3", DOWN + ENTER).answer("Unknown 2 of 3", DOWN * 3 + ENTER).answer(
         "Replace which of 501", " "
     )
-    assert 'key-000"]  lost' in screen.text and "Replace which" in screen.text
+    assert 'key-000"]  at risk' in screen.text and "Replace which" in screen.text
     screen.answer("Replace which", ENTER).answer("How?", ENTER).answer("500 instances to replace", ENTER)
 
     assert screen.end() == 0
-    planned = screen.output.partition("terraform plan")[2].partition("-out")[0]
+    planned = screen.output.partition("tofu plan")[2].partition("-out")[0]
     assert [each in planned for each in ("key-000", "key-001", "cloud_vm.a ", "cloud_vm.b ")] == [
         False,
         True,

@@ -56,7 +56,7 @@ def test_local_and_installed_modules(tmp_path):
     config = config_of(
         tmp_path,
         {
-            "main.tf": 'module "local" {\n  source = "./m"\n  count = 2\n}\nmodule "absent" {\n  source = "acme/x/z"\n}\n',
+            "main.tf": 'module "local" {\n  source = "./m"\n}\nmodule "absent" {\n  source = "acme/x/z"\n}\n',
             "m/main.tf": 'module "remote" {\n  source = "acme/x/y"\n}\n',
             ".terraform/modules/modules.json": json.dumps(manifest),
             ".terraform/modules/local.remote/main.tf": resource("d"),

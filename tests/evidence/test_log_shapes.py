@@ -61,16 +61,54 @@ LAYERS = {
 }
 SHAPES = LAYERS | {
     "azure devops": azure,
-    "github wrapper": lambda lines: ["[command]/t/terraform-bin apply", *lines[:-1], lines[-1] + "::debug::stdout: " + "%0A".join(lines), "Error: Terraform exited with code 1."],
-    "atlantis": prefixed("", ["Ran Apply for dir: `a` workspace: `default`", "**Apply Error**", "<details><summary>Show Output</summary>", "```"], ["```", "</details>"]),
-    "hcp": prefixed("", ["\x02Terraform v1.15.5", "on linux_amd64", "Initializing plugins and modules..."], ["Operation failed: failed running terraform apply (exit 1)\x03"]),
-    "spacelift": lambda lines: ["[01J9ZZZZZZZZZZZZZZZZZZZZZZ] Applying changes...", *(line.replace("module.", "mmodule.", line.startswith("module.")) for line in lines)],
-    "debug lines": lambda lines: [part for line in lines for part in (line, f"{STAMP}.321+0200 [DEBUG] provider: Error: AccessDenied")],
+    "github wrapper": lambda lines: [
+        "[command]/t/terraform-bin apply",
+        *lines[:-1],
+        lines[-1] + "::debug::stdout: " + "%0A".join(lines),
+        "Error: Terraform exited with code 1.",
+    ],
+    "atlantis": prefixed(
+        "",
+        [
+            "Ran Apply for dir: `a` workspace: `default`",
+            "**Apply Error**",
+            "<details><summary>Show Output</summary>",
+            "```",
+        ],
+        ["```", "</details>"],
+    ),
+    "hcp": prefixed(
+        "",
+        ["\x02Terraform v1.15.5", "on linux_amd64", "Initializing plugins and modules..."],
+        ["Operation failed: failed running terraform apply (exit 1)\x03"],
+    ),
+    "spacelift": lambda lines: [
+        "[01J9ZZZZZZZZZZZZZZZZZZZZZZ] Applying changes...",
+        *(line.replace("module.", "mmodule.", line.startswith("module.")) for line in lines),
+    ],
+    "debug lines": lambda lines: [
+        part for line in lines for part in (line, f"{STAMP}.321+0200 [DEBUG] provider: Error: AccessDenied")
+    ],
     "no indent, padded": lambda lines: [line.strip() + "   " for line in lines],
     "printed twice": lambda lines: lines + lines,
     "escape as an arrow": lambda lines: [line.replace("\x1b", "←") for line in lines],
-    "powershell error record": lambda lines: [part for line in lines for part in (["terraform : " + line, "At line:1 char:1", "+ terraform apply 2>&1", "+ ~~~~~", "    + CategoryInfo : NotSpecified", "    + FullyQualifiedErrorId : NativeCommandError"] if "Error: " in line else [line])],
-}  # fmt: skip
+    "powershell error record": lambda lines: [
+        part
+        for line in lines
+        for part in (
+            [
+                "terraform : " + line,
+                "At line:1 char:1",
+                "+ terraform apply 2>&1",
+                "+ ~~~~~",
+                "    + CategoryInfo : NotSpecified",
+                "    + FullyQualifiedErrorId : NativeCommandError",
+            ]
+            if "Error: " in line
+            else [line]
+        )
+    ],
+}
 LOGS = ["aws-same-id", "aws-hung-listener-rule", "aws-waf-propagation", "targeted-apply"]
 
 

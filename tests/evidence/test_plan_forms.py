@@ -92,7 +92,7 @@ SAVED_AS = {
         text.replace('"change":{', '"novel":[1],"change":{').replace('"mode"', '"novel":1,"mode"').encode()
     ),
     "wrapped": lambda text: (
-        f"[command]/t/terraform-bin show\n{text}::debug::Terraform exited with code 0.\n::debug::stdout: {text}".encode()
+        f"[command]terraform-bin\n{text}::debug::Terraform exited with code 0.\n::debug::stdout: {text}".encode()
     ),
 }
 

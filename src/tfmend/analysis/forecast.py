@@ -166,7 +166,7 @@ class Forecast:
         if replace is YES and self._may_have_been_overwritten(address, since):
             replace, why = MAYBE, "a create under the same id may have taken effect"
         if gone and not replace:
-            why = "its destroy may have taken effect"
+            why = "a destroy may have happened without reaching state"
         return Outlook(NO, replace, update, gone, change, why)
 
     def _may_update(self, address: Address, delta: Delta) -> bool:

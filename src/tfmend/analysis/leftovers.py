@@ -64,7 +64,7 @@ def _unsaved_state(evidence: Evidence) -> Iterator[Leftover]:
         runs
         and runs[-1].state_write_failed
         and not runs[-1].state_recovered
-        and not (state and _holds_work_of(evidence.attempts[-1], state))
+        and not (state and _holds_work_of(next(each for each in evidence.attempts if each.run is runs[-1]), state))
     ):
         detail = (
             "The run could not save its state. Get errored.tfstate from the folder where it ran; "

@@ -9,8 +9,7 @@ from tfmend.analysis.firing import MAYBE, YES
 from tfmend.analysis.forecast import Forecast
 from tfmend.analysis.history import Fate, History
 from tfmend.evidence.bundle import Settlement
-from tfmend.evidence.log.model import Verb
-from tfmend.evidence.log.model import Ending
+from tfmend.evidence.log.model import Ending, Verb
 from tfmend.evidence.plan.model import CREATING, Action, Coverage
 
 _Ruling = tuple[Verdict, str, str | None]  # verdict, reason, what would settle it

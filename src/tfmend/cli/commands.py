@@ -97,7 +97,6 @@ def commands(
 
 def _render(report: "Report", choices: Choices, output: Format) -> str:
     from tfmend.cli.repository import path_in_repository
-    from tfmend.recovery.model import Role
     from tfmend.recovery.script import atlantis_comment, script
     from tfmend.report.document import json_commands
 
@@ -111,7 +110,7 @@ def _render(report: "Report", choices: Choices, output: Format) -> str:
             return json_commands(
                 replace(
                     recovery,
-                    steps=tuple(step for step in recovery.steps if choices.apply or step.role is not Role.APPLY),
+                    steps=tuple(step for step in recovery.steps if choices.apply or not step.needs_apply),
                 )
             )
         case Format.ATLANTIS:

@@ -60,9 +60,8 @@ class GuardedApply:
                 if isinstance(planned, int):
                     return planned
                 saved = planned
-                variables = (
-                    self.arguments.variables if saved.plan.needs_variables_at_apply or saved.plan.serial is None else []
-                )
+                again = saved.plan.has_ephemeral_variables or saved.plan.engine.checks_variables_at_apply
+                variables = self.arguments.variables if again else []
             code = apply_and_keep(engine, self.store, saved, [*self.arguments.apply, *variables])
             self._account(code, quiet=earlier is None)
             return code

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from tfmend.cli.analyze import analyze
+from tfmend.cli.applied import applied
 from tfmend.cli.apply import apply
 from tfmend.cli.ci import ci
 from tfmend.cli.commands import WithPlanArguments, commands
@@ -27,6 +28,7 @@ app.command(
     context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
     options_metavar="[OPTIONS] [ENGINE_ARGS]",
 )(apply)
+app.command()(applied)
 app.command()(ci)
 app.command()(stack)
 

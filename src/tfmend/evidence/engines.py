@@ -26,6 +26,11 @@ class EngineVersion:
         return self.name == TOFU or self.numbers < (1, 14, 1)
 
     @property
+    def checks_variables_at_apply(self) -> bool:
+        """OpenTofu refuses a saved plan whose -var overrode terraform.tfvars, unless it is given that -var again."""
+        return self.name == TOFU and self.numbers >= (1, 11)
+
+    @property
     def fires_on_create(self) -> bool | None:
         """Whether a trigger that is only created fires. None when the evidence cannot tell."""
         if self.name == TERRAFORM or () < self.numbers < (1, 12):

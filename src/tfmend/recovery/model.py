@@ -18,6 +18,7 @@ class Role(StrEnum):
     PLAN = "plan"
     VERIFY = "verify"
     APPLY = "apply"
+    RECORD = "record"
 
 
 class Step(NamedTuple):
@@ -31,6 +32,11 @@ class Step(NamedTuple):
     blocker: Blocker | None = None
     """Later steps wait until the user has dealt with this."""
     stdout_to: str | None = None
+
+    @property
+    def needs_apply(self) -> bool:
+        """Whether a recovery that only plans leaves it out."""
+        return self.role in (Role.APPLY, Role.RECORD)
 
 
 @dataclass(frozen=True)

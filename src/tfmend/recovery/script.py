@@ -97,8 +97,9 @@ def script(recovery: Recovery, shell: Shell, folder: str) -> str:
         lines += _comment(f"Warning: {warning}")
     stopped = False
     for step, following in zip(steps, (*steps[1:], None), strict=True):
-        if step.role is Role.APPLY and not recovery.applies:
-            lines += ["", "# Read the plan, then run it. --apply adds that to this script."]
+        if step.needs_apply and not recovery.applies:
+            if step.role is Role.APPLY:
+                lines += ["", "# This script only plans. `tfmend commands --apply` prints the rest."]
             continue
         lines += ["", *_comment(f"{step.title}. {step.detail}")]
         waits = step.role is Role.SAVE_STATE and not recovery.applies

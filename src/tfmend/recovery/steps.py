@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from tfmend.address import Address
 from tfmend.analysis.findings import Findings, Verdict
+from tfmend.analysis.identity import looks_made_up
 from tfmend.errors import TfmendError
 from tfmend.evidence.bundle import Evidence
 from tfmend.evidence.discovery import RECOVERY_PLAN
@@ -96,13 +97,19 @@ def _replacement_steps(
     decided = (("--include", choices.include), ("--exclude", choices.exclude), ("--allow", choices.allow))
     options = (word for flag, addresses in decided for address in addresses for word in (flag, str(address)))
     yield Step(Role.VERIFY, "Check the plan", (*place.tfmend, "verify", RECOVERY_PLAN, *place.evidence_flags, *options))
-    needs_variables = evidence.last_plan is not None and evidence.last_plan.needs_variables_at_apply
+    needs_variables = evidence.engine.checks_variables_at_apply or (
+        evidence.last_plan and evidence.last_plan.has_ephemeral_variables
+    )
     again = variable_arguments(choices.plan_arguments) if needs_variables else ()
     yield Step(Role.APPLY, "Apply it", place.engine("apply", *again, saved))
+    objects = evidence.state.objects if evidence.state else {}
+    if any(address in objects and not looks_made_up(objects[address].id) for address in replace):
+        detail = "State will not show the replacement of an object that keeps its id."
+        yield Step(Role.RECORD, "Once that has succeeded, record it", (*place.tfmend, "applied", RECOVERY_PLAN), detail)
 
 
 def variable_arguments(arguments: Sequence[str]) -> list[str]:
-    """Ephemeral variables are not saved in a plan, so the apply needs them again."""
+    """Those that some engines need again when they apply a saved plan."""
     return [
         argument
         for previous, argument in zip(("", *arguments), arguments, strict=False)

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from tfmend.engine import Engine
 from tfmend.errors import TfmendError
+from tfmend.evidence.config.sources import has_config
 from tfmend.evidence.discovery import ERRORED_STATE, Folder
-from tfmend.evidence.files import Kind, kind_of, label, read_bytes
+from tfmend.evidence.files import HEAD_BYTES, Kind, kind_of, label, read_bytes
 from tfmend.evidence.state import State, read_state
 
 PULLED = "state pull"
@@ -31,8 +32,8 @@ def state_file(name: str) -> State:
 def live_state(folder: Folder, workspace: str, engine: Engine) -> State:
     """What the engine itself would use."""
     local = folder.local_state(workspace)
-    if local and kind_of(data := read_bytes(str(local))) is not Kind.ENCRYPTED_STATE:
-        return read_state(str(local), data)
+    if local and not _is_encrypted(local):
+        return state_file(str(local))
     try:
         data = engine.capture("state", "pull")
     except TfmendError as error:
@@ -43,7 +44,7 @@ def live_state(folder: Folder, workspace: str, engine: Engine) -> State:
 def found_state(folder: Folder, workspace: str, engine: Engine) -> State | None:
     """The live state in a working folder; in a folder of artifacts, the one state file there."""
     local = folder.local_state(workspace)
-    if local and workspace != "default":
+    if local and (workspace != "default" or (_is_encrypted(local) and has_config(folder.path))):
         return live_state(folder, workspace, engine)
     if not folder.is_initialised:
         return folder.state()
@@ -53,6 +54,11 @@ def found_state(folder: Folder, workspace: str, engine: Engine) -> State | None:
         if local or (copy := folder.state()) is None:
             raise
         return copy
+
+
+def _is_encrypted(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return kind_of(stream.read(HEAD_BYTES)) is Kind.ENCRYPTED_STATE
 
 
 def with_errored_state(state: State | None, folders: Sequence[Path], write_failed: bool) -> States:

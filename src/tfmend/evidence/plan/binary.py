@@ -97,7 +97,6 @@ def read_binary_plan(name: str, data: bytes) -> tuple[Plan, bool]:
         config = snapshot_config(name, members)
     # The prior state is as large as the plan and rarely needed, and these two stand at its start.
     header = re.search(rb'"serial": ?([0-9]{1,18}),\s*"lineage": ?"([\w-]*)"', archive.read("tfstate", 1024))
-    apply_time = message.tofu_ephemeral_variables if engine.name == TOFU else message.terraform_apply_time_variables
     partial_plan = message.targets or message.excludes or message.deferred_changes
     plan = Plan(
         source=name,
@@ -114,7 +113,7 @@ def read_binary_plan(name: str, data: bytes) -> tuple[Plan, bool]:
         backend=message.backend.type,
         targets=(*(f"-target={item}" for item in message.targets), *(f"-exclude={item}" for item in message.excludes)),
         variables=variables,
-        needs_variables_at_apply=bool(apply_time),
+        has_ephemeral_variables=bool(message.terraform_apply_time_variables),
     )
     return plan, bool(message.errored)
 

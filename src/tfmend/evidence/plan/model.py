@@ -91,7 +91,7 @@ class Plan:
     backend: str = ""
     targets: tuple[str, ...] = ()
     variables: Mapping[str, Any] | None = None
-    needs_variables_at_apply: bool = False
+    has_ephemeral_variables: bool = False
     saved_at: float | None = None
 
     @cached_property

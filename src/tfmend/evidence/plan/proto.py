@@ -38,7 +38,6 @@ _MESSAGES = {
         "backend": (13, "Backend"),
         "engine_version": (14, "text"),
         "errored": (20, "int"),
-        "tofu_ephemeral_variables": (22, "*bytes"),  # Terraform uses this number for something else
         "terraform_applyable": (25, "int"),
         "deferred_changes": (27, "*bytes"),
         "terraform_apply_time_variables": (28, "*bytes"),

@@ -1,0 +1,34 @@
+"""tfmend applied"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def applied(saved_plan: Annotated[str, typer.Argument(metavar="PLAN", help="The plan that was applied.")]) -> None:
+    """Record that a plan was applied to the end without tfmend.
+
+    An instance whose id never changes leaves no trace in state, so without this it could be proposed again. Run it in
+    the root module's folder, and only after the apply has succeeded.
+
+    Example: terraform apply recovery.tfplan && tfmend applied recovery.tfplan
+    """
+    from tfmend.cli.loading.runs import plan_file
+    from tfmend.cli.running import tell
+    from tfmend.errors import TfmendError
+    from tfmend.evidence.bundle import Settlement
+    from tfmend.evidence.discovery import Folder
+    from tfmend.evidence.plan.model import CREATING, Coverage
+    from tfmend.store import Store
+    from tfmend.text import plural
+
+    plan = plan_file(saved_plan)
+    if plan.coverage is not Coverage.WHOLE:
+        problem = "it is targeted, and a targeted apply can skip changes that its plan holds"
+        raise TfmendError(plan.source, problem, "Pass that apply's output with --log instead.")
+    made = [address for address, change in plan.changes.items() if change.action in CREATING]
+    store = Store(Path(), plan.workspace or Folder(Path()).selected_workspace())
+    with store.held():
+        store.settle(made, Settlement.REPLACED, plan)
+    tell(f"Recorded {plural(len(made), 'new object')} in {store.path}.")
