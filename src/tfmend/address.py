@@ -75,7 +75,9 @@ def module_calls(module: str) -> tuple[str, ...]:
 def unquote(quoted: str) -> str:
     """The value of an HCL string that holds no interpolation."""
     text = quoted[1:-1]
-    return unicodedata.normalize("NFC", _ESCAPE.sub(_unescape, text))
+    if "\\" in text or "{" in text:
+        text = _ESCAPE.sub(_unescape, text)
+    return unicodedata.normalize("NFC", text)
 
 
 def _unescape(match: re.Match[str]) -> str:

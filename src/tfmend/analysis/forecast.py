@@ -32,6 +32,7 @@ class Forecast:
     def __init__(self, history: History) -> None:
         self._history = history
         self._config = history.evidence.config
+        self._create_fires = create_fires(history.evidence.engine)
         self._outlooks: dict[Address, Outlook] = {}
         self._firing: dict[Trigger, tuple[Chance, Address | None]] = {}
         for node in history.graph.in_order:
@@ -52,7 +53,7 @@ class Forecast:
 
     def _fires(self, address: Address, path: AttributePath) -> Chance:
         own = self.outlook(address)
-        created = create_fires(self._history.evidence.engine)
+        created = self._create_fires
         if self._history.current(address) is None:
             return min(own.create, created)
         replace = max(own.replace, self.triggered_again(address)[0])

@@ -69,3 +69,5 @@ def main() -> None:
                 f"tfmend: {error.filename or 'a file'}: {error.strerror}. Check the path, its permissions and the disk."
             )
         )
+    finally:
+        gc.freeze()  # spares the interpreter one last walk over them

@@ -24,6 +24,7 @@ RECOVERY_PLAN = "recovery.tfplan"
 ERRORED_STATE = "errored.tfstate"
 
 _NEVER_EVIDENCE = re.compile(r"\.(?:tf|tofu|tfvars)(?:\.json)?$|\.(?:hcl|md|sh|ps1|py|xml|ya?ml|backup)$|^\.")
+_LOG_SIGN = re.compile(r"ing\.\.\.|Error: |complete!|Plan:|@module")  # spares parsing a large data file
 _PLANS = (Kind.BINARY_PLAN, Kind.JSON_PLAN, Kind.BOOKMARK, Kind.ENCRYPTED_PLAN)
 _STATES = (Kind.STATE, Kind.JSON_STATE, Kind.ENCRYPTED_STATE)
 _T = TypeVar("_T")
@@ -80,7 +81,8 @@ class Folder:
         for name in self._named(Kind.OTHER):
             if "\0" not in decode(self._heads[name]):
                 with suppress(TfmendError):
-                    found.append(Log(name, read_log(name, read_bytes(name))))
+                    if _LOG_SIGN.search(decode(data := read_bytes(name))):
+                        found.append(Log(name, read_log(name, data)))
         runs = {log.name: [run for each in log.units.values() for run in each] for log in found}
         applies = [log for log in found if any(run.applied for run in runs[log.name])]
         if len(applies) > 1:

@@ -47,17 +47,18 @@ def label(name: str) -> str:
 
 def is_stream(name: str) -> bool:
     """Whether it is stdin or a pipe, which cannot be read twice."""
-    return name.startswith("/dev/std") or not Path(name).is_file()
+    return name == "-" or name.startswith("/dev/std") or not Path(name).is_file()
 
 
 def read_bytes(name: str) -> bytes:
     """The content of a file, or of stdin for `-`."""
     too_large = TfmendError(label(name), "it is larger than the limit of 1 GiB", "Check that it is the right file.")
     try:
-        if name != "-" and Path(name).stat().st_size > MAX_FILE_BYTES:
+        size = None if is_stream(name) else Path(name).stat().st_size
+        if size and size > MAX_FILE_BYTES:
             raise too_large
         with sys.stdin.buffer if name == "-" else Path(name).open("rb") as stream:
-            data = stream.read(MAX_FILE_BYTES + 1)
+            data = stream.read(MAX_FILE_BYTES + 1 if size is None else -1)
     except OSError as error:
         raise TfmendError(name, f"cannot read it ({error.strerror})", "Check the path.") from None
     if len(data) > MAX_FILE_BYTES:

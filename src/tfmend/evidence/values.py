@@ -84,9 +84,15 @@ def deltas(before: Any, after: Any, path: AttributePath = ()) -> Iterator[Delta]
     before, after = plain(before), plain(after)
     if isinstance(after, dict) and after and (isinstance(before, dict) or before is None):
         old = before or {}
-        for key in {**old, **after}:
-            if old.get(key) != after.get(key):
-                yield from deltas(old.get(key), after.get(key), (*path, key))
+        for key, new in after.items():
+            if old.get(key) != new:
+                yield from deltas(old.get(key), new, (*path, key))
+        if not after.keys() >= old.keys():
+            yield from (
+                Delta((*path, key), plain(old[key]), None) for key in old if key not in after and old[key] is not None
+            )
+    elif after is UNKNOWN:
+        yield Delta(path, before, UNKNOWN)
     elif isinstance(after, list) and len(after) > 1 and any(leaf is UNKNOWN for _, leaf in leaves(after)):
         # It may be a set, whose members change places around an unknown one.
         yield Delta(path, before, UNKNOWN, exact=False)
@@ -94,7 +100,7 @@ def deltas(before: Any, after: Any, path: AttributePath = ()) -> Iterator[Delta]
         for index, (old_item, new_item) in enumerate(zip(before, after, strict=True)):
             yield from deltas(old_item, new_item, (*path, index))
     elif before != after:
-        whole = after is UNKNOWN or not isinstance(after, list | dict)
+        whole = not isinstance(after, list | dict)
         unknown = any(leaf is UNKNOWN for _, leaf in leaves(after))
         yield Delta(path, before, UNKNOWN if unknown else after, exact=whole)
 

@@ -1,0 +1,154 @@
+"""Measure tfmend against the engines' `show -json`, and against itself at ten times the size.
+
+    python -m benchmarks.run [--plugins MIRROR] [--tree FOLDER] [--runs 3] [NAME...]
+
+Needs Linux or macOS, with terraform and tofu on PATH. docs/figures.md has the results.
+"""
+
+import argparse
+import compileall
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).parent.parent
+HEADLINE = ROOT / "fixtures" / "states" / "aws-throttled-deployment"
+TFMEND = str(Path(sysconfig.get_path("scripts"), "tfmend"))
+BINARY = ("--plan", "tfplan", "--state", "terraform.tfstate", "--log", "apply.log")
+SHOWN = ("--plan", "plan.json", "--state", "state.json", "--log", "apply.log")
+
+
+class Cost(NamedTuple):
+    seconds: float
+    mebibytes: float
+
+    def __str__(self):
+        return f"{self.seconds:.2f} s, {self.mebibytes:,.0f} MiB"
+
+
+def once(argv, folder, env=None):
+    with (folder / "stdout").open("wb") as out:
+        start = time.perf_counter()
+        process = subprocess.Popen(argv, cwd=folder, env=env, stdout=out, stderr=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+    if status:
+        sys.exit(f"{argv} failed")
+    return Cost(seconds, usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10))
+
+
+def in_turn(options, *commands):
+    """Medians, with the commands alternating so that a busy moment costs them alike."""
+    rounds = [[command() for command in commands] for _ in range(options.runs)]
+    return [Cost(*map(statistics.median, zip(*costs, strict=True))) for costs in zip(*rounds, strict=True)]
+
+
+def analyze(folder, lost, evidence=BINARY, env=None):
+    def command():
+        cost = once([TFMEND, "analyze", *evidence, "--format", "json"], folder, env)
+        wrong = subprocess.run([sys.executable, "-m", "benchmarks.incidents", "check", folder, str(lost)], cwd=ROOT)
+        if wrong.returncode:
+            sys.exit(f"wrong answer in {folder.name}")
+        return cost
+
+    return command
+
+
+def make(kind, folder, *arguments):
+    """In another process: a child's peak memory counts that of the parent it was forked from."""
+    subprocess.run(
+        [sys.executable, "-m", "benchmarks.incidents", kind, folder, *map(str, arguments)], cwd=ROOT, check=True
+    )
+    return folder
+
+
+def aws(options, scratch):
+    if not options.plugins:
+        return "skipped: pass --plugins"
+    folder = shutil.copytree(HEADLINE, scratch / "aws")
+    once(["terraform", "init", f"-plugin-dir={options.plugins.resolve()}"], folder)
+    engine, ours = in_turn(options, lambda: once(["terraform", "show", "-json", "tfplan"], folder), analyze(folder, 1))
+    return f"terraform show -json {engine}; tfmend {ours}; {engine.seconds / ours.seconds:.1f} times faster"
+
+
+def scale(options, scratch):
+    recorded = make("record", scratch / "recorded")
+    small, large = (make("repeat", scratch / str(times), recorded, times) for times in (10, 100))
+    show = lambda: once(["tofu", "show", "-json", "tfplan"], small)  # noqa: E731
+    engine, ours, larger = in_turn(options, show, analyze(small, 5000), analyze(large, 50_000))
+    return (
+        f"10,000: tofu show -json {engine}; tfmend {ours}; {engine.seconds / ours.seconds:.1f} times faster in "
+        f"{ours.mebibytes / engine.mebibytes:.0%} of the memory\n"
+        f"  100,000: tfmend {larger}; {larger.seconds / ours.seconds:.1f} times slower than 10,000"
+    )
+
+
+def _doubling(kind, size):
+    def benchmark(options, scratch):
+        sizes = (size, 2 * size)
+        one, two = in_turn(options, *(analyze(make(kind, scratch / f"{kind}{n}", n), n, SHOWN) for n in sizes))
+        return f"{size:,}: {one}; {2 * size:,}: {two}; {two.seconds / one.seconds:.1f} times slower"
+
+    return benchmark
+
+
+def tree(options, scratch):
+    if not options.tree:
+        return "skipped: pass --tree"
+    folder = make("tree", scratch / "tree", options.tree.resolve())
+    (cost,) = in_turn(options, analyze(folder, 1, SHOWN))
+    return f"{json.loads((folder / 'lines').read_text()):,} lines: {cost}"
+
+
+def first_run(options, scratch):
+    """python-hcl2 builds its grammar once. A copy of the package without its cache stands for a fresh install."""
+    folder, site = shutil.copytree(HEADLINE, scratch / "first"), scratch / "site"
+    env = os.environ | {"PYTHONPATH": str(site), "XDG_CACHE_HOME": str(scratch / "cache")}
+    results = []
+    for name in ("fresh", "read-only"):
+        shutil.rmtree(site, ignore_errors=True)
+        package = Path(sysconfig.get_path("purelib"), "hcl2")
+        shutil.copytree(package, site / "hcl2", ignore=shutil.ignore_patterns(".lark_cache*"))
+        (site / "hcl2").chmod(0o755 if name == "fresh" else 0o555)
+        if name == "read-only" and os.access(site / "hcl2", os.W_OK):
+            results.append("read-only: skipped, since this user can write anywhere")
+            continue
+        run = analyze(folder, 1, env=env)
+        results.append(f"{name}: {run().seconds:.2f} s, then {run().seconds:.2f} s")
+    return "; ".join(results)
+
+
+BENCHMARKS = {
+    "aws": aws,
+    "scale": scale,
+    "fan-out": _doubling("fan", 5000),
+    "chain": _doubling("chain", 2000),
+    "tree": tree,
+    "first-run": first_run,
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
+    parser.add_argument("--plugins", type=Path, help="a filesystem mirror with the AWS provider of the fixtures")
+    parser.add_argument("--tree", type=Path, help="a folder of real modules")
+    parser.add_argument("--runs", type=int, default=3)
+    options = parser.parse_args()
+    os.environ.update(CHECKPOINT_DISABLE="1", AWS_EC2_METADATA_DISABLED="true", AWS_ENDPOINT_URL="http://127.0.0.1:9")
+    compileall.compile_dir(ROOT / "src", quiet=1)  # as pip does for any install but an editable one
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in options.names or BENCHMARKS:
+            print(f"{name}: {BENCHMARKS[name](options, Path(scratch))}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
