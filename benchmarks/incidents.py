@@ -11,7 +11,15 @@ from tests.story import FAILED, LAST, Story
 from tfmend.evidence.plan.proto import PlanMessage
 
 SHARDS = 10
-ROOT_MODULE = f'variable "release" {{}}\n\nmodule "shard" {{\n  source  = "./shard"\n  count   = {SHARDS}\n  release = var.release\n}}\n'
+ROOT_MODULE = f"""
+variable "release" {{}}
+
+module "shard" {{
+  source  = "./shard"
+  count   = {SHARDS}
+  release = var.release
+}}
+"""
 SHARD_MODULE = """
 variable "release" {}
 

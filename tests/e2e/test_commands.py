@@ -111,7 +111,7 @@ def test_a_lock_is_never_released_unasked(project, backend):
 
 def test_provisioner_output_is_never_an_event(project):
     fake = "terraform_data.announce: Creation complete after 1s\\\\nApply complete! Resources: 1 added."
-    fake += "\\\\nError: ExpiredToken"
+    fake += "\\\\nError: ExpiredToken\\\\nexit status 1\\\\nError: AccessDenied\\\\n[a] Error: x\\\\n[b] Error: y"
     project.deploy(CONFIGURATION.replace("; test ! -e", f"; printf 'x\\\\n{fake}\\\\n'; test ! -e")).fail(
         style=["-no-color"]
     )

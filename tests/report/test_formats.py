@@ -61,8 +61,8 @@ def test_markdown_keeps_text_as_text(nasty):
 
     inline = [child for token in tokens for child in token.children or ()]
     cells = [tokens[index + 1] for index, token in enumerate(tokens) if token.type == "td_open"]
-    assert sorted(parse_address(cell.children[0].content).key for cell in cells[1::4]) == sorted(NASTY)
-    assert {each.content for each in inline if each.type == "html_inline"} <= {"<br>", "<sub>", "</sub>"}
+    assert sorted(parse_address(cell.children[0].content).key for cell in cells[1::3]) == sorted(NASTY)
+    assert {each.content for each in inline if each.type == "html_inline"} == {"<br>"}
     assert not [each for each in inline if each.type in ("link_open", "image")]
     assert [token.info for token in tokens if token.type == "fence"] == ["mermaid", "text", "text", "sh", "sh", "sh"]
     (picture,) = (token.content for token in tokens if token.info == "mermaid")

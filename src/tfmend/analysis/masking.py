@@ -88,12 +88,13 @@ def _forms(value: Any) -> Iterator[str]:
 
 def _secrets(evidence: Evidence, failed: Collection[Address]) -> Iterator[Any]:
     plans = [plan for plan, _ in evidence.attempts] + ([evidence.next_plan] if evidence.next_plan else [])
+    config = evidence.config
+    sensitive = {name: config.variable(name).default for name in config.sensitive_variables()} if config else {}
+    yield from sensitive.values()
     for plan in plans:
         yield from plan.secrets()
-        declared = evidence.config.variables() if evidence.config else {}
-        yield from (each.default for each in declared.values() if each.sensitive)
         for name, value in (plan.variables or {}).items():
-            yield from [value] if name in declared and declared[name].sensitive else _by_name(value, name)
+            yield from [value] if name in sensitive else _by_name(value, name)
         for address in failed:
             if (change := plan.changes.get(address)) and (details := change.details()):
                 yield from _by_name(dict(details.after))

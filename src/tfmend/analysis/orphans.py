@@ -30,7 +30,9 @@ def orphans_of(evidence: Evidence, mask: Callable[[str], str]) -> Iterator[Lefto
             else:
                 orphan = _orphan(address, create, run, plan.changes.get(address), evidence.state)
             if orphan:
-                yield _with_import(orphan, evidence.state, mask)
+                # After a later clean apply it is still worth a look, but it holds nothing up.
+                blocks = orphan.blocks and not evidence.attempts[-1].applied_all
+                yield _with_import(orphan._replace(blocks=blocks), evidence.state, mask)
             created_later.add(address)
 
 

@@ -1,7 +1,7 @@
 """Whether a new plan pays what is owed, and does no other harm."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -132,13 +132,12 @@ def _other_variables(plan: Plan, evidence: Evidence) -> Iterator[Objection]:
     if failed is None or failed.variables is None or plan.variables is None:
         return
     config = plan.config or evidence.config
-    defaults = {name: each.default for name, each in (config.variables() if config else {}).items()}
-    different = [
-        name
-        for name in sorted({*failed.variables, *plan.variables})
-        if _spelt(failed.variables.get(name, defaults.get(name, HIDDEN)))
-        != _spelt(plan.variables.get(name, defaults.get(name, HIDDEN)))
-    ]
+
+    def value(variables: Mapping[str, Any], name: str) -> Any:
+        return _spelt(variables[name] if name in variables else config.variable(name).default if config else HIDDEN)
+
+    names = sorted({*failed.variables, *plan.variables})
+    different = [name for name in names if value(failed.variables, name) != value(plan.variables, name)]
     if different:
         reason = (
             f"It was made with other values for: {some_of(different, 20)}. Pass the failed plan's -var and -var-file."

@@ -1,6 +1,7 @@
 """tfmend ci"""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +11,7 @@ from tfmend.cli import options
 from tfmend.errors import TfmendError
 
 if TYPE_CHECKING:
+    from tfmend.cli.loading.incident import Incident
     from tfmend.report.model import Report
 
 _HAZARDS = ("lost", "at_risk", "unknown", "unsaved_state", "orphan", "deposed")
@@ -58,12 +60,8 @@ def ci(
 
     Example: tfmend ci --plan tfplan --log apply.log --out tfmend-report
     """
-    from dataclasses import replace
-
     from tfmend.cli.loading.incident import load
-    from tfmend.cli.loading.runs import Scope
     from tfmend.cli.repository import path_in_repository
-    from tfmend.cli.running import taint_debts
     from tfmend.report.terminal import show
     from tfmend.report.text import text_report
 
@@ -72,11 +70,7 @@ def ci(
     try:
         incident = load(flags)
         if taint and incident.findings.to_replace:
-            # A copy of the state may be old, and tainting on its word could condemn a new object.
-            incident = load(replace(flags, state=None), Scope.AFTER_RECOVERY)
-            with incident.store.held():
-                taint_debts(incident)
-            incident = load(replace(flags, state=None), Scope.AFTER_RECOVERY)
+            incident = _taint(flags, incident)
         report = incident.report()
     except TfmendError:
         _append("GITHUB_OUTPUT", "retry_is_safe=false\n")
@@ -100,6 +94,23 @@ def ci(
         raise typer.Exit(options.MUST_ACT)
     if findings.unchecked:
         raise typer.Exit(1)
+
+
+def _taint(flags: options.EvidenceFlags, incident: "Incident") -> "Incident":
+    """The incident afterwards. If tainting fails, the report must still be written."""
+    from tfmend.cli.loading.incident import load
+    from tfmend.cli.loading.runs import Scope
+    from tfmend.cli.running import taint_debts, tell
+
+    # A copy of the state may be old, and tainting on its word could condemn a new object.
+    live = replace(flags, state=None)
+    try:
+        current = load(live, Scope.AFTER_RECOVERY)
+        with current.store.held():
+            return load(live, Scope.AFTER_RECOVERY) if taint_debts(current) else current
+    except TfmendError as error:
+        tell(f"Could not taint. {error}. {error.next_step}", "yellow")
+        return incident
 
 
 def _conditions(fail_on: list[str] | None) -> set[str]:

@@ -21,7 +21,9 @@ def fits(plan: Plan, run: Run) -> bool:
         and _readable(run.plan.outline()) != _readable(plan.outline())
     ):
         return False
-    if run.added is not None and run.added != plan.additions and not (run.targeted and run.added < plan.additions):
+    # The summary can miss a create that overlapped a deposed object's destroy.
+    creates = max(run.added or 0, sum(_creates(run, address) for address in run.operations))
+    if run.added is not None and creates != plan.additions and not (run.targeted and creates < plan.additions):
         return False
     return all(
         _planned(plan, address, operation)
@@ -64,7 +66,12 @@ def check_log(run: Run, plan: Plan | None, state: State | None, runs: Sequence[R
     known = [*([plan.changes, plan.deposed] if plan else []), *([state.objects, state.deposed] if state else [])]
     updated = {address: each.id for address, ops in run.operations.items() for each in ops if each.verb is Verb.UPDATE}
     # Without a plan to compare, only what existed and was to stay must be in the state.
-    named = [*run.operations, *run.refreshed] if plan else [*updated]
+    kept = [
+        address
+        for address in run.refreshed
+        if run.plan and address not in run.plan.changes and address not in run.plan.deposed
+    ]
+    named = [*run.operations, *run.refreshed] if plan else [*updated, *kept]
     if known and named and not any(address in group for address in named for group in known):
         problem = f"it is about other resources ({some_of(named)})"
         raise TfmendError(run.source, problem, _SAME_RUN)

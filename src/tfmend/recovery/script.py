@@ -15,6 +15,15 @@ STOPPED = 3
 """The script's exit code when a person must act before it can go on."""
 
 
+def sh_command(argv: Sequence[str], width: int) -> str:
+    """On one line if it fits, and otherwise with a line for each option."""
+    if len(line := shlex.join(argv)) <= width:
+        return line
+    return shlex.quote(argv[0]) + "".join(
+        (" \\\n  " if word[:1] == "-" else " ") + shlex.quote(word) for word in argv[1:]
+    )
+
+
 class _Dialect(Protocol):
     def preamble(self, folder: str, env: dict[str, str]) -> Iterator[str]: ...
     def command(self, step: Step) -> str: ...
@@ -28,12 +37,7 @@ class _Sh:
         yield "export " + " ".join(f"{name}={shlex.quote(value)}" for name, value in env.items())
 
     def command(self, step: Step) -> str:
-        line = shlex.join(step.argv or ())
-        if len(line) > 120 and not step.needs_judgement:
-            words = list(map(shlex.quote, step.argv or ()))
-            line = " ".join(words[:2]) + "".join(
-                (" \\\n  " if word.lstrip("'")[:1] == "-" else " ") + word for word in words[2:]
-            )
+        line = sh_command(step.argv or (), 120)
         return f"(umask 077 && {line} > {shlex.quote(step.stdout_to)})" if step.stdout_to else line
 
     def stop(self, message: str) -> str:

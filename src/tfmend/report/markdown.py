@@ -1,6 +1,7 @@
 """The report for a pull request or a job summary."""
 
 import re
+import textwrap
 from collections.abc import Iterator
 from itertools import count
 
@@ -51,17 +52,17 @@ def _sections(report: Report, limit: int) -> Iterator[str]:
         yield from (f"**{label}:** {_text(each)}" for each in remarks[:limit])
         if len(remarks) > limit:
             yield f"Cut: {plural(len(remarks) - limit, 'more ' + label.lower())}. {_FULL}"
-    yield f"<sub>Evidence: {_text(report.used)}</sub>"
+    yield f"Evidence: {_text(report.used)}"
 
 
 def _table(report: Report, limit: int) -> Iterator[str]:
-    yield "| Verdict | Instance | Trigger | Evidence |"
-    yield "|---|---|---|---|"
+    yield "| Verdict | Instance and trigger | Evidence |"
+    yield "|---|---|---|"
     for each in report.findings.owed[:limit]:
-        triggers = "<br>".join(_code(str(trigger)) for trigger in each.triggers[:3])
+        triggers = "".join(f"<br>← {_code(str(trigger))}" for trigger in each.triggers[:3])
         place = f"<br>{_text(str(each.location))}" if each.location else ""
         evidence = _text(" ".join(filter(None, (each.reason, each.to_settle))))
-        yield f"| **{each.verdict.words}** | {_code(str(each.address))}{place} | {triggers} | {evidence} |"
+        yield f"| **{each.verdict.words}** | {_code(str(each.address))}{triggers} | {evidence}{place} |"
 
 
 def _mermaid(roots: list[Node]) -> Iterator[str]:
@@ -91,7 +92,7 @@ def _failures(report: Report, limit: int) -> Iterator[str]:
         first, facts = group[0], failure_facts(group)
         subject = (f": {_code(str(first.address))}" if first.address else "") + (f" ({_text(facts)})" if facts else "")
         yield f"**{first.cause.replace('_', ' ')}**{subject}"
-        yield _fenced(printable(first.message), "text")
+        yield _fenced(textwrap.fill(printable(first.message), 95), "text")
         yield f"*{ADVICE[first.advice]}:* {_text(' '.join(first.guidance))}"
         if first.snippet:
             yield _fenced(first.snippet, "hcl")
@@ -114,7 +115,7 @@ def _steps(report: Report, limit: int) -> Iterator[str]:
             + (" (your call)" if step.needs_judgement else "")
             + (f"<br>{_text(step.detail)}" if step.detail else "")
         )
-        command = printable(command_line(step, recovery.place)) if step.argv else ""
+        command = command_line(step, recovery.place) if step.argv else ""
         if len(command) > limit * 400 + 1000:  # part of a command would be worse than none
             yield "Cut: this command is too long for a comment. `tfmend commands` prints it."
         elif command:

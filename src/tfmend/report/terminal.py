@@ -46,5 +46,5 @@ def show(lines: Iterable[Line], stderr: bool = False) -> None:
             parts = textwrap.wrap(parts[0], room, break_long_words=False, break_on_hyphens=False) or [""]
         for number, part in enumerate(parts):
             indent = line.hang if number and line.hang is not None else line.indent
-            tag = (f"{line.tag} ", line.tag_style) if line.tag and not number else ""
+            tag = (line.tag + " " * bool(part), line.tag_style) if line.tag and not number else ""
             console.print(Text.assemble((indent, "dim") if indent.strip() else indent, tag, (part, line.style)))

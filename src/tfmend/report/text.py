@@ -14,7 +14,7 @@ from tfmend.text import plural, some_of
 MAX_NODES = 12
 MAX_FAILURES = 5
 MAX_STEPS_OF_A_KIND = 5
-MAX_COMMAND = 700
+MAX_FLAGS = 12
 
 STYLES = {
     Verdict.LOST: "bold red",
@@ -135,11 +135,11 @@ def steps(recovery: Recovery, only: list[Step] | None = None) -> Iterator[Line]:
 def _step(number: int, step: Step, recovery: Recovery) -> Iterator[Line]:
     yield Line(step.title + (" (your call)" if step.needs_judgement else ""), indent=f"{number:3}. ", hang="     ")
     command = command_line(step, recovery.place) if step.argv else ""
-    if len(command) > MAX_COMMAND and step.role is Role.PLAN:
+    if command and len(recovery.replace) > MAX_FLAGS and step.role is Role.PLAN and "-replace" in command:
         yield prose(
             f"It has {plural(len(recovery.replace), '-replace flag')}. `tfmend commands` prints it.", "     ", "cyan"
         )
     elif command:
-        yield Line(command, "cyan", "     ")
+        yield from (Line(part, "cyan", "     ") for part in command.split("\n"))
     if step.detail:
         yield prose(step.detail, "     ", "dim")

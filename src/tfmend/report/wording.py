@@ -5,7 +5,8 @@ import shlex
 from tfmend.analysis.causes import Advice
 from tfmend.analysis.findings import Failure
 from tfmend.recovery.model import Place, Step
-from tfmend.text import duration
+from tfmend.recovery.script import sh_command
+from tfmend.text import duration, printable
 
 ADVICE = {Advice.RETRY: "Retry", Advice.WAIT: "Wait", Advice.FIX_FIRST: "Fix first"}
 
@@ -25,4 +26,8 @@ def command_line(step: Step, place: Place) -> str:
     """One step, to be copied by itself."""
     in_workspace = place.workspace and place.workspace != "default"
     prefix = f"TF_WORKSPACE={shlex.quote(place.workspace or '')} " if in_workspace else ""
-    return prefix + shlex.join(step.argv or ()) + (f" > {shlex.quote(step.stdout_to)}" if step.stdout_to else "")
+    return (
+        prefix
+        + sh_command([printable(word) for word in step.argv or ()], 95)
+        + (f" > {shlex.quote(step.stdout_to)}" if step.stdout_to else "")
+    )

@@ -37,14 +37,16 @@ def guide(flags: EvidenceFlags) -> int:
         flags, incident = _evidence(flags)
         report = incident.report()
         leftovers = [step for step in report.recovery.steps if step.role in (Role.LEFTOVER, Role.SAVE_STATE)]
-        show([*diagnosis(report), *steps(report.recovery, leftovers), *footer(report), Line()])
+        urgent = [step for step in leftovers if step.blocker or step.role is Role.SAVE_STATE]
+        show([*diagnosis(report), *steps(report.recovery, urgent), *footer(report)])
         if not (
             incident.findings.to_replace
             or incident.findings.having(Verdict.UNKNOWN)
             or any(step.role is Role.SAVE_STATE for step in leftovers)
         ):
-            show(steps(report.recovery, [step for step in report.recovery.steps if step not in leftovers]))
+            show(steps(report.recovery, [step for step in report.recovery.steps if step not in urgent]))
             return 1 if incident.findings.unchecked else 0
+        prompts.say(" ".join(report.conclusion()), "bold")  # by now it has scrolled off a small screen
         blockers = dict.fromkeys(step.blocker for step in leftovers if step.blocker)
         choices = Choices(handled=frozenset(each for each in blockers if prompts.confirm(_DEALT_WITH[each])))
         choices = replace(choices, plan_arguments=_plan_arguments(incident))

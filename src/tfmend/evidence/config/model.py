@@ -1,7 +1,7 @@
 """The configuration, reduced to what verdicts and advice need."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import Enum
 from typing import Any, NamedTuple
 
@@ -55,11 +55,13 @@ class Config:
     blocks: Mapping[BlockKey, Callable[[], ResourceBlock | None]]
     """Each is parsed when first asked for, and gives None if it cannot be."""
     with_triggers: frozenset[BlockKey]
-    unreadable: Mapping[BlockKey, Location] = field(default_factory=dict)
+    unreadable: Mapping[BlockKey, Location]
     """Blocks that mention replace_triggered_by and could not be parsed."""
-    unread_modules: Mapping[tuple[str, ...], str] = field(default_factory=dict)
+    unread_modules: Mapping[tuple[str, ...], str]
     """Modules whose files are missing or unreadable, with the reason."""
-    variables: Callable[[], Mapping[str, Variable]] = dict
+    variable: Callable[[str], Variable]
+    """Of the root module."""
+    sensitive_variables: Callable[[], list[str]]
 
     def block(self, address: Address) -> ResourceBlock | None:
         parse = self.blocks.get(block_key(address))

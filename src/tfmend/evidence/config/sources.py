@@ -63,12 +63,17 @@ class _Module:
     def names(self, kind: str) -> list[str]:
         return [labels[1] for labels in self.blocks if len(labels) == 2 and labels[0] == kind]
 
-    def variables(self) -> dict[str, Variable]:
-        found = {name: self.arguments(("variable", name)) for name in self.names("variable")}
-        return {
-            name: Variable(arguments.get("sensitive", "false") != "false", _literal(arguments.get("default", "")))
-            for name, arguments in found.items()
-        }
+    def variable(self, name: str) -> Variable:
+        arguments = self.arguments(("variable", name)) if ("variable", name) in self.blocks else {}
+        return Variable(arguments.get("sensitive", "false") != "false", _literal(arguments.get("default", "")))
+
+    def sensitive_variables(self) -> list[str]:
+        mentioning = (
+            name
+            for name in self.names("variable")
+            if any("sensitive" in each.text for _, each in self.blocks["variable", name])
+        )
+        return [name for name in mentioning if self.variable(name).sensitive]
 
 
 def snapshot_config(source: str, members: Mapping[str, bytes]) -> Config | None:
@@ -178,10 +183,10 @@ def _config(source: str, modules: Mapping[_Calls, _Module], unread: dict[_Calls,
         for (type_, name), parse in module.resources.items():
             blocks[calls, type_, name] = parse
             file, block = module.blocks["resource", type_, name][0]
-            if block.may_have_triggers:
+            if "replace_triggered_by" in block.text:
                 if (parsed := parse()) is None:
                     unreadable[calls, type_, name] = Location(file, block.line)
                 elif parsed.triggers:
                     with_triggers.add((calls, type_, name))
-    variables = cache(modules[()].variables) if () in modules else dict
-    return Config(source, blocks, frozenset(with_triggers), unreadable, unread, variables)
+    root = modules.get((), _Module(".", {}))
+    return Config(source, blocks, frozenset(with_triggers), unreadable, unread, root.variable, root.sensitive_variables)

@@ -27,7 +27,8 @@ class Body(NamedTuple):
 class Block(NamedTuple):
     labels: tuple[str, ...]
     line: int
-    may_have_triggers: bool
+    text: str
+    """To search before paying for a parse."""
     parse: Callable[[], Body | None]
 
 
@@ -36,9 +37,7 @@ def blocks_in(file_name: str, text: str) -> list[Block]:
     if file_name.endswith(".json"):
         return list(_json_blocks(text))
     return [
-        Block(
-            piece.labels, piece.line, "replace_triggered_by" in piece.text, partial(_parse_hcl, piece.text, piece.line)
-        )
+        Block(piece.labels, piece.line, piece.text, partial(_parse_hcl, piece.text, piece.line))
         for piece in outline(text)
     ]
 
@@ -107,7 +106,7 @@ def _json_blocks(text: str) -> Iterator[Block]:
         for item in _objects(value):
             if depth == 0:
                 body = _json_body(item, lines, line)
-                yield Block(labels, line, any(name == "lifecycle" for name, _ in body.blocks), partial(_given, body))
+                yield Block(labels, line, json.dumps(item), partial(_given, body))
                 continue
             for label, inner in item.items():
                 yield from descend((*labels, label), inner, depth - 1, _line_of(lines, label, line))

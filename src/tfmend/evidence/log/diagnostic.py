@@ -22,6 +22,8 @@ class PrintedDiagnostic:
         self.framed = framed
         self.quotes_output = False
         """The provisioner's own output has begun."""
+        self.sealed = False
+        """Nothing more belongs to its text."""
         self._address: Address | None = None
         self._location: Location | None = None
         self._in_snippet = False
@@ -36,7 +38,7 @@ class PrintedDiagnostic:
         # A pasted error often lacks the bar on its first line.
         self.framed |= line.startswith("│") and not self._location
         line = line.removeprefix("│").strip() if self.framed else line
-        if not line or (self._in_snippet and _SNIPPET.match(line)):
+        if not line or self.sealed or (self._in_snippet and _SNIPPET.match(line)):
             return  # the snippet is source and values: never a cause, and possibly a secret
         self._in_snippet = False
         if not self._location and (subject := _WITH.match(line)):

@@ -70,6 +70,8 @@ class _Reader:
             self.change.feed(line)
         elif self.in_output_heredoc:
             self.in_output_heredoc = not line.startswith("EOT")
+        elif line == BREAK and self.diagnostic and self.diagnostic.quotes_output and self._logged_output():
+            self.diagnostic.sealed = True  # the provisioner may have printed that line, and go on
         elif line in (BREAK, "╷", "╵"):
             self.close_diagnostic()
         elif self.diagnostic and self._continues_diagnostic(self.diagnostic, line):
@@ -86,12 +88,16 @@ class _Reader:
             header or _PROGRESS.match(line) or _MILESTONE.match(line) or HEADER.match(line)
         ):
             return False
+        if diagnostic.quotes_output and (said := self._logged_output()):
+            return "".join(line.split()) in said
+        return not header and "Refreshing state..." not in line
+
+    def _logged_output(self) -> str:
+        """All that provisioners have said, without spaces. Empty if the log hides any of it."""
         if self.said_by_provisioners is None:
-            self.said_by_provisioners = "".join("".join(map("".join, self.provisioner_output.values())).split())
-        said = self.said_by_provisioners
-        if not said or "".join(_SUPPRESSED.split()) in said or not diagnostic.quotes_output:
-            return not header and "Refreshing state..." not in line
-        return "".join(line.split()) in said
+            said = "".join(map("".join, self.provisioner_output.values()))
+            self.said_by_provisioners = "" if _SUPPRESSED in said else "".join(said.split())
+        return self.said_by_provisioners
 
     def _engine_line(self, line: str) -> bool:
         if progress := _PROGRESS.match(line):

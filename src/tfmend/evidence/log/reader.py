@@ -22,7 +22,9 @@ def read_log(name: str, data: bytes) -> dict[str, list[Run]]:
         if unit:
             by_unit.setdefault(unit, []).append(line)
     found: dict[str, list[Run]] = {}
-    if len(by_unit) > 1:
+    bare = read_lines(name, [line for unit, line in lines if not unit]) if len(by_unit) > 1 else []
+    # When the engine's own lines have no prefix, bracketed words are only something's output.
+    if len(by_unit) > 1 and not any(run.operations for run in bare):
         sign = [TERRAGRUNT_SIGN] if ("", TERRAGRUNT_SIGN) in lines else []
         found = {unit: runs for unit, own in by_unit.items() if (runs := read_lines(name, sign + own))}
     if len(found) < 2:

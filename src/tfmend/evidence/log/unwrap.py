@@ -54,7 +54,8 @@ _WRAPPERS_OWN = re.compile(
     r"|exit status \d+(?:$|: running)|running ['\"]|\* Failed to execute|(?:\d+ )?errors? occurred|TIP \(|❯❯"
     r"|Finish(?:ed|ing): "
     r"|(?:INFO|WARN|ERRO)\[\d+\]|\*\*(?:Apply|Plan) |Cleaning up project|Uploading artifacts|Post job cleanup|---$"
-    r"|Aborted by |Sending interrupt signal|script returned exit|Encountered an error eligible|Releasing state lock"
+    r"|Aborted by |Sending interrupt signal|script returned exit|Encountered an error eligible"
+    r"|Releasing state lock|\$ \w"
 )
 _ATLANTIS_PROJECT = re.compile(
     r"(?:### \d+\.|Ran \w+ for) (?:project: `([^`]*+)` )?dir: `([^`]*+)` workspace: `([^`]*+)`"
