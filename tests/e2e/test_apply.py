@@ -9,7 +9,7 @@ import pytest
 
 from tests.e2e.faults.cloud import Cloud, Fault
 from tests.e2e.faults.provider import REQUIRED_PROVIDERS, serve
-from tests.e2e.project import CONFIGURATION, STRANDED, Project, resource, triggered_by
+from tests.e2e.project import CONFIGURATION, STRANDED, WORKERS, Project, resource, triggered_by
 from tests.support import TFMEND, require, run
 
 NO_EVIDENCE = [".gitignore", "record.json"]
@@ -199,3 +199,25 @@ def test_a_record_from_a_later_release_is_refused(project):
 
     result = project.tfmend("apply", "-auto-approve")
     assert (result.returncode, "Upgrade" in result.stderr, "plan" in project.kept) == (1, True, True)
+
+
+def test_a_debt_follows_a_moved_block(project):
+    failing(project.deploy(), "-auto-approve")
+    moved = "moved {\n  from = terraform_data.worker\n  to = terraform_data.runner\n}\n"
+    renamed = CONFIGURATION.replace('"terraform_data" "worker"', '"terraform_data" "runner"').replace(
+        "data.worker]", "data.runner]"
+    )
+    (project.folder / "main.tf").write_text(renamed + moved, encoding="utf-8")
+
+    assert project.tfmend("apply", "-auto-approve").returncode == 0
+    assert (project.created, project.kept) == (STRANDED, NO_EVIDENCE)
+
+
+def test_a_debt_ends_with_its_resource(project):
+    failing(project.deploy(), "-auto-approve")
+    (project.folder / "main.tf").write_text(
+        CONFIGURATION.replace(resource("announce", triggered_by("worker")), ""), encoding="utf-8"
+    )
+
+    assert project.tfmend("apply", "-auto-approve").returncode == 0
+    assert (project.created, project.kept) == (dict.fromkeys(WORKERS, 1), NO_EVIDENCE)

@@ -1,6 +1,7 @@
 """A recorded log, rewritten as CI systems hand it over, must give the same report."""
 
 import json
+import re
 from random import Random
 
 import pytest
@@ -237,3 +238,23 @@ def test_a_key_can_hold_a_progress_line():
 def test_very_long_lines_are_read_past(line):
     (run,) = read_log("log", f"a.b: Creating...\n{line}\n".encode())[""]
     assert list(map(str, run.operations)) == ["a.b"]
+
+
+@pytest.mark.parametrize(
+    ("masked", "key", "verdict"),
+    [("night", "night shift", "lost"), (r"night|(?<=-)[0-9a-f]{12}", "*** shift", "unknown")],
+)
+def test_a_masked_key_in_a_printed_plan_is_found_by_id_or_unknown(masked, key, verdict, tmp_path):
+    folder = FIXTURES / "stranded-workers"
+    text = (folder / "more/plan.log").read_text() + (folder / "apply.log").read_text()
+    (tmp_path / "job.log").write_text(re.sub(masked, "***", text))
+    assert verdicts(report(folder, logs=[tmp_path / "job.log"]))[f'terraform_data.worker["{key}"]'] == verdict
+
+
+@pytest.mark.parametrize("mask", ["***", "[MASKED]"])
+@pytest.mark.parametrize("plan", [None, "tfplan"])
+def test_a_masked_id_is_not_a_new_id(mask, plan, tmp_path):
+    folder = FIXTURES / "stranded-workers"
+    text = (folder / "more/plan.log").read_text() + (folder / "apply.log").read_text()
+    (tmp_path / "job.log").write_text(re.sub(r"(?<=-)[0-9a-f]{12}", mask, text))
+    assert list(verdicts(report(folder, plan=plan, logs=[tmp_path / "job.log"])).values()) == ["lost"] * 7

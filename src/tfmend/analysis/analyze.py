@@ -6,7 +6,7 @@ from itertools import islice
 
 from tfmend.address import Address
 from tfmend.analysis.coverage import evidence_notes, unchecked
-from tfmend.analysis.debts import Debt, debts_of, guessed_triggers
+from tfmend.analysis.debts import debts_of, guessed_triggers
 from tfmend.analysis.failures import error_text, failures_of
 from tfmend.analysis.findings import Findings, Replacement, Verdict
 from tfmend.analysis.firing import replacement_fires
@@ -44,17 +44,12 @@ def analyze(evidence: Evidence) -> Findings:
 
 
 def _replacements(evidence: Evidence, graph: TriggerGraph) -> Iterable[Replacement]:
-    debts: dict[Address, list[Debt]] = {}
-    for index in range(len(evidence.attempts)):
-        for address, debt in debts_of(evidence, index, graph):
-            debts.setdefault(address, []).append(debt)
+    debts = [debt for index in range(len(evidence.attempts)) for debt in debts_of(evidence, index, graph)]
     if evidence.state and debts:
         return Judge(History(evidence, evidence.state, graph)).replacements(debts)
     reason = "It was owed a replacement, and there is no state to show whether it got one."
-    return [
-        Replacement(address, Verdict.UNKNOWN, each[-1].triggers, reason, None, "Pass --state.")
-        for address, each in debts.items()
-    ]
+    newest = {debt.address: debt for debt in debts}.values()
+    return [Replacement(each.address, Verdict.UNKNOWN, each.triggers, reason, None, "Pass --state.") for each in newest]
 
 
 def _masker(evidence: Evidence) -> Masker:

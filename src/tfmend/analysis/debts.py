@@ -9,7 +9,7 @@ from tfmend.analysis.firing import MAYBE, NO, YES, Chance, change_fires, replace
 from tfmend.analysis.graph import Trigger, TriggerGraph
 from tfmend.evidence.bundle import Attempt, Evidence
 from tfmend.evidence.config.model import Config
-from tfmend.evidence.plan.model import REMOVING, REPLACING, Action, Change, Coverage, Plan, Reason
+from tfmend.evidence.plan.model import REPLACING, Action, Change, Coverage, Plan, Reason
 
 MAX_NAMED_INSTANCES = 5
 """When more instances of one resource fired, the resource is named instead."""
@@ -24,6 +24,7 @@ class Origin(Enum):
 
 
 class Debt(NamedTuple):
+    address: Address
     attempt: int
     origin: Origin
     triggers: tuple[Address, ...]
@@ -54,7 +55,7 @@ def _has_rule(config: Config | None, address: Address) -> bool:
     return bool(block and block.triggers)
 
 
-def debts_of(evidence: Evidence, index: int, graph: TriggerGraph) -> Iterator[tuple[Address, Debt]]:
+def debts_of(evidence: Evidence, index: int, graph: TriggerGraph) -> Iterator[Debt]:
     plan = evidence.attempts[index].plan
     fired: dict[Trigger, tuple[Chance, tuple[Address, ...]]] = {}
     left_out: dict[Address, Debt] = {}
@@ -83,13 +84,13 @@ def debts_of(evidence: Evidence, index: int, graph: TriggerGraph) -> Iterator[tu
         elif hidden and node in graph.listed and _could_be_left_out(node, plan, evidence):
             chance = max((fired[each][0] for each in graph.listed[node] if not each.guessed), default=NO)
             if chance and YES in (chance, hidden):
-                left_out[node] = Debt(index, Origin.LEFT_OUT, triggers_of(node), chance is hidden)
-    yield from left_out.items()
+                left_out[node] = Debt(node, index, Origin.LEFT_OUT, triggers_of(node), chance is hidden)
+    yield from left_out.values()
     for address, change in plan.changes.items():
         if change.action is not Action.NO_OP or change.reason is not Reason.OTHER:
             origin = _origin(change, plan, address in graph.listed)
             if origin and address not in left_out:
-                yield address, Debt(index, origin, triggers_of(address), origin is not Origin.UNRECOGNISED)
+                yield Debt(address, index, origin, triggers_of(address), origin is not Origin.UNRECOGNISED)
 
 
 def _origin(change: Change, plan: Plan, has_triggers: bool) -> Origin | None:
@@ -121,14 +122,3 @@ def _could_be_left_out(address: Address, plan: Plan, evidence: Evidence) -> bool
         return not plan.lists_no_ops and change.action is Action.UPDATE and change.reason is not Reason.TRIGGERED
     prior = plan.prior()
     return address in prior.objects if prior else True
-
-
-def is_removed(address: Address, since: int, evidence: Evidence) -> bool:
-    """Whether a later plan takes it out of the configuration, which cancels its debt."""
-    later = [plan for plan, _ in evidence.attempts[since + 1 :]] + ([evidence.next_plan] if evidence.next_plan else [])
-    changes = [plan.changes[address] for plan in later if address in plan.changes and address not in plan.deposed]
-    return (
-        bool(changes)
-        and changes[-1].action in REMOVING
-        and not (evidence.state and address in evidence.state.objects and not later[-1].lists_no_ops)
-    )

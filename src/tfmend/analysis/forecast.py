@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from tfmend.address import Address
 from tfmend.analysis.causes import may_have_happened
+from tfmend.analysis.fates import Fate, Fates
 from tfmend.analysis.firing import MAYBE, NO, YES, Chance, create_fires, is_configured, replacement_fires
 from tfmend.analysis.graph import Trigger
-from tfmend.analysis.history import Fate, History
+from tfmend.analysis.history import History
 from tfmend.evidence.log.model import Verb
 from tfmend.evidence.plan.model import CREATING, REPLACING, Action, Change, Reason
 from tfmend.evidence.values import AttributePath, Delta
@@ -29,8 +30,8 @@ _SETTLED = Outlook()
 
 
 class Forecast:
-    def __init__(self, history: History) -> None:
-        self._history = history
+    def __init__(self, history: History, fates: Fates) -> None:
+        self._history, self._fates = history, fates
         self._config = history.evidence.config
         self._create_fires = create_fires(history.evidence.engine)
         self._outlooks: dict[Address, Outlook] = {}
@@ -138,8 +139,7 @@ class Forecast:
         return doubt._replace(why="its update may rest only on values that were unknown at plan time")
 
     def _after_replace(self, address: Address, since: int, change: Change) -> Outlook:
-        history = self._history
-        fate = history.fate(address, since)
+        fate = self._fates.of(address, since)
         if fate.is_new:
             return _SETTLED
         if fate is Fate.UNSURE:

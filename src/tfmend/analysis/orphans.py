@@ -12,10 +12,11 @@ from tfmend.evidence.bundle import Evidence
 from tfmend.evidence.log.model import Ending, Operation, Run, Verb
 from tfmend.evidence.plan.model import Action, Change
 from tfmend.evidence.state import State
+from tfmend.evidence.values import is_masked
 from tfmend.text import shorten
 
 _STATE_ONLY_TYPES = ("terraform_data", "null_resource")  # they have no object to orphan
-_EXISTING_ID = re.compile(r"""(?:A resource with the ID "|The resource ')([^"'\s*]{1,2000})["'] already exists""")
+_EXISTING_ID = re.compile(r"""(?:A resource with the ID "|The resource ')([^"'\s]{1,2000})["'] already exists""")
 
 
 def orphans_of(evidence: Evidence, mask: Callable[[str], str]) -> Iterator[Leftover]:
@@ -75,7 +76,7 @@ def _duplicate(address: Address, create: Operation, run: Run, state: State | Non
 def _with_import(orphan: Leftover, state: State | None, mask: Callable[[str], str]) -> Leftover:
     """Keep the id as a handle only if it is whole, no secret, and its address is free."""
     id_, detail = orphan.handle, orphan.detail
-    if id_ and (not id_.isprintable() or "..." in id_ or id_.startswith("-") or mask(id_) != id_):
+    if id_ and (not id_.isprintable() or is_masked(id_) or "..." in id_ or id_.startswith("-") or mask(id_) != id_):
         id_ = None
     if state is not None and orphan.address not in state.objects:
         return orphan._replace(handle=id_)

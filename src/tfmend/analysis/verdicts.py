@@ -1,16 +1,17 @@
 """From debts, history and forecast to one verdict for each owed instance."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from tfmend.address import Address
-from tfmend.analysis.debts import Debt, Origin, is_removed
+from tfmend.analysis.debts import Debt, Origin
+from tfmend.analysis.fates import Fate, Fates
 from tfmend.analysis.findings import Replacement, Verdict
 from tfmend.analysis.firing import MAYBE, YES
 from tfmend.analysis.forecast import Forecast
-from tfmend.analysis.history import Fate, History
+from tfmend.analysis.history import History
 from tfmend.evidence.bundle import Settlement
 from tfmend.evidence.log.model import Ending, Verb
-from tfmend.evidence.plan.model import CREATING, Action, Coverage
+from tfmend.evidence.plan.model import CREATING, REMOVING, Action, Coverage
 
 _Ruling = tuple[Verdict, str, str | None]  # verdict, reason, what would settle it
 
@@ -25,26 +26,29 @@ _WHY_OLD = {
 class Judge:
     def __init__(self, history: History) -> None:
         self._history, self._evidence = history, history.evidence
-        self._forecast = Forecast(history)
+        self._fates = Fates(history)
+        self._forecast = Forecast(history, self._fates)
 
-    def replacements(self, debts: dict[Address, list[Debt]]) -> Iterator[Replacement]:
+    def replacements(self, debts: Iterable[Debt]) -> Iterator[Replacement]:
+        """`debts` is oldest first."""
+        standing: dict[Address, list[Debt]] = {}
+        for debt in debts:
+            if not self._is_cancelled(debt):
+                standing.setdefault(self._history.address_now(debt.address), []).append(debt)
         config = self._evidence.config
-        for address, all_debts in debts.items():
-            standing = [debt for debt in all_debts if not self._is_cancelled(address, debt)]
-            if not standing:
-                continue
+        for address, own in standing.items():
             # The newest sure debt takes in the older ones. A doubtful one counts once that is paid.
-            debt = next((each for each in reversed(standing) if each.certain), standing[-1])
-            ruling = self._rule(address, debt)
-            if ruling[0] is Verdict.DONE and debt is not standing[-1]:
-                debt = standing[-1]
-                ruling = self._rule(address, debt)
-            triggers = debt.triggers or next((each.triggers for each in reversed(standing) if each.triggers), ())
+            debt = next((each for each in reversed(own) if each.certain), own[-1])
+            verdict, reason, to_settle = self._rule(debt)
+            if verdict is Verdict.DONE and debt is not own[-1]:
+                debt = own[-1]
+                verdict, reason, to_settle = self._rule(debt)
+            triggers = debt.triggers or next((each.triggers for each in reversed(own) if each.triggers), ())
             block = config.block(address) if config else None
-            location = block.trigger_location if block else None
-            yield Replacement(self._history.address_now(address), ruling[0], triggers, ruling[1], location, ruling[2])
+            yield Replacement(address, verdict, triggers, reason, block.trigger_location if block else None, to_settle)
 
-    def _is_cancelled(self, address: Address, debt: Debt) -> bool:
+    def _is_cancelled(self, debt: Debt) -> bool:
+        address = debt.address
         receipt = self._evidence.receipts.get(address)
         if (
             receipt
@@ -55,12 +59,19 @@ class Judge:
         if (
             not debt.certain
             and debt.origin is Origin.LEFT_OUT
-            and self._history.fate(address, debt.attempt) in (Fate.ABSENT, Fate.TAINTED)
+            and self._fates.of(address, debt.attempt) in (Fate.ABSENT, Fate.TAINTED)
         ):
             return True  # owed or not, a plain plan makes it anew
-        if is_removed(address, debt.attempt, self._evidence):
+        if self._is_removed(address, debt.attempt):
             return True
         return bool(debt.triggers) and all(self._was_abandoned(trigger, debt.attempt) for trigger in debt.triggers)
+
+    def _is_removed(self, address: Address, since: int) -> bool:
+        """Whether it has been taken out of the configuration."""
+        if self._next_action(address) in REMOVING:
+            return True
+        later = [plan.changes[address] for plan, _ in self._history.attempts[since + 1 :] if address in plan.changes]
+        return bool(later) and later[-1].action in REMOVING and self._history.current(address) is None
 
     def _was_abandoned(self, trigger: Address, since: int) -> bool:
         """Whether its update never happened, and a later clean apply no longer wanted it."""
@@ -76,15 +87,18 @@ class Judge:
             and history.update_in_state(trigger, change) is False
         )
 
-    def _rule(self, address: Address, debt: Debt) -> _Ruling:
+    def _rule(self, debt: Debt) -> _Ruling:
+        address = debt.address
         if debt.origin is Origin.UNRECOGNISED:
             return Verdict.UNKNOWN, "The plan has an action for it that this tfmend does not know.", "Upgrade tfmend."
-        fate = self._history.fate(address, debt.attempt)
+        fate = self._fates.of(address, debt.attempt)
         if fate.is_new:
             return Verdict.DONE, f"{fate.value}.", None
         if fate in (Fate.ABSENT, Fate.TAINTED):
             does = "creates" if fate is Fate.ABSENT else "replaces"
             return Verdict.PENDING, f"{fate.value}, so a plain plan {does} it.", None
+        if fate is Fate.MISSPELT:
+            return Verdict.UNKNOWN, f"{fate.value}.", "Pass the saved plan with --plan."
         next_action = self._next_action(address)
         if fate is Fate.UNSURE:
             if next_action is Action.CREATE:
@@ -98,9 +112,10 @@ class Judge:
                 reason,
                 "Pass the saved plan with --plan, or check whether what it refers to changed.",
             )
-        return self._rule_on_old(address, debt, fate, next_action)
+        return self._rule_on_old(debt, fate, next_action)
 
-    def _rule_on_old(self, address: Address, debt: Debt, fate: Fate, next_action: Action | None) -> _Ruling:
+    def _rule_on_old(self, debt: Debt, fate: Fate, next_action: Action | None) -> _Ruling:
+        address = debt.address
         old = _WHY_OLD.get(debt.origin, fate.value)
         if debt.origin is Origin.LEFT_OUT and self._evidence.attempts[debt.attempt].plan.coverage is Coverage.TARGETED:
             old = "Targeting kept it out of the plan in which its trigger fired"

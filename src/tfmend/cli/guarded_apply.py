@@ -133,7 +133,9 @@ class GuardedApply:
         owed = {each.address: each.verdict.words for each in earlier.findings.having(*verdicts)} if earlier else {}
         return dict.fromkeys(self.include, "included") | owed
 
-    def _plan(self, engine: Engine, path: Path, owed: dict[Address, str]) -> SavedPlan | int:
+    def _plan(
+        self, engine: Engine, path: Path, owed: dict[Address, str], follows_moves: bool = False
+    ) -> SavedPlan | int:
         """The approved plan, or the exit code."""
         arguments = self.arguments
         flags = replace_flags(list(owed)) if arguments.can_replace else ()
@@ -161,6 +163,12 @@ class GuardedApply:
         if planning.code not in (0, 2) or planning.interrupted or not path.exists():
             return planning.code if planning.code not in (0, 2) else 1
         saved = saved_plan(engine, path)
+        moved = {
+            change.moved_from: address for address, change in saved.plan.changes.items() if change.moved_from in owed
+        }
+        if flags and moved and not follows_moves:
+            tell(f"Planning again, since -replace needs the new address of {some_of(list(moved))}.")
+            return self._plan(engine, path, {moved.get(address, address): word for address, word in owed.items()}, True)
         # A targeted plan may leave debts out. They stay in the store.
         self._check(
             saved,

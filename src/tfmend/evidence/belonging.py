@@ -8,6 +8,7 @@ from tfmend.evidence.bundle import Attempt
 from tfmend.evidence.log.model import Ending, Operation, Run, Verb
 from tfmend.evidence.plan.model import CREATING, REPLACING, Action, Coverage, Plan, Reason
 from tfmend.evidence.state import State
+from tfmend.evidence.values import is_masked
 from tfmend.text import some_of
 
 _SAME_RUN = "Use the plan, the state and the log of one and the same apply."
@@ -36,7 +37,7 @@ def fits(plan: Plan, run: Run) -> bool:
 def is_garbled(address: Address) -> bool:
     """Whether a CI system's masking or a console's code page may have changed the address."""
     text = str(address)
-    return "***" in text or not text.isascii()
+    return is_masked(text) or not text.isascii()
 
 
 def _readable(outline: dict[Address, tuple[Action, bool]]) -> dict[Address, tuple[Action, bool]]:

@@ -39,6 +39,11 @@ class Delta(NamedTuple):
         return all(str(ours) == str(theirs) for ours, theirs in zip(self.path, path, strict=False))
 
 
+def is_masked(text: str) -> bool:
+    """Whether a CI system has hidden part of it, as they do to an account number inside an id."""
+    return "***" in text or "[MASKED]" in text
+
+
 def plain(value: Any) -> Any:
     """Take the type off a dynamically typed value, as raw state and the binary plan wrap it."""
     if type(value) is list and len(value) == 2 and type(value[0]) is bytes:

@@ -37,7 +37,6 @@ class ResourceBlock(NamedTuple):
     triggers: tuple[Reference, ...] = ()
     trigger_location: Location | None = None
     prevent_destroy: bool = False
-    has_provisioner: bool = False
     has_destroy_provisioner: bool = False
 
 

@@ -39,7 +39,6 @@ def resource_block(file: str, block: Block, overrides: Sequence[Block]) -> Resou
         triggers=triggers,
         trigger_location=Location(file, listed.line) if listed else None,
         prevent_destroy="prevent_destroy" in lifecycle and lifecycle["prevent_destroy"].source.strip('"') != "false",
-        has_provisioner=not all(at_destroy),
         has_destroy_provisioner=any(at_destroy),
     )
 

@@ -10,6 +10,7 @@ from tfmend.evidence.log.model import ENGINE_CRASH, Diagnostic, Run, Verb
 from tfmend.evidence.log.stream import read_message
 from tfmend.evidence.log.unwrap import BREAK, TERRAGRUNT_SIGN
 from tfmend.evidence.plan.printed import HEADER, PrintedChange
+from tfmend.evidence.values import is_masked
 
 _PHRASE = (
     r"(Creating|Modifying|Destroying|Refreshing state|Still (?:creating|modifying|destroying)"
@@ -142,7 +143,8 @@ class _Reader:
         if address.mode != "managed":
             return True
         # A "Still" line shortens the id, and a CI system masks what it takes for a secret.
-        id_ = rest[5:-1] if rest.startswith(" [id=") and rest.endswith("]") and "***" not in rest else None
+        whole = rest.startswith(" [id=") and rest.endswith("]") and not is_masked(rest) and "..." not in rest
+        id_ = rest[5:-1] if whole else None
         if done:
             self.builder.advanced(address, _VERBS[done], _seconds(duration), True, id_)
         elif doing.startswith("Still"):

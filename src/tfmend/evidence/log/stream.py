@@ -10,6 +10,7 @@ from tfmend.evidence.engines import TERRAFORM, TOFU, EngineVersion
 from tfmend.evidence.log.builder import RunBuilder
 from tfmend.evidence.log.model import Diagnostic, Verb
 from tfmend.evidence.plan.model import Action, Change, Reason
+from tfmend.evidence.values import is_masked
 
 _VERBS = {verb.value: verb for verb in Verb}
 _ACTIONS = {
@@ -109,7 +110,7 @@ def read_message(line: str, builder: RunBuilder) -> None:
 
 def _hook(kind: str, hook: _Subject, resource: _Resource, builder: RunBuilder) -> None:
     address = parse_address(resource.addr)
-    id_ = hook.id_value if hook.id_key == "id" and "***" not in (hook.id_value or "") else None
+    id_ = hook.id_value if hook.id_key == "id" and not is_masked(hook.id_value or "") else None
     if address.mode != "managed":
         return
     if kind == "refresh_start":

@@ -130,7 +130,7 @@ def _join_hard_wraps(lines: list[str]) -> list[str]:
 def _repair_code_page(text: str) -> str:
     """PowerShell decodes the engine's UTF-8 with the console's code page. The garbled frame tells which."""
     for page in _CODE_PAGES:
-        if "│".encode().decode(page) in text:
+        if any(sign.encode().decode(page) in text for sign in "│─"):
             return text.encode(page, "replace").decode("utf-8", "replace")
     return text
 

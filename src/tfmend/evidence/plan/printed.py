@@ -8,7 +8,7 @@ from typing import Any
 from tfmend.address import ADDRESS, QUOTED, Address, parse_address
 from tfmend.evidence.plan.model import Action, Change, Details, Reason
 from tfmend.evidence.state import id_text
-from tfmend.evidence.values import HIDDEN, MAX_NESTING, UNKNOWN, AttributePath, Delta
+from tfmend.evidence.values import HIDDEN, MAX_NESTING, UNKNOWN, AttributePath, Delta, is_masked
 
 HEADER = re.compile(rf"# ({ADDRESS})(?: \(deposed object (\w+)\))? ((?:will|must|is tainted|has) .*)")
 
@@ -142,6 +142,6 @@ def _literal(text: str) -> Any:
     if text.startswith("("):
         return UNKNOWN
     try:
-        return json.loads(text)
+        return HIDDEN if is_masked(text) else json.loads(text)
     except (ValueError, RecursionError):
         return HIDDEN
