@@ -8,7 +8,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import FrameType
 from typing import BinaryIO, NamedTuple
@@ -50,11 +50,15 @@ class Engine:
 
     def version(self) -> EngineVersion:
         """Empty when the program does not say."""
-        quiet = Engine(self.program, self.folder, {**self.env, "CHECKPOINT_DISABLE": "1"})
+        quiet = replace(self, env={**self.env, "CHECKPOINT_DISABLE": "1"})
         with suppress(TfmendError):
             if found := re.search(rb"(Terraform|OpenTofu) v([0-9][\w.-]*)", quiet.capture("version")):
                 return EngineVersion(TOFU if found[1] == b"OpenTofu" else TERRAFORM, found[2].decode())
         return EngineVersion()
+
+    def plan(self, args: Sequence[str], out: Path) -> Exit:
+        """Plan into a file of tfmend's own, without the engine's advice to apply that file by hand."""
+        return replace(self, env={**self.env, "TF_IN_AUTOMATION": "1"}).run(["plan", *args, f"-out={out}"])
 
     def run(self, args: Sequence[str], logs: tuple[Path, Path] | None = None) -> Exit:
         """Run with the output live. With `logs`, the engine writes stdout and stderr to those files itself,

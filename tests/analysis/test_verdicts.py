@@ -221,3 +221,14 @@ def test_a_trigger_that_is_only_created_gets_a_note_and_no_command(story):
 )
 def test_only_a_made_up_id_proves_anything(id_, arguments, generated):
     assert is_generated(id_, arguments) is generated
+
+
+@pytest.mark.parametrize(("refreshed", "found"), [("small", {}), ("large", {D: "lost"})])
+def test_a_next_plan_without_the_update_means_taken_back_or_done_by_hand(usual, refreshed, found):
+    folder = usual.resource("cloud_vm.other", ["update"]).updating("cloud_vm.other").log(FAILED).write()
+    plan = json.loads((folder / "plan.json").read_text())
+    for entry in plan["resource_changes"]:
+        values = entry["change"]["before"] | {"size": refreshed}
+        entry |= {"action_reason": "", "change": {"actions": ["no-op"], "before": values, "after": values}}
+    (folder / "next.json").write_text(json.dumps(plan))
+    assert usual.verdicts(next_plan="next.json") == found

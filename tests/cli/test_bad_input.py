@@ -49,6 +49,7 @@ CASES = {
     "plan as log": ("--log", recorded("tfplan"), "--plan"),
     "log as plan": ("--plan", recorded("apply.log"), "--log"),
     "not a log": ("--log", b"hello\n", "holds no plan"),
+    "unknown prefix": ("--log", b"job:deploy: a.b: Creating...\n", "prefix"),
     "text before JSON": ("--plan", b"Running show\n" + recorded("more/plan.json"), "text before"),
     "text after JSON": ("--state", recorded("terraform.tfstate") + b"Done.\n", "text after"),
     "bookmark": ("--plan", b'{"remote_plan_format":1,"run_id":"run-1","hostname":"example.com"}', "HCP Terraform"),

@@ -80,9 +80,10 @@ class Project:
         """A saved plan whose apply stops at the gate. Leaves tfplan and apply.log."""
         self.ok("plan", "-out=tfplan", *plan_args)
         self.beside("fail").touch()
-        result = self.run("apply", *style, "tfplan")
+        variables = [each for each in plan_args if each.startswith("-var")]
+        result = self.run("apply", *style, *variables, "tfplan")
         self.beside("fail").unlink()
-        assert result.returncode == 1
+        assert result.returncode == 1 and "provisioner error" in result.stdout + result.stderr
         (self.folder / "apply.log").write_text(result.stdout + result.stderr, encoding="utf-8")
         return self
 

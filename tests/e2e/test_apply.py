@@ -78,6 +78,7 @@ def test_a_saved_plan_that_omits_a_debt_is_refused(project):
 
     assert (refused.returncode, "no saved plan" in refused.stderr, "Creating" in refused.stdout) == (1, True, False)
     forgiven = [word for address in project.report()["replace"] for word in ("--forgive", address)]
+    assert project.tfmend("apply", *forgiven, stdin="no\n").returncode == 1 and len(project.report()["replace"]) == 5
     assert project.tfmend("apply", *forgiven, "second").returncode == 0
     assert (project.created, project.kept) == ({}, NO_EVIDENCE)
 
@@ -168,7 +169,7 @@ def stranded_bucket(project):
 
 
 def test_a_named_instance_is_not_proposed_twice(project, stranded_bucket):
-    assert "show a lost replacement" in project.tfmend("apply", "-auto-approve").stderr
+    assert "lost the replacement" in project.tfmend("apply", "-auto-approve").stderr
     assert project.tfmend("apply", "-auto-approve", "--include", "faulty_bucket.named").returncode == 0
 
     for flags in ([], ["--plan", "tfplan", "--log", "apply.log"]):
@@ -221,3 +222,37 @@ def test_a_debt_ends_with_its_resource(project):
 
     assert project.tfmend("apply", "-auto-approve").returncode == 0
     assert (project.created, project.kept) == (dict.fromkeys(WORKERS, 1), NO_EVIDENCE)
+
+
+def test_a_debt_follows_state_mv_even_when_its_address_is_reused(project):
+    failing(project.deploy(), "-auto-approve")
+    project.ok("state", "mv", "terraform_data.announce", "terraform_data.herald")
+    renamed = CONFIGURATION.replace('"terraform_data" "announce"', '"terraform_data" "herald"')
+    (project.folder / "main.tf").write_text(renamed + 'resource "terraform_data" "announce" {}\n', encoding="utf-8")
+    project.ok("apply", "-auto-approve")
+    assert "terraform_data.herald" in project.report()["replace"]
+
+    assert project.tfmend("apply", "-auto-approve").returncode == 0
+    assert (project.created, project.kept) == (STRANDED, NO_EVIDENCE)
+
+
+def test_a_change_taken_back_by_a_plain_apply_owes_nothing(project):
+    first = resource("first", "triggers_replace = var.release").replace("printf", "test ! -e ../fail && printf")
+    project.deploy(
+        CONFIGURATION.replace(
+            "{ input = var.release }", "{\ninput = var.release\ndepends_on = [terraform_data.first]\n}"
+        )
+        + first
+    )
+    failing(project, "-auto-approve")
+    project.release(1)
+    project.ok("apply", "-auto-approve")
+
+    assert project.tfmend("apply", "-auto-approve").returncode == 0
+    assert (project.created, project.kept) == ({"first": 1}, NO_EVIDENCE)
+
+
+def test_applied_refuses_a_plan_that_the_state_contradicts(project):
+    project.deploy().fail()
+    assert project.tfmend("applied", "tfplan").returncode == 1
+    assert len(project.report()["replace"]) == 5

@@ -1,9 +1,11 @@
 """Fail a real apply, pipe `tfmend commands --apply` to a shell, and read the ledger."""
 
+import re
+
 import pytest
 
 from tests.e2e.faults.http_backend import HttpBackend
-from tests.e2e.project import CONFIGURATION, STRANDED, Project, resource
+from tests.e2e.project import CONFIGURATION, STRANDED, Project, resource, triggered_by
 from tests.support import require
 
 PWSH = ("pwsh", "-NoProfile", "-Command", "-")
@@ -32,7 +34,9 @@ def test_a_plain_retry_goes_green_and_the_loss_is_still_found(project):
     project.beside("retry.log").write_text(project.ok("apply", "-auto-approve"))
     assert project.is_settled and not project.created
 
-    project.recover("--plan", "tfplan", "--log", "apply.log", "--log", "../retry.log")
+    evidence = ("--plan", "tfplan", "--log", "apply.log", "--log", "../retry.log")
+    assert project.report(*evidence)["unchecked"] == []
+    project.recover(*evidence)
     assert project.created == STRANDED
 
 
@@ -153,3 +157,41 @@ def test_through_terragrunt(tmp_path):
         result = project.recover("--strategy", "taint", "--", "-var=release=2")
 
     assert (result.returncode, project.created) == (0, STRANDED), result.stderr
+
+
+def test_with_only_a_log_a_forgotten_variable_does_not_roll_the_change_back(project):
+    project.deploy().release(1)
+    project.beside("fail").touch()
+    result = project.run("apply", "-auto-approve", "-var=release=2")
+    project.beside("fail").unlink()
+    (project.folder / "apply.log").write_text(result.stdout + result.stderr)
+
+    assert "does not show variables" in project.tfmend("commands").stderr
+    assert (project.recover().returncode, project.created) == (3, {})
+    assert (project.recover("--", "-var=release=2").returncode, project.created) == (0, STRANDED)
+
+
+@pytest.mark.parametrize("style", ["-no-color", "-json"])
+def test_what_a_sensitive_provisioner_printed_is_not_quoted(project, style):
+    project.deploy(CONFIGURATION.replace("; test ! -e", '; echo ${sensitive("hunter2")}; test ! -e')).fail(
+        style=[style]
+    )
+
+    assert "hunter2" in (project.folder / "apply.log").read_text()
+    assert [each["message"] for each in project.report()["failures"]] == [
+        "local-exec provisioner error: exit status 1. Its command and output may be sensitive."
+    ]
+
+
+def test_after_targeting_the_same_references_fire_as_in_the_engine(project):
+    triggers = """variable "release" {}
+    resource "terraform_data" "object" { input = { a = var.release } }
+    resource "terraform_data" "map" { input = tomap({ a = var.release }) }
+    """
+    forms = ["object.input.a", 'object.input["a"]', "map.input.a", 'map.input["a"]']
+    project.deploy(triggers + "".join(resource(f"d{number}", triggered_by(form)) for number, form in enumerate(forms)))
+    fired = sorted(re.findall(r"# (\S+) will be replaced", project.ok("plan", "-no-color")))
+    project.ok("plan", "-target=terraform_data.object", "-target=terraform_data.map", "-out=tfplan")
+    (project.folder / "apply.log").write_text(project.ok("apply", "tfplan"))
+
+    assert project.report()["replace"] == fired == ["terraform_data.d0", "terraform_data.d3"]

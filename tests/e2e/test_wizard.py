@@ -84,3 +84,14 @@ def test_unknowns_and_500_instances_at_80_columns(story):
         True,
         False,
     ]
+
+
+def test_a_forgotten_variable_can_be_given_after_the_check(project):
+    again = [
+        ("Plan again with other", "y" + ENTER),
+        ("Any -var", "-var=release=3" + ENTER),
+        ("Apply this plan?", "y" + ENTER),
+    ]
+    screen = wizard(project.deploy().fail("-var=release=3"), [*TO_THE_PLAN, *again])
+
+    assert (screen.end(), project.created) == (0, STRANDED)

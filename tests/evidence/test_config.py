@@ -37,7 +37,7 @@ def trigger_names(config, address):
     ],
 )
 def test_references(source, key, path):
-    assert parse_reference(source) == Reference("a", "t", key, path)
+    assert parse_reference(source)[:4] == ("a", "t", key, path)
 
 
 def test_text_that_only_looks_like_a_block_is_passed_over(tmp_path):

@@ -55,6 +55,9 @@ LAYERS = {
         json.dumps({"time": f"{STAMP}Z", "level": "stdout", "tf-path": "tofu", "msg": line}) for line in lines
     ],
     "terragrunt key-value": prefixed(f"time={STAMP}Z level=stdout prefix=live/app tf-path=tofu msg="),
+    "docker compose": prefixed("deploy-1  | "),
+    "buildkit": prefixed("#12 3.456 "),
+    "journalctl": prefixed("Jul  9 21:04:05 runner deploy[12]: "),
     "quoted": prefixed("> "),
     "codebuild": lambda lines: ["--", *(f"{number} | {line}" for number, line in enumerate(lines))],
     "double spaced": lambda lines: [part for line in lines for part in (line, "")],
@@ -91,6 +94,9 @@ SHAPES = LAYERS | {
         part for line in lines for part in (line, f"{STAMP}.321+0200 [DEBUG] provider: Error: AccessDenied")
     ],
     "no indent, padded": lambda lines: [line.strip() + "   " for line in lines],
+    "buildkite": prefixed("\x1b_bk;t=1941397445000\x07"),
+    "escape lost": lambda lines: [line.replace("\x1b", "") for line in lines],
+    "escape spelt out": lambda lines: [line.replace("\x1b", "^[") for line in lines],
     "printed twice": lambda lines: lines + lines,
     "escape as an arrow": lambda lines: [line.replace("\x1b", "←") for line in lines],
     "powershell error record": lambda lines: [

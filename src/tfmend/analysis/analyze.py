@@ -27,7 +27,7 @@ def analyze(evidence: Evidence) -> Findings:
     instances = dict.fromkeys(evidence.state.objects if evidence.state else ())
     for plan, _ in evidence.attempts:
         instances.update(dict.fromkeys(plan.changes))
-    graph = TriggerGraph(instances, evidence.config, guessed_triggers(evidence))
+    graph = TriggerGraph(instances, evidence.config, guessed_triggers(evidence), evidence.state)
     replacements = sorted(
         _replacements(evidence, graph), key=lambda each: (_ORDER[each.verdict], each.address.sort_key())
     )

@@ -115,7 +115,7 @@ def _failure(
         snippet = longer[1]
     block = evidence.config.block(address) if address and evidence.config and not error.location else None
     location = block.location if block else error.location
-    message = shorten(mask(error_text(error)).replace("\n", ": "), MAX_MESSAGE)
+    message = shorten(mask(error_text(error)).replace("\n", ": ").removesuffix(" Output:"), MAX_MESSAGE)
     return Failure(address, cause, advice, message, tuple(guidance), verb, seconds, location, snippet)
 
 

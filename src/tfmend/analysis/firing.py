@@ -6,7 +6,8 @@ from tfmend.address import Address
 from tfmend.evidence.config.model import Config
 from tfmend.evidence.engines import EngineVersion
 from tfmend.evidence.plan.model import Action, Change
-from tfmend.evidence.values import AttributePath
+from tfmend.evidence.state import State
+from tfmend.evidence.values import AttributePath, plain
 
 
 class Chance(IntEnum):
@@ -18,6 +19,7 @@ class Chance(IntEnum):
 
 
 NO, MAYBE, YES = Chance.NO, Chance.MAYBE, Chance.YES
+_ALWAYS_MAPS = ("tags", "tags_all")
 _FIRING = (Action.UPDATE, Action.DESTROY_FIRST, Action.CREATE_FIRST, Action.REPLACE, Action.FORGET_AND_CREATE)
 
 
@@ -31,6 +33,25 @@ def is_configured(config: Config | None, address: Address, path: AttributePath) 
     if block is None:
         return False if path[:1] == ("id",) else None
     return not path or path[0] in block.arguments
+
+
+def can_follow(state: State | None, address: Address, path: AttributePath, dotted: tuple[bool, ...]) -> bool:
+    """The engines take `.name` only into an object and `["name"]` only into a map. The wrong one never fires."""
+    item = state.objects.get(address) if state else None
+    value = state.attributes(item).get(str(path[0])) if state and item else None
+    # Raw state has the type of a dynamic attribute. Others' types are in the provider's schema.
+    kind = value["type"] if value and plain(value) is not value else ["map", None] if path[0] in _ALWAYS_MAPS else None
+    for step, is_dotted in zip(path[1:], dotted, strict=True):
+        match kind:
+            case ["object", dict(attributes)] if is_dotted:
+                kind = attributes.get(step)
+            case ["map" | "list", element] if not is_dotted:
+                kind = element
+            case ["object" | "map" | "list", _]:
+                return False
+            case _:
+                break
+    return True
 
 
 def replacement_fires(config: Config | None, address: Address, path: AttributePath) -> Chance:

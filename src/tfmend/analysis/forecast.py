@@ -125,8 +125,10 @@ class Forecast:
             if last_run.saved_state or history.update_in_state(address, change):
                 return _SETTLED
             return doubt._replace(why="the log shows its update, but state does not")
-        if not history.silence_is_proof(since) and (
-            address not in self._held_back or history.update_in_state(address, change)
+        if not (
+            history.silence_is_proof(since)
+            or history.update_never_began(address, since, change)
+            or (address in self._held_back and not history.update_in_state(address, change))
         ):
             return doubt._replace(why="no whole log shows whether its update ran")
         details = change.details()

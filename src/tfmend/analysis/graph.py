@@ -10,8 +10,10 @@ from typing import NamedTuple
 import networkx as nx
 
 from tfmend.address import Address
+from tfmend.analysis.firing import can_follow
 from tfmend.errors import TfmendError
 from tfmend.evidence.config.model import Config, Index, Reference, block_key
+from tfmend.evidence.state import State
 from tfmend.evidence.values import AttributePath
 
 
@@ -20,13 +22,18 @@ class Trigger(NamedTuple):
 
     target: Address
     path: AttributePath = ()
+    dotted: tuple[bool, ...] = ()
     guessed: bool = False
     """Taken from state's dependencies, of which the real triggers are some."""
 
 
 class TriggerGraph:
     def __init__(
-        self, instances: Iterable[Address], config: Config | None, guesses: Mapping[Address, list[Trigger]]
+        self,
+        instances: Iterable[Address],
+        config: Config | None,
+        guesses: Mapping[Address, list[Trigger]],
+        state: State | None,
     ) -> None:
         self._graph: nx.DiGraph[Address | Trigger] = nx.DiGraph()
         self._source = config.source if config else "the state"
@@ -43,6 +50,11 @@ class TriggerGraph:
             for triggers in self.listed.values()
             for trigger in triggers
         }
+        for trigger, members in self.members.items():
+            if trigger.dotted:
+                self.members[trigger] = [
+                    each for each in members if can_follow(state, each, trigger.path, trigger.dotted)
+                ]
         self._graph.add_edges_from((each, address) for address, triggers in self.listed.items() for each in triggers)
         self._graph.add_edges_from((address, each) for each, members in self.members.items() for address in members)
         try:
@@ -73,4 +85,4 @@ def _resolve(reference: Reference, dependent: Address) -> Trigger:
     own = dependent.key
     key = own if isinstance(reference.key, Index) else reference.key
     path = tuple(("" if own is None else own) if isinstance(step, Index) else step for step in reference.path)
-    return Trigger(Address(dependent.module, reference.type, reference.name, key), path)
+    return Trigger(Address(dependent.module, reference.type, reference.name, key), path, reference.dotted)

@@ -26,10 +26,12 @@ class History:
     def __init__(self, evidence: Evidence, state: State, graph: TriggerGraph) -> None:
         self.evidence, self.state, self.graph = evidence, state, graph
         self.attempts = evidence.attempts
-        self._renamed = renamed_since(evidence.attempts, state)
-        self._elsewhere = not_yet_moved(evidence.attempts) | self._renamed
+        self._renamed = renamed_since(evidence, state)
+        self._elsewhere = not_yet_moved(evidence.attempts)
 
     def current(self, address: Address) -> StateObject | None:
+        if address in self._renamed and self._renamed[address] in self.state.objects:
+            return self.state.objects[self._renamed[address]]
         return self.state.objects.get(address) or self.state.objects.get(self._elsewhere.get(address, address))
 
     def address_now(self, address: Address) -> Address:
@@ -59,7 +61,14 @@ class History:
 
     def silence_is_proof(self, since: int) -> bool:
         """Whether an operation that no log shows did not happen."""
-        return all(self._whole_logs[since:])
+        return all(self._whole_logs[since:]) and not self.unlogged_work
+
+    def update_never_began(self, address: Address, since: int, change: Change) -> bool:
+        """True even beside work that no log shows, when state still has the values from before."""
+        runs = [run for _, run in self.attempts[since:] if run]
+        if any(address in run.operations or address in run.errors_by_address for run in runs):
+            return False
+        return all(self._whole_logs[since:]) and self.update_in_state(address, change) is False
 
     @cached_property
     def all_applied(self) -> bool:
@@ -123,7 +132,6 @@ class History:
             and not (
                 plan.lists_no_ops and any(is_garbled(each) for each in run.operations.keys() - plan.changes.keys())
             )
-            and not self.unlogged_work
             for plan, run in self.attempts
         ]
 

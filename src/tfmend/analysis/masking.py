@@ -88,9 +88,9 @@ def _forms(value: Any) -> Iterator[str]:
 
 def _secrets(evidence: Evidence, failed: Collection[Address]) -> Iterator[Any]:
     plans = [plan for plan, _ in evidence.attempts] + ([evidence.next_plan] if evidence.next_plan else [])
-    config = evidence.config
-    sensitive = {name: config.variable(name).default for name in config.sensitive_variables()} if config else {}
-    yield from sensitive.values()
+    declared = evidence.config.sensitive_variables() if evidence.config else []
+    sensitive = {name for name, _ in declared}
+    yield from (default for _, default in declared)
     for plan in plans:
         yield from plan.secrets()
         for name, value in (plan.variables or {}).items():

@@ -9,8 +9,9 @@ from tfmend.analysis.findings import Replacement, Verdict
 from tfmend.analysis.firing import MAYBE, YES
 from tfmend.analysis.forecast import Forecast
 from tfmend.analysis.history import History
+from tfmend.analysis.withdrawals import withdrawn
 from tfmend.evidence.bundle import Settlement
-from tfmend.evidence.log.model import Ending, Verb
+from tfmend.evidence.log.model import Ending
 from tfmend.evidence.plan.model import CREATING, REMOVING, Action, Coverage
 
 _Ruling = tuple[Verdict, str, str | None]  # verdict, reason, what would settle it
@@ -27,6 +28,7 @@ class Judge:
     def __init__(self, history: History) -> None:
         self._history, self._evidence = history, history.evidence
         self._fates = Fates(history)
+        self._withdrawn = [withdrawn(history, self._fates, since) for since in range(len(history.attempts))]
         self._forecast = Forecast(history, self._fates)
 
     def replacements(self, debts: Iterable[Debt]) -> Iterator[Replacement]:
@@ -64,7 +66,7 @@ class Judge:
             return True  # owed or not, a plain plan makes it anew
         if self._is_removed(address, debt.attempt):
             return True
-        return bool(debt.triggers) and all(self._was_abandoned(trigger, debt.attempt) for trigger in debt.triggers)
+        return address in self._withdrawn[debt.attempt]
 
     def _is_removed(self, address: Address, since: int) -> bool:
         """Whether it has been taken out of the configuration."""
@@ -72,20 +74,6 @@ class Judge:
             return True
         later = [plan.changes[address] for plan, _ in self._history.attempts[since + 1 :] if address in plan.changes]
         return bool(later) and later[-1].action in REMOVING and self._history.current(address) is None
-
-    def _was_abandoned(self, trigger: Address, since: int) -> bool:
-        """Whether its update never happened, and a later clean apply no longer wanted it."""
-        history = self._history
-        if since == len(history.attempts) - 1 or not history.all_applied:
-            return False
-        change = history.attempts[since].plan.changes.get(trigger)
-        return (
-            change is not None
-            and change.action is Action.UPDATE
-            and not history.operations(trigger, since, Verb.UPDATE)
-            and history.silence_is_proof(since)
-            and history.update_in_state(trigger, change) is False
-        )
 
     def _rule(self, debt: Debt) -> _Ruling:
         address = debt.address

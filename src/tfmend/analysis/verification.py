@@ -7,8 +7,12 @@ from typing import Any, NamedTuple
 
 from tfmend.address import Address
 from tfmend.analysis.findings import Findings, Kind, Verdict
+from tfmend.analysis.identity import is_generated
 from tfmend.evidence.bundle import Evidence
+from tfmend.evidence.engines import TOFU
+from tfmend.evidence.log.model import Verb
 from tfmend.evidence.plan.model import CREATING, REMOVING, REPLACING, Action, Change, Plan, Reason
+from tfmend.evidence.state import State
 from tfmend.evidence.values import HIDDEN, plain
 from tfmend.text import some_of
 
@@ -28,6 +32,11 @@ class Objection(NamedTuple):
     flaw: Flaw
     address: Address | None
     reason: str
+
+    @property
+    def is_allowable(self) -> bool:
+        """Whether --allow with its address accepts it."""
+        return self.address is not None and self.flaw in (Flaw.UNEXPLAINED, Flaw.VARIABLES)
 
 
 def misplaced(plan: Plan, evidence: Evidence) -> Iterator[Objection]:
@@ -51,13 +60,32 @@ def dropped(plan: Plan) -> Iterator[Objection]:
             yield Objection(Flaw.DROPPED, address, reason)
 
 
-def omitted(plan: Plan, owed: dict[Address, str]) -> Iterator[Objection]:
+def omitted(plan: Plan, owed: Mapping[Address, str]) -> Iterator[Objection]:
     """`owed` gives the word for each instance that must be in the plan."""
-    moved = {change.moved_from: change for change in plan.changes.values() if change.moved_from}
+    moved = {change.moved_from: new for new, change in plan.changes.items() if change.moved_from}
     for address, word in owed.items():
-        change = plan.changes.get(address) or moved.get(address)
+        change = plan.changes.get(moved.get(address, address))
         if change is None or (change.action not in (*CREATING, *REMOVING) and change.reason is not Reason.TRIGGERED):
-            yield Objection(Flaw.OMITTED, address, f"It is {word}, and the plan does not replace it.")
+            hint = f" It has moved: plan with -replace={moved[address]}." if address in moved else ""
+            yield Objection(Flaw.OMITTED, address, f"It is {word}, and the plan does not replace it.{hint}")
+
+
+def why_not_applied(plan: Plan, state: State) -> str | None:
+    """What in the state shows that the plan was not applied in full."""
+    if plan.lineage and state.lineage != plan.lineage:
+        return "the state has another lineage"
+    for address, change in plan.changes.items():
+        item = state.objects.get(address)
+        if change.action in CREATING and (item is None or item.tainted):
+            return f"{address} is missing or tainted"
+        details = change.details() if item and change.action in REPLACING and item.id == change.before_id else None
+        if item and details and is_generated(item.id, details.after.values()):
+            return f"{address} still has its old id"
+    # OpenTofu leaves the serial alone when a replacement gives back the very same state.
+    invisible = plan.engine.name == TOFU and all(action is Action.REPLACE for action, _ in plan.outline().values())
+    if plan.serial is not None and plan.serial == state.serial and plan.outline() and not invisible:
+        return "the state has not changed since it was made"
+    return None
 
 
 def objections(
@@ -73,11 +101,12 @@ def objections(
     owed = {
         each.address: each.verdict.words for each in findings.having(Verdict.LOST, Verdict.AT_RISK, Verdict.PENDING)
     }
-    owed = dict.fromkeys(included, "included") | owed
+    owed = dict.fromkeys(included, "named by --include") | owed
     for address in excluded:
         owed.pop(address, None)
     return [
         *_other_variables(plan, evidence),
+        *(each for each in _undone(plan, evidence) if each.address not in allowed),
         *omitted(plan, owed),
         *dropped(plan),
         *(each for each in _harm(plan, evidence, findings) if each.address not in (*included, *allowed)),
@@ -91,7 +120,10 @@ def _harm(plan: Plan, evidence: Evidence, findings: Findings) -> Iterator[Object
     for address, change in plan.changes.items():
         if change.action not in (*REPLACING, Action.DELETE, Action.UNRECOGNISED) or change.reason is Reason.TRIGGERED:
             continue
-        verdict, replacing = verdicts.get(address), change.action in REPLACING
+        verdict, replacing = (
+            verdicts.get(change.moved_from or address) or verdicts.get(address),
+            change.action in REPLACING,
+        )
         if replacing and (address in left_tainted or _follows_upstream(address, change, evidence, replaced_blocks)):
             continue
         if replacing and verdict is Verdict.DONE:
@@ -125,6 +157,23 @@ def _follows_upstream(address: Address, change: Change, evidence: Evidence, repl
         return False
     forcing = (delta for delta in details.deltas if any(map(delta.touches, change.forced)))
     return not replaced_blocks.isdisjoint(item.dependencies) and not any(delta.known for delta in forcing)
+
+
+def _undone(plan: Plan, evidence: Evidence) -> Iterator[Objection]:
+    """With no variable values to compare, a forgotten -var shows as a finished change that is planned again."""
+    if evidence.last_plan:
+        return
+    finished = {
+        address
+        for run in evidence.runs[-1:]
+        for address, operations in run.operations.items()
+        if all(each.finished for each in operations) and any(each.verb is not Verb.DELETE for each in operations)
+    }
+    for address, change in plan.changes.items():
+        details = change.details() if change.action is Action.UPDATE and address in finished else None
+        if details and any(delta.known and not delta.cosmetic for delta in details.deltas):
+            reason = "The failed run finished it, yet this plan changes it. Is a -var missing? --allow accepts that."
+            yield Objection(Flaw.VARIABLES, address, reason)
 
 
 def _other_variables(plan: Plan, evidence: Evidence) -> Iterator[Objection]:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from tfmend.cli import options
-from tfmend.cli.engine_arguments import sort_arguments
+from tfmend.cli.guard.arguments import sort_arguments
 
 
 def apply(
@@ -28,10 +28,13 @@ def apply(
 
     Example: tfmend apply --taint tfplan
     """
-    from tfmend.cli.guarded_apply import GuardedApply
+    from tfmend.cli.guard.run import GuardedApply
 
     # The engine would give these to a plain apply's planning too, so they are sorted like the rest.
     inherited = shlex.split(os.environ.pop("TF_CLI_ARGS_apply", ""))
     arguments = sort_arguments([*inherited, *context.args])
+    if not arguments.values.keys().isdisjoint(("h", "help")):
+        typer.echo(context.get_help())
+        raise typer.Exit
     run = GuardedApply(arguments, engine, options.addresses(include), options.addresses(forgive), taint)
     raise typer.Exit(run.apply())

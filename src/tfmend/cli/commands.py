@@ -28,6 +28,8 @@ class WithPlanArguments(TyperCommand):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         split = args.index("--") if "--" in args else len(args)
+        if any(each.startswith("-var") for each in args[:split]):
+            raise typer.BadParameter("Arguments for plan go after --, as in: tfmend commands -- -var-file=prod.tfvars")
         ctx.meta["plan_arguments"] = tuple(args[split + 1 :])
         return super().parse_args(ctx, args[:split])
 
@@ -88,7 +90,7 @@ def commands(
     if piped and output is Format.SCRIPT and report.recovery.replace:
         problem = "it is a pipe, and the script's check must read it again"
         raise TfmendError(label(piped), problem, "Save it to a file first.")
-    _explain(report, choices)
+    _explain(report, choices, incident.evidence.last_plan is not None)
     if report.findings.unchecked and not report.recovery.replace:
         raise typer.Exit(1)  # an empty script would read as "all clear"
     if text := _render(report, choices, output):
@@ -121,7 +123,7 @@ def _render(report: "Report", choices: Choices, output: Format) -> str:
             )
 
 
-def _explain(report: "Report", choices: Choices) -> None:
+def _explain(report: "Report", choices: Choices, has_saved_plan: bool) -> None:
     from tfmend.analysis.findings import Verdict
     from tfmend.recovery.model import Role
     from tfmend.report.terminal import prose, show
@@ -135,4 +137,6 @@ def _explain(report: "Report", choices: Choices) -> None:
         lines.append(prose(f"Left out as unknown: {some_of(unknown)}. --include ADDRESS adds one."))
     if recovery.replace and recovery.variables and not choices.plan_arguments:
         lines.append(prose(f"The failed plan had values for {some_of(recovery.variables, 20)}. Put any -var after --."))
+    elif recovery.replace and not has_saved_plan and not choices.plan_arguments:
+        lines.append(prose("A log does not show variables. Put any -var or -var-file of the failed run after --."))
     show([*lines, *footer(report)], stderr=True)

@@ -11,7 +11,7 @@ from tfmend.evidence.state import State
 from tfmend.evidence.values import is_masked
 from tfmend.text import some_of
 
-_SAME_RUN = "Use the plan, the state and the log of one and the same apply."
+_SAME_RUN = "Use the plan, the state and the log of one and the same apply, with its workspace selected."
 
 
 def fits(plan: Plan, run: Run) -> bool:
@@ -109,7 +109,7 @@ def check_state(state: State, attempts: Sequence[Attempt]) -> None:
     for plan, run in attempts:
         if plan.lineage and state.lineage and plan.lineage != state.lineage:
             problem = f"it has another lineage than the state that {plan.source} was made from"
-            raise TfmendError(state.source, problem, "Check the workspace and the backend. " + _SAME_RUN)
+            raise TfmendError(state.source, problem, _SAME_RUN)
         if plan.serial is None or state.serial is None:
             _refuse_if_unrelated(state, plan, attempts)
         elif state.serial < plan.serial:

@@ -96,14 +96,16 @@ def script(recovery: Recovery, shell: Shell, folder: str) -> str:
     dialect: _Dialect = _Sh() if shell is Shell.SH else _PowerShell()
     lines = ["#!/bin/sh"] if shell is Shell.SH else []
     # A prompt would read the rest of a piped script as its answer.
-    lines += dialect.preamble(folder, {**recovery.place.env, "TF_INPUT": "0"})
+    lines += dialect.preamble(
+        folder, {**recovery.place.env, "TF_INPUT": "0", **({"TF_IN_AUTOMATION": "1"} if recovery.applies else {})}
+    )
     for warning in recovery.warnings:
         lines += _comment(f"Warning: {warning}")
     stopped = False
     for step, following in zip(steps, (*steps[1:], None), strict=True):
         if step.needs_apply and not recovery.applies:
             if step.role is Role.APPLY:
-                lines += ["", "# This script only plans. `tfmend commands --apply` prints the rest."]
+                lines += ["", "# This script does not apply. `tfmend commands --apply` prints the rest."]
             continue
         lines += ["", *_comment(f"{step.title}. {step.detail}")]
         waits = step.role is Role.SAVE_STATE and not recovery.applies

@@ -92,6 +92,8 @@ def _replacement_steps(
         notes.append("This engine can drop triggers when it plans -replace in parallel, so keep -parallelism=1.")
     if variables:
         notes.append(f"The failed plan had values for {some_of(variables, 20)}; pass the same -var and -var-file.")
+    elif evidence.last_plan is None:
+        notes.append("A log does not show variables. Pass the same -var and -var-file as the failed run had.")
     argv = place.engine("plan", *flags, *choices.plan_arguments, *serial, f"-out={saved}")
     yield Step(Role.PLAN, "Plan the recovery", argv, " ".join(notes))
     decided = (("--include", choices.include), ("--exclude", choices.exclude), ("--allow", choices.allow))
@@ -105,7 +107,12 @@ def _replacement_steps(
     objects = evidence.state.objects if evidence.state else {}
     if any(address in objects and not looks_made_up(objects[address].id) for address in replace):
         detail = "State will not show the replacement of an object that keeps its id."
-        yield Step(Role.RECORD, "Once that has succeeded, record it", (*place.tfmend, "applied", RECOVERY_PLAN), detail)
+        yield Step(
+            Role.RECORD,
+            "Once that has succeeded, record it",
+            (*place.tfmend, "applied", RECOVERY_PLAN, "--engine", place.program),
+            detail,
+        )
 
 
 def variable_arguments(arguments: Sequence[str]) -> list[str]:

@@ -1,6 +1,6 @@
 """The wizard's questions, in order."""
 
-import shlex
+import shutil
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +8,7 @@ from pathlib import Path
 from tfmend.address import Address
 from tfmend.analysis.findings import Verdict
 from tfmend.cli.guide import prompts
-from tfmend.cli.guide.execution import run_recovery
+from tfmend.cli.guide.execution import ask_plan_arguments, run_recovery
 from tfmend.cli.loading.incident import Incident, NoEvidenceError, load
 from tfmend.cli.options import EvidenceFlags
 from tfmend.cli.running import saved_plan
@@ -38,7 +38,8 @@ def guide(flags: EvidenceFlags) -> int:
         report = incident.report()
         leftovers = [step for step in report.recovery.steps if step.role in (Role.LEFTOVER, Role.SAVE_STATE)]
         urgent = [step for step in leftovers if step.blocker or step.role is Role.SAVE_STATE]
-        show([*diagnosis(report), *steps(report.recovery, urgent), *footer(report)])
+        lines = [*diagnosis(report), *steps(report.recovery, urgent), *footer(report)]
+        show(lines)
         if not (
             incident.findings.to_replace
             or incident.findings.having(Verdict.UNKNOWN)
@@ -46,10 +47,11 @@ def guide(flags: EvidenceFlags) -> int:
         ):
             show(steps(report.recovery, [step for step in report.recovery.steps if step not in urgent]))
             return 1 if incident.findings.unchecked else 0
-        prompts.say(" ".join(report.conclusion()), "bold")  # by now it has scrolled off a small screen
+        if len(lines) > shutil.get_terminal_size().lines - 10:  # the headline has scrolled away, or soon will
+            prompts.say(" ".join(report.conclusion()), "bold")
         blockers = dict.fromkeys(step.blocker for step in leftovers if step.blocker)
         choices = Choices(handled=frozenset(each for each in blockers if prompts.confirm(_DEALT_WITH[each])))
-        choices = replace(choices, plan_arguments=_plan_arguments(incident))
+        choices = replace(choices, plan_arguments=ask_plan_arguments(incident))
         if (
             not (blockers.keys() - choices.handled) & {Blocker.LOCK, Blocker.STATE}
             and not incident.evidence.stale_backend
@@ -85,29 +87,13 @@ def _evidence(flags: EvidenceFlags) -> tuple[EvidenceFlags, Incident]:
             flags = replace(flags, plan=plan, logs=[log] if log else None, state=state)
 
 
-def _plan_arguments(incident: Incident) -> tuple[str, ...]:
-    variables = incident.report().recovery.variables
-    if not variables and incident.evidence.last_plan:
-        return ()
-    known = f"The failed plan had values for {some_of(variables, 10)}. " if variables else ""
-    prompts.say(f"{known}terraform.tfvars and TF_VAR_ settings are picked up by themselves.")
-    while True:
-        try:
-            arguments = tuple(shlex.split(prompts.text("Any -var or -var-file for plan (Enter for none):")))
-            incident.report(Choices(plan_arguments=arguments))
-        except (ValueError, TfmendError) as error:
-            prompts.say(f"{error}.", "yellow")
-        else:
-            return arguments
-
-
 def _settle_risks(incident: Incident, choices: Choices) -> Incident:
     at_risk = incident.findings.having(Verdict.AT_RISK)
     if not at_risk or not prompts.confirm(f"Make a fresh plan to settle {len(at_risk):,} at risk? It changes nothing."):
         return incident
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "next.tfplan")
-        planning = incident.engine.run(["plan", *choices.plan_arguments, f"-out={path}"])
+        planning = incident.engine.plan(choices.plan_arguments, path)
         if planning.interrupted:
             raise KeyboardInterrupt
         if planning.code:

@@ -1,6 +1,7 @@
 """Running a recovery from the wizard: plan, verify, a yes, apply, and a last analysis."""
 
 import os
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +20,7 @@ from tfmend.recovery.model import Recovery, Role
 from tfmend.report.terminal import Line, show
 from tfmend.report.text import diagnosis
 from tfmend.report.verification import approval_lines, objection_lines
-from tfmend.text import plural
+from tfmend.text import plural, some_of
 
 
 def run_recovery(flags: EvidenceFlags, incident: Incident, choices: Choices, fine: Sequence[Address]) -> int:
@@ -31,10 +32,10 @@ def run_recovery(flags: EvidenceFlags, incident: Incident, choices: Choices, fin
     tainting = choices.strategy is Strategy.TAINT
     with incident.store.held() as scratch:
         # Taint changes the state, so it waits for the yes, and -replace shows what it will lead to.
-        preview = incident.report(replace(choices, strategy=Strategy.REPLACE)).recovery
-        saved = None
-        if not (tainting and preview.overflows):
-            saved, choices = _verified_plan(incident, preview, choices, scratch / "plan")
+        preview, saved = replace(choices, strategy=Strategy.REPLACE), None
+        if not incident.report(preview).recovery.overflows:
+            saved, preview = _verified_plan(incident, preview, scratch / "plan")
+            choices = replace(preview, strategy=choices.strategy)
         question = (
             f"Taint {plural(len(recovery.replace), 'instance')} and apply this?" if tainting else "Apply this plan?"
         )
@@ -44,15 +45,14 @@ def run_recovery(flags: EvidenceFlags, incident: Incident, choices: Choices, fin
         if tainting or saved is None:
             approved = saved.plan.outline().keys() if saved else None
             _taint(incident, recovery)
-            saved, _ = _verified_plan(incident, recovery, choices, scratch / "plan")
+            saved, choices = _verified_plan(incident, choices, scratch / "plan")
             if saved.plan.outline().keys() != approved and not prompts.confirm(
                 "This plan is not the one you saw. Apply it?"
             ):
                 prompts.say("Nothing was applied. The taints stay, so the next plan replaces those instances.")
                 return 0
         incident.store.settle(fine, Settlement.FORGIVEN, incident.evidence.attempts[-1].plan)
-        apply_step = next(step for step in recovery.steps if step.role is Role.APPLY)
-        code = apply_and_keep(incident.engine, incident.store, saved, (apply_step.argv or ())[2:-1])
+        code = apply_and_keep(incident.engine, incident.store, saved, _arguments(incident, choices, Role.APPLY))
         after = load(replace(flags, state=None, next_plan=None), Scope.AFTER_RECOVERY)
         show([Line(), *diagnosis(after.report(), causes=code != 0)])
         if delete_evidence_if_settled(after):
@@ -79,30 +79,54 @@ def _save_state(incident: Incident, recovery: Recovery) -> bool:
     return True
 
 
-def _verified_plan(incident: Incident, recovery: Recovery, choices: Choices, path: Path) -> tuple[SavedPlan, Choices]:
-    argv = next(step.argv or () for step in recovery.steps if step.role is Role.PLAN)
-    planning = incident.engine.run([*argv[1:-1], f"-out={path}"])
-    if planning.interrupted:
-        raise KeyboardInterrupt
-    if planning.code:
-        raise TfmendError(
-            f"{argv[0]} plan", "it failed, so nothing was applied", "Fix the error above, and run the wizard again."
-        )
-    saved = saved_plan(incident.engine, path)
-    found = objections(
-        saved.plan, incident.evidence, incident.findings, choices.include, choices.exclude, choices.allow
-    )
-    if found:
-        show([Line(), *objection_lines("the recovery plan", found), Line()])
-        if any(each.flaw is not Flaw.UNEXPLAINED for each in found) or not prompts.confirm(
-            "Is every one of those meant?"
-        ):
+def _verified_plan(incident: Incident, choices: Choices, path: Path) -> tuple[SavedPlan, Choices]:
+    """The plan, and the choices with what the user added on the way."""
+    while True:
+        planning = incident.engine.plan(_arguments(incident, choices, Role.PLAN), path)
+        if planning.interrupted:
+            raise KeyboardInterrupt
+        if planning.code:
             raise TfmendError(
-                "the recovery plan", "it failed verification, so nothing was applied", "Deal with the problems above."
+                "plan", "it failed, so nothing was applied", "Fix the error above, and run the wizard again."
             )
-        choices = replace(choices, allow=(*choices.allow, *(each.address for each in found if each.address)))
+        saved = saved_plan(incident.engine, path)
+        found = objections(
+            saved.plan, incident.evidence, incident.findings, choices.include, choices.exclude, choices.allow
+        )
+        if found:
+            show([Line(), *objection_lines("the recovery plan", found), Line()])
+        if not any(each.flaw is Flaw.VARIABLES for each in found) or not prompts.confirm(
+            "Plan again with other variables?"
+        ):
+            break
+        choices = replace(choices, plan_arguments=ask_plan_arguments(incident, again=True))
+    if found and (not all(each.is_allowable for each in found) or not prompts.confirm("Is every one of those meant?")):
+        raise TfmendError(
+            "the recovery plan", "it failed verification, so nothing was applied", "See the problems above."
+        )
     show([Line(), *approval_lines("The plan", saved.plan, incident.findings.unchecked), Line()])
-    return saved, choices
+    return saved, replace(choices, allow=(*choices.allow, *(each.address for each in found if each.address)))
+
+
+def _arguments(incident: Incident, choices: Choices, role: Role) -> tuple[str, ...]:
+    """Those of the step that the report shows, between the engine's command and the plan file."""
+    return next(step.argv or () for step in incident.report(choices).recovery.steps if step.role is role)[2:-1]
+
+
+def ask_plan_arguments(incident: Incident, again: bool = False) -> tuple[str, ...]:
+    variables = incident.report().recovery.variables
+    if not variables and incident.evidence.last_plan and not again:
+        return ()
+    known = f"The failed plan had values for {some_of(variables, 10)}. " if variables else ""
+    prompts.say(f"{known}terraform.tfvars and TF_VAR_ settings are picked up by themselves.")
+    while True:
+        try:
+            arguments = tuple(shlex.split(prompts.text("Any -var or -var-file for plan (Enter for none):")))
+            incident.report(Choices(plan_arguments=arguments))
+        except (ValueError, TfmendError) as error:
+            prompts.say(f"{error}.", "yellow")
+        else:
+            return arguments
 
 
 def _taint(incident: Incident, recovery: Recovery) -> None:

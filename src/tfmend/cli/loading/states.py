@@ -11,7 +11,7 @@ from tfmend.evidence.discovery import ERRORED_STATE, Folder
 from tfmend.evidence.files import HEAD_BYTES, Kind, kind_of, label, read_bytes
 from tfmend.evidence.state import State, read_state
 
-PULLED = "state pull"
+PULLED = "`state pull`"
 
 
 class NotPulledError(TfmendError):

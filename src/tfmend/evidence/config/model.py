@@ -29,6 +29,8 @@ class Reference(NamedTuple):
     name: str
     key: int | str | Index | None
     path: tuple[str | int | Index, ...]
+    dotted: tuple[bool, ...] = ()
+    """For each step after the first, whether it is written `.name` and not `["name"]`."""
 
 
 class ResourceBlock(NamedTuple):
@@ -60,7 +62,8 @@ class Config:
     """Modules whose files are missing or unreadable, with the reason."""
     variable: Callable[[str], Variable]
     """Of the root module."""
-    sensitive_variables: Callable[[], list[str]]
+    sensitive_variables: Callable[[], list[tuple[str, Any]]]
+    """Names and defaults, from every module."""
 
     def block(self, address: Address) -> ResourceBlock | None:
         parse = self.blocks.get(block_key(address))

@@ -60,16 +60,18 @@ def parse_reference(source: str) -> Reference:
     if not start:
         raise ValueError("not a reference")
     steps: list[str | int | Index] = []
+    dotted: list[bool] = []
     keyed, position = False, start.end()
     while position < len(source):
         step = _STEP.match(source, position)
         if not step:
             raise ValueError("not a reference")
         attribute, dotted_number, number, quoted = step.groups()
+        dotted.append(bool(attribute))
         keyed |= not steps and not attribute
         if digits := dotted_number or number:
             steps.append(int(digits))
         else:
             steps.append(attribute or (unquote(quoted) if quoted else Index.OWN_KEY))
         position = step.end()
-    return Reference(start[1], start[2], steps[0] if keyed else None, tuple(steps[keyed:]))
+    return Reference(start[1], start[2], steps[0] if keyed else None, tuple(steps[keyed:]), tuple(dotted[keyed + 1 :]))

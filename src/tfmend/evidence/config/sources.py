@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -67,13 +68,14 @@ class _Module:
         arguments = self.arguments(("variable", name)) if ("variable", name) in self.blocks else {}
         return Variable(arguments.get("sensitive", "false") != "false", _literal(arguments.get("default", "")))
 
-    def sensitive_variables(self) -> list[str]:
+    def sensitive_variables(self) -> dict[str, Any]:
+        """With their defaults."""
         mentioning = (
             name
             for name in self.names("variable")
             if any("sensitive" in each.text for _, each in self.blocks["variable", name])
         )
-        return [name for name in mentioning if self.variable(name).sensitive]
+        return {name: found.default for name in mentioning if (found := self.variable(name)).sensitive}
 
 
 def snapshot_config(source: str, members: Mapping[str, bytes]) -> Config | None:
@@ -189,4 +191,8 @@ def _config(source: str, modules: Mapping[_Calls, _Module], unread: dict[_Calls,
                 elif parsed.triggers:
                     with_triggers.add((calls, type_, name))
     root = modules.get((), _Module(".", {}))
-    return Config(source, blocks, frozenset(with_triggers), unreadable, unread, root.variable, root.sensitive_variables)
+
+    def sensitive_variables() -> list[tuple[str, Any]]:
+        return [pair for module in set(modules.values()) for pair in module.sensitive_variables().items()]
+
+    return Config(source, blocks, frozenset(with_triggers), unreadable, unread, root.variable, sensitive_variables)

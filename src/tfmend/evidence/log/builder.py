@@ -1,13 +1,15 @@
 """Collecting events into runs. The text and -json readers both report here."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 from tfmend.address import Address
 from tfmend.evidence.engines import EngineVersion
-from tfmend.evidence.log.model import Diagnostic, Ending, Operation, Run, Verb
+from tfmend.evidence.log.model import PROVISIONER_ERROR, Diagnostic, Ending, Operation, Run, Verb
 from tfmend.evidence.plan.model import CREATING, Action, Change, Coverage, Plan
 
+SUPPRESSED = "(output suppressed due to"
 _TARGET_WARNINGS = ("Resource targeting is in effect", "Applied changes may be incomplete")
 
 
@@ -18,6 +20,7 @@ class _OpenRun:
         self.changes: dict[Address, Change] | None = None
         self.deposed: dict[Address, frozenset[str]] = {}
         self.refreshed: dict[Address, str | None] = {}
+        self.spoke_openly: dict[Address, bool] = {}
         self.plan_ended = False
         self.planned_additions: int | None = None
         self.added: int | None = None
@@ -90,10 +93,21 @@ class RunBuilder:
         if operations := self.run.operations.get(address):
             operations[-1] = operations[-1]._replace(provisioned=True)
 
+    def provisioner_said(self, address: Address, text: str) -> None:
+        self.run.spoke_openly[address] = self.run.spoke_openly.get(address, True) and SUPPRESSED not in text
+
     def warning(self, summary: str) -> None:
         self.run.targeted |= summary.startswith(_TARGET_WARNINGS)
 
     def error(self, error: Diagnostic) -> None:
+        if error.summary.endswith(PROVISIONER_ERROR) and not (
+            error.address and self.run.spoke_openly.get(error.address)
+        ):
+            # The engine hides the output of a provisioner that uses a secret, and then quotes it in the error.
+            status = re.search(r"(?:exit status \d{1,3}|signal: [a-z]{1,20})(?=\. Output:)", error.detail)
+            error = error._replace(
+                detail=f"{status[0] + '. ' if status else ''}Its command and output may be sensitive."
+            )
         # Wrappers repeat errors, and what follows the repeat differs.
         self.run.errors.setdefault((error.summary, error.address, error.location, error.detail[:20]), error)
 

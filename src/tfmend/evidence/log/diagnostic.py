@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from tfmend.address import ADDRESS, Address, parse_address
 from tfmend.evidence.config.model import Location
-from tfmend.evidence.log.model import Diagnostic
+from tfmend.evidence.log.model import PROVISIONER_ERROR, Diagnostic
 
 MAX_DETAIL_CHARACTERS = 100_000
 
@@ -32,7 +32,7 @@ class PrintedDiagnostic:
 
     @property
     def is_provisioner_error(self) -> bool:
-        return self.summary.endswith("provisioner error")
+        return self.summary.endswith(PROVISIONER_ERROR)
 
     def feed(self, line: str) -> None:
         # A pasted error often lacks the bar on its first line.

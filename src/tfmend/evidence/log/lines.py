@@ -4,7 +4,7 @@ import re
 
 from tfmend.address import ADDRESS, parse_address
 from tfmend.evidence.engines import TERRAFORM, TOFU, EngineVersion
-from tfmend.evidence.log.builder import RunBuilder
+from tfmend.evidence.log.builder import SUPPRESSED, RunBuilder
 from tfmend.evidence.log.diagnostic import PrintedDiagnostic
 from tfmend.evidence.log.model import ENGINE_CRASH, Diagnostic, Run, Verb
 from tfmend.evidence.log.stream import read_message
@@ -18,7 +18,7 @@ _PHRASE = (
     r"\.\.\.|(Creation|Modifications|Destruction) complete after ([0-9hms.]+)"
 )
 _PROGRESS = re.compile(rf"({ADDRESS})(?: \((deposed object \w+|[\w-]+)\))?:(?: (?:{_PHRASE})?|$)(.*)")
-_LOST_PROGRESS = re.compile(rf"(?:^|: )(?:{_PHRASE})")
+LOST_PROGRESS = re.compile(rf"(?:^|: )(?:{_PHRASE})")
 _VERBS = {
     **dict.fromkeys(("Creating", "Still creating", "Creation"), Verb.CREATE),
     **dict.fromkeys(("Modifying", "Still modifying", "Modifications"), Verb.UPDATE),
@@ -40,7 +40,6 @@ _MILESTONE = re.compile(
     | Stack\ trace\ from\ the\ (?P<trace>\S+)\ plugin""",
     re.VERBOSE,
 )
-_SUPPRESSED = "(output suppressed due to"
 
 
 def read_lines(source: str, lines: list[str]) -> list[Run]:
@@ -97,7 +96,7 @@ class _Reader:
         """All that provisioners have said, without spaces. Empty if the log hides any of it."""
         if self.said_by_provisioners is None:
             said = "".join(map("".join, self.provisioner_output.values()))
-            self.said_by_provisioners = "" if _SUPPRESSED in said else "".join(said.split())
+            self.said_by_provisioners = "" if SUPPRESSED in said else "".join(said.split())
         return self.said_by_provisioners
 
     def _engine_line(self, line: str) -> bool:
@@ -125,7 +124,7 @@ class _Reader:
             self.diagnostic.feed(line)
         elif line.endswith(("<<EOT", "<<-EOT")):
             self.in_output_heredoc = True
-        elif _LOST_PROGRESS.search(line):  # masked, wrapped, or behind a prefix that is not known
+        elif LOST_PROGRESS.search(line):  # masked, wrapped, or behind a prefix that is not known
             self.builder.run.has_holes = True
 
     def _progress(self, match: re.Match[str]) -> bool:
@@ -134,6 +133,7 @@ class _Reader:
         if tag and not deposed:
             self.provisioner_output.setdefault(subject, []).append(match.string[match.end(2) + 2 :])
             self.said_by_provisioners = None
+            self.builder.provisioner_said(parse_address(subject), rest)
             return True
         if not doing and not done:
             self.builder.run.has_holes |= rest.startswith(("Creat", "Modif", "Destr"))

@@ -87,5 +87,6 @@ class Run:
         return self.ending is not Ending.NONE and self.interrupts < 2 and not unwritten and not crashed
 
 
+PROVISIONER_ERROR = "provisioner error"
 ENGINE_CRASH = "The engine crashed"
 STATE_WRITE_ERRORS = ("Failed to save state", "Failed to persist state", "Failed to serialize state")

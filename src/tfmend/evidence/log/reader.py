@@ -2,7 +2,7 @@
 
 from tfmend.errors import TfmendError
 from tfmend.evidence.files import Kind, kind_of, wrong_kind
-from tfmend.evidence.log.lines import read_lines
+from tfmend.evidence.log.lines import LOST_PROGRESS, read_lines
 from tfmend.evidence.log.model import Run
 from tfmend.evidence.log.unwrap import TERRAGRUNT_SIGN, unwrap
 from tfmend.text import decode
@@ -30,6 +30,9 @@ def read_log(name: str, data: bytes) -> dict[str, list[Run]]:
     if len(found) < 2:
         runs = read_lines(name, [line for _, line in lines])
         found = {next(iter(found or by_unit), ""): runs} if runs else {}
+    if not found and any(LOST_PROGRESS.search(line) for _, line in lines):
+        problem = "the engine's lines in it have a prefix or a wrapping that tfmend does not know"
+        raise TfmendError(name, problem, "Remove that, so that each progress line starts with its address.")
     if not found:
         step = "Pass the output of plan or apply with stderr included: `terraform apply 2>&1 | tee apply.log`."
         raise TfmendError(name, "it holds no plan, progress line or error from Terraform or OpenTofu", step)

@@ -38,6 +38,7 @@ class _Subject(msgspec.Struct, gc=False):
     previous_resource: _Resource | None = None
     action: Any = None
     reason: str = ""
+    output: str = ""
     id_key: str = ""
     id_value: str | None = None
     elapsed_seconds: float | None = None
@@ -118,6 +119,8 @@ def _hook(kind: str, hook: _Subject, resource: _Resource, builder: RunBuilder) -
         refreshed[address] = None if address in refreshed else id_  # twice: one is deposed, but which is not said
     elif kind == "provision_start":
         builder.provisioning(address)
+    elif kind == "provision_progress":
+        builder.provisioner_said(address, hook.output)
     elif verb := _VERBS.get(str(hook.action)):
         if kind == "apply_start":
             builder.started(address, verb, id_)

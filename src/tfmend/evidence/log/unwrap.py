@@ -19,9 +19,12 @@ _GITLAB = re.compile(r"\.\d{6}Z ([0-9a-f]{2}[OE])([ +])")
 _ENVELOPE = re.compile(r'\{"(?:time|level|msg|prefix)":|time=\S{1,40} level=')
 _KEY_VALUE = re.compile(r"time=\S++ level=\w++(?: prefix=(\S++))?(?: tf-path=\S++)? msg=(.*)")
 # Jenkins notes go first, or their base64 would fuse with the text.
-_DECORATION = re.compile(r"[\x1b←]\[8mha:[A-Za-z0-9+/=]*+|[\x1b←]\[[0-9;?]{0,40}[A-Za-z]|[\x00\x02\x03\ufeff]")
+_DECORATION = re.compile(
+    r"[\x1b←]\[8mha:[A-Za-z0-9+/=]*+|[\x1b←]\[[0-9;?]{0,40}[A-Za-z]|\x1b_bk;[^\x07\n]{0,99}\x07|[\x00\x02\x03\ufeff]"
+)
 _WHOLE_PROGRESS = re.compile(rf"{ADDRESS}: (?:[A-Z][a-z ]+\.\.\.|\w+ complete after \w+s)(?: \[.*\])?$")
 _NEW_LINE = re.compile(rf"{ADDRESS}(?: \(.*\))?: [A-Z]|[│╷╵]|Error: ")
+_BARE_COLOUR = re.compile(r"(?:\^\[|\ufffd)?\[[0-9;]{1,12}m(?![0-9]+s)")  # a paste that lost or spelt out the escape
 _CODE_PAGES = ("cp437", "cp850", "cp1252", "cp866")
 
 _PREFIX = re.compile(
@@ -34,7 +37,9 @@ _PREFIX = re.compile(
     | (?:terraform|tofu|terragrunt)(?:\.exe)?\ ?:(?=\s|$)          # Terragrunt's label, PowerShell's error record
     | \#\#\[(?:error|warning|group|section|command)\]
     | section_(?:start|end):\d++:[\w.-]++(?:\[[\w=,]*+\])?         # GitLab
-    | \d{{1,9}}\ \|(?=\s|$)                                        # CodeBuild's console
+    | [\w-]{{1,60}}+\ ++\|(?=\s|$)                                 # CodeBuild's console, docker compose
+    | \#\d{{1,4}}\ \d{{1,6}}\.\d{{1,3}}(?=\s|$)                      # BuildKit
+    | [A-Z][a-z]{{2}}\ [\ \d]\d\ {_TIME}(?:\ \S{{1,99}}\ [\w.-]{{1,99}}\[\d+\]:)?  # journalctl, ts
     | >(?=[\s>]|$)                                                 # quoted in a comment
     | m(?=module\.)                                                # the tail of a broken colour code
     | \[(?!(?:{_LEVEL}|Pipeline|Container|[0-9A-Z]{{26}})\])(?P<unit>[\w./\\][^\]\t"]{{0,300}}+)\](?=\s|$)
@@ -74,6 +79,8 @@ def unwrap(text: str) -> list[tuple[str, str]]:
         if text == before:
             break
     text = _DECORATION.sub("", _repair_code_page(text))
+    if "[0m" in text:
+        text = _BARE_COLOUR.sub("", text)
     return list(_peel(_join_hard_wraps(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"))))
 
 
@@ -139,7 +146,7 @@ def _peel(lines: list[str]) -> Iterator[tuple[str, str]]:
     project = ""
     signed = False
     for line in lines:
-        line, unit, position = line.strip(), project, 0
+        line, unit, position = line.replace("\xa0", " ").strip(), project, 0
         while prefix := _PREFIX.match(line, position):
             position, unit = prefix.end(), prefix["unit"] or unit
             if prefix["terragrunt"] and not signed:
@@ -153,4 +160,4 @@ def _peel(lines: list[str]) -> Iterator[tuple[str, str]]:
         if header := _ATLANTIS_PROJECT.match(line):
             project = header[1] or header[2] + ("" if header[3] == "default" else f":{header[3]}")
         else:
-            yield unit, BREAK if _WRAPPERS_OWN.match(line) else line.replace("\xa0", " ")
+            yield unit, BREAK if _WRAPPERS_OWN.match(line) else line

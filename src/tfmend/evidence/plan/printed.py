@@ -10,7 +10,7 @@ from tfmend.evidence.plan.model import Action, Change, Details, Reason
 from tfmend.evidence.state import id_text
 from tfmend.evidence.values import HIDDEN, MAX_NESTING, UNKNOWN, AttributePath, Delta, is_masked
 
-HEADER = re.compile(rf"# ({ADDRESS})(?: \(deposed object (\w+)\))? ((?:will|must|is tainted|has) .*)")
+HEADER = re.compile(rf"# ({ADDRESS})(?: \(deposed object (\w+)\))? ((?:will|must|is tainted,|has) .*)")
 
 _PHRASES = (
     ("will be replaced due to changes in replace_triggered_by", Action.REPLACE, Reason.TRIGGERED),

@@ -1,0 +1,1 @@
+"""What `tfmend apply` does around the engine."""
