@@ -1,6 +1,7 @@
 import pytest
 
-from tests.e2e.project import STRANDED, Project
+from tests.e2e.faults.http_backend import HttpBackend
+from tests.e2e.project import CONFIGURATION, STRANDED, Project
 from tests.e2e.screen import CTRL_C, DOWN, ENTER, Screen
 from tests.story import LAST
 from tests.support import environment, require, run
@@ -95,3 +96,20 @@ def test_a_forgotten_variable_can_be_given_after_the_check(project):
     screen = wizard(project.deploy().fail("-var=release=3"), [*TO_THE_PLAN, *again])
 
     assert (screen.end(), project.created) == (0, STRANDED)
+
+
+def test_an_unsaved_state_is_pushed_only_after_its_own_yes(project):
+    with HttpBackend() as backend:
+        project.env |= backend.env
+        project.deploy(CONFIGURATION + 'terraform {\n  backend "http" {}\n}\n')
+        stale, backend.refuse_writes = backend.state, True
+        project.fail()
+        backend.refuse_writes = False
+
+        assert (wizard(project, [*TO_THE_PLAN, ("push errored.tfstate?", ENTER)]).end(), backend.state) == (0, stale)
+        screen = wizard(
+            project, [*TO_THE_PLAN, ("push errored.tfstate?", "y" + ENTER), ("Apply this plan?", "y" + ENTER)]
+        )
+
+        assert (screen.end(), project.created) == (0, STRANDED)
+        assert "Nothing is owed." in screen.text

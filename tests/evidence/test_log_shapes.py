@@ -97,6 +97,7 @@ SHAPES = LAYERS | {
     "buildkite": prefixed("\x1b_bk;t=1941397445000\x07"),
     "escape lost": lambda lines: [line.replace("\x1b", "") for line in lines],
     "escape spelt out": lambda lines: [line.replace("\x1b", "^[") for line in lines],
+    "first timestamp cut": lambda lines: [f"05.0003210Z {lines[0]}", *LAYERS["github"](lines[1:])],
     "printed twice": lambda lines: lines + lines,
     "escape as an arrow": lambda lines: [line.replace("\x1b", "←") for line in lines],
     "powershell error record": lambda lines: [
@@ -264,3 +265,18 @@ def test_a_masked_id_is_not_a_new_id(mask, plan, tmp_path):
     text = (folder / "more/plan.log").read_text() + (folder / "apply.log").read_text()
     (tmp_path / "job.log").write_text(re.sub(r"(?<=-)[0-9a-f]{12}", mask, text))
     assert list(verdicts(report(folder, plan=plan, logs=[tmp_path / "job.log"])).values()) == ["lost"] * 7
+
+
+def test_an_atlantis_comment_with_two_projects_split_in_two(tmp_path):
+    ours = clean_lines("aws-same-id")
+    others = [line.replace("/billing/", "/other/") for line in ours[:7]]
+    split = [
+        "```",
+        "</details>",
+        "Continued in next comment.",
+        "Continued apply output from previous comment.",
+        "```diff",
+    ]
+    lines = ["Ran Apply for 2 projects:", "### 1. dir: `stage` workspace: `default`", "```diff", *others, "```", "---"]
+    lines += ["### 2. dir: `prod` workspace: `default`", "**Apply Error**", "```", *ours[:3], *split, *ours[3:], "```"]
+    assert_same("aws-same-id", lines, tmp_path)

@@ -9,7 +9,7 @@ from tfmend.evidence.log.model import PROVISIONER_ERROR, Diagnostic
 
 MAX_DETAIL_CHARACTERS = 100_000
 
-_WITH = re.compile(rf"with (?:({ADDRESS})|\S*provider\[.*),$")
+_WITH = re.compile(rf"with (?:({ADDRESS})|\S{{0,300}}provider\[.{{0,300}}),$")
 _ON = re.compile(r"on (.{1,500}?) line ([0-9]{1,9})(?:, in .*)?:$")
 _SNIPPET = re.compile(r"[0-9]+:(?: |$)|[├│]|\(source code not available\)")
 _STATE_DUMP = re.compile(r'\{\s*+\\?"version\\?":\s*+4\b')

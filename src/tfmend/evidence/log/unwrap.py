@@ -31,6 +31,7 @@ _PREFIX = re.compile(
     rf"""(?:
       [^\t]{{0,200}}+\t[^\t]{{1,200}}+\t(?={_STAMP})               # gh run view --log
     | {_STAMP}(?:\ [0-9a-f]{{2}}[OE](?=\s|$))?                     # GitHub, Azure DevOps, GitLab
+    | [\d:.T-]{{1,27}}+Z\]?(?=\s)                                  # a timestamp whose start was not copied
     | \[{_STAMP}\]                                                 # Jenkins
     | (?P<terragrunt>{_TIME}\.\d{{3}}\ (?:{_LEVEL})\b)
     | {_TIME}(?:\.\d{{1,9}})?(?=\s|$)                              # Jenkins in a browser
