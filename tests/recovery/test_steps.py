@@ -181,3 +181,9 @@ def test_too_many_flags_are_never_split(story):
     ]
     by_taint = found.report(Choices(Strategy.TAINT, Shell.POWERSHELL)).recovery
     assert [step.role for step in by_taint.steps].count("plan") == 1
+
+
+def test_the_held_lock_wins_over_the_one_that_was_asked_for(tmp_path):
+    detail = "HTTP remote state already locked: ID=held-1\nLock Info:\nID: asked-2\nPath:"
+    (tmp_path / "apply.log").write_text(f"Error: Error acquiring the state lock\n{detail}")
+    assert commands(report(tmp_path, logs=["apply.log"])) == [["force-unlock", "held-1"]]

@@ -15,6 +15,7 @@ from tfmend.evidence.values import value_at
 from tfmend.text import some_of
 
 _LOCK_ID = re.compile(r"Lock Info: ID: (?!Path:)(\w[\w.:/-]{0,200}) Path:")
+_HTTP_LOCK_ID = re.compile(r"already locked: ID=(\w[\w.:/-]{0,200})")
 _LOCK_HOLDER = re.compile(r" Who: (\S{1,200}) Version:.{0,40}? Created: ([\d-]+ \d\d:\d\d)")
 
 
@@ -35,6 +36,9 @@ def _lock(run: Run, mask: Callable[[str], str]) -> Iterator[Leftover]:
     for error in run.errors:
         if classify(error).cause is Cause.LOCKED and classify(error).in_summary:
             lock_id, holder = _LOCK_ID.search(error.detail), _LOCK_HOLDER.search(error.detail)
+            # On some versions the http backend fills Lock Info with the lock it asked for, not the one that is held.
+            if (held := _HTTP_LOCK_ID.search(error.detail)) and not (lock_id and lock_id[1] == held[1]):
+                lock_id, holder = held, None
             detail = "The state is locked" + (f" by {mask(holder[1])} since {holder[2]}." if holder else ".")
             if "resource temporarily unavailable" in error.detail:
                 detail += " A lock on a local state file ends with its process, and force-unlock does not apply to it."
