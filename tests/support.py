@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from tfmend.cli.loading.incident import load
-from tfmend.cli.options import EvidenceFlags
 from tfmend.report.document import json_report
+from tfmend.sources.selection import Selection
+from tfmend.workflows.incident import load
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "fixtures" / "states"
@@ -54,7 +54,7 @@ def incident(folder, plan=None, state=None, logs=(), config=None, next_plan=None
         return name and str(Path(folder, name))
 
     config = config and Path(folder, config)
-    return load(EvidenceFlags(Path(folder), at(plan), at(state), list(map(at, logs)), config, at(next_plan), **more))
+    return load(Selection(Path(folder), at(plan), at(state), list(map(at, logs)), config, at(next_plan), **more))
 
 
 def report(folder, **evidence):

@@ -1,5 +1,6 @@
 """The only place that starts terraform, tofu or terragrunt."""
 
+import ctypes
 import os
 import re
 import shutil
@@ -152,8 +153,6 @@ def _stop_with_parent() -> Callable[[], object] | None:
     """On Linux, an engine whose tfmend is killed stops gracefully instead of applying unwatched."""
     if sys.platform != "linux":
         return None
-    import ctypes
-
     prctl = ctypes.CDLL(None).prctl
     return lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
 

@@ -9,3 +9,7 @@ class TfmendError(Exception):
         self.source = source
         self.problem = problem
         self.next_step = next_step
+
+
+class UsageError(Exception):
+    """Arguments that cannot go together."""

@@ -1,7 +1,13 @@
 """Turning outside bytes into text, and outside text into something safe to show."""
 
 import json
+import re
 from collections.abc import Sequence
+
+# CI runners obey these wherever they come from. The escape is HCL's own, so an address still means the same.
+_CI_COMMAND = re.compile(
+    r"(?<=#)#(?=(?:vso|teamcity)?\[)|:(?=:(?:error|warning|notice|debug|group|endgroup|echo|set-|add-|save-|stop-))"
+)
 
 
 def decode(data: bytes) -> str:
@@ -14,6 +20,10 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def inert(text: str) -> str:
+    return _CI_COMMAND.sub(lambda found: f"\\u{ord(found[0]):04x}", printable(text))
 
 
 def shorten(text: str, limit: int) -> str:

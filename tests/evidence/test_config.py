@@ -5,7 +5,7 @@ import pytest
 from tfmend.address import parse_address
 from tfmend.evidence.config.model import Index, Location, Reference
 from tfmend.evidence.config.resources import parse_reference
-from tfmend.evidence.config.sources import folder_config
+from tfmend.sources.config import folder_config
 
 
 def resource(name, trigger="a.t"):

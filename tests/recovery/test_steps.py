@@ -9,7 +9,7 @@ from tfmend.errors import TfmendError
 from tfmend.evidence.engines import EngineVersion
 from tfmend.recovery import steps as steps_module
 from tfmend.recovery.choices import Blocker, Choices, Shell, Strategy
-from tfmend.recovery.script import script
+from tfmend.report.script import script
 
 T, D = "cloud_vm.trigger", "cloud_vm.dependent"
 

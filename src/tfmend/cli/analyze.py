@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from tfmend.cli import options
+from tfmend.sources.selection import Selection
 
 
 class Format(StrEnum):
@@ -33,9 +34,9 @@ def analyze(
 
     Example: terraform state pull | tfmend analyze --state - --log ci.log
     """
-    from tfmend.cli.loading.incident import load
+    from tfmend.workflows.incident import load
 
-    report = load(options.EvidenceFlags(folder, plan, state, log, config, next_plan, engine, unit)).report()
+    report = load(Selection(folder, plan, state, log, config, next_plan, engine, unit)).report()
     if output is Format.JSON:
         from tfmend.report.document import json_report
 

@@ -19,18 +19,18 @@ def applied(
 
     Example: terraform apply recovery.tfplan && tfmend applied recovery.tfplan
     """
-    from tfmend.analysis.verification import why_not_applied
-    from tfmend.cli.loading.place import program
-    from tfmend.cli.loading.runs import plan_file
-    from tfmend.cli.loading.states import live_state
     from tfmend.cli.running import tell
     from tfmend.engine import Engine
     from tfmend.errors import TfmendError
     from tfmend.evidence.bundle import Settlement
-    from tfmend.evidence.discovery import Folder
     from tfmend.evidence.plan.model import CREATING, Coverage
-    from tfmend.store import Store
+    from tfmend.recovery.verification import why_not_applied
+    from tfmend.sources.folder import Folder
+    from tfmend.sources.runs import plan_file
+    from tfmend.sources.states import live_state
+    from tfmend.sources.store import Store
     from tfmend.text import plural
+    from tfmend.workflows.place import program
 
     plan = plan_file(saved_plan)
     if plan.coverage is not Coverage.WHOLE:

@@ -9,10 +9,11 @@ import typer
 
 from tfmend.cli import options
 from tfmend.errors import TfmendError
+from tfmend.sources.selection import Selection
 
 if TYPE_CHECKING:
-    from tfmend.cli.loading.incident import Incident
     from tfmend.report.model import Report
+    from tfmend.workflows.incident import Incident
 
 _HAZARDS = ("lost", "at_risk", "unknown", "unsaved_state", "orphan", "deposed")
 _OPT_IN = ("pending", "lock", "destroyed", "tainted", "saved_update")
@@ -60,13 +61,13 @@ def ci(
 
     Example: tfmend ci --plan tfplan --log apply.log --out tfmend-report
     """
-    from tfmend.cli.loading.incident import load
-    from tfmend.cli.repository import path_in_repository
     from tfmend.report.terminal import show
     from tfmend.report.text import text_report
+    from tfmend.sources.repository import path_in_repository
+    from tfmend.workflows.incident import load
 
     failing = _conditions(fail_on)
-    flags = options.EvidenceFlags(folder, plan, state, log, config, next_plan, engine, unit)
+    flags = Selection(folder, plan, state, log, config, next_plan, engine, unit)
     try:
         incident = load(flags)
         if taint and incident.findings.to_replace:
@@ -96,11 +97,11 @@ def ci(
         raise typer.Exit(1)
 
 
-def _taint(flags: options.EvidenceFlags, incident: "Incident") -> "Incident":
+def _taint(flags: Selection, incident: "Incident") -> "Incident":
     """The incident afterwards. If tainting fails, the report must still be written."""
-    from tfmend.cli.loading.incident import load
-    from tfmend.cli.loading.runs import Scope
     from tfmend.cli.running import taint_debts, tell
+    from tfmend.sources.runs import Scope
+    from tfmend.workflows.incident import load
 
     # A copy of the state may be old, and tainting on its word could condemn a new object.
     live = replace(flags, state=None)
@@ -124,10 +125,10 @@ def _conditions(fail_on: list[str] | None) -> set[str]:
 
 def _write_reports(report: "Report", out: Path) -> None:
     from tfmend.recovery.choices import Shell
-    from tfmend.recovery.script import script
     from tfmend.report.document import json_report
     from tfmend.report.junit import junit_report
     from tfmend.report.markdown import markdown_report
+    from tfmend.report.script import script
 
     # The script outlives this machine, so its folder is relative to where the job ran.
     recovery = script(report.recovery, Shell.SH, os.path.relpath(report.recovery.place.folder))

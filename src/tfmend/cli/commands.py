@@ -10,6 +10,7 @@ from typer.core import TyperCommand
 from tfmend.cli import options
 from tfmend.errors import TfmendError
 from tfmend.recovery.choices import Blocker, Choices, Shell, Strategy
+from tfmend.sources.selection import Selection
 from tfmend.text import some_of
 
 if TYPE_CHECKING:
@@ -63,9 +64,9 @@ def commands(
 
     Example: tfmend commands --format addresses --plan tfplan --log apply.log
     """
-    from tfmend.cli.loading.incident import load
-    from tfmend.evidence.files import is_stream, label
     from tfmend.recovery.steps import TOO_LONG
+    from tfmend.sources.files import is_stream, label
+    from tfmend.workflows.incident import load
 
     if output is Format.ATLANTIS and strategy is Strategy.TAINT:
         raise typer.BadParameter("Atlantis has no taint comment. Use --strategy replace.")
@@ -80,7 +81,7 @@ def commands(
         frozenset(handled or ()),
         context.meta["plan_arguments"],
     )
-    incident = load(options.EvidenceFlags(folder, plan, state, log, config, next_plan, engine, unit))
+    incident = load(Selection(folder, plan, state, log, config, next_plan, engine, unit))
     report = incident.report(choices)
     if report.recovery.overflows and output in (Format.SCRIPT, Format.ATLANTIS):
         raise TfmendError(
@@ -98,9 +99,9 @@ def commands(
 
 
 def _render(report: "Report", choices: Choices, output: Format) -> str:
-    from tfmend.cli.repository import path_in_repository
-    from tfmend.recovery.script import atlantis_comment, script
     from tfmend.report.document import json_commands
+    from tfmend.report.script import atlantis_comment, script
+    from tfmend.sources.repository import path_in_repository
 
     recovery = report.recovery
     match output:
@@ -124,10 +125,10 @@ def _render(report: "Report", choices: Choices, output: Format) -> str:
 
 
 def _explain(report: "Report", choices: Choices, has_saved_plan: bool) -> None:
-    from tfmend.analysis.findings import Verdict
     from tfmend.recovery.model import Role
     from tfmend.report.terminal import prose, show
     from tfmend.report.text import diagnosis, footer, steps
+    from tfmend.verdicts.findings import Verdict
 
     recovery = report.recovery
     lines = [*diagnosis(report), *steps(recovery, [step for step in recovery.steps if step.role is Role.LEFTOVER])]

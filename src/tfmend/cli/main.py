@@ -15,8 +15,8 @@ from tfmend.cli.commands import WithPlanArguments, commands
 from tfmend.cli.stack import stack
 from tfmend.cli.verify import verify
 from tfmend.cli.wizard import on_terminal, wizard
-from tfmend.errors import TfmendError
-from tfmend.report.terminal import inert
+from tfmend.errors import TfmendError, UsageError
+from tfmend.text import inert
 
 # A traceback's locals would hold state.
 app = typer.Typer(name="tfmend", pretty_exceptions_enable=False, rich_markup_mode="markdown")
@@ -61,6 +61,9 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app()
+    except UsageError as error:
+        print(inert(f"tfmend: {error}"), file=sys.stderr)
+        sys.exit(2)
     except TfmendError as error:
         sys.exit(inert(f"tfmend: {error}. {error.next_step}"))
     except OSError as error:

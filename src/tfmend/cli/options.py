@@ -1,7 +1,6 @@
 """The flags that several commands share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -84,26 +83,6 @@ Allowed = Annotated[
     list[str] | None,
     typer.Option("--allow", metavar="ADDRESS", help="Accept that the new plan destroys or replaces this. Repeatable."),
 ]
-
-
-@dataclass(frozen=True)
-class EvidenceFlags:
-    folder: Path | None = None
-    plan: str | None = None
-    state: str | None = None
-    logs: Sequence[str] | None = None
-    config: Path | None = None
-    next_plan: str | None = None
-    engine: str | None = None
-    unit: str | None = None
-
-    @property
-    def names_a_run(self) -> bool:
-        return bool(self.plan or self.logs)
-
-    def __post_init__(self) -> None:
-        if [self.plan, self.state, self.next_plan, *(self.logs or ())].count("-") > 1:
-            raise typer.BadParameter("Only one file can be read from stdin.")
 
 
 def addresses(texts: Sequence[str] | None) -> tuple[Address, ...]:

@@ -4,20 +4,21 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tfmend.analysis.findings import Kind
-from tfmend.analysis.identity import looks_made_up
-from tfmend.cli.loading.incident import Incident
+from tfmend.diagnosis.model import Kind
 from tfmend.engine import Engine
 from tfmend.errors import TfmendError
 from tfmend.evidence.bundle import Settlement
-from tfmend.evidence.files import Kind as FileKind
-from tfmend.evidence.files import kind_of, read_bytes
+from tfmend.evidence.formats import Kind as FileKind
+from tfmend.evidence.formats import kind_of
+from tfmend.evidence.identity import looks_made_up
 from tfmend.evidence.log.model import Verb
 from tfmend.evidence.plan.model import Plan
 from tfmend.evidence.plan.reader import read_plan
 from tfmend.report.terminal import Line, show
-from tfmend.store import Store
+from tfmend.sources.files import read_bytes
+from tfmend.sources.store import Store
 from tfmend.text import plural, some_of
+from tfmend.workflows.incident import Incident
 
 
 class SavedPlan(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tfmend.evidence.files import read_bytes
+from tfmend.sources.files import read_bytes
 
 
 class Format(StrEnum):

@@ -7,6 +7,7 @@ import typer
 
 from tfmend.cli import options
 from tfmend.errors import TfmendError
+from tfmend.sources.selection import Selection
 from tfmend.text import some_of
 
 
@@ -37,19 +38,17 @@ def verify(
 
     Example: tfmend verify recovery.tfplan --plan tfplan --log apply.log
     """
-    from tfmend.analysis.findings import Verdict
-    from tfmend.analysis.verification import objections
-    from tfmend.cli.loading.incident import load
-    from tfmend.cli.loading.runs import plan_file
+    from tfmend.recovery.verification import objections
     from tfmend.report.terminal import show
     from tfmend.report.text import footer
     from tfmend.report.verification import approval_lines, json_verification, objection_lines
+    from tfmend.sources.runs import plan_file
+    from tfmend.verdicts.findings import Verdict
+    from tfmend.workflows.incident import load
 
     included, excluded, allowed = map(options.addresses, (include, exclude, allow))
     candidate = plan_file(recovery_plan)
-    incident = load(
-        options.EvidenceFlags(folder, plan, state, log, config, next_plan, engine, unit), new_plan=candidate
-    )
+    incident = load(Selection(folder, plan, state, log, config, next_plan, engine, unit), new_plan=candidate)
     findings = incident.findings
     found = objections(candidate, incident.evidence, findings, included, excluded, allowed)
     if not found and findings.unchecked and not findings.owed and not included:

@@ -5,6 +5,7 @@ import sys
 import typer
 
 from tfmend.cli import options
+from tfmend.sources.selection import Selection
 
 
 def wizard(
@@ -28,7 +29,7 @@ def wizard(
         raise typer.Exit(2)
     from tfmend.cli.guide.dialogue import guide
 
-    raise typer.Exit(guide(options.EvidenceFlags(folder, plan, state, log, config, next_plan, engine, unit)))
+    raise typer.Exit(guide(Selection(folder, plan, state, log, config, next_plan, engine, unit)))
 
 
 def on_terminal() -> bool:

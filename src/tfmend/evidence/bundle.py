@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tfmend.address import Address
-from tfmend.evidence.config.model import Config
+from tfmend.evidence.config.modules import Config
 from tfmend.evidence.engines import EngineVersion
 from tfmend.evidence.log.model import Ending, Run
 from tfmend.evidence.plan.model import Coverage, Plan
@@ -63,6 +63,7 @@ class Evidence:
     receipts: Mapping[Address, Receipt] = field(default_factory=dict)
     engine: EngineVersion = EngineVersion()  # noqa: RUF009
     notes: tuple[str, ...] = ()
+    local_secrets: tuple[Any, ...] = ()
     cleared: bool = False
     """tfmend found nothing owed at this very state, and then deleted its evidence."""
 

@@ -9,17 +9,17 @@ import msgspec
 
 from tfmend.address import Address, parse_address, parse_module
 from tfmend.evidence.engines import EngineVersion, engine_of_provider
-from tfmend.evidence.files import Kind, decoding, json_bytes, kind_of, too_new, wrong_kind
+from tfmend.evidence.formats import Kind, decoding, json_bytes, kind_of, too_new, wrong_kind
 from tfmend.evidence.values import AttributePath, deltas, marked_paths, secrets_at
 
 _NOTHING = msgspec.Raw(b"{}")
 
 
-class _Id(msgspec.Struct, gc=False):
+class IdOnly(msgspec.Struct, gc=False):
     id: Any = None
 
 
-_id_decoder = msgspec.json.Decoder(_Id | None)
+_id_decoder = msgspec.json.Decoder(IdOnly | None)
 
 
 def id_text(value: object) -> str | None:

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from tfmend.evidence.belonging import check_log, check_retry, fits
 from tfmend.evidence.bundle import Attempt
 from tfmend.evidence.log.model import Run, Verb
+from tfmend.evidence.matching import check_log, check_retry, fits
 from tfmend.evidence.plan.model import Action, Change, Coverage, Plan
 from tfmend.evidence.state import State
 

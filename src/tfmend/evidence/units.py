@@ -1,9 +1,8 @@
 """Choosing one unit of a log that holds several, such as Terragrunt's `run --all`."""
 
 from tfmend.errors import TfmendError
-from tfmend.evidence.belonging import fits
-from tfmend.evidence.discovery import Log
-from tfmend.evidence.log.model import Run, Verb
+from tfmend.evidence.log.model import Log, Run, Verb
+from tfmend.evidence.matching import fits
 from tfmend.evidence.plan.model import Plan
 from tfmend.evidence.state import State
 from tfmend.text import some_of

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 
-from tfmend.analysis.findings import Kind, Leftover
+from tfmend.diagnosis.model import Kind, Leftover
 from tfmend.recovery.choices import Blocker
 from tfmend.recovery.model import Place, Role, Step
 from tfmend.text import plural, some_of

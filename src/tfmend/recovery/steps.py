@@ -4,15 +4,15 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from tfmend.address import Address
-from tfmend.analysis.findings import Findings, Verdict
-from tfmend.analysis.identity import looks_made_up
 from tfmend.errors import TfmendError
 from tfmend.evidence.bundle import Evidence
-from tfmend.evidence.discovery import RECOVERY_PLAN
+from tfmend.evidence.formats import RECOVERY_PLAN
+from tfmend.evidence.identity import looks_made_up
 from tfmend.recovery.choices import Choices, Shell, Strategy
 from tfmend.recovery.leftovers import leftover_steps
 from tfmend.recovery.model import Place, Recovery, Role, Step
 from tfmend.text import some_of
+from tfmend.verdicts.findings import Findings, Verdict
 
 # Half of what Linux and macOS allow, which leaves room for the environment; and nearly all that Windows does.
 MAX_COMMAND_BYTES = {Shell.SH: 1_000_000 if sys.platform == "linux" else 500_000, Shell.POWERSHELL: 30_000}

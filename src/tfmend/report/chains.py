@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from tfmend.address import Address
-from tfmend.analysis.findings import Replacement
+from tfmend.verdicts.findings import Replacement
 
 MAX_SINGLE = 12
 

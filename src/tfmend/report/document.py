@@ -5,10 +5,11 @@ from typing import Any
 
 import msgspec
 
-from tfmend.analysis.findings import Failure, Replacement, Verdict
+from tfmend.diagnosis.model import Failure
 from tfmend.evidence.config.model import Location
 from tfmend.recovery.model import Recovery
 from tfmend.report.model import Report
+from tfmend.verdicts.findings import Replacement, Verdict
 
 FORMAT_VERSION = "1.0"
 MAX_PULLS_IN = 10

@@ -4,10 +4,9 @@ import json
 import posixpath
 from collections.abc import Iterator
 
-from tfmend.analysis.findings import Replacement, Verdict
 from tfmend.report.model import Report
-from tfmend.report.terminal import inert
-from tfmend.text import some_of
+from tfmend.text import inert, some_of
+from tfmend.verdicts.findings import Replacement, Verdict
 
 MAX_OUTPUT_CHARACTERS = 200_000
 """A job's outputs share 1 MB, counted in UTF-16."""

@@ -2,9 +2,9 @@
 
 from xml.etree import ElementTree
 
-from tfmend.analysis.findings import Verdict
 from tfmend.report.model import Report
 from tfmend.text import printable
+from tfmend.verdicts.findings import Verdict
 
 
 def junit_report(report: Report) -> str:

@@ -5,12 +5,12 @@ import textwrap
 from collections.abc import Iterator
 from itertools import count
 
-from tfmend.analysis.findings import Verdict
 from tfmend.recovery.model import Role
 from tfmend.report.chains import Node, chains
 from tfmend.report.model import Report
 from tfmend.report.wording import ADVICE, command_line, failure_facts
 from tfmend.text import plural, printable, shorten, some_of
+from tfmend.verdicts.findings import Verdict
 
 MAX_BYTES = 60_000
 """GitHub refuses a comment of more than 65,536 characters."""

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
-from tfmend.analysis.findings import Failure, Findings, Kind, Verdict
+from tfmend.diagnosis.model import Failure, Kind
 from tfmend.evidence.engines import EngineVersion
 from tfmend.recovery.model import Recovery
 from tfmend.text import plural
+from tfmend.verdicts.findings import Findings, Verdict
 
 
 class Hazard(StrEnum):

@@ -1,16 +1,13 @@
 """Writing lines to a terminal, a pipe or a CI log."""
 
-import re
 import textwrap
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from tfmend.text import printable
+from rich.console import Console
+from rich.text import Text
 
-# CI runners obey these wherever they come from. The escape is HCL's own, so an address still means the same.
-_CI_COMMAND = re.compile(
-    r"(?<=#)#(?=(?:vso|teamcity)?\[)|:(?=:(?:error|warning|notice|debug|group|endgroup|echo|set-|add-|save-|stop-))"
-)
+from tfmend.text import inert
 
 
 class Line(NamedTuple):
@@ -27,14 +24,7 @@ def prose(text: str, indent: str = "", style: str = "") -> Line:
     return Line(text, style, indent, indent)
 
 
-def inert(text: str) -> str:
-    return _CI_COMMAND.sub(lambda found: f"\\u{ord(found[0]):04x}", printable(text))
-
-
 def show(lines: Iterable[Line], stderr: bool = False) -> None:
-    from rich.console import Console
-    from rich.text import Text
-
     console = Console(stderr=stderr, soft_wrap=True)
     if console.no_color:
         console = Console(stderr=stderr, soft_wrap=True, color_system=None)

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from tfmend.analysis.findings import Verdict
 from tfmend.recovery.model import Recovery, Role, Step
 from tfmend.report.chains import Node, chains
 from tfmend.report.model import Report
 from tfmend.report.terminal import Line, prose
 from tfmend.report.wording import ADVICE, command_line, failure_facts
 from tfmend.text import plural, some_of
+from tfmend.verdicts.findings import Verdict
 
 MAX_NODES = 12
 MAX_FAILURES = 5

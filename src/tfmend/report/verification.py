@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from tfmend.analysis.verification import Objection
 from tfmend.evidence.plan.model import REPLACING, Action, Plan, Reason
+from tfmend.recovery.verification import Objection
 from tfmend.report.document import FORMAT_VERSION, dump
 from tfmend.report.terminal import Line, prose
 from tfmend.text import plural

@@ -2,10 +2,10 @@
 
 import shlex
 
-from tfmend.analysis.causes import Advice
-from tfmend.analysis.findings import Failure
+from tfmend.diagnosis.causes import Advice
+from tfmend.diagnosis.model import Failure
 from tfmend.recovery.model import Place, Step
-from tfmend.recovery.script import sh_command
+from tfmend.report.script import sh_command
 from tfmend.text import duration, printable
 
 ADVICE = {Advice.RETRY: "Retry", Advice.WAIT: "Wait", Advice.FIX_FIRST: "Fix first"}

@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from tfmend.address import Address
-from tfmend.analysis.verification import dropped, omitted
 from tfmend.cli.guard.arguments import EngineArguments
 from tfmend.cli.running import SavedPlan, saved_plan, tell
 from tfmend.engine import Engine
@@ -14,6 +13,7 @@ from tfmend.errors import TfmendError
 from tfmend.evidence.plan.model import Plan
 from tfmend.recovery.choices import Shell
 from tfmend.recovery.steps import fit_one_command, replace_flags
+from tfmend.recovery.verification import dropped, omitted
 from tfmend.report.terminal import Line, show
 from tfmend.report.verification import objection_lines
 from tfmend.text import plural, some_of

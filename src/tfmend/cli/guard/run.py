@@ -5,25 +5,26 @@ from contextlib import suppress
 from pathlib import Path
 
 from tfmend.address import Address
-from tfmend.analysis.findings import Kind, Verdict
 from tfmend.cli.guard.arguments import EngineArguments
 from tfmend.cli.guard.planning import MAX_SHOWN, approved_plan, refuse_if_lossy
-from tfmend.cli.loading.incident import Incident, load
-from tfmend.cli.loading.place import named_program
-from tfmend.cli.loading.runs import Scope, plan_file
-from tfmend.cli.loading.states import state_file
-from tfmend.cli.options import EvidenceFlags
 from tfmend.cli.running import apply_and_keep, delete_evidence_if_settled, saved_plan, taint_debts, tell
+from tfmend.diagnosis.model import Kind
 from tfmend.engine import Engine, installed_engine
 from tfmend.errors import TfmendError
 from tfmend.evidence.bundle import Settlement
-from tfmend.evidence.discovery import Folder
 from tfmend.evidence.engines import TERRAGRUNT
 from tfmend.recovery.model import Role
 from tfmend.report.terminal import Line, show
 from tfmend.report.text import diagnosis, steps
-from tfmend.store import Store
+from tfmend.sources.folder import Folder
+from tfmend.sources.runs import Scope, plan_file
+from tfmend.sources.selection import Selection
+from tfmend.sources.states import state_file
+from tfmend.sources.store import Store
 from tfmend.text import some_of
+from tfmend.verdicts.findings import Verdict
+from tfmend.workflows.incident import Incident, load
+from tfmend.workflows.place import named_program
 
 
 class GuardedApply:
@@ -69,7 +70,7 @@ class GuardedApply:
 
     def _load(self) -> Incident:
         state = self.arguments.values.get("state-out") or self.arguments.values.get("state")
-        flags = EvidenceFlags(self.folder.path, state=state and str(self.folder.path / state), engine=self.program)
+        flags = Selection(self.folder.path, state=state and str(self.folder.path / state), engine=self.program)
         return load(flags, Scope.KEPT)
 
     def _recall(self) -> Incident | None:
@@ -107,7 +108,7 @@ class GuardedApply:
         with suppress(TfmendError):
             if self.arguments.saved_plan or not (logs := self.folder.logs(self.folder.plan())):
                 return
-            incident = load(EvidenceFlags(self.folder.path, engine=self.program))
+            incident = load(Selection(self.folder.path, engine=self.program))
             if lost := [each for each in incident.findings.to_replace if each not in self.include]:
                 found = f"The run in {logs[-1].name} lost the replacement of {some_of(lost)}."
                 tell(f"{found} This run does not pay that: use --include, or `tfmend wizard`.", "yellow")

@@ -6,21 +6,21 @@ from dataclasses import replace
 from pathlib import Path
 
 from tfmend.address import Address
-from tfmend.analysis.findings import Verdict
 from tfmend.cli.guide import prompts
 from tfmend.cli.guide.execution import ask_plan_arguments, run_recovery
-from tfmend.cli.loading.incident import Incident, NoEvidenceError, load
-from tfmend.cli.options import EvidenceFlags
 from tfmend.cli.running import saved_plan
 from tfmend.errors import TfmendError
-from tfmend.evidence.belonging import check_next_plan
-from tfmend.evidence.discovery import AmbiguousError
+from tfmend.evidence.matching import check_next_plan
 from tfmend.recovery.choices import Blocker, Choices, Shell, Strategy
 from tfmend.recovery.model import Role
-from tfmend.recovery.script import script
+from tfmend.report.script import script
 from tfmend.report.terminal import Line, prose, show
 from tfmend.report.text import diagnosis, footer, steps
+from tfmend.sources.folder import AmbiguousError
+from tfmend.sources.selection import Selection
 from tfmend.text import plural, some_of
+from tfmend.verdicts.findings import Verdict
+from tfmend.workflows.incident import Incident, NoEvidenceError, load
 
 INTERRUPTED = 130
 
@@ -32,7 +32,7 @@ _DEALT_WITH = {
 }
 
 
-def guide(flags: EvidenceFlags) -> int:
+def guide(flags: Selection) -> int:
     try:
         flags, incident = _evidence(flags)
         report = incident.report()
@@ -67,7 +67,7 @@ def guide(flags: EvidenceFlags) -> int:
         return INTERRUPTED
 
 
-def _evidence(flags: EvidenceFlags) -> tuple[EvidenceFlags, Incident]:
+def _evidence(flags: Selection) -> tuple[Selection, Incident]:
     while True:
         try:
             incident = load(flags)
@@ -151,7 +151,7 @@ def _strategy() -> Strategy:
     return prompts.select("How?", answers)
 
 
-def _finish(flags: EvidenceFlags, incident: Incident, choices: Choices, fine: tuple[Address, ...]) -> int:
+def _finish(flags: Selection, incident: Incident, choices: Choices, fine: tuple[Address, ...]) -> int:
     recovery = incident.report(choices).recovery
     show([*steps(recovery), Line()])
     if recovery.overflows or not any(step.argv and not step.needs_judgement for step in recovery.steps):

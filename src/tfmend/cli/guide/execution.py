@@ -7,23 +7,23 @@ from dataclasses import replace
 from pathlib import Path
 
 from tfmend.address import Address
-from tfmend.analysis.verification import Flaw, objections
 from tfmend.cli.guide import prompts
-from tfmend.cli.loading.incident import Incident, load
-from tfmend.cli.loading.runs import Scope
-from tfmend.cli.options import EvidenceFlags
 from tfmend.cli.running import SavedPlan, apply_and_keep, delete_evidence_if_settled, saved_plan
 from tfmend.errors import TfmendError
 from tfmend.evidence.bundle import Settlement
 from tfmend.recovery.choices import Choices, Strategy
 from tfmend.recovery.model import Recovery, Role
+from tfmend.recovery.verification import Flaw, objections
 from tfmend.report.terminal import Line, show
 from tfmend.report.text import diagnosis
 from tfmend.report.verification import approval_lines, objection_lines
+from tfmend.sources.runs import Scope
+from tfmend.sources.selection import Selection
 from tfmend.text import plural, some_of
+from tfmend.workflows.incident import Incident, load
 
 
-def run_recovery(flags: EvidenceFlags, incident: Incident, choices: Choices, fine: Sequence[Address]) -> int:
+def run_recovery(flags: Selection, incident: Incident, choices: Choices, fine: Sequence[Address]) -> int:
     recovery = incident.report(choices).recovery
     if not _save_state(incident, recovery):
         return 0

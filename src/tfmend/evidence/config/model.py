@@ -1,11 +1,7 @@
 """The configuration, reduced to what verdicts and advice need."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from enum import Enum
 from typing import Any, NamedTuple
-
-from tfmend.address import Address, module_calls
 
 
 class Index(Enum):
@@ -45,37 +41,3 @@ class ResourceBlock(NamedTuple):
 class Variable(NamedTuple):
     sensitive: bool
     default: Any
-
-
-BlockKey = tuple[tuple[str, ...], str, str]  # module calls, type, name
-
-
-@dataclass(frozen=True)
-class Config:
-    source: str
-    blocks: Mapping[BlockKey, Callable[[], ResourceBlock | None]]
-    """Each is parsed when first asked for, and gives None if it cannot be."""
-    with_triggers: frozenset[BlockKey]
-    unreadable: Mapping[BlockKey, Location]
-    """Blocks that mention replace_triggered_by and could not be parsed."""
-    unread_modules: Mapping[tuple[str, ...], str]
-    """Modules whose files are missing or unreadable, with the reason."""
-    variable: Callable[[str], Variable]
-    """Of the root module."""
-    sensitive_variables: Callable[[], list[tuple[str, Any]]]
-    """Names and defaults, from every module."""
-
-    def block(self, address: Address) -> ResourceBlock | None:
-        parse = self.blocks.get(block_key(address))
-        return parse() if parse else None
-
-    def is_blind_to(self, address: Address) -> bool:
-        """Whether this instance could have a trigger that was not read."""
-        key = block_key(address)
-        if key in self.blocks:
-            return key in self.unreadable
-        return any(key[0][:depth] in self.unread_modules for depth in range(len(key[0]) + 1))
-
-
-def block_key(address: Address) -> BlockKey:
-    return module_calls(address.module), address.type, address.name

@@ -1,13 +1,12 @@
 """The two syntaxes of a block's body, HCL and JSON, behind one small record."""
 
 import json
-import os
 import re
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from functools import cache, partial
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any, NamedTuple
+
+from hcl2.parser import parser
+from lark.exceptions import LarkError
 
 from tfmend.evidence.config.outline import outline
 
@@ -29,39 +28,23 @@ class Block(NamedTuple):
     line: int
     text: str
     """To search before paying for a parse."""
-    parse: Callable[[], Body | None]
+    json_body: Body | None = None
+
+    def parse(self) -> Body | None:
+        return self.json_body or _parse_hcl(self.text, self.line)
 
 
 def blocks_in(file_name: str, text: str) -> list[Block]:
     """Raises UnbalancedError for HCL, and ValueError for JSON, that has no outline."""
     if file_name.endswith(".json"):
         return list(_json_blocks(text))
-    return [
-        Block(piece.labels, piece.line, piece.text, partial(_parse_hcl, piece.text, piece.line))
-        for piece in outline(text)
-    ]
-
-
-@cache
-def _hcl_parser() -> Any:
-    import hcl2.parser
-
-    # python-hcl2 caches its grammar beside its code; a read-only install would rebuild it on every run.
-    shipped = hcl2.parser.PARSER_FILE
-    if not shipped.exists() and not os.access(shipped.parent, os.W_OK):
-        with suppress(OSError, RuntimeError):
-            folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tfmend")
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            hcl2.parser.PARSER_FILE = folder / "hcl2-grammar.bin"
-    return hcl2.parser.parser()
+    return [Block(piece.labels, piece.line, piece.text) for piece in outline(text)]
 
 
 def _parse_hcl(body: str, first_line: int) -> Body | None:
-    from lark.exceptions import LarkError
-
     text = f"block {body}\n"
     try:
-        block = next(_children(_hcl_parser().parse(text).children[0], "block"))
+        block = next(_children(parser().parse(text).children[0], "block"))
         return _hcl_body(block, text, first_line - 1)
     except (LarkError, RecursionError):  # its message quotes the source, which may hold a secret
         return None
@@ -106,7 +89,7 @@ def _json_blocks(text: str) -> Iterator[Block]:
         for item in _objects(value):
             if depth == 0:
                 body = _json_body(item, lines, line)
-                yield Block(labels, line, json.dumps(item), partial(_given, body))
+                yield Block(labels, line, json.dumps(item), body)
                 continue
             for label, inner in item.items():
                 yield from descend((*labels, label), inner, depth - 1, _line_of(lines, label, line))
@@ -114,10 +97,6 @@ def _json_blocks(text: str) -> Iterator[Block]:
     for top in _objects(document):
         for kind, depth in (("resource", 2), ("module", 1), ("variable", 1)):
             yield from descend((kind,), top.get(kind), depth, _line_of(lines, kind, 1))
-
-
-def _given(body: Body) -> Body:
-    return body
 
 
 def _merge_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

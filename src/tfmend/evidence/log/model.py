@@ -87,6 +87,11 @@ class Run:
         return self.ending is not Ending.NONE and self.interrupts < 2 and not unwritten and not crashed
 
 
+class Log(NamedTuple):
+    name: str
+    units: dict[str, list[Run]]
+
+
 PROVISIONER_ERROR = "provisioner error"
 ENGINE_CRASH = "The engine crashed"
 STATE_WRITE_ERRORS = ("Failed to save state", "Failed to persist state", "Failed to serialize state")

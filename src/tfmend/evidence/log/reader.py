@@ -1,7 +1,7 @@
 """Reading a log file into runs, unit by unit."""
 
 from tfmend.errors import TfmendError
-from tfmend.evidence.files import Kind, kind_of, wrong_kind
+from tfmend.evidence.formats import Kind, kind_of, wrong_kind
 from tfmend.evidence.log.lines import LOST_PROGRESS, read_lines
 from tfmend.evidence.log.model import Run
 from tfmend.evidence.log.unwrap import TERRAGRUNT_SIGN, unwrap

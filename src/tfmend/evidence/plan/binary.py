@@ -5,20 +5,19 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from google.protobuf.message import DecodeError
 
 from tfmend.address import Address, parse_address
 from tfmend.errors import TfmendError
-from tfmend.evidence.config.sources import snapshot_config
+from tfmend.evidence.config.modules import snapshot_config
 from tfmend.evidence.engines import TERRAFORM, TOFU, EngineVersion
-from tfmend.evidence.files import decoding, too_new
+from tfmend.evidence.formats import decoding, too_new
 from tfmend.evidence.plan.model import Action, Change, Coverage, Details, Plan, Reason
 from tfmend.evidence.plan.proto import PlanMessage
-from tfmend.evidence.state import State, id_text, read_raw_state
+from tfmend.evidence.state import IdOnly, State, id_text, read_raw_state
 from tfmend.evidence.values import UNKNOWN, AttributePath, deltas, plain, secrets_at
 
 MAX_MEMBER_BYTES = 768 << 20
@@ -39,12 +38,8 @@ _ACTIONS = {
 _REASONS = {1: Reason.TAINTED, 2: Reason.REQUESTED, 3: Reason.CANNOT_UPDATE, 9: Reason.TRIGGERED}
 
 
-class _Id(msgspec.Struct, gc=False):
-    id: Any = None
-
-
 _values = msgspec.msgpack.Decoder(ext_hook=lambda _code, _data: UNKNOWN)
-_ids = msgspec.msgpack.Decoder(_Id | None)
+_ids = msgspec.msgpack.Decoder(IdOnly | None)
 
 
 class _Archive:
@@ -85,10 +80,7 @@ def read_binary_plan(name: str, data: bytes) -> tuple[Plan, bool]:
     if message.version != 3:
         raise too_new(name, "plan", message.version)
 
-    @cache
-    def prior() -> State:
-        return read_raw_state(name, archive.read("tfstate"))
-
+    contents = _Contents(archive, message)
     with decoding(name, "the saved plan"):
         changes, deposed = _changes(name, message)
         variables = {item.name: plain(_decode(item.value)) for item in message.variables}
@@ -103,12 +95,11 @@ def read_binary_plan(name: str, data: bytes) -> tuple[Plan, bool]:
         changes=changes,
         coverage=Coverage.TARGETED if partial_plan else Coverage.WHOLE,
         deposed=deposed,
-        prior=prior,
-        secrets=partial(_secrets, name, message),
+        contents=contents,
         config=config,
         engine=engine,
-        lineage=header[2].decode() if header else prior().lineage,
-        serial=int(header[1]) if header else prior().serial,
+        lineage=header[2].decode() if header else contents.prior().lineage,
+        serial=int(header[1]) if header else contents.prior().serial,
         workspace=message.backend.workspace or message.state_store.workspace or None,
         backend=message.backend.type,
         targets=(*(f"-target={item}" for item in message.targets), *(f"-exclude={item}" for item in message.excludes)),
@@ -137,7 +128,7 @@ def _changes(name: str, message: Any) -> tuple[dict[Address, Change], dict[Addre
             id_text(before.id) if before else None,
             parse_address(previous) if previous and previous != entry.address else None,
             tuple(map(_path, entry.required_replace)),
-            partial(_details, name, body),
+            _Values(name, body),
         )
     return changes, deposed
 
@@ -151,10 +142,14 @@ def _before_and_after(body: Any) -> tuple[Any, Any]:
     return None if body.action == 1 else values[0], None if body.action in (5, 8) else values[-1]
 
 
-def _details(name: str, body: Any) -> Details:
-    with decoding(name, "the saved plan"):
-        before, after = _before_and_after(body)
-        return Details(tuple(deltas(before, after)), after if isinstance(after, dict) else {})
+class _Values(NamedTuple):
+    source: str
+    body: Any
+
+    def decode(self) -> Details:
+        with decoding(self.source, "the saved plan"):
+            before, after = _before_and_after(self.body)
+            return Details(tuple(deltas(before, after)), after if isinstance(after, dict) else {})
 
 
 def _path(path: Any) -> AttributePath:
@@ -162,14 +157,23 @@ def _path(path: Any) -> AttributePath:
     return tuple(step if isinstance(step, int) else str(step) for step in steps)
 
 
-def _secrets(name: str, message: Any) -> Iterator[Any]:
-    with decoding(name, "the saved plan"):
-        for entry in message.resource_changes:
-            body = entry.change
-            if body.before_sensitive or body.after_sensitive:
-                before, after = _before_and_after(body)
-                yield from secrets_at(before, map(_path, body.before_sensitive))
-                yield from secrets_at(after, map(_path, body.after_sensitive))
+class _Contents:
+    def __init__(self, archive: _Archive, message: Any) -> None:
+        self._archive, self._message = archive, message
+        self._prior: State | None = None
+
+    def prior(self) -> State:
+        self._prior = self._prior or read_raw_state(self._archive.name, self._archive.read("tfstate"))
+        return self._prior
+
+    def secrets(self) -> Iterator[Any]:
+        with decoding(self._archive.name, "the saved plan"):
+            for entry in self._message.resource_changes:
+                body = entry.change
+                if body.before_sensitive or body.after_sensitive:
+                    before, after = _before_and_after(body)
+                    yield from secrets_at(before, map(_path, body.before_sensitive))
+                    yield from secrets_at(after, map(_path, body.after_sensitive))
 
 
 def _engine_name(archive: _Archive, message: Any) -> str:

@@ -1,13 +1,13 @@
 """A plan, whichever form it came in."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from tfmend.address import Address
-from tfmend.evidence.config.model import Config
+from tfmend.evidence.config.modules import Config
 from tfmend.evidence.engines import EngineVersion
 from tfmend.evidence.state import State
 from tfmend.evidence.values import AttributePath, Delta
@@ -50,9 +50,21 @@ class Details(NamedTuple):
     deltas: tuple[Delta, ...]
     after: Mapping[str, Any]
 
+    def decode(self) -> "Details":
+        return self
 
-def no_details() -> None:
-    return None
+
+class Values(Protocol):
+    """A change's values, which are most of a plan's size, as the plan's form encodes them."""
+
+    def decode(self) -> Details: ...
+
+
+class Contents(Protocol):
+    """The parts of a saved plan that are large and seldom needed."""
+
+    def prior(self) -> State: ...
+    def secrets(self) -> Iterable[Any]: ...
 
 
 class Change(NamedTuple):
@@ -62,8 +74,10 @@ class Change(NamedTuple):
     moved_from: Address | None = None
     forced: tuple[AttributePath, ...] | None = None
     """Attributes whose change forces the replacement. None when the evidence does not show them."""
-    details: Callable[[], Details | None] = no_details
-    """Decodes the values, which is most of a plan's size."""
+    values: Values | None = None
+
+    def details(self) -> Details | None:
+        return self.values.decode() if self.values else None
 
 
 class Coverage(Enum):
@@ -81,8 +95,7 @@ class Plan:
     lists_no_ops: bool = True
     deposed: Mapping[Address, frozenset[str]] = field(default_factory=dict)
     """Keys of objects that were deposed already. An empty key stands for one that the evidence does not name."""
-    prior: Callable[[], State | None] = no_details
-    secrets: Callable[[], Iterable[Any]] = tuple
+    contents: Contents | None = None
     config: Config | None = None
     engine: EngineVersion = EngineVersion()  # noqa: RUF009
     lineage: str = ""
@@ -93,6 +106,13 @@ class Plan:
     variables: Mapping[str, Any] | None = None
     has_ephemeral_variables: bool = False
     saved_at: float | None = None
+
+    def prior(self) -> State | None:
+        """The state that it was made from, after the refresh."""
+        return self.contents.prior() if self.contents else None
+
+    def secrets(self) -> Iterable[Any]:
+        return self.contents.secrets() if self.contents else ()
 
     @cached_property
     def additions(self) -> int:

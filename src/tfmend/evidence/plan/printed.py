@@ -68,7 +68,7 @@ class PrintedChange:
         if not self.closed or self._elided:
             return Change(self.action, self.reason, self._before_id, self.moved_from)
         details = Details(tuple(self._root.deltas), self._after)
-        return Change(self.action, self.reason, self._before_id, self.moved_from, tuple(self._forced), lambda: details)
+        return Change(self.action, self.reason, self._before_id, self.moved_from, tuple(self._forced), details)
 
     def feed(self, line: str) -> None:
         if self.in_heredoc:

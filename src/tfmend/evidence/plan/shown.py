@@ -1,16 +1,15 @@
 """A plan as `show -json` prints it."""
 
 from collections.abc import Iterator
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from tfmend.address import Address, parse_address
 from tfmend.evidence.engines import TERRAFORM, TOFU, EngineVersion, engine_of_provider
-from tfmend.evidence.files import decoding, too_new
+from tfmend.evidence.formats import decoding, too_new
 from tfmend.evidence.plan.model import Action, Change, Coverage, Details, Plan, Reason
-from tfmend.evidence.state import json_id, read_shown_state
+from tfmend.evidence.state import State, json_id, read_shown_state
 from tfmend.evidence.values import UNKNOWN, deltas, marked_paths, secrets_at
 
 _NULL = msgspec.Raw(b"null")
@@ -96,8 +95,7 @@ def read_shown_plan(name: str, data: bytes) -> tuple[Plan, bool]:
         # This form drops the targets, but a whole plan has an entry for every instance.
         coverage=Coverage.WHOLE if changes.keys() >= prior.objects.keys() else Coverage.TARGETED,
         deposed=deposed,
-        prior=lambda: prior,
-        secrets=partial(_secrets, name, document),
+        contents=_Contents(prior, document),
         engine=_engine(document),
         variables={
             variable: given.value
@@ -124,15 +122,32 @@ def _changes(name: str, entries: list[_Entry]) -> tuple[dict[Address, Change], d
             json_id(entry.change.before),
             parse_address(entry.previous_address) if entry.previous_address else None,
             entry.change.replace_paths or (),
-            partial(_details, name, entry.change),
+            _Values(name, entry.change),
         )
     return changes, deposed
 
 
-def _details(name: str, body: _Body) -> Details:
-    with decoding(name, "the plan"):
-        after = _with_unknowns(msgspec.json.decode(body.after), msgspec.json.decode(body.after_unknown))
-        return Details(tuple(deltas(msgspec.json.decode(body.before), after)), after if isinstance(after, dict) else {})
+class _Values(NamedTuple):
+    source: str
+    body: _Body
+
+    def decode(self) -> Details:
+        body = self.body
+        with decoding(self.source, "the plan"):
+            after = _with_unknowns(msgspec.json.decode(body.after), msgspec.json.decode(body.after_unknown))
+            found = tuple(deltas(msgspec.json.decode(body.before), after))
+            return Details(found, after if isinstance(after, dict) else {})
+
+
+class _Contents(NamedTuple):
+    state: State
+    document: _Document
+
+    def prior(self) -> State:
+        return self.state
+
+    def secrets(self) -> Iterator[Any]:
+        return _secrets(self.state.source, self.document)
 
 
 def _with_unknowns(value: Any, marks: Any) -> Any:

@@ -1,1 +1,0 @@
-"""Records to findings. Pure: no file, clock, process or terminal."""

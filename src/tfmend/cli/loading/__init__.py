@@ -1,1 +1,0 @@
-"""From flags and a folder to an incident."""

@@ -1,0 +1,1 @@
+"""Why a run failed, and what it left behind. Pure."""

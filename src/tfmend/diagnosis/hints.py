@@ -1,0 +1,82 @@
+"""Advice that takes the plan or the configuration as well as the error."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from tfmend.address import Address
+from tfmend.diagnosis.causes import applies_nothing
+from tfmend.evidence.bundle import Attempt, Evidence
+from tfmend.evidence.values import leaves, value_at
+from tfmend.text import duration
+
+HANG_SECONDS = 30
+
+# (service, the word that starts the ARN's resource part): how an argument for that kind of thing ends
+_ARN_KINDS = {
+    ("elasticloadbalancing", "loadbalancer"): "load_balancer",
+    ("elasticloadbalancing", "listener"): "listener",
+    ("elasticloadbalancing", "listener-rule"): "listener_rule",
+    ("elasticloadbalancing", "targetgroup"): "target_group",
+    ("iam", "role"): "role",
+    ("iam", "policy"): "policy",
+    ("iam", "instance-profile"): "instance_profile",
+    ("iam", "user"): "user",
+    ("acm", "certificate"): "certificate",
+    ("lambda", "function"): "function",
+    ("logs", "log-group"): "log_group",
+    ("secretsmanager", "secret"): "secret",
+    ("kms", "key"): "kms_key",
+}
+_ARN = re.compile(r"arn:[\w-]+:([\w-]+):[\w-]*:\w*:([\w-]+)[/:]")
+
+
+def hang(operation: str, seconds: int) -> Iterator[str]:
+    yield (
+        f"It had been running for {duration(seconds)}. The provider was probably retrying an error that it does not "
+        "print, so a longer timeout would only wait longer. Run again with TF_LOG_PROVIDER=debug to see the error."
+    )
+    if operation == "create":
+        yield "Check whether the object exists before you retry."
+
+
+def mismatched_arns(planned: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in leaves(dict(planned)):
+        arn = _ARN.match(value) if isinstance(value, str) and name.endswith(("_arn", "_arns")) else None
+        given = _ARN_KINDS.get((arn[1], arn[2])) if arn else None
+        stem = "_" + name.rpartition("_")[0]
+        wanted = next((kind for kind in _ARN_KINDS.values() if stem.endswith(f"_{kind}")), None)
+        if given and wanted and given != wanted:
+            yield f"Check {name}: it holds the ARN of a {given.replace('_', ' ')}, not of a {wanted.replace('_', ' ')}."
+
+
+def longer_timeout(
+    address: Address, operation: str, seconds: int | None, planned: Mapping[str, Any], evidence: Evidence
+) -> tuple[str, str] | None:
+    """Where to put a timeouts block, and the block. Only a resource that supports one has the attribute."""
+    item = evidence.state.objects.get(address) if evidence.state else None
+    attributes = planned if "timeouts" in planned or not (item and evidence.state) else evidence.state.attributes(item)
+    if "timeouts" not in attributes:
+        return None
+    timeouts = value_at(dict(attributes), ("timeouts",))
+    if isinstance(timeouts, dict) and operation not in timeouts:
+        return None
+    block = evidence.config.block(address) if evidence.config else None
+    where = f'resource "{address.type}" "{address.name}"'
+    where += f" in {address.module}" if address.module else " in the root module"
+    where += f" ({block.location})" if block else ""
+    minutes = max(10, -(-3 * (seconds or 0) // 300) * 5)
+    verb = "raise the timeout of" if timeouts else "add a timeout to"
+    return f"If it recurs, {verb} {where}:", f'timeouts {{\n  {operation} = "{minutes}m"\n}}'
+
+
+def saved_plan_outlook(attempt: Attempt, evidence: Evidence) -> str:
+    """After a provider failed to start."""
+    plan, run = attempt
+    if run and not applies_nothing(run):
+        return "Some changes were applied before it failed, so the saved plan is spent. Make a new one."
+    if plan.serial is None or evidence.state is None or evidence.state.serial is None:
+        return "Nothing was applied. A saved plan is still good unless the state has changed since."
+    if evidence.state.serial == plan.serial:
+        return "Nothing was applied and the state has not changed, so the saved plan is still good: apply it again."
+    return "This run applied nothing, but the state has changed since the plan was saved. Make a new plan."

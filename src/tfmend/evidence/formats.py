@@ -1,0 +1,116 @@
+"""Telling by its content what a file is."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import Enum
+
+import msgspec
+
+from tfmend.errors import TfmendError
+from tfmend.text import decode
+
+HEAD_BYTES = 1 << 16
+RECOVERY_PLAN = "recovery.tfplan"
+ERRORED_STATE = "errored.tfstate"
+
+
+class Kind(Enum):
+    BINARY_PLAN = "a saved plan"
+    JSON_PLAN = "a plan's `show -json`"
+    STATE = "a state"
+    JSON_STATE = "a state's `show -json`"
+    BOOKMARK = "an HCP Terraform plan bookmark"
+    ENCRYPTED_PLAN = "an encrypted OpenTofu plan"
+    ENCRYPTED_STATE = "an encrypted OpenTofu state"
+    OTHER = "something else"
+
+
+_JSON_SIGNS = (
+    (Kind.BOOKMARK, r'"remote_plan_format"\s*:'),
+    (Kind.ENCRYPTED_STATE, r'\A\{(?=[^{]*"lineage").*?"(?:encrypted_data|encryption_version)"\s*:'),
+    (Kind.ENCRYPTED_PLAN, r'\A\{\s*"(?:meta|encrypted_data|encryption_version)"\s*:'),
+    (Kind.JSON_PLAN, r'\A\{[^{]*"(?:variables|planned_values|resource_changes|configuration|prior_state)"\s*:'),
+    (Kind.JSON_STATE, r'\A\{(?=[^{]*"format_version")(?:[^{]*"values"\s*:|[^{\[]*\}\s*\Z)'),
+    (Kind.STATE, r'\A\{(?=[^{]*"(?:lineage|serial)")[^{]*"version"\s*:'),
+)
+# The setup-terraform and setup-opentofu wrappers print these around whatever the engine prints.
+_WRAPPER_HEAD = re.compile(rb"\A\[command\][^\n]*\n")
+_WRAPPER_TAIL = re.compile(rb"::debug::(?:Terraform|OpenTofu) exited with code")
+
+
+def json_bytes(data: bytes) -> bytes:
+    """A JSON document as plain UTF-8, however it was saved."""
+    if json.detect_encoding(data) != "utf-8":
+        data = decode(data).encode()
+    if head := _WRAPPER_HEAD.match(data):
+        tail = _WRAPPER_TAIL.search(data)
+        return data[head.end() : tail.start() if tail else None]
+    return data
+
+
+def kind_of(data: bytes) -> Kind:
+    """Judged from the start of the file alone, so a cut file keeps its kind."""
+    if data.startswith(b"PK\x03\x04"):
+        return Kind.BINARY_PLAN
+    head = decode(json_bytes(data[:HEAD_BYTES])).lstrip()
+    if head.startswith("{") and '"@level"' not in head[:200]:
+        for kind, sign in _JSON_SIGNS:
+            if re.search(sign, head, re.DOTALL):
+                return kind
+        return _kind_by_keys(data)
+    return Kind.OTHER
+
+
+def _kind_by_keys(data: bytes) -> Kind:
+    """For JSON that a tool such as `jq -S` has reordered."""
+    try:
+        keys = msgspec.json.decode(json_bytes(data), type=dict[str, msgspec.Raw]).keys()
+    except (ValueError, RecursionError):
+        return Kind.OTHER
+    if keys & {"resource_changes", "planned_values"}:
+        return Kind.JSON_PLAN
+    if keys >= {"format_version", "values"}:
+        return Kind.JSON_STATE
+    return Kind.STATE if keys >= {"version", "lineage"} else Kind.OTHER
+
+
+def wrong_kind(name: str, data: bytes, wanted: str) -> TfmendError:
+    """Why this file cannot serve as a plan, a state or a log."""
+    kind = kind_of(data)
+    match kind:
+        case Kind.BOOKMARK:
+            step = "Download the run's JSON plan from HCP Terraform, or pass its plan and apply logs with --log."
+        case Kind.ENCRYPTED_PLAN:
+            step = "Save `tofu show -json PLANFILE` and pass that with --plan."
+        case Kind.ENCRYPTED_STATE:
+            step = "Run `tofu state pull | tfmend analyze --state - ...`."
+        case Kind.BINARY_PLAN | Kind.JSON_PLAN:
+            step = "Pass it with --plan."
+        case Kind.STATE | Kind.JSON_STATE:
+            step = "Pass it with --state."
+        case Kind.OTHER:
+            if re.search(r'\{\s*"(?:format_)?version"\s*:', decode(data[:HEAD_BYTES]).lstrip()[1:]):
+                step = "Remove the lines before the JSON, or save it again without the wrapper that added them."
+                return TfmendError(name, "it has other text before its JSON", step)
+            step = "Check that it is the right file and that it is whole. Engine output goes to --log."
+            return TfmendError(name, f"it is not {wanted}", step)
+    return TfmendError(name, f"it is {kind.value}, which cannot be read as {wanted}", step)
+
+
+@contextmanager
+def decoding(name: str, what: str) -> Iterator[None]:
+    """Turn a decoder's complaint, which can quote a secret, into a message that does not."""
+    try:
+        yield
+    except RecursionError:
+        raise TfmendError(name, f"{what} is nested too deeply", "Check that it is the right file.") from None
+    except (ValueError, OverflowError) as error:
+        problem = "has other text after its JSON" if "trailing characters" in str(error) else "is cut short or damaged"
+        raise TfmendError(name, f"{what} {problem}", "Fetch or save the file again, with nothing around it.") from None
+
+
+def too_new(name: str, what: str, version: object) -> TfmendError:
+    problem = f"its {what} format is version {version}, which this tfmend does not know"
+    return TfmendError(name, problem, "Upgrade tfmend. It reads Terraform 1.2 and later, and OpenTofu.")

@@ -1,0 +1,1 @@
+"""Where evidence comes from: files, folders, the backend and .tfmend/."""

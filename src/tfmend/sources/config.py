@@ -1,0 +1,86 @@
+"""Reading a root module, and the modules that it calls, from a folder."""
+
+import os
+import posixpath
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+
+import hcl2.parser
+import msgspec
+
+from tfmend.errors import TfmendError
+from tfmend.evidence.config.modules import SOURCE_FILE, Calls, Config, ManifestEntry, Module, calls_of, source_files
+from tfmend.evidence.engines import TERRAFORM
+from tfmend.evidence.formats import decoding
+
+MAX_SOURCE_BYTES = 64 << 20
+
+
+class _Manifest(msgspec.Struct):
+    Modules: list[ManifestEntry]
+
+
+def keep_grammar_cached() -> None:
+    """python-hcl2 caches its grammar beside its code; a read-only install would rebuild it on every run."""
+    shipped = hcl2.parser.PARSER_FILE
+    if not shipped.exists() and not os.access(shipped.parent, os.W_OK):
+        with suppress(OSError, RuntimeError):
+            folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tfmend")
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            hcl2.parser.PARSER_FILE = folder / "hcl2-grammar.bin"
+
+
+def has_config(folder: Path) -> bool:
+    return folder.is_dir() and any(SOURCE_FILE.fullmatch(path.name) for path in folder.iterdir())
+
+
+def data_folder(root: Path) -> Path:
+    return root / os.environ.get("TF_DATA_DIR", ".terraform")
+
+
+def folder_config(root: Path, engine: str) -> Config:
+    if not has_config(root):
+        raise TfmendError(
+            str(root), "it is not a folder with .tf files", "Pass the root module's folder with --config."
+        )
+    installed = _installed_modules(root)
+    load = cache(partial(_read_module, root, engine))
+    modules: dict[Calls, Module] = {}
+    unread: dict[Calls, str] = {}
+    queue: list[tuple[Calls, tuple[str, ...]]] = [((), (".",))]
+    while queue:
+        calls, folders = queue.pop()
+        modules[calls], sources = load(folders[-1])
+        for name, source in sources.items():
+            local = isinstance(source, str) and source.startswith(("./", "../"))
+            folder = posixpath.normpath(f"{folders[-1]}/{source}") if local else installed.get((*calls, name))
+            if folder and folder not in folders and has_config(root / folder):
+                queue.append(((*calls, name), (*folders, folder)))
+            else:
+                unread[*calls, name] = f"module {'.'.join((*calls, name))} is not installed (run init)"
+    return Config(str(root), modules, unread)
+
+
+def _read_module(root: Path, engine: str, folder: str) -> tuple[Module, dict[str, object]]:
+    """The module, and the source of each module that it calls."""
+    names = [path.name for path in (root / folder).iterdir() if path.is_file()]
+    files = {}
+    for name in source_files([name for name in names if engine != TERRAFORM or name.endswith((".tf", ".tf.json"))]):
+        path = root / folder / name
+        if path.stat().st_size > MAX_SOURCE_BYTES:
+            raise TfmendError(str(path), "it is larger than the limit of 64 MiB", "Use the binary plan instead.")
+        files[name] = path.read_bytes()
+    module = Module(folder, files)
+    return module, module.module_sources()
+
+
+def _installed_modules(root: Path) -> dict[Calls, str]:
+    manifest = data_folder(root) / "modules" / "modules.json"
+    if not manifest.is_file():
+        return {}
+    with decoding(str(manifest), "the list of installed modules"):
+        return {
+            calls_of(entry.Key): entry.Dir
+            for entry in msgspec.json.decode(manifest.read_bytes(), type=_Manifest).Modules
+        }

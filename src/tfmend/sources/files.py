@@ -1,0 +1,35 @@
+"""Reading a file or stdin, within limits."""
+
+import sys
+from pathlib import Path
+
+from tfmend.errors import TfmendError
+
+MAX_FILE_BYTES = 1 << 30
+
+
+def label(name: str) -> str:
+    return "stdin" if name == "-" else name
+
+
+def is_stream(name: str) -> bool:
+    """Whether it is stdin or a pipe, which cannot be read twice."""
+    return name == "-" or name.startswith("/dev/std") or not Path(name).is_file()
+
+
+def read_bytes(name: str) -> bytes:
+    """The content of a file, or of stdin for `-`."""
+    too_large = TfmendError(label(name), "it is larger than the limit of 1 GiB", "Check that it is the right file.")
+    try:
+        size = None if is_stream(name) else Path(name).stat().st_size
+        if size and size > MAX_FILE_BYTES:
+            raise too_large
+        with sys.stdin.buffer if name == "-" else Path(name).open("rb") as stream:
+            data = stream.read(MAX_FILE_BYTES + 1 if size is None else -1)
+    except OSError as error:
+        raise TfmendError(name, f"cannot read it ({error.strerror})", "Check the path.") from None
+    if len(data) > MAX_FILE_BYTES:
+        raise too_large
+    if not data or data.isspace():
+        raise TfmendError(label(name), "it is empty", "Check the step that wrote it, and save it again.")
+    return data

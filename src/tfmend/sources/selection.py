@@ -1,0 +1,27 @@
+"""The evidence that the user named. Whatever is not named is looked for in the folder."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tfmend.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Selection:
+    folder: Path | None = None
+    plan: str | None = None
+    state: str | None = None
+    logs: Sequence[str] | None = None
+    config: Path | None = None
+    next_plan: str | None = None
+    engine: str | None = None
+    unit: str | None = None
+
+    @property
+    def names_a_run(self) -> bool:
+        return bool(self.plan or self.logs)
+
+    def __post_init__(self) -> None:
+        if [self.plan, self.state, self.next_plan, *(self.logs or ())].count("-") > 1:
+            raise UsageError("Only one file can be read from stdin.")

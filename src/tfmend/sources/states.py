@@ -1,0 +1,87 @@
+"""Getting the state: from the folder, from the engine, or from errored.tfstate."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from tfmend.engine import Engine
+from tfmend.errors import TfmendError
+from tfmend.evidence.formats import ERRORED_STATE, HEAD_BYTES, Kind, kind_of
+from tfmend.evidence.state import State, read_state
+from tfmend.sources.config import has_config
+from tfmend.sources.files import label, read_bytes
+from tfmend.sources.folder import Folder
+
+PULLED = "`state pull`"
+
+
+class NotPulledError(TfmendError):
+    pass
+
+
+class States(NamedTuple):
+    true: State | None
+    stale_backend: State | None = None
+    recovered: bool = False
+    """What a failed write should have saved is in `true`."""
+
+
+def state_file(name: str) -> State:
+    return read_state(label(name), read_bytes(name))
+
+
+def live_state(folder: Folder, workspace: str, engine: Engine) -> State:
+    """What the engine itself would use."""
+    local = folder.local_state(workspace)
+    if local and not _is_encrypted(local):
+        return state_file(str(local))
+    try:
+        data = engine.capture("state", "pull")
+    except TfmendError as error:
+        raise NotPulledError(error.source, error.problem, error.next_step) from None
+    return read_state(PULLED, data) if data.strip() else State(PULLED, {}, {})
+
+
+def found_state(folder: Folder, workspace: str, engine: Engine) -> State | None:
+    """The live state in a working folder; in a folder of artifacts, the one state file there."""
+    local = folder.local_state(workspace)
+    if local and (workspace != "default" or (_is_encrypted(local) and has_config(folder.path))):
+        return live_state(folder, workspace, engine)
+    if not folder.is_initialised:
+        return folder.state()
+    try:
+        return live_state(folder, workspace, engine)
+    except NotPulledError:
+        if local or (copy := folder.state()) is None:
+            raise
+        return copy
+
+
+def _is_encrypted(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return kind_of(stream.read(HEAD_BYTES)) is Kind.ENCRYPTED_STATE
+
+
+def with_errored_state(state: State | None, folders: Sequence[Path], write_failed: bool) -> States:
+    """Prefer errored.tfstate for as long as the backend lacks what it holds."""
+    path = next((each / ERRORED_STATE for each in folders if (each / ERRORED_STATE).is_file()), None)
+    if path is None:
+        return States(state)
+    try:
+        errored = state_file(str(path))
+    except TfmendError:  # encrypted or cut; if it matters, the log says so and the report asks for it
+        return States(state)
+    if state is None or Path(state.source).resolve() == path.resolve():
+        return States(errored, recovered=True)
+    if state.lineage and state.lineage != errored.lineage:
+        if write_failed:
+            problem = f"it has another lineage than {state.source}, so it must not be pushed there"
+            raise TfmendError(str(path), problem, "Check the workspace and the backend.")
+        return States(state)
+    if state.serial is not None and state.serial < (errored.serial or 0):
+        return States(errored, state, recovered=True)
+    if state.same_objects(errored):
+        return States(state, recovered=True)
+    if write_failed and state.serial in (None, errored.serial):
+        return States(errored, state, recovered=True)
+    return States(state)

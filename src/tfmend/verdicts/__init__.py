@@ -1,0 +1,1 @@
+"""What the evidence shows to be owed, and what became of it. Pure."""

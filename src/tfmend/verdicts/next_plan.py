@@ -1,0 +1,229 @@
+"""What a plain new plan will do to each instance, and so which triggers will fire again."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+from tfmend.address import Address
+from tfmend.diagnosis.causes import may_have_happened
+from tfmend.evidence.log.model import Verb
+from tfmend.evidence.plan.model import CREATING, REPLACING, Action, Change, Reason
+from tfmend.evidence.values import AttributePath, Delta
+from tfmend.triggers.firing import MAYBE, NO, YES, Chance, create_fires, is_configured, replacement_fires
+from tfmend.triggers.graph import Trigger
+from tfmend.verdicts.history import History
+from tfmend.verdicts.old_or_new import Fate, Fates
+
+
+class Outlook(NamedTuple):
+    """An instance's own prospects, leaving its triggers aside."""
+
+    create: Chance = NO
+    replace: Chance = NO
+    update: Chance = NO
+    may_be_gone: bool = False
+    """State has it, but the refresh may find it destroyed."""
+    unfinished: Change | None = None
+    why: str = ""
+
+
+_SETTLED = Outlook()
+
+
+class Forecast:
+    def __init__(self, history: History, fates: Fates) -> None:
+        self._history, self._fates = history, fates
+        self._config = history.evidence.config
+        self._create_fires = create_fires(history.evidence.engine)
+        self._outlooks: dict[Address, Outlook] = {}
+        self._firing: dict[Trigger, tuple[Chance, Address | None]] = {}
+        for node in history.graph.in_order:
+            if isinstance(node, Trigger):
+                chances = ((self._fires(member, node.path), member) for member in history.graph.members[node])
+                chance, member = max(chances, key=_chance, default=(NO, None))
+                self._firing[node] = (min(chance, MAYBE) if node.guessed else chance), member
+
+    def triggered_again(self, address: Address) -> tuple[Chance, Address | None]:
+        """And by which instance."""
+        firing = (self._firing[trigger] for trigger in self._history.graph.listed.get(address, ()))
+        return max(firing, key=_chance, default=(NO, None))
+
+    def outlook(self, address: Address) -> Outlook:
+        if address not in self._outlooks:
+            self._outlooks[address] = self._outlook(address)
+        return self._outlooks[address]
+
+    def _fires(self, address: Address, path: AttributePath) -> Chance:
+        own = self.outlook(address)
+        created = self._create_fires
+        if self._history.current(address) is None:
+            return min(own.create, created)
+        replace = max(own.replace, self.triggered_again(address)[0])
+        chance = max(replace, own.update)
+        if chance and path:
+            chance = self._attribute_fires(address, path, own, replace)
+        return (
+            max(min(chance, MAYBE), min(created, MAYBE))
+            if own.may_be_gone and (chance, created) != (YES, YES)
+            else chance
+        )
+
+    def _attribute_fires(self, address: Address, path: AttributePath, own: Outlook, replace: Chance) -> Chance:
+        change, either = own.unfinished, max(replace, own.update)
+        details = change.details() if change else None
+        chance = NO
+        if not (change and details and change.action in CREATING):
+            chance = min(replace, replacement_fires(self._config, address, path))
+        if change is None or details is None:
+            return max(chance, min(either, MAYBE)) if change and path != ("id",) else chance
+        for delta in details.deltas:
+            if delta.touches(path):
+                located = YES if delta.exact or len(path) <= len(delta.path) else MAYBE
+                chance = max(chance, min(located, self._delta_recurs(address, delta, change, own, replace)))
+        return chance
+
+    def _delta_recurs(self, address: Address, delta: Delta, change: Change, own: Outlook, replace: Chance) -> Chance:
+        either = max(replace, own.update)
+        if delta.known:
+            item = self._history.current(address)
+            if item and item.tainted:
+                return {True: NO, False: YES, None: MAYBE}[self._history.in_state(address, delta)]
+            # After a failed update the refresh may find the value changed, even if the object is then replaced.
+            return own.update if change.action is Action.UPDATE else either
+        if is_configured(self._config, address, delta.path) is not False:
+            return min(either, MAYBE)  # it came from another resource, and may turn out the same
+        if change.action is Action.UPDATE:
+            return either
+        return replace if delta.path == ("id",) else max(replace, min(own.update, MAYBE))
+
+    def _outlook(self, address: Address) -> Outlook:
+        history = self._history
+        item, planned = history.current(address), history.latest(address)
+        change = planned.change if planned else None
+        if item is None:
+            return Outlook(create=YES if change and change.action in CREATING else NO)
+        if item.tainted:
+            return Outlook(replace=YES, unfinished=change, why="it is tainted")
+        if planned is None or history.all_applied:
+            return _SETTLED
+        if planned.change.action is Action.UPDATE:
+            return self._after_update(address, *planned)
+        if planned.change.action in REPLACING:
+            return self._after_replace(address, *planned)
+        if planned.change.action is Action.UNRECOGNISED:
+            return Outlook(replace=MAYBE, update=MAYBE, why="its planned action is not known")
+        return _SETTLED
+
+    def _after_update(self, address: Address, since: int, change: Change) -> Outlook:
+        history = self._history
+        if history.attempts[since].applied_all:
+            return _SETTLED
+        doubt = Outlook(update=MAYBE, unfinished=change)
+        if tries := history.operations(address, since, Verb.UPDATE):
+            last_run, last = tries[-1]
+            if not last.finished:
+                return doubt._replace(why="its update failed, and may or may not have taken effect")
+            if last_run.saved_state or history.update_in_state(address, change):
+                return _SETTLED
+            return doubt._replace(why="the log shows its update, but state does not")
+        if not (
+            history.silence_is_proof(since)
+            or history.update_never_began(address, since, change)
+            or (address in self._held_back and not history.update_in_state(address, change))
+        ):
+            return doubt._replace(why="no whole log shows whether its update ran")
+        details = change.details()
+        if (
+            any(delta.known and not delta.cosmetic for delta in details.deltas)
+            if details
+            else self._changes_alone(address, since)
+        ):
+            return Outlook(update=YES, unfinished=change, why="its update is still to come")
+        return doubt._replace(why="its update may rest only on values that were unknown at plan time")
+
+    def _after_replace(self, address: Address, since: int, change: Change) -> Outlook:
+        fate = self._fates.of(address, since)
+        if fate.is_new:
+            return _SETTLED
+        if fate is Fate.UNSURE:
+            return Outlook(NO, MAYBE, MAYBE, True, change, "it may have been replaced already")
+        gone = fate is Fate.OLD_BESIDE_ORPHAN or self._may_be_gone(address, since, change)
+        details = change.details()
+        if details is None or change.forced is None:
+            certain = change.reason is Reason.CANNOT_UPDATE and self._changes_alone(address, since)
+            replace, update = YES if certain else MAYBE, MAYBE
+            why = "its own change forces a replacement" if certain else "the evidence does not show its own changes"
+        else:
+            forcing = [
+                delta for delta in details.deltas if delta.path != ("id",) and any(map(delta.touches, change.forced))
+            ]
+            replace = max((YES if delta.known and not delta.cosmetic else MAYBE for delta in forcing), default=NO)
+            if change.reason is Reason.CANNOT_UPDATE:
+                replace = max(replace, MAYBE)
+            # A replacement is planned from nothing, so it also lists defaults and ignored changes.
+            update = MAYBE if any(self._may_update(address, delta) for delta in details.deltas) else NO
+            why = {
+                YES: "its own change forces a replacement",
+                MAYBE: "a value that forces its replacement was unknown at plan time",
+                NO: "it may have changes of its own",
+            }[replace]
+        if replace is YES and self._may_have_been_overwritten(address, since):
+            replace, why = MAYBE, "a create under the same id may have taken effect"
+        if gone and not replace:
+            why = "a destroy may have happened without reaching state"
+        return Outlook(NO, replace, update, gone, change, why)
+
+    def _may_update(self, address: Address, delta: Delta) -> bool:
+        return not delta.cosmetic if delta.known else is_configured(self._config, address, delta.path) is not False
+
+    def _may_be_gone(self, address: Address, since: int, change: Change) -> bool:
+        history = self._history
+        if destroys := history.operations(address, since, Verb.DELETE):
+            return any(each.finished or may_have_happened(run, address) for run, each in destroys)
+        if history.silence_is_proof(since):
+            return False
+        # A create-first object goes last, so it can only be gone while state is behind.
+        return address not in self._held_back and (
+            change.action is not Action.CREATE_FIRST or not history.state_is_current
+        )
+
+    def _may_have_been_overwritten(self, address: Address, since: int) -> bool:
+        tried = self._history.operations(address, since, Verb.CREATE) or not self._history.silence_is_proof(since)
+        return bool(tried) and address not in self._held_back and not self._history.has_generated_id(address, since)
+
+    def _changes_alone(self, address: Address, since: int) -> bool:
+        """Whether its change cannot rest on unknown values, because nothing that it depends on changes."""
+        item = self._history.current(address)
+        changing = self._changing_blocks[since]
+        return (
+            item is not None
+            and changing.isdisjoint(item.dependencies)
+            and not any(each.startswith("data.") or ".data." in each for each in item.dependencies)
+        )
+
+    @cached_property
+    def _changing_blocks(self) -> list[set[str]]:
+        return [
+            {address.block for address, change in plan.changes.items() if change.action is not Action.NO_OP}
+            for plan, _ in self._history.attempts
+        ]
+
+    @cached_property
+    def _held_back(self) -> set[Address]:
+        """Triggers whose change cannot have begun, since a dependent that goes first is still there."""
+        history, held = self._history, set()
+        seen: set[Trigger] = set()
+        for address, triggers in history.graph.listed.items():
+            planned, item = history.latest(address), history.current(address)
+            if not planned or not item or planned.change.action is not Action.DESTROY_FIRST:
+                continue
+            if item.id != planned.change.before_id or not history.has_generated_id(address, planned.attempt):
+                continue
+            for trigger in triggers:
+                if trigger not in seen and history.waits_for_destroy(trigger.target, address, planned.attempt):
+                    seen.add(trigger)
+                    held.update(history.graph.members[trigger])
+        return held if history.state_is_current else set()
+
+
+def _chance(pair: tuple[Chance, Address | None]) -> Chance:
+    return pair[0]

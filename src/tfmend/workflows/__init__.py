@@ -1,0 +1,1 @@
+"""The use cases. Each takes plain arguments and returns a result."""

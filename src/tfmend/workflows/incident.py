@@ -1,0 +1,140 @@
+"""An incident: its evidence, its findings, and the place where a recovery runs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from tfmend.engine import Engine
+from tfmend.errors import TfmendError
+from tfmend.evidence.bundle import Attempt, Evidence
+from tfmend.evidence.matching import check_next_plan, check_state
+from tfmend.evidence.plan.model import Coverage, Plan
+from tfmend.evidence.state import State
+from tfmend.recovery.choices import Choices
+from tfmend.recovery.model import Place
+from tfmend.recovery.steps import recover
+from tfmend.report.model import Report
+from tfmend.report.progress import progress
+from tfmend.sources.config import folder_config, has_config
+from tfmend.sources.folder import Folder
+from tfmend.sources.runs import Runs, Scope, gather, plan_file, unlogged_recovery
+from tfmend.sources.secrets import local_secrets
+from tfmend.sources.selection import Selection
+from tfmend.sources.states import NotPulledError, found_state, live_state, state_file, with_errored_state
+from tfmend.sources.store import Store
+from tfmend.verdicts.analyze import analyze
+from tfmend.verdicts.findings import Findings
+from tfmend.workflows.place import evidence_flags, own_command, program, root_module
+
+
+class NoEvidenceError(TfmendError):
+    pass
+
+
+@dataclass(frozen=True)
+class Incident:
+    evidence: Evidence
+    place: Place
+    store: Store
+    sources: dict[str, list[str]]
+
+    @cached_property
+    def findings(self) -> Findings:
+        with progress("analysing"):
+            return analyze(self.evidence)
+
+    @property
+    def engine(self) -> Engine:
+        return Engine(self.place.program, self.place.folder, self.place.env)
+
+    def report(self, choices: Choices | None = None) -> Report:
+        recovery = recover(self.findings, self.evidence, self.place, choices or Choices())
+        return Report(self.findings, recovery, self.sources, self.evidence.engine)
+
+
+def load(flags: Selection, scope: Scope = Scope.USUAL, new_plan: Plan | None = None) -> Incident:
+    """`new_plan` is one that is being verified: never evidence, but its prior state serves when there is no other."""
+    not_evidence = [name for name in (flags.next_plan, flags.state, new_plan and new_plan.source) if name]
+    folder = Folder(flags.folder or Path(), not_evidence)
+    home = Folder(root_module(flags), not_evidence)
+    with progress("reading the plan and the log") as stage:
+        runs = gather(flags, folder, home, scope)
+        stage("reading the state")
+        state, notes = _state(flags, scope, folder, home, runs)
+        evidence = _evidence(flags, runs, state or (new_plan.prior() if new_plan else None), (folder, home), stage)
+    if not (evidence.attempts or evidence.cleared or flags.names_a_run):
+        step = "Name the saved plan with --plan, and the apply's output with --log."
+        raise NoEvidenceError(str(folder.path), "no saved plan or apply log is there", step)
+    recorded = evidence.last_plan.workspace if evidence.last_plan else None
+    place = Place(
+        folder=home.path,
+        program=program(flags.engine, evidence.engine, runs.via_terragrunt),
+        workspace=recorded or (None if runs.workspace == "default" else runs.workspace),
+        tfmend=own_command(),
+        evidence_flags=evidence_flags(flags, home.path),
+    )
+    return Incident(replace(evidence, notes=(*runs.notes, *notes)), place, runs.store, _sources(evidence, runs))
+
+
+def _state(flags: Selection, scope: Scope, folder: Folder, home: Folder, runs: Runs) -> tuple[State | None, list[str]]:
+    """The state, or a note on why it could not be pulled."""
+    if flags.state:
+        return state_file(flags.state), []
+    env = {} if runs.workspace == home.selected_workspace() else {"TF_WORKSPACE": runs.workspace}
+    engine = Engine(program(flags.engine, runs.engine, runs.via_terragrunt), home.path, env)
+    if scope is not Scope.USUAL:
+        return live_state(home, runs.workspace, engine), []
+    try:
+        state = found_state(folder, runs.workspace, engine)
+        return state or (found_state(home, runs.workspace, engine) if home.path != folder.path else None), []
+    except NotPulledError as error:
+        return None, [f"The state could not be pulled. {error}. {error.next_step}"]
+
+
+def _evidence(
+    flags: Selection, runs: Runs, state: State | None, folders: tuple[Folder, Folder], stage: Callable[[str], None]
+) -> Evidence:
+    folder, home = folders
+    near = [*([Path(flags.state).parent] if flags.state else []), folder.path, home.path]
+    states = with_errored_state(state, near, runs.state_write_failed)
+    state = states.true
+    attempts = runs.attempts(flags.unit, state)
+    if states.recovered:
+        attempts = [Attempt(plan, run and replace(run, state_recovered=True)) for plan, run in attempts]
+    if state:
+        check_state(state, attempts)
+        attempts += unlogged_recovery(home.path, attempts, state)
+    next_plan = plan_file(flags.next_plan) if flags.next_plan else None
+    if next_plan:
+        check_next_plan(next_plan, state)
+    engine = runs.engine.filled_from(state.engine) if state else runs.engine
+    stage("reading the configuration")
+    config = next((plan.config for plan, _ in reversed(attempts) if plan.config), None)
+    if config is None and (flags.config or has_config(home.path)):
+        config = folder_config(flags.config or home.path, engine.name)
+    return Evidence(
+        attempts=tuple(attempts),
+        state=state,
+        stale_backend=states.stale_backend,
+        config=config,
+        next_plan=next_plan,
+        receipts=runs.store.receipts(),
+        engine=engine,
+        local_secrets=local_secrets(flags.config or home.path, config)
+        if any(run and run.errors for _, run in attempts)
+        else (),
+        cleared=runs.store.is_cleared_at(state),
+    )
+
+
+def _sources(evidence: Evidence, runs: Runs) -> dict[str, list[str]]:
+    found = {
+        "plan": [plan.source for plan, _ in evidence.attempts if plan.coverage is not Coverage.INFERRED],
+        "state": [each.source for each in (evidence.state, evidence.stale_backend) if each],
+        "log": [*(log.name for log in runs.logs), *(run.source for run in evidence.runs)],
+        "config": [evidence.config.source] if evidence.config else [],
+        "next_plan": [evidence.next_plan.source] if evidence.next_plan else [],
+        "receipts": [str(runs.store.path)] if evidence.receipts or evidence.cleared else [],
+    }
+    return {role: list(dict.fromkeys(names)) for role, names in found.items()}

@@ -1,0 +1,54 @@
+"""Working out where a recovery runs, and with which programs."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from tfmend.evidence.engines import TERRAFORM, TERRAGRUNT, TOFU, EngineVersion
+from tfmend.sources.config import has_config
+from tfmend.sources.files import is_stream
+from tfmend.sources.selection import Selection
+
+
+def root_module(flags: Selection) -> Path:
+    """DIR, unless that holds only artifacts and --config names the real folder."""
+    folder = flags.folder or Path()
+    holds_code = has_config(folder) or (folder / "terragrunt.hcl").is_file()
+    return flags.config if flags.config and flags.config.is_dir() and not holds_code else folder
+
+
+def program(given: str | None, engine: EngineVersion, via_terragrunt: bool) -> str:
+    if given:
+        return named_program(given)
+    only_tofu = not shutil.which(TERRAFORM) and shutil.which(TOFU)
+    return TERRAGRUNT if via_terragrunt else engine.name or (TOFU if only_tofu else TERRAFORM)
+
+
+def named_program(given: str) -> str:
+    """A path must still lead to the program from another folder."""
+    return given if Path(given).name == given else str(Path(given).absolute())
+
+
+def own_command() -> tuple[str, ...]:
+    if shutil.which("tfmend"):
+        return ("tfmend",)
+    started_as = Path(sys.argv[0])
+    return (str(started_as.absolute()),) if started_as.stem == "tfmend" else (sys.executable, "-m", "tfmend")
+
+
+def evidence_flags(flags: Selection, home: Path) -> tuple[str, ...]:
+    """What names the same evidence from inside `home`. A piped state is left out, so the live one is used."""
+    files = [("--plan", flags.plan), ("--state", flags.state), *(("--log", each) for each in flags.logs or ())]
+    words = [
+        word for flag, name in files if name and not is_stream(name) for word in (flag, os.path.relpath(name, home))
+    ]
+    if (folder := flags.folder or Path()) != home:
+        words.insert(0, os.path.relpath(folder, home))
+    if flags.config:
+        words += ["--config", os.path.relpath(flags.config, home)]
+    if flags.unit:
+        words += ["--unit", flags.unit]
+    if flags.engine:
+        words += ["--engine", named_program(flags.engine)]
+    return tuple(words)
