@@ -58,8 +58,8 @@ class Engine:
         return EngineVersion()
 
     def plan(self, args: Sequence[str], out: Path) -> Exit:
-        """Plan into a file of tfmend's own, without the engine's advice to apply that file by hand."""
-        return replace(self, env={**self.env, "TF_IN_AUTOMATION": "1"}).run(["plan", *args, f"-out={out}"])
+        """Without the engine's advice to apply that file by hand."""
+        return replace(self, env={**self.env, "TF_IN_AUTOMATION": "1"}).run(["plan", *args, f"-out={out.absolute()}"])
 
     def run(self, args: Sequence[str], logs: tuple[Path, Path] | None = None) -> Exit:
         """Run with the output live. With `logs`, the engine writes stdout and stderr to those files itself,

@@ -1,14 +1,27 @@
-"""The one error that users see."""
+"""The errors that users see, and the exit codes beyond 0, 1 and 2."""
+
+MUST_ACT = 3
+"""A person must act."""
+NOTHING_OWED = 4
+"""From `if-owed`, which ends its script with 0."""
 
 
 class TfmendError(Exception):
     """Something that stops a command: where, what is wrong, and what to do next."""
+
+    exit_code = 1
 
     def __init__(self, source: str, problem: str, next_step: str) -> None:
         super().__init__(f"{source}: {problem}")
         self.source = source
         self.problem = problem
         self.next_step = next_step
+
+
+class StoppedError(TfmendError):
+    """A recovery cannot go on until a person has acted."""
+
+    exit_code = MUST_ACT
 
 
 class UsageError(Exception):

@@ -4,8 +4,8 @@ import json
 import re
 from collections.abc import Sequence
 
-# CI runners obey these wherever they come from. The escape is HCL's own, so an address still means the same.
-_CI_COMMAND = re.compile(
+# CI runners obey these wherever they come from. The escape is HCL's and JSON's own, so an address still means the same.
+CI_COMMAND = re.compile(
     r"(?<=#)#(?=(?:vso|teamcity)?\[)|:(?=:(?:error|warning|notice|debug|group|endgroup|echo|set-|add-|save-|stop-))"
 )
 
@@ -22,8 +22,14 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
+def defused(text: str) -> str:
+    if "##" not in text and "::" not in text:
+        return text
+    return CI_COMMAND.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
 def inert(text: str) -> str:
-    return _CI_COMMAND.sub(lambda found: f"\\u{ord(found[0]):04x}", printable(text))
+    return defused(printable(text))
 
 
 def shorten(text: str, limit: int) -> str:

@@ -9,10 +9,10 @@ from markdown_it import MarkdownIt
 from tests.story import FAILED, LAST
 from tests.support import FIXTURES, INCIDENTS, ROOT, incident, report
 from tfmend.address import Address, parse_address
+from tfmend.cli.output import show
 from tfmend.report.github import annotations, step_outputs
 from tfmend.report.junit import junit_report
 from tfmend.report.markdown import markdown_report
-from tfmend.report.terminal import show
 from tfmend.report.text import text_report
 
 SCHEMA = json.loads((ROOT / "docs" / "report.schema.json").read_text())

@@ -11,8 +11,11 @@ from tests.support import require, run
 from tests.test_address import random_address
 from tfmend.address import parse_address
 from tfmend.recovery.choices import Shell
-from tfmend.recovery.model import Place, Recovery, Role, Step
+from tfmend.recovery.operations import Role
+from tfmend.recovery.place import Place
+from tfmend.recovery.planner import Recovery
 from tfmend.report.script import script
+from tfmend.report.steps import Step
 
 ECHO = "import json, os, sys; print(json.dumps([os.getcwd(), os.environ['TF_WORKSPACE'], *sys.argv[1:]]))"
 SHELLS = [("sh",), ("bash",), ("pwsh", "-NoProfile", "-Command", "-"), ("pwsh", "-NoProfile", "-File")]

@@ -1,11 +1,13 @@
 """tfmend applied"""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from tfmend.cli import options
+from tfmend.cli.output import tell
+from tfmend.report.lines import aside
+from tfmend.text import plural
 
 
 def applied(
@@ -19,30 +21,7 @@ def applied(
 
     Example: terraform apply recovery.tfplan && tfmend applied recovery.tfplan
     """
-    from tfmend.cli.running import tell
-    from tfmend.engine import Engine
-    from tfmend.errors import TfmendError
-    from tfmend.evidence.bundle import Settlement
-    from tfmend.evidence.plan.model import CREATING, Coverage
-    from tfmend.recovery.verification import why_not_applied
-    from tfmend.sources.folder import Folder
-    from tfmend.sources.runs import plan_file
-    from tfmend.sources.states import live_state
-    from tfmend.sources.store import Store
-    from tfmend.text import plural
-    from tfmend.workflows.place import program
+    from tfmend.workflows.applied import record_applied
 
-    plan = plan_file(saved_plan)
-    if plan.coverage is not Coverage.WHOLE:
-        problem = "it is targeted, and a targeted apply can skip changes that its plan holds"
-        raise TfmendError(plan.source, problem, "Pass that apply's output with --log instead.")
-    folder = Folder(Path())
-    workspace = plan.workspace or folder.selected_workspace()
-    runner = Engine(program(engine, plan.engine, folder.uses_terragrunt), folder.path, {"TF_WORKSPACE": workspace})
-    if contradiction := why_not_applied(plan, live_state(folder, workspace, runner)):
-        raise TfmendError(plan.source, f"it has not been applied to the end: {contradiction}", "Run `tfmend analyze`.")
-    made = [address for address, change in plan.changes.items() if change.action in CREATING]
-    store = Store(folder.path, workspace)
-    with store.held():
-        store.settle(made, Settlement.REPLACED, plan)
-    tell(f"Recorded {plural(len(made), 'new object')} in {store.path}.")
+    count, where = record_applied(saved_plan, engine)
+    tell([aside(f"Recorded {plural(count, 'new object')} in {where}.")])

@@ -2,12 +2,16 @@
 
 import os
 import shlex
+from contextlib import suppress
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from tfmend.cli import options
-from tfmend.cli.guard.arguments import sort_arguments
+from tfmend.cli.output import tell
+from tfmend.errors import TfmendError
+from tfmend.workflows.apply_arguments import EngineArguments, sort_arguments
 
 
 def apply(
@@ -28,7 +32,7 @@ def apply(
 
     Example: tfmend apply --taint tfplan
     """
-    from tfmend.cli.guard.run import GuardedApply
+    from tfmend.workflows import apply as workflow
 
     # The engine would give these to a plain apply's planning too, so they are sorted like the rest.
     inherited = shlex.split(os.environ.pop("TF_CLI_ARGS_apply", ""))
@@ -36,5 +40,20 @@ def apply(
     if not arguments.values.keys().isdisjoint(("h", "help")):
         typer.echo(context.get_help())
         raise typer.Exit
-    run = GuardedApply(arguments, engine, options.addresses(include), options.addresses(forgive), taint)
-    raise typer.Exit(run.apply())
+    request = workflow.Request(arguments, engine, options.addresses(include), options.addresses(forgive), taint)
+    raise typer.Exit(workflow.apply(request, tell, partial(_ask, arguments)))
+
+
+def _ask(arguments: EngineArguments, workspace: str) -> bool:
+    if arguments.is_on("json") or ("input" in arguments.values and not arguments.is_on("input")):
+        problem = "it cannot ask for approval with -json or -input=false"
+        raise TfmendError("apply", problem, "Pass -auto-approve, or a saved plan.")
+    wish = "really want to destroy all resources" if arguments.is_on("destroy") else "want to perform these actions"
+    where = "" if workspace == "default" else f' in workspace "{workspace}"'
+    answer = ""
+    with suppress(EOFError, KeyboardInterrupt):
+        answer = input(
+            f"\nDo you {wish}{where}?\n  Only 'yes' will be accepted to approve.\n\n  Enter a value: "
+        ).strip()
+    print("" if answer == "yes" else "\nApply cancelled.")
+    return answer == "yes"

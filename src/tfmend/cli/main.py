@@ -12,6 +12,7 @@ from tfmend.cli.applied import applied
 from tfmend.cli.apply import apply
 from tfmend.cli.ci import ci
 from tfmend.cli.commands import WithPlanArguments, commands
+from tfmend.cli.if_owed import if_owed
 from tfmend.cli.stack import stack
 from tfmend.cli.verify import verify
 from tfmend.cli.wizard import on_terminal, wizard
@@ -29,6 +30,7 @@ app.command(
     options_metavar="[OPTIONS] [ENGINE_ARGS]",
 )(apply)
 app.command()(applied)
+app.command(cls=WithPlanArguments)(if_owed)
 app.command()(ci)
 app.command()(stack)
 
@@ -65,7 +67,8 @@ def main() -> None:
         print(inert(f"tfmend: {error}"), file=sys.stderr)
         sys.exit(2)
     except TfmendError as error:
-        sys.exit(inert(f"tfmend: {error}. {error.next_step}"))
+        print(inert(f"tfmend: {error}. {error.next_step}"), file=sys.stderr)
+        sys.exit(error.exit_code)
     except OSError as error:
         sys.exit(
             inert(

@@ -1,16 +1,17 @@
 """The flags that several commands share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from tfmend.address import Address, parse_address
+from tfmend.recovery.choices import Blocker, Choices
+from tfmend.sources.selection import Selection
 from tfmend.text import printable
-
-MUST_ACT = 3
-"""The exit code for "a person must act"."""
 
 _PANEL = "Evidence"
 
@@ -81,7 +82,14 @@ Excluded = Annotated[
 ]
 Allowed = Annotated[
     list[str] | None,
-    typer.Option("--allow", metavar="ADDRESS", help="Accept that the new plan destroys or replaces this. Repeatable."),
+    typer.Option(
+        "--allow",
+        metavar="ADDRESS",
+        help="Accept what the new plan does to this, though the failed plan did not. Repeatable.",
+    ),
+]
+Handled = Annotated[
+    list[Blocker] | None, typer.Option("--handled", help="A leftover that you have dealt with. Repeatable.")
 ]
 
 
@@ -94,3 +102,43 @@ def addresses(texts: Sequence[str] | None) -> tuple[Address, ...]:
             hint = """A string key needs its quotes, so quote the whole address: 'aws_instance.web["blue"]'."""
             raise typer.BadParameter(f"{printable(text)} is not the address of an instance. {hint}") from None
     return tuple(found)
+
+
+def decisions(
+    include: Sequence[str] | None,
+    exclude: Sequence[str] | None,
+    allow: Sequence[str] | None,
+    handled: Sequence[Blocker] | None = None,
+) -> Choices:
+    return Choices(
+        include=addresses(include), exclude=addresses(exclude), allow=addresses(allow), handled=frozenset(handled or ())
+    )
+
+
+_EVIDENCE = {
+    "plan": PlanFile,
+    "state": StateFile,
+    "logs": LogFiles,
+    "config": ConfigFolder,
+    "next_plan": NextPlanFile,
+    "engine": EngineName,
+    "unit": UnitName,
+}
+
+
+def with_evidence(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows typer DIR and the evidence flags, and gives the command one `selection` in their place."""
+
+    @wraps(command)
+    def wrapper(**given: Any) -> None:
+        command(selection=Selection(**{name: given.pop(name, None) for name in ("folder", *_EVIDENCE)}), **given)
+
+    def parameter(name: str, annotation: object) -> Parameter:
+        return Parameter(name, Parameter.POSITIONAL_OR_KEYWORD, default=None, annotation=annotation)
+
+    own = signature(command).parameters.values()
+    parameters = [parameter("folder", Folder) if each.name == "selection" else each for each in own]
+    parameters += [parameter(*each) for each in _EVIDENCE.items()]
+    wrapper.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
+    return wrapper

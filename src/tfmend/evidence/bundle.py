@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 from tfmend.address import Address
 from tfmend.evidence.config.modules import Config
 from tfmend.evidence.engines import EngineVersion
+from tfmend.evidence.identity import Fingerprint
 from tfmend.evidence.log.model import Ending, Run
 from tfmend.evidence.plan.model import Coverage, Plan
+from tfmend.evidence.remarks import Remark
 from tfmend.evidence.state import State
 
 
@@ -42,6 +44,8 @@ class Receipt(NamedTuple):
     lineage: str
     serial: int | None
     time: float
+    fingerprint: Fingerprint | None = None
+    """Of the object that it is about: for a replacement, the new one."""
 
     def covers(self, plan: Plan) -> bool:
         if self.lineage and plan.lineage and self.lineage != plan.lineage:
@@ -49,6 +53,14 @@ class Receipt(NamedTuple):
         if self.serial is not None and plan.serial is not None and plan.serial != self.serial:
             return plan.serial < self.serial
         return plan.saved_at is not None and plan.saved_at <= self.time
+
+
+class OwnWrites(NamedTuple):
+    """From serial `first` to `last`, only tfmend in this folder wrote the state."""
+
+    lineage: str
+    first: int
+    last: int
 
 
 @dataclass(frozen=True)
@@ -61,8 +73,10 @@ class Evidence:
     config: Config | None = None
     next_plan: Plan | None = None
     receipts: Mapping[Address, Receipt] = field(default_factory=dict)
+    receipt_key: str = ""
+    own_writes: OwnWrites | None = None
     engine: EngineVersion = EngineVersion()  # noqa: RUF009
-    notes: tuple[str, ...] = ()
+    notes: tuple[Remark, ...] = ()
     local_secrets: tuple[Any, ...] = ()
     cleared: bool = False
     """tfmend found nothing owed at this very state, and then deleted its evidence."""

@@ -38,6 +38,10 @@ class StateObject(NamedTuple):
     raw_attributes: msgspec.Raw
     sensitive_paths: tuple[AttributePath, ...]
 
+    @property
+    def sensitive_names(self) -> set[str | int]:
+        return {path[0] for path in self.sensitive_paths if path}
+
 
 @dataclass(frozen=True)
 class State:
@@ -49,6 +53,11 @@ class State:
     engine: EngineVersion = EngineVersion()  # noqa: RUF009
     sensitive_elsewhere: tuple[Any, ...] = ()
     """Values of sensitive outputs and of data sources' sensitive attributes."""
+
+    @property
+    def is_unwritten(self) -> bool:
+        """What a backend gives before the first apply has saved anything."""
+        return not self.objects and not self.serial
 
     def attributes(self, item: StateObject) -> dict[str, Any]:
         with decoding(self.source, "the state"):

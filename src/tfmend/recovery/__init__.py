@@ -1,1 +1,1 @@
-"""Findings to ordered steps, and steps to scripts."""
+"""From findings to a list of operations, and whether a plan is the right one. Pure."""

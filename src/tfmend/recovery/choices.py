@@ -5,6 +5,8 @@ from enum import StrEnum
 
 from tfmend.address import Address
 
+_VARIABLE_FLAGS = ("var", "var-file")
+
 
 class Strategy(StrEnum):
     REPLACE = "replace"
@@ -35,3 +37,21 @@ class Choices:
     allow: tuple[Address, ...] = ()
     handled: frozenset[Blocker] = frozenset()
     plan_arguments: tuple[str, ...] = ()
+
+    @property
+    def variable_arguments(self) -> tuple[str, ...]:
+        """The -var and -var-file among the plan's arguments, with their values."""
+        words = self.plan_arguments
+        return tuple(
+            word
+            for previous, word in zip(("", *words), words, strict=False)
+            if previous.lstrip("-") in _VARIABLE_FLAGS or (word[:1] == "-" and flag_name(word) in _VARIABLE_FLAGS)
+        )
+
+    def address_flags(self) -> tuple[str, ...]:
+        decided = (("--include", self.include), ("--exclude", self.exclude), ("--allow", self.allow))
+        return tuple(word for flag, addresses in decided for address in addresses for word in (flag, str(address)))
+
+
+def flag_name(word: str) -> str:
+    return word.lstrip("-").partition("=")[0]

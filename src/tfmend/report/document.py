@@ -1,18 +1,27 @@
 """The JSON report. report.schema.json describes it."""
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 import msgspec
 
-from tfmend.diagnosis.model import Failure
+from tfmend.diagnosis.model import Failure, Kind
 from tfmend.evidence.config.model import Location
-from tfmend.recovery.model import Recovery
+from tfmend.recovery.operations import Operation, Role
+from tfmend.recovery.planner import Recovery
+from tfmend.recovery.policy import blocker_of
+from tfmend.report.leftovers import describe
 from tfmend.report.model import Report
-from tfmend.verdicts.findings import Replacement, Verdict
+from tfmend.report.reasons import reason, to_settle
+from tfmend.report.script import if_owed
+from tfmend.report.steps import steps_of, warnings
+from tfmend.verdicts.findings import Replacement
+from tfmend.verdicts.rules import Verdict
 
 FORMAT_VERSION = "1.0"
 MAX_PULLS_IN = 10
+_AFTER_THE_PLAN = (Role.APPLY, Role.RECORD)
 
 
 def json_report(report: Report) -> str:
@@ -20,14 +29,14 @@ def json_report(report: Report) -> str:
 
     def replacement(each: Replacement) -> dict[str, Any]:
         settled = each.verdict in (Verdict.DONE, Verdict.PENDING)
-        pulls_in = [] if settled else findings.cascade([each.address], MAX_PULLS_IN + 1)
+        pulls_in = [] if settled else findings.cascade.of([each.address], MAX_PULLS_IN + 1)
         return {
             "address": name(each.address),
             "verdict": each.verdict,
             "triggers": list(map(name, each.triggers)),
-            "reason": each.reason,
+            "reason": reason(each),
             **_place(each.location),
-            "to_settle": each.to_settle,
+            "to_settle": to_settle(each),
             "pulls_in": list(map(name, pulls_in[:MAX_PULLS_IN])),
             "pulls_in_more": len(pulls_in) > MAX_PULLS_IN,
         }
@@ -38,23 +47,23 @@ def json_report(report: Report) -> str:
             "conclusion": " ".join(report.conclusion()),
             "retry_is_safe": report.retry_is_safe,
             "hazards": report.hazards,
-            "unchecked": findings.unchecked,
+            "unchecked": report.unchecked,
             "replacements": list(map(replacement, findings.replacements)),
             "replace": list(map(name, findings.to_replace)),
-            "pulled_in": list(map(name, findings.cascade(findings.to_replace, None))),
+            "pulled_in": list(map(name, findings.cascade.of(findings.to_replace))),
             "failures": list(map(_failure, findings.failures)),
             "leftovers": [
                 {
                     "kind": each.kind,
                     "address": each.address and str(each.address),
-                    "detail": each.detail,
-                    "blocks": each.blocks,
-                    "attributes": each.attributes,
+                    "detail": describe(each),
+                    "blocks": blocker_of(each) is not None,
+                    "attributes": each.facts if each.kind is Kind.SAVED_UPDATE else (),
                 }
                 for each in findings.leftovers
             ],
-            **_steps(report.recovery),
-            "notes": findings.notes,
+            **_steps(report.recovery, report.recovery.operations),
+            "notes": report.notes,
             "evidence": report.sources,
             "engine": {"name": report.engine.name or None, "version": report.engine.version or None},
         }
@@ -62,33 +71,38 @@ def json_report(report: Report) -> str:
 
 
 def json_commands(recovery: Recovery) -> str:
-    return dump({"format_version": FORMAT_VERSION, "replace": list(map(str, recovery.replace)), **_steps(recovery)})
+    listed = [each for each in recovery.operations if recovery.choices.apply or each.role not in _AFTER_THE_PLAN]
+    return dump(
+        {"format_version": FORMAT_VERSION, "replace": list(map(str, recovery.replace)), **_steps(recovery, listed)}
+    )
 
 
 def dump(document: object) -> str:
     return msgspec.json.format(msgspec.json.encode(document)).decode()
 
 
-def _steps(recovery: Recovery) -> dict[str, Any]:
+def _steps(recovery: Recovery, operations: Sequence[Operation]) -> dict[str, Any]:
     steps = [
         {
             "title": step.title,
             "argv": step.argv,
-            "role": step.role,
+            "role": step.operation.role,
+            "operation": step.operation.name,
             "detail": step.detail,
             "needs_judgement": step.needs_judgement,
-            "blocker": step.blocker,
+            "blocker": step.operation.blocker,
             "stdout_to": step.stdout_to,
         }
-        for step in recovery.steps
+        for step in steps_of(recovery, operations)
     ]
     place = recovery.place
     return {
         "steps": steps,
         "directory": str(place.folder),
         "env": place.env,
-        "variables": recovery.variables,
-        "warnings": recovery.warnings,
+        "variables": recovery.variables or (),
+        "if_owed": if_owed(recovery),
+        "warnings": warnings(recovery.side_effects),
     }
 
 

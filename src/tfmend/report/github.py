@@ -5,8 +5,10 @@ import posixpath
 from collections.abc import Iterator
 
 from tfmend.report.model import Report
+from tfmend.report.reasons import reason, spoken
 from tfmend.text import inert, some_of
-from tfmend.verdicts.findings import Replacement, Verdict
+from tfmend.verdicts.findings import Replacement
+from tfmend.verdicts.rules import Verdict
 
 MAX_OUTPUT_CHARACTERS = 200_000
 """A job's outputs share 1 MB, counted in UTF-16."""
@@ -19,14 +21,14 @@ def annotations(report: Report, module_path: str) -> Iterator[str]:
         groups.setdefault((each.location or each.address.block, each.verdict), []).append(each)
     for group in groups.values():
         first = group[0]
-        properties = {"title": f"tfmend: replacement {first.verdict.words}"}
+        properties = {"title": f"tfmend: replacement {spoken(first.verdict)}"}
         if first.location:
             file = posixpath.normpath(posixpath.join(module_path, first.location.file))
             properties = {"file": file, "line": str(first.location.line), **properties}
         spelt = ",".join(
             f"{name}={_data(value).replace(':', '%3A').replace(',', '%2C')}" for name, value in properties.items()
         )
-        message = f"{some_of([each.address for each in group], 5)}: {first.reason}"
+        message = f"{some_of([each.address for each in group], 5)}: {reason(first)}"
         yield f"::{'error' if first.verdict is Verdict.LOST else 'warning'} {spelt}::{_data(message)}"
 
 

@@ -2,9 +2,12 @@
 
 from xml.etree import ElementTree
 
+from tfmend.recovery.policy import blocker_of
+from tfmend.report.leftovers import describe
 from tfmend.report.model import Report
+from tfmend.report.reasons import reason, spoken
 from tfmend.text import printable
-from tfmend.verdicts.findings import Verdict
+from tfmend.verdicts.rules import Verdict
 
 
 def junit_report(report: Report) -> str:
@@ -19,16 +22,16 @@ def junit_report(report: Report) -> str:
     case(
         "evidence",
         "replacements could be checked",
-        "error" if findings.unchecked else None,
+        "error" if report.unchecked else None,
         "unchecked",
-        " ".join(findings.unchecked) or report.used,
+        " ".join(report.unchecked) or report.used,
     )
     for each in findings.replacements:
         outcome = None if each.verdict in (Verdict.DONE, Verdict.PENDING) else "failure"
-        case("replacements", each.address, outcome, each.verdict, f"{each.verdict.words}: {each.reason}")
+        case("replacements", each.address, outcome, each.verdict, f"{spoken(each.verdict)}: {reason(each)}")
     for leftover in findings.leftovers:
         name = f"{leftover.kind} {leftover.address or ''}".strip()
-        case("leftovers", name, "failure" if leftover.blocks else None, leftover.kind, leftover.detail)
+        case("leftovers", name, "failure" if blocker_of(leftover) else None, leftover.kind, describe(leftover))
     for failure in findings.failures:
         name = f"{failure.cause} {failure.address or ''}".strip()
         case("causes", name, None, failure.cause, f"{failure.message} {' '.join(failure.guidance)}")

@@ -5,12 +5,14 @@ import textwrap
 from collections.abc import Iterator
 from itertools import count
 
-from tfmend.recovery.model import Role
+from tfmend.recovery.operations import Role
 from tfmend.report.chains import Node, chains
 from tfmend.report.model import Report
+from tfmend.report.reasons import reason, spoken, to_settle
+from tfmend.report.steps import steps_of, warnings
 from tfmend.report.wording import ADVICE, command_line, failure_facts
 from tfmend.text import plural, printable, shorten, some_of
-from tfmend.verdicts.findings import Verdict
+from tfmend.verdicts.rules import Verdict
 
 MAX_BYTES = 60_000
 """GitHub refuses a comment of more than 65,536 characters."""
@@ -31,9 +33,9 @@ def _sections(report: Report, limit: int) -> Iterator[str]:
     """`limit` bounds each list, and with it the whole."""
     findings = report.findings
     headline, *rest = report.conclusion()
-    yield f"### tfmend: {_text(headline)}"
-    if bullets := [*rest, *findings.unchecked[:limit]]:
-        yield "\n".join(f"- {_text(each)}" for each in bullets)
+    yield f"### tfmend: {escaped(headline)}"
+    if bullets := [*rest, *report.unchecked[:limit]]:
+        yield "\n".join(f"- {escaped(each)}" for each in bullets)
     if owed := findings.owed:
         yield "\n".join(_table(report, limit))
         if len(owed) > limit:
@@ -42,17 +44,17 @@ def _sections(report: Report, limit: int) -> Iterator[str]:
         yield _fenced("\n".join(_mermaid(roots)), "mermaid")
         if left_out:
             yield f"Cut from the picture: {plural(left_out, 'instance')}."
-    if extra := findings.cascade(findings.to_replace, None):
-        yield _text(f"The recovery also replaces, through their triggers: {some_of(extra)}.")
+    if extra := findings.cascade.of(findings.to_replace):
+        yield escaped(f"The recovery also replaces, through their triggers: {some_of(extra)}.")
     if done := report.counts[Verdict.DONE]:
         yield f"{plural(done, 'replacement')} done already."
     yield from _failures(report, min(limit, 10))
     yield from _steps(report, limit)
-    for label, remarks in (("Warning", report.recovery.warnings), ("Note", findings.notes)):
-        yield from (f"**{label}:** {_text(each)}" for each in remarks[:limit])
+    for label, remarks in (("Warning", warnings(report.recovery.side_effects)), ("Note", report.notes)):
+        yield from (f"**{label}:** {escaped(each)}" for each in remarks[:limit])
         if len(remarks) > limit:
             yield f"Cut: {plural(len(remarks) - limit, 'more ' + label.lower())}. {_FULL}"
-    yield f"Evidence: {_text(report.used)}"
+    yield f"Evidence: {escaped(report.used)}"
 
 
 def _table(report: Report, limit: int) -> Iterator[str]:
@@ -60,9 +62,9 @@ def _table(report: Report, limit: int) -> Iterator[str]:
     yield "|---|---|---|"
     for each in report.findings.owed[:limit]:
         triggers = "".join(f"<br>← {_code(str(trigger))}" for trigger in each.triggers[:3])
-        place = f"<br>{_text(str(each.location))}" if each.location else ""
-        evidence = _text(" ".join(filter(None, (each.reason, each.to_settle))))
-        yield f"| **{each.verdict.words}** | {_code(str(each.address))}{triggers} | {evidence}{place} |"
+        place = f"<br>{escaped(str(each.location))}" if each.location else ""
+        evidence = escaped(" ".join(filter(None, (reason(each), to_settle(each)))))
+        yield f"| **{spoken(each.verdict)}** | {_code(str(each.address))}{triggers} | {evidence}{place} |"
 
 
 def _mermaid(roots: list[Node]) -> Iterator[str]:
@@ -72,7 +74,7 @@ def _mermaid(roots: list[Node]) -> Iterator[str]:
     for parent, node in queue:
         number, verdict = next(numbers), node.members[0].verdict if node.members else None
         label = re.sub(r"[^\w .,()-]|(?<!\w)_|__", _entities, shorten(printable(node.label), 120))
-        shape = f'n{number}["{label}<br>{verdict.words}"]:::{verdict}' if verdict else f'n{number}["{label}"]'
+        shape = f'n{number}["{label}<br>{spoken(verdict)}"]:::{verdict}' if verdict else f'n{number}["{label}"]'
         yield f"  {shape}" if parent is None else f"  n{parent} --> {shape}"
         queue.extend((number, child) for child in node.children)
     yield from (
@@ -90,10 +92,12 @@ def _failures(report: Report, limit: int) -> Iterator[str]:
         yield "#### Why the apply failed"
     for group in groups[:limit]:
         first, facts = group[0], failure_facts(group)
-        subject = (f": {_code(str(first.address))}" if first.address else "") + (f" ({_text(facts)})" if facts else "")
+        subject = (f": {_code(str(first.address))}" if first.address else "") + (
+            f" ({escaped(facts)})" if facts else ""
+        )
         yield f"**{first.cause.replace('_', ' ')}**{subject}"
         yield _fenced(textwrap.fill(printable(first.message), 95), "text")
-        yield f"*{ADVICE[first.advice]}:* {_text(' '.join(first.guidance))}"
+        yield f"*{ADVICE[first.advice]}:* {escaped(' '.join(first.guidance))}"
         if first.snippet:
             yield _fenced(first.snippet, "hcl")
     if len(groups) > limit:
@@ -102,18 +106,18 @@ def _failures(report: Report, limit: int) -> Iterator[str]:
 
 def _steps(report: Report, limit: int) -> Iterator[str]:
     recovery = report.recovery
-    if recovery.steps:
+    if recovery.operations:
         yield "#### Steps" + ("" if str(recovery.place.folder) == "." else f", in {_code(str(recovery.place.folder))}")
     leftovers = cut = 0
-    for number, step in enumerate(recovery.steps, 1):
-        leftovers += step.role is Role.LEFTOVER
-        if step.role is Role.LEFTOVER and leftovers > limit:
+    for number, step in enumerate(steps_of(recovery), 1):
+        leftovers += step.operation.role is Role.LEFTOVER
+        if step.operation.role is Role.LEFTOVER and leftovers > limit:
             cut += 1
             continue
         yield (
-            f"**{number}. {_text(step.title)}**"
+            f"**{number}. {escaped(step.title)}**"
             + (" (your call)" if step.needs_judgement else "")
-            + (f"<br>{_text(step.detail)}" if step.detail else "")
+            + (f"<br>{escaped(step.detail)}" if step.detail else "")
         )
         command = command_line(step, recovery.place) if step.argv else ""
         if len(command) > limit * 400 + 1000:  # part of a command would be worse than none
@@ -124,7 +128,7 @@ def _steps(report: Report, limit: int) -> Iterator[str]:
         yield f"Cut: {plural(cut, 'more step')} on leftovers, due before the plan. {_FULL}"
 
 
-def _text(text: str) -> str:
+def escaped(text: str) -> str:
     """Entities are text everywhere, even in a table. The zero-width space stops mentions and links."""
     escaped = re.sub(
         r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])", lambda char: f"&#{ord(char[0])};", shorten(printable(text), 900)

@@ -3,25 +3,17 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 from functools import cached_property
 
 from tfmend.diagnosis.model import Failure, Kind
 from tfmend.evidence.engines import EngineVersion
-from tfmend.recovery.model import Recovery
+from tfmend.recovery.planner import Recovery
+from tfmend.recovery.policy import blocker_of, word_for
+from tfmend.report.conditions import HAZARDS, Condition
+from tfmend.report.remarks import sentences
 from tfmend.text import plural
-from tfmend.verdicts.findings import Findings, Verdict
-
-
-class Hazard(StrEnum):
-    """What makes a plain retry unsafe. These are the words of `ci --fail-on`."""
-
-    LOST = "lost"
-    AT_RISK = "at_risk"
-    UNKNOWN = "unknown"
-    UNSAVED_STATE = "unsaved_state"
-    ORPHAN = "orphan"
-    DEPOSED = "deposed"
+from tfmend.verdicts.findings import Findings
+from tfmend.verdicts.rules import Verdict
 
 
 @dataclass(frozen=True)
@@ -37,11 +29,22 @@ class Report:
         return Counter(each.verdict for each in self.findings.replacements)
 
     @cached_property
-    def hazards(self) -> list[Hazard]:
-        present = {str(verdict) for verdict in self.counts} | {
-            str(each.kind) for each in self.findings.leftovers if each.blocks
-        }
-        return [hazard for hazard in Hazard if hazard.value in present]
+    def hazards(self) -> list[Condition]:
+        return [each for each in HAZARDS if each in self.conditions]
+
+    @cached_property
+    def conditions(self) -> set[Condition]:
+        """An orphan or a deposed object counts only if it blocks a recovery."""
+        kinds = {each.kind for each in self.findings.leftovers if blocker_of(each) or not word_for(each)}
+        return {Condition(each) for each in (*self.counts, *kinds) if each is not Verdict.DONE}
+
+    @cached_property
+    def unchecked(self) -> list[str]:
+        return sentences(self.findings.unchecked)
+
+    @cached_property
+    def notes(self) -> list[str]:
+        return sentences(self.findings.notes)
 
     @property
     def retry_is_safe(self) -> bool:
@@ -53,9 +56,22 @@ class Report:
 
     def conclusion(self) -> list[str]:
         """The headline first."""
-        findings, counts = self.findings, self.counts
-        kinds = Counter(each.kind for each in findings.leftovers if each.blocks or each.kind is Kind.DESTROYED)
-        lines = []
+        kinds = Counter(
+            each.kind for each in self.findings.leftovers if blocker_of(each) or each.kind is Kind.DESTROYED
+        )
+        down, orphans = kinds[Kind.DESTROYED], kinds[Kind.ORPHAN]
+        lines = (
+            kinds[Kind.UNSAVED_STATE] and "The state was not saved. Do not plan or apply until it is.",
+            *self._on_replacements(),
+            kinds[Kind.LOCK] and "The state is locked.",
+            down and f"{plural(down, 'instance')} {_be(down)} down: destroyed and not created again.",
+            orphans and f"{plural(orphans, 'object')} may exist outside state.",
+            kinds[Kind.DEPOSED] and "The next apply may delete a live object through its deposed twin.",
+        )
+        return [each for each in lines if isinstance(each, str)]
+
+    def _on_replacements(self) -> list[str]:
+        counts, lines = self.counts, []
         if lost := counts[Verdict.LOST]:
             lines.append(
                 f"{plural(lost, 'replacement')} {_be(lost)} lost. A plain plan will not bring {_it(lost)} back."
@@ -64,29 +80,13 @@ class Report:
             lines.append(
                 f"{plural(risk, 'replacement')} {_be(risk)} at risk. A plain plan may not bring {_it(risk)} back."
             )
-        if findings.unchecked:
-            lines.append(
-                "Could not check for all lost replacements." if lines else "Could not check for lost replacements."
-            )
+        if self.findings.unchecked:
+            lines.append(f"Could not check for {'all ' * bool(lines)}lost replacements.")
         if unknown := counts[Verdict.UNKNOWN]:
             lines.append(f"The evidence cannot decide {plural(unknown, 'replacement')}.")
-        if not lines:
-            pending = counts[Verdict.PENDING]
-            lines.append(
-                "No replacement is lost."
-                + (f" A plain new plan finishes {pending:,} that {_be(pending)} pending." if pending else "")
-            )
-        if kinds[Kind.UNSAVED_STATE]:
-            lines.insert(0, "The state was not saved. Do not plan or apply until it is.")
-        if kinds[Kind.LOCK]:
-            lines.append("The state is locked.")
-        if down := kinds[Kind.DESTROYED]:
-            lines.append(f"{plural(down, 'instance')} {_be(down)} down: destroyed and not created again.")
-        if orphans := kinds[Kind.ORPHAN]:
-            lines.append(f"{plural(orphans, 'object')} may exist outside state.")
-        if kinds[Kind.DEPOSED]:
-            lines.append("The next apply may delete a live object through its deposed twin.")
-        return lines
+        pending = counts[Verdict.PENDING]
+        finishes = f" A plain new plan finishes {pending:,} that {_be(pending)} pending." if pending else ""
+        return lines or [f"No replacement is lost.{finishes}"]
 
     def failure_groups(self) -> list[list[Failure]]:
         """The newest failed run's failures, with the instances of one resource that failed alike folded."""

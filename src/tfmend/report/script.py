@@ -1,136 +1,75 @@
-"""A recovery as a script that stops at the first error, or as an Atlantis comment."""
+"""A recovery as a script that stops at the first error, and that is safe to run late or twice."""
 
-import re
-import shlex
 import textwrap
-from collections.abc import Iterator, Sequence
-from typing import Protocol
+from collections.abc import Iterator
 
-from tfmend.recovery.choices import Shell
-from tfmend.recovery.model import Recovery, Role, Step
-from tfmend.recovery.steps import replace_flags
+from tfmend.recovery.operations import Operation, PushState, Record, Verify
+from tfmend.recovery.planner import Recovery
+from tfmend.report.shells import DIALECTS, Dialect
+from tfmend.report.steps import Step, steps_of, warnings
+from tfmend.report.wording import step_command
 from tfmend.text import printable
 
-STOPPED = 3
-"""The script's exit code when a person must act before it can go on."""
+_HOW = "if_owed checks the live state first. It runs its command only for what is still owed, or ends the script."
 
 
-def sh_command(argv: Sequence[str], width: int) -> str:
-    """On one line if it fits, and otherwise with a line for each option."""
-    if len(line := shlex.join(argv)) <= width:
-        return line
-    return shlex.quote(argv[0]) + "".join(
-        (" \\\n  " if word[:1] == "-" else " ") + shlex.quote(word) for word in argv[1:]
-    )
-
-
-class _Dialect(Protocol):
-    def preamble(self, folder: str, env: dict[str, str]) -> Iterator[str]: ...
-    def command(self, step: Step) -> str: ...
-    def stop(self, message: str) -> str: ...
-
-
-class _Sh:
-    def preamble(self, folder: str, env: dict[str, str]) -> Iterator[str]:
-        yield "set -eu"
-        yield f"cd -- {shlex.quote(folder)}"
-        yield "export " + " ".join(f"{name}={shlex.quote(value)}" for name, value in env.items())
-
-    def command(self, step: Step) -> str:
-        line = sh_command(step.argv or (), 120)
-        return f"(umask 077 && {line} > {shlex.quote(step.stdout_to)})" if step.stdout_to else line
-
-    def stop(self, message: str) -> str:
-        return f"printf '%s\\n' {shlex.quote(message)} >&2; exit {STOPPED}"
-
-
-class _PowerShell:
-    # Versions before 7.3 mangle quotes in a native command's arguments, so the script builds the command line itself.
-    _RUN = (
-        "function Invoke-Step([string]$Program, [string]$Arguments, [string]$OutFile) { "
-        "$path = @(Get-Command $Program -CommandType Application)[0].Source; "
-        "$start = [Diagnostics.ProcessStartInfo]::new($path, $Arguments); "
-        "$start.UseShellExecute = $false; $start.WorkingDirectory = $PWD.ProviderPath; "
-        "$start.RedirectStandardOutput = [bool]$OutFile; "
-        "$process = [Diagnostics.Process]::Start($start); "
-        "if ($OutFile) { $file = [IO.File]::Create((Join-Path $PWD.ProviderPath $OutFile)); "
-        "$process.StandardOutput.BaseStream.CopyTo($file); $file.Close() }; "
-        "$process.WaitForExit(); if ($process.ExitCode) { exit $process.ExitCode } }"
-    )
-    # Piped in, each line is its own statement, and an exception alone would not stop the next one.
-    _OR_EXIT = "catch { [Console]::Error.WriteLine($_); exit 1 }"
-
-    def preamble(self, folder: str, env: dict[str, str]) -> Iterator[str]:
-        yield "$ErrorActionPreference = 'Stop'"
-        yield self._RUN
-        yield f"try {{ Set-Location -LiteralPath {self._string(folder)} }} {self._OR_EXIT}"
-        yield from (f"$env:{name} = {self._string(value)}" for name, value in env.items())
-
-    def command(self, step: Step) -> str:
-        program, *arguments = step.argv or ("",)
-        words = (program, " ".join(map(self._argument, arguments)), *filter(None, [step.stdout_to]))
-        return f"try {{ Invoke-Step {' '.join(map(self._string, words))} }} {self._OR_EXIT}"
-
-    def stop(self, message: str) -> str:
-        return f"[Console]::Error.WriteLine({self._string(message)}); exit {STOPPED}"
-
-    @staticmethod
-    def _argument(word: str) -> str:
-        """Quoted as a Windows program's runtime, and .NET anywhere, takes it apart."""
-        escaped = re.sub(r'(\\++)(?="|\Z)', r"\1\1", word).replace('"', '\\"')
-        return f'"{escaped}"' if not word or re.search(r'[\s"]|\\\Z', word) else word
-
-    @staticmethod
-    def _string(text: str) -> str:
-        """ASCII only: PowerShell takes typographic quotes for quotes, and 5.1 reads scripts in a code page."""
-        quoted = "'" + text.replace("'", "''") + "'"
-        joined = re.sub(r"[^ -~]", lambda char: f"' + [char]::ConvertFromUtf32({ord(char[0])}) + '", quoted)
-        return quoted if joined == quoted else f"({joined})"
-
-
-def script(recovery: Recovery, shell: Shell, folder: str) -> str:
+def script(recovery: Recovery, folder: str) -> str:
     """Empty when there is nothing to run or to decide."""
-    steps = recovery.steps
-    if not any(step.blocker or (step.argv and not step.needs_judgement) for step in steps):
+    if not recovery.has_work:
         return ""
-    dialect: _Dialect = _Sh() if shell is Shell.SH else _PowerShell()
-    lines = ["#!/bin/sh"] if shell is Shell.SH else []
+    choices = recovery.choices
+    dialect = DIALECTS[choices.shell]
     # A prompt would read the rest of a piped script as its answer.
-    lines += dialect.preamble(
-        folder, {**recovery.place.env, "TF_INPUT": "0", **({"TF_IN_AUTOMATION": "1"} if recovery.applies else {})}
-    )
-    for warning in recovery.warnings:
+    env = {**recovery.place.env, "TF_INPUT": "0", **({"TF_IN_AUTOMATION": "1"} if choices.apply else {})}
+    lines = [*dialect.preamble(folder, env), "", *_comment(_HOW), dialect.define_if_owed(if_owed(recovery))]
+    for warning in warnings(recovery.side_effects):
         lines += _comment(f"Warning: {warning}")
-    stopped = False
-    for step, following in zip(steps, (*steps[1:], None), strict=True):
-        if step.needs_apply and not recovery.applies:
-            if step.role is Role.APPLY:
-                lines += ["", "# This script does not apply. `tfmend commands --apply` prints the rest."]
+    stop, stopped = stop_of(recovery, can_push=choices.apply), False
+    for operation in recovery.operations:
+        if choices.apply or not operation.needs_apply or isinstance(operation, PushState):
+            stopped |= operation is stop
+            lines += _lines(steps_of(recovery, [operation], in_script=True), dialect, runs=not stopped)
+            lines += [dialect.stop(printable(stop_message(recovery, operation)))] if operation is stop else []
+    if recovery.replace and not choices.apply:
+        lines += ["", "# This script does not apply. `tfmend commands --apply` prints the rest."]
+    return dialect.encoded("\n".join(lines) + "\n")
+
+
+def if_owed(recovery: Recovery) -> tuple[str, ...]:
+    """What goes before an engine command, so that the executor runs it."""
+    place, choices = recovery.place, recovery.choices
+    handled = (word for each in sorted(choices.handled) for word in ("--handled", each.value))
+    as_of = ("--as-of", str(recovery.serial)) if recovery.serial is not None else ()
+    return (*place.tfmend, "if-owed", *place.evidence_flags, *choices.address_flags(), *handled, *as_of, "--")
+
+
+def stop_of(recovery: Recovery, can_push: bool) -> Operation | None:
+    """The operation after which nothing runs until a person has acted: the last of the first kind that blocks."""
+    waiting = [each for each in recovery.operations if each.blocker or (isinstance(each, PushState) and not can_push)]
+    return next((each for each in reversed(waiting) if each.blocker is waiting[0].blocker), None)
+
+
+def stop_message(recovery: Recovery, operation: Operation) -> str:
+    stopped_at = f"Stopped at: {steps_of(recovery, [operation])[-1].title}."
+    if operation.blocker:
+        return f"{stopped_at} Deal with that, then run tfmend commands again with --handled {operation.blocker}."
+    return f"{stopped_at} That changes the state: run it yourself, or run the script of tfmend commands --apply."
+
+
+def _lines(steps: list[Step], dialect: Dialect, runs: bool) -> Iterator[str]:
+    for step in steps:
+        operation = step.operation
+        yield from ("", *_comment(f"{step.title}. {step.detail}"))
+        if step.argv is None:
             continue
-        lines += ["", *_comment(f"{step.title}. {step.detail}")]
-        waits = step.role is Role.SAVE_STATE and not recovery.applies
-        if step.argv:
-            shown_only = stopped or waits or step.needs_judgement
-            lines += (
-                [f"#   {printable(each)}" for each in dialect.command(step).split("\n")]
-                if shown_only
-                else [dialect.command(step)]
-            )
-        last_of_kind = following is None or (following.blocker, following.role) != (step.blocker, step.role)
-        if (step.blocker or waits) and last_of_kind and not stopped:
-            stopped = True
-            flag = f"--handled {step.blocker}" if step.blocker else "--apply"
-            todo = "Deal with that" if step.blocker else "That changes the state: run it yourself"
-            again = "then run tfmend commands again with" if step.blocker else "or run tfmend commands again with"
-            lines.append(dialect.stop(printable(f"Stopped at: {step.title}. {todo}, {again} {flag}.")))
-    text = "\n".join(lines) + "\n"
-    return text if shell is Shell.SH else text.encode("ascii", "backslashreplace").decode()
+        if runs and not step.needs_judgement and not (step.stdout_to or isinstance(operation, Record)):
+            argv = (*step.argv, "--live") if isinstance(operation, Verify) else step.argv
+            yield dialect.command(argv, if_owed=operation.activity is not None)
+            continue
+        if runs and not step.needs_judgement:
+            yield f"# if_owed does this with the {'next' if step.stdout_to else 'last'} command."
+        yield from (f"#   {printable(each)}" for each in step_command(step).split("\n"))
 
 
 def _comment(text: str) -> list[str]:
     return [f"# {line}" for line in textwrap.wrap(printable(text), 100, break_long_words=False, break_on_hyphens=False)]
-
-
-def atlantis_comment(recovery: Recovery, folder: str, extra: Sequence[str]) -> str:
-    workspace = ("-w", recovery.place.workspace) if recovery.place.workspace else ()
-    return shlex.join(("atlantis", "plan", "-d", folder, *workspace, "--", *replace_flags(recovery.replace), *extra))

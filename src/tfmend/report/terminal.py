@@ -2,29 +2,15 @@
 
 import textwrap
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from rich.console import Console
 from rich.text import Text
 
+from tfmend.report.lines import Line
 from tfmend.text import inert
 
 
-class Line(NamedTuple):
-    text: str = ""
-    style: str = ""
-    indent: str = ""
-    hang: str | None = None
-    """The indent of the lines that it wraps onto. None for a line that must stay whole, such as a command."""
-    tag: str = ""
-    tag_style: str = ""
-
-
-def prose(text: str, indent: str = "", style: str = "") -> Line:
-    return Line(text, style, indent, indent)
-
-
-def show(lines: Iterable[Line], stderr: bool = False) -> None:
+def paint(lines: Iterable[Line], stderr: bool = False) -> None:
     console = Console(stderr=stderr, soft_wrap=True)
     if console.no_color:
         console = Console(stderr=stderr, soft_wrap=True, color_system=None)

@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from tfmend.recovery.model import Recovery, Role, Step
+from tfmend.recovery.operations import MakePlan, Operation, Role
+from tfmend.recovery.planner import Recovery
 from tfmend.report.chains import Node, chains
+from tfmend.report.lines import Line, prose
 from tfmend.report.model import Report
-from tfmend.report.terminal import Line, prose
+from tfmend.report.reasons import reason, spoken, to_settle
+from tfmend.report.steps import Step, steps_of, warnings
 from tfmend.report.wording import ADVICE, command_line, failure_facts
 from tfmend.text import plural, some_of
-from tfmend.verdicts.findings import Verdict
+from tfmend.verdicts.rules import Verdict
 
 MAX_NODES = 12
 MAX_FAILURES = 5
@@ -34,7 +37,7 @@ def diagnosis(report: Report, causes: bool = True) -> Iterator[Line]:
     style = "bold green" if report.retry_is_safe else "bold red"
     for number, sentence in enumerate(report.conclusion()):
         yield prose(sentence, style="bold" if number else style)
-    yield from (prose(reason, "  ") for reason in report.findings.unchecked)
+    yield from (prose(each, "  ") for each in report.unchecked)
     yield from _replacements(report)
     if causes:
         yield from _failures(report)
@@ -42,7 +45,7 @@ def diagnosis(report: Report, causes: bool = True) -> Iterator[Line]:
 
 def footer(report: Report) -> Iterator[Line]:
     yield Line()
-    yield from (Line(note, hang="      ", tag="Note:") for note in report.findings.notes[:12])
+    yield from (Line(note, hang="      ", tag="Note:") for note in report.notes[:12])
     yield Line(report.used, "dim", hang="          ", tag="Evidence:", tag_style="dim")
 
 
@@ -53,7 +56,7 @@ def _replacements(report: Report) -> Iterator[Line]:
         yield Line()
         yield Line(root.label, indent="  ")
         yield from _branches(root, "  ", set())
-    extra = findings.cascade(findings.to_replace, None)
+    extra = findings.cascade.of(findings.to_replace)
     closing = (
         left_out and f"And {plural(left_out, 'more instance')}; --format json lists them all.",
         extra and f"The recovery also replaces, through their triggers: {some_of(extra)}.",
@@ -71,15 +74,18 @@ def _branches(parent: Node, indent: str, said: set[str]) -> Iterator[Line]:
         inner = indent + ("   " if last else "│  ")
         label = node.label + (f"  ({first.location})" if first.location else "")
         yield Line(
-            label, indent=indent + ("└─ " if last else "├─ "), tag=first.verdict.words, tag_style=STYLES[first.verdict]
+            label,
+            indent=indent + ("└─ " if last else "├─ "),
+            tag=spoken(first.verdict),
+            tag_style=STYLES[first.verdict],
         )
         under = inner + ("│  " if node.children else "")
-        if first.reason != previous:
-            yield prose(first.reason, under)
-        previous = first.reason
-        if first.to_settle and first.to_settle not in said:
-            said.add(first.to_settle)
-            yield prose(f"To settle it: {first.to_settle}", under)
+        if reason(first) != previous:
+            yield prose(reason(first), under)
+        previous = reason(first)
+        if (advice := to_settle(first)) and advice not in said:
+            said.add(advice)
+            yield prose(f"To settle it: {advice}", under)
         yield from _branches(node, inner, said)
 
 
@@ -111,13 +117,13 @@ def _failures(report: Report) -> Iterator[Line]:
         )
 
 
-def steps(recovery: Recovery, only: list[Step] | None = None) -> Iterator[Line]:
-    listed = recovery.steps if only is None else only
+def steps(recovery: Recovery, only: list[Operation] | None = None) -> Iterator[Line]:
+    listed = steps_of(recovery, only)
     if listed:
         yield Line()
         yield Line("Steps" + ("" if str(recovery.place.folder) == "." else f", in {recovery.place.folder}"), "bold")
     number = 0
-    for _, alike in groupby(listed, lambda step: (step.role, step.blocker, step.title.partition(" ")[0])):
+    for _, alike in groupby(listed, lambda step: (step.operation.name, step.operation.blocker)):
         group = list(alike)
         for step in group[:MAX_STEPS_OF_A_KIND]:
             number += 1
@@ -128,14 +134,14 @@ def steps(recovery: Recovery, only: list[Step] | None = None) -> Iterator[Line]:
             )
     yield from (
         Line(each, indent="  ", hang="           ", tag="Warning:", tag_style="bold yellow")
-        for each in recovery.warnings
+        for each in warnings(recovery.side_effects)
     )
 
 
 def _step(number: int, step: Step, recovery: Recovery) -> Iterator[Line]:
     yield Line(step.title + (" (your call)" if step.needs_judgement else ""), indent=f"{number:3}. ", hang="     ")
     command = command_line(step, recovery.place) if step.argv else ""
-    if command and len(recovery.replace) > MAX_FLAGS and step.role is Role.PLAN and "-replace" in command:
+    if isinstance(step.operation, MakePlan) and len(step.operation.replace) > MAX_FLAGS:
         yield prose(
             f"It has {plural(len(recovery.replace), '-replace flag')}. `tfmend commands` prints it.", "     ", "cyan"
         )
@@ -143,3 +149,24 @@ def _step(number: int, step: Step, recovery: Recovery) -> Iterator[Line]:
         yield from (Line(part, "cyan", "     ") for part in command.split("\n"))
     if step.detail:
         yield prose(step.detail, "     ", "dim")
+
+
+def beside_commands(report: Report) -> Iterator[Line]:
+    """The reasons that go with a script."""
+    recovery = report.recovery
+    yield from diagnosis(report)
+    yield from steps(recovery, [each for each in recovery.operations if each.role is Role.LEFTOVER])
+    if unknown := [
+        each.address for each in report.findings.having(Verdict.UNKNOWN) if each.address not in recovery.replace
+    ]:
+        yield prose(f"Left out as unknown: {some_of(unknown)}. --include ADDRESS adds one.")
+    if recovery.replace and recovery.variables is None and not recovery.choices.plan_arguments:
+        yield prose("A log does not show variables. Put any -var or -var-file of the failed run after --.")
+    yield from footer(report)
+
+
+def before_a_plan(report: Report) -> Iterator[Line]:
+    yield from diagnosis(report)
+    yield from steps(
+        report.recovery, [each for each in report.recovery.operations if each.role in (Role.LEFTOVER, Role.SAVE_STATE)]
+    )

@@ -4,8 +4,9 @@ import shlex
 
 from tfmend.diagnosis.causes import Advice
 from tfmend.diagnosis.model import Failure
-from tfmend.recovery.model import Place, Step
-from tfmend.report.script import sh_command
+from tfmend.recovery.place import Place
+from tfmend.report.shells import sh_command
+from tfmend.report.steps import Step
 from tfmend.text import duration, printable
 
 ADVICE = {Advice.RETRY: "Retry", Advice.WAIT: "Wait", Advice.FIX_FIRST: "Fix first"}
@@ -22,12 +23,12 @@ def failure_facts(group: list[Failure]) -> str:
     return ", ".join(filter(None, facts))
 
 
+def step_command(step: Step) -> str:
+    line = sh_command([printable(word) for word in step.argv or ()], 95)
+    return f"{line} > {shlex.quote(step.stdout_to)}" if step.stdout_to else line
+
+
 def command_line(step: Step, place: Place) -> str:
     """One step, to be copied by itself."""
     in_workspace = place.workspace and place.workspace != "default"
-    prefix = f"TF_WORKSPACE={shlex.quote(place.workspace or '')} " if in_workspace else ""
-    return (
-        prefix
-        + sh_command([printable(word) for word in step.argv or ()], 95)
-        + (f" > {shlex.quote(step.stdout_to)}" if step.stdout_to else "")
-    )
+    return (f"TF_WORKSPACE={shlex.quote(place.workspace or '')} " if in_workspace else "") + step_command(step)

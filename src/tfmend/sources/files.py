@@ -1,5 +1,6 @@
-"""Reading a file or stdin, within limits."""
+"""Reading a file or stdin within limits, and writing one that holds secrets."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -33,3 +34,13 @@ def read_bytes(name: str) -> bytes:
     if not data or data.isspace():
         raise TfmendError(label(name), "it is empty", "Check the step that wrote it, and save it again.")
     return data
+
+
+def write_private(path: Path, data: bytes) -> None:
+    """The file appears whole or not at all, and only its owner can read it."""
+    draft = path.with_name(f"{path.name}.{os.getpid()}.tmp")
+    with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as stream:
+        stream.write(data)
+        stream.flush()
+        os.fsync(stream.fileno())
+    draft.replace(path)

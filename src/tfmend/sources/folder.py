@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
+from tfmend.engine import Engine
 from tfmend.errors import TfmendError
 from tfmend.evidence.engines import TERRAFORM, TOFU
 from tfmend.evidence.formats import ERRORED_STATE, HEAD_BYTES, RECOVERY_PLAN, Kind, kind_of
@@ -15,10 +16,10 @@ from tfmend.evidence.log.model import Log
 from tfmend.evidence.log.reader import read_log
 from tfmend.evidence.matching import fits
 from tfmend.evidence.plan.model import Plan
-from tfmend.evidence.plan.reader import read_plan
 from tfmend.evidence.state import State, read_state
 from tfmend.sources.config import data_folder
 from tfmend.sources.files import read_bytes
+from tfmend.sources.saved_plan import saved_plan
 from tfmend.text import decode
 
 _NEVER_EVIDENCE = re.compile(r"\.(?:tf|tofu|tfvars)(?:\.json)?$|\.(?:hcl|md|sh|ps1|py|xml|ya?ml|backup)$|^\.")
@@ -55,14 +56,14 @@ class Folder:
         found = {name: kind_of(head) for name, head in self._heads.items()}
         return [name for kind in kinds for name in found if found[name] is kind]
 
-    def plan(self) -> Plan | None:
+    def plan(self, opener: Engine | None = None) -> Plan | None:
         # A Lambda package is a zip too, but the engines always write this member first.
         names = [
             name
             for name in self._named(*_PLANS)
             if self._heads[name][:2] != b"PK" or self._heads[name][30:36] == b"tfplan"
         ]
-        return _only([read_plan(name, read_bytes(name)) for name in names], names, "plan", _same_plan)
+        return _only([saved_plan(name, opener).plan for name in names], names, "plan", _same_plan)
 
     def state(self) -> State | None:
         names = self._named(*_STATES)

@@ -4,7 +4,8 @@ Edges run from an instance to each Trigger that names it, and from a Trigger to 
 The node in between keeps the graph linear when thousands of instances list a resource of thousands.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
+from itertools import chain
 from typing import NamedTuple
 
 import networkx as nx
@@ -36,50 +37,39 @@ class TriggerGraph:
         guesses: Mapping[Address, list[Trigger]],
         state: State | None,
     ) -> None:
-        self._graph: nx.DiGraph[Address | Trigger] = nx.DiGraph()
-        self._source = config.source if config else "the state"
         by_resource: dict[Address, list[Address]] = {}
         for address in instances:
             by_resource.setdefault(address.resource, []).append(address)
-        self.listed: dict[Address, list[Trigger]] = dict(guesses)
-        for resource, members in by_resource.items():
-            if config and block_key(resource) in config.with_triggers and (block := config.block(resource)):
-                for address in members:
-                    self.listed[address] = [_resolve(reference, address) for reference in block.triggers]
+        self.listed: dict[Address, list[Trigger]] = {**guesses, **(_listed(by_resource, config) if config else {})}
         self.members: dict[Trigger, list[Address]] = {
-            trigger: by_resource.get(trigger.target, []) if trigger.target.key is None else [trigger.target]
-            for triggers in self.listed.values()
-            for trigger in triggers
+            trigger: _members(trigger, by_resource, state)
+            for trigger in dict.fromkeys(chain.from_iterable(self.listed.values()))
         }
-        for trigger, members in self.members.items():
-            if trigger.dotted:
-                self.members[trigger] = [
-                    each for each in members if can_follow(state, each, trigger.path, trigger.dotted)
-                ]
-        self._graph.add_edges_from((each, address) for address, triggers in self.listed.items() for each in triggers)
-        self._graph.add_edges_from((address, each) for each, members in self.members.items() for address in members)
+        self.edges: nx.DiGraph[Address | Trigger] = nx.DiGraph()
+        self.edges.add_edges_from((each, address) for address, triggers in self.listed.items() for each in triggers)
+        self.edges.add_edges_from((address, each) for each, members in self.members.items() for address in members)
         try:
-            self.in_order: list[Address | Trigger] = list(nx.topological_sort(self._graph))
+            self.in_order: list[Address | Trigger] = list(nx.topological_sort(self.edges))
         except nx.NetworkXUnfeasible:
             problem = "its triggers form a cycle, which no engine would plan"
-            raise TfmendError(self._source, problem, "Pass the binary plan, which has its own configuration.") from None
+            step = "Pass the binary plan, which has its own configuration."
+            raise TfmendError(config.source if config else "the state", problem, step) from None
 
-    def downstream(self, start: Iterable[Address], fires: Callable[[Address, Trigger], bool]) -> Iterator[Address]:
-        """Breadth first, so that a caller who wants the first few pays for few."""
-        queue = [address for address in start if address in self._graph]
-        seen: set[Address | Trigger] = set(queue)
-        for address in queue:
-            for trigger in self._graph.successors(address):
-                assert isinstance(trigger, Trigger)
-                if trigger in seen or not fires(address, trigger):
-                    continue
-                seen.add(trigger)
-                for dependent in self._graph.successors(trigger):
-                    assert isinstance(dependent, Address)
-                    if dependent not in seen:
-                        seen.add(dependent)
-                        queue.append(dependent)
-                        yield dependent
+
+def _listed(by_resource: Mapping[Address, list[Address]], config: Config) -> dict[Address, list[Trigger]]:
+    return {
+        address: [_resolve(reference, address) for reference in block.triggers]
+        for resource, members in by_resource.items()
+        if block_key(resource) in config.with_triggers and (block := config.block(resource))
+        for address in members
+    }
+
+
+def _members(trigger: Trigger, by_resource: Mapping[Address, list[Address]], state: State | None) -> list[Address]:
+    members = by_resource.get(trigger.target, []) if trigger.target.key is None else [trigger.target]
+    if trigger.dotted:
+        return [each for each in members if can_follow(state, each, trigger.path, trigger.dotted)]
+    return members
 
 
 def _resolve(reference: Reference, dependent: Address) -> Trigger:

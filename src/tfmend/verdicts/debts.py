@@ -19,8 +19,12 @@ class Origin(Enum):
     TRIGGERED = "the plan replaced it because of a trigger"
     REQUESTED = "the plan replaced it because of -replace"
     DROPPED = "the plan had the trigger's reason but no replacement"
-    LEFT_OUT = "its trigger fired in a plan that does not hold it"
+    UNTARGETED = "targeting kept it out of the plan in which its trigger fired"
+    NOT_SHOWN = "its trigger fired in a plan whose evidence does not show it"
     UNRECOGNISED = "the plan has an action for it that tfmend does not know"
+
+
+LEFT_OUT = (Origin.UNTARGETED, Origin.NOT_SHOWN)
 
 
 class Debt(NamedTuple):
@@ -57,40 +61,48 @@ def _has_rule(config: Config | None, address: Address) -> bool:
 
 def debts_of(evidence: Evidence, index: int, graph: TriggerGraph) -> Iterator[Debt]:
     plan = evidence.attempts[index].plan
-    fired: dict[Trigger, tuple[Chance, tuple[Address, ...]]] = {}
-    left_out: dict[Address, Debt] = {}
-
-    def firing(member: Address, trigger: Trigger) -> Chance:
-        if member in left_out and member not in plan.changes:
-            # What only may follow is left to the cascade of the recovery plan.
-            return (
-                YES
-                if left_out[member].certain and replacement_fires(evidence.config, member, trigger.path) is YES
-                else NO
-            )
-        change = plan.changes.get(member)
-        return change_fires(change, trigger.path, evidence.engine) if change else NO
-
-    def triggers_of(address: Address) -> tuple[Address, ...]:
-        named = [each for trigger in graph.listed.get(address, ()) for each in fired[trigger][1]]
-        return tuple(dict.fromkeys(named))
-
-    hidden = _may_hide_dependents(evidence.attempts[index])
-    for node in graph.in_order:
-        if isinstance(node, Trigger):
-            chances = {member: chance for member in graph.members[node] if (chance := firing(member, node))}
-            named = tuple(chances) if len(chances) <= MAX_NAMED_INSTANCES else (node.target,)
-            fired[node] = max(chances.values(), default=NO), named
-        elif hidden and node in graph.listed and _could_be_left_out(node, plan, evidence):
-            chance = max((fired[each][0] for each in graph.listed[node] if not each.guessed), default=NO)
-            if chance and YES in (chance, hidden):
-                left_out[node] = Debt(node, index, Origin.LEFT_OUT, triggers_of(node), chance is hidden)
-    yield from left_out.values()
+    walk = _Walk(evidence, index, graph)
+    yield from walk.left_out.values()
     for address, change in plan.changes.items():
         if change.action is not Action.NO_OP or change.reason is not Reason.OTHER:
             origin = _origin(change, plan, address in graph.listed)
-            if origin and address not in left_out:
-                yield Debt(address, index, origin, triggers_of(address), origin is not Origin.UNRECOGNISED)
+            if origin and address not in walk.left_out:
+                yield Debt(address, index, origin, walk.triggers_of(address), origin is not Origin.UNRECOGNISED)
+
+
+class _Walk:
+    """Which triggers fired in one plan, and which of their dependents it does not hold."""
+
+    def __init__(self, evidence: Evidence, index: int, graph: TriggerGraph) -> None:
+        self._evidence, self._index, self._graph = evidence, index, graph
+        self._plan = evidence.attempts[index].plan
+        self._fired: dict[Trigger, tuple[Chance, tuple[Address, ...]]] = {}
+        self.left_out: dict[Address, Debt] = {}
+        hidden = _may_hide_dependents(evidence.attempts[index])
+        for node in graph.in_order:
+            if isinstance(node, Trigger):
+                chances = {member: chance for member in graph.members[node] if (chance := self._fires(member, node))}
+                named = tuple(chances) if len(chances) <= MAX_NAMED_INSTANCES else (node.target,)
+                self._fired[node] = max(chances.values(), default=NO), named
+            elif hidden and node in graph.listed and _could_be_left_out(node, self._plan, evidence):
+                self._owe(node, hidden)
+
+    def triggers_of(self, address: Address) -> tuple[Address, ...]:
+        named = [each for trigger in self._graph.listed.get(address, ()) for each in self._fired[trigger][1]]
+        return tuple(dict.fromkeys(named))
+
+    def _owe(self, address: Address, hidden: Chance) -> None:
+        chance = max((self._fired[each][0] for each in self._graph.listed[address] if not each.guessed), default=NO)
+        if chance and YES in (chance, hidden):
+            origin = Origin.UNTARGETED if self._plan.coverage is Coverage.TARGETED else Origin.NOT_SHOWN
+            self.left_out[address] = Debt(address, self._index, origin, self.triggers_of(address), chance is hidden)
+
+    def _fires(self, member: Address, trigger: Trigger) -> Chance:
+        if change := self._plan.changes.get(member):
+            return change_fires(change, trigger.path, self._evidence.engine)
+        # What only may follow is left to the cascade of the recovery plan.
+        is_owed = member in self.left_out and self.left_out[member].certain
+        return YES if is_owed and replacement_fires(self._evidence.config, member, trigger.path) is YES else NO
 
 
 def _origin(change: Change, plan: Plan, has_triggers: bool) -> Origin | None:

@@ -1,39 +1,31 @@
 """What the analysis concludes."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from enum import StrEnum
 from typing import NamedTuple
 
 from tfmend.address import Address
 from tfmend.diagnosis.model import Failure, Leftover
 from tfmend.evidence.config.model import Location
-
-
-class Verdict(StrEnum):
-    LOST = "lost"
-    AT_RISK = "at_risk"
-    UNKNOWN = "unknown"
-    PENDING = "pending"
-    DONE = "done"
-
-    @property
-    def needs_replace(self) -> bool:
-        return self in (Verdict.LOST, Verdict.AT_RISK)
-
-    @property
-    def words(self) -> str:
-        return self.replace("_", " ")
+from tfmend.evidence.remarks import Remark
+from tfmend.triggers.cascade import Cascade
+from tfmend.verdicts.debts import Debt
+from tfmend.verdicts.history import History
+from tfmend.verdicts.old_or_new import Status
+from tfmend.verdicts.rules import Ruling, Verdict
 
 
 class Replacement(NamedTuple):
     address: Address
-    verdict: Verdict
+    """As it is now. The debt has the one that it had then."""
+    ruling: Ruling
+    debt: Debt
+    status: Status
     triggers: tuple[Address, ...]
-    reason: str
     location: Location | None = None
-    to_settle: str | None = None
-    """What would decide an `unknown` or an `at_risk`."""
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.ruling.verdict
 
 
 @dataclass(frozen=True)
@@ -41,14 +33,15 @@ class Findings:
     replacements: tuple[Replacement, ...]
     failures: tuple[Failure, ...]
     leftovers: tuple[Leftover, ...]
-    unchecked: tuple[str, ...]
+    unchecked: tuple[Remark, ...]
     """Why a lost replacement could be missing from the list. Empty when the check is whole."""
-    notes: tuple[str, ...]
-    cascade: Callable[[Iterable[Address], int | None], list[Address]]
-    """The instances, up to a limit, that replacing the given ones replaces as well."""
+    notes: tuple[Remark, ...]
+    cascade: Cascade
+    history: History | None
+    """None without a state."""
 
     def having(self, *verdicts: Verdict) -> list[Replacement]:
-        return [each for each in self.replacements if each.verdict in verdicts]
+        return [each for each in self.replacements if each.ruling.verdict in verdicts]
 
     @property
     def to_replace(self) -> list[Address]:

@@ -5,16 +5,17 @@ from typing import NamedTuple
 
 from tfmend.address import Address
 from tfmend.diagnosis.causes import applies_nothing
-from tfmend.evidence.bundle import Evidence
+from tfmend.evidence.bundle import Attempt, Evidence, Receipt, Settlement
 from tfmend.evidence.engines import TERRAFORM
-from tfmend.evidence.identity import is_generated
+from tfmend.evidence.identity import Attributes, Sameness, compare, made_up_names
 from tfmend.evidence.log.model import Ending, Operation, Run, Verb
 from tfmend.evidence.matching import is_garbled
 from tfmend.evidence.plan.model import CREATING, Action, Change, Coverage
 from tfmend.evidence.state import State, StateObject
-from tfmend.evidence.values import HIDDEN, UNKNOWN, Delta, value_at
+from tfmend.evidence.values import HIDDEN, UNKNOWN, Delta, plain, value_at
 from tfmend.triggers.graph import TriggerGraph
-from tfmend.verdicts.moves import not_yet_moved, renamed_since
+from tfmend.verdicts.moves import Objects, not_yet_moved, renamed_since
+from tfmend.verdicts.receipts import receipts_in_force
 
 
 class Planned(NamedTuple):
@@ -26,8 +27,14 @@ class History:
     def __init__(self, evidence: Evidence, state: State, graph: TriggerGraph) -> None:
         self.evidence, self.state, self.graph = evidence, state, graph
         self.attempts = evidence.attempts
-        self._renamed = renamed_since(evidence, state)
+        self.objects = Objects(state)
+        self._renamed = renamed_since(evidence, state, self.objects)
         self._elsewhere = not_yet_moved(evidence.attempts)
+        self.receipts = receipts_in_force(evidence, state, self._renamed)
+        self._operations: dict[Address, list[tuple[int, Run, Operation]]] = {}
+        for index, (_, run) in enumerate(self.attempts):
+            for address, operations in run.operations.items() if run else ():
+                self._operations.setdefault(address, []).extend((index, run, each) for each in operations if run)
 
     def current(self, address: Address) -> StateObject | None:
         if address in self._renamed and self._renamed[address] in self.state.objects:
@@ -37,6 +44,11 @@ class History:
     def address_now(self, address: Address) -> Address:
         """The address that a new plan will use."""
         return self._renamed.get(address, address)
+
+    def receipt(self, address: Address, since: int, settlement: Settlement) -> Receipt | None:
+        receipt = self.receipts.get(self.address_now(address)) or self.receipts.get(address)
+        is_later = receipt and receipt.settlement is settlement and receipt.covers(self.attempts[since].plan)
+        return receipt if is_later else None
 
     def latest(self, address: Address) -> Planned | None:
         """The newest plan's word on it. A real plan says more than one inferred from a log."""
@@ -53,27 +65,23 @@ class History:
     def operations(self, address: Address, since: int, verb: Verb) -> list[tuple[Run, Operation]]:
         return [
             (run, operation)
-            for _, run in self.attempts[since:]
-            if run
-            for operation in run.operations.get(address, ())
-            if operation.verb is verb and not operation.deposed
+            for index, run, operation in self._operations.get(address, ())
+            if index >= since and operation.verb is verb and not operation.deposed
         ]
 
     def silence_is_proof(self, since: int) -> bool:
         """Whether an operation that no log shows did not happen."""
-        return all(self._whole_logs[since:]) and not self.unlogged_work
+        return since > self._last_unlogged and not self.unlogged_work
 
     def update_never_began(self, address: Address, since: int, change: Change) -> bool:
         """True even beside work that no log shows, when state still has the values from before."""
-        runs = [run for _, run in self.attempts[since:] if run]
-        if any(address in run.operations or address in run.errors_by_address for run in runs):
-            return False
-        return all(self._whole_logs[since:]) and self.update_in_state(address, change) is False
+        touched = self._last_touched.get(address, -1) >= since
+        return not touched and since > self._last_unlogged and self.update_in_state(address, change) is False
 
     @cached_property
     def all_applied(self) -> bool:
         """Whether the last run was a whole apply that ended cleanly, which leaves no change to fire a trigger."""
-        return self.attempts[-1].applied_all
+        return bool(self.attempts) and self.attempts[-1].applied_all
 
     def in_state(self, address: Address, delta: Delta) -> bool | None:
         """Whether state shows the value after the change (True), before it (False), or neither."""
@@ -91,19 +99,50 @@ class History:
         return True if True in shown else False if False in shown else None
 
     def has_generated_id(self, address: Address, since: int) -> bool:
+        return self._made_up(address, since)[1] == ("id",)
+
+    def leaves_a_trace(self, address: Address, since: int) -> bool:
+        """Whether state would show its replacement."""
+        return bool(self._made_up(address, since)[1])
+
+    def sameness(self, address: Address, since: int) -> Sameness:
+        """Whether the object in state, which has the id that the plan saw, is the one that the plan saw."""
+        now, names = self._made_up(address, since)
+        if names == ("id",):
+            return Sameness.SAME
+        plan = self.attempts[since].plan
+        prior = plan.prior() if names else None
+        if prior is None or address not in prior.objects:
+            return Sameness.UNSURE
+        old, change = prior.attributes(prior.objects[address]), plan.changes.get(address)
+        forced = {path[0] for path in (change.forced or () if change else ()) if path}
+        arguments = (self.arguments(address, since) or frozenset()) - forced
+        updated = any(plain(old.get(name)) != plain(now.get(name)) for name in arguments)
+        return compare(old, now, names, updated)
+
+    def arguments(self, address: Address, since: int) -> frozenset[str] | None:
+        """None when the configuration does not show them."""
+        configs = filter(None, (self.attempts[since].plan.config, self.evidence.config))
+        blocks = (config.block(each) for config in configs for each in (address, self.address_now(address)))
+        block = next(filter(None, blocks), None)
+        return block.arguments if block else None
+
+    def _made_up(self, address: Address, since: int) -> tuple[Attributes, tuple[str, ...]]:
+        """The values of the object in state, and which of them a replacement is sure to change."""
         item = self.current(address)
         if item is None:
-            return False
-        attributes = self.state.attributes(item)
+            return {}, ()
+        attributes, arguments = self.state.attributes(item), self.arguments(address, since)
         change = self.attempts[since].plan.changes.get(address)
-        details = change.details() if change else None
-        block = self.evidence.config.block(address) if self.evidence.config else None
-        names = set(block.arguments if block else ())
-        if details and change and change.action in CREATING:
-            names |= {name for name, value in details.after.items() if value is not UNKNOWN}
-        elif not block:
-            names = attributes.keys() - {"id"}
-        return is_generated(item.id, (value_at(attributes, (name,)) for name in names))
+        details = change.details() if change and change.action in CREATING else None
+        given = set(arguments or ())
+        if details:
+            given |= {name for name, value in details.after.items() if value is not UNKNOWN}
+        elif arguments is None:
+            given = attributes.keys() - {"id"}
+        names = made_up_names(attributes, given, item.sensitive_names)
+        # Without the configuration, an unknown value may be an argument that comes from another resource.
+        return attributes, names if arguments is not None or names == ("id",) else ()
 
     def waits_for_destroy(self, trigger: Address, dependent: Address, since: int) -> bool:
         """The engine orders by the prior state's dependencies, and may drop an edge between two providers."""
@@ -123,36 +162,52 @@ class History:
         )
 
     @cached_property
-    def _whole_logs(self) -> list[bool]:
-        return [
-            run is not None
-            and (run.ending is not Ending.NONE or run.uncut)
-            and not run.has_holes
-            and (bool(run.operations) or run.added == 0 or applies_nothing(run))
-            and not (
-                plan.lists_no_ops and any(is_garbled(each) for each in run.operations.keys() - plan.changes.keys())
-            )
-            for plan, run in self.attempts
-        ]
+    def _last_unlogged(self) -> int:
+        """The newest attempt that has no whole log, or -1."""
+        return max((index for index, each in enumerate(self.attempts) if not has_whole_log(each)), default=-1)
+
+    @cached_property
+    def _last_touched(self) -> dict[Address | None, int]:
+        return {
+            address: index
+            for index, (_, run) in enumerate(self.attempts)
+            if run
+            for address in (*run.operations, *run.errors_by_address)
+        }
 
     @cached_property
     def unlogged_work(self) -> bool:
         """Whether state shows planned work that no log does: lines are missing, or there was another run."""
-        for index, (plan, run) in enumerate(self.attempts):
-            failed = {error.address for error in run.errors} if run else set()
-            for address, change in plan.changes.items():
-                item = self.state.objects.get(address)
-                if item is None or item.tainted or change.action is Action.NO_OP:
-                    continue
-                if change.action is Action.UPDATE:
-                    if (
-                        run
-                        and not self.operations(address, index, Verb.UPDATE)
-                        and self.update_in_state(address, change)
-                    ):
-                        return True
-                elif run and (change.action is Action.CREATE or (change.before_id and change.before_id != item.id)):
-                    creates = self.operations(address, index, Verb.CREATE)
-                    if not creates or (address in failed and not any(each.finished for _, each in creates)):
-                        return True
-        return False
+        return any(
+            self._done_without_log(address, change, index, run)
+            for index, (plan, run) in enumerate(self.attempts)
+            if run
+            for address, change in plan.changes.items()
+            if change.action is not Action.NO_OP
+        )
+
+    def _done_without_log(self, address: Address, change: Change, index: int, run: Run) -> bool:
+        item = self.state.objects.get(address)
+        if item is None or item.tainted:
+            return False
+        if change.action is Action.UPDATE:
+            return not self._was(address, index, Verb.UPDATE) and bool(self.update_in_state(address, change))
+        if change.action is not Action.CREATE and change.before_id in (None, item.id):
+            return False
+        creates = self.operations(address, index, Verb.CREATE)
+        return not creates or (address in run.errors_by_address and not any(each.finished for _, each in creates))
+
+    def _was(self, address: Address, since: int, verb: Verb) -> bool:
+        newest_first = reversed(self._operations.get(address, ()))
+        return any(index >= since and each.verb is verb for index, _, each in newest_first)
+
+
+def has_whole_log(attempt: Attempt) -> bool:
+    plan, run = attempt
+    return (
+        run is not None
+        and (run.ending is not Ending.NONE or run.uncut)
+        and not run.has_holes
+        and (bool(run.operations) or run.added == 0 or applies_nothing(run))
+        and not (plan.lists_no_ops and any(is_garbled(each) for each in run.operations.keys() - plan.changes.keys()))
+    )

@@ -1,11 +1,14 @@
 """Following an object whose address changes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from tfmend.address import Address
 from tfmend.evidence.bundle import Attempt, Evidence
+from tfmend.evidence.config.modules import Config
+from tfmend.evidence.identity import Attributes, names_one_object
 from tfmend.evidence.log.model import Verb
 from tfmend.evidence.state import State
+from tfmend.verdicts.objects import made_up_in
 
 
 def not_yet_moved(attempts: Sequence[Attempt]) -> dict[Address, Address]:
@@ -18,37 +21,89 @@ def not_yet_moved(attempts: Sequence[Attempt]) -> dict[Address, Address]:
     }
 
 
-def renamed_since(evidence: Evidence, state: State) -> dict[Address, Address]:
-    """Old address to new: by a later plan's moves, or failing that by type and id."""
+class Objects:
+    """A state's objects, to be found by what they are and not by where."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._by_id: dict[tuple[str, str | None], list[Address]] = {}
+        self._by_values: dict[tuple[str, tuple[str, ...]], dict[tuple[str, ...], Address]] = {}
+
+    def with_id(self, type_: str, id_: str | None) -> list[Address]:
+        if not self._by_id:
+            for address, item in self._state.objects.items():
+                self._by_id.setdefault((address.type, item.id), []).append(address)
+        return self._by_id.get((type_, id_), [])
+
+    def find(self, type_: str, id_: str | None, attributes: Attributes, made_up: tuple[str, ...]) -> Address | None:
+        """None when it is gone, or nothing tells it from others."""
+        candidates = self.with_id(type_, id_)
+        if not candidates:
+            return None
+        if len(candidates) == 1 and names_one_object(id_, self._attributes(candidates[0])):
+            return candidates[0]
+        if not made_up:
+            return None
+        names = ("id", *made_up)
+        if (type_, names) not in self._by_values:
+            same_type = (address for address in self._state.objects if address.type == type_)
+            self._by_values[type_, names] = {_key(self._attributes(each), names): each for each in same_type}
+        return self._by_values[type_, names].get(_key(attributes, names))
+
+    def _attributes(self, address: Address) -> Attributes:
+        return self._state.attributes(self._state.objects[address])
+
+
+def _key(attributes: Attributes, names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(str(attributes.get(name)) for name in names)
+
+
+def renamed_since(evidence: Evidence, state: State, objects: Objects) -> dict[Address, Address]:
+    """Old address to new: by a later plan's moves, or failing that by what the object is."""
     attempts = evidence.attempts
     later = [*attempts[1:], *([Attempt(evidence.next_plan, None)] if evidence.next_plan else [])]
     renamed: dict[Address, Address] = {}
     for attempt in reversed(later):
         renamed |= {old: renamed.get(new, new) for new, old in not_yet_moved([attempt]).items()}
-    places: dict[tuple[str, str | None], Address] = {}
+    last_planned: dict[tuple[str, str | None], Address] = {}
     for attempt in attempts:
-        plan = attempt.plan
-        for address, change in plan.changes.items():
-            if address in renamed or not _has_left(address, attempt, state):
-                continue
-            places = places or _places(later, state)
-            found = places.get((address.type, change.before_id), address)
-            if found not in (address, change.moved_from) and found not in plan.changes:
-                renamed[address] = found
+        for address in _possibly_moved(attempt, state):
+            change = attempt.plan.changes[address]
+            found = objects.find(address.type, change.before_id, *_old_values(address, attempt, evidence.config))
+            if found is None and names_one_object(change.before_id, {}):
+                last_planned = last_planned or _last_planned(later)
+                found = last_planned.get((address.type, change.before_id))
+            if found and found != change.moved_from and not was_there(found, attempt):
+                renamed.setdefault(address, found)
     return renamed
 
 
-def _has_left(address: Address, attempt: Attempt, state: State) -> bool:
-    """Whether the plan's object is no longer at its address, though its run did not destroy it."""
-    old_id, item = attempt.plan.changes[address].before_id, state.objects.get(address)
-    if old_id is None or (item and item.id == old_id):
-        return False
-    return not (attempt.run and any(each.verb is Verb.DELETE for each in attempt.run.operations.get(address, ())))
+def was_there(address: Address, attempt: Attempt) -> bool:
+    return address in attempt.plan.changes or bool(attempt.run and address in attempt.run.refreshed)
 
 
-def _places(later: Sequence[Attempt], state: State) -> dict[tuple[str, str | None], Address]:
-    """Where each object was last seen."""
-    planned = {
-        (address.type, change.before_id): address for plan, _ in later for address, change in plan.changes.items()
-    }
-    return planned | {(address.type, item.id): address for address, item in state.objects.items()}
+def _possibly_moved(attempt: Attempt, state: State) -> Iterator[Address]:
+    """Objects of the plan that may no longer be at their address, though its run did not destroy them."""
+    plan, run = attempt
+    for address, change in plan.changes.items():
+        item = state.objects.get(address)
+        if item and item.id == change.before_id and names_one_object(item.id, {}):
+            continue
+        destroyed = run and any(each.verb is Verb.DELETE for each in run.operations.get(address, ()))
+        if not destroyed and (change.before_id or not item):
+            yield address
+
+
+def _old_values(address: Address, attempt: Attempt, config: Config | None) -> tuple[Attributes, tuple[str, ...]]:
+    if names_one_object(attempt.plan.changes[address].before_id, {}):
+        return {}, ()
+    prior = attempt.plan.prior()
+    item = prior.objects.get(address) if prior else None
+    if prior is None or item is None:
+        return {}, ()
+    return prior.attributes(item), made_up_in(prior, address, attempt.plan.config or config)
+
+
+def _last_planned(later: Sequence[Attempt]) -> dict[tuple[str, str | None], Address]:
+    """For an object that was moved, and then replaced."""
+    return {(address.type, change.before_id): address for plan, _ in later for address, change in plan.changes.items()}

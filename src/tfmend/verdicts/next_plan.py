@@ -1,17 +1,39 @@
 """What a plain new plan will do to each instance, and so which triggers will fire again."""
 
+from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
 from tfmend.address import Address
 from tfmend.diagnosis.causes import may_have_happened
+from tfmend.evidence.identity import Sameness
 from tfmend.evidence.log.model import Verb
 from tfmend.evidence.plan.model import CREATING, REPLACING, Action, Change, Reason
 from tfmend.evidence.values import AttributePath, Delta
 from tfmend.triggers.firing import MAYBE, NO, YES, Chance, create_fires, is_configured, replacement_fires
 from tfmend.triggers.graph import Trigger
 from tfmend.verdicts.history import History
-from tfmend.verdicts.old_or_new import Fate, Fates
+from tfmend.verdicts.old_or_new import NEW, Status, Statuses
+
+
+class Because(Enum):
+    """Why a plain plan will, or may, change an instance."""
+
+    ITS_TRIGGERS = auto()
+    TAINTED = auto()
+    UNKNOWN_ACTION = auto()
+    UPDATE_FAILED = auto()
+    UPDATE_NOT_SAVED = auto()
+    UPDATE_NOT_LOGGED = auto()
+    UPDATE_TO_COME = auto()
+    UPDATE_RESTS_ON_UNKNOWNS = auto()
+    MAYBE_REPLACED = auto()
+    FORCED = auto()
+    FORCED_BY_UNKNOWNS = auto()
+    OWN_CHANGES = auto()
+    OWN_CHANGES_NOT_SHOWN = auto()
+    MAYBE_OVERWRITTEN = auto()
+    MAYBE_DESTROYED = auto()
 
 
 class Outlook(NamedTuple):
@@ -23,15 +45,15 @@ class Outlook(NamedTuple):
     may_be_gone: bool = False
     """State has it, but the refresh may find it destroyed."""
     unfinished: Change | None = None
-    why: str = ""
+    why: Because = Because.ITS_TRIGGERS
 
 
 _SETTLED = Outlook()
 
 
-class Forecast:
-    def __init__(self, history: History, fates: Fates) -> None:
-        self._history, self._fates = history, fates
+class NextPlan:
+    def __init__(self, history: History, statuses: Statuses) -> None:
+        self._history, self._statuses = history, statuses
         self._config = history.evidence.config
         self._create_fires = create_fires(history.evidence.engine)
         self._outlooks: dict[Address, Outlook] = {}
@@ -102,7 +124,7 @@ class Forecast:
         if item is None:
             return Outlook(create=YES if change and change.action in CREATING else NO)
         if item.tainted:
-            return Outlook(replace=YES, unfinished=change, why="it is tainted")
+            return Outlook(replace=YES, unfinished=change, why=Because.TAINTED)
         if planned is None or history.all_applied:
             return _SETTLED
         if planned.change.action is Action.UPDATE:
@@ -110,7 +132,7 @@ class Forecast:
         if planned.change.action in REPLACING:
             return self._after_replace(address, *planned)
         if planned.change.action is Action.UNRECOGNISED:
-            return Outlook(replace=MAYBE, update=MAYBE, why="its planned action is not known")
+            return Outlook(replace=MAYBE, update=MAYBE, why=Because.UNKNOWN_ACTION)
         return _SETTLED
 
     def _after_update(self, address: Address, since: int, change: Change) -> Outlook:
@@ -121,56 +143,54 @@ class Forecast:
         if tries := history.operations(address, since, Verb.UPDATE):
             last_run, last = tries[-1]
             if not last.finished:
-                return doubt._replace(why="its update failed, and may or may not have taken effect")
+                return doubt._replace(why=Because.UPDATE_FAILED)
             if last_run.saved_state or history.update_in_state(address, change):
                 return _SETTLED
-            return doubt._replace(why="the log shows its update, but state does not")
+            return doubt._replace(why=Because.UPDATE_NOT_SAVED)
         if not (
             history.silence_is_proof(since)
             or history.update_never_began(address, since, change)
             or (address in self._held_back and not history.update_in_state(address, change))
         ):
-            return doubt._replace(why="no whole log shows whether its update ran")
+            return doubt._replace(why=Because.UPDATE_NOT_LOGGED)
         details = change.details()
         if (
             any(delta.known and not delta.cosmetic for delta in details.deltas)
             if details
             else self._changes_alone(address, since)
         ):
-            return Outlook(update=YES, unfinished=change, why="its update is still to come")
-        return doubt._replace(why="its update may rest only on values that were unknown at plan time")
+            return Outlook(update=YES, unfinished=change, why=Because.UPDATE_TO_COME)
+        return doubt._replace(why=Because.UPDATE_RESTS_ON_UNKNOWNS)
 
     def _after_replace(self, address: Address, since: int, change: Change) -> Outlook:
-        fate = self._fates.of(address, since)
-        if fate.is_new:
+        status = self._statuses.of(address, since)
+        if status in NEW:
             return _SETTLED
-        if fate is Fate.UNSURE:
-            return Outlook(NO, MAYBE, MAYBE, True, change, "it may have been replaced already")
-        gone = fate is Fate.OLD_BESIDE_ORPHAN or self._may_be_gone(address, since, change)
+        if status is Status.UNSURE:
+            return Outlook(NO, MAYBE, MAYBE, True, change, Because.MAYBE_REPLACED)
+        gone = status is Status.OLD_BESIDE_ORPHAN or self._may_be_gone(address, since, change)
+        replace, update, why = self._own_changes(address, since, change)
+        if replace is YES and self._may_have_been_overwritten(address, since):
+            replace, why = MAYBE, Because.MAYBE_OVERWRITTEN
+        return Outlook(NO, replace, update, gone, change, Because.MAYBE_DESTROYED if gone and not replace else why)
+
+    def _own_changes(self, address: Address, since: int, change: Change) -> tuple[Chance, Chance, Because]:
+        """Whether what a planned replacement changed will force one again, and whether it will need an update."""
         details = change.details()
         if details is None or change.forced is None:
-            certain = change.reason is Reason.CANNOT_UPDATE and self._changes_alone(address, since)
-            replace, update = YES if certain else MAYBE, MAYBE
-            why = "its own change forces a replacement" if certain else "the evidence does not show its own changes"
-        else:
-            forcing = [
-                delta for delta in details.deltas if delta.path != ("id",) and any(map(delta.touches, change.forced))
-            ]
-            replace = max((YES if delta.known and not delta.cosmetic else MAYBE for delta in forcing), default=NO)
-            if change.reason is Reason.CANNOT_UPDATE:
-                replace = max(replace, MAYBE)
-            # A replacement is planned from nothing, so it also lists defaults and ignored changes.
-            update = MAYBE if any(self._may_update(address, delta) for delta in details.deltas) else NO
-            why = {
-                YES: "its own change forces a replacement",
-                MAYBE: "a value that forces its replacement was unknown at plan time",
-                NO: "it may have changes of its own",
-            }[replace]
-        if replace is YES and self._may_have_been_overwritten(address, since):
-            replace, why = MAYBE, "a create under the same id may have taken effect"
-        if gone and not replace:
-            why = "a destroy may have happened without reaching state"
-        return Outlook(NO, replace, update, gone, change, why)
+            if change.reason is Reason.CANNOT_UPDATE and self._changes_alone(address, since):
+                return YES, MAYBE, Because.FORCED
+            return MAYBE, MAYBE, Because.OWN_CHANGES_NOT_SHOWN
+        forcing = [
+            delta for delta in details.deltas if delta.path != ("id",) and any(map(delta.touches, change.forced))
+        ]
+        # A replacement is planned from nothing, so it also lists defaults and ignored changes.
+        update = MAYBE if any(self._may_update(address, delta) for delta in details.deltas) else NO
+        if any(delta.known and not delta.cosmetic for delta in forcing):
+            return YES, update, Because.FORCED
+        if forcing or change.reason is Reason.CANNOT_UPDATE:
+            return MAYBE, update, Because.FORCED_BY_UNKNOWNS
+        return NO, update, Because.OWN_CHANGES
 
     def _may_update(self, address: Address, delta: Delta) -> bool:
         return not delta.cosmetic if delta.known else is_configured(self._config, address, delta.path) is not False
@@ -188,7 +208,10 @@ class Forecast:
 
     def _may_have_been_overwritten(self, address: Address, since: int) -> bool:
         tried = self._history.operations(address, since, Verb.CREATE) or not self._history.silence_is_proof(since)
-        return bool(tried) and address not in self._held_back and not self._history.has_generated_id(address, since)
+        return bool(tried) and address not in self._held_back and not self._is_surely_old(address, since)
+
+    def _is_surely_old(self, address: Address, since: int) -> bool:
+        return self._history.sameness(address, since) is Sameness.SAME
 
     def _changes_alone(self, address: Address, since: int) -> bool:
         """Whether its change cannot rest on unknown values, because nothing that it depends on changes."""
@@ -216,7 +239,7 @@ class Forecast:
             planned, item = history.latest(address), history.current(address)
             if not planned or not item or planned.change.action is not Action.DESTROY_FIRST:
                 continue
-            if item.id != planned.change.before_id or not history.has_generated_id(address, planned.attempt):
+            if item.id != planned.change.before_id or not self._is_surely_old(address, planned.attempt):
                 continue
             for trigger in triggers:
                 if trigger not in seen and history.waits_for_destroy(trigger.target, address, planned.attempt):

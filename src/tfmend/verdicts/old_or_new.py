@@ -1,133 +1,286 @@
-"""Whether the object in state is the old one or its replacement."""
+"""Whether the object in state is the one that was to be replaced, or its replacement.
 
-from collections.abc import Iterator
-from enum import Enum
+The first of RULES that gives an answer decides. docs/verdicts.md lists them in the same order.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from enum import Enum, auto
+from typing import NamedTuple
 
 from tfmend.address import Address
 from tfmend.diagnosis.causes import was_refused
 from tfmend.evidence.bundle import Settlement
-from tfmend.evidence.log.model import Verb
+from tfmend.evidence.identity import Sameness, looks_made_up, names_one_object
+from tfmend.evidence.log.model import Operation, Run, Verb
 from tfmend.evidence.matching import is_garbled
-from tfmend.evidence.plan.model import REPLACING, Action, Change, Coverage
+from tfmend.evidence.plan.model import REPLACING, Action, Change, Coverage, Plan
+from tfmend.evidence.state import StateObject
 from tfmend.verdicts.history import History
+from tfmend.verdicts.moves import was_there
+
+MAX_TRIGGERS_ASKED = 20
+"""A sample of a large resource keeps the work linear, at the price of more `unknown`."""
 
 
-class Fate(Enum):
-    """Of an object that was to be replaced. Each value is the evidence, in words."""
+class Status(Enum):
+    ABSENT = auto()
+    TAINTED = auto()
+    NEW_ID = auto()
+    NEW_VALUES = auto()
+    NEW_BESIDE_OLD = auto()
+    NEW_IN_LOG = auto()
+    NEW_BY_ORDER = auto()
+    NEW_BY_RECEIPT = auto()
+    OLD = auto()
+    OLD_BESIDE_ORPHAN = auto()
+    MISSPELT = auto()
+    MAYBE_RENAMED = auto()
+    UNSURE = auto()
 
-    ABSENT = "It is gone from state"
-    TAINTED = "It is tainted"
-    NEW_ID = "State holds an object with a new id"
-    NEW_BESIDE_OLD = "State holds the new object, and the old one is deposed"
-    NEW_IN_LOG = "The log shows it created again"
-    NEW_BY_ORDER = "It had to be destroyed before its trigger changed, so the object in state is the new one"
-    NEW_BY_RECEIPT = "A run through tfmend has replaced it since"
-    OLD = "The old object is still there"
-    OLD_BESIDE_ORPHAN = "The log shows a new object, but state still holds the old one"
-    MISSPELT = "State has no such address, and the log may have masked or garbled it"
-    UNSURE = "Its id stays the same when it is replaced, and no log shows whether it was"
+
+NEW = (
+    Status.NEW_ID,
+    Status.NEW_VALUES,
+    Status.NEW_BESIDE_OLD,
+    Status.NEW_IN_LOG,
+    Status.NEW_BY_ORDER,
+    Status.NEW_BY_RECEIPT,
+)
+
+
+class Case(NamedTuple):
+    """One instance, from one attempt on."""
+
+    history: History
+    address: Address
+    since: int
+    plan: Plan
+    run: Run | None
+    change: Change | None
+    item: StateObject | None
+    old_id: str | None
+    creates: list[tuple[Run, Operation]]
+    triggers: Mapping[Address, bool | None]
+    """By state alone: True once a trigger's change has begun, False while it has not finished."""
 
     @property
-    def is_new(self) -> bool:
-        return self.name.startswith("NEW")
+    def is_replacing(self) -> bool:
+        return self.change is not None and self.change.action in REPLACING
+
+    @property
+    def destroyed_in(self) -> list[Run]:
+        destroys = self.history.operations(self.address, self.since, Verb.DELETE)
+        return [run for run, each in destroys if each.finished and self.address not in self.plan.deposed]
+
+    @property
+    def create_is_in_doubt(self) -> bool:
+        return not all(was_refused(run, self.address) for run, _ in self.creates)
 
 
-class Fates:
+def address_is_garbled(case: Case) -> Status | None:
+    if case.item or case.plan.lists_no_ops or (case.run and case.address in case.run.operations):
+        return None
+    return Status.MISSPELT if is_garbled(case.address) else None
+
+
+def may_be_another_address_now(case: Case) -> Status | None:
+    """It left state undestroyed, nothing tells it from others of its type, and one of those is new."""
+    if case.item or case.plan.prior() or case.destroyed_in or names_one_object(case.old_id, {}):
+        return None
+    others = case.history.objects.with_id(case.address.type, case.old_id)
+    is_known = (any(was_there(each, attempt) for attempt in case.history.attempts[: case.since + 1]) for each in others)
+    return None if all(is_known) else Status.MAYBE_RENAMED
+
+
+def absent(case: Case) -> Status | None:
+    return Status.ABSENT if case.item is None else None
+
+
+def tainted(case: Case) -> Status | None:
+    return Status.TAINTED if case.item and case.item.tainted else None
+
+
+def id_changed(case: Case) -> Status | None:
+    return Status.NEW_ID if case.item and case.old_id and case.item.id not in (None, case.old_id) else None
+
+
+def old_one_is_deposed(case: Case) -> Status | None:
+    before = case.plan.deposed.get(case.address, frozenset())
+    now = case.history.state.deposed.get(case.history.address_now(case.address))
+    return Status.NEW_BESIDE_OLD if now and "" not in before and now.keys() - before else None
+
+
+def has_a_receipt(case: Case) -> Status | None:
+    return Status.NEW_BY_RECEIPT if case.history.receipt(case.address, case.since, Settlement.REPLACED) else None
+
+
+def logged_create_missed_state(case: Case) -> Status | None:
+    """As after a kill."""
+    made = [(run, each) for run, each in case.creates if each.finished]
+    if not made or case.item is None:
+        return None
+    run, last = made[-1]
+    if last.id and last.id.isascii() and last.id != case.item.id:
+        return Status.OLD_BESIDE_ORPHAN if case.old_id or not run.saved_state else None
+    id_is_unread = not (last.id and last.id.isascii())
+    if case.old_id and id_is_unread and case.history.has_generated_id(case.address, case.since):
+        return Status.OLD_BESIDE_ORPHAN
+    unsaved = not run.saved_state and case.old_id and case.history.sameness(case.address, case.since) is Sameness.SAME
+    return Status.OLD_BESIDE_ORPHAN if unsaved else None
+
+
+def logged_create(case: Case) -> Status | None:
+    return Status.NEW_IN_LOG if any(each.finished for _, each in case.creates) else None
+
+
+def made_up_values_changed(case: Case) -> Status | None:
+    if case.item and case.item.id and looks_made_up(case.item.id):
+        return None  # spares decoding it
+    return Status.NEW_VALUES if case.history.sameness(case.address, case.since) is Sameness.OTHER else None
+
+
+def taint_is_gone(case: Case) -> Status | None:
+    """Someone replaced it or untainted it, in a run that no log shows."""
+    if not case.history.receipt(case.address, case.since, Settlement.TAINTED):
+        return None
+    return Status.OLD if case.history.sameness(case.address, case.since) is Sameness.SAME else Status.UNSURE
+
+
+def whole_logs_show_no_create(case: Case) -> Status | None:
+    is_silent = case.history.silence_is_proof(case.since) and not case.create_is_in_doubt and not case.destroyed_in
+    return Status.OLD if is_silent else None
+
+
+def made_up_values_unchanged(case: Case) -> Status | None:
+    was_seen = case.old_id or case.create_is_in_doubt or case.plan.prior()
+    return Status.OLD if was_seen and case.history.sameness(case.address, case.since) is Sameness.SAME else None
+
+
+def saved_after_its_destroy(case: Case) -> Status | None:
+    return Status.NEW_IN_LOG if any(run.saved_state for run in case.destroyed_in) else None
+
+
+def summary_counts_every_create(case: Case) -> Status | None:
+    return Status.NEW_IN_LOG if case.is_replacing and case.run and case.run.added == case.plan.additions else None
+
+
+def create_may_have_happened(case: Case) -> Status | None:
+    return Status.UNSURE if case.create_is_in_doubt else None
+
+
+def never_planned(case: Case) -> Status | None:
+    """Its plan did not replace it, whatever that run's log lacks."""
+    if case.is_replacing or case.plan.coverage is Coverage.INFERRED:
+        return None
+    return Status.OLD if case.history.silence_is_proof(case.since + 1) else None
+
+
+def trigger_has_not_finished(case: Case) -> Status | None:
+    """A replacement is only created after its triggers' changes."""
+    return Status.OLD if case.history.state_is_current and False in case.triggers.values() else None
+
+
+def outlived_its_triggers_change(case: Case) -> Status | None:
+    """A destroy-first object is gone before its trigger's change begins."""
+    if not (case.change and case.change.action is Action.DESTROY_FIRST and case.history.state_is_current):
+        return None
+    begun = (trigger for trigger, progress in case.triggers.items() if progress)
+    waited = any(case.history.waits_for_destroy(trigger, case.address, case.since) for trigger in begun)
+    return Status.NEW_BY_ORDER if waited else None
+
+
+Rule = Callable[[Case], Status | None]
+
+RULES: tuple[Rule, ...] = (
+    address_is_garbled,
+    may_be_another_address_now,
+    absent,
+    tainted,
+    id_changed,
+    old_one_is_deposed,
+    has_a_receipt,
+    logged_create_missed_state,
+    logged_create,
+    made_up_values_changed,
+    taint_is_gone,
+    whole_logs_show_no_create,
+    made_up_values_unchanged,
+    saved_after_its_destroy,
+    summary_counts_every_create,
+    create_may_have_happened,
+    never_planned,
+)
+RULES_ON_TRIGGERS: tuple[Rule, ...] = (trigger_has_not_finished, outlived_its_triggers_change)
+"""These come last, and only they are given `Case.triggers`."""
+
+
+class Statuses:
     def __init__(self, history: History) -> None:
         self._history = history
-        self._fates: dict[tuple[Address, int], Fate] = {}
+        self._known: dict[tuple[Address, int], Status] = {}
 
-    def of(self, address: Address, since: int) -> Fate:
-        if (address, since) not in self._fates:
-            self._fates[address, since] = self._fate(address, since)
-        return self._fates[address, since]
+    def of(self, address: Address, since: int) -> Status:
+        # A stack, since a chain of triggers can be deeper than Python's.
+        waiting = [address]
+        while waiting:
+            if (waiting[-1], since) in self._known:
+                waiting.pop()
+            else:
+                waiting += self._decide(waiting[-1], since)
+        return self._known[address, since]
 
-    def _fate(self, address: Address, since: int) -> Fate:
-        plan, run = self._history.attempts[since]
-        item = self._history.current(address)
-        if item is None:
-            misread = not plan.lists_no_ops and is_garbled(address) and not (run and address in run.operations)
-            return Fate.MISSPELT if misread else Fate.ABSENT
-        if item.tainted:
-            return Fate.TAINTED
-        old_id = self._old_id(address, since)
-        if old_id and item.id and item.id != old_id:
-            return Fate.NEW_ID
-        deposed_before = plan.deposed.get(address, frozenset())
-        if "" not in deposed_before and self._history.state.deposed.get(address, {}).keys() - deposed_before:
-            return Fate.NEW_BESIDE_OLD
-        receipt = self._history.evidence.receipts.get(address)
-        if receipt and receipt.settlement is not Settlement.FORGIVEN and receipt.covers(plan):
-            return Fate.NEW_BY_RECEIPT
-        creates = self._history.operations(address, since, Verb.CREATE)
-        if made := [(each_run, each) for each_run, each in creates if each.finished]:
-            each_run, last = made[-1]
-            other_id = (
-                last.id != item.id
-                if last.id and last.id.isascii()
-                else bool(old_id) and self._history.has_generated_id(address, since)
-            )
-            return Fate.OLD_BESIDE_ORPHAN if other_id and (old_id or not each_run.saved_state) else Fate.NEW_IN_LOG
-        change = plan.changes.get(address)
-        replacing = change is not None and change.action in REPLACING
-        destroys = self._history.operations(address, since, Verb.DELETE)
-        destroyed = [each_run for each_run, each in destroys if each.finished and address not in plan.deposed]
-        in_doubt = not all(was_refused(each_run, address) for each_run, _ in creates)
-        if not destroyed and not in_doubt and self._history.silence_is_proof(since):
-            return Fate.OLD
-        if (old_id or in_doubt) and self._history.has_generated_id(address, since):
-            return Fate.OLD
-        if any(each.saved_state for each in destroyed) or (replacing and run and run.added == plan.additions):
-            return Fate.NEW_IN_LOG
-        if in_doubt:
-            return Fate.UNSURE
-        if (
-            not replacing
-            and self._history.silence_is_proof(since + 1)
-            and not self._history.unlogged_work
-            and plan.coverage is not Coverage.INFERRED
-        ):
-            return Fate.OLD  # its plan did not replace it, whatever that run's log lacks
-        return self._fate_by_order(address, since, change)
+    def _decide(self, address: Address, since: int) -> list[Address]:
+        """Returns the triggers that must be decided first, if any."""
+        case = _case(self._history, address, since)
+        status = _first(RULES, case)
+        if status is None:
+            changed = dict(self._changed_triggers(case))
+            replaced = (each for each, change in changed.items() if change.action is not Action.UPDATE)
+            if undecided := [each for each in replaced if (each, since) not in self._known]:
+                return undecided
+            progress = {each: self._progress(each, change, since) for each, change in changed.items()}
+            status = _first(RULES_ON_TRIGGERS, case._replace(triggers=progress))
+        self._known[address, since] = status or Status.UNSURE
+        return []
 
-    def _fate_by_order(self, address: Address, since: int, change: Change | None) -> Fate:
-        triggers = dict(self._trigger_progress(address, since))
-        if self._history.state_is_current and False in triggers.values():
-            return Fate.OLD  # its replacement is only created after its triggers' changes
-        if change and change.action is Action.DESTROY_FIRST and self._history.state_is_current:
-            begun = (trigger for trigger, progress in triggers.items() if progress)
-            if any(self._history.waits_for_destroy(trigger, address, since) for trigger in begun):
-                return Fate.NEW_BY_ORDER
-        return Fate.UNSURE
-
-    def _trigger_progress(self, address: Address, since: int) -> Iterator[tuple[Address, bool | None]]:
-        """By state alone: True once a trigger's change has begun, False while it has not finished."""
-        changes = self._history.attempts[since].plan.changes
-        for trigger in self._history.graph.listed.get(address, ()):
-            members = self._history.graph.members[trigger]
+    def _changed_triggers(self, case: Case) -> Iterator[tuple[Address, Change]]:
+        graph = self._history.graph
+        for trigger in graph.listed.get(case.address, ()):
+            members = graph.members[trigger]
             if trigger.guessed and len(members) > 1:
                 continue  # it may depend on only one of them
-            for member in members[:20]:  # a sample keeps this linear, at the price of more `unknown`
-                change, item = changes.get(member), self._history.current(member)
-                if change and change.action is Action.UPDATE:
-                    yield member, self._history.update_in_state(member, change)
-                elif change and change.action in REPLACING:
-                    if item is None or item.tainted:
-                        yield member, False
-                    elif change.before_id and item.id != change.before_id:
-                        yield member, True
-                    else:
-                        earlier = self._fates.get((member, since))
-                        if earlier is Fate.OLD or (change.before_id and self._history.has_generated_id(member, since)):
-                            yield member, False
-                        elif earlier and earlier.is_new:
-                            yield member, True
+            for member in members[:MAX_TRIGGERS_ASKED]:
+                if (change := case.plan.changes.get(member)) and change.action in (Action.UPDATE, *REPLACING):
+                    yield member, change
 
-    def _old_id(self, address: Address, since: int) -> str | None:
-        plan, run = self._history.attempts[since]
-        if (change := plan.changes.get(address)) and change.before_id:
-            return None if not plan.lists_no_ops and not change.before_id.isascii() else change.before_id
-        prior = plan.prior()
-        if prior and address in prior.objects:
-            return prior.objects[address].id
-        return run.refreshed.get(address) if run else None
+    def _progress(self, trigger: Address, change: Change, since: int) -> bool | None:
+        if change.action is Action.UPDATE:
+            return self._history.update_in_state(trigger, change)
+        status = self._known[trigger, since]
+        if status in NEW:
+            return True
+        return None if status is Status.UNSURE else False
+
+
+def _first(rules: tuple[Rule, ...], case: Case) -> Status | None:
+    for rule in rules:
+        if status := rule(case):
+            return status
+    return None
+
+
+def _case(history: History, address: Address, since: int) -> Case:
+    plan, run = history.attempts[since]
+    change = plan.changes.get(address)
+    creates = history.operations(address, since, Verb.CREATE)
+    old_id = _old_id(address, plan, run)
+    return Case(history, address, since, plan, run, change, history.current(address), old_id, creates, {})
+
+
+def _old_id(address: Address, plan: Plan, run: Run | None) -> str | None:
+    if (change := plan.changes.get(address)) and change.before_id:
+        return None if not plan.lists_no_ops and not change.before_id.isascii() else change.before_id
+    prior = plan.prior()
+    if prior and address in prior.objects:
+        return prior.objects[address].id
+    return run.refreshed.get(address) if run else None

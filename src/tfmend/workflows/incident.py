@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 
 from tfmend.engine import Engine
@@ -10,12 +9,13 @@ from tfmend.errors import TfmendError
 from tfmend.evidence.bundle import Attempt, Evidence
 from tfmend.evidence.matching import check_next_plan, check_state
 from tfmend.evidence.plan.model import Coverage, Plan
+from tfmend.evidence.remarks import About, Remark
 from tfmend.evidence.state import State
 from tfmend.recovery.choices import Choices
-from tfmend.recovery.model import Place
-from tfmend.recovery.steps import recover
+from tfmend.recovery.place import Place
+from tfmend.recovery.planner import recover
 from tfmend.report.model import Report
-from tfmend.report.progress import progress
+from tfmend.report.progress import Stage
 from tfmend.sources.config import folder_config, has_config
 from tfmend.sources.folder import Folder
 from tfmend.sources.runs import Runs, Scope, gather, plan_file, unlogged_recovery
@@ -25,7 +25,7 @@ from tfmend.sources.states import NotPulledError, found_state, live_state, state
 from tfmend.sources.store import Store
 from tfmend.verdicts.analyze import analyze
 from tfmend.verdicts.findings import Findings
-from tfmend.workflows.place import evidence_flags, own_command, program, root_module
+from tfmend.workflows.place import evidence_flags, opener, own_command, program, root_module
 
 
 class NoEvidenceError(TfmendError):
@@ -34,50 +34,62 @@ class NoEvidenceError(TfmendError):
 
 @dataclass(frozen=True)
 class Incident:
+    selection: Selection
     evidence: Evidence
+    findings: Findings
     place: Place
     store: Store
     sources: dict[str, list[str]]
 
-    @cached_property
-    def findings(self) -> Findings:
-        with progress("analysing"):
-            return analyze(self.evidence)
-
     @property
     def engine(self) -> Engine:
-        return Engine(self.place.program, self.place.folder, self.place.env)
+        return Engine(self.place.program, Path(self.place.folder), self.place.env)
 
     def report(self, choices: Choices | None = None) -> Report:
         recovery = recover(self.findings, self.evidence, self.place, choices or Choices())
         return Report(self.findings, recovery, self.sources, self.evidence.engine)
 
+    def with_next_plan(self, plan: Plan) -> "Incident":
+        check_next_plan(plan, self.evidence.state)
+        evidence = replace(self.evidence, next_plan=plan)
+        return replace(self, evidence=evidence, findings=analyze(evidence))
 
-def load(flags: Selection, scope: Scope = Scope.USUAL, new_plan: Plan | None = None) -> Incident:
+
+def _unwatched(_stage: Stage) -> None:
+    pass
+
+
+def load(
+    flags: Selection, scope: Scope = Scope.USUAL, new_plan: Plan | None = None, at: Callable[[Stage], None] = _unwatched
+) -> Incident:
     """`new_plan` is one that is being verified: never evidence, but its prior state serves when there is no other."""
     not_evidence = [name for name in (flags.next_plan, flags.state, new_plan and new_plan.source) if name]
     folder = Folder(flags.folder or Path(), not_evidence)
     home = Folder(root_module(flags), not_evidence)
-    with progress("reading the plan and the log") as stage:
-        runs = gather(flags, folder, home, scope)
-        stage("reading the state")
-        state, notes = _state(flags, scope, folder, home, runs)
-        evidence = _evidence(flags, runs, state or (new_plan.prior() if new_plan else None), (folder, home), stage)
+    runs = gather(flags, folder, home, scope, opener(flags))
+    at(Stage.STATE)
+    state, notes = _state(flags, scope, folder, home, runs)
+    evidence = _evidence(flags, runs, state or (new_plan.prior() if new_plan else None), (folder, home), at)
     if not (evidence.attempts or evidence.cleared or flags.names_a_run):
         step = "Name the saved plan with --plan, and the apply's output with --log."
         raise NoEvidenceError(str(folder.path), "no saved plan or apply log is there", step)
     recorded = evidence.last_plan.workspace if evidence.last_plan else None
     place = Place(
         folder=home.path,
+        absolute=home.path.resolve(),
         program=program(flags.engine, evidence.engine, runs.via_terragrunt),
         workspace=recorded or (None if runs.workspace == "default" else runs.workspace),
         tfmend=own_command(),
         evidence_flags=evidence_flags(flags, home.path),
     )
-    return Incident(replace(evidence, notes=(*runs.notes, *notes)), place, runs.store, _sources(evidence, runs))
+    at(Stage.ANALYSIS)
+    evidence = replace(evidence, notes=(*runs.notes, *notes))
+    return Incident(flags, evidence, analyze(evidence), place, runs.store, _sources(evidence, runs))
 
 
-def _state(flags: Selection, scope: Scope, folder: Folder, home: Folder, runs: Runs) -> tuple[State | None, list[str]]:
+def _state(
+    flags: Selection, scope: Scope, folder: Folder, home: Folder, runs: Runs
+) -> tuple[State | None, list[Remark]]:
     """The state, or a note on why it could not be pulled."""
     if flags.state:
         return state_file(flags.state), []
@@ -89,11 +101,11 @@ def _state(flags: Selection, scope: Scope, folder: Folder, home: Folder, runs: R
         state = found_state(folder, runs.workspace, engine)
         return state or (found_state(home, runs.workspace, engine) if home.path != folder.path else None), []
     except NotPulledError as error:
-        return None, [f"The state could not be pulled. {error}. {error.next_step}"]
+        return None, [Remark(About.STATE_NOT_PULLED, f"{error}. {error.next_step}")]
 
 
 def _evidence(
-    flags: Selection, runs: Runs, state: State | None, folders: tuple[Folder, Folder], stage: Callable[[str], None]
+    flags: Selection, runs: Runs, state: State | None, folders: tuple[Folder, Folder], at: Callable[[Stage], None]
 ) -> Evidence:
     folder, home = folders
     near = [*([Path(flags.state).parent] if flags.state else []), folder.path, home.path]
@@ -109,10 +121,11 @@ def _evidence(
     if next_plan:
         check_next_plan(next_plan, state)
     engine = runs.engine.filled_from(state.engine) if state else runs.engine
-    stage("reading the configuration")
+    at(Stage.CONFIG)
     config = next((plan.config for plan, _ in reversed(attempts) if plan.config), None)
     if config is None and (flags.config or has_config(home.path)):
         config = folder_config(flags.config or home.path, engine.name)
+    record = runs.store.record()
     return Evidence(
         attempts=tuple(attempts),
         state=state,
@@ -124,7 +137,9 @@ def _evidence(
         local_secrets=local_secrets(flags.config or home.path, config)
         if any(run and run.errors for _, run in attempts)
         else (),
-        cleared=runs.store.is_cleared_at(state),
+        receipt_key=record.key,
+        own_writes=record.own_writes,
+        cleared=state is not None and record.cleared_at == (state.lineage, state.serial),
     )
 
 

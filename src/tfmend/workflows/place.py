@@ -5,9 +5,11 @@ import shutil
 import sys
 from pathlib import Path
 
+from tfmend.engine import Engine
 from tfmend.evidence.engines import TERRAFORM, TERRAGRUNT, TOFU, EngineVersion
 from tfmend.sources.config import has_config
 from tfmend.sources.files import is_stream
+from tfmend.sources.folder import Folder
 from tfmend.sources.selection import Selection
 
 
@@ -38,8 +40,8 @@ def own_command() -> tuple[str, ...]:
 
 
 def evidence_flags(flags: Selection, home: Path) -> tuple[str, ...]:
-    """What names the same evidence from inside `home`. A piped state is left out, so the live one is used."""
-    files = [("--plan", flags.plan), ("--state", flags.state), *(("--log", each) for each in flags.logs or ())]
+    """What names the same evidence from inside `home`. A copy of the state goes stale, so it is left out."""
+    files = [("--plan", flags.plan), *(("--log", each) for each in flags.logs or ())]
     words = [
         word for flag, name in files if name and not is_stream(name) for word in (flag, os.path.relpath(name, home))
     ]
@@ -52,3 +54,9 @@ def evidence_flags(flags: Selection, home: Path) -> tuple[str, ...]:
     if flags.engine:
         words += ["--engine", named_program(flags.engine)]
     return tuple(words)
+
+
+def opener(flags: Selection) -> Engine:
+    """For an encrypted plan, which only OpenTofu writes, and before any evidence has named the engine."""
+    home = root_module(flags)
+    return Engine(program(flags.engine, EngineVersion(TOFU), Folder(home).uses_terragrunt), home)

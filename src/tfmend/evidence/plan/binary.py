@@ -15,7 +15,7 @@ from tfmend.errors import TfmendError
 from tfmend.evidence.config.modules import snapshot_config
 from tfmend.evidence.engines import TERRAFORM, TOFU, EngineVersion
 from tfmend.evidence.formats import decoding, too_new
-from tfmend.evidence.plan.model import Action, Change, Coverage, Details, Plan, Reason
+from tfmend.evidence.plan.model import Action, Change, Coverage, Details, Plan, Reason, as_object
 from tfmend.evidence.plan.proto import PlanMessage
 from tfmend.evidence.state import IdOnly, State, id_text, read_raw_state
 from tfmend.evidence.values import UNKNOWN, AttributePath, deltas, plain, secrets_at
@@ -149,7 +149,7 @@ class _Values(NamedTuple):
     def decode(self) -> Details:
         with decoding(self.source, "the saved plan"):
             before, after = _before_and_after(self.body)
-            return Details(tuple(deltas(before, after)), after if isinstance(after, dict) else {})
+            return Details(tuple(deltas(before, after)), as_object(after), as_object(before))
 
 
 def _path(path: Any) -> AttributePath:

@@ -49,9 +49,15 @@ class Reason(Enum):
 class Details(NamedTuple):
     deltas: tuple[Delta, ...]
     after: Mapping[str, Any]
+    before: Mapping[str, Any] | None = None
+    """None where the plan shows only what changes."""
 
     def decode(self) -> "Details":
         return self
+
+
+def as_object(value: Any) -> Mapping[str, Any]:
+    return value if isinstance(value, dict) else {}
 
 
 class Values(Protocol):

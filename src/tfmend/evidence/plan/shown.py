@@ -8,7 +8,7 @@ import msgspec
 from tfmend.address import Address, parse_address
 from tfmend.evidence.engines import TERRAFORM, TOFU, EngineVersion, engine_of_provider
 from tfmend.evidence.formats import decoding, too_new
-from tfmend.evidence.plan.model import Action, Change, Coverage, Details, Plan, Reason
+from tfmend.evidence.plan.model import Action, Change, Coverage, Details, Plan, Reason, as_object
 from tfmend.evidence.state import State, json_id, read_shown_state
 from tfmend.evidence.values import UNKNOWN, deltas, marked_paths, secrets_at
 
@@ -135,8 +135,8 @@ class _Values(NamedTuple):
         body = self.body
         with decoding(self.source, "the plan"):
             after = _with_unknowns(msgspec.json.decode(body.after), msgspec.json.decode(body.after_unknown))
-            found = tuple(deltas(msgspec.json.decode(body.before), after))
-            return Details(found, after if isinstance(after, dict) else {})
+            before = msgspec.json.decode(body.before)
+            return Details(tuple(deltas(before, after)), as_object(after), as_object(before))
 
 
 class _Contents(NamedTuple):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import typer
+from tfmend.errors import UsageError
 
 _PLAN_ONLY = {
     "var",
@@ -35,6 +35,17 @@ class EngineArguments:
     values: dict[str, str] = field(default_factory=dict)
     saved_plan: str | None = None
 
+    def add(self, name: str, flag: str, value: str) -> None:
+        self.values[name] = value
+        if name in ("auto-approve", "chdir"):
+            return
+        if name not in _APPLY_ONLY:
+            self.plan.append(flag)
+        if name not in _PLAN_ONLY:
+            self.apply.append(flag)
+        if name in ("var", "var-file"):
+            self.variables.append(flag)
+
     def is_on(self, name: str) -> bool:
         return name in self.values and self.values[name].lower() in _TRUE
 
@@ -53,25 +64,15 @@ def sort_arguments(words: Sequence[str]) -> EngineArguments:
     for word in remaining:
         if not word.startswith("-"):
             if found.saved_plan is not None:
-                raise typer.BadParameter("apply takes at most one saved plan.")
+                raise UsageError("apply takes at most one saved plan.")
             found.saved_plan = word
             continue
         name, equals, value = word.lstrip("-").partition("=")
         if name in _TAKE_A_VALUE and not equals:
             if (following := next(remaining, None)) is None:
-                raise typer.BadParameter(f"-{name} needs a value.")
+                raise UsageError(f"-{name} needs a value.")
             equals, value = "=", following
-        found.values[name], flag = value, f"-{name}{equals}{value}"
-        if name in ("auto-approve", "chdir"):
-            continue
-        if name not in _APPLY_ONLY:
-            found.plan.append(flag)
-        if name not in _PLAN_ONLY:
-            found.apply.append(flag)
-        if name in ("var", "var-file"):
-            found.variables.append(flag)
+        found.add(name, f"-{name}{equals}{value}", value)
     if found.saved_plan and (found.is_targeted or "replace" in found.values):
-        raise typer.BadParameter(
-            "With a saved plan the engine ignores -replace and -target in silence. Give them to plan."
-        )
+        raise UsageError("With a saved plan the engine ignores -replace and -target in silence. Give them to plan.")
     return found

@@ -7,7 +7,8 @@ from typing import TypeVar
 
 import questionary
 
-from tfmend.report.terminal import Line, prose, show
+from tfmend.cli.output import show
+from tfmend.report.lines import Line, prose
 from tfmend.text import printable
 
 _T = TypeVar("_T")

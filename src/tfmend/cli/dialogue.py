@@ -1,26 +1,28 @@
 """The wizard's questions, in order."""
 
 import shutil
-import tempfile
 from dataclasses import replace
+from enum import Enum, auto
 from pathlib import Path
 
 from tfmend.address import Address
-from tfmend.cli.guide import prompts
-from tfmend.cli.guide.execution import ask_plan_arguments, run_recovery
-from tfmend.cli.running import saved_plan
+from tfmend.cli import prompts
+from tfmend.cli.output import emit, show
+from tfmend.cli.wizard_run import ask_plan_arguments, run_recovery
 from tfmend.errors import TfmendError
-from tfmend.evidence.matching import check_next_plan
 from tfmend.recovery.choices import Blocker, Choices, Shell, Strategy
-from tfmend.recovery.model import Role
+from tfmend.recovery.operations import PushState
+from tfmend.recovery.policy import Activity, blocking
+from tfmend.report.lines import Line, prose
+from tfmend.report.reasons import reason, spoken, to_settle
 from tfmend.report.script import script
-from tfmend.report.terminal import Line, prose, show
 from tfmend.report.text import diagnosis, footer, steps
 from tfmend.sources.folder import AmbiguousError
 from tfmend.sources.selection import Selection
 from tfmend.text import plural, some_of
-from tfmend.verdicts.findings import Verdict
+from tfmend.verdicts.rules import Verdict
 from tfmend.workflows.incident import Incident, NoEvidenceError, load
+from tfmend.workflows.next_plan import with_fresh_plan
 
 INTERRUPTED = 130
 
@@ -32,49 +34,55 @@ _DEALT_WITH = {
 }
 
 
-def guide(flags: Selection) -> int:
+class _Next(Enum):
+    PRINT = auto()
+    SAVE = auto()
+    RUN = auto()
+
+
+def run_wizard(selection: Selection) -> int:
     try:
-        flags, incident = _evidence(flags)
-        report = incident.report()
-        leftovers = [step for step in report.recovery.steps if step.role in (Role.LEFTOVER, Role.SAVE_STATE)]
-        urgent = [step for step in leftovers if step.blocker or step.role is Role.SAVE_STATE]
-        lines = [*diagnosis(report), *steps(report.recovery, urgent), *footer(report)]
-        show(lines)
-        if not (
-            incident.findings.to_replace
-            or incident.findings.having(Verdict.UNKNOWN)
-            or any(step.role is Role.SAVE_STATE for step in leftovers)
-        ):
-            show(steps(report.recovery, [step for step in report.recovery.steps if step not in urgent]))
+        incident = _evidence(selection)
+        if not _show_findings(incident):
             return 1 if incident.findings.unchecked else 0
-        if len(lines) > shutil.get_terminal_size().lines - 10:  # the headline has scrolled away, or soon will
-            prompts.say(" ".join(report.conclusion()), "bold")
-        blockers = dict.fromkeys(step.blocker for step in leftovers if step.blocker)
+        blockers = dict.fromkeys(each.blocker for each in incident.report().recovery.operations if each.blocker)
         choices = Choices(handled=frozenset(each for each in blockers if prompts.confirm(_DEALT_WITH[each])))
         choices = replace(choices, plan_arguments=ask_plan_arguments(incident))
-        if (
-            not (blockers.keys() - choices.handled) & {Blocker.LOCK, Blocker.STATE}
-            and not incident.evidence.stale_backend
-        ):
+        if not blocking(incident.findings.leftovers, Activity.TAINT, choices.handled):  # nor could it plan
             incident = _settle_risks(incident, choices)
         included, replaced_already = _decide_unknowns(incident)
         choices = _choose_instances(incident, replace(choices, include=included))
         if incident.report(choices).recovery.replace:
             choices = replace(choices, strategy=_strategy())
-        return _finish(flags, incident, choices, replaced_already)
+        return _finish(incident, choices, replaced_already)
     except (KeyboardInterrupt, EOFError):
         prompts.say("Stopped. Nothing was changed that you had not said yes to.")
         return INTERRUPTED
 
 
-def _evidence(flags: Selection) -> tuple[Selection, Incident]:
+def _show_findings(incident: Incident) -> bool:
+    """Whether there is anything to ask about."""
+    report = incident.report()
+    operations = report.recovery.operations
+    urgent = [each for each in operations if each.blocker or isinstance(each, PushState)]
+    lines = [*diagnosis(report), *steps(report.recovery, urgent), *footer(report)]
+    show(lines)
+    if not (any(each.activity for each in operations) or report.recovery.replace or report.counts[Verdict.UNKNOWN]):
+        show(steps(report.recovery, [each for each in operations if each not in urgent]))
+        return False
+    if len(lines) > shutil.get_terminal_size().lines - 10:  # the headline has scrolled away, or soon will
+        prompts.say(" ".join(report.conclusion()), "bold")
+    return True
+
+
+def _evidence(flags: Selection) -> Incident:
     while True:
         try:
             incident = load(flags)
             if incident.evidence.state or not (
                 state := prompts.existing_file("No state was found. The state file (Enter for none):")
             ):
-                return flags, incident
+                return incident
             flags = replace(flags, state=state)
         except TfmendError as error:
             asks_anyway = isinstance(error, NoEvidenceError | AmbiguousError)
@@ -91,17 +99,10 @@ def _settle_risks(incident: Incident, choices: Choices) -> Incident:
     at_risk = incident.findings.having(Verdict.AT_RISK)
     if not at_risk or not prompts.confirm(f"Make a fresh plan to settle {len(at_risk):,} at risk? It changes nothing."):
         return incident
-    with tempfile.TemporaryDirectory() as scratch:
-        path = Path(scratch, "next.tfplan")
-        planning = incident.engine.plan(choices.plan_arguments, path)
-        if planning.interrupted:
-            raise KeyboardInterrupt
-        if planning.code:
-            prompts.say("The plan failed, so they stay at risk. Replacing them is right either way.", "yellow")
-            return incident
-        plan = saved_plan(incident.engine, path).plan
-    check_next_plan(plan, incident.evidence.state)
-    settled = replace(incident, evidence=replace(incident.evidence, next_plan=plan))
+    settled = with_fresh_plan(incident, choices, show)
+    if settled is None:
+        prompts.say("The plan failed, so they stay at risk. Replacing them is right either way.", "yellow")
+        return incident
     show([Line(), *diagnosis(settled.report(), causes=False), Line()])
     return settled
 
@@ -111,7 +112,7 @@ def _decide_unknowns(incident: Incident) -> tuple[tuple[Address, ...], tuple[Add
     unknown = incident.findings.having(Verdict.UNKNOWN)
     decided: dict[Address, bool | None] = {}
     for number, each in enumerate(unknown):
-        show([Line(), Line(str(each.address), "bold"), prose(f"{each.reason} {each.to_settle}", "  ")])
+        show([Line(), Line(str(each.address), "bold"), prose(f"{reason(each)} {to_settle(each)}", "  ")])
         answers: dict[str, tuple[bool | None, bool]] = {
             "I cannot tell yet: leave it alone": (None, False),
             "It is still stale: replace it": (True, False),
@@ -132,8 +133,8 @@ def _choose_instances(incident: Incident, choices: Choices) -> Choices:
     findings, items = incident.findings, []
     for each in findings.replacements:
         if each.verdict.needs_replace or each.address in choices.include:
-            pulled = findings.cascade([each.address], 100)
-            remark = each.verdict.words + (f", pulls in {len(pulled)}{'+' * (len(pulled) == 100)}" if pulled else "")
+            pulled = findings.cascade.of([each.address], 100)
+            remark = spoken(each.verdict) + (f", pulls in {len(pulled)}{'+' * (len(pulled) == 100)}" if pulled else "")
             description = f"pulls in {some_of(pulled, 2)}" if pulled else "pulls in nothing else"
             items.append((each.address, str(each.address), remark, description))
     if not items:
@@ -151,28 +152,26 @@ def _strategy() -> Strategy:
     return prompts.select("How?", answers)
 
 
-def _finish(flags: Selection, incident: Incident, choices: Choices, fine: tuple[Address, ...]) -> int:
+def _finish(incident: Incident, choices: Choices, fine: tuple[Address, ...]) -> int:
     recovery = incident.report(choices).recovery
     show([*steps(recovery), Line()])
-    if recovery.overflows or not any(step.argv and not step.needs_judgement for step in recovery.steps):
+    if recovery.overflows or not any(each.activity for each in recovery.operations):
         return int(recovery.overflows)
-    answers = {"Print the script": "print", "Save the script": "save"}
-    if any(step.blocker for step in recovery.steps):
+    answers = {"Print the script": _Next.PRINT, "Save the script": _Next.SAVE}
+    if any(each.blocker for each in recovery.operations):
         prompts.say("Running it waits for the steps that are your call.", "yellow")
     else:
-        answers["Run it: plan, verify, and ask before applying"] = "run"
-    action = prompts.select(f"{plural(len(recovery.replace), 'instance')} to replace. What now?", answers)
-    if action == "run":
-        return run_recovery(flags, incident, choices, fine)
-    folder = str(incident.place.folder.absolute())
-    if action == "print":
-        print("\n" + script(recovery, Shell.SH, folder))
+        answers["Run it: plan, verify, and ask before applying"] = _Next.RUN
+    chosen = prompts.select(f"{plural(len(recovery.replace), 'instance')} to replace. What now?", answers)
+    if chosen is _Next.RUN:
+        return run_recovery(incident, choices, fine)
+    folder = str(Path(incident.place.folder).absolute())
+    if chosen is _Next.PRINT:
+        emit("\n" + script(recovery, folder))
         return 0
     path = prompts.new_file("Save as (.ps1 for PowerShell):", "recovery.sh")
-    shell = Shell.POWERSHELL if path.suffix == ".ps1" else Shell.SH
-    path.write_text(
-        script(incident.report(replace(choices, shell=shell)).recovery, shell, folder), encoding="utf-8", newline="\n"
-    )
+    choices = replace(choices, shell=Shell.POWERSHELL if path.suffix == ".ps1" else Shell.SH)
+    path.write_text(script(incident.report(choices).recovery, folder), encoding="utf-8", newline="\n")
     path.chmod(0o700)
     prompts.say(f"Saved {path}. It plans and verifies, and applies nothing.")
     return 0

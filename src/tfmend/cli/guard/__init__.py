@@ -1,1 +1,0 @@
-"""What `tfmend apply` does around the engine."""

@@ -1,1 +1,0 @@
-"""The wizard: its questions, and running what was chosen."""

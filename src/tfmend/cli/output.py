@@ -1,0 +1,25 @@
+"""Writing to stdout and stderr. A CI runner obeys commands in either, so all text passes through here."""
+
+import sys
+from collections.abc import Iterable
+
+from tfmend.report.lines import Line
+from tfmend.text import defused
+
+
+def emit(text: str) -> None:
+    """For programs to read."""
+    if text:
+        sys.stdout.write(defused(text.removesuffix("\n")) + "\n")
+
+
+def show(lines: Iterable[Line], stderr: bool = False) -> None:
+    """For people to read."""
+    if lines := list(lines):
+        from tfmend.report.terminal import paint
+
+        paint(lines, stderr)
+
+
+def tell(lines: Iterable[Line]) -> None:
+    show(lines, stderr=True)

@@ -1,0 +1,38 @@
+"""What there is to say about the evidence itself. report/remarks.py has the words."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+
+class About(Enum):
+    # Why a lost replacement could be missing from a report.
+    NO_STATE = auto()
+    NO_RUN = auto()
+    NO_PLAN = auto()
+    NO_PLAN_OR_CONFIG = auto()
+    PLAN_NOT_WHOLE = auto()
+    PARTIAL_PLAN_WITHOUT_CONFIG = auto()
+    TRIGGERS_UNREAD = auto()
+
+    # What costs certainty, but hides nothing.
+    STATE_NOT_PULLED = auto()
+    ONLY_KEPT_RUNS = auto()
+    CLEARED = auto()
+    NO_LOG = auto()
+    MAYBE_NEVER_APPLIED = auto()
+    LOG_HAS_NO_ENDING = auto()
+    LOG_HAS_HOLES = auto()
+    LOG_HAS_NO_PROGRESS = auto()
+    UNKNOWN_ACTION = auto()
+    TRIGGERS_GUESSED = auto()
+    MODULE_UNREAD = auto()
+    BLOCK_UNREAD = auto()
+    RULE_MISSING = auto()
+    TRIGGER_ONLY_CREATED = auto()
+
+
+class Remark(NamedTuple):
+    about: About
+    source: object = ""
+    """The file, place or instance that it is about."""
+    subjects: tuple[object, ...] = ()

@@ -1,0 +1,171 @@
+"""The operations that a recovery is made of. report/steps.py prints them, and workflows/executor.py runs them."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import ClassVar, NamedTuple
+
+from tfmend.address import Address
+from tfmend.diagnosis.model import Leftover
+from tfmend.evidence.formats import RECOVERY_PLAN
+from tfmend.recovery.choices import Blocker
+from tfmend.recovery.place import Place
+from tfmend.recovery.policy import Activity, blocker_of
+
+BACKUP = "backend-before-push.tfstate.backup"
+
+
+class Role(StrEnum):
+    LEFTOVER = "leftover"
+    SAVE_STATE = "save_state"
+    TAINT = "taint"
+    PLAN = "plan"
+    VERIFY = "verify"
+    APPLY = "apply"
+    RECORD = "record"
+
+
+class Command(NamedTuple):
+    argv: tuple[str, ...]
+    stdout_to: str | None = None
+
+
+@dataclass(frozen=True)
+class Operation:
+    name: ClassVar[str]
+    role: ClassVar[Role]
+    activity: ClassVar[Activity | None] = None
+    """Set if the executor runs it, after asking the policy and the live state."""
+    needs_apply: ClassVar[bool] = False
+    """Whether it waits for --apply."""
+
+    def commands(self, place: Place) -> list[Command]:
+        return []
+
+    @property
+    def blocker(self) -> Blocker | None:
+        """Later operations wait until the user has dealt with this."""
+        return None
+
+
+@dataclass(frozen=True)
+class ByHand(Operation):
+    """Shown to a person, and never run."""
+
+    name, role = "by_hand", Role.LEFTOVER
+    leftover: Leftover
+
+    @property
+    def blocker(self) -> Blocker | None:
+        return blocker_of(self.leftover)
+
+
+@dataclass(frozen=True)
+class Unlock(ByHand):
+    name = "unlock"
+
+    def commands(self, place: Place) -> list[Command]:
+        return [Command(place.engine("force-unlock", str(self.leftover.handle)))]
+
+
+@dataclass(frozen=True)
+class Import(ByHand):
+    name = "import"
+
+    def commands(self, place: Place) -> list[Command]:
+        return [Command(place.engine("import", str(self.leftover.address), str(self.leftover.handle)))]
+
+
+@dataclass(frozen=True)
+class Untaint(ByHand):
+    name = "untaint"
+
+    def commands(self, place: Place) -> list[Command]:
+        return [Command(place.engine("untaint", str(self.leftover.address)))]
+
+
+@dataclass(frozen=True)
+class Notice(Operation):
+    """Leftovers of one kind, which the next apply deals with."""
+
+    name, role = "notice", Role.LEFTOVER
+    leftovers: tuple[Leftover, ...]
+
+
+@dataclass(frozen=True)
+class PushState(Operation):
+    name, role, activity, needs_apply = "push_state", Role.SAVE_STATE, Activity.PUSH_STATE, True
+    leftover: Leftover
+    file: str
+    """From the root module."""
+
+    def commands(self, place: Place) -> list[Command]:
+        return [
+            Command(place.engine("state", "pull"), BACKUP),
+            Command(place.engine("state", "push", place.file(self.file))),
+        ]
+
+
+@dataclass(frozen=True)
+class Taint(Operation):
+    name, role, activity = "taint", Role.TAINT, Activity.TAINT
+    addresses: tuple[Address, ...]
+
+    def commands(self, place: Place) -> list[Command]:
+        return [Command(place.engine("taint", str(address))) for address in self.addresses]
+
+
+@dataclass(frozen=True)
+class MakePlan(Operation):
+    name, role, activity = "plan", Role.PLAN, Activity.RECOVER
+    replace: tuple[Address, ...]
+    arguments: tuple[str, ...] = ()
+    serially: bool = False
+    """With -parallelism=1, against the -replace race."""
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        return (*(f"-replace={each}" for each in self.replace), *self.arguments, *["-parallelism=1"] * self.serially)
+
+    def commands(self, place: Place) -> list[Command]:
+        return [Command(place.engine("plan", *self.flags, f"-out={place.file(RECOVERY_PLAN)}"))]
+
+
+@dataclass(frozen=True)
+class PlanByTaint(Operation):
+    """Stands where the plan would, when its flags do not fit on a command line."""
+
+    name, role = "by_hand", Role.PLAN
+
+
+@dataclass(frozen=True)
+class PlanAsUsual(Operation):
+    name, role = "notice", Role.PLAN
+    in_doubt: bool
+
+
+@dataclass(frozen=True)
+class Verify(Operation):
+    name, role = "verify", Role.VERIFY
+    flags: tuple[str, ...]
+
+    def commands(self, place: Place) -> list[Command]:
+        return [Command((*place.tfmend, "verify", RECOVERY_PLAN, *place.evidence_flags, *self.flags))]
+
+
+@dataclass(frozen=True)
+class Apply(Operation):
+    name, role, activity, needs_apply = "apply", Role.APPLY, Activity.RECOVER, True
+    arguments: tuple[str, ...] = ()
+
+    def commands(self, place: Place) -> list[Command]:
+        return [Command(place.engine("apply", *self.arguments, place.file(RECOVERY_PLAN)))]
+
+
+@dataclass(frozen=True)
+class Record(Operation):
+    """For a person who ran the apply themselves. The executor's own apply leaves the same receipts."""
+
+    name, role, needs_apply = "record", Role.RECORD, True
+
+    def commands(self, place: Place) -> list[Command]:
+        return [Command((*place.tfmend, "applied", RECOVERY_PLAN, "--engine", place.program))]

@@ -1,0 +1,149 @@
+"""From findings and choices to the one list of operations that every output prints and the executor runs."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from tfmend.address import Address
+from tfmend.diagnosis.model import Kind, Leftover, Situation
+from tfmend.errors import TfmendError
+from tfmend.evidence.bundle import Evidence
+from tfmend.evidence.identity import looks_made_up
+from tfmend.recovery.choices import Choices, Shell, Strategy, flag_name
+from tfmend.recovery.operations import (
+    Apply,
+    ByHand,
+    Import,
+    MakePlan,
+    Notice,
+    Operation,
+    PlanAsUsual,
+    PlanByTaint,
+    PushState,
+    Record,
+    Taint,
+    Unlock,
+    Untaint,
+    Verify,
+)
+from tfmend.recovery.place import Place
+from tfmend.recovery.policy import word_for
+from tfmend.recovery.side_effects import SideEffect, side_effects
+from tfmend.verdicts.findings import Findings
+from tfmend.verdicts.rules import Verdict
+
+# Half of what Linux and macOS allow, which leaves room for the environment; and nearly all that Windows does.
+MAX_COMMAND_BYTES = {Shell.SH: 1_000_000 if sys.platform == "linux" else 500_000, Shell.POWERSHELL: 28_000}
+_NARROWING = ("target", "exclude", "target-file", "exclude-file", "destroy", "refresh-only", "out")
+_NOTICED = (Situation.DESTROYED, Situation.DEPOSED)
+
+
+@dataclass(frozen=True)
+class Recovery:
+    place: Place
+    choices: Choices
+    operations: tuple[Operation, ...]
+    replace: tuple[Address, ...] = ()
+    side_effects: tuple[SideEffect, ...] = ()
+    variables: tuple[str, ...] | None = None
+    """Names that the failed plan had values for. None when there is only a log."""
+    serial: int | None = None
+    """Of the state that it was worked out from."""
+
+    @property
+    def overflows(self) -> bool:
+        return any(isinstance(each, PlanByTaint) for each in self.operations)
+
+    @property
+    def has_work(self) -> bool:
+        """Whether there is anything to run or to decide."""
+        return any(each.blocker or each.activity for each in self.operations)
+
+
+def recover(findings: Findings, evidence: Evidence, place: Place, choices: Choices) -> Recovery:
+    _check(choices, findings, evidence)
+    excluded = set(choices.exclude)
+    replace = tuple(each for each in dict.fromkeys((*findings.to_replace, *choices.include)) if each not in excluded)
+    left = [each for each in findings.leftovers if word_for(each) not in choices.handled]
+    operations = list(leftover_operations(left, place))
+    if replace:
+        operations += _replacing(replace, evidence, choices)
+    elif findings.having(Verdict.PENDING) or any(not each.superseded for each in findings.failures):
+        operations.append(PlanAsUsual(in_doubt=bool(findings.unchecked or findings.having(Verdict.UNKNOWN))))
+    return Recovery(
+        place,
+        choices,
+        tuple(operations),
+        replace,
+        tuple(side_effects(replace, findings, evidence.config, choices)),
+        tuple(sorted(evidence.last_plan.variables or ())) if evidence.last_plan else None,
+        evidence.state.serial if evidence.state else None,
+    )
+
+
+def leftover_operations(leftovers: Sequence[Leftover], place: Place) -> Iterator[Operation]:
+    for kind in Kind:
+        found = [each for each in leftovers if each.kind is kind]
+        if noticed := tuple(each for each in found if each.situation in _NOTICED):
+            yield Notice(noticed)
+        for each in found:
+            if each.situation not in _NOTICED:
+                yield from _dealing_with(each, place)
+
+
+def _dealing_with(leftover: Leftover, place: Place) -> list[Operation]:
+    match leftover.kind:
+        case Kind.LOCK if leftover.handle:
+            return [ByHand(leftover), Unlock(leftover)]
+        case Kind.UNSAVED_STATE if leftover.handle:
+            return [PushState(leftover, place.relative(leftover.handle))]
+        case Kind.ORPHAN if leftover.handle:
+            return [Import(leftover)]
+        case Kind.TAINTED:
+            return [Untaint(leftover)]
+        case _:
+            return [ByHand(leftover)]
+
+
+def fits_one_command(plan: MakePlan, shell: Shell) -> bool:
+    overhead = 9  # a terminator and a pointer, or quotes and their escapes
+    return sum(len(flag.encode(errors="replace")) + overhead for flag in plan.flags) <= MAX_COMMAND_BYTES[shell]
+
+
+def _replacing(replace: tuple[Address, ...], evidence: Evidence, choices: Choices) -> Iterator[Operation]:
+    if choices.strategy is Strategy.TAINT:
+        yield Taint(replace)
+        yield MakePlan((), choices.plan_arguments)
+    elif fits_one_command(
+        plan := MakePlan(replace, choices.plan_arguments, evidence.engine.has_replace_race), choices.shell
+    ):
+        yield plan
+    else:
+        yield PlanByTaint()
+        return
+    variables = choices.variable_arguments
+    # Nobody reads the plan of a script that applies it.
+    yield Verify((*choices.address_flags(), *["--new-variables"] * bool(variables), *["--strict"] * choices.apply))
+    failed = evidence.last_plan
+    needs_variables = evidence.engine.checks_variables_at_apply or (failed and failed.has_ephemeral_variables)
+    yield Apply(variables if needs_variables else ())
+    objects = evidence.state.objects if evidence.state else {}
+    if any(address in objects and not looks_made_up(objects[address].id) for address in replace):
+        yield Record()
+
+
+def _check(choices: Choices, findings: Findings, evidence: Evidence) -> None:
+    """The engine ignores a wrong address in silence, so tfmend must not."""
+    owed = {each.address for each in findings.replacements}
+    existing = evidence.state.objects if evidence.state else {}
+    step = "Copy the address from `tfmend analyze`, and quote it so that the shell keeps its quotes."
+    for address in choices.include:
+        if address not in owed and address not in existing:
+            raise TfmendError(str(address), "--include names an instance that is not in the state", step)
+    for address in choices.exclude:
+        if address not in owed:
+            raise TfmendError(str(address), "--exclude names an instance that is not owed a replacement", step)
+    for argument in choices.plan_arguments:
+        if argument.startswith("-") and flag_name(argument) in _NARROWING:
+            problem = "a recovery must be one whole plan in recovery.tfplan, or it can lose triggers again"
+            raise TfmendError(f"-{flag_name(argument)}", problem, "Leave that argument out.")

@@ -1,0 +1,50 @@
+"""The words for what a failed apply left behind."""
+
+from tfmend.diagnosis.model import Kind, Leftover, Situation
+from tfmend.text import shorten, some_of
+
+_SERIALS = "{0} has serial {2}, and the backend ({1}) has {3}."
+_DEPOSED = "The next apply deletes its deposed object ({all})."
+_WORDS = {
+    Situation.LOCK_HELD: "",
+    Situation.LOCK_WITHOUT_ID: " The log does not give the lock's id; the backend has it.",
+    Situation.LOCAL_LOCK: " A lock on a local state file ends with its process, and force-unlock does not apply to it.",
+    Situation.STATE_AHEAD: f"{_SERIALS} The backend's copy is behind it.",
+    Situation.STATE_FORKED: (
+        f"{_SERIALS} They have forked, so neither can simply replace the other: merge them by import."
+    ),
+    Situation.STATE_NOT_COMPARABLE: "{0} differs from {1}, which shows no lineage or serial to compare.",
+    Situation.BACKEND_NOT_SEEN: "The backend's copy is not among the evidence, so check that it lacks what {0} holds.",
+    Situation.STATE_NOT_FOUND: (
+        "The run could not save its state. Get errored.tfstate from the folder where it ran; "
+        "if that could not be written either, the state is printed in the log."
+    ),
+    Situation.DESTROYED: "It was destroyed and not created again.",
+    Situation.CREATED_NOT_SAVED: "The log shows it created, but state lacks it.",
+    Situation.NAME_TAKEN: "An object with its name exists already. Check that it is yours.",
+    Situation.CREATE_IN_FLIGHT: "Its create was in flight when the run ended, so the object may exist outside state.",
+    Situation.MAYBE_CREATED_TWICE: "An earlier run that did not save its state may have created it too.",
+    Situation.PROVISIONER_FAILED: (
+        "Its provisioner did not finish, so the next apply replaces it. To keep it, do that work by hand."
+    ),
+    Situation.CREATE_FAILED: (
+        "Its create failed after the object existed, so the next apply replaces it. It may be healthy by now."
+    ),
+    Situation.DEPOSED: _DEPOSED,
+    Situation.DEPOSED_TWIN: (
+        f"{_DEPOSED} That has the same id as the current object, so deleting it may delete the live one."
+    ),
+    Situation.SAVED_UPDATE: "Its update failed, but state has the new {all}. A plan may show no change there.",
+}
+
+
+def describe(leftover: Leftover) -> str:
+    facts = leftover.facts
+    text = _WORDS[leftover.situation].format(*facts, all=some_of(facts, 8))
+    if leftover.kind is Kind.LOCK:
+        return "The state is locked" + (f" by {facts[0]} since {facts[1]}." if facts else ".") + text
+    if leftover.kind is Kind.ORPHAN and facts:
+        text += f" Its id is {shorten(str(facts[0]), 300)}."
+    if leftover.address_is_taken:
+        text += " Its address is taken in state, so it cannot be imported there: delete it if it is a stray."
+    return text

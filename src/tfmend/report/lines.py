@@ -1,0 +1,22 @@
+"""Lines of text for a person, with their styles."""
+
+from typing import NamedTuple
+
+
+class Line(NamedTuple):
+    text: str = ""
+    style: str = ""
+    indent: str = ""
+    hang: str | None = None
+    """The indent of the lines that it wraps onto. None for a line that must stay whole, such as a command."""
+    tag: str = ""
+    tag_style: str = ""
+
+
+def prose(text: str, indent: str = "", style: str = "") -> Line:
+    return Line(text, style, indent, indent)
+
+
+def aside(text: str, style: str = "") -> Line:
+    """tfmend's own word among the engine's output."""
+    return Line(text, style, hang="        ", tag="tfmend:", tag_style="bold")

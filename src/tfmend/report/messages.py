@@ -1,0 +1,100 @@
+"""What tfmend says while it changes things."""
+
+from collections.abc import Iterator, Sequence
+
+from tfmend.address import Address
+from tfmend.diagnosis.model import Kind, Leftover
+from tfmend.errors import TfmendError
+from tfmend.recovery.policy import blocker_of
+from tfmend.report.leftovers import describe
+from tfmend.report.lines import Line, aside
+from tfmend.text import plural, some_of
+
+MAX_SHOWN = 30
+
+_Error = tuple[str, str, str]  # where, what is wrong, and what to do next
+
+
+def maybe_paid(addresses: Sequence[Address]) -> _Error:
+    problem = "it may have been replaced since this recovery was worked out, and the state cannot show whether it was"
+    return some_of(addresses), problem, "Nothing was changed. Check it, and run `tfmend commands` again."
+
+
+def blocked(leftover: Leftover) -> _Error:
+    step = f"See `tfmend analyze`. Once that is dealt with, pass --handled {blocker_of(leftover)} to `tfmend commands`."
+    return str(leftover.address or "the state"), describe(leftover).removesuffix("."), step
+
+
+def pushed() -> Iterator[Line]:
+    yield aside("The state is saved.", "green")
+
+
+def before_taint(protected: Sequence[Address], skipping: Sequence[Address]) -> Iterator[Line]:
+    if protected:
+        yield aside(f"Not tainted, since prevent_destroy would make every plan fail: {some_of(protected)}.", "yellow")
+    if skipping:
+        yield aside(f"A tainted object's destroy-time provisioners do not run: {some_of(skipping)}.", "yellow")
+
+
+def tainted(addresses: Sequence[Address]) -> Iterator[Line]:
+    if addresses:
+        count = plural(len(addresses), "instance")
+        yield aside(f"Tainted {count}, which any plain plan now replaces: {some_of(addresses)}.")
+
+
+def not_tainted(why: str) -> Iterator[Line]:
+    yield aside(f"Nothing was tainted: {why}", "yellow")
+
+
+def could_not_taint(error: TfmendError) -> Iterator[Line]:
+    yield aside(f"Could not taint. {error}. {error.next_step}", "yellow")
+
+
+def planning_again(moved: Sequence[Address]) -> Iterator[Line]:
+    yield aside(f"Planning again, since -replace needs the new address of {some_of(moved)}.")
+
+
+def could_not_check(error: TfmendError) -> Iterator[Line]:
+    yield aside(f"Could not check this run. {error}. The evidence is kept: run `tfmend analyze`.", "bold yellow")
+
+
+def nothing_to_do() -> Iterator[Line]:
+    yield aside("What this step was for is no longer owed, so it does nothing.", "green")
+
+
+def nothing_owed() -> Iterator[Line]:
+    yield aside("Nothing is owed.", "green")
+
+
+def adding(addresses: Sequence[Address]) -> Iterator[Line]:
+    if addresses:
+        yield aside(f"Adding {plural(len(addresses), 'replacement')} to this plan:")
+        yield from (Line(f"-replace={each}", "cyan", "  ") for each in addresses[:MAX_SHOWN])
+        yield from [Line("...", "cyan", "  ")] * (len(addresses) > MAX_SHOWN)
+
+
+def forgiven(addresses: Sequence[Address]) -> Iterator[Line]:
+    yield aside(f"No longer owed, on your word: {some_of(addresses)}.")
+
+
+def left_alone(unknown: Sequence[Address]) -> Iterator[Line]:
+    if unknown:
+        text = f"Unknown, and so left alone: {some_of(unknown)}. --include replaces one, and --forgive drops it."
+        yield aside(text, "yellow")
+
+
+def left_over(leftovers: Sequence[Leftover]) -> Iterator[Line]:
+    """The plan itself shows what is tainted, deposed or missing."""
+    unseen = [each for each in leftovers if blocker_of(each) or each.kind in (Kind.ORPHAN, Kind.SAVED_UPDATE)]
+    for each in unseen[:MAX_SHOWN]:
+        yield aside(f"{each.address or 'After an earlier run'}: {describe(each)}", "yellow")
+
+
+def lost_elsewhere(addresses: Sequence[Address], sources: Sequence[str]) -> Iterator[Line]:
+    if addresses:
+        found = f"The run in {some_of(sources)} lost the replacement of {some_of(addresses)}."
+        yield aside(f"{found} This run does not pay that: use --include, or `tfmend wizard`.", "yellow")
+
+
+def next_apply_pays() -> Iterator[Line]:
+    yield aside("The next `tfmend apply` replaces what is lost or at risk. A plain apply will not.")

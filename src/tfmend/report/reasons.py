@@ -1,0 +1,91 @@
+"""The words for why an instance got its verdict, and for what would settle a doubt."""
+
+from tfmend.verdicts.debts import Origin
+from tfmend.verdicts.findings import Replacement
+from tfmend.verdicts.next_plan import Because
+from tfmend.verdicts.old_or_new import Status
+from tfmend.verdicts.rules import Ground, Verdict
+
+_STATUS = {
+    Status.ABSENT: "It is gone from state, so a plain plan creates it",
+    Status.TAINTED: "It is tainted, so a plain plan replaces it",
+    Status.NEW_ID: "State holds an object with a new id",
+    Status.NEW_VALUES: "State holds an object whose generated values are all new",
+    Status.NEW_BESIDE_OLD: "State holds the new object, and the old one is deposed",
+    Status.NEW_IN_LOG: "The log shows it created again",
+    Status.NEW_BY_ORDER: "It had to be destroyed before its trigger changed, so the object in state is the new one",
+    Status.NEW_BY_RECEIPT: "A run through tfmend has replaced it since",
+    Status.OLD: "The old object is still there",
+    Status.OLD_BESIDE_ORPHAN: "The log shows a new object, but state still holds the old one",
+    Status.MISSPELT: "State has no such address, and the log may have masked or garbled it",
+    Status.MAYBE_RENAMED: "It has left state, and a log cannot tell it from another of its type that has appeared",
+    Status.UNSURE: "Its id stays the same when it is replaced, and no log shows whether it was",
+}
+_WHY_OLD = {
+    Origin.REQUESTED: "The plan's -replace was not carried out",
+    Origin.DROPPED: "The engine dropped its replacement from the plan (the -replace race)",
+    Origin.UNTARGETED: "Targeting kept it out of the plan in which its trigger fired",
+}
+_BECAUSE = {
+    None: "",
+    Because.ITS_TRIGGERS: "that depends on its own triggers",
+    Because.TAINTED: "it is tainted",
+    Because.UNKNOWN_ACTION: "its planned action is not known",
+    Because.UPDATE_FAILED: "its update failed, and may or may not have taken effect",
+    Because.UPDATE_NOT_SAVED: "the log shows its update, but state does not",
+    Because.UPDATE_NOT_LOGGED: "no whole log shows whether its update ran",
+    Because.UPDATE_TO_COME: "its update is still to come",
+    Because.UPDATE_RESTS_ON_UNKNOWNS: "its update may rest only on values that were unknown at plan time",
+    Because.MAYBE_REPLACED: "it may have been replaced already",
+    Because.FORCED: "its own change forces a replacement",
+    Because.FORCED_BY_UNKNOWNS: "a value that forces its replacement was unknown at plan time",
+    Because.OWN_CHANGES: "it may have changes of its own",
+    Because.OWN_CHANGES_NOT_SHOWN: "the evidence does not show its own changes",
+    Because.MAYBE_OVERWRITTEN: "a create under the same id may have taken effect",
+    Because.MAYBE_DESTROYED: "a destroy may have happened without reaching state",
+}
+_REASONS = {
+    Ground.UNKNOWN_ACTION: "The plan has an action for it that this tfmend does not know.",
+    Ground.STATUS: "{status}.",
+    Ground.FOUND_GONE: "The new plan found it gone, and creates it.",
+    Ground.REPLACED_EITHER_WAY: "{status}.",
+    Ground.MAY_NOT_HAVE_FIRED: "Its trigger changed, but the evidence does not show whether that fired this reference.",
+    Ground.IN_NEW_PLAN: "{old}, and the new plan replaces it.",
+    Ground.NOT_IN_NEW_PLAN: "{old}, and the new plan leaves it alone.",
+    Ground.FIRES_AGAIN: "{old}, but {trigger} will fire again.",
+    Ground.OWN_CHANGE: "{old}, but {because}.",
+    Ground.MAY_FIRE_AGAIN: "{old}, and {trigger} may not fire again: {because}.",
+    Ground.MAYBE_OWN_CHANGE: "{old}, and a plain plan may leave it: {because}.",
+    Ground.NO_WHOLE_PLAN: "{old}, and no whole plan shows what else was to change.",
+    Ground.TRIGGER_NOT_SHOWN: "{old}, and the evidence does not show its trigger.",
+    Ground.NOTHING_FIRES: "{old}, and no trigger will fire again.",
+    Ground.NO_STATE: "It was owed a replacement, and there is no state to show whether it got one.",
+}
+_TO_SETTLE = {
+    Ground.UNKNOWN_ACTION: "Upgrade tfmend.",
+    Ground.REPLACED_EITHER_WAY: "The new plan replaces it either way, so no -replace is needed.",
+    Ground.MAY_NOT_HAVE_FIRED: "Pass the saved plan with --plan, or check whether what it refers to changed.",
+    Ground.NO_STATE: "Pass --state.",
+}
+_NEXT_PLAN = "Make a plain plan and pass it with --next-plan. Replacing it is right either way."
+_LOOK = "Pass the whole log of every run with --log, or check whether the object was created after the apply began."
+
+
+def spoken(verdict: Verdict) -> str:
+    return verdict.replace("_", " ")
+
+
+def reason(replacement: Replacement) -> str:
+    ruling, status = replacement.ruling, _STATUS[replacement.status]
+    old = _WHY_OLD.get(replacement.debt.origin, status)
+    return _REASONS[ruling.ground].format(
+        status=status, old=old, because=_BECAUSE[ruling.because], trigger=ruling.trigger
+    )
+
+
+def to_settle(replacement: Replacement) -> str | None:
+    """What would decide an `unknown` or an `at_risk`."""
+    if replacement.verdict is not Verdict.UNKNOWN:
+        return _NEXT_PLAN if replacement.verdict is Verdict.AT_RISK else None
+    by_status = _LOOK if replacement.status is Status.UNSURE else "Pass the saved plan with --plan."
+    return _TO_SETTLE.get(replacement.ruling.ground, by_status)

@@ -1,0 +1,49 @@
+"""The words for what there is to say about the evidence."""
+
+from collections.abc import Iterable
+
+from tfmend.evidence.remarks import About, Remark
+from tfmend.text import some_of
+
+_NO_PLAN = "There is no plan, and {source} does not print one, so a lost -replace cannot be seen"
+_PASS_A_PLAN = "Pass --plan, or the output of plan with --log."
+_WORDS = {
+    About.NO_STATE: "There is no state. Pass --state, or run this in the initialised folder.",
+    About.NO_RUN: "There is neither a plan nor a log. Pass --plan, --log or both.",
+    About.NO_PLAN: f"{_NO_PLAN}. {_PASS_A_PLAN}",
+    About.NO_PLAN_OR_CONFIG: f"{_NO_PLAN}, nor any trigger without the configuration. {_PASS_A_PLAN}",
+    About.PLAN_NOT_WHOLE: "The plan printed in {source} is not whole. Pass the saved plan with --plan.",
+    About.PARTIAL_PLAN_WITHOUT_CONFIG: (
+        "{source} leaves instances out, and only the configuration shows which are owed. Pass --config."
+    ),
+    About.TRIGGERS_UNREAD: "The triggers of {subjects} could not be read, and {source} leaves them out.",
+    About.STATE_NOT_PULLED: "The state could not be pulled. {source}",
+    About.ONLY_KEPT_RUNS: "Only tfmend's own runs were used. {source}.",
+    About.CLEARED: "The last run through tfmend left nothing owed, and the state has not changed since.",
+    About.NO_LOG: "There is no log of applying {source}, so the cause is unknown and verdicts are less sure.",
+    About.MAYBE_NEVER_APPLIED: "The state has not changed since {source} was made. Perhaps it was never applied.",
+    About.LOG_HAS_NO_ENDING: (
+        "{source} has no ending: the run was killed, the log was cut short, or it lacks stderr. "
+        "Its silence proves nothing."
+    ),
+    About.LOG_HAS_HOLES: "Lines are missing or masked in {source}. Its silence proves nothing.",
+    About.LOG_HAS_NO_PROGRESS: "{source} has no progress lines (-concise, or only stderr). Its silence proves nothing.",
+    About.UNKNOWN_ACTION: "{source} has an action that this tfmend does not know, on {subjects}.",
+    About.TRIGGERS_GUESSED: (
+        "There is no configuration, so triggers are guessed from state's dependencies. Pass --config."
+    ),
+    About.MODULE_UNREAD: "In the configuration, {source}.",
+    About.BLOCK_UNREAD: "In the configuration, the block at {source} could not be parsed.",
+    About.RULE_MISSING: (
+        "The configuration has no replace_triggered_by for {subjects}, which the plan triggers. Has it changed since?"
+    ),
+    About.TRIGGER_ONLY_CREATED: (
+        "{source} was planned as a create, and this engine does not fire replace_triggered_by on a create. "
+        "If it was created again after being lost, decide whether {subjects} should be replaced too."
+    ),
+}
+
+
+def sentences(remarks: Iterable[Remark]) -> list[str]:
+    said = (_WORDS[each.about].format(source=each.source, subjects=some_of(each.subjects)) for each in remarks)
+    return list(dict.fromkeys(said))

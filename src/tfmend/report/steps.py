@@ -1,0 +1,136 @@
+"""A recovery's operations in words. The text, Markdown, JSON and scripts all print these steps."""
+
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
+from typing import NamedTuple
+
+from tfmend.diagnosis.model import Kind, Leftover
+from tfmend.recovery import operations as ops
+from tfmend.recovery.operations import Operation
+from tfmend.recovery.planner import Recovery
+from tfmend.recovery.side_effects import Effect, SideEffect
+from tfmend.report.leftovers import describe
+from tfmend.text import plural, some_of
+
+TOO_LONG = (
+    "The -replace flags do not fit on one command line, and several plans would replace shared dependents twice. "
+    "Use --strategy taint, which needs one plan."
+)
+_EFFECTS = {
+    Effect.PULLED_IN: "Left out, but replaced all the same because a trigger is: {}.",
+    Effect.REPEATED: "Included, though replaced already: {}.",
+    Effect.TAINT_UNCHECKED: (
+        "Taint skips destroy-time provisioners, and with prevent_destroy it makes every plan fail. "
+        "The configuration was not there to check."
+    ),
+    Effect.PLAN_WILL_FAIL: "prevent_destroy is set on {}. The plan will fail: lift it first.",
+    Effect.TAINT_BREAKS_PLANS: (
+        "prevent_destroy is set on {}. Taint succeeds, and then every plan fails until you untaint: lift it first."
+    ),
+    Effect.PROVISIONERS_SKIPPED: "Taint skips the destroy-time provisioners of {}. A destroy-first -replace runs them.",
+}
+_FIXED: dict[type[Operation], tuple[str, str]] = {
+    ops.Unlock: ("Only then, release the lock", ""),
+    ops.PlanByTaint: ("Recover by taint", TOO_LONG),
+    ops.Verify: ("Check the plan", ""),
+    ops.Apply: ("Apply it", ""),
+    ops.Record: (
+        "Once that has succeeded, record it",
+        "State will not show the replacement of an object that keeps its id.",
+    ),
+}
+
+
+class Step(NamedTuple):
+    operation: Operation
+    title: str
+    detail: str
+    argv: tuple[str, ...] | None
+    """None for a step done by hand."""
+    stdout_to: str | None
+
+    @property
+    def needs_judgement(self) -> bool:
+        """Shown, never run."""
+        return isinstance(self.operation, ops.ByHand | ops.PlanByTaint)
+
+
+def steps_of(recovery: Recovery, operations: Iterable[Operation] | None = None, in_script: bool = False) -> list[Step]:
+    return [
+        Step(operation, *words, *(command or (None, None)))
+        for operation in (recovery.operations if operations is None else operations)
+        for words, command in zip_longest(_words(operation, recovery, in_script), operation.commands(recovery.place))
+    ]
+
+
+def warnings(effects: Iterable[SideEffect]) -> list[str]:
+    return [_EFFECTS[each.effect].format(some_of(each.addresses)) for each in effects]
+
+
+def _words(operation: Operation, recovery: Recovery, in_script: bool) -> list[tuple[str, str]]:
+    """A title and a detail for each of its commands."""
+    match operation:
+        case _ if type(operation) in _FIXED:
+            return [_FIXED[type(operation)]]
+        case ops.ByHand(leftover):
+            return [_by_hand(leftover)]
+        case ops.Notice(leftovers):
+            return [_notice(leftovers)]
+        case ops.PushState(leftover):
+            return [
+                ("Back up the backend's state", describe(leftover)),
+                ("Push the unsaved state, before any plan", ""),
+            ]
+        case ops.Taint(addresses):
+            return [(f"Taint {address}", "") for address in addresses]
+        case ops.MakePlan():
+            return [("Plan the recovery", " ".join(_on_planning(operation, recovery, in_script)))]
+        case ops.PlanAsUsual(in_doubt):
+            first = "First settle the doubt above: a plain plan restores no lost replacement."
+            return [("Plan and apply as usual", first if in_doubt else "It needs no -replace.")]
+    raise NotImplementedError(operation.name)
+
+
+def _by_hand(leftover: Leftover) -> tuple[str, str]:
+    address, detail = leftover.address, describe(leftover)
+    match leftover.kind:
+        case Kind.LOCK:
+            return "Check that the lock's holder is dead", f"{detail} If it is alive, wait."
+        case Kind.UNSAVED_STATE:
+            how = "Compare lineage and serial with `state pull`, keep that copy, then `state push errored.tfstate`."
+            return "Save the state, before any plan", f"{detail} {how}"
+        case Kind.ORPHAN if leftover.handle:
+            return f"Import {address}, if the object exists and is yours", detail
+        case Kind.ORPHAN:
+            how = "" if leftover.address_is_taken else " If it is there, import it or delete it."
+            return f"Look for an orphan of {address}", detail + how
+        case Kind.TAINTED:
+            return f"Optional: keep {address}, if it is healthy", detail
+        case Kind.DEPOSED:
+            how = "To keep it, `state rm` the instance and import it again; that leaves its deposed object out."
+            return f"Check the deposed object of {address}", f"{detail} {how}"
+        case _:
+            return f"Compare {address} with the real object", detail
+
+
+def _notice(leftovers: tuple[Leftover, ...]) -> tuple[str, str]:
+    count, names = plural(len(leftovers), "instance"), some_of([each.address for each in leftovers], 10)
+    if leftovers[0].kind is Kind.DESTROYED:
+        return f"Down now: {count} destroyed and not created again", f"{names}. The next apply creates what is missing."
+    if len(leftovers) > 1:
+        return f"The next apply deletes the deposed objects of {count}", f"{names}."
+    return f"{names} has a deposed object", describe(leftovers[0])
+
+
+def _on_planning(plan: ops.MakePlan, recovery: Recovery, in_script: bool) -> Iterator[str]:
+    if plan.serially:
+        yield "This engine can drop triggers when it plans -replace in parallel, so keep -parallelism=1."
+    if recovery.variables is None:
+        yield "A log does not show variables. Pass the same -var and -var-file as the failed run had."
+    elif recovery.variables and in_script:
+        yield f"It uses the failed plan's values for {some_of(recovery.variables, 20)}, unless an apply has come since."
+    elif recovery.variables:
+        yield (
+            f"The failed plan had values for {some_of(recovery.variables, 20)}. Pass the same, unless an apply has "
+            "come since. `tfmend commands` does that for you."
+        )

@@ -1,0 +1,27 @@
+"""A plan that is about to be checked or applied. The engine opens an encrypted one."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from tfmend.engine import Engine
+from tfmend.evidence.formats import Kind, kind_of
+from tfmend.evidence.plan.model import Plan
+from tfmend.evidence.plan.reader import read_plan
+from tfmend.sources.files import is_stream, label, read_bytes
+
+
+class SavedPlan(NamedTuple):
+    path: Path
+    plan: Plan
+    data: bytes
+    """What to keep as evidence: the file itself, or its `show -json` when only the engine can read it."""
+
+
+def saved_plan(name: str | Path, engine: Engine | None) -> SavedPlan:
+    path, data = Path(name), read_bytes(str(name))
+    is_file = not is_stream(str(name))
+    if engine and is_file and kind_of(data) is Kind.ENCRYPTED_PLAN:
+        data = engine.capture("show", "-json", str(path.absolute()))
+    plan = read_plan(label(str(name)), data)
+    return SavedPlan(path, replace(plan, saved_at=path.stat().st_mtime) if is_file else plan, data)

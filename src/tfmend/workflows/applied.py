@@ -1,0 +1,61 @@
+"""Recording a plan that was applied without tfmend."""
+
+from pathlib import Path
+
+from tfmend.address import Address
+from tfmend.engine import Engine
+from tfmend.errors import TfmendError
+from tfmend.evidence.bundle import Settlement
+from tfmend.evidence.engines import TOFU
+from tfmend.evidence.identity import Sameness, compare
+from tfmend.evidence.plan.model import CREATING, REPLACING, Action, Change, Coverage, Plan
+from tfmend.evidence.state import State
+from tfmend.sources.folder import Folder
+from tfmend.sources.saved_plan import saved_plan
+from tfmend.sources.selection import Selection
+from tfmend.sources.states import live_state
+from tfmend.sources.store import Store
+from tfmend.sources.store_writer import writing
+from tfmend.verdicts.objects import made_up_in
+from tfmend.workflows.place import opener, program
+
+
+def record_applied(name: str, engine: str | None) -> tuple[int, Path]:
+    """How many new objects were recorded, and where."""
+    plan = saved_plan(name, opener(Selection(engine=engine))).plan
+    if plan.coverage is not Coverage.WHOLE:
+        problem = "it is targeted, and a targeted apply can skip changes that its plan holds"
+        raise TfmendError(plan.source, problem, "Pass that apply's output with --log instead.")
+    folder = Folder(Path())
+    workspace = plan.workspace or folder.selected_workspace()
+    runner = Engine(program(engine, plan.engine, folder.uses_terragrunt), folder.path, {"TF_WORKSPACE": workspace})
+    state = live_state(folder, workspace, runner)
+    if contradiction := _contradiction(plan, state):
+        raise TfmendError(plan.source, f"it has not been applied to the end: {contradiction}", "Run `tfmend analyze`.")
+    made = [address for address, change in plan.changes.items() if change.action in CREATING]
+    store = Store(folder.path, workspace)
+    with writing(store) as writer:
+        writer.settle({each: made_up_in(state, each, plan.config) for each in made}, Settlement.REPLACED, state, plan)
+    return len(made), store.path
+
+
+def _contradiction(plan: Plan, state: State) -> str | None:
+    if plan.lineage and state.lineage != plan.lineage:
+        return "the state has another lineage"
+    for address, change in plan.changes.items():
+        item = state.objects.get(address)
+        if change.action in CREATING and (item is None or item.tainted):
+            return f"{address} is missing or tainted"
+        if change.action in REPLACING and _is_still_there(address, change, plan, state):
+            return f"{address} is still the old object"
+    # OpenTofu leaves the serial alone when a replacement gives back the very same state.
+    invisible = plan.engine.name == TOFU and {action for action, _ in plan.outline().values()} == {Action.REPLACE}
+    if plan.serial is not None and plan.serial == state.serial and plan.outline() and not invisible:
+        return "the state has not changed since it was made"
+    return None
+
+
+def _is_still_there(address: Address, change: Change, plan: Plan, state: State) -> bool:
+    details, now = change.details(), state.attributes(state.objects[address])
+    names = made_up_in(state, address, plan.config)
+    return details is not None and compare(details.before or {}, now, names, may_be_updated=False) is Sameness.SAME

@@ -1,0 +1,46 @@
+"""What goes into the store after something has changed, and when the evidence can go."""
+
+from collections.abc import Iterable
+
+from tfmend.address import Address
+from tfmend.evidence.bundle import Settlement
+from tfmend.evidence.log.model import Verb
+from tfmend.evidence.plan.model import Plan
+from tfmend.recovery.policy import Activity, blocking
+from tfmend.sources.store_writer import StoreWriter
+from tfmend.verdicts.objects import made_up_in
+from tfmend.workflows.incident import Incident
+
+
+def settle(
+    writer: StoreWriter, addresses: Iterable[Address], settlement: Settlement, live: Incident, by: Plan | None = None
+) -> None:
+    state, config = live.evidence.state, live.evidence.config
+    if state and (made_up := {address: made_up_in(state, address, config) for address in addresses}):
+        writer.settle(made_up, settlement, state, by)
+
+
+def record_replacements(writer: StoreWriter, live: Incident, serial_before: int | None) -> None:
+    """State may not show a replacement, so a receipt must outlive the log that does."""
+    state = live.evidence.state
+    for plan, run in live.evidence.attempts:
+        if state and run and run.uncut and run.saved_state:
+            made = (
+                address
+                for address, operations in run.operations.items()
+                for each in operations
+                if each.verb is Verb.CREATE and each.finished and address in state.objects
+                if each.id in (None, state.objects[address].id)
+            )
+            settle(writer, made, Settlement.REPLACED, live, plan)
+    if state:
+        writer.wrote(serial_before, state)
+
+
+def close_if_settled(writer: StoreWriter, live: Incident) -> bool:
+    """Plans hold secrets, so they go as soon as they have nothing left to prove."""
+    findings = live.findings
+    if findings.owed or findings.unchecked or blocking(findings.leftovers, Activity.FORGET):
+        return False
+    writer.clear(live.evidence.state)
+    return True

@@ -1,0 +1,50 @@
+"""The recovery, for someone else to run."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from tfmend.errors import TfmendError
+from tfmend.recovery.choices import Choices
+from tfmend.report.atlantis import atlantis_comment
+from tfmend.report.document import json_commands
+from tfmend.report.formats import CommandsFormat
+from tfmend.report.model import Report
+from tfmend.report.script import script
+from tfmend.report.steps import TOO_LONG
+from tfmend.sources.files import is_stream, label
+from tfmend.sources.repository import path_in_repository
+from tfmend.workflows.incident import Incident
+
+
+class Commands(NamedTuple):
+    report: Report
+    text: str | None
+    """None when it could not check, since an empty script would read as "all clear"."""
+
+
+def commands_for(incident: Incident, choices: Choices, form: CommandsFormat) -> Commands:
+    report, selection = incident.report(choices), incident.selection
+    recovery = report.recovery
+    if recovery.overflows and form in (CommandsFormat.SCRIPT, CommandsFormat.ATLANTIS):
+        raise TfmendError(
+            f"{len(recovery.replace):,} replacements", "there are too many for one plan command", TOO_LONG
+        )
+    piped = next(filter(is_stream, filter(None, (selection.plan, *(selection.logs or ())))), None)
+    if piped and form is CommandsFormat.SCRIPT and any(each.activity for each in recovery.operations):
+        raise TfmendError(
+            label(piped), "it is a pipe, and the script's check must read it again", "Save it to a file first."
+        )
+    return Commands(report, None if report.unchecked and not recovery.replace else _render(report, form))
+
+
+def _render(report: Report, form: CommandsFormat) -> str:
+    recovery = report.recovery
+    match form:
+        case CommandsFormat.SCRIPT:
+            return script(recovery, str(Path(recovery.place.folder).absolute()))
+        case CommandsFormat.ADDRESSES:
+            return "\n".join(map(str, recovery.replace))
+        case CommandsFormat.JSON:
+            return json_commands(recovery)
+        case CommandsFormat.ATLANTIS:
+            return atlantis_comment(recovery, path_in_repository(Path(recovery.place.folder)))
