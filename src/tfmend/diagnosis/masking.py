@@ -67,16 +67,22 @@ class Masker:
 def masker_for(evidence: Evidence) -> Masker:
     texts = [error_text(error) for run in evidence.runs for error in run.errors]
     failed = {address for run in evidence.runs for address in run.errors_by_address if address}
+    for address, id_ in _unrecorded(evidence):
+        failed.add(address)
+        texts += [id_] if id_ else []  # an orphan's id may go into an import
+    return Masker(evidence, texts, failed)
+
+
+def _unrecorded(evidence: Evidence) -> Iterator[tuple[Address, str | None]]:
+    """Operations that did not finish, and finished creates that state lacks, with their ids."""
     for run in evidence.runs:
         for address, operations in run.operations.items():
             last = next((each for each in operations if each.verb is Verb.CREATE), operations[-1])
             item = evidence.state.objects.get(address) if evidence.state else None
             if not last.finished:
-                failed.add(address)
+                yield address, None
             elif last.verb is Verb.CREATE and last.id and (item is None or item.id != last.id):
-                texts.append(last.id)  # an orphan's id may go into an import
-                failed.add(address)
-    return Masker(evidence, texts, failed)
+                yield address, last.id
 
 
 def _squeeze(text: str) -> str:
