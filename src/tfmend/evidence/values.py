@@ -88,26 +88,44 @@ def deltas(before: Any, after: Any, path: AttributePath = ()) -> Iterator[Delta]
         raise RecursionError
     before, after = plain(before), plain(after)
     if isinstance(after, dict) and after and (isinstance(before, dict) or before is None):
-        old = before or {}
-        for key, new in after.items():
-            if old.get(key) != new:
-                yield from deltas(old.get(key), new, (*path, key))
-        if not after.keys() >= old.keys():
-            yield from (
-                Delta((*path, key), plain(old[key]), None) for key in old if key not in after and old[key] is not None
-            )
+        yield from _map_deltas(before or {}, after, path)
+    elif isinstance(after, list):
+        yield from _list_deltas(before, after, path)
     elif after is UNKNOWN:
         yield Delta(path, before, UNKNOWN)
-    elif isinstance(after, list) and len(after) > 1 and any(leaf is UNKNOWN for _, leaf in leaves(after)):
+    elif before != after:
+        yield _whole_delta(before, after, path)
+
+
+def _map_deltas(before: dict[str, Any], after: dict[str, Any], path: AttributePath) -> Iterator[Delta]:
+    for key, new in after.items():
+        if before.get(key) != new:
+            yield from deltas(before.get(key), new, (*path, key))
+    if not after.keys() >= before.keys():
+        for key, old in before.items():
+            if key not in after and old is not None:
+                yield Delta((*path, key), plain(old), None)
+
+
+def _list_deltas(before: Any, after: list[Any], path: AttributePath) -> Iterator[Delta]:
+    if len(after) > 1 and _holds_unknown(after):
         # It may be a set, whose members change places around an unknown one.
         yield Delta(path, before, UNKNOWN, exact=False)
-    elif isinstance(after, list) and isinstance(before, list) and len(before) == len(after):
+    elif isinstance(before, list) and len(before) == len(after):
         for index, (old_item, new_item) in enumerate(zip(before, after, strict=True)):
             yield from deltas(old_item, new_item, (*path, index))
-    elif before != after:
-        whole = not isinstance(after, list | dict)
-        unknown = any(leaf is UNKNOWN for _, leaf in leaves(after))
-        yield Delta(path, before, UNKNOWN if unknown else after, exact=whole)
+    else:
+        yield _whole_delta(before, after, path)
+
+
+def _whole_delta(before: Any, after: Any, path: AttributePath) -> Delta:
+    if isinstance(after, list | dict):
+        return Delta(path, before, UNKNOWN if _holds_unknown(after) else after, exact=False)
+    return Delta(path, before, after)
+
+
+def _holds_unknown(value: Any) -> bool:
+    return any(leaf is UNKNOWN for _, leaf in leaves(value))
 
 
 def marked_paths(marks: Any, path: AttributePath = ()) -> Iterator[AttributePath]:

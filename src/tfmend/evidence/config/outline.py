@@ -26,41 +26,41 @@ class UnbalancedError(Exception):
 
 
 def outline(text: str) -> Iterator[Piece]:
-    open_marks: list[str] = []
     header: list[str] = []
-    position = header_from = counted = body = 0
+    position = header_from = counted = 0
     line = 1
-    while match := (_IN_STRING if open_marks[-1:] == ['"'] else _IN_CODE).search(text, position):
+    while match := _IN_CODE.search(text, position):
+        token = match[0]
+        if token == "}":
+            raise UnbalancedError(line)
+        if token in ('"', "{"):
+            line, counted = line + text.count("\n", counted, match.end()), match.end()
+        position = _end_of(text, match, line)
+        if token == "{":
+            yield Piece(
+                (*header, *_WORD.findall(text, header_from, match.start())), line, text[match.start() : position]
+            )
+            header, header_from = [], position
+        elif token[0] in "#/":
+            header += _WORD.findall(text, header_from, match.start())
+            header_from = position
+
+
+def _end_of(text: str, first: re.Match[str], line: int) -> int:
+    open_marks: list[str] = []
+    match: re.Match[str] | None = first
+    while match:
         token, position = match[0], match.end()
-        if open_marks[-1:] == ['"']:
-            if token == '"':
-                open_marks.pop()
-            elif token in ("${", "%{"):
-                open_marks.append("{")
-        elif token == "/*" or token.startswith(("#", "//")):
-            if token == "/*":
-                position = text.find("*/", position) + 2
-                if position == 1:
-                    raise UnbalancedError(line)
-            if not open_marks:
-                header += _WORD.findall(text, header_from, match.start())
-                header_from = position
-        elif token.startswith("<<"):
-            end = re.compile(rf"^[ \t]*+{match[1]}[ \t\r]*+$", re.MULTILINE).search(text, position)
-            if not end:
-                raise UnbalancedError(line)
-            position = end.end()
-        elif token in ('"', "{"):
-            if not open_marks:
-                header += _WORD.findall(text, header_from, match.start())
-                line, counted, body = line + text.count("\n", counted, position), position, match.start()
-            open_marks.append(token)
-        elif token == "}":
-            if not open_marks:
-                raise UnbalancedError(line)
+        if token == "}" or (token == '"' and open_marks[-1:] == ['"']):
             open_marks.pop()
-            if not open_marks:
-                yield Piece(tuple(header), line, text[body:position])
-                header, header_from = [], position
-    if open_marks:
-        raise UnbalancedError(line)
+        elif token in ('"', "{", "${", "%{"):
+            open_marks.append(token[-1])
+        elif token == "/*" or token.startswith("<<"):
+            closing = r"\*/" if token == "/*" else rf"^[ \t]*+{match[1]}[ \t\r]*+$"
+            if not (end := re.compile(closing, re.MULTILINE).search(text, position)):
+                break
+            position = end.end()
+        if not open_marks:
+            return position
+        match = (_IN_STRING if open_marks[-1] == '"' else _IN_CODE).search(text, position)
+    raise UnbalancedError(line)

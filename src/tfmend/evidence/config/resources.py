@@ -31,16 +31,19 @@ def resource_block(file: str, block: Block, overrides: Sequence[Block]) -> Resou
     except ValueError:
         return None
     lifecycle = _lifecycle(bodies)
-    provisioners = next((found for each in reversed(bodies) if (found := _nested(each, "provisioner"))), [])
-    at_destroy = ["when" in each.arguments and "destroy" in each.arguments["when"].source for each in provisioners]
     return ResourceBlock(
         location=Location(file, block.line),
         arguments=frozenset(name for each in bodies for name in (*each.arguments, *dict(each.blocks))),
         triggers=triggers,
         trigger_location=Location(file, listed.line) if listed else None,
         prevent_destroy="prevent_destroy" in lifecycle and lifecycle["prevent_destroy"].source.strip('"') != "false",
-        has_destroy_provisioner=any(at_destroy),
+        has_destroy_provisioner=_has_destroy_provisioner(bodies),
     )
+
+
+def _has_destroy_provisioner(bodies: Sequence[Body]) -> bool:
+    provisioners = next((found for each in reversed(bodies) if (found := _nested(each, "provisioner"))), [])
+    return any("when" in each.arguments and "destroy" in each.arguments["when"].source for each in provisioners)
 
 
 def _lifecycle(bodies: Sequence[Body]) -> dict[str, Argument]:

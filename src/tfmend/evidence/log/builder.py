@@ -172,20 +172,24 @@ def join_runs(runs: list[Run]) -> list[Run]:
     for run in runs:
         last = joined[-1] if joined else None
         if last and last.plan and not last.applied and not run.refreshed and _carries_out(run, last.plan):
-            plan = (
-                replace(last.plan, coverage=Coverage.TARGETED)
-                if run.targeted and last.plan.coverage is Coverage.WHOLE
-                else last.plan
-            )
-            engine = run.engine.filled_from(last.engine)
-            joined[-1] = replace(
-                run, plan=plan, refreshed=last.refreshed, targeted=run.targeted or last.targeted, engine=engine
-            )
+            joined[-1] = _with_plan(run, last, last.plan)
         elif last and last.ending is Ending.NONE and not run.operations and not run.plan and _errors_of(run, last):
             joined[-1] = replace(last, errors=run.errors, ending=Ending.FAILED)
         elif not _repeats(run, last):
             joined.append(run)
     return joined
+
+
+def _with_plan(run: Run, planning: Run, plan: Plan) -> Run:
+    if run.targeted and plan.coverage is Coverage.WHOLE:
+        plan = replace(plan, coverage=Coverage.TARGETED)
+    return replace(
+        run,
+        plan=plan,
+        refreshed=planning.refreshed,
+        targeted=run.targeted or planning.targeted,
+        engine=run.engine.filled_from(planning.engine),
+    )
 
 
 def _carries_out(run: Run, plan: Plan) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 
-from tfmend.address import ADDRESS, parse_address
+from tfmend.address import ADDRESS, Address, parse_address
 from tfmend.evidence.engines import TERRAFORM, TOFU, EngineVersion
 from tfmend.evidence.log.builder import SUPPRESSED, RunBuilder
 from tfmend.evidence.log.diagnostic import PrintedDiagnostic
@@ -140,8 +140,11 @@ class _Reader:
             return False
         self._close()
         address = parse_address(subject)
-        if address.mode != "managed":
-            return True
+        if address.mode == "managed":
+            self._operation(address, doing, done, duration, rest, deposed)
+        return True
+
+    def _operation(self, address: Address, doing: str, done: str, duration: str, rest: str, deposed: bool) -> None:
         # A "Still" line shortens the id, and a CI system masks what it takes for a secret.
         whole = rest.startswith(" [id=") and rest.endswith("]") and not is_masked(rest) and "..." not in rest
         id_ = rest[5:-1] if whole else None
@@ -156,7 +159,6 @@ class _Reader:
             self.builder.provisioning(address)
         elif not deposed:
             self.builder.planning().refreshed[address] = id_
-        return True
 
     def _milestone(self, match: re.Match[str], line: str) -> None:
         builder = self.builder
@@ -169,7 +171,12 @@ class _Reader:
         elif match["additions"] or match["unchanged"]:
             builder.plan_ended(int(match["additions"] or 0))
             builder.run.targeted |= "still matches" in line  # a refresh-only plan leaves every change out
-        elif match["interrupt"]:
+        else:
+            self._notice(match, line)
+
+    def _notice(self, match: re.Match[str], line: str) -> None:
+        builder = self.builder
+        if match["interrupt"]:
             builder.run.interrupts = 2 if line.startswith("Two") else max(1, builder.run.interrupts)
         elif match["unapplied"]:
             builder.run.only_planned = True

@@ -17,19 +17,7 @@ def read_log(name: str, data: bytes) -> dict[str, list[Run]]:
     if len(data) > MAX_LOG_BYTES:
         raise TfmendError(name, "it is larger than the limit of 256 MiB for a log", "Remove the debug lines from it.")
     lines = unwrap(decode(data))
-    by_unit: dict[str, list[str]] = {}
-    for unit, line in lines:
-        if unit:
-            by_unit.setdefault(unit, []).append(line)
-    found: dict[str, list[Run]] = {}
-    bare = read_lines(name, [line for unit, line in lines if not unit]) if len(by_unit) > 1 else []
-    # When the engine's own lines have no prefix, bracketed words are only something's output.
-    if len(by_unit) > 1 and not any(run.operations for run in bare):
-        sign = [TERRAGRUNT_SIGN] if ("", TERRAGRUNT_SIGN) in lines else []
-        found = {unit: runs for unit, own in by_unit.items() if (runs := read_lines(name, sign + own))}
-    if len(found) < 2:
-        runs = read_lines(name, [line for _, line in lines])
-        found = {next(iter(found or by_unit), ""): runs} if runs else {}
+    found = _runs_by_unit(name, lines)
     if not found and any(LOST_PROGRESS.search(line) for _, line in lines):
         problem = "the engine's lines in it have a prefix or a wrapping that tfmend does not know"
         raise TfmendError(name, problem, "Remove that, so that each progress line starts with its address.")
@@ -37,3 +25,23 @@ def read_log(name: str, data: bytes) -> dict[str, list[Run]]:
         step = "Pass the output of plan or apply with stderr included: `terraform apply 2>&1 | tee apply.log`."
         raise TfmendError(name, "it holds no plan, progress line or error from Terraform or OpenTofu", step)
     return found
+
+
+def _runs_by_unit(name: str, lines: list[tuple[str, str]]) -> dict[str, list[Run]]:
+    by_unit: dict[str, list[str]] = {}
+    for unit, line in lines:
+        if unit:
+            by_unit.setdefault(unit, []).append(line)
+    found = _read_apart(name, by_unit, [line for unit, line in lines if not unit]) if len(by_unit) > 1 else {}
+    if len(found) > 1:
+        return found
+    runs = read_lines(name, [line for _, line in lines])
+    return {next(iter(found or by_unit), ""): runs} if runs else {}
+
+
+def _read_apart(name: str, by_unit: dict[str, list[str]], bare: list[str]) -> dict[str, list[Run]]:
+    # When the engine's own lines have no prefix, bracketed words are only something's output.
+    if any(run.operations for run in read_lines(name, bare)):
+        return {}
+    sign = [TERRAGRUNT_SIGN] if TERRAGRUNT_SIGN in bare else []
+    return {unit: runs for unit, own in by_unit.items() if (runs := read_lines(name, sign + own))}

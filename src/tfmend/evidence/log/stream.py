@@ -89,15 +89,7 @@ def read_message(line: str, builder: RunBuilder) -> None:
     elif message.hook and message.hook.resource:
         _hook(message.type, message.hook, message.hook.resource, builder)
     elif message.type == "planned_change" and message.change and message.change.resource:
-        change, moved = message.change, message.change.previous_resource
-        action = _ACTIONS.get(str(change.action), Action.UNRECOGNISED)
-        reason = _REASONS.get(change.reason, Reason.OTHER)
-        if action is Action.NO_OP and reason is not Reason.OTHER:
-            action = Action.REPLACE  # how OpenTofu reports forget-then-create
-        builder.planned(
-            parse_address(message.change.resource.addr),
-            Change(action, reason, None, parse_address(moved.addr) if moved else None),
-        )
+        _planned(message.change, message.change.resource, builder)
     elif message.changes and message.changes.operation == "plan":
         builder.plan_ended(message.changes.add)
     elif message.changes:
@@ -107,6 +99,15 @@ def read_message(line: str, builder: RunBuilder) -> None:
     elif message.text.lstrip().startswith(("Interrupt received", "Two interrupts")):
         builder.run.interrupts += 1
     builder.run.is_json = True
+
+
+def _planned(change: _Subject, resource: _Resource, builder: RunBuilder) -> None:
+    action = _ACTIONS.get(str(change.action), Action.UNRECOGNISED)
+    reason = _REASONS.get(change.reason, Reason.OTHER)
+    if action is Action.NO_OP and reason is not Reason.OTHER:
+        action = Action.REPLACE  # how OpenTofu reports forget-then-create
+    moved_from = parse_address(change.previous_resource.addr) if change.previous_resource else None
+    builder.planned(parse_address(resource.addr), Change(action, reason, None, moved_from))
 
 
 def _hook(kind: str, hook: _Subject, resource: _Resource, builder: RunBuilder) -> None:

@@ -105,11 +105,14 @@ class PrintedChange:
         if self.in_heredoc or text.endswith(("{", "[", "(")):
             is_map = bool(name) and text == "{" and len(path) < MAX_NESTING
             self._scopes.append(_Scope(path, scope.coarse or not is_map, changed))
-            return
+        else:
+            self._value(scope, path, text, changed, added)
+
+    def _value(self, scope: _Scope, path: AttributePath, text: str, changed: bool, added: bool) -> None:
         before, after = _before_and_after(text, added)
         if len(path) == 1 and not scope.coarse:
-            self._after[step] = after if changed else before
-            if step == "id" and not added:
+            self._after[str(path[0])] = after if changed else before
+            if path[0] == "id" and not added:
                 self._before_id = id_text(before)
         if changed:
             scope.deltas.append(Delta(path, before, after))
