@@ -183,11 +183,19 @@ _MAX_TEXT = 20_000
 
 
 @cache
-def _pattern(tokens: tuple[str, ...]) -> re.Pattern[str]:
-    spelt = (re.escape(token.replace(" ", "")) for token in tokens)
-    return re.compile(
-        "|".join(each.replace(r"\*", ".{0,200}?").replace(r"\^", "^").replace(r"\$", "$") for each in spelt)
-    )
+def _anchors(tokens: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Each token after its longest fixed part. Looking for that is far quicker than trying a pattern."""
+    spelt = (token.replace(" ", "") for token in tokens)
+    return [(max(each.strip("^$").split("*"), key=len), each) for each in spelt]
+
+
+@cache
+def _pattern(token: str) -> re.Pattern[str]:
+    return re.compile(re.escape(token).replace(r"\*", ".{0,200}?").replace(r"\^", "^").replace(r"\$", "$"))
+
+
+def _matches(signature: Signature, text: str) -> bool:
+    return any(_pattern(token).search(text) for anchor, token in _anchors(signature.tokens) if anchor in text)
 
 
 def classify(error: Diagnostic) -> Signature:
@@ -203,7 +211,7 @@ def _classify(summary: str, detail: str) -> Signature:
     summary = _OBJECT_NAME.sub("", summary, count=1)
     # Terminals wrap anywhere, even inside a word, so spaces carry no meaning.
     headline, text = summary.replace(" ", ""), (summary + detail).replace(" ", "")
-    matching = (each for each in SIGNATURES if _pattern(each.tokens).search(headline if each.in_summary else text))
+    matching = (each for each in SIGNATURES if _matches(each, headline if each.in_summary else text))
     return next(matching, UNMATCHED)
 
 
@@ -234,6 +242,7 @@ def was_refused(run: Run, address: Address) -> bool:
     return not may_have_happened(run, address) and not any(classify(each) is UNMATCHED for each in errors or ())
 
 
+@lru_cache(maxsize=64)  # the errors with no address are asked about once for each instance
 def _leaves_doubt(error: Diagnostic) -> bool:
     cause = classify(error).cause
     return cause in _OUTCOME_UNKNOWN or (
