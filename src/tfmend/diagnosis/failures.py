@@ -1,7 +1,7 @@
 """Each run's errors as failures: classified, folded, and with the root cause first."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ from tfmend.address import ADDRESS, Address, parse_address
 from tfmend.diagnosis import hints
 from tfmend.diagnosis.causes import KILLED, STOPPED, Advice, Cause, Signature, classify
 from tfmend.diagnosis.model import Failure
+from tfmend.diagnosis.secrets.masker import Masker
 from tfmend.evidence.bundle import Attempt, Evidence
 from tfmend.evidence.log.model import Diagnostic, Ending, Operation, Run
 from tfmend.text import shorten
@@ -26,6 +27,8 @@ _NAMED_IN_PROSE = re.compile(rf"(?:changes to|the plan for) ({ADDRESS})")
 class _Problem(NamedTuple):
     error: Diagnostic
     signature: Signature
+    quoted: bool = True
+    """The text is the log's. tfmend's own needs no secret to be read."""
 
 
 class _Remedy(NamedTuple):
@@ -38,7 +41,7 @@ def error_text(error: Diagnostic) -> str:
     return f"{error.summary}\n{error.detail}" if error.detail else error.summary
 
 
-def failures_of(evidence: Evidence, mask: Callable[[str], str]) -> Iterator[Failure]:
+def failures_of(evidence: Evidence, mask: Masker) -> Iterator[Failure]:
     """The newest run first."""
     for attempt in reversed(evidence.attempts):
         if attempt.run:
@@ -88,9 +91,9 @@ def _unreported(run: Run, unfinished: set[Address], reported: Collection[_Proble
         return {}
     in_flight = unfinished - {each.error.address for each in reported}
     if not in_flight and not reported:
-        return {None: _Problem(Diagnostic(f"{text}."), stop)}
+        return {None: _Problem(Diagnostic(f"{text}."), stop, quoted=False)}
     return {
-        address: _Problem(Diagnostic(f"{text} while this was in flight.", address=address), stop)
+        address: _Problem(Diagnostic(f"{text} while this was in flight.", address=address), stop, quoted=False)
         for address in sorted(in_flight, key=Address.sort_key)
     }
 
@@ -112,14 +115,15 @@ def _subject(error: Diagnostic, run: Run, unexplained: set[Address]) -> Address 
     return None
 
 
-def _failure(attempt: Attempt, evidence: Evidence, mask: Callable[[str], str], problem: _Problem) -> Failure:
+def _failure(attempt: Attempt, evidence: Evidence, mask: Masker, problem: _Problem) -> Failure:
     error, address = problem.error, problem.error.address
     operation = _operation(attempt.run, address)
     verb, seconds = (operation.verb.value, operation.seconds) if operation else (None, None)
     advice, guidance, snippet = _remedy(attempt, evidence, problem, operation)
     block = evidence.config.block(address) if address and evidence.config and not error.location else None
     location = block.location if block else error.location
-    message = shorten(mask(error_text(error)).replace("\n", ": ").removesuffix(" Output:"), MAX_MESSAGE)
+    text = mask.excerpt(error_text(error), MAX_MESSAGE) if problem.quoted else error_text(error)
+    message = shorten(text.replace("\n", ": ").removesuffix(" Output:"), MAX_MESSAGE)
     return Failure(address, problem.signature.cause, advice, message, guidance, verb, seconds, location, snippet)
 
 

@@ -1,0 +1,46 @@
+"""Text that looks like a secret, whatever the evidence knows."""
+
+import re
+from collections.abc import Iterator
+
+from tfmend.diagnosis.secrets.names import SECRET_WORDS
+
+LONGEST_SHAPE = 420
+"""How far a shape may have to be read before it shows as one."""
+
+_VALUE = r"""(?:\\[^"']|[^\s"'&,;\\]){4,}+"""
+_QUOTED = r"""(?<=")(?:\\.|[^"\\\n]){4,200}+(?=")|(?<=')[^'\n]{4,200}+(?=')"""
+# Each begins with a fixed text, which a search skips to. Group 1 is the secret.
+_SHAPES = tuple(
+    map(
+        re.compile,
+        (
+            r"://[^\s/:@]{0,200}+:([^\s/@]{1,200}+)@",
+            rf"earer(?<=[Bb]earer) (?![a-z]{{1,16}}[.,:]?(?!\S))({_VALUE})",
+            r"Basic (?![A-Z]?[a-z]++\b)([A-Za-z0-9+/]{8,}+=*+)",
+            r"(-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----(?:[^-]|-(?!--))*+)",
+            r"(eyJ[\w-]{8,300}+\.eyJ[\w.-]++)",  # a JSON Web Token
+        ),
+    )
+)
+# After a colon an unquoted word is prose, as in "reading secret: AccessDenied".
+_SIGN = re.compile(r"""=(?: ?["'])?|: ?["']""")
+_KEY = re.compile(rf"""(?:{SECRET_WORDS}|signature|sig|\bpwd)(?:[_-]?(?:string|value))?["']? ?$""", re.IGNORECASE)
+_ASSIGNED = re.compile(f"{_QUOTED}|{_VALUE}")
+
+
+def shaped_spans(text: str) -> Iterator[tuple[int, int]]:
+    for shape in _SHAPES:
+        yield from (found.span(1) for found in shape.finditer(text))
+    yield from _assigned_spans(text)
+
+
+def _assigned_spans(text: str) -> Iterator[tuple[int, int]]:
+    """The value of `password=...` and `"token": "..."`."""
+    done = 0
+    for sign in _SIGN.finditer(text):
+        if sign.start() < done or not _KEY.search(text, max(0, sign.start() - 30), sign.start()):
+            continue
+        if value := _ASSIGNED.match(text, sign.end()):
+            done = value.end()
+            yield value.span()
