@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from tfmend.errors import TfmendError
 from tfmend.stack.events import HOW_TO_SAVE, STACK_TYPE, Event, History, name_in, parse_time
+from tfmend.stack.properties import property_secrets
 from tfmend.text import printable, shorten, some_of
 
 _NOT_SPACE = re.compile(r"\S")
@@ -18,6 +19,7 @@ class _Entry:
     event_id: str
     stack_name: str
     stack_id: str
+    secrets: frozenset[str]
 
 
 def read_api_output(text: str, source: str, stack_name: str | None) -> History:
@@ -33,9 +35,11 @@ def read_api_output(text: str, source: str, stack_name: str | None) -> History:
     if entries[0].event.time >= entries[-1].event.time:
         entries.reverse()
     entries = sorted(dict.fromkeys(entries), key=lambda entry: entry.event.time)  # pages can overlap
+    secrets = frozenset(each for entry in entries for each in entry.secrets)  # a parent quotes its child's reason
     entries = _of_one_stack(entries, source, stack_name)
     last = entries[-1]
-    return History(tuple(entry.event for entry in entries), last.stack_name or stack_name, last.stack_id, has_older)
+    events = tuple(entry.event for entry in entries)
+    return History(events, last.stack_name or stack_name, last.stack_id, has_older, secrets=secrets)
 
 
 def _documents(text: str, source: str) -> Iterator[object]:
@@ -89,7 +93,7 @@ def _entry(item: object, number: int, source: str) -> _Entry:
             veto = field(f"{check}StatusReason")
     reason = veto or field("ResourceStatusReason")
     event = Event(time, logical or name, field("ResourceStatus"), reason, physical, kind, of_stack, bool(veto))
-    return _Entry(event, field("EventId"), name, stack_id)
+    return _Entry(event, field("EventId"), name, stack_id, frozenset(property_secrets(item.get("ResourceProperties"))))
 
 
 def _of_one_stack(entries: list[_Entry], source: str, wanted: str | None) -> list[_Entry]:

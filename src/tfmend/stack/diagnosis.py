@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tfmend.stack.events import STACK_TYPE, STARTS, USER_INITIATED, Event, History
 
@@ -20,6 +20,7 @@ class Diagnosis:
     left_behind: tuple[Event, ...]
     rollback_failures: tuple[Event, ...]
     notes: tuple[str, ...]
+    secrets: frozenset[str] = field(repr=False)
 
     @property
     def first_failure(self) -> Event | None:
@@ -51,6 +52,7 @@ def diagnose(history: History) -> Diagnosis:
         left_behind=_left_behind(operation),
         rollback_failures=_rollback_failures(operation) if status == "UPDATE_ROLLBACK_FAILED" else (),
         notes=tuple(notes),
+        secrets=history.secrets,
     )
 
 

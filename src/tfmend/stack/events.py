@@ -1,6 +1,6 @@
 """The records that every form of input becomes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 STACK_TYPE = "AWS::CloudFormation::Stack"
@@ -33,6 +33,7 @@ class History:
     stack_id: str = ""
     has_older: bool = False
     notes: tuple[str, ...] = ()
+    secrets: frozenset[str] = field(default=frozenset(), repr=False)  # from ResourceProperties, only to be masked
 
 
 def parse_time(text: str) -> datetime | None:

@@ -6,20 +6,24 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
+from tfmend.diagnosis.secrets.masker import Masker
 from tfmend.stack.diagnosis import Diagnosis
 from tfmend.stack.events import Event
 from tfmend.stack.steps import Step
 from tfmend.text import printable, shorten
 
+_MAX_FIELD = 2000
+
 
 def render_json(stack: Diagnosis, steps: Sequence[Step]) -> str:
+    mask = Masker(stack.secrets)
     document = {
         "format_version": "1.0",
         "stack_name": stack.name,
         "status": stack.status,
         "complete": stack.complete,
-        "first_failure": _event_json(stack.first_failure) if stack.first_failure else None,
-        "failures": [_event_json(event) for event in stack.failures],
+        "first_failure": _event_json(stack.first_failure, mask) if stack.first_failure else None,
+        "failures": [_event_json(event, mask) for event in stack.failures],
         "left_behind": [event.logical_id for event in stack.left_behind],
         "rollback_failed": [event.logical_id for event in stack.rollback_failures],
         "notes": stack.notes,
@@ -28,18 +32,19 @@ def render_json(stack: Diagnosis, steps: Sequence[Step]) -> str:
     return json.dumps(document, indent=2)
 
 
-def _event_json(event: Event) -> dict[str, str | None]:
+def _event_json(event: Event, mask: Masker) -> dict[str, str | None]:
     return {
         "logical_id": event.logical_id,
-        "physical_id": event.physical_id or None,
+        "physical_id": mask(event.physical_id) or None,
         "resource_type": event.resource_type or None,
         "status": event.status or None,
-        "reason": event.reason or None,
+        "reason": mask(event.reason) or None,
         "timestamp": event.time.isoformat(),
     }
 
 
 def render_text(stack: Diagnosis, steps: Sequence[Step]) -> str:
+    mask = Masker(stack.secrets)
     lines = [f"Stack:  {stack.name or 'unknown'}", f"Status: {stack.status or 'unknown'}"]
     for note in stack.notes:
         lines += _wrap(f"Note:   {note}", "", " " * 8)
@@ -49,18 +54,22 @@ def render_text(stack: Diagnosis, steps: Sequence[Step]) -> str:
         ("Left behind", stack.left_behind),
     ):
         if events:
-            lines += ["", heading, *(line for event in events for line in _event_lines(event))]
+            lines += ["", heading, *(line for event in events for line in _event_lines(event, mask))]
     lines += ["", "Steps", *_step_lines(steps)] if steps else ["", "Nothing to recover."]
     return "\n".join(map(printable, lines))
 
 
-def _event_lines(event: Event) -> Iterator[str]:
+def _event_lines(event: Event, mask: Masker) -> Iterator[str]:
     kind = f" ({event.resource_type})" if event.resource_type else ""
     yield f"  {event.logical_id}{kind} {event.status or 'failed'} at {event.time.isoformat(' ', 'seconds')}"
     if event.physical_id and not event.of_stack:
-        yield f"    id: {shorten(event.physical_id, 2000)}"
+        yield f"    id: {_quoted(event.physical_id, mask)}"
     if event.reason:
-        yield f"    {shorten(event.reason, 2000)}"  # unwrapped, so that it can be searched for
+        yield f"    {_quoted(event.reason, mask)}"  # unwrapped, so that it can be searched for
+
+
+def _quoted(text: str, mask: Masker) -> str:
+    return shorten(mask.excerpt(text, _MAX_FIELD), _MAX_FIELD)
 
 
 def _step_lines(steps: Sequence[Step]) -> Iterator[str]:
