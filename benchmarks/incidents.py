@@ -1,6 +1,7 @@
 """The benchmark's incidents: `python -m benchmarks.incidents KIND FOLDER ARGUMENTS`."""
 
 import json
+import random
 import re
 import subprocess
 import sys
@@ -11,6 +12,8 @@ from tests.story import FAILED, LAST, Story
 from tfmend.evidence.plan.proto import PlanMessage
 
 SHARDS = 10
+RETRIED = 20
+SECRET_MARK = "plum"
 ROOT_MODULE = f"""
 variable "release" {{}}
 
@@ -128,6 +131,48 @@ def chain(folder, size):
     story.log(FAILED).write()
 
 
+def secrets(folder, size):
+    """Made up: `size` errors, each quoting a secret of its own."""
+    _refusals(folder, int(size), noise=100)
+
+
+def large_errors(folder, size):
+    """The same, with 8 kB of random text in each error."""
+    _refusals(folder, int(size), noise=4000)
+
+
+def _refusals(folder, size, noise):
+    story, chance = Story(folder), random.Random(0)
+    story.resource("cloud_vm.trigger", ["update"], size="large").updated("cloud_vm.trigger", size="large")
+    story.resource("cloud_vm.dependent", LAST, triggers="cloud_vm.trigger")
+    passwords = {f"cloud_db.each[{number}]": f"{SECRET_MARK}&{chance.randbytes(10).hex()}" for number in range(size)}
+    for address, password in passwords.items():
+        story.resource(address, ["update"], before={"hidden": password}, size="large").updating(address)
+    for address, password in passwords.items():
+        story.error(address, f"no login with {password}: trace {chance.randbytes(noise).hex(' ', 20)}")
+    story.write()
+
+
+def runs(folder, size):
+    """Made up: one log of `size` runs. Each updates the trigger, and fails before its dependents are replaced."""
+    story, trigger = Story(folder), "cloud_vm.trigger"
+    story.resource(trigger, ["update"], before={"size": "0"})
+    for number in range(RETRIED):
+        story.resource(f"cloud_vm.dependent[{number}]", LAST, triggers=trigger)
+    ids = {address: values["id"] for address, values in story.objects.items()}
+    for run in range(int(size)):
+        story.log(*(f"{address}: Refreshing state... [id={id_}]" for address, id_ in ids.items()))
+        story.log("Terraform will perform the following actions:")
+        for address, id_ in list(ids.items())[1:]:
+            story.log(f"  # {address} will be replaced due to changes in replace_triggered_by")
+            story.log('+/- resource "cloud_vm" "dependent" {', f'      ~ id = "{id_}" -> (known after apply)', "    }")
+        story.log(f"  # {trigger} will be updated in-place", '  ~ resource "cloud_vm" "trigger" {')
+        story.log(f'        id   = "{ids[trigger]}"', f'      ~ size = "{run}" -> "{run + 1}"', "    }")
+        story.log(f"Plan: {RETRIED} to add, 1 to change, {RETRIED} to destroy.")
+        story.updated(trigger, size=str(run + 1)).log(f"Error: the API said no to release {run + 1}")
+    story.write()
+
+
 def tree(folder, modules):
     """One lost instance, in a root module that calls every folder under `modules`."""
     chain(folder, 1)
@@ -141,10 +186,12 @@ def tree(folder, modules):
 
 def check(folder, lost):
     report = json.loads((folder / "stdout").read_bytes())
-    sys.exit([each["verdict"] for each in report["replacements"]] != ["lost"] * int(lost))
+    leaked = any(SECRET_MARK in each["message"] for each in report["failures"])
+    sys.exit(leaked or [each["verdict"] for each in report["replacements"]] != ["lost"] * int(lost))
 
 
 if __name__ == "__main__":
     kind, target, *rest = sys.argv[1:]
     Path(target).mkdir(exist_ok=True)
-    {each.__name__: each for each in (record, repeat, fan, chain, tree, check)}[kind](Path(target), *rest)
+    kinds = (record, repeat, fan, chain, secrets, large_errors, runs, tree, check)
+    {each.__name__: each for each in kinds}[kind](Path(target), *rest)

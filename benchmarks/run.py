@@ -1,6 +1,6 @@
 """Measure tfmend against the engines' `show -json`, and against itself at ten times the size.
 
-    python -m benchmarks.run [--plugins MIRROR] [--tree FOLDER] [--runs 3] [NAME...]
+    python -m benchmarks.run [--plugins MIRROR] [--tree FOLDER] [--against TFMEND] [--runs 3] [NAME...]
 
 Needs Linux or macOS, with terraform and tofu on PATH. docs/figures.md has the results.
 """
@@ -16,6 +16,7 @@ import sys
 import sysconfig
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ HEADLINE = ROOT / "fixtures" / "states" / "aws-throttled-deployment"
 TFMEND = str(Path(sysconfig.get_path("scripts"), "tfmend"))
 BINARY = ("--plan", "tfplan", "--state", "terraform.tfstate", "--log", "apply.log")
 SHOWN = ("--plan", "plan.json", "--state", "state.json", "--log", "apply.log")
+UNPLANNED = SHOWN[2:]
 
 
 class Cost(NamedTuple):
@@ -51,12 +53,12 @@ def in_turn(options, *commands):
     return [Cost(*map(statistics.median, zip(*costs, strict=True))) for costs in zip(*rounds, strict=True)]
 
 
-def analyze(folder, lost, evidence=BINARY, env=None):
+def analyze(folder, lost, evidence=BINARY, env=None, program=TFMEND):
     def command():
-        cost = once([TFMEND, "analyze", *evidence, "--format", "json"], folder, env)
+        cost = once([program, "analyze", *evidence, "--format", "json"], folder, env)
         wrong = subprocess.run([sys.executable, "-m", "benchmarks.incidents", "check", folder, str(lost)], cwd=ROOT)
         if wrong.returncode:
-            sys.exit(f"wrong answer in {folder.name}")
+            sys.exit(f"wrong answer from {program} in {folder.name}")
         return cost
 
     return command
@@ -70,32 +72,56 @@ def make(kind, folder, *arguments):
     return folder
 
 
+def compared(options, incidents, engine=None):
+    """tfmend's cost on each incident, the engine's, and a line for each incident on the tfmend of --against."""
+    programs = [TFMEND, options.against] if options.against else [TFMEND]
+    commands = [analyze(*incident, program=program) for incident in incidents.values() for program in programs]
+    costs = in_turn(options, *commands, *([engine] if engine else []))
+    ours = costs[: len(commands) : len(programs)]
+    theirs = zip(incidents, ours, costs[1::2], strict=False) if options.against else ()
+    against = "".join(
+        f"\n  {name}, the other tfmend: {other}; this one takes {cost.seconds / other.seconds:.2f} of its time "
+        f"and {cost.mebibytes / other.mebibytes:.2f} of its memory"
+        for name, cost, other in theirs
+    )
+    return ours, costs[-1] if engine else None, against
+
+
 def aws(options, scratch):
-    if not options.plugins:
-        return "skipped: pass --plugins"
-    folder = shutil.copytree(HEADLINE, scratch / "aws")
-    once(["terraform", "init", f"-plugin-dir={options.plugins.resolve()}"], folder)
-    engine, ours = in_turn(options, lambda: once(["terraform", "show", "-json", "tfplan"], folder), analyze(folder, 1))
-    return f"terraform show -json {engine}; tfmend {ours}; {engine.seconds / ours.seconds:.1f} times faster"
+    if not options.plugins and not options.against:
+        return "skipped: pass --plugins or --against"
+    folder, show = shutil.copytree(HEADLINE, scratch / "aws"), None
+    if options.plugins:
+        once(["terraform", "init", f"-plugin-dir={options.plugins.resolve()}"], folder)
+        show = partial(once, ["terraform", "show", "-json", "tfplan"], folder)
+    (ours,), engine, against = compared(options, {"aws": (folder, 1)}, show)
+    if not engine:
+        return f"tfmend {ours}{against}"
+    return f"terraform show -json {engine}; tfmend {ours}; {engine.seconds / ours.seconds:.1f} times faster{against}"
 
 
 def scale(options, scratch):
     recorded = make("record", scratch / "recorded")
     small, large = (make("repeat", scratch / str(times), recorded, times) for times in (10, 100))
-    show = lambda: once(["tofu", "show", "-json", "tfplan"], small)  # noqa: E731
-    engine, ours, larger = in_turn(options, show, analyze(small, 5000), analyze(large, 50_000))
+    show = partial(once, ["tofu", "show", "-json", "tfplan"], small)
+    (ours, larger), engine, against = compared(options, {"10,000": (small, 5000), "100,000": (large, 50_000)}, show)
     return (
         f"10,000: tofu show -json {engine}; tfmend {ours}; {engine.seconds / ours.seconds:.1f} times faster in "
         f"{ours.mebibytes / engine.mebibytes:.0%} of the memory\n"
-        f"  100,000: tfmend {larger}; {larger.seconds / ours.seconds:.1f} times slower than 10,000"
+        f"  100,000: tfmend {larger}; {larger.seconds / ours.seconds:.1f} times slower than 10,000{against}"
     )
 
 
-def _doubling(kind, size):
+def _doubling(kind, size, lost=None, evidence=SHOWN):
+    """Unless `lost` says otherwise, as many instances are lost as the incident is large."""
+
     def benchmark(options, scratch):
-        sizes = (size, 2 * size)
-        one, two = in_turn(options, *(analyze(make(kind, scratch / f"{kind}{n}", n), n, SHOWN) for n in sizes))
-        return f"{size:,}: {one}; {2 * size:,}: {two}; {two.seconds / one.seconds:.1f} times slower"
+        incidents = {f"{n:,}": (make(kind, scratch / f"{kind}{n}", n), lost or n, evidence) for n in (size, 2 * size)}
+        (one, two), _, against = compared(options, incidents)
+        return (
+            f"{size:,}: {one}; {2 * size:,}: {two}; {two.seconds / one.seconds:.1f} times slower in "
+            f"{two.mebibytes / one.mebibytes:.1f} times the memory{against}"
+        )
 
     return benchmark
 
@@ -131,6 +157,9 @@ BENCHMARKS = {
     "scale": scale,
     "fan-out": _doubling("fan", 5000),
     "chain": _doubling("chain", 2000),
+    "secrets": _doubling("secrets", 5000, lost=1),
+    "large-errors": _doubling("large_errors", 1250, lost=1),
+    "runs": _doubling("runs", 200, lost=20, evidence=UNPLANNED),
     "tree": tree,
     "first-run": first_run,
 }
@@ -141,6 +170,7 @@ def main():
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
     parser.add_argument("--plugins", type=Path, help="a filesystem mirror with the AWS provider of the fixtures")
     parser.add_argument("--tree", type=Path, help="a folder of real modules")
+    parser.add_argument("--against", type=os.path.abspath, metavar="TFMEND", help="another tfmend, to run in turn")
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
     os.environ.update(CHECKPOINT_DISABLE="1", AWS_EC2_METADATA_DISABLED="true", AWS_ENDPOINT_URL="http://127.0.0.1:9")
