@@ -65,3 +65,7 @@ def test_the_block_has_no_keys():
 def test_other_text_is_refused(text):
     with pytest.raises(ValueError, match="not a"):
         parse_address(text)
+
+
+def test_the_resource_prefix_is_optional():
+    assert parse_address("module.m.resource.a.b[0]") == Address("module.m", "a", "b", 0)

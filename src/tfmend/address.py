@@ -7,13 +7,16 @@ from typing import NamedTuple
 
 Key = int | str | None
 
-NAME = r"[^\W\d][\w-]*+"
+# HCL follows Unicode's ID_Start and ID_Continue, which hold marks that \w lacks. Listing them is slow to compile and
+# differs by Unicode version, so beyond ASCII a name takes all but the spaces, punctuation and frames found around one.
+_NOT_IN_NAME = r"\s\x00-,./:-@\[-^`{-\xa9\xab\xbb\u2000-\u203e\u2190-\u27bf\ud800-\udfff\ufeff\ufffd"
+NAME = rf"(?![\d-])[^{_NOT_IN_NAME}]++"
 QUOTED = r'"(?:[^"\\\n]++|\\.)*+"'
 _KEY = rf"\[(?:[0-9]{{1,18}}|{QUOTED})\]"
 _MODULES = rf"(?:module\.{NAME}(?:{_KEY})?\.)*+"
 ADDRESS = rf"{_MODULES}(?:(?:data|ephemeral)\.)?{NAME}\.{NAME}(?:{_KEY})?"
 
-_PARTS = re.compile(rf"({_MODULES})(?:(data|ephemeral)\.)?({NAME})\.({NAME})({_KEY})?")
+_PARTS = re.compile(rf"({_MODULES})(?:(data|ephemeral)\.|resource\.)?({NAME})\.({NAME})({_KEY})?")
 _CALL = re.compile(rf"module\.({NAME})({_KEY})?")
 _ESCAPE = re.compile(r"\\(?:u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)|\$\$\{|%%\{")
 _ESCAPED = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t", "${": "$${", "%{": "%%{"}
