@@ -4,7 +4,7 @@ import pytest
 
 from tfmend.address import parse_address
 from tfmend.evidence.config.model import Index, Location, Reference
-from tfmend.evidence.config.resources import parse_reference
+from tfmend.evidence.config.references import parse_reference
 from tfmend.sources.config import folder_config
 
 

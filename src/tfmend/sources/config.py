@@ -2,11 +2,9 @@
 
 import os
 import posixpath
-from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 
-import hcl2.parser
 import msgspec
 
 from tfmend.errors import TfmendError
@@ -22,13 +20,7 @@ class _Manifest(msgspec.Struct):
 
 
 def keep_grammar_cached() -> None:
-    """python-hcl2 caches its grammar beside its code; a read-only install would rebuild it on every run."""
-    shipped = hcl2.parser.PARSER_FILE
-    if not shipped.exists() and not os.access(shipped.parent, os.W_OK):
-        with suppress(OSError, RuntimeError):
-            folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tfmend")
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            hcl2.parser.PARSER_FILE = folder / "hcl2-grammar.bin"
+    """There is no grammar to cache any more."""
 
 
 def has_config(folder: Path) -> bool:
@@ -53,13 +45,21 @@ def folder_config(root: Path, engine: str) -> Config:
         calls, folders = queue.pop()
         modules[calls], sources = load(folders[-1])
         for name, source in sources.items():
-            local = isinstance(source, str) and source.startswith(("./", "../"))
-            folder = posixpath.normpath(f"{folders[-1]}/{source}") if local else installed.get((*calls, name))
+            folder = _local_folder(root, folders[-1], source) or installed.get((*calls, name))
             if folder and folder not in folders and has_config(root / folder):
                 queue.append(((*calls, name), (*folders, folder)))
             else:
                 unread[*calls, name] = f"module {'.'.join((*calls, name))} is not installed (run init)"
     return Config(str(root), modules, unread)
+
+
+def _local_folder(root: Path, caller: str, source: object) -> str | None:
+    path = source.replace("\\", "/") if isinstance(source, str) and source.isprintable() else ""
+    if not path.startswith(("./", "../")):
+        return None
+    folder = posixpath.normpath(f"{caller}/{path}")
+    # The engines follow a link first, so a linked module's `../` starts from where it really is.
+    return Path(os.path.relpath(os.path.realpath(root / folder), os.path.realpath(root))).as_posix()
 
 
 def _read_module(root: Path, engine: str, folder: str) -> tuple[Module, dict[str, object]]:

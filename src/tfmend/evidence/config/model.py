@@ -3,6 +3,8 @@
 from enum import Enum
 from typing import Any, NamedTuple
 
+EVERYTHING = "*"
+
 
 class Index(Enum):
     OWN_KEY = "each.key or count.index"
@@ -32,10 +34,15 @@ class Reference(NamedTuple):
 class ResourceBlock(NamedTuple):
     location: Location
     arguments: frozenset[str] = frozenset()
+    """The arguments that it sets and its nested blocks, among them the language's own, such as `count`."""
     triggers: tuple[Reference, ...] = ()
     trigger_location: Location | None = None
     prevent_destroy: bool = False
     has_destroy_provisioner: bool = False
+    ignored: frozenset[str] = frozenset()
+    """Attributes that ignore_changes names whole. For `all`, only EVERYTHING."""
+    partly_ignored: frozenset[str] = frozenset()
+    """Attributes of which it names only a nested part."""
 
 
 class Variable(NamedTuple):

@@ -18,7 +18,7 @@ from tfmend.evidence.config.syntax import Block, blocks_in
 from tfmend.evidence.values import HIDDEN
 from tfmend.text import decode
 
-SOURCE_FILE = re.compile(r"(?![.#])(.*)\.(tf|tofu)(\.json)?")
+SOURCE_FILE = re.compile(r"(?!\.)(.*)\.(tf|tofu)(\.json)?")
 Calls = tuple[str, ...]
 BlockKey = tuple[Calls, str, str]  # module calls, type, name
 
@@ -61,7 +61,9 @@ class Module:
         }
 
     def module_sources(self) -> dict[str, object]:
-        return {name: _literal(self.arguments(("module", name)).get("source", "")) for name in self.names("module")}
+        """HIDDEN for a source that is built from variables or locals, which only init works out."""
+        written = {name: self.arguments(("module", name)).get("source", "") for name in self.names("module")}
+        return {name: HIDDEN if "${" in text or "%{" in text else _literal(text) for name, text in written.items()}
 
     def arguments(self, labels: tuple[str, ...]) -> dict[str, str]:
         bodies = filter(None, (block.parse() for _, block in self.blocks[labels]))

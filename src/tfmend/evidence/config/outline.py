@@ -1,16 +1,18 @@
-"""Cutting an HCL file into its top-level blocks, so that only those that matter are parsed.
-
-python-hcl2 reads a few thousand lines a second and rejects the odd valid file. Cutting first keeps
-a large module quick, and keeps a rejection to one block.
-"""
+"""Cutting HCL into its arguments and blocks, one level at a time, so that only the blocks that matter are read."""
 
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-_IN_CODE = re.compile(r'"(?:[^"\\$%\n]++|\\.)*+"|["{}]|(?:#|//)[^\n]*|/\*|<<-?([^\W\d][\w-]*+)\r?\n')
-_IN_STRING = re.compile(r'\\.|\$\$\{|%%\{|[$%]\{|"')
-_WORD = re.compile(r"[\w-]+")
+from tfmend.address import NAME, QUOTED, unquote
+from tfmend.evidence.config.tokens import NEWLINE, UnbalancedError, tokens
+
+__all__ = ["Assignment", "Piece", "UnbalancedError", "outline", "statements"]
+
+_NAME = re.compile(NAME)
+_LABEL = re.compile(rf"{NAME}|{QUOTED}")
+_OPERATORS = frozenset(("+", "-", "*", "/", "%", "<", ">", "<=", ">=", "==", "!=", "!", "&", "|", "?", ":", "."))
+_NEVER_IN_A_VALUE = frozenset("=,;'`^~$@\\)]}")
 
 
 class Piece(NamedTuple):
@@ -18,49 +20,56 @@ class Piece(NamedTuple):
     """The block's type, then its labels."""
     line: int
     text: str
+    """With its braces."""
 
 
-class UnbalancedError(Exception):
-    def __init__(self, line: int) -> None:
-        self.line = line
+class Assignment(NamedTuple):
+    name: str
+    line: int
+    source: str
 
 
 def outline(text: str) -> Iterator[Piece]:
-    header: list[str] = []
-    position = header_from = counted = 0
-    line = 1
-    while match := _IN_CODE.search(text, position):
-        token = match[0]
-        if token == "}":
+    """A file's top-level blocks."""
+    return (each for each in statements(text) if isinstance(each, Piece))
+
+
+def statements(text: str, line: int = 1) -> Iterator[Piece | Assignment]:
+    """Raises UnbalancedError at anything that is neither an argument nor a block."""
+    counted = 0
+    for start, end, row in _rows(text, line):
+        line, counted = line + text.count("\n", counted, start[0]), start[0]
+        if len(row) > 2 and row[1] == "=" and _NAME.fullmatch(row[0]) and _is_value(row[2:]):
+            yield Assignment(row[0], line, text[start[2] : end])
+        elif len(row) > 1 and row[-1][0] == "{" and all(map(_LABEL.fullmatch, row[:-1])):
+            yield Piece(tuple(map(_label, row[:-1])), line, row[-1])
+        else:
             raise UnbalancedError(line)
-        if token in ('"', "{"):
-            line, counted = line + text.count("\n", counted, match.end()), match.end()
-        position = _end_of(text, match, line)
-        if token == "{":
-            yield Piece(
-                (*header, *_WORD.findall(text, header_from, match.start())), line, text[match.start() : position]
-            )
-            header, header_from = [], position
-        elif token[0] in "#/":
-            header += _WORD.findall(text, header_from, match.start())
-            header_from = position
 
 
-def _end_of(text: str, first: re.Match[str], line: int) -> int:
-    open_marks: list[str] = []
-    match: re.Match[str] | None = first
-    while match:
-        token, position = match[0], match.end()
-        if token == "}" or (token == '"' and open_marks[-1:] == ['"']):
-            open_marks.pop()
-        elif token in ('"', "{", "${", "%{"):
-            open_marks.append(token[-1])
-        elif token == "/*" or token.startswith("<<"):
-            closing = r"\*/" if token == "/*" else rf"^[ \t]*+{match[1]}[ \t\r]*+$"
-            if not (end := re.compile(closing, re.MULTILINE).search(text, position)):
-                break
-            position = end.end()
-        if not open_marks:
-            return position
-        match = (_IN_STRING if open_marks[-1] == '"' else _IN_CODE).search(text, position)
-    raise UnbalancedError(line)
+def _rows(text: str, first_line: int) -> Iterator[tuple[list[int], int, list[str]]]:
+    """For each statement: where its tokens start, where the last one ends, and the tokens."""
+    starts: list[int] = []
+    row: list[str] = []
+    for start, token in tokens(text + NEWLINE, first_line):
+        if token != NEWLINE:
+            starts.append(start)
+            row.append(token)
+        elif row:
+            yield starts, starts[-1] + len(row[-1]), row
+            starts, row = [], []
+
+
+def _is_value(row: list[str]) -> bool:
+    """Outside brackets, operands and operators take turns. An index or a call may follow an operand."""
+    after_operand = False
+    for token in row:
+        is_operand = token not in _OPERATORS
+        if token in _NEVER_IN_A_VALUE or (after_operand and is_operand and token[0] not in "[("):
+            return False
+        after_operand = is_operand or (token == "*" and not after_operand)  # the splat in `list.*`
+    return after_operand
+
+
+def _label(token: str) -> str:
+    return unquote(token) if "\\" in token else token.strip('"')

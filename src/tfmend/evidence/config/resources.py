@@ -1,23 +1,16 @@
 """From a parsed resource block to its triggers and lifecycle facts."""
 
-import re
 from collections.abc import Sequence
 
-from tfmend.address import NAME, QUOTED, unquote
-from tfmend.evidence.config.model import Index, Location, Reference, ResourceBlock
+from tfmend.evidence.config.model import EVERYTHING, Location, ResourceBlock
+from tfmend.evidence.config.references import Step, parse_path, parse_reference
 from tfmend.evidence.config.syntax import Argument, Block, Body
 
-_OWN_KEY = r"each\.key|count\.index"
-_STEP = re.compile(
-    rf"""\s*+(?: \.\s*+({NAME}) | \.([0-9]+)
-       | \[\s*+(?: ([0-9]+) | (?:{_OWN_KEY}|"\$\{{\s*+(?:{_OWN_KEY})\s*+\}}") | ({QUOTED}) )\s*+\] )""",
-    re.VERBOSE,
-)
-_START = re.compile(rf"({NAME})\s*+\.\s*+({NAME})")
+__all__ = ["parse_reference", "resource_block"]
 
 
 def resource_block(file: str, block: Block, overrides: Sequence[Block]) -> ResourceBlock | None:
-    """None when the block, or one of its triggers, cannot be read."""
+    """None when the block, or an item of its lifecycle lists, cannot be read."""
     body = block.parse()
     if body is None:
         return None
@@ -28,17 +21,40 @@ def resource_block(file: str, block: Block, overrides: Sequence[Block]) -> Resou
         if listed and listed.items is None:
             return None
         triggers = tuple(map(parse_reference, listed.items or ())) if listed else ()
+        ignored = _ignored_paths(bodies)
     except ValueError:
         return None
     lifecycle = _lifecycle(bodies)
+    wholly = frozenset(str(path[0]) for path in ignored if len(path) == 1)
     return ResourceBlock(
         location=Location(file, block.line),
-        arguments=frozenset(name for each in bodies for name in (*each.arguments, *dict(each.blocks))),
+        arguments=_arguments(bodies),
         triggers=triggers,
         trigger_location=Location(file, listed.line) if listed else None,
         prevent_destroy="prevent_destroy" in lifecycle and lifecycle["prevent_destroy"].source.strip('"') != "false",
         has_destroy_provisioner=_has_destroy_provisioner(bodies),
+        ignored=wholly,
+        partly_ignored=frozenset(str(path[0]) for path in ignored) - wholly,
     )
+
+
+def _arguments(bodies: Sequence[Body]) -> frozenset[str]:
+    """Null leaves an argument to the provider, as if it were not written."""
+    is_set: dict[str, bool] = {}
+    for body in bodies:
+        is_set |= {name: argument.source != "null" for name, argument in body.arguments.items()}
+        is_set |= {name: True for name, _ in body.blocks}
+    return frozenset(name for name in is_set if is_set[name])
+
+
+def _ignored_paths(bodies: Sequence[Body]) -> list[tuple[Step, ...]]:
+    """An override's list takes the place of the one before, unless it is empty. Nothing takes `all` back."""
+    written = [found for body in bodies if (found := _lifecycle([body]).get("ignore_changes"))]
+    if any(each.source.strip('"') == "all" for each in written):
+        return [(EVERYTHING,)]
+    if any(each.items is None for each in written):
+        raise ValueError("not a list")
+    return [parse_path(item) for item in next((each.items for each in reversed(written) if each.items), ())]
 
 
 def _has_destroy_provisioner(bodies: Sequence[Body]) -> bool:
@@ -53,28 +69,3 @@ def _lifecycle(bodies: Sequence[Body]) -> dict[str, Argument]:
 
 def _nested(body: Body, name: str) -> list[Body]:
     return [inner for inner_name, inner in body.blocks if inner_name == name]
-
-
-def parse_reference(source: str) -> Reference:
-    if source.startswith("${") and source.endswith("}"):  # as JSON syntax may write it
-        source = source[2:-1]
-    source = source.strip("() \t\r\n")
-    start = _START.match(source)
-    if not start:
-        raise ValueError("not a reference")
-    steps: list[str | int | Index] = []
-    dotted: list[bool] = []
-    keyed, position = False, start.end()
-    while position < len(source):
-        step = _STEP.match(source, position)
-        if not step:
-            raise ValueError("not a reference")
-        attribute, dotted_number, number, quoted = step.groups()
-        dotted.append(bool(attribute))
-        keyed |= not steps and not attribute
-        if digits := dotted_number or number:
-            steps.append(int(digits))
-        else:
-            steps.append(attribute or (unquote(quoted) if quoted else Index.OWN_KEY))
-        position = step.end()
-    return Reference(start[1], start[2], steps[0] if keyed else None, tuple(steps[keyed:]), tuple(dotted[keyed + 1 :]))

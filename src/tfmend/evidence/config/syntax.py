@@ -2,13 +2,18 @@
 
 import json
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from hcl2.parser import parser
-from lark.exceptions import LarkError
+from tfmend.evidence.config.outline import Assignment, outline, statements
+from tfmend.evidence.config.tokens import NEWLINE, tokens
 
-from tfmend.evidence.config.outline import outline
+MAX_BLOCK_NESTING = 100
+
+# Without a provider's schema, JSON tells a block from a map only by these names. With how many labels each has.
+_JSON_BLOCKS = {"lifecycle": 0, "_": 0, "provisioner": 1, "dynamic": 1}
+_JSON_COMMENT = "//"
 
 
 class Argument(NamedTuple):
@@ -42,37 +47,43 @@ def blocks_in(file_name: str, text: str) -> list[Block]:
 
 
 def _parse_hcl(body: str, first_line: int) -> Body | None:
-    text = f"block {body}\n"
     try:
-        block = next(_children(parser().parse(text).children[0], "block"))
-        return _hcl_body(block, text, first_line - 1)
-    except (LarkError, RecursionError):  # its message quotes the source, which may hold a secret
+        return _hcl_body(body, first_line, MAX_BLOCK_NESTING)
+    except ValueError:
         return None
 
 
-def _children(tree: Any, *kinds: str) -> Iterator[Any]:
-    return (child for child in tree.children if getattr(child, "data", None) in kinds)
-
-
-def _hcl_body(block: Any, text: str, line_offset: int) -> Body:
-    def source(tree: Any) -> str:
-        return text[tree.meta.start_pos : tree.meta.end_pos].strip()
-
+def _hcl_body(text: str, line: int, depth_left: int) -> Body:
+    if not depth_left:
+        raise ValueError("nested too deeply")
     body = Body({}, [])
-    for child in _children(next(_children(block, "body")), "attribute", "block"):
-        name = source(child.children[0])
-        if child.data == "block":
-            if name == "dynamic":
-                name = source(child.children[1]).strip('"')
-            body.blocks.append((name, _hcl_body(child, text, line_offset)))
-            continue
-        value = child.children[-1]
-        items = None
-        for listed in _children(value, "tuple"):
-            parts = (part for part in listed.children if getattr(part, "data", "") not in ("", "new_line_or_comment"))
-            items = tuple(map(source, parts))
-        body.arguments[name] = Argument(child.meta.line + line_offset, source(value), items)
+    for each in statements(text[1:-1], line):
+        if isinstance(each, Assignment):
+            body.arguments[each.name] = Argument(each.line, each.source, _items(each.source))
+        else:
+            _add_block(body, each.labels, _hcl_body(each.text, each.line, depth_left - 1))
     return body
+
+
+def _add_block(body: Body, labels: tuple[str, ...], inner: Body) -> None:
+    if labels[0] == "_":  # it escapes arguments that are named like the language's own
+        body.arguments.update(inner.arguments | body.arguments)
+        body.blocks.extend(inner.blocks)
+    else:
+        body.blocks.append((labels[-1] if labels[0] == "dynamic" else labels[0], inner))
+
+
+def _items(source: str) -> tuple[str, ...] | None:
+    if source[0] != "[" or next(tokens(source))[1] != source:
+        return None
+    inner = source[1:-1]
+    spans: list[list[int]] = [[]]
+    for start, token in tokens(inner):
+        if token == ",":
+            spans.append([])
+        elif token != NEWLINE:
+            spans[-1] += start, start + len(token)
+    return tuple(inner[span[0] : span[-1]] for span in spans if span)
 
 
 def _objects(value: Any) -> list[dict[str, Any]]:
@@ -109,24 +120,28 @@ def _merge_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _key_lines(text: str) -> dict[str, list[int]]:
     lines: dict[str, list[int]] = {}
     for number, line in enumerate(text.split("\n"), 1):
-        for key in re.findall(r'"([\w-]++)"\s*+:', line):
+        for key in re.findall(r'"([^"\\]++)"\s*+:', line):
             lines.setdefault(key, []).append(number)
     return lines
 
 
 def _line_of(lines: dict[str, list[int]], key: str, start: int) -> int:
-    return next((line for line in lines.get(key, ()) if line >= start), start)
+    found = lines.get(key, [])
+    index = bisect_left(found, start)
+    return found[index] if index < len(found) else start
 
 
 def _json_body(item: dict[str, Any], lines: dict[str, list[int]], start: int) -> Body:
     body = Body({}, [])
     for name, value in item.items():
-        if name in ("lifecycle", "provisioner"):
-            inner = _objects(value)
-            if name == "provisioner":
-                inner = [each for typed in inner for settings in typed.values() for each in _objects(settings)]
-            body.blocks.extend((name, _json_body(each, lines, start)) for each in inner)
-        else:
+        if name in _JSON_BLOCKS:
+            labelled = (
+                [pair for each in _objects(value) for pair in each.items()] if _JSON_BLOCKS[name] else [(name, value)]
+            )
+            for label, inner in labelled:
+                for each in _objects(inner):
+                    _add_block(body, (name, label), _json_body(each, lines, start))
+        elif name != _JSON_COMMENT:
             items = tuple(map(str, value)) if isinstance(value, list) else None
             body.arguments[name] = Argument(_line_of(lines, name, start), json.dumps(value), items)
     return body

@@ -1,0 +1,85 @@
+"""HCL as a row of tokens, in which a string, a heredoc or a pair of brackets with all that it holds is one.
+
+Expressions are never evaluated, so only where each ends matters. No new operator or function can make one unreadable.
+"""
+
+import re
+from collections.abc import Iterator
+
+from tfmend.address import NAME
+
+NEWLINE = "\n"
+
+_PLAIN_STRING = r'"(?:[^"\\$%\n]++|\\.)*+"'
+_HEREDOC = rf"<<-?{NAME}\r?\n"
+_OPENER = rf'"|/\*|{_HEREDOC}'
+_COMMENT = r"(?:#|//)[^\n]*+"
+_TOKEN = re.compile(
+    rf"(?:[^\S\n]++|{_COMMENT})*+"
+    rf"(?:(?P<whole>\n|{NAME}|{_PLAIN_STRING}|[0-9]++(?:[eE][+-]?[0-9]++)?|[=!<>]=)"
+    rf"|(?P<opener>{_OPENER}|[(\[{{])|(?P<other>.)|\Z)"
+)
+
+
+def _next_in_code(brackets: str) -> re.Pattern[str]:
+    passed = rf'[^"#/<{brackets}]++|{_PLAIN_STRING}|{_COMMENT}|/(?!\*)|(?!{_HEREDOC})<'
+    return re.compile(rf"(?:{passed})*+(?P<mark>{_OPENER}|[{brackets}]|\Z)")
+
+
+# What to stop at, by the mark that will close the innermost open thing. Inside braces other brackets are passed over,
+# which is quick and keeps a stray one from spoiling more than its block.
+_INSIDE = {
+    "}": _next_in_code("{}"),
+    "]": _next_in_code(r"{}\[\]"),
+    ")": _next_in_code("{}()"),
+    '"': re.compile(r'(?P<mark>\\.|\$\$\{|%%\{|[$%]\{|["\n])'),
+    "*/": re.compile(r"(?P<mark>\*/)"),
+}
+_IN_HEREDOC = re.compile(rf"(?P<mark>\$\$\{{|%%\{{|[$%]\{{|^[^\S\n]*+{NAME}[^\S\n]*+$)", re.MULTILINE)
+_CLOSERS = {"{": "}", "${": "}", "%{": "}", "[": "]", "(": ")", '"': '"', "/*": "*/"}
+
+
+class UnbalancedError(ValueError):
+    """It never quotes the source, which may hold a secret."""
+
+    def __init__(self, line: int) -> None:
+        self.line = line
+
+
+def tokens(text: str, first_line: int = 1) -> Iterator[tuple[int, str]]:
+    """(offset, token), without spaces and comments."""
+    position = 0
+    while (match := _TOKEN.match(text, position)) and (kind := match.lastgroup):
+        start, position = match.span(kind)
+        if kind == "opener":
+            position = _end_of(text, _closer(match[kind]), position)
+            if not position:
+                raise UnbalancedError(first_line + text.count("\n", 0, start))
+            if match[kind] == "/*":
+                continue
+        yield start, text[start:position]
+
+
+def words(text: str) -> list[str]:
+    """The tokens of an expression, where a newline means nothing."""
+    return [token for _, token in tokens(text) if token != NEWLINE]
+
+
+def _end_of(text: str, closer: str, position: int) -> int:
+    """Where the thing that is open at `position` ends, or 0 if it does not. A heredoc's closer is its marker."""
+    closers = [closer]
+    while match := _INSIDE.get(closers[-1], _IN_HEREDOC).search(text, position):
+        mark, position = match["mark"], match.end()
+        if mark.strip() == closers[-1]:
+            closers.pop()
+            if not closers:
+                return position
+        elif mark in _CLOSERS or mark.startswith("<<"):
+            closers.append(_closer(mark))
+        elif mark in ("}", NEWLINE, ""):
+            break
+    return 0
+
+
+def _closer(opener: str) -> str:
+    return _CLOSERS.get(opener) or opener.lstrip("<-").rstrip()
