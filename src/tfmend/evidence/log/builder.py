@@ -1,16 +1,18 @@
 """Collecting events into runs. The text and -json readers both report here."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
 from tfmend.address import Address
 from tfmend.evidence.engines import EngineVersion
 from tfmend.evidence.log.model import PROVISIONER_ERROR, Diagnostic, Ending, Operation, Run, Verb
-from tfmend.evidence.plan.model import CREATING, Action, Change, Coverage, Plan
+from tfmend.evidence.log.prose import Signs, signs_in
+from tfmend.evidence.log.wholeness import Counts, apply_adds_up, errors_add_up, plan_adds_up
+from tfmend.evidence.plan.model import Action, Change, Coverage, Plan
 
 SUPPRESSED = "(output suppressed due to"
-_TARGET_WARNINGS = ("Resource targeting is in effect", "Applied changes may be incomplete")
 
 
 class _OpenRun:
@@ -21,15 +23,47 @@ class _OpenRun:
         self.deposed: dict[Address, frozenset[str]] = {}
         self.refreshed: dict[Address, str | None] = {}
         self.spoke_openly: dict[Address, bool] = {}
+        self.refreshed_twice: set[Address] = set()
+        self.shown: Counter[Action] = Counter()
+        self.deletes_without_reason: set[Address] = set()
+        self.prose: list[str] = []
         self.plan_ended = False
-        self.planned_additions: int | None = None
-        self.added: int | None = None
+        self.planned: Counts | None = None
+        self.done: Counts | None = None
         self.interrupts = 0
         self.targeted = self.has_holes = self.only_planned = self.is_json = False
+        self.starts_midway = self.plan_has_holes = self.other_mode = False
 
     @property
     def ended(self) -> bool:
-        return bool(self.errors) or self.added is not None
+        return bool(self.errors) or self.done is not None
+
+    @property
+    def plan_is_whole(self) -> bool:
+        if self.plan_ended:
+            return self.planned is not None and plan_adds_up(self.planned, self.shown)
+        # A saved plan's replay in a -json apply has no summary, but the engine only starts once it is printed.
+        return self.is_json and bool(self.operations) and not (self.starts_midway or self.plan_has_holes)
+
+    @property
+    def lacks_lines(self) -> bool:
+        if self.has_holes or (self.starts_midway and self.changes is None and not self.refreshed):
+            return True
+        if self.errors:
+            return not errors_add_up(list(self.errors.values()), self.operations, self.interrupts > 0)
+        return self.done is not None and not apply_adds_up(self.done, self.operations)
+
+    @property
+    def plans_to_destroy(self) -> bool:
+        """Nothing names the mode, but a plain plan gives a reason for each delete of an object that is not deposed."""
+        unexplained = self.deletes_without_reason
+        if self.is_json:  # where a deposed object shows only as a second refresh
+            unexplained = (unexplained & self.refreshed.keys()) - self.refreshed_twice
+        return bool(unexplained) and self.plan_ended and self.shown.keys() == {Action.DELETE}
+
+    def damaged(self) -> None:
+        self.has_holes = True
+        self.plan_has_holes |= not self.operations
 
 
 class RunBuilder:
@@ -37,6 +71,7 @@ class RunBuilder:
         self.source = source
         self.engine = EngineVersion()
         self.via_terragrunt = False
+        self.stream_began = False
         self._runs = [_OpenRun()]
 
     @property
@@ -52,12 +87,17 @@ class RunBuilder:
             self.new_run()
         return self.run
 
-    def planned(self, address: Address, change: Change, deposed_key: str | None = None) -> None:
+    def planned(
+        self, address: Address, change: Change, deposed_key: str | None = None, has_reason: bool = True
+    ) -> None:
         run = self.planning()
         if run.changes is None:
             run.changes = {}
         if address.mode != "managed":
             return
+        run.shown[change.action] += 1
+        if change.action is Action.DELETE and deposed_key is None and not has_reason:
+            run.deletes_without_reason.add(address)
         if deposed_key is None and address in run.changes:
             # A -json log does not mark deposed objects; one shows as a second entry, a delete.
             if change.action is not Action.DELETE:
@@ -68,9 +108,17 @@ class RunBuilder:
         else:
             run.deposed[address] = run.deposed.get(address, frozenset()) | {deposed_key}
 
-    def plan_ended(self, additions: int) -> None:
+    def refreshing_unmarked(self, address: Address, id_: str | None) -> None:
+        """When a -json log refreshes an address twice, one object is deposed, but which is not said."""
+        run = self.planning()
+        if address in run.refreshed:
+            run.refreshed_twice.add(address)
+        run.refreshed[address] = None if address in run.refreshed else id_
+
+    def plan_ended(self, summary: Counts | None) -> None:
+        """None for a summary that is cut."""
         run = self.run if self.run.is_json else self.planning()
-        run.changes, run.plan_ended, run.planned_additions = run.changes or {}, True, additions
+        run.changes, run.plan_ended, run.planned = run.changes or {}, True, summary
 
     def started(self, address: Address, verb: Verb, id_: str | None, deposed: bool = False) -> None:
         earlier = self.run.operations.get(address, ())
@@ -97,7 +145,7 @@ class RunBuilder:
         self.run.spoke_openly[address] = self.run.spoke_openly.get(address, True) and SUPPRESSED not in text
 
     def warning(self, summary: str) -> None:
-        self.run.targeted |= summary.startswith(_TARGET_WARNINGS)
+        self.run.targeted |= signs_in([summary]).targeting
 
     def error(self, error: Diagnostic) -> None:
         if error.summary.endswith(PROVISIONER_ERROR) and not (
@@ -111,52 +159,52 @@ class RunBuilder:
         # Wrappers repeat errors, and what follows the repeat differs.
         self.run.errors.setdefault((error.summary, error.address, error.location, error.detail[:20]), error)
 
-    def completed(self, added: int) -> None:
+    def completed(self, summary: Counts, destroy_mode: bool = False) -> None:
         if self.run.ended:
             self.new_run()
-        self.run.added = added
+        self.run.done = summary
+        self.run.other_mode |= destroy_mode
 
     def runs(self) -> Iterator[Run]:
+        signs = [signs_in(each.prose) for each in self._runs]
+        # A mention that was not understood cannot be placed in one run either.
+        unread_triggers = any(own.trigger for own in signs)
         previous = None
-        for each in self._runs:
-            ending = Ending.FAILED if each.errors else Ending.NONE if each.added is None else Ending.COMPLETE
-            run = Run(
-                source=self.source,
-                operations=each.operations,
-                errors=tuple(each.errors.values()),
-                ending=ending,
-                plan=self._plan(each),
-                refreshed=each.refreshed,
-                added=each.added,
-                interrupts=each.interrupts,
-                targeted=each.targeted,
-                has_holes=each.has_holes or _lacks_creates(each),
-                only_planned=each.only_planned,
-                engine=self.engine,
-                via_terragrunt=self.via_terragrunt,
-            )
+        for each, own in zip(self._runs, signs, strict=True):
+            run = self._closed(each, own, unread_triggers)
             if (run.applied or run.plan or run.refreshed) and not _repeats(run, previous):
                 yield run
                 previous = run
 
-    def _plan(self, run: _OpenRun) -> Plan | None:
+    def _closed(self, run: _OpenRun, signs: Signs, unread_triggers: bool) -> Run:
+        targeted = run.targeted or signs.targeting
+        return Run(
+            source=self.source,
+            operations=run.operations,
+            errors=tuple(run.errors.values()),
+            ending=Ending.FAILED if run.errors else Ending.NONE if run.done is None else Ending.COMPLETE,
+            plan=self._plan(run, targeted),
+            refreshed=run.refreshed,
+            added=None if run.done is None else run.done.add,
+            interrupts=run.interrupts,
+            targeted=targeted,
+            has_holes=run.lacks_lines or signs.progress,
+            only_planned=run.only_planned,
+            engine=self.engine,
+            via_terragrunt=self.via_terragrunt,
+            unread_triggers=unread_triggers,
+            plain=not (run.other_mode or signs.other_mode or run.plans_to_destroy),
+        )
+
+    def _plan(self, run: _OpenRun, targeted: bool) -> Plan | None:
         if run.changes is None:
             return None
-        additions = sum(change.action in CREATING for change in run.changes.values())
-        # A saved plan's replay in a -json apply has no summary, but the engine only starts once it is printed.
-        whole = run.planned_additions == additions or (run.is_json and not run.plan_ended and bool(run.operations))
-        coverage = Coverage.FRAGMENT if not whole else Coverage.TARGETED if run.targeted else Coverage.WHOLE
+        coverage = Coverage.FRAGMENT if not run.plan_is_whole else Coverage.TARGETED if targeted else Coverage.WHOLE
         changes = {
             address: change if change.before_id else change._replace(before_id=run.refreshed.get(address))
             for address, change in run.changes.items()
         }
         return Plan(self.source, changes, coverage, lists_no_ops=False, deposed=run.deposed, engine=self.engine)
-
-
-def _lacks_creates(run: _OpenRun) -> bool:
-    """The summary counts creates that the lines above it may have lost."""
-    shown = sum(each.verb is Verb.CREATE and each.finished for ops in run.operations.values() for each in ops)
-    return bool(run.operations) and (run.added or 0) > shown
 
 
 def _repeats(run: Run, previous: Run | None) -> bool:
@@ -174,7 +222,7 @@ def join_runs(runs: list[Run]) -> list[Run]:
         if last and last.plan and not last.applied and not run.refreshed and _carries_out(run, last.plan):
             joined[-1] = _with_plan(run, last, last.plan)
         elif last and last.ending is Ending.NONE and not run.operations and not run.plan and _errors_of(run, last):
-            joined[-1] = replace(last, errors=run.errors, ending=Ending.FAILED)
+            joined[-1] = _with_errors(last, run)
         elif not _repeats(run, last):
             joined.append(run)
     return joined
@@ -189,6 +237,18 @@ def _with_plan(run: Run, planning: Run, plan: Plan) -> Run:
         refreshed=planning.refreshed,
         targeted=run.targeted or planning.targeted,
         engine=run.engine.filled_from(planning.engine),
+        unread_triggers=run.unread_triggers or planning.unread_triggers,
+        plain=run.plain and planning.plain,
+    )
+
+
+def _with_errors(run: Run, stderr: Run) -> Run:
+    return replace(
+        run,
+        errors=stderr.errors,
+        ending=Ending.FAILED,
+        has_holes=run.has_holes or not errors_add_up(stderr.errors, run.operations, run.interrupts > 0),
+        unread_triggers=run.unread_triggers or stderr.unread_triggers,
     )
 
 

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from typing import NamedTuple
 
 from tfmend.address import ADDRESS, Address, parse_address
 from tfmend.evidence.config.model import Location
@@ -13,13 +14,41 @@ _WITH = re.compile(rf"with (?:({ADDRESS})|\S{{0,300}}provider\[.{{0,300}}),$")
 _ON = re.compile(r"on (.{1,500}?) line ([0-9]{1,9})(?:, in .*)?:$")
 _SNIPPET = re.compile(r"[0-9]+:(?: |$)|[├│]|\(source code not available\)")
 _STATE_DUMP = re.compile(r'\{\s*+\\?"version\\?":\s*+4\b')
+_GLUED = "\x01"
+HEADING = re.compile(rf"({_GLUED})?( *+)(?:(│)( *+))?(Error|Warning): (.*)")
+
+
+def with_layout(line: str, margin: str, after_text: bool) -> str:
+    """Unwrapping drops indentation and blank lines. On an `Error:` line they tell a heading from an error's text."""
+    indentation = margin[len(margin.rstrip()) :].expandtabs()
+    return _GLUED * after_text + " " * len(indentation) + line
+
+
+def without_layout(line: str) -> str:
+    return line.lstrip(_GLUED + " ")
+
+
+class Heading(NamedTuple):
+    is_error: bool
+    summary: str
+    framed: bool
+    indentation: int
+    glued: bool
+    """No blank line is above it."""
+
+    @classmethod
+    def of(cls, match: re.Match[str]) -> "Heading":
+        glued, margin, bar, gap, severity, summary = match.groups()
+        return cls(severity == "Error", summary, bool(bar), len(gap if bar else margin), bool(glued))
 
 
 class PrintedDiagnostic:
-    def __init__(self, is_error: bool, summary: str, framed: bool) -> None:
-        self.is_error = is_error
-        self.summary = summary
-        self.framed = framed
+    def __init__(self, heading: Heading, frame_opened: bool = False) -> None:
+        self.is_error = heading.is_error
+        self.summary = heading.summary
+        self.framed = heading.framed
+        self._heading = heading
+        self._frame_opened = frame_opened
         self.quotes_output = False
         """The provisioner's own output has begun."""
         self.sealed = False
@@ -34,12 +63,30 @@ class PrintedDiagnostic:
     def is_provisioner_error(self) -> bool:
         return self.summary.endswith(PROVISIONER_ERROR)
 
-    def feed(self, line: str) -> None:
+    def holds(self, other: Heading) -> bool:
+        """Whether what looks like the next error's heading is a line of this error's text."""
+        if not (self.is_error and other.is_error) or self.sealed or self.framed != other.framed:
+            return False
+        if other.indentation >= self._heading.indentation + 2:
+            return True
+        # The engines close a frame before the next error, and with no frames they put a blank line above each.
+        return self._frame_opened if self.framed else other.glued and not self._heading.glued
+
+    def is_second_place(self, line: str) -> bool:
+        """An error has one place, so another shows that the next error has begun."""
+        line = line.removeprefix("│").strip()
+        return bool(self._location and (_WITH.match(line) or _ON.match(line)))
+
+    def take_back(self) -> None:
+        del self._detail[-1:]
+
+    def feed(self, line: str) -> bool:
+        """Whether the line is prose, as opposed to source, values or a provisioner's own words."""
         # A pasted error often lacks the bar on its first line.
         self.framed |= line.startswith("│") and not self._location
         line = line.removeprefix("│").strip() if self.framed else line
         if not line or self.sealed or (self._in_snippet and _SNIPPET.match(line)):
-            return  # the snippet is source and values: never a cause, and possibly a secret
+            return False  # the snippet is source and values: never a cause, and possibly a secret
         self._in_snippet = False
         if not self._location and (subject := _WITH.match(line)):
             with suppress(ValueError):
@@ -50,6 +97,7 @@ class PrintedDiagnostic:
             self._detail.append(line)
             self._size += len(line)
         self.quotes_output |= "Output:" in line
+        return not self.is_provisioner_error
 
     def diagnostic(self) -> Diagnostic:
         return Diagnostic(_tidy(self.summary), _tidy(" ".join(self._detail)), self._address, self._location)

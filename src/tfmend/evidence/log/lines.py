@@ -5,10 +5,11 @@ import re
 from tfmend.address import ADDRESS, Address, parse_address
 from tfmend.evidence.engines import TERRAFORM, TOFU, EngineVersion
 from tfmend.evidence.log.builder import SUPPRESSED, RunBuilder
-from tfmend.evidence.log.diagnostic import PrintedDiagnostic
+from tfmend.evidence.log.diagnostic import HEADING, Heading, PrintedDiagnostic, without_layout
 from tfmend.evidence.log.model import ENGINE_CRASH, Diagnostic, Run, Verb
 from tfmend.evidence.log.stream import read_message
 from tfmend.evidence.log.unwrap import BREAK, TERRAGRUNT_SIGN
+from tfmend.evidence.log.wholeness import Counts
 from tfmend.evidence.plan.printed import HEADER, PrintedChange
 from tfmend.evidence.values import is_masked
 
@@ -25,11 +26,12 @@ _VERBS = {
     **dict.fromkeys(("Destroying", "Still destroying", "Destruction"), Verb.DELETE),
 }
 _ELAPSED = re.compile(r"([0-9hms]{1,20}) elapsed\]")
-_DIAGNOSTIC = re.compile(r"(│ *+)?(Error|Warning): (.*)")
+_COUNT = re.compile(r"\b([0-9]{1,9}) (?:to )?(add|change|destroy)")
+_CUT_START = re.compile(r'(?:[^\[]*+|(?>.*?\[id=).*+)(?<=\])$|(?:.*after )?[0-9hms]{1,20}s$|.*"type":"\w{1,40}"\}$')
 _MILESTONE = re.compile(
     r"""(?:Apply|Destroy)\ complete!\ Resources:\ (?P<complete>.*)
-    | Plan:\ (?:\d+\ to\ import,\ )?(?P<additions>\d{1,9})\ to\ add
-    | (?P<unchanged>No\ changes\.)
+    | Plan:\ (?P<planned>\d{1,9}\ to\ (?:import|add).*)
+    | (?P<unchanged>No\ changes\.|This\ is\ a\ refresh-only\ plan)
     | (?P<interrupt>Interrupt\ received\.|Two\ interrupts\ received)
     | (?P<unapplied>Saved\ the\ plan\ to:|Note:\ You\ didn't\ use\ the\ -out|Apply\ cancelled\.)
     | (?P<engine>Terraform|OpenTofu)\ (?:v(?P<version>\d[\w.-]*)$|used\ the\ selected|will\ perform|has\ been\ succ)
@@ -48,9 +50,9 @@ def read_lines(source: str, lines: list[str]) -> list[Run]:
         try:
             reader.feed(line)
         except (ValueError, RecursionError):
-            reader.builder.run.has_holes = True
-    reader.close_diagnostic()
-    reader.close_change()
+            reader.builder.run.damaged()
+            reader.builder.run.prose.append(line)
+    reader.finish()
     return list(reader.builder.runs())
 
 
@@ -60,37 +62,69 @@ class _Reader:
         self.diagnostic: PrintedDiagnostic | None = None
         self.change: PrintedChange | None = None
         self.in_output_heredoc = False
+        self.heredoc: list[str] = []
         self.provisioner_output: dict[str, list[str]] = {}
         self.said_by_provisioners: str | None = None
+        self.previous = ""
+        self.held_heading: Heading | None = None
 
     def feed(self, line: str) -> None:
         if line == TERRAGRUNT_SIGN:
             self.builder.via_terragrunt = True
-        elif self.change and self.change.in_heredoc:
-            self.change.feed(line)
-        elif self.in_output_heredoc:
-            self.in_output_heredoc = not line.startswith("EOT")
-        elif line == BREAK and self.diagnostic and self.diagnostic.quotes_output and self._logged_output():
-            self.diagnostic.sealed = True  # the provisioner may have printed that line, and go on
+            return
+        if self.in_output_heredoc or (self.change and self.change.in_heredoc):
+            self._heredoc_line(line)
         elif line in (BREAK, "╷", "╵"):
-            self.close_diagnostic()
-        elif self.diagnostic and self._continues_diagnostic(self.diagnostic, line):
-            self.diagnostic.feed(line)
-        elif not self._engine_line(line):
+            self._boundary(line)
+        elif not (self.diagnostic and self._diagnostic_line(self.diagnostic, line)) and not self._engine_line(line):
             self._other_line(line)
+        self.previous = line
 
-    def _continues_diagnostic(self, diagnostic: PrintedDiagnostic, line: str) -> bool:
+    def finish(self) -> None:
+        self._close()
+        self.builder.run.prose += self.heredoc  # it never ended, so it may have swallowed the engine's own lines
+
+    def _heredoc_line(self, line: str) -> None:
+        self.heredoc.append(line)
+        if self.change and self.change.in_heredoc:
+            self.change.feed(line)
+        else:
+            self.in_output_heredoc = not line.startswith("EOT")
+        if not (self.in_output_heredoc or (self.change and self.change.in_heredoc)):
+            self.heredoc.clear()
+
+    def _boundary(self, line: str) -> None:
+        if line == BREAK and self.diagnostic and self.diagnostic.quotes_output and self._logged_output():
+            self.diagnostic.sealed = True  # the provisioner may have printed that line, and go on
+        else:
+            self.close_diagnostic()
+
+    def _diagnostic_line(self, diagnostic: PrintedDiagnostic, line: str) -> bool:
+        held, self.held_heading = self.held_heading, None
+        if held and diagnostic.is_second_place(line):
+            diagnostic.take_back()
+            self.close_diagnostic()
+            diagnostic = self.diagnostic = PrintedDiagnostic(held)
+        match = HEADING.match(line)
+        line = without_layout(line) if match else line
+        if not self._continues_diagnostic(diagnostic, line, bool(match)):
+            if not (match and diagnostic.holds(heading := Heading.of(match))):
+                return False
+            self.held_heading = heading
+        diagnostic.feed(line)
+        return True
+
+    def _continues_diagnostic(self, diagnostic: PrintedDiagnostic, line: str, is_heading: bool) -> bool:
         """Without a frame, a provisioner's error quotes output that can look like the engine's own lines."""
-        header = _DIAGNOSTIC.match(line)
         if diagnostic.framed:
-            return line.startswith("│") and not (header and not diagnostic.is_provisioner_error)
+            return line.startswith("│") and not (is_heading and not diagnostic.is_provisioner_error)
         if not diagnostic.is_provisioner_error or not (
-            header or _PROGRESS.match(line) or _MILESTONE.match(line) or HEADER.match(line)
+            is_heading or _PROGRESS.match(line) or _MILESTONE.match(line) or HEADER.match(line)
         ):
             return False
         if diagnostic.quotes_output and (said := self._logged_output()):
             return "".join(line.split()) in said
-        return not header and "Refreshing state..." not in line
+        return not is_heading and "Refreshing state..." not in line
 
     def _logged_output(self) -> str:
         """All that provisioners have said, without spaces. Empty if the log hides any of it."""
@@ -105,9 +139,11 @@ class _Reader:
         if header := HEADER.match(line):
             self._close()
             self.change = PrintedChange(header)
-        elif start := _DIAGNOSTIC.match(line):
+        elif start := HEADING.match(line):
             self._close()
-            self.diagnostic = PrintedDiagnostic(start[2] == "Error", start[3], framed=bool(start[1]))
+            self.diagnostic = PrintedDiagnostic(Heading.of(start), frame_opened=self.previous == "╷")
+            if not self.diagnostic.is_error:
+                self.builder.run.prose.append(self.diagnostic.summary)  # a wrapped one goes on below
         elif (milestone := _MILESTONE.match(line)) and not (self.change and milestone["hole"]):
             self._close()
             self._milestone(milestone, line)
@@ -116,16 +152,22 @@ class _Reader:
         return True
 
     def _other_line(self, line: str) -> None:
+        run = self.builder.run
         if self.change:
             self.change.feed(line)
+            if " = " not in line:  # a value may say anything
+                run.prose.append(line)
             if self.change.closed:
                 self.close_change()
         elif self.diagnostic and not self.diagnostic.framed:
-            self.diagnostic.feed(line)
+            if self.diagnostic.feed(line):
+                run.prose.append(line)
         elif line.endswith(("<<EOT", "<<-EOT")):
             self.in_output_heredoc = True
-        elif LOST_PROGRESS.search(line):  # masked, wrapped, or behind a prefix that is not known
-            self.builder.run.has_holes = True
+        else:
+            run.prose.append(line)
+            run.starts_midway |= not self.previous and bool(_CUT_START.match(line))
+            run.has_holes |= bool(LOST_PROGRESS.search(line))  # masked, wrapped, or behind a prefix that is not known
 
     def _progress(self, match: re.Match[str]) -> bool:
         subject, tag, doing, done, duration, rest = match.groups()
@@ -136,7 +178,7 @@ class _Reader:
             self.builder.provisioner_said(parse_address(subject), rest)
             return True
         if not doing and not done:
-            self.builder.run.has_holes |= rest.startswith(("Creat", "Modif", "Destr"))
+            self.builder.run.has_holes |= bool(rest) and any(word.startswith(rest[:5]) for word in _VERBS)
             return False
         self._close()
         address = parse_address(subject)
@@ -148,6 +190,7 @@ class _Reader:
         # A "Still" line shortens the id, and a CI system masks what it takes for a secret.
         whole = rest.startswith(" [id=") and rest.endswith("]") and not is_masked(rest) and "..." not in rest
         id_ = rest[5:-1] if whole else None
+        self.builder.run.has_holes |= rest.startswith(" [") and "]" not in rest
         if done:
             self.builder.advanced(address, _VERBS[done], _seconds(duration), True, id_)
         elif doing.startswith("Still"):
@@ -165,12 +208,15 @@ class _Reader:
         if match["json"]:
             read_message(line, builder)
         elif match["complete"] is not None:
-            added = re.search(r"\b([0-9]{1,9}) added", line[:200])
-            if added or line.endswith("destroyed."):
-                builder.completed(int(added[1]) if added else 0)
-        elif match["additions"] or match["unchanged"]:
-            builder.plan_ended(int(match["additions"] or 0))
-            builder.run.targeted |= "still matches" in line  # a refresh-only plan leaves every change out
+            if "add" in (counts := _counts(line)) or line.endswith("destroyed."):
+                builder.completed(Counts(**counts), destroy_mode=line.startswith("Destroy"))
+        elif match["planned"]:
+            builder.plan_ended(Counts(**counts) if "destroy" in (counts := _counts(line)) else None)
+        elif match["unchanged"]:
+            builder.plan_ended(Counts())
+            builder.run.prose.append(line)
+            # A refresh-only plan leaves every change out.
+            builder.run.targeted |= "still matches" in line or line.startswith("This")
         else:
             self._notice(match, line)
 
@@ -186,7 +232,7 @@ class _Reader:
         elif match["setup"]:
             builder.planning()
         elif match["hole"]:
-            builder.run.has_holes = True
+            builder.run.damaged()
         elif match["crash"]:
             builder.error(Diagnostic(ENGINE_CRASH))
 
@@ -197,16 +243,18 @@ class _Reader:
             self.close_change()
 
     def close_diagnostic(self) -> None:
-        found, self.diagnostic = self.diagnostic, None
+        found, self.diagnostic, self.held_heading = self.diagnostic, None, None
         if found and found.is_error:
             self.builder.error(found.diagnostic())
-        elif found:
-            self.builder.warning(found.summary)
 
     def close_change(self) -> None:
         found, self.change = self.change, None
         if found and not found.is_drift:
-            self.builder.planned(found.address, found.change(), found.deposed_key)
+            self.builder.planned(found.address, found.change(), found.deposed_key, found.has_reason)
+
+
+def _counts(summary: str) -> dict[str, int]:
+    return {word: int(number) for number, word in _COUNT.findall(summary[:200])}
 
 
 def _seconds(duration: str) -> int:

@@ -63,6 +63,10 @@ class Run:
     """tfmend wrote this log itself, to the engine's exit, so a missing ending means a kill."""
     state_recovered: bool = False
     """The state that it could not write is among the evidence."""
+    unread_triggers: bool = False
+    """Somewhere its log gives the trigger's reason for a replacement, and no address could be tied to that."""
+    plain: bool = True
+    """False when the log shows -destroy or -refresh-only. Not every log of such a run does."""
 
     @property
     def applied(self) -> bool:

@@ -1,9 +1,12 @@
 """Reading a log file into runs, unit by unit."""
 
+from dataclasses import replace
+
 from tfmend.errors import TfmendError
 from tfmend.evidence.formats import Kind, kind_of, wrong_kind
 from tfmend.evidence.log.lines import LOST_PROGRESS, read_lines
 from tfmend.evidence.log.model import Run
+from tfmend.evidence.log.prose import signs_in
 from tfmend.evidence.log.unwrap import TERRAGRUNT_SIGN, unwrap
 from tfmend.text import decode
 
@@ -44,4 +47,8 @@ def _read_apart(name: str, by_unit: dict[str, list[str]], bare: list[str]) -> di
     if any(run.operations for run in read_lines(name, bare)):
         return {}
     sign = [TERRAGRUNT_SIGN] if TERRAGRUNT_SIGN in bare else []
-    return {unit: runs for unit, own in by_unit.items() if (runs := read_lines(name, sign + own))}
+    found = {unit: runs for unit, own in by_unit.items() if (runs := read_lines(name, sign + own))}
+    # What belongs to no unit that could be read may be any unit's.
+    if signs_in([*bare, *(line for unit in by_unit if unit not in found for line in by_unit[unit])]).trigger:
+        return {unit: [replace(run, unread_triggers=True) for run in runs] for unit, runs in found.items()}
+    return found

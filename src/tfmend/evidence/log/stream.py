@@ -9,6 +9,7 @@ from tfmend.evidence.config.model import Location
 from tfmend.evidence.engines import TERRAFORM, TOFU, EngineVersion
 from tfmend.evidence.log.builder import RunBuilder
 from tfmend.evidence.log.model import Diagnostic, Verb
+from tfmend.evidence.log.wholeness import Counts
 from tfmend.evidence.plan.model import Action, Change, Reason
 from tfmend.evidence.values import is_masked
 
@@ -64,6 +65,8 @@ class _Diagnostic(msgspec.Struct):
 class _Summary(msgspec.Struct):
     operation: str
     add: int = 0
+    change: int = 0
+    remove: int = 0
 
 
 class _Message(msgspec.Struct, gc=False):
@@ -85,20 +88,30 @@ def read_message(line: str, builder: RunBuilder) -> None:
     message = _decoder.decode(line)
     if message.type == "version":
         builder.new_run()
+        builder.stream_began = True
         builder.engine = EngineVersion(TOFU if message.tofu else TERRAFORM, message.tofu or message.terraform)
     elif message.hook and message.hook.resource:
         _hook(message.type, message.hook, message.hook.resource, builder)
     elif message.type == "planned_change" and message.change and message.change.resource:
         _planned(message.change, message.change.resource, builder)
-    elif message.changes and message.changes.operation == "plan":
-        builder.plan_ended(message.changes.add)
     elif message.changes:
-        builder.completed(message.changes.add)
+        _summary(message.changes, builder)
     elif message.diagnostic:
         _diagnostic(message.diagnostic, builder)
     elif message.text.lstrip().startswith(("Interrupt received", "Two interrupts")):
         builder.run.interrupts += 1
+    elif message.type != "outputs":
+        builder.run.prose.append(line)
     builder.run.is_json = True
+    builder.run.starts_midway |= not builder.stream_began
+
+
+def _summary(summary: _Summary, builder: RunBuilder) -> None:
+    counts = Counts(summary.add, summary.change, summary.remove)
+    if summary.operation == "plan":
+        builder.plan_ended(counts)
+    else:
+        builder.completed(counts, destroy_mode=summary.operation == "destroy")
 
 
 def _planned(change: _Subject, resource: _Resource, builder: RunBuilder) -> None:
@@ -107,7 +120,9 @@ def _planned(change: _Subject, resource: _Resource, builder: RunBuilder) -> None
     if action is Action.NO_OP and reason is not Reason.OTHER:
         action = Action.REPLACE  # how OpenTofu reports forget-then-create
     moved_from = parse_address(change.previous_resource.addr) if change.previous_resource else None
-    builder.planned(parse_address(resource.addr), Change(action, reason, None, moved_from))
+    builder.planned(
+        parse_address(resource.addr), Change(action, reason, None, moved_from), has_reason=bool(change.reason)
+    )
 
 
 def _hook(kind: str, hook: _Subject, resource: _Resource, builder: RunBuilder) -> None:
@@ -116,8 +131,7 @@ def _hook(kind: str, hook: _Subject, resource: _Resource, builder: RunBuilder) -
     if address.mode != "managed":
         return
     if kind == "refresh_start":
-        refreshed = builder.planning().refreshed
-        refreshed[address] = None if address in refreshed else id_  # twice: one is deposed, but which is not said
+        builder.refreshing_unmarked(address, id_)
     elif kind == "provision_start":
         builder.provisioning(address)
     elif kind == "provision_progress":

@@ -4,9 +4,9 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import pairwise
 
-from tfmend.address import ADDRESS
+from tfmend.evidence.log.diagnostic import with_layout
+from tfmend.evidence.log.wraps import join_hard_wraps, join_stray_ids
 
 BREAK = "\0"
 """Stands for a wrapper's own line, which ends the error above it."""
@@ -22,8 +22,6 @@ _KEY_VALUE = re.compile(r"time=\S++ level=\w++(?: prefix=(\S++))?(?: tf-path=\S+
 _DECORATION = re.compile(
     r"[\x1b←]\[8mha:[A-Za-z0-9+/=]*+|[\x1b←]\[[0-9;?]{0,40}[A-Za-z]|\x1b_bk;[^\x07\n]{0,99}\x07|[\x00\x02\x03\ufeff]"
 )
-_WHOLE_PROGRESS = re.compile(rf"{ADDRESS}: (?:[A-Z][a-z ]+\.\.\.|\w+ complete after \w+s)(?: \[.*\])?$")
-_NEW_LINE = re.compile(rf"{ADDRESS}(?: \(.*\))?: [A-Z]|[│╷╵]|Error: ")
 _BARE_COLOUR = re.compile(r"(?:\^\[|\ufffd)?\[[0-9;]{1,12}m(?![0-9]+s)")  # a paste that lost or spelt out the escape
 _CODE_PAGES = ("cp437", "cp850", "cp1252", "cp866")
 
@@ -82,7 +80,8 @@ def unwrap(text: str) -> list[tuple[str, str]]:
     text = _DECORATION.sub("", _repair_code_page(text))
     if "[0m" in text:
         text = _BARE_COLOUR.sub("", text)
-    return list(_peel(_join_hard_wraps(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"))))
+    lines = join_hard_wraps(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), _bare)
+    return list(_peel(join_stray_ids(lines) if "\n[id=" in text else lines))
 
 
 def _open_envelope(line: str) -> list[str]:
@@ -120,19 +119,11 @@ def _join_continuations(lines: list[str]) -> list[str]:
     return ["".join(parts) for parts in joined]
 
 
-def _join_hard_wraps(lines: list[str]) -> list[str]:
-    """A copy from a terminal breaks every long line at one width, even inside a word."""
-    width = max(map(len, lines))
-    pairs = (pair for pair in pairwise(lines) if len(pair[0]) == width <= 300)
-    if not any(_WHOLE_PROGRESS.match(line + rest) and not _WHOLE_PROGRESS.match(line) for line, rest in pairs):
-        return lines
-    joined: list[list[str]] = [[""]]
-    for line in lines:
-        if len(joined[-1][-1]) == width and not _NEW_LINE.match(line):
-            joined[-1].append(line)
-        else:
-            joined.append([line])
-    return ["".join(parts) for parts in joined]
+def _bare(line: str) -> str:
+    line, position = line.strip(), 0
+    while prefix := _PREFIX.match(line, position):
+        position = prefix.end()
+    return line[position:]
 
 
 def _repair_code_page(text: str) -> str:
@@ -146,19 +137,30 @@ def _repair_code_page(text: str) -> str:
 def _peel(lines: list[str]) -> Iterator[tuple[str, str]]:
     project = ""
     signed = False
-    for line in lines:
-        line, unit, position = line.replace("\xa0", " ").strip(), project, 0
-        while prefix := _PREFIX.match(line, position):
+    after_text: dict[str, bool] = {}
+    for whole in lines:
+        whole, unit = whole.replace("\xa0", " ").rstrip(), project
+        position = len(whole) - len(whole.lstrip())
+        while prefix := _PREFIX.match(whole, position):
             position, unit = prefix.end(), prefix["unit"] or unit
             if prefix["terragrunt"] and not signed:
                 signed = True
                 yield "", TERRAGRUNT_SIGN
-        line = line[position:]
-        if "::" in line and (repeat := _REPEAT.search(line)):
-            line = line[: repeat.start()].rstrip()
-        if not line or _NOISE.match(line):
-            continue
-        if header := _ATLANTIS_PROJECT.match(line):
-            project = header[1] or header[2] + ("" if header[3] == "default" else f":{header[3]}")
-        else:
-            yield unit, BREAK if _WRAPPERS_OWN.match(line) else line
+        line = whole[position:]
+        if "::" in line:
+            line = _REPEAT.split(line, 1)[0].rstrip()
+        if not line:
+            after_text[unit] = False
+        elif header := _ATLANTIS_PROJECT.match(line):
+            project = _project_name(header)
+        elif not _NOISE.match(line):
+            if _WRAPPERS_OWN.match(line):
+                line = BREAK
+            elif line.startswith("Error: "):
+                line = with_layout(line, whole[:position], after_text.get(unit, True))
+            after_text[unit] = True
+            yield unit, line
+
+
+def _project_name(header: re.Match[str]) -> str:
+    return header[1] or header[2] + ("" if header[3] == "default" else f":{header[3]}")

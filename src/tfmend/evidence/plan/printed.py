@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from tfmend.address import ADDRESS, QUOTED, Address, parse_address
+from tfmend.address import ADDRESS, NAME, QUOTED, Address, parse_address
 from tfmend.evidence.plan.model import Action, Change, Details, Reason
 from tfmend.evidence.state import id_text
 from tfmend.evidence.values import HIDDEN, MAX_NESTING, UNKNOWN, AttributePath, Delta, is_masked
@@ -13,7 +13,7 @@ from tfmend.evidence.values import HIDDEN, MAX_NESTING, UNKNOWN, AttributePath, 
 HEADER = re.compile(rf"# ({ADDRESS})(?: \(deposed object (\w+)\))? ((?:will|must|is tainted,|has) .*)")
 
 _PHRASES = (
-    ("will be replaced due to changes in replace_triggered_by", Action.REPLACE, Reason.TRIGGERED),
+    ("will be replaced due", Action.REPLACE, Reason.TRIGGERED),
     ("will be replaced, as requested", Action.REPLACE, Reason.REQUESTED),
     ("is tainted", Action.REPLACE, Reason.TAINTED),
     ("must be replaced", Action.REPLACE, Reason.CANNOT_UPDATE),
@@ -28,8 +28,10 @@ _PHRASES = (
 _DRIFT = ("has changed", "has been deleted")
 _ORDER = {"-/+": Action.DESTROY_FIRST, "+/-": Action.CREATE_FIRST, "./+": Action.FORGET_AND_CREATE}
 _MOVED = re.compile(rf"(?:# \(moved from|has moved to) ({ADDRESS})")
-_LINE = re.compile(rf"(?:([-+~!]|[-+.]/[-+.]|<=)\s++)?(?:({QUOTED}|[\w-]++)\s*+=\s*+)?(.*)")
+_LINE = re.compile(rf"(?:([-+~!]|[-+.]/[-+.]|<=)\s++)?(?:({QUOTED}|{NAME})\s*+=\s*+)?(.*)")
 _VALUES = re.compile(rf"({QUOTED}|[^\s\"]++)(?: -> (.*))?")
+_BALANCED = re.compile(rf'(?:[^"]++|{QUOTED})*+')
+_UNFINISHED = (" =", " ->", " #", " # forces", "(known", "(known after", "(sensitive")
 _FORCES = "# forces replacement"
 _LATER = "(known after apply)"
 
@@ -56,7 +58,7 @@ class PrintedChange:
         self.moved_from: Address | None = None
         if moved := _MOVED.match(phrase):
             self.moved_from, self.address = self.address, parse_address(moved[1])
-        self.closed = self.in_heredoc = False
+        self.closed = self.in_heredoc = self.has_reason = False
         self._root = _Scope((), coarse=False)
         self._scopes: list[_Scope] = []
         self._forced: list[AttributePath] = []
@@ -77,10 +79,12 @@ class PrintedChange:
                 self._close(line)
             return
         if line.startswith("#"):
+            self._elided |= line.startswith("# forces")
             if moved := _MOVED.match(line):
                 self.moved_from = parse_address(moved[1])
+            self.has_reason |= line.startswith("# (because")
             return
-        self._elided |= line == "..."
+        self._elided |= line == "..." or _is_part_of_a_line(line)
         parts = _LINE.match(line)
         assert parts
         marker, name, rest = parts.groups()
@@ -130,6 +134,12 @@ class PrintedChange:
         elif scope.coarse and (found or scope.changed):
             found = [Delta(scope.path, HIDDEN, HIDDEN if all(delta.known for delta in found) else UNKNOWN, exact=False)]
         self._scopes[-1].deltas.extend(found)
+
+
+def _is_part_of_a_line(line: str) -> bool:
+    """What a wrap leaves: it ends in a string, in a remark or at an operator, or it begins at an operator."""
+    in_string = not _BALANCED.fullmatch(line) if "\\" in line else line.count('"') % 2 == 1
+    return in_string or line.endswith(_UNFINISHED) or line.startswith(("=", "->"))
 
 
 def _before_and_after(text: str, added: bool) -> tuple[Any, Any]:
