@@ -135,21 +135,12 @@ def tree(options, scratch):
 
 
 def first_run(options, scratch):
-    """python-hcl2 builds its grammar once. A copy of the package without its cache stands for a fresh install."""
-    folder, site = shutil.copytree(HEADLINE, scratch / "first"), scratch / "site"
-    env = os.environ | {"PYTHONPATH": str(site), "XDG_CACHE_HOME": str(scratch / "cache")}
-    results = []
-    for name in ("fresh", "read-only"):
-        shutil.rmtree(site, ignore_errors=True)
-        package = Path(sysconfig.get_path("purelib"), "hcl2")
-        shutil.copytree(package, site / "hcl2", ignore=shutil.ignore_patterns(".lark_cache*"))
-        (site / "hcl2").chmod(0o755 if name == "fresh" else 0o555)
-        if name == "read-only" and os.access(site / "hcl2", os.W_OK):
-            results.append("read-only: skipped, since this user can write anywhere")
-            continue
-        run = analyze(folder, 1, env=env)
-        results.append(f"{name}: {run().seconds:.2f} s, then {run().seconds:.2f} s")
-    return "; ".join(results)
+    """A fresh environment, as on a CI runner."""
+    folder, venv = shutil.copytree(HEADLINE, scratch / "first"), scratch / "venv"
+    subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+    subprocess.run([venv / "bin" / "pip", "install", ROOT], check=True, capture_output=True)
+    first, second = (once([venv / "bin" / "tfmend", "analyze", "--format", "json"], folder) for _ in range(2))
+    return f"{first.seconds:.2f} s, then {second.seconds:.2f} s"
 
 
 BENCHMARKS = {

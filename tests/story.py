@@ -22,6 +22,7 @@ class Story:
         self.folder, self.version, self.provider = folder, version, f"{registry}/acme/cloud"
         self.changes, self.prior, self.objects, self.deposed = [], {}, {}, {}
         self.blocks, self.dependencies, self.tainted, self.lines = {}, {}, set(), []
+        self.next_actions = {}
 
     def resource(
         self,
@@ -34,6 +35,7 @@ class Story:
         id=None,
         lifecycle="",
         before=None,
+        made_up=(),
         **after,
     ):
         """`actions=None` leaves it out of the plan, as -target does."""
@@ -50,7 +52,7 @@ class Story:
             return self
         new = (
             old
-            | ({"id": LATER} if "create" in actions else {})
+            | (dict.fromkeys(("id", *made_up), LATER) if "create" in actions else {})
             | ({} if "no-op" in actions else {"stamp": LATER})
             | after
         )
@@ -114,14 +116,37 @@ class Story:
             "prior_state": self._state(self.prior, set(), {}),
         }
         (self.folder / "plan.json").write_text(json.dumps(plan))
+        if self.next_actions:
+            (self.folder / "next.json").write_text(json.dumps(self._next_plan(plan)))
         (self.folder / "state.json").write_text(json.dumps(self._state(self.objects, self.tainted, self.deposed)))
         (self.folder / "main.tf").write_text("".join(self.blocks.values()), encoding="utf-8")
         (self.folder / "apply.log").write_text("\n".join(self.lines) + "\n", encoding="utf-8")
         return self.folder
 
+    @property
+    def evidence(self):
+        """With `changes` set to None there is no saved plan."""
+        return {
+            "plan": None if self.changes is None else "plan.json",
+            "state": "state.json",
+            "logs": ["apply.log"] if self.lines else [],
+            "next_plan": "next.json" if self.next_actions else None,
+        }
+
+    def _next_plan(self, plan):
+        def entry(address, values):
+            actions = self.next_actions.get(address, ["no-op"])
+            before = None if actions == ["create"] else values
+            return {
+                "address": address,
+                "change": {"actions": actions, "before": before, "after": values | {"size": "next"}},
+            }
+
+        changes = [entry(*each) for each in self.objects.items()]
+        return plan | {"resource_changes": changes, "prior_state": self._state(self.objects, set(), {})}
+
     def report(self, **evidence):
-        defaults = {"plan": "plan.json", "state": "state.json", "logs": ["apply.log"] if self.lines else []}
-        return report(self.write(), **defaults | evidence)
+        return report(self.write(), **self.evidence | evidence)
 
     def verdicts(self, **evidence):
         return verdicts(self.report(**evidence))

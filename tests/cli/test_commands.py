@@ -52,7 +52,7 @@ def test_two_candidates_are_both_named(tmp_path, name):
 def test_the_script_only_plans_unless_asked():
     def engine_lines(*flags):
         return [
-            line for line in tfmend("commands", HEADLINE, *flags).stdout.splitlines() if line.startswith("terraform")
+            line[8:] for line in tfmend("commands", HEADLINE, *flags).stdout.splitlines() if line.startswith("if_owed ")
         ]
 
     assert engine_lines() == [f"terraform plan -replace={DEPLOYMENT} -out=recovery.tfplan"]
@@ -108,7 +108,9 @@ def test_without_a_terminal_the_wizard_points_to_commands(args):
     assert (result.returncode, "tfmend commands" in result.stderr) == (2, True)
 
 
-@pytest.mark.parametrize("command", ["analyze", "commands", "verify", "wizard", "apply", "applied", "ci", "stack"])
+@pytest.mark.parametrize(
+    "command", ["analyze", "commands", "verify", "wizard", "apply", "applied", "if-owed", "ci", "stack"]
+)
 def test_help_has_an_example(command):
     assert "Example: " in tfmend(command, "--help").stdout
 

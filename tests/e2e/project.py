@@ -87,6 +87,16 @@ class Project:
         (self.folder / "apply.log").write_text(result.stdout + result.stderr, encoding="utf-8")
         return self
 
+    def fail_with_only_a_log(self, *args, log="apply.log"):
+        """With `log=None`, it leaves nothing."""
+        self.beside("fail").touch()
+        result = self.run("apply", "-auto-approve", *args)
+        self.beside("fail").unlink()
+        assert result.returncode == 1 and "provisioner error" in result.stderr
+        if log:
+            (self.folder / log).write_text(result.stdout + result.stderr, encoding="utf-8")
+        return self
+
     def run(self, *args):
         return run(self.engine, *args, cwd=self.folder, env=self.env)
 
@@ -117,6 +127,21 @@ class Project:
     def is_settled(self):
         return self.run("plan", "-detailed-exitcode").returncode == 0
 
+    def is_settled_with(self, *args, workspace="default"):
+        env = self.env | {"TF_WORKSPACE": workspace}
+        return run(self.engine, "plan", "-detailed-exitcode", *args, cwd=self.folder, env=env).returncode == 0
+
+    def value(self, name, attribute="input"):
+        resources = json.loads(self.ok("show", "-json"))["values"]["root_module"]["resources"]
+        return next(
+            each["values"][attribute] for each in resources if each["name"] == name and "deposed_key" not in each
+        )
+
+    def sh(self, script):
+        return run("sh", stdin=script, cwd=self.folder.parent, env=self.env)
+
     @property
     def kept(self):
-        return sorted(path.name for path in (self.folder / ".tfmend").rglob("*") if path.is_file())
+        return sorted(
+            path.name for path in (self.folder / ".tfmend").rglob("*") if path.is_file() and path.name != "lock"
+        )

@@ -120,8 +120,7 @@ def test_a_signal_reaches_the_engine_once_and_loses_nothing(project, number, to_
     assert project.created == STRANDED
 
 
-def test_an_encrypted_plan_and_state(tmp_path):
-    encryption = """terraform {
+ENCRYPTION = """terraform {
       encryption {
         key_provider "pbkdf2" "k" {
           passphrase = "made up for this test alone"
@@ -133,7 +132,10 @@ def test_an_encrypted_plan_and_state(tmp_path):
       }
     }
     """
-    project = Project(tmp_path / "infra", require("tofu")).deploy(CONFIGURATION + encryption)
+
+
+def test_an_encrypted_plan_and_state(tmp_path):
+    project = Project(tmp_path / "infra", require("tofu")).deploy(CONFIGURATION + ENCRYPTION)
     failing(project, "-auto-approve")
 
     assert "encrypted OpenTofu state" in project.tfmend("analyze", "--state", "terraform.tfstate").stderr

@@ -41,10 +41,7 @@ def test_a_plain_retry_goes_green_and_the_loss_is_still_found(project):
 
 
 def test_from_the_log_of_an_auto_approved_apply_alone(project):
-    project.deploy().beside("fail").touch()
-    result = project.run("apply", "-auto-approve")
-    project.beside("fail").unlink()
-    (project.folder / "output.txt").write_text(result.stdout + result.stderr)
+    project.deploy().fail_with_only_a_log(log="output.txt")
 
     assert project.recover().returncode == 0
     assert project.created == STRANDED
@@ -54,10 +51,10 @@ def test_the_plans_workspace_and_variables_are_used(project):
     project.deploy(workspace="staging").fail("-var=release=3", "-var=token=hunter2")
     project.ok("workspace", "select", "default")
 
-    forgetful = project.recover()
-    assert (forgetful.returncode, "release, token" in forgetful.stdout, project.created) == (3, True, {})
-    assert "hunter2" not in forgetful.stdout + forgetful.stderr
-    assert project.recover("--", "-var=release=3", "-var=token=hunter2").returncode == 0
+    script = project.tfmend("commands", "--apply").stdout
+    result = project.recover()
+    assert (result.returncode, project.is_settled_with("-var=release=3", workspace="staging")) == (0, True)
+    assert "hunter2" not in script + result.stdout + result.stderr
     assert (project.created, project.ok("workspace", "show")) == (STRANDED, "default\n")
 
 
@@ -161,10 +158,7 @@ def test_through_terragrunt(tmp_path):
 
 def test_with_only_a_log_a_forgotten_variable_does_not_roll_the_change_back(project):
     project.deploy().release(1)
-    project.beside("fail").touch()
-    result = project.run("apply", "-auto-approve", "-var=release=2")
-    project.beside("fail").unlink()
-    (project.folder / "apply.log").write_text(result.stdout + result.stderr)
+    project.fail_with_only_a_log("-var=release=2")
 
     assert "does not show variables" in project.tfmend("commands").stderr
     assert (project.recover().returncode, project.created) == (3, {})

@@ -87,15 +87,22 @@ def test_unknowns_and_500_instances_at_80_columns(story):
     ]
 
 
-def test_a_forgotten_variable_can_be_given_after_the_check(project):
+def test_the_failed_plans_variables_need_no_typing(project):
+    screen = wizard(project.deploy().fail("-var=release=3"), [*TO_THE_PLAN, ("Apply this plan?", "y" + ENTER)])
+
+    assert (screen.end(), project.created, project.value("settings")) == (0, STRANDED, 3)
+
+
+def test_a_variable_that_a_log_cannot_show_can_be_given_after_the_check(project):
+    project.deploy().release(1)
+    project.fail_with_only_a_log("-var=release=2")
     again = [
         ("Plan again with other", "y" + ENTER),
-        ("Any -var", "-var=release=3" + ENTER),
+        ("Any -var", "-var=release=2" + ENTER),
         ("Apply this plan?", "y" + ENTER),
     ]
-    screen = wizard(project.deploy().fail("-var=release=3"), [*TO_THE_PLAN, *again])
 
-    assert (screen.end(), project.created) == (0, STRANDED)
+    assert (wizard(project, [*TO_THE_PLAN, *again]).end(), project.created) == (0, STRANDED)
 
 
 def test_an_unsaved_state_is_pushed_only_after_its_own_yes(project):

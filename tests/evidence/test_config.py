@@ -3,8 +3,10 @@ import json
 import pytest
 
 from tfmend.address import parse_address
+from tfmend.evidence.config.constants import constant
 from tfmend.evidence.config.model import Index, Location, Reference
 from tfmend.evidence.config.references import parse_reference
+from tfmend.evidence.values import HIDDEN
 from tfmend.sources.config import folder_config
 
 
@@ -102,3 +104,18 @@ def test_an_unreadable_block_is_doubt_and_is_never_quoted(story, damage):
     assert "cloud_vm.d could not be read" in found["unchecked"][0]
     assert any("main.tf:4 could not be parsed" in note for note in found["notes"])
     assert "hunter2" not in json.dumps(found)
+
+
+@pytest.mark.parametrize(
+    ("source", "value"),
+    [
+        ('{ a = [1, -2.5, "x\\n", true, null], "b c" : (3) }', {"a": [1, -2.5, "x\n", True, None], "b c": 3}),
+        ('[\n  "a", # why\n]', ["a"]),
+        ('"plain"', "plain"),
+        ("1 + 2", HIDDEN),
+        ('"$${x}"', HIDDEN),
+        ("[1, oops", HIDDEN),
+    ],
+)
+def test_constants(source, value):
+    assert constant(source) == value

@@ -1,4 +1,5 @@
 import json
+import shlex
 
 import pytest
 
@@ -7,9 +8,11 @@ from tests.support import FIXTURES, copy_of, incident, report
 from tfmend.address import parse_address
 from tfmend.errors import TfmendError
 from tfmend.evidence.engines import EngineVersion
-from tfmend.recovery import steps as steps_module
 from tfmend.recovery.choices import Blocker, Choices, Shell, Strategy
+from tfmend.report.atlantis import atlantis_comment
+from tfmend.report.document import json_commands
 from tfmend.report.script import script
+from tfmend.report.steps import TOO_LONG, steps_of, warnings
 
 T, D = "cloud_vm.trigger", "cloud_vm.dependent"
 
@@ -19,7 +22,8 @@ def commands(found):
 
 
 def live_lines(recovery):
-    return [line for line in script(recovery, Shell.SH, ".").splitlines()[4:] if line and not line.startswith("#")]
+    lines = script(recovery, ".").partition("\n}\n")[2].splitlines()
+    return [line.removeprefix("if_owed ") for line in lines if line and not line.startswith("#")]
 
 
 def test_the_headline_plans_verifies_and_applies():
@@ -114,7 +118,7 @@ def test_the_state_is_pushed_only_with_apply():
     found = incident(FIXTURES / "state-not-saved")
 
     assert not any("state push" in line for line in live_lines(found.report().recovery))
-    assert live_lines(found.report(Choices(apply=True)).recovery)[1] == "terraform state push errored.tfstate"
+    assert live_lines(found.report(Choices(apply=True)).recovery)[0] == "terraform state push errored.tfstate"
 
 
 @pytest.mark.parametrize("errored", ["missing", "forked"])
@@ -148,8 +152,9 @@ def lost(story):
 def test_taint_comes_first_and_warns_where_it_differs(lost):
     recovery = lost.report(Choices(Strategy.TAINT)).recovery
 
-    assert [step.argv[1:] for step in recovery.steps][:2] == [("taint", D), ("plan", "-out=recovery.tfplan")]
-    assert ["prevent_destroy" in recovery.warnings[0], "destroy-time" in recovery.warnings[1]] == [True, True]
+    assert [step.argv[1:] for step in steps_of(recovery)][:2] == [("taint", D), ("plan", "-out=recovery.tfplan")]
+    protected, skipped = warnings(recovery.side_effects)
+    assert ("prevent_destroy" in protected, "destroy-time" in skipped) == (True, True)
 
 
 def test_an_unknown_is_replaced_only_on_the_users_word(lost):
@@ -176,14 +181,29 @@ def test_too_many_flags_are_never_split(story):
     )
 
     too_long = found.report(Choices(shell=Shell.POWERSHELL)).recovery
-    assert too_long.overflows and [(step.argv, step.detail) for step in too_long.steps] == [
-        (None, steps_module.TOO_LONG)
-    ]
+    assert too_long.overflows and [(step.argv, step.detail) for step in steps_of(too_long)] == [(None, TOO_LONG)]
     by_taint = found.report(Choices(Strategy.TAINT, Shell.POWERSHELL)).recovery
-    assert [step.role for step in by_taint.steps].count("plan") == 1
+    assert [each.role for each in by_taint.operations].count("plan") == 1
 
 
 def test_the_held_lock_wins_over_the_one_that_was_asked_for(tmp_path):
     detail = "HTTP remote state already locked: ID=held-1\nLock Info:\nID: asked-2\nPath:"
     (tmp_path / "apply.log").write_text(f"Error: Error acquiring the state lock\n{detail}")
     assert commands(report(tmp_path, logs=["apply.log"])) == [["force-unlock", "held-1"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "words"), [("aws-hung-listener-rule", "handled orphans"), ("state-not-saved", "Push")]
+)
+def test_the_atlantis_comment_stops_where_the_script_would(name, words):
+    recovery = incident(FIXTURES / name).report().recovery
+    comment = atlantis_comment(recovery, ".")
+    assert (comment.startswith("Stopped at"), words in comment, words in live_lines(recovery)[-1]) == (True, True, True)
+
+
+def test_the_script_and_the_json_hold_the_same_commands(lost):
+    for choices in (Choices(apply=True), Choices(Strategy.TAINT, apply=True, plan_arguments=("-var", "a=b c"))):
+        recovery = lost.report(choices).recovery
+        listed = [step["argv"] for step in json.loads(json_commands(recovery))["steps"]]
+        text = "\n".join(live_lines(recovery)).replace("\\\n", "").replace("--live", "")
+        assert list(map(shlex.split, text.splitlines())) == listed

@@ -1,6 +1,7 @@
 """Scripts, run by real shells."""
 
 import json
+import re
 import sys
 from pathlib import Path
 from random import Random
@@ -10,23 +11,22 @@ import pytest
 from tests.support import require, run
 from tests.test_address import random_address
 from tfmend.address import parse_address
-from tfmend.recovery.choices import Shell
-from tfmend.recovery.operations import Role
+from tfmend.recovery.choices import Choices, Shell
+from tfmend.recovery.operations import Apply, MakePlan, Verify
 from tfmend.recovery.place import Place
 from tfmend.recovery.planner import Recovery
 from tfmend.report.script import script
-from tfmend.report.steps import Step
 
 ECHO = "import json, os, sys; print(json.dumps([os.getcwd(), os.environ['TF_WORKSPACE'], *sys.argv[1:]]))"
 SHELLS = [("sh",), ("bash",), ("pwsh", "-NoProfile", "-Command", "-"), ("pwsh", "-NoProfile", "-File")]
 
 
-def execute(argv, steps, folder, tmp_path):
+def execute(argv, operations, tfmend, folder, tmp_path):
     require(argv[0])
-    recovery = Recovery(
-        Place(Path(folder), "terraform", "a 'b"), (), tuple(steps), ("line\ntouch broke",), (), applies=True
-    )
-    text = script(recovery, Shell.POWERSHELL if argv[0] == "pwsh" else Shell.SH, str(folder))
+    choices = Choices(shell=Shell.POWERSHELL if argv[0] == "pwsh" else Shell.SH, apply=True)
+    place = Place(Path(folder), Path(folder), "terraform", "a 'b", tfmend)
+    text = script(Recovery(place, choices, tuple(operations), variables=("line\ntouch broke",)), str(folder))
+    assert not re.search(r"##vso\[|::error", text)
     if argv[-1] != "-File":
         return run(*argv, stdin=text, cwd=tmp_path)
     (tmp_path / "recovery.ps1").write_text(text)
@@ -39,31 +39,30 @@ def test_any_address_survives_the_shell(argv, tmp_path):
     addresses = [random_address(rng) for _ in range(200)]
     folder = tmp_path / "it's $HOME [é]"
     folder.mkdir()
-    flags = [f"-replace={address}" for address in addresses]
-    steps = [
-        Step(
-            Role.PLAN,
-            f"{addresses[0]}\ntouch broke",
-            (sys.executable, "-c", ECHO, *flags, "ends\\", ""),
-            stdout_to="out",
-        )
-    ]
+    odd = ("ends\\", "", "##vso[task.x]", "a::error")
 
-    result = execute(argv, steps, folder, tmp_path)
+    result = execute(argv, [MakePlan(tuple(addresses), odd)], (sys.executable, "-c", ECHO), folder, tmp_path)
 
     assert (result.returncode, result.stderr) == (0, "")
-    where, workspace, *arrived, slash, empty = json.loads((folder / "out").read_text())
-    assert [parse_address(each.removeprefix("-replace=")) for each in arrived] == addresses
-    assert (Path(where), workspace, slash, empty) == (folder.resolve(), "a 'b", "ends\\", "")
+    where, workspace, *arrived, _out = json.loads(
+        result.stdout[result.stdout.index('["') : result.stdout.rindex("]") + 1]
+    )
+    assert arrived[:4] == ["if-owed", "--", "terraform", "plan"]
+    assert [parse_address(each.removeprefix("-replace=")) for each in arrived[4:-4]] == addresses
+    assert (Path(where), workspace, tuple(arrived[-4:])) == (folder.resolve(), "a 'b", odd)
     assert not list(tmp_path.rglob("broke"))
 
 
-@pytest.mark.parametrize(
-    "first", [(sys.executable, "-c", "raise SystemExit(7)"), ("no-such-program",)], ids=["fails", "missing"]
-)
+@pytest.mark.parametrize(("code", "ends_with"), [(7, 7), (4, 0)], ids=["fails", "nothing is owed"])
 @pytest.mark.parametrize("argv", SHELLS, ids=" ".join)
-def test_the_first_error_stops_the_script(argv, first, tmp_path):
-    steps = [Step(Role.PLAN, "one", first), Step(Role.APPLY, "two", (sys.executable, "-c", "open('ran', 'w')"))]
+def test_the_first_step_can_end_the_script(argv, code, ends_with, tmp_path):
+    tfmend = (sys.executable, "-c", f"open('ran', 'a').write('x'); raise SystemExit({code})")
 
-    assert execute(argv, steps, tmp_path, tmp_path).returncode != 0
-    assert not (tmp_path / "ran").exists()
+    result = execute(argv, [MakePlan(()), Verify(()), Apply()], tfmend, tmp_path, tmp_path)
+
+    assert (result.returncode, (tmp_path / "ran").read_text()) == (ends_with, "x")
+
+
+@pytest.mark.parametrize("argv", SHELLS, ids=" ".join)
+def test_a_missing_program_stops_the_script(argv, tmp_path):
+    assert execute(argv, [MakePlan(()), Apply()], ("no-such-program",), tmp_path, tmp_path).returncode != 0

@@ -7,6 +7,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
+from tfmend.cli.stack import stack
 from tfmend.errors import TfmendError
 from tfmend.stack import diagnose, read_history, render_json, render_text, steps_for
 
@@ -308,8 +309,6 @@ def test_a_very_long_line_is_read(filler):
 
 
 def test_the_command_reads_a_file_or_stdin(tmp_path):
-    from tfmend.cli.stack import stack
-
     app = typer.Typer()
     app.command()(stack)
     path = tmp_path / "events.json"

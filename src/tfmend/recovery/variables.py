@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from tfmend.evidence.config.constants import constant
 from tfmend.evidence.config.modules import Config
 from tfmend.evidence.plan.model import Plan
 from tfmend.evidence.values import HIDDEN, plain
@@ -21,30 +22,25 @@ def plan_to_follow(history: History | None) -> Plan | None:
 
 def values_of(plan: Plan, config: Config | None) -> dict[str, Any]:
     """A plan omits what was left at its default, and today's environment must not fill that in."""
-    values = dict(plan.variables or {})
+    given = plan.variables or {}
     if config is None:
-        return values
-    declared = _declared(config)
-    defaults = {name: config.variable(name).default for name in declared if name not in values}
-    values = {name: value for name, value in values.items() if name in declared}
-    return values | {name: value for name, value in defaults.items() if _is_literal(value)}
-
-
-def _declared(config: Config) -> list[str]:
-    root = config.modules.get(())
-    return root.names("variable") if root else []
-
-
-def _is_literal(value: Any) -> bool:
-    return value is not HIDDEN and not any(escape in json.dumps(value) for escape in ("$${", "%%{"))
+        return dict(given)
+    values = {name: _value(given, name, default) for name, default in config.defaults().items()}
+    return {name: value for name, value in values.items() if value is not HIDDEN}
 
 
 def differing(one: Mapping[str, Any], other: Mapping[str, Any], config: Config | None) -> list[str]:
-    def value(variables: Mapping[str, Any], name: str) -> Any:
-        return _spelt(variables[name] if name in variables else config.variable(name).default if config else HIDDEN)
+    """A value that only one of them holds is compared with the default."""
+    defaults = config.defaults() if config else dict.fromkeys((*one, *other), "")
+    return sorted(
+        name
+        for name, default in defaults.items()
+        if (name in one or name in other) and _spelt(_value(one, name, default)) != _spelt(_value(other, name, default))
+    )
 
-    names = {*one, *other}.intersection(_declared(config)) if config else {*one, *other}
-    return sorted(name for name in names if value(one, name) != value(other, name))
+
+def _value(given: Mapping[str, Any], name: str, default: str) -> Any:
+    return given[name] if name in given else constant(default) if default else HIDDEN
 
 
 def _spelt(value: Any) -> Any:

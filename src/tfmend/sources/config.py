@@ -19,10 +19,6 @@ class _Manifest(msgspec.Struct):
     Modules: list[ManifestEntry]
 
 
-def keep_grammar_cached() -> None:
-    """There is no grammar to cache any more."""
-
-
 def has_config(folder: Path) -> bool:
     return folder.is_dir() and any(SOURCE_FILE.fullmatch(path.name) for path in folder.iterdir())
 

@@ -19,7 +19,6 @@ from tfmend.evidence.remarks import About, Remark
 from tfmend.evidence.state import State
 from tfmend.evidence.timeline import attempts_of
 from tfmend.evidence.units import runs_of
-from tfmend.sources.config import keep_grammar_cached
 from tfmend.sources.files import is_stream, label, read_bytes
 from tfmend.sources.folder import Folder
 from tfmend.sources.saved_plan import saved_plan
@@ -59,7 +58,6 @@ class Runs:
 
 
 def gather(flags: Selection, folder: Folder, home: Folder, scope: Scope, opener: Engine) -> Runs:
-    keep_grammar_cached()
     workspace = home.selected_workspace()
     has_kept_runs = not flags.names_a_run and bool(Store(home.path, workspace).runs())
     plan, logs, notes = (

@@ -23,10 +23,10 @@ def receipts_in_force(evidence: Evidence, state: State, renamed: Mapping[Address
 
     in_force: dict[Address, Receipt] = {}
     for address, receipt in sorted(evidence.receipts.items(), key=lambda pair: pair[1].time):
-        if _is_ahead_of(receipt, state):
-            continue
-        if (mark := receipt.fingerprint) is None:
+        if (mark := receipt.fingerprint) is None:  # there was no object, or an older tfmend wrote it
             in_force[renamed.get(address, address)] = receipt
+            continue
+        if _is_ahead_of(receipt, state):
             continue
         matching = holders(address.type, mark.names).get(mark.digest, [])
         if address in matching:

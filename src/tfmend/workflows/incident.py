@@ -7,6 +7,7 @@ from pathlib import Path
 from tfmend.engine import Engine
 from tfmend.errors import TfmendError
 from tfmend.evidence.bundle import Attempt, Evidence
+from tfmend.evidence.log.model import Ending
 from tfmend.evidence.matching import check_next_plan, check_state
 from tfmend.evidence.plan.model import Coverage, Plan
 from tfmend.evidence.remarks import About, Remark
@@ -135,7 +136,7 @@ def _evidence(
         receipts=runs.store.receipts(),
         engine=engine,
         local_secrets=local_secrets(flags.config or home.path, config)
-        if any(run and run.errors for _, run in attempts)
+        if any(run and run.ending is not Ending.COMPLETE for _, run in attempts)
         else (),
         receipt_key=record.key,
         own_writes=record.own_writes,

@@ -1,7 +1,7 @@
 """The configuration, reduced to what verdicts and advice need."""
 
 from enum import Enum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 EVERYTHING = "*"
 
@@ -43,8 +43,3 @@ class ResourceBlock(NamedTuple):
     """Attributes that ignore_changes names whole. For `all`, only EVERYTHING."""
     partly_ignored: frozenset[str] = frozenset()
     """Attributes of which it names only a nested part."""
-
-
-class Variable(NamedTuple):
-    sensitive: bool
-    default: Any

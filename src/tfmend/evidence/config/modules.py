@@ -6,12 +6,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import msgspec
 
 from tfmend.address import Address, module_calls
-from tfmend.evidence.config.model import Location, ResourceBlock, Variable
+from tfmend.evidence.config.model import Location, ResourceBlock
 from tfmend.evidence.config.outline import UnbalancedError
 from tfmend.evidence.config.resources import resource_block
 from tfmend.evidence.config.syntax import Block, blocks_in
@@ -72,19 +71,6 @@ class Module:
     def names(self, kind: str) -> list[str]:
         return [labels[1] for labels in self.blocks if len(labels) == 2 and labels[0] == kind]
 
-    def variable(self, name: str) -> Variable:
-        arguments = self.arguments(("variable", name)) if ("variable", name) in self.blocks else {}
-        return Variable(arguments.get("sensitive", "false") != "false", _literal(arguments.get("default", "")))
-
-    def sensitive_variables(self) -> dict[str, Any]:
-        """With their defaults."""
-        mentioning = (
-            name
-            for name in self.names("variable")
-            if any("sensitive" in each.text for _, each in self.blocks["variable", name])
-        )
-        return {name: found.default for name in mentioning if (found := self.variable(name)).sensitive}
-
 
 @dataclass(frozen=True, eq=False)
 class Config:
@@ -97,13 +83,10 @@ class Config:
         module = self.modules.get(module_calls(address.module))
         return module.resource(address.type, address.name) if module else None
 
-    def variable(self, name: str) -> Variable:
-        """Of the root module."""
-        return self.modules.get((), Module(".", {})).variable(name)
-
-    def sensitive_variables(self) -> list[tuple[str, Any]]:
-        """Names and defaults, from every module."""
-        return [pair for module in set(self.modules.values()) for pair in module.sensitive_variables().items()]
+    def defaults(self) -> dict[str, str]:
+        """The source of each root variable's default. Empty for one that has none."""
+        root = self.modules.get((), Module(".", {}))
+        return {name: root.arguments(("variable", name)).get("default", "") for name in root.names("variable")}
 
     @cached_property
     def with_triggers(self) -> frozenset[BlockKey]:
