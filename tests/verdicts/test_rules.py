@@ -113,7 +113,11 @@ STATUSES = {
     "outlived_its_triggers_change": (Status.NEW_BY_ORDER, lambda s: usual(s, FIRST, id="name").saved(T, size="large")),
 }
 GROUNDS = {
-    "action_is_unknown": ("unknown", Ground.UNKNOWN_ACTION, lambda s: stranded(s, ["teleport"]).saved(D, id=new_id()).log(FAILED)),
+    "action_is_unknown": (
+        "unknown",
+        Ground.UNKNOWN_ACTION,
+        lambda s: stranded(s, ["teleport"]).saved(D, id=new_id()).log(FAILED),
+    ),
     "replaced": ("done", Ground.STATUS, lambda s: stranded(s).created(D).log(FAILED)),
     "absent_or_tainted": ("pending", Ground.STATUS, lambda s: tainted(stranded(s)).log(FAILED)),
     "new_plan_found_it_gone": (

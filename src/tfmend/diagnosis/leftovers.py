@@ -25,7 +25,7 @@ _LOCK_HOLDER = re.compile(r" Who: (\S{1,200}) Version:.{0,40}? Created: ([\d-]+ 
 def leftovers_of(evidence: Evidence, mask: Callable[[str], str]) -> list[Leftover]:
     runs, state = evidence.runs, evidence.state
     found = [
-        *(_lock(runs[-1], mask) if runs else ()),
+        *(_lock(runs[-1], mask) if runs and not evidence.is_settled else ()),
         *unsaved_state(evidence),
         *_destroyed(evidence),
         *orphans_of(evidence, mask),

@@ -30,7 +30,7 @@ def orphans_of(evidence: Evidence, mask: Callable[[str], str]) -> Iterator[Lefto
             else:
                 orphan = _orphan(address, create, run, plan.changes.get(address), evidence.state)
             if orphan:
-                superseded = evidence.attempts[-1].applied_all
+                superseded = evidence.attempts[-1].applied_all or evidence.is_settled
                 yield _with_import(orphan._replace(superseded=superseded), evidence.state, mask)
             created_later.add(address)
 

@@ -24,7 +24,7 @@ def unsaved_state(evidence: Evidence) -> Iterator[Leftover]:
             yield Leftover(Situation.STATE_FORKED, facts=facts)
     elif state and state.source.endswith(ERRORED_STATE):
         yield Leftover(Situation.BACKEND_NOT_SEEN, facts=(state.source,))
-    elif _last_write_is_missing(evidence):
+    elif not evidence.is_settled and _last_write_is_missing(evidence):
         yield Leftover(Situation.STATE_NOT_FOUND)
 
 

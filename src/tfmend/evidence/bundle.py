@@ -6,9 +6,10 @@ from enum import Enum
 from typing import Any, NamedTuple
 
 from tfmend.address import Address
+from tfmend.evidence.checkpoint import Checkpoint
 from tfmend.evidence.config.modules import Config
 from tfmend.evidence.engines import EngineVersion
-from tfmend.evidence.identity import Fingerprint
+from tfmend.evidence.identity import Fingerprint, digest
 from tfmend.evidence.log.model import Ending, Run
 from tfmend.evidence.plan.model import Coverage, Plan
 from tfmend.evidence.remarks import Remark
@@ -28,7 +29,16 @@ class Attempt(NamedTuple):
 
     @property
     def applied_all(self) -> bool:
-        return self.run is not None and self.run.ending is Ending.COMPLETE and not self.is_targeted
+        return self.run is not None and self.run.ending is Ending.COMPLETE and self.run.plain and not self.is_targeted
+
+    def names(self) -> set[str]:
+        """By which its plan or its log can be known again."""
+        plan, run = self
+        found: list[object] = [
+            (plan.lineage, plan.serial, sorted(map(str, plan.outline().items())))
+        ] * plan.lists_no_ops
+        found += [sorted(map(str, run.operations.items()))] if run and run.operations else []
+        return {digest(each, "") for each in found}
 
 
 class Settlement(Enum):
@@ -71,6 +81,16 @@ class Evidence:
     stale_backend: State | None = None
     """What the backend holds, when `state` has not reached it."""
     config: Config | None = None
+    """As the newest run had it."""
+    config_now: Config | None = None
+    """As the folder has it."""
+    backup: State | None = None
+    """The local backend's copy from before the last command that wrote the state."""
+    checkpoint: Checkpoint | None = None
+    settled: frozenset[int] = frozenset()
+    """The attempts that the checkpoint vouches for."""
+    found_logs: frozenset[str] = frozenset()
+    """Logs that merely lay in the folder, so that nobody has said that no run came between them."""
     next_plan: Plan | None = None
     receipts: Mapping[Address, Receipt] = field(default_factory=dict)
     receipt_key: str = ""
@@ -84,6 +104,11 @@ class Evidence:
     @property
     def runs(self) -> list[Run]:
         return [attempt.run for attempt in self.attempts if attempt.run]
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether tfmend has seen the end of the newest attempt, and so of all that it left."""
+        return len(self.attempts) - 1 in self.settled
 
     @property
     def last_plan(self) -> Plan | None:

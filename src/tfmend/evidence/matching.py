@@ -1,26 +1,30 @@
 """Whether pieces of evidence belong together. Those that do not are refused."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 
 from tfmend.address import Address
 from tfmend.errors import TfmendError
 from tfmend.evidence.bundle import Attempt
+from tfmend.evidence.identity import looks_made_up
 from tfmend.evidence.log.model import Ending, Operation, Run, Verb
-from tfmend.evidence.plan.model import CREATING, REPLACING, Action, Coverage, Plan, Reason
+from tfmend.evidence.plan.model import CREATING, REPLACING, Action, Change, Coverage, Plan, Reason
+from tfmend.evidence.planned_values import is_planned
 from tfmend.evidence.state import State
-from tfmend.evidence.values import is_masked
+from tfmend.evidence.values import Delta, is_masked, value_at
 from tfmend.text import some_of
 
+_PLAIN_WORD = re.compile(r"[\w.:/-]{1,60}", re.ASCII)
 _SAME_RUN = "Use the plan, the state and the log of one and the same apply, with its workspace selected."
+
+
+class ForeignError(TfmendError):
+    """Evidence of some other state."""
 
 
 def fits(plan: Plan, run: Run) -> bool:
     """Whether this run could be the one that applied this plan."""
-    if (
-        run.plan
-        and run.plan.coverage is not Coverage.FRAGMENT
-        and _readable(run.plan.outline()) != _readable(plan.outline())
-    ):
+    if run.plan and not _is_printed_form(run.plan, plan):
         return False
     # The summary can miss a create that overlapped a deposed object's destroy.
     creates = max(run.added or 0, sum(_creates(run, address) for address in run.operations))
@@ -32,6 +36,28 @@ def fits(plan: Plan, run: Run) -> bool:
         if address in plan.changes or not is_garbled(address)
         for operation in operations
     )
+
+
+def _is_printed_form(printed: Plan, plan: Plan) -> bool:
+    if printed.coverage is not Coverage.FRAGMENT and _readable(printed.outline()) != _readable(plan.outline()):
+        return False
+    pairs = ((change, plan.changes.get(address)) for address, change in printed.changes.items())
+    return all(_is_same_change(one, other) for one, other in pairs if other)
+
+
+def _is_same_change(printed: Change, saved: Change) -> bool:
+    """Each release may change the same instances, but from other objects or to other values."""
+    if printed.before_id and printed.before_id.isascii() and saved.before_id not in (None, printed.before_id):
+        return False
+    shown = printed.details() if printed.action is Action.UPDATE else None
+    legible = [each for each in shown.deltas if is_legible(each)] if shown else []
+    details = saved.details() if legible else None
+    return details is None or all(is_planned(value_at(details.after, each.path), each.after) for each in legible)
+
+
+def is_legible(printed: Delta) -> bool:
+    """Whether a printed value is sure to have come through wrapping and a console's code page unchanged."""
+    return printed.exact and isinstance(printed.after, str | int) and bool(_PLAIN_WORD.fullmatch(str(printed.after)))
 
 
 def is_garbled(address: Address) -> bool:
@@ -55,7 +81,7 @@ def _planned(plan: Plan, address: Address, operation: Operation) -> bool:
     if change is None:
         return False
     if operation.verb is Verb.CREATE:
-        return change.action in CREATING or change.action is Action.UNRECOGNISED
+        return change.action in (*CREATING, Action.UNRECOGNISED)
     if operation.id and change.before_id and operation.id != change.before_id and operation.id.isascii():
         return False
     if operation.verb is Verb.UPDATE:
@@ -63,29 +89,37 @@ def _planned(plan: Plan, address: Address, operation: Operation) -> bool:
     return change.action in (*REPLACING, Action.DELETE, Action.UNRECOGNISED)
 
 
-def check_log(run: Run, plan: Plan | None, state: State | None, runs: Sequence[Run]) -> None:
+def check_log(run: Run, plan: Plan | None, state: State | None, created: Collection[Address]) -> None:
+    """`created` is what any run in the evidence created."""
     known = [*([plan.changes, plan.deposed] if plan else []), *([state.objects, state.deposed] if state else [])]
     updated = {address: each.id for address, ops in run.operations.items() for each in ops if each.verb is Verb.UPDATE}
-    # Without a plan to compare, only what existed and was to stay must be in the state.
-    kept = [
-        address
-        for address in run.refreshed
-        if run.plan and address not in run.plan.changes and address not in run.plan.deposed
-    ]
-    named = [*run.operations, *run.refreshed] if plan else [*updated, *kept]
+    named = [*run.operations, *run.refreshed] if plan else [*updated, *_left_alone(run)]
     if known and named and not any(address in group for address in named for group in known):
-        problem = f"it is about other resources ({some_of(named)})"
-        raise TfmendError(run.source, problem, _SAME_RUN)
-    if state is None or (plan and fits(plan, run)):
-        return
+        if not (state and _holds_any(state, run)):
+            raise ForeignError(run.source, f"it is about other resources ({some_of(named)})", _SAME_RUN)
+    elif state and not (plan and fits(plan, run)):
+        _check_ids(run, {address: id_ for address, id_ in updated.items() if address not in created}, state)
+
+
+def _left_alone(run: Run) -> list[Address]:
+    """Without a plan to compare, only what existed and was to stay must be in the state."""
+    plan = run.plan
+    return [each for each in run.refreshed if each not in plan.changes and each not in plan.deposed] if plan else []
+
+
+def _check_ids(run: Run, updated: Mapping[Address, str | None], state: State) -> None:
     comparable = [
-        id_ == state.objects[address].id
-        for address, id_ in updated.items()
-        if id_ and address in state.objects and not any(_creates(other, address) for other in runs)
+        id_ == state.objects[address].id for address, id_ in updated.items() if id_ and address in state.objects
     ]
-    if comparable and not any(comparable):
+    if comparable and not any(comparable) and not _holds_any(state, run):
         problem = f"its objects have other ids than those in {state.source}, so it is from another run or workspace"
-        raise TfmendError(run.source, problem, _SAME_RUN)
+        raise ForeignError(run.source, problem, _SAME_RUN)
+
+
+def _holds_any(state: State, run: Run) -> bool:
+    """Whether an object that the run saw is still there, at any address. Others may have been replaced since."""
+    seen = {*run.refreshed.values(), *(each.id for operations in run.operations.values() for each in operations)}
+    return any(item.id in seen and looks_made_up(item.id) for item in state.objects.values())
 
 
 def _creates(run: Run, address: Address) -> bool:
@@ -104,39 +138,39 @@ def check_retry(run: Run, plan: Plan) -> None:
             raise TfmendError(run.source, f"it is from a run before {plan.source} was made", _SAME_RUN)
 
 
+def check_lineage(plan: Plan, state: State, attempts: Sequence[Attempt]) -> None:
+    if plan.lineage and state.lineage and plan.lineage != state.lineage:
+        problem = f"it has another lineage than the state that {plan.source} was made from"
+        raise ForeignError(state.source, problem, _SAME_RUN)
+    if plan.lists_no_ops and (plan.serial is None or state.serial is None):
+        _refuse_if_unrelated(state, plan, attempts)
+
+
 def check_state(state: State, attempts: Sequence[Attempt]) -> None:
     fresh = "Pass the state as it is now: `terraform state pull | tfmend analyze --state - ...`."
+    all_saved = all(each.run and each.run.saved_state and not each.run.state_write_failed for each in attempts)
     for plan, run in attempts:
-        if plan.lineage and state.lineage and plan.lineage != state.lineage:
-            problem = f"it has another lineage than the state that {plan.source} was made from"
-            raise TfmendError(state.source, problem, _SAME_RUN)
-        if plan.serial is None or state.serial is None:
-            _refuse_if_unrelated(state, plan, attempts)
-        elif state.serial < plan.serial:
+        check_lineage(plan, state, attempts)
+        if plan.serial is not None and state.serial is not None and state.serial < plan.serial:
             problem = f"it is older (serial {state.serial}) than {plan.source} (serial {plan.serial})"
             raise TfmendError(state.source, problem, fresh)
-        if (
-            run
-            and run.saved_state
-            and _predates(state, plan, run)
-            and all(each.run and each.run.saved_state for each in attempts)
-        ):
+        if run and all_saved and predates(state, plan, run):
             raise TfmendError(state.source, f"it is older than the run in {run.source}, whose changes it lacks", fresh)
 
 
-def _predates(state: State, plan: Plan, run: Run) -> bool:
+def predates(state: State, plan: Plan, run: Run) -> bool:
     """Whether the run made new objects and the state shows none of its work."""
-    made = [
-        (operation.id, plan.changes[address].before_id, state.objects.get(address))
-        for address, operations in run.operations.items()
-        for operation in operations
-        if operation.finished and operation.verb is Verb.CREATE and operation.id and address in plan.changes
+    finished = [(address, each) for address, ops in run.operations.items() for each in ops if each.finished]
+    renewed = [
+        (change.before_id, state.objects.get(address))
+        for address, each in finished
+        if each.verb is Verb.CREATE
+        and (change := plan.changes.get(address))
+        and each.id not in (None, change.before_id)
     ]
-    renewed = [(old, now) for new, old, now in made if new != old]
     if plan.serial is not None and state.serial is not None:
-        updated = any(each.finished and each.verb is Verb.UPDATE for ops in run.operations.values() for each in ops)
-        return state.serial == plan.serial and bool(renewed or updated)
-    return run.ending is Ending.COMPLETE and bool(renewed) and all(now and now.id == old for old, now in renewed)
+        return state.serial == plan.serial and bool(renewed or Verb.UPDATE in {each.verb for _, each in finished})
+    return run.ending is Ending.COMPLETE and {now is not None and now.id == old for old, now in renewed} == {True}
 
 
 def _refuse_if_unrelated(state: State, plan: Plan, attempts: Sequence[Attempt]) -> None:
@@ -153,11 +187,14 @@ def _refuse_if_unrelated(state: State, plan: Plan, attempts: Sequence[Attempt]) 
         if change.action in (Action.NO_OP, Action.UPDATE) and change.reason is Reason.OTHER and address not in renewed
     ]
     if kept and not any(now and (old is None or now.id == old) for old, now in kept):
-        raise TfmendError(state.source, f"it holds none of the objects that {plan.source} keeps", _SAME_RUN)
+        raise ForeignError(state.source, f"it holds none of the objects that {plan.source} keeps", _SAME_RUN)
 
 
 def check_next_plan(next_plan: Plan, state: State | None) -> None:
-    again = "Make a plain plan now, with no -replace, and pass that with --next-plan."
+    again = "Make a plain plan now, with no -replace, -target or other mode, and pass that with --next-plan."
+    if next_plan.coverage is not Coverage.WHOLE:
+        problem = "it is a targeted, -destroy or -refresh-only plan, which does not show what a plain plan will do"
+        raise TfmendError(next_plan.source, problem, again)
     if any(change.reason is Reason.REQUESTED for change in next_plan.changes.values()):
         raise TfmendError(next_plan.source, "it was made with -replace, so it is not a plain plan", again)
     if state is None:

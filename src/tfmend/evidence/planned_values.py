@@ -19,6 +19,8 @@ def is_planned(planned: Any, actual: Any, depth: int = 0) -> bool:
     planned, actual = plain(planned), plain(actual)
     if planned == actual or isinstance(planned, Marker) or not (planned or actual) or depth > MAX_NESTING:
         return True
+    if planned is None and depth > 1:  # older providers fill in a nested block's defaults only at apply
+        return True
     if isinstance(planned, dict) and isinstance(actual, dict):
         return all(is_planned(planned.get(key), actual.get(key), depth + 1) for key in planned.keys() | actual.keys())
     if isinstance(planned, list) and isinstance(actual, list):

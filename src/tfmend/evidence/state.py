@@ -57,7 +57,7 @@ class State:
     @property
     def is_unwritten(self) -> bool:
         """What a backend gives before the first apply has saved anything."""
-        return not self.objects and not self.serial
+        return not self.objects and self.serial in (0, None)
 
     def attributes(self, item: StateObject) -> dict[str, Any]:
         with decoding(self.source, "the state"):

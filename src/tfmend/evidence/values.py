@@ -55,6 +55,11 @@ def plain(value: Any) -> Any:
     return value
 
 
+def is_empty(value: Any) -> bool:
+    """Providers swap these for one another at a refresh, which changes nothing."""
+    return plain(value) in (None, "", [], {})
+
+
 def value_at(value: Any, path: AttributePath) -> Any:
     for step in path:
         value = plain(value)

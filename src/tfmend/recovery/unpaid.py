@@ -7,6 +7,7 @@ from tfmend.address import Address
 from tfmend.evidence.bundle import Settlement
 from tfmend.verdicts.findings import Findings, Replacement
 from tfmend.verdicts.history import History
+from tfmend.verdicts.objects import made_up_in
 from tfmend.verdicts.rules import Verdict
 
 
@@ -44,7 +45,9 @@ def _of_owed(owed: Replacement | None, history: History, as_of: int | None) -> S
         return Standing.PAID
     if owed.verdict is Verdict.UNKNOWN:
         return Standing.IN_DOUBT
-    is_hidden = _others_wrote(history, as_of) and not history.leaves_a_trace(owed.debt.address, owed.debt.attempt)
+    is_hidden = _others_wrote(history, as_of) and not made_up_in(
+        history.state, owed.address, history.evidence.config_now or history.evidence.config
+    )
     return Standing.IN_DOUBT if is_hidden else Standing.DUE
 
 

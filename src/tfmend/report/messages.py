@@ -96,5 +96,9 @@ def lost_elsewhere(addresses: Sequence[Address], sources: Sequence[str]) -> Iter
         yield aside(f"{found} This run does not pay that: use --include, or `tfmend wizard`.", "yellow")
 
 
-def next_apply_pays() -> Iterator[Line]:
-    yield aside("The next `tfmend apply` replaces what is lost or at risk. A plain apply will not.")
+def what_next(inferred: Sequence[Address], owed: int) -> Iterator[Line]:
+    if owed > len(inferred):
+        yield aside("The next `tfmend apply` replaces what is lost or at risk. A plain apply will not.")
+    if inferred:
+        found = f"No run shows the loss of {some_of(inferred)}, so it waits for your word"
+        yield aside(f"{found}: --include replaces one, and --forgive drops it.", "yellow")

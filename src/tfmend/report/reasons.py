@@ -52,6 +52,7 @@ _REASONS = {
     Ground.MAY_NOT_HAVE_FIRED: "Its trigger changed, but the evidence does not show whether that fired this reference.",
     Ground.IN_NEW_PLAN: "{old}, and the new plan replaces it.",
     Ground.NOT_IN_NEW_PLAN: "{old}, and the new plan leaves it alone.",
+    Ground.PLAN_OUT_OF_DATE: "{old}, and the state has changed since the plan that would have brought it back.",
     Ground.FIRES_AGAIN: "{old}, but {trigger} will fire again.",
     Ground.OWN_CHANGE: "{old}, but {because}.",
     Ground.MAY_FIRE_AGAIN: "{old}, and {trigger} may not fire again: {because}.",
@@ -78,6 +79,10 @@ def spoken(verdict: Verdict) -> str:
 def reason(replacement: Replacement) -> str:
     ruling, status = replacement.ruling, _STATUS[replacement.status]
     old = _WHY_OLD.get(replacement.debt.origin, status)
+    if replacement.debt.origin is Origin.GAP:
+        changed = f"Its trigger changed after {replacement.debt.since}, in an apply that left no evidence"
+        status = status if replacement.status is not Status.UNSURE else f"{changed}. {status}"
+        old = f"{changed}. The old object is still there"
     return _REASONS[ruling.ground].format(
         status=status, old=old, because=_BECAUSE[ruling.because], trigger=ruling.trigger
     )

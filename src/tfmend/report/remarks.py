@@ -7,6 +7,8 @@ from tfmend.text import some_of
 
 _NO_PLAN = "There is no plan, and {source} does not print one, so a lost -replace cannot be seen"
 _PASS_A_PLAN = "Pass --plan, or the output of plan with --log."
+_FOUND_DAMAGE = "{source} found a tainted or deposed object, so an earlier run failed."
+_SETTLE_GAP = "Pass the log of each such run with --log. If you know that nothing was lost, remove the older evidence."
 _WORDS = {
     About.NO_STATE: "There is no state. Pass --state, or run this in the initialised folder.",
     About.NO_RUN: "There is neither a plan nor a log. Pass --plan, --log or both.",
@@ -17,8 +19,28 @@ _WORDS = {
         "{source} leaves instances out, and only the configuration shows which are owed. Pass --config."
     ),
     About.TRIGGERS_UNREAD: "The triggers of {subjects} could not be read, and {source} leaves them out.",
+    About.TRIGGER_NOT_UNDERSTOOD: (
+        "{source} mentions replace_triggered_by where no address could be read. Pass the saved plan with --plan, "
+        "or the log as the engine wrote it."
+    ),
+    About.ORDER_NOT_KNOWN: (
+        "After {source}, runs that left no evidence changed both {subjects} and what triggers them, and their order "
+        f"is not known. {_SETTLE_GAP}"
+    ),
+    About.GAP_WITHOUT_START: (
+        "The state has changed since {source}, and a log does not show what it was before, so the triggers of "
+        f"{{subjects}} may have fired since. {_SETTLE_GAP}"
+    ),
+    About.GAP_WITHOUT_RULES: (
+        "The state has changed since {source}, and the configuration that says what is triggered could not be read. "
+        "Pass --config."
+    ),
+    About.BEGINS_LATE_WITHOUT_RULES: f"{_FOUND_DAMAGE} Pass its log with --log, and the root module with --config.",
+    About.BEGINS_LATE: f"{_FOUND_DAMAGE} It may have lost the replacement of {{subjects}}. {_SETTLE_GAP}",
     About.STATE_NOT_PULLED: "The state could not be pulled. {source}",
-    About.ONLY_KEPT_RUNS: "Only tfmend's own runs were used. {source}.",
+    About.LEFT_OUT_FILE: "Left out {source}.",
+    About.NEVER_APPLIED: "Left out {source}: later evidence shows that it was never applied.",
+    About.EARLIER_FAILURE: f"{_FOUND_DAMAGE} Each dependent has been replaced or tainted since.",
     About.CLEARED: "The last run through tfmend left nothing owed, and the state has not changed since.",
     About.NO_LOG: "There is no log of applying {source}, so the cause is unknown and verdicts are less sure.",
     About.MAYBE_NEVER_APPLIED: "The state has not changed since {source} was made. Perhaps it was never applied.",

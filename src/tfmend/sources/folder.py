@@ -2,11 +2,11 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 
 from tfmend.engine import Engine
 from tfmend.errors import TfmendError
@@ -14,11 +14,11 @@ from tfmend.evidence.engines import TERRAFORM, TOFU
 from tfmend.evidence.formats import ERRORED_STATE, HEAD_BYTES, RECOVERY_PLAN, Kind, kind_of
 from tfmend.evidence.log.model import Log
 from tfmend.evidence.log.reader import read_log
-from tfmend.evidence.matching import fits
+from tfmend.evidence.ordering import is_same_plan
 from tfmend.evidence.plan.model import Plan
 from tfmend.evidence.state import State, read_state
 from tfmend.sources.config import data_folder
-from tfmend.sources.files import read_bytes
+from tfmend.sources.files import is_stream, label, read_bytes
 from tfmend.sources.saved_plan import saved_plan
 from tfmend.text import decode
 
@@ -26,13 +26,10 @@ _NEVER_EVIDENCE = re.compile(r"\.(?:tf|tofu|tfvars)(?:\.json)?$|\.(?:hcl|md|sh|p
 _LOG_SIGN = re.compile(r"ing\.\.\.|Error: |complete!|Plan:|@module")  # spares parsing a large data file
 _PLANS = (Kind.BINARY_PLAN, Kind.JSON_PLAN, Kind.BOOKMARK, Kind.ENCRYPTED_PLAN)
 _STATES = (Kind.STATE, Kind.JSON_STATE, Kind.ENCRYPTED_STATE)
-_T = TypeVar("_T")
 
 
 class AmbiguousError(TfmendError):
-    def __init__(self, names: Sequence[str], role: str) -> None:
-        step = f"Name the one you mean with --{role}" + (", or each of them, oldest first." if role == "log" else ".")
-        super().__init__(" and ".join(names), f"each could be the {role}", step)
+    pass
 
 
 class Folder:
@@ -56,41 +53,36 @@ class Folder:
         found = {name: kind_of(head) for name, head in self._heads.items()}
         return [name for kind in kinds for name in found if found[name] is kind]
 
-    def plan(self, opener: Engine | None = None) -> Plan | None:
-        # A Lambda package is a zip too, but the engines always write this member first.
-        names = [
-            name
-            for name in self._named(*_PLANS)
-            if self._heads[name][:2] != b"PK" or self._heads[name][30:36] == b"tfplan"
-        ]
-        return _only([saved_plan(name, opener).plan for name in names], names, "plan", _same_plan)
+    def plans(self, opener: Engine | None, unreadable: list[TfmendError]) -> list[Plan]:
+        """With a plan's own `show -json` left out."""
+        found: list[Plan] = []
+        for name in self._named(*_PLANS):
+            # A Lambda package is a zip too, but the engines always write this member first.
+            if self._heads[name][:2] == b"PK" and self._heads[name][30:36] != b"tfplan":
+                continue
+            try:
+                plan = saved_plan(name, opener).plan
+            except TfmendError as error:
+                unreadable.append(error)
+            else:
+                found += [plan] * (not any(is_same_plan(plan, each) for each in found))
+        return found
 
     def state(self) -> State | None:
         names = self._named(*_STATES)
-        return _only([read_state(name, read_bytes(name)) for name in names], names, "state", State.same_objects)
+        found = [read_state(name, read_bytes(name)) for name in names]
+        if not all(found[0].same_objects(other) for other in found[1:]):
+            raise AmbiguousError(" and ".join(names), "each could be the state", "Name the one you mean with --state.")
+        return found[0] if found else None
 
-    def logs(self, plan: Plan | None) -> list[Log]:
-        """The log of the apply, after the log of its plan if there is one."""
+    def logs(self) -> list[Log]:
+        """Oldest first."""
         found = []
-        for name in self._named(Kind.OTHER):
-            if "\0" not in decode(self._heads[name]):
-                with suppress(TfmendError):
-                    if _LOG_SIGN.search(decode(data := read_bytes(name))):
-                        found.append(Log(name, read_log(name, data)))
-        runs = {log.name: [run for each in log.units.values() for run in each] for log in found}
-        applies = [log for log in found if any(run.applied for run in runs[log.name])]
-        if len(applies) > 1:
-            raise AmbiguousError([log.name for log in applies], "log")
-        plans = [log for log in found if log not in applies and not plan and any(run.plan for run in runs[log.name])]
-        if applies:
-            plans = [
-                log
-                for log in plans
-                if any(run.plan and fits(run.plan, runs[applies[0].name][0]) for run in runs[log.name])
-            ]
-        if len(plans) > 1:
-            raise AmbiguousError([log.name for log in plans], "log")
-        return plans + applies
+        for name in sorted(self._named(Kind.OTHER), key=lambda name: Path(name).stat().st_mtime):
+            with suppress(TfmendError):
+                if "\0" not in decode(self._heads[name]) and _LOG_SIGN.search(decode(data := read_bytes(name))):
+                    found.append(log_file(name, data))
+        return found
 
     @property
     def is_initialised(self) -> bool:
@@ -121,21 +113,7 @@ def _text(path: Path) -> str:
     return decode(path.read_bytes()) if path.is_file() else ""
 
 
-def _only(found: list[_T], names: list[str], role: str, same: Callable[[_T, _T], bool]) -> _T | None:
-    if not all(same(found[0], other) for other in found[1:]):
-        raise AmbiguousError(names, role)
-    return found[0] if found else None
-
-
-def _same_plan(one: Plan, other: Plan) -> bool:
-    """A plan and its own `show -json` are one piece of evidence."""
-    return (
-        other.serial is None
-        and one.serial is not None
-        and one.outline() == other.outline()
-        and all(
-            change.before_id == other.changes[address].before_id
-            for address, change in one.changes.items()
-            if address in other.changes
-        )
-    )
+def log_file(name: str, data: bytes) -> Log:
+    time = None if is_stream(name) else Path(name).stat().st_mtime
+    units = read_log(label(name), data)
+    return Log(label(name), {unit: [replace(run, saved_at=time) for run in runs] for unit, runs in units.items()})

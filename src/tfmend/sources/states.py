@@ -73,11 +73,17 @@ def with_errored_state(state: State | None, folders: Sequence[Path], write_faile
         return States(state)
     if state is None or Path(state.source).resolve() == path.resolve():
         return States(errored, recovered=True)
+    if state.is_unwritten and errored.objects:  # a first apply, whose state has no serial yet
+        return States(errored, state, recovered=True)
     if state.lineage and state.lineage != errored.lineage:
         if write_failed:
             problem = f"it has another lineage than {state.source}, so it must not be pushed there"
             raise TfmendError(str(path), problem, "Check the workspace and the backend.")
         return States(state)
+    return _the_newer(state, errored, write_failed)
+
+
+def _the_newer(state: State, errored: State, write_failed: bool) -> States:
     if state.serial is not None and state.serial < (errored.serial or 0):
         return States(errored, state, recovered=True)
     if state.same_objects(errored):
@@ -85,3 +91,16 @@ def with_errored_state(state: State | None, folders: Sequence[Path], write_faile
     if write_failed and state.serial in (None, errored.serial):
         return States(errored, state, recovered=True)
     return States(state)
+
+
+def backup_of(state: State | None) -> State | None:
+    """The local backend keeps the state from before each command beside its file."""
+    path = Path(f"{state.source}.backup") if state else None
+    if state is None or path is None or state.serial is None or not path.is_file():
+        return None
+    try:
+        backup = state_file(str(path))
+    except TfmendError:  # encrypted or cut
+        return None
+    is_earlier = backup.lineage == state.lineage and (backup.serial or 0) < state.serial
+    return backup if is_earlier and not backup.is_unwritten else None

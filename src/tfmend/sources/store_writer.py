@@ -4,19 +4,23 @@ import secrets
 import shutil
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import msgspec
 from filelock import FileLock, Timeout
 
 from tfmend.address import Address
 from tfmend.errors import TfmendError
-from tfmend.evidence.bundle import OwnWrites, Settlement
+from tfmend.evidence.bundle import Evidence, OwnWrites, Settlement
+from tfmend.evidence.checkpoint import checkpoint_of
 from tfmend.evidence.identity import fingerprint
 from tfmend.evidence.plan.model import Plan
 from tfmend.evidence.state import State
 from tfmend.sources.files import write_private
 from tfmend.sources.store import FORMAT_VERSION, KeptRun, Record, Store, StoredReceipt
+
+MAX_REMEMBERED_RUNS = 2000
 
 
 class StoreWriter:
@@ -36,7 +40,10 @@ class StoreWriter:
         return KeptRun(draft.folder.rename(self.store.path / f"run-{number:06d}"))
 
     def finish(self, run: KeptRun, exit_code: int) -> None:
-        write_private(run.exit_code, f"{exit_code}\n".encode())
+        with suppress(OSError):  # a full disk must not hide the engine's exit code
+            if not all(map(_can_grow, run.logs)):
+                write_private(run.cut_mark, b"")
+            write_private(run.exit_code, f"{exit_code}\n".encode())
 
     def discard(self, run: KeptRun) -> None:
         shutil.rmtree(run.folder.rename(self.scratch / run.folder.name))
@@ -62,10 +69,17 @@ class StoreWriter:
                 continues = own and (own.lineage, own.last) == (state.lineage, before)
                 record.own_writes = OwnWrites(state.lineage, own.first if own and continues else first, state.serial)
 
-    def clear(self, state: State | None) -> None:
+    def clear(self, evidence: Evidence) -> None:
         """Delete the runs, and remember the state at which nothing was owed."""
+        state = evidence.state if evidence.state and evidence.state.serial is not None else None
         with self._editing() as record:
-            record.cleared_at = (state.lineage, state.serial) if state and state.serial is not None else None
+            record.key = record.key or secrets.token_hex(16)
+            record.cleared_at = (state.lineage, state.serial or 0) if state else None
+        if state:
+            earlier = evidence.checkpoint.runs if evidence.checkpoint else []
+            runs = list(dict.fromkeys([*earlier, *(name for each in evidence.attempts for name in each.names())]))
+            made = checkpoint_of(state, evidence.config, record.key, time.time(), runs[-MAX_REMEMBERED_RUNS:])
+            write_private(self.store.checkpoint_path, msgspec.json.encode(made))
         # Oldest first, and each at once: a newer run is what shows an older debt paid.
         for run in self.store.runs():
             self.discard(run)
@@ -75,6 +89,15 @@ class StoreWriter:
         record = self.store.record()
         yield record
         write_private(self.store.record_path, msgspec.json.format(msgspec.json.encode(record)))
+
+
+def _can_grow(log: Path) -> bool:
+    """If not, the engine's own last writes may have failed too."""
+    try:
+        with log.open("ab", buffering=0) as stream:
+            return stream.write(b"\n") == 1
+    except OSError:
+        return False
 
 
 @contextmanager

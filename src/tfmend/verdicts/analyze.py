@@ -1,16 +1,18 @@
 """The whole analysis: evidence in, findings out."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 from tfmend.diagnosis.failures import failures_of
 from tfmend.diagnosis.leftovers import leftovers_of
 from tfmend.diagnosis.masking import masker_for
-from tfmend.evidence.bundle import Evidence
+from tfmend.evidence.bundle import Attempt, Evidence
+from tfmend.evidence.config.modules import Config
 from tfmend.triggers.cascade import Cascade
 from tfmend.triggers.graph import TriggerGraph
 from tfmend.verdicts.coverage import unchecked
-from tfmend.verdicts.debts import debts_of, guessed_triggers
+from tfmend.verdicts.debts import Debt, debts_of, guessed_triggers
 from tfmend.verdicts.findings import Findings, Replacement
+from tfmend.verdicts.gaps.chain import Gaps, judge_gaps
 from tfmend.verdicts.history import History
 from tfmend.verdicts.notes import notes_on
 from tfmend.verdicts.old_or_new import Status
@@ -21,34 +23,52 @@ _ORDER = {verdict: rank for rank, verdict in enumerate(Verdict)}
 
 
 def analyze(evidence: Evidence) -> Findings:
-    graph = trigger_graph(evidence)
+    graph = _graph(evidence, evidence.config, evidence.attempts)
     history = History(evidence, evidence.state, graph) if evidence.state else None
-    replacements = sorted(
-        _replacements(evidence, graph, history), key=lambda each: (_ORDER[each.verdict], each.address.sort_key())
-    )
+    debts = list(_debts(evidence, graph))
+    found, gaps = _with_state(history, debts) if history else (_without_state(debts), Gaps())
+    replacements = sorted(found, key=lambda each: (_ORDER[each.verdict], each.address.sort_key()))
     mask = masker_for(evidence)
+    notes = (*notes_on(evidence, graph, {each.address for each in replacements}), *gaps.notes)
     return Findings(
         replacements=tuple(replacements),
         failures=tuple(failures_of(evidence, mask)),
         leftovers=tuple(leftovers_of(evidence, mask)),
-        unchecked=tuple(dict.fromkeys(unchecked(evidence))),
-        notes=tuple(dict.fromkeys(notes_on(evidence, graph, {each.address for each in replacements}))),
+        unchecked=tuple(dict.fromkeys((*unchecked(evidence), *gaps.unchecked))),
+        notes=tuple(dict.fromkeys(notes)),
         cascade=Cascade(graph, evidence.config, evidence.state.objects if evidence.state else ()),
         history=history,
     )
 
 
-def trigger_graph(evidence: Evidence) -> TriggerGraph:
+def _graph(evidence: Evidence, config: Config | None, attempts: Sequence[Attempt]) -> TriggerGraph:
     instances = dict.fromkeys(evidence.state.objects if evidence.state else ())
-    for plan, _ in evidence.attempts:
+    for plan, _ in attempts:
         instances.update(dict.fromkeys(plan.changes))
-    return TriggerGraph(instances, evidence.config, guessed_triggers(evidence), evidence.state)
+    return TriggerGraph(instances, config, guessed_triggers(attempts, config, evidence.state), evidence.state)
 
 
-def _replacements(evidence: Evidence, graph: TriggerGraph, history: History | None) -> Iterable[Replacement]:
-    debts = [debt for index in range(len(evidence.attempts)) for debt in debts_of(evidence, index, graph)]
-    if history and debts:
-        return Replacements(history).of(debts)
+def _debts(evidence: Evidence, graph: TriggerGraph) -> Iterator[Debt]:
+    """Each plan owes by the rules that it was made with."""
+    for index, attempt in enumerate(evidence.attempts):
+        config = attempt.plan.config or evidence.config
+        yield from debts_of(
+            evidence, index, graph if config is evidence.config else _graph(evidence, config, [attempt])
+        )
+
+
+def _with_state(history: History, debts: list[Debt]) -> tuple[Iterable[Replacement], Gaps]:
+    judge = Replacements(history)
+    found = {each.address: each for each in judge.of(debts)}
+    gaps = judge_gaps(history, {address for address, each in found.items() if each.verdict.needs_replace})
+    for each in map(judge.in_gap, gaps.firings):
+        known = found.get(each.address)
+        if known is None or _ORDER[each.verdict] < _ORDER[known.verdict]:
+            found[each.address] = each
+    return found.values(), gaps
+
+
+def _without_state(debts: list[Debt]) -> list[Replacement]:
     newest = {debt.address: debt for debt in debts}.values()
     ruling = Ruling(Verdict.UNKNOWN, Ground.NO_STATE)
     return [Replacement(each.address, ruling, each, Status.UNSURE, each.triggers) for each in newest]

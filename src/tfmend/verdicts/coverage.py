@@ -12,10 +12,12 @@ def unchecked(evidence: Evidence) -> Iterator[Remark]:
     """Reasons why a lost replacement could be missing from the findings."""
     if evidence.state is None:
         yield Remark(About.NO_STATE)
-    if not evidence.attempts and not evidence.cleared:
+    if not (evidence.attempts or evidence.cleared or evidence.checkpoint):
         yield Remark(About.NO_RUN)
     has_real_plan = any(plan.coverage is not Coverage.INFERRED for plan, _ in evidence.attempts)
-    for attempt in evidence.attempts:
+    for attempt in (each for number, each in enumerate(evidence.attempts) if number not in evidence.settled):
+        if attempt.run and attempt.run.unread_triggers and not attempt.plan.lists_no_ops:
+            yield Remark(About.TRIGGER_NOT_UNDERSTOOD, attempt.run.source)
         if attempt.plan.coverage in (Coverage.TARGETED, Coverage.FRAGMENT):
             yield from _left_out(attempt, evidence)
         elif not has_real_plan:

@@ -1,6 +1,6 @@
 """Which instances each plan owed a replacement, and because of which triggers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import Enum
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ from tfmend.address import Address
 from tfmend.evidence.bundle import Attempt, Evidence
 from tfmend.evidence.config.modules import Config
 from tfmend.evidence.plan.model import REPLACING, Action, Change, Coverage, Plan, Reason
+from tfmend.evidence.state import State
 from tfmend.triggers.firing import MAYBE, NO, YES, Chance, change_fires, replacement_fires
 from tfmend.triggers.graph import Trigger, TriggerGraph
 
@@ -21,6 +22,7 @@ class Origin(Enum):
     DROPPED = "the plan had the trigger's reason but no replacement"
     UNTARGETED = "targeting kept it out of the plan in which its trigger fired"
     NOT_SHOWN = "its trigger fired in a plan whose evidence does not show it"
+    GAP = "its trigger changed in an apply that no run accounts for"
     UNRECOGNISED = "the plan has an action for it that tfmend does not know"
 
 
@@ -33,15 +35,19 @@ class Debt(NamedTuple):
     origin: Origin
     triggers: tuple[Address, ...]
     certain: bool = True
+    since: str = ""
+    """For a gap, the known state that it follows."""
 
 
-def guessed_triggers(evidence: Evidence) -> dict[Address, list[Trigger]]:
+def guessed_triggers(
+    attempts: Sequence[Attempt], config: Config | None, state: State | None
+) -> dict[Address, list[Trigger]]:
     """Where the configuration does not give an instance's triggers: all that it depends on in its own module."""
     guesses = {}
-    for plan, _ in evidence.attempts:
+    for plan, _ in attempts:
         for address, change in plan.changes.items():
-            if change.reason is Reason.TRIGGERED and not _has_rule(evidence.config, address):
-                item = evidence.state.objects.get(address) if evidence.state else None
+            if change.reason is Reason.TRIGGERED and not _has_rule(config, address):
+                item = state.objects.get(address) if state else None
                 module = address.block.removesuffix(f"{address.type}.{address.name}")
                 names = (
                     each.removeprefix(module).split(".")

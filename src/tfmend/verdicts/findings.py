@@ -8,7 +8,7 @@ from tfmend.diagnosis.model import Failure, Leftover
 from tfmend.evidence.config.model import Location
 from tfmend.evidence.remarks import Remark
 from tfmend.triggers.cascade import Cascade
-from tfmend.verdicts.debts import Debt
+from tfmend.verdicts.debts import Debt, Origin
 from tfmend.verdicts.history import History
 from tfmend.verdicts.old_or_new import Status
 from tfmend.verdicts.rules import Ruling, Verdict
@@ -26,6 +26,11 @@ class Replacement(NamedTuple):
     @property
     def verdict(self) -> Verdict:
         return self.ruling.verdict
+
+    @property
+    def is_inferred(self) -> bool:
+        """From a comparison of states, and not from a plan."""
+        return self.debt.origin is Origin.GAP
 
 
 @dataclass(frozen=True)

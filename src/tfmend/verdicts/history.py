@@ -14,6 +14,8 @@ from tfmend.evidence.plan.model import CREATING, Action, Change, Coverage
 from tfmend.evidence.state import State, StateObject
 from tfmend.evidence.values import HIDDEN, UNKNOWN, Delta, plain, value_at
 from tfmend.triggers.graph import TriggerGraph
+from tfmend.verdicts.gaps.continuity import last_jump
+from tfmend.verdicts.gaps.spans import Span, spans_of
 from tfmend.verdicts.moves import Objects, not_yet_moved, renamed_since
 from tfmend.verdicts.receipts import receipts_in_force
 
@@ -56,6 +58,8 @@ class History:
         for index in range(len(self.attempts) - 1, -1, -1):
             plan = self.attempts[index].plan
             change = plan.changes.get(address)
+            if index in self.evidence.settled:
+                break
             if plan.coverage is Coverage.INFERRED:
                 inferred = inferred or (change and Planned(index, change))
             elif change or plan.coverage is Coverage.WHOLE:
@@ -69,14 +73,44 @@ class History:
             if index >= since and operation.verb is verb and not operation.deposed
         ]
 
-    def silence_is_proof(self, since: int) -> bool:
-        """Whether an operation that no log shows did not happen."""
-        return since > self._last_unlogged and not self.unlogged_work
+    def silence_is_proof(self, address: Address, since: int) -> bool:
+        """Whether an operation on it that no log shows did not happen, in the runs that are in the evidence."""
+        return not self._may_be_unlogged(address, since) and not self.unlogged_work
+
+    def _may_be_unlogged(self, address: Address, since: int) -> bool:
+        for index in reversed(self._without_whole_log):
+            if index < since:
+                return False
+            plan = self.attempts[index].plan
+            change = plan.changes.get(address)
+            if index == since or not plan.lists_no_ops or (change and change.action is not Action.NO_OP):
+                return True
+        return False
 
     def update_never_began(self, address: Address, since: int, change: Change) -> bool:
         """True even beside work that no log shows, when state still has the values from before."""
         touched = self._last_touched.get(address, -1) >= since
-        return not touched and since > self._last_unlogged and self.update_in_state(address, change) is False
+        return (
+            not touched and not self._may_be_unlogged(address, since) and self.update_in_state(address, change) is False
+        )
+
+    @cached_property
+    def spans(self) -> list[Span]:
+        return spans_of(self.evidence, self.state)
+
+    def has_gap_after(self, since: int) -> bool:
+        """Whether something shows a write of the state, after that attempt began, that no run accounts for."""
+        return self._last_gap >= since
+
+    @cached_property
+    def _last_gap(self) -> int:
+        """The newest attempt that a gap follows, or -1."""
+        found, before = last_jump(self.attempts, self.state), len(self.attempts) - 1
+        for span in reversed(self.spans):
+            if span.is_surely_a_gap and before >= 0:
+                return max(found, before)
+            before -= len(span.attempts)
+        return found
 
     @cached_property
     def all_applied(self) -> bool:
@@ -100,10 +134,6 @@ class History:
 
     def has_generated_id(self, address: Address, since: int) -> bool:
         return self._made_up(address, since)[1] == ("id",)
-
-    def leaves_a_trace(self, address: Address, since: int) -> bool:
-        """Whether state would show its replacement."""
-        return bool(self._made_up(address, since)[1])
 
     def sameness(self, address: Address, since: int) -> Sameness:
         """Whether the object in state, which has the id that the plan saw, is the one that the plan saw."""
@@ -162,9 +192,8 @@ class History:
         )
 
     @cached_property
-    def _last_unlogged(self) -> int:
-        """The newest attempt that has no whole log, or -1."""
-        return max((index for index, each in enumerate(self.attempts) if not has_whole_log(each)), default=-1)
+    def _without_whole_log(self) -> list[int]:
+        return [index for index, each in enumerate(self.attempts) if not has_whole_log(each)]
 
     @cached_property
     def _last_touched(self) -> dict[Address | None, int]:

@@ -148,7 +148,7 @@ class NextPlan:
                 return _SETTLED
             return doubt._replace(why=Because.UPDATE_NOT_SAVED)
         if not (
-            history.silence_is_proof(since)
+            history.silence_is_proof(address, since)
             or history.update_never_began(address, since, change)
             or (address in self._held_back and not history.update_in_state(address, change))
         ):
@@ -199,7 +199,7 @@ class NextPlan:
         history = self._history
         if destroys := history.operations(address, since, Verb.DELETE):
             return any(each.finished or may_have_happened(run, address) for run, each in destroys)
-        if history.silence_is_proof(since):
+        if history.silence_is_proof(address, since):
             return False
         # A create-first object goes last, so it can only be gone while state is behind.
         return address not in self._held_back and (
@@ -207,7 +207,9 @@ class NextPlan:
         )
 
     def _may_have_been_overwritten(self, address: Address, since: int) -> bool:
-        tried = self._history.operations(address, since, Verb.CREATE) or not self._history.silence_is_proof(since)
+        tried = self._history.operations(address, since, Verb.CREATE) or not self._history.silence_is_proof(
+            address, since
+        )
         return bool(tried) and address not in self._held_back and not self._is_surely_old(address, since)
 
     def _is_surely_old(self, address: Address, since: int) -> bool:

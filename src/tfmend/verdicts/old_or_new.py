@@ -73,6 +73,15 @@ class Case(NamedTuple):
         return [run for run, each in destroys if each.finished and self.address not in self.plan.deposed]
 
     @property
+    def may_be_replaced_unseen(self) -> bool:
+        """In a run that is not in the evidence. A made-up id would show that."""
+        history = self.history
+        if looks_made_up(self.old_id):
+            return False
+        is_old_file = self.plan.source in history.evidence.found_logs and self.since < len(history.attempts) - 1
+        return is_old_file or history.has_gap_after(self.since)
+
+    @property
     def create_is_in_doubt(self) -> bool:
         return not all(was_refused(run, self.address) for run, _ in self.creates)
 
@@ -147,8 +156,12 @@ def taint_is_gone(case: Case) -> Status | None:
 
 
 def whole_logs_show_no_create(case: Case) -> Status | None:
-    is_silent = case.history.silence_is_proof(case.since) and not case.create_is_in_doubt and not case.destroyed_in
-    return Status.OLD if is_silent else None
+    is_silent = (
+        case.history.silence_is_proof(case.address, case.since)
+        and not case.create_is_in_doubt
+        and not case.destroyed_in
+    )
+    return Status.OLD if is_silent and not case.may_be_replaced_unseen else None
 
 
 def made_up_values_unchanged(case: Case) -> Status | None:
@@ -172,12 +185,14 @@ def never_planned(case: Case) -> Status | None:
     """Its plan did not replace it, whatever that run's log lacks."""
     if case.is_replacing or case.plan.coverage is Coverage.INFERRED:
         return None
-    return Status.OLD if case.history.silence_is_proof(case.since + 1) else None
+    is_silent = case.history.silence_is_proof(case.address, case.since + 1)
+    return Status.OLD if is_silent and not case.may_be_replaced_unseen else None
 
 
 def trigger_has_not_finished(case: Case) -> Status | None:
     """A replacement is only created after its triggers' changes."""
-    return Status.OLD if case.history.state_is_current and False in case.triggers.values() else None
+    is_waiting = case.history.state_is_current and False in case.triggers.values()
+    return Status.OLD if is_waiting and not case.may_be_replaced_unseen else None
 
 
 def outlived_its_triggers_change(case: Case) -> Status | None:

@@ -4,13 +4,16 @@ from collections.abc import Iterable, Iterator
 
 from tfmend.address import Address
 from tfmend.evidence.bundle import Settlement
-from tfmend.evidence.plan.model import REMOVING, Action
-from tfmend.verdicts.debts import LEFT_OUT, Debt
+from tfmend.evidence.config.model import Location
+from tfmend.evidence.plan.model import REMOVING, Action, Coverage
+from tfmend.triggers.firing import YES
+from tfmend.verdicts.debts import LEFT_OUT, Debt, Origin
 from tfmend.verdicts.findings import Replacement
+from tfmend.verdicts.gaps.walk import Age, Firing
 from tfmend.verdicts.history import History
 from tfmend.verdicts.next_plan import NextPlan
 from tfmend.verdicts.old_or_new import Status, Statuses
-from tfmend.verdicts.reverts import reverted
+from tfmend.verdicts.reverts import Reverts
 from tfmend.verdicts.rules import Case, Verdict, rule_on
 
 
@@ -19,7 +22,7 @@ class Replacements:
         self._history, self._evidence = history, history.evidence
         self._statuses = Statuses(history)
         self._next_plan = NextPlan(history, self._statuses)
-        self._reverted: dict[int, set[Address]] = {}
+        self._reverts = Reverts(history, self._statuses)
         self._removed_in = {
             address: index if change.action in REMOVING else -1
             for index, (plan, _) in enumerate(history.attempts[1:], 1)
@@ -32,8 +35,23 @@ class Replacements:
         for debt in debts:
             by_address.setdefault(self._history.address_now(debt.address), []).append(debt)
         for address, own in by_address.items():
-            if standing := self._standing(own):
-                yield self._replacement(address, standing)
+            found = self._replacement(address, standing) if (standing := self._standing(own)) else None
+            # tfmend has seen the end of a settled run, and has deleted the logs that showed it.
+            if found and (found.verdict is Verdict.DONE or found.debt.attempt not in self._evidence.settled):
+                yield found
+
+    def in_gap(self, firing: Firing) -> Replacement:
+        address, since = firing.dependent, firing.span.older.source if firing.span.older else ""
+        debt = Debt(address, len(self._history.attempts), Origin.GAP, (firing.trigger,), firing.chance is YES, since)
+        is_tainted = self._history.state.objects[address].tainted
+        status = Status.TAINTED if is_tainted else Status.OLD if firing.age is Age.OLDER else Status.UNSURE
+        return Replacement(
+            address, rule_on(self._case(debt, status)), debt, status, debt.triggers, self._location(address)
+        )
+
+    def _location(self, address: Address) -> Location | None:
+        blocks = (config.block(address) for config in (self._evidence.config, self._evidence.config_now) if config)
+        return next((block.trigger_location for block in blocks if block), None)
 
     def _standing(self, debts: list[Debt]) -> list[Debt]:
         """Newest first, and only as far back as the first sure one, which takes in those before it."""
@@ -52,16 +70,16 @@ class Replacements:
             case = self._case(debts[0])
             ruling = rule_on(case)
         triggers = case.debt.triggers or next((each.triggers for each in debts if each.triggers), ())
-        config = self._evidence.config
-        block = config.block(address) if config else None
-        return Replacement(address, ruling, case.debt, case.status, triggers, block.trigger_location if block else None)
+        return Replacement(address, ruling, case.debt, case.status, triggers, self._location(address))
 
-    def _case(self, debt: Debt) -> Case:
-        status = self._statuses.of(debt.address, debt.attempt)
-        return Case(debt, status, self._next_action(debt.address), self._history, self._next_plan)
+    def _case(self, debt: Debt, status: Status | None = None) -> Case:
+        status = status or self._statuses.of(debt.address, debt.attempt)
+        return Case(debt, status, self._next_action(debt.address), self._history, self._next_plan, self._reverts)
 
     def _has_ended(self, debt: Debt) -> bool:
-        return self._is_forgiven(debt) or self._is_moot(debt) or self._is_removed(debt) or self._is_reverted(debt)
+        return (
+            self._is_forgiven(debt) or self._is_moot(debt) or self._is_removed(debt) or self._reverts.has_lapsed(debt)
+        )
 
     def _is_forgiven(self, debt: Debt) -> bool:
         return self._history.receipt(debt.address, debt.attempt, Settlement.FORGIVEN) is not None
@@ -76,12 +94,18 @@ class Replacements:
         """Whether it has been taken out of the configuration."""
         if self._next_action(debt.address) in REMOVING:
             return True
-        return self._removed_in.get(debt.address, -1) > debt.attempt and self._history.current(debt.address) is None
+        if self._history.current(debt.address) or self._statuses.of(debt.address, debt.attempt) is not Status.ABSENT:
+            return False
+        return self._removed_in.get(debt.address, -1) > debt.attempt or not self._is_configured(debt)
 
-    def _is_reverted(self, debt: Debt) -> bool:
-        if debt.attempt not in self._reverted:
-            self._reverted[debt.attempt] = reverted(self._history, self._statuses, debt.attempt)
-        return debt.address in self._reverted[debt.attempt]
+    def _is_configured(self, debt: Debt) -> bool:
+        """For an instance that is not in the state. A whole plan would create it."""
+        evidence, address = self._evidence, self._history.address_now(debt.address)
+        later = (plan for plan, _ in reversed(evidence.attempts[debt.attempt + 1 :]) if plan.coverage is Coverage.WHOLE)
+        if plan := evidence.next_plan or next(later, None):
+            return address in plan.changes
+        config = evidence.config_now
+        return config is None or config.is_blind_to(address) or config.declares(address)
 
     def _next_action(self, address: Address) -> Action | None:
         plan = self._evidence.next_plan

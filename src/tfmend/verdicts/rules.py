@@ -15,6 +15,7 @@ from tfmend.verdicts.debts import Debt, Origin
 from tfmend.verdicts.history import History
 from tfmend.verdicts.next_plan import Because, NextPlan
 from tfmend.verdicts.old_or_new import NEW, Status
+from tfmend.verdicts.reverts import Reverts
 
 
 class Verdict(StrEnum):
@@ -39,6 +40,7 @@ class Ground(Enum):
     MAY_NOT_HAVE_FIRED = auto()
     IN_NEW_PLAN = auto()
     NOT_IN_NEW_PLAN = auto()
+    PLAN_OUT_OF_DATE = auto()
     FIRES_AGAIN = auto()
     OWN_CHANGE = auto()
     MAY_FIRE_AGAIN = auto()
@@ -63,6 +65,7 @@ class Case(NamedTuple):
     """In the plan given with --next-plan."""
     history: History
     next_plan: NextPlan
+    reverts: Reverts
 
 
 def action_is_unknown(case: Case) -> Ruling | None:
@@ -101,6 +104,16 @@ def new_plan_leaves_it(case: Case) -> Ruling | None:
     return Ruling(Verdict.LOST, Ground.NOT_IN_NEW_PLAN) if case.next_action else None
 
 
+def plan_is_out_of_date(case: Case) -> Ruling | None:
+    """Its trigger has changed for good, and a later apply may have taken back what was to bring it along."""
+    address, history = case.debt.address, case.history
+    is_promised = case.next_plan.triggered_again(address)[0] is YES or case.next_plan.outlook(address).replace is YES
+    if not is_promised or not history.attempts or not history.has_gap_after(len(history.attempts) - 1):
+        return None
+    is_due = case.debt.origin is Origin.GAP or not case.reverts.has_not_fired(case.debt)
+    return Ruling(Verdict.AT_RISK, Ground.PLAN_OUT_OF_DATE) if is_due else None
+
+
 def trigger_fires_again(case: Case) -> Ruling | None:
     again, trigger = case.next_plan.triggered_again(case.debt.address)
     return Ruling(Verdict.PENDING, Ground.FIRES_AGAIN, trigger=trigger) if again is YES else None
@@ -125,6 +138,8 @@ def own_change_may_force_it(case: Case) -> Ruling | None:
 
 
 def rest_of_plan_is_missing(case: Case) -> Ruling | None:
+    if case.debt.origin is Origin.GAP:
+        return None
     plan, run = case.history.attempts[-1]
     if plan.coverage not in (Coverage.INFERRED, Coverage.FRAGMENT) or (run and run.ending is Ending.COMPLETE):
         return None
@@ -148,6 +163,7 @@ RULES: tuple[Callable[[Case], Ruling | None], ...] = (
     may_not_be_owed,
     new_plan_replaces_it,
     new_plan_leaves_it,
+    plan_is_out_of_date,
     trigger_fires_again,
     own_change_forces_it,
     trigger_may_fire_again,

@@ -23,7 +23,7 @@ from tfmend.report.lines import Line
 from tfmend.report.text import before_a_plan
 from tfmend.report.verification import objection_lines
 from tfmend.sources.folder import Folder
-from tfmend.sources.runs import Scope, plan_file
+from tfmend.sources.runs import Scope
 from tfmend.sources.saved_plan import SavedPlan, saved_plan
 from tfmend.sources.selection import Selection
 from tfmend.sources.states import live_state, state_file, with_errored_state
@@ -85,7 +85,7 @@ def _usual_program(folder: Folder, store: Store, given_plan: str | None) -> str:
     plans = [*([folder.path / given_plan] if given_plan else []), *(run.plan for run in store.runs()[-1:])]
     for path in plans:
         with suppress(TfmendError):
-            if name := plan_file(str(path)).engine.name:
+            if name := saved_plan(path, None).plan.engine.name:
                 return name
     version = ""
     with suppress(TfmendError):
@@ -98,7 +98,9 @@ def _recall(executor: Executor, request: Request) -> Findings | None:
     """What the kept runs left, if there are any."""
     store = executor.writer.store
     try:
-        findings = executor.live.findings if store.runs() else None
+        findings = (
+            executor.live.findings if store.runs() or (request.forgive and store.checkpoint_path.exists()) else None
+        )
     except TfmendError as error:
         step = f"{error.next_step} Or delete {store.path}, which forgets every debt in it."
         raise TfmendError(error.source, error.problem, step) from None
@@ -125,7 +127,7 @@ def _look_around(executor: Executor, folder: Folder, request: Request, has_kept_
         if with_errored_state(state, [folder.path], write_failed=False).stale_backend:
             raise _would_fork(folder.path / ERRORED_STATE)
     with suppress(TfmendError):
-        if has_kept_runs or request.arguments.saved_plan or not folder.logs(None):
+        if has_kept_runs or request.arguments.saved_plan or not folder.logs():
             return
         incident = load(Selection(folder.path, engine=executor.engine.program), Scope.LIVE)
         lost = [each for each in incident.findings.to_replace if each not in request.include]
@@ -140,7 +142,9 @@ def _would_fork(source: Path) -> TfmendError:
 
 def _owed(request: Request, earlier: Findings | None, *verdicts: Verdict) -> _Owed:
     found = earlier.having(*verdicts) if earlier else []
-    owed = {each.address: each.verdict for each in found if each.address not in request.forgive}
+    owed = {
+        each.address: each.verdict for each in found if each.address not in request.forgive and not each.is_inferred
+    }
     return dict.fromkeys(request.include) | owed
 
 
@@ -197,5 +201,5 @@ def _say_what_is_left(executor: Executor, applied: Applied, taint: bool, quiet: 
         except TfmendError as error:
             executor.say(messages.could_not_taint(error))
     executor.say([Line(), *before_a_plan(incident.report()), Line()])
-    if incident.findings.to_replace:
-        executor.say(messages.next_apply_pays())
+    owed = incident.findings.having(Verdict.LOST, Verdict.AT_RISK)
+    executor.say(messages.what_next([each.address for each in owed if each.is_inferred], len(owed)))

@@ -1,14 +1,15 @@
 """An incident: its evidence, its findings, and the place where a recovery runs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tfmend.engine import Engine
 from tfmend.errors import TfmendError
 from tfmend.evidence.bundle import Attempt, Evidence
+from tfmend.evidence.config.modules import Config
 from tfmend.evidence.log.model import Ending
-from tfmend.evidence.matching import check_next_plan, check_state
+from tfmend.evidence.matching import check_next_plan
 from tfmend.evidence.plan.model import Coverage, Plan
 from tfmend.evidence.remarks import About, Remark
 from tfmend.evidence.state import State
@@ -17,12 +18,14 @@ from tfmend.recovery.place import Place
 from tfmend.recovery.planner import recover
 from tfmend.report.model import Report
 from tfmend.report.progress import Stage
+from tfmend.sources.chain import chain_to
 from tfmend.sources.config import folder_config, has_config
 from tfmend.sources.folder import Folder
-from tfmend.sources.runs import Runs, Scope, gather, plan_file, unlogged_recovery
+from tfmend.sources.runs import Runs, Scope, gather
+from tfmend.sources.saved_plan import saved_plan
 from tfmend.sources.secrets import local_secrets
 from tfmend.sources.selection import Selection
-from tfmend.sources.states import NotPulledError, found_state, live_state, state_file, with_errored_state
+from tfmend.sources.states import NotPulledError, backup_of, found_state, live_state, state_file, with_errored_state
 from tfmend.sources.store import Store
 from tfmend.verdicts.analyze import analyze
 from tfmend.verdicts.findings import Findings
@@ -71,7 +74,7 @@ def load(
     at(Stage.STATE)
     state, notes = _state(flags, scope, folder, home, runs)
     evidence = _evidence(flags, runs, state or (new_plan.prior() if new_plan else None), (folder, home), at)
-    if not (evidence.attempts or evidence.cleared or flags.names_a_run):
+    if not (evidence.attempts or evidence.cleared or evidence.checkpoint or flags.names_a_run):
         step = "Name the saved plan with --plan, and the apply's output with --log."
         raise NoEvidenceError(str(folder.path), "no saved plan or apply log is there", step)
     recorded = evidence.last_plan.workspace if evidence.last_plan else None
@@ -84,7 +87,7 @@ def load(
         evidence_flags=evidence_flags(flags, home.path),
     )
     at(Stage.ANALYSIS)
-    evidence = replace(evidence, notes=(*runs.notes, *notes))
+    evidence = replace(evidence, notes=(*evidence.notes, *notes))
     return Incident(flags, evidence, analyze(evidence), place, runs.store, _sources(evidence, runs))
 
 
@@ -111,46 +114,65 @@ def _evidence(
     folder, home = folders
     near = [*([Path(flags.state).parent] if flags.state else []), folder.path, home.path]
     states = with_errored_state(state, near, runs.state_write_failed)
-    state = states.true
-    attempts = runs.attempts(flags.unit, state)
-    if states.recovered:
-        attempts = [Attempt(plan, run and replace(run, state_recovered=True)) for plan, run in attempts]
-    if state:
-        check_state(state, attempts)
-        attempts += unlogged_recovery(home.path, attempts, state)
-    next_plan = plan_file(flags.next_plan) if flags.next_plan else None
+    state, chain = states.true, chain_to(states, runs, flags.unit, home.path)
+    next_plan = saved_plan(flags.next_plan, opener(flags)).plan if flags.next_plan else None
     if next_plan:
         check_next_plan(next_plan, state)
     engine = runs.engine.filled_from(state.engine) if state else runs.engine
     at(Stage.CONFIG)
-    config = next((plan.config for plan, _ in reversed(attempts) if plan.config), None)
-    if config is None and (flags.config or has_config(home.path)):
-        config = folder_config(flags.config or home.path, engine.name)
+    config, config_now = _configs(chain.attempts, flags.config, home.path, engine.name)
+    has_failed = any(run and run.ending is not Ending.COMPLETE for _, run in chain.attempts)
     record = runs.store.record()
     return Evidence(
-        attempts=tuple(attempts),
+        attempts=tuple(chain.attempts),
         state=state,
         stale_backend=states.stale_backend,
         config=config,
+        config_now=config_now,
+        backup=backup_of(state),
+        checkpoint=chain.checkpoint,
+        settled=chain.settled,
+        found_logs=frozenset(() if runs.are_named else (log.name for log in runs.logs)),
         next_plan=next_plan,
         receipts=runs.store.receipts(),
         engine=engine,
-        local_secrets=local_secrets(flags.config or home.path, config)
-        if any(run and run.ending is not Ending.COMPLETE for _, run in attempts)
-        else (),
+        notes=tuple(chain.notes),
+        local_secrets=local_secrets(flags.config or home.path, config) if has_failed else (),
         receipt_key=record.key,
         own_writes=record.own_writes,
         cleared=state is not None and record.cleared_at == (state.lineage, state.serial),
     )
 
 
+def _configs(
+    attempts: Sequence[Attempt], given: Path | None, home: Path, engine: str
+) -> tuple[Config | None, Config | None]:
+    """The newest run's, and the folder's. An older plan's copy serves only when there is no other."""
+    own = attempts[-1].plan.config if attempts else None
+    try:
+        now = folder_config(given or home, engine) if given or has_config(home) else None
+    except TfmendError:
+        if own is None:
+            raise
+        now = None
+    return own or now or next((plan.config for plan, _ in reversed(attempts) if plan.config), None), now
+
+
 def _sources(evidence: Evidence, runs: Runs) -> dict[str, list[str]]:
     found = {
         "plan": [plan.source for plan, _ in evidence.attempts if plan.coverage is not Coverage.INFERRED],
         "state": [each.source for each in (evidence.state, evidence.stale_backend) if each],
-        "log": [*(log.name for log in runs.logs), *(run.source for run in evidence.runs)],
+        "log": [
+            *(log.name for log in runs.logs if runs.are_named),
+            *_printed(evidence),
+            *(run.source for run in evidence.runs),
+        ],
         "config": [evidence.config.source] if evidence.config else [],
         "next_plan": [evidence.next_plan.source] if evidence.next_plan else [],
-        "receipts": [str(runs.store.path)] if evidence.receipts or evidence.cleared else [],
+        "receipts": [str(runs.store.path)] if evidence.receipts or evidence.cleared or evidence.checkpoint else [],
     }
     return {role: list(dict.fromkeys(names)) for role, names in found.items()}
+
+
+def _printed(evidence: Evidence) -> list[str]:
+    return [plan.source for plan, _ in evidence.attempts if not plan.lists_no_ops]

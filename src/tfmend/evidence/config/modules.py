@@ -112,11 +112,15 @@ class Config:
         """Modules whose files are missing or unreadable, with the reason."""
         return {**self.missing_modules, **{calls: each.problem for calls, each in self.modules.items() if each.problem}}
 
+    def declares(self, address: Address) -> bool:
+        calls, type_, name = block_key(address)
+        return calls in self.modules and ("resource", type_, name) in self.modules[calls].blocks
+
     def is_blind_to(self, address: Address) -> bool:
         """Whether this instance could have a trigger that was not read."""
         key = block_key(address)
         calls = key[0]
-        if calls in self.modules and ("resource", *key[1:]) in self.modules[calls].blocks:
+        if self.declares(address):
             return key in self.unreadable
         return any(calls[:depth] in self.unread_modules for depth in range(len(calls) + 1))
 

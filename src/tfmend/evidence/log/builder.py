@@ -178,12 +178,13 @@ class RunBuilder:
 
     def _closed(self, run: _OpenRun, signs: Signs, unread_triggers: bool) -> Run:
         targeted = run.targeted or signs.targeting
+        plain = not (run.other_mode or signs.other_mode or run.plans_to_destroy)
         return Run(
             source=self.source,
             operations=run.operations,
             errors=tuple(run.errors.values()),
             ending=Ending.FAILED if run.errors else Ending.NONE if run.done is None else Ending.COMPLETE,
-            plan=self._plan(run, targeted),
+            plan=self._plan(run, targeted or not plain),
             refreshed=run.refreshed,
             added=None if run.done is None else run.done.add,
             interrupts=run.interrupts,
@@ -193,7 +194,7 @@ class RunBuilder:
             engine=self.engine,
             via_terragrunt=self.via_terragrunt,
             unread_triggers=unread_triggers,
-            plain=not (run.other_mode or signs.other_mode or run.plans_to_destroy),
+            plain=plain,
         )
 
     def _plan(self, run: _OpenRun, targeted: bool) -> Plan | None:

@@ -60,7 +60,8 @@ class Run:
     engine: EngineVersion = EngineVersion()  # noqa: RUF009
     via_terragrunt: bool = False
     uncut: bool = False
-    """tfmend wrote this log itself, to the engine's exit, so a missing ending means a kill."""
+    """tfmend wrote this log itself, and saw the engine killed, so no line is missing at its end."""
+    saved_at: float | None = None
     state_recovered: bool = False
     """The state that it could not write is among the evidence."""
     unread_triggers: bool = False

@@ -89,7 +89,7 @@ def read_binary_plan(name: str, data: bytes) -> tuple[Plan, bool]:
         config = snapshot_config(name, members)
     # The prior state is as large as the plan and rarely needed, and these two stand at its start.
     header = re.search(rb'"serial": ?([0-9]{1,18}),\s*"lineage": ?"([\w-]*)"', archive.read("tfstate", 1024))
-    partial_plan = message.targets or message.excludes or message.deferred_changes
+    partial_plan = message.targets or message.excludes or message.deferred_changes or message.mode
     plan = Plan(
         source=name,
         changes=changes,

@@ -88,7 +88,7 @@ class Change(NamedTuple):
 
 class Coverage(Enum):
     WHOLE = "every instance is in the plan or needs no change"
-    TARGETED = "-target or -exclude left instances out"
+    TARGETED = "-target, -exclude, -destroy or -refresh-only left changes out"
     FRAGMENT = "part of the plan is missing from the evidence"
     INFERRED = "there is no plan, only what the log shows being done"
 

@@ -37,6 +37,7 @@ _MESSAGES = {
         "excludes": (6, "*text"),
         "backend": (13, "Backend"),
         "engine_version": (14, "text"),
+        "mode": (17, "int"),
         "errored": (20, "int"),
         "terraform_applyable": (25, "int"),
         "deferred_changes": (27, "*bytes"),

@@ -92,8 +92,7 @@ def read_shown_plan(name: str, data: bytes) -> tuple[Plan, bool]:
     plan = Plan(
         source=name,
         changes=changes,
-        # This form drops the targets, but a whole plan has an entry for every instance.
-        coverage=Coverage.WHOLE if changes.keys() >= prior.objects.keys() else Coverage.TARGETED,
+        coverage=Coverage.WHOLE if _is_whole(document, changes, prior) else Coverage.TARGETED,
         deposed=deposed,
         contents=_Contents(prior, document),
         engine=_engine(document),
@@ -104,6 +103,14 @@ def read_shown_plan(name: str, data: bytes) -> tuple[Plan, bool]:
         },
     )
     return plan, document.errored
+
+
+def _is_whole(document: _Document, changes: dict[Address, Change], prior: State) -> bool:
+    """This form drops the targets and the mode. A plain plan has every instance, and a reason for each delete."""
+    entries = [each for each in document.resource_changes or () if not each.deposed]
+    only_deletes = entries and all(each.change.actions == ("delete",) for each in entries)
+    destroys = only_deletes and not all(each.action_reason for each in entries)
+    return changes.keys() >= prior.objects.keys() and not destroys
 
 
 def _changes(name: str, entries: list[_Entry]) -> tuple[dict[Address, Change], dict[Address, frozenset[str]]]:

@@ -1,6 +1,7 @@
-"""Putting plans and runs in order."""
+"""Giving each run its plan."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from tfmend.evidence.bundle import Attempt
 from tfmend.evidence.log.model import Run, Verb
@@ -11,26 +12,35 @@ from tfmend.evidence.state import State
 
 def attempts_of(plan: Plan | None, runs: Sequence[Run], state: State | None) -> list[Attempt]:
     """`runs` is oldest first. The given plan goes to the run that applied it; other runs bring their own."""
+    created = {address for run in runs for address, ops in run.operations.items() if ops[-1].verb is not Verb.UPDATE}
     for run in runs:
-        check_log(run, plan, state, runs)
-    applied = [run for run in runs if run.applied]
+        check_log(run, plan, state, created)
+    applied = _applied(runs)
     if not applied:
-        printed = next((run.plan for run in reversed(runs) if run.plan), None)
-        chosen = plan or printed
-        return [Attempt(chosen, None)] if chosen else []
-    if runs[-1].plan and not runs[-1].applied and not runs[-1].only_planned and not runs[-1].engine.version:
+        printed = next((_own_plan(run, state) for run in reversed(runs) if run.plan), None)
+        return [Attempt(chosen, None)] if (chosen := plan or printed) else []
+    attempts = [Attempt(_own_plan(run, state), run) for run in applied]
+    return _with_saved_plan(plan, applied, attempts) if plan else attempts
+
+
+def _applied(runs: Sequence[Run]) -> list[Run]:
+    applied = [run for run in runs if run.applied]
+    if applied and runs[-1].plan and not (runs[-1].applied or runs[-1].only_planned or runs[-1].engine.version):
         applied.append(runs[-1])  # it may have gone on to apply after the log stops
-    attempts = [Attempt(run.plan or _inferred_plan(run, state), run) for run in applied]
-    if plan is None:
-        return attempts
-    fitting = [index for index, run in enumerate(applied) if fits(plan, run)]
-    if fitting:
-        own = next((index for index in fitting if applied[index].operations), fitting[0])
-        attempts[own] = Attempt(plan, applied[own])
-        return attempts
-    for run in applied:
+    return applied
+
+
+def _with_saved_plan(plan: Plan, runs: Sequence[Run], attempts: list[Attempt]) -> list[Attempt]:
+    if fitting := [index for index, run in enumerate(runs) if fits(plan, run)]:
+        own = next((index for index in fitting if runs[index].operations), fitting[0])
+        return [*attempts[:own], Attempt(plan, runs[own]), *attempts[own + 1 :]]
+    for run in runs:
         check_retry(run, plan)
     return [Attempt(plan, None), *attempts]
+
+
+def _own_plan(run: Run, state: State | None) -> Plan:
+    return replace(run.plan or _inferred_plan(run, state), saved_at=run.saved_at)
 
 
 def _inferred_plan(run: Run, state: State | None) -> Plan:

@@ -1,0 +1,84 @@
+"""Tying in the files that merely lie in a folder. Nobody has said that they belong together, or are recent."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tfmend.errors import TfmendError
+from tfmend.evidence.bundle import Attempt
+from tfmend.evidence.identity import looks_made_up
+from tfmend.evidence.log.builder import join_runs
+from tfmend.evidence.log.model import Log, Run, Verb
+from tfmend.evidence.matching import check_lineage, fits, predates
+from tfmend.evidence.pairing import attempts_of
+from tfmend.evidence.plan.model import Plan
+from tfmend.evidence.state import State
+from tfmend.evidence.units import runs_of
+
+CLOCK_SLACK = 1.0
+"""Seconds. Unpacking an artifact writes a plan and its log in any order."""
+
+
+class Tied(NamedTuple):
+    sequences: list[list[Attempt]]
+    """Each is oldest first."""
+    left_out: list[TfmendError]
+
+
+def tie_in(plans: Sequence[Plan], logs: Sequence[Log], unit: str | None, state: State | None) -> Tied:
+    tied = Tied([], [])
+    unpaired = _of_this_state(plans, state, tied.left_out)
+    by_log: list[list[Run]] = []
+    for log in logs:
+        try:
+            by_log.append(join_runs(runs_of(log, unit, unpaired[-1] if unpaired else None, state)))
+        except TfmendError as error:
+            tied.left_out.append(error)
+    planning = [runs for runs in by_log if not any(run.applied for run in runs)]
+    applying = [runs for runs in by_log if any(run.applied for run in runs)]
+    for runs in reversed(applying if applying or unpaired else planning[-1:]):
+        plan = next((each for each in reversed(unpaired) if any(_applied(each, run, state) for run in runs)), None)
+        try:
+            tied.sequences.append(attempts_of(plan, runs if plan else _after_its_planning(runs, planning), state))
+            unpaired = [each for each in unpaired if each is not plan]
+        except TfmendError as error:
+            tied.left_out.append(error)
+    tied.sequences.extend([Attempt(plan, None)] for plan in unpaired)
+    return tied
+
+
+def _of_this_state(plans: Sequence[Plan], state: State | None, left_out: list[TfmendError]) -> list[Plan]:
+    """Oldest first."""
+    kept = []
+    for plan in sorted(plans, key=lambda each: each.saved_at or 0):
+        try:
+            if state:
+                check_lineage(plan, state, [Attempt(each, None) for each in plans])
+            kept.append(plan)
+        except TfmendError as error:
+            left_out.append(TfmendError(plan.source, f"{error.source} is not its state", error.next_step))
+    return kept
+
+
+def _applied(plan: Plan, run: Run, state: State | None) -> bool:
+    """Releases look alike, so a log that is older than the plan needs more than the right shape."""
+    if not run.applied or not fits(plan, run):
+        return False
+    ids = [
+        (each.verb, each.id == change.before_id)
+        for address, operations in run.operations.items()
+        for each in operations
+        if looks_made_up(each.id) and (change := plan.changes.get(address)) and not each.deposed
+    ]
+    is_older = (run.saved_at or 0) < (plan.saved_at or 0)
+    if is_older and ((Verb.CREATE, True) in ids or (state and run.saved_state and predates(state, plan, run))):
+        return False
+    return (Verb.DELETE, True) in ids or (run.saved_at or 0) > (plan.saved_at or 0) - CLOCK_SLACK
+
+
+def _after_its_planning(runs: list[Run], planning: Sequence[list[Run]]) -> list[Run]:
+    """The output of `plan` may lie in a file of its own."""
+    for earlier in reversed(planning):
+        printed = earlier[-1].plan
+        if printed and not runs[0].plan and fits(printed, runs[0]):
+            return join_runs([earlier[-1], *runs])
+    return runs

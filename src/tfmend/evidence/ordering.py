@@ -1,0 +1,124 @@
+"""Putting attempts from several sources into one order, with each run once."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import networkx as nx
+
+from tfmend.evidence.bundle import Attempt
+from tfmend.evidence.identity import looks_made_up
+from tfmend.evidence.log.model import Ending, Run, Verb
+from tfmend.evidence.matching import fits
+from tfmend.evidence.plan.model import Plan
+
+
+def in_order(sequences: Sequence[Sequence[Attempt]]) -> list[Attempt]:
+    """Serials and ids decide, and then file times. Of two copies of a run, the fuller or else the first is kept."""
+    sequences = _without_copies(sequences)
+    attempts = [attempt for sequence in sequences for attempt in sequence]
+    if sum(map(bool, sequences)) < 2:
+        return attempts
+    numbers = {id(attempt): number for number, attempt in enumerate(attempts)}
+    graph: nx.DiGraph[int] = nx.DiGraph()
+    graph.add_nodes_from(range(len(attempts)))
+    graph.add_edges_from((numbers[id(a)], numbers[id(b)]) for sequence in sequences for a, b in pairwise(sequence))
+    for earlier, later in (*_by_serial(attempts), *_by_ids(attempts)):
+        if not graph.has_edge(earlier, later) and not nx.has_path(graph, later, earlier):
+            graph.add_edge(earlier, later)
+    return [attempts[each] for each in nx.lexicographical_topological_sort(graph, lambda each: time_of(attempts[each]))]
+
+
+def time_of(attempt: Attempt) -> float:
+    return (attempt.run and attempt.run.saved_at) or attempt.plan.saved_at or 0
+
+
+def _by_serial(attempts: Sequence[Attempt]) -> Iterator[tuple[int, int]]:
+    """Of two plans from one state, the one with a log of real work came last: it made the other stale."""
+    saved = [
+        (plan.serial, bool(run and run.operations and run.saved_state), time_of(attempts[number]), number)
+        for number, (plan, run) in enumerate(attempts)
+        if plan.serial is not None
+    ]
+    return pairwise(each[-1] for each in sorted(saved))
+
+
+def _by_ids(attempts: Sequence[Attempt]) -> Iterator[tuple[int, int]]:
+    """An object is seen only after it is created, and before it is destroyed."""
+    done: dict[tuple[Verb, str | None], int] = {
+        (each.verb, each.id): number
+        for number, (_, run) in enumerate(attempts)
+        for operations in (run.operations.values() if run else ())
+        for each in operations
+        if each.finished and looks_made_up(each.id)
+    }
+    for number, (plan, run) in enumerate(attempts):
+        for id_ in {*(each.before_id for each in plan.changes.values()), *(run.refreshed.values() if run else ())}:
+            if (creator := done.get((Verb.CREATE, id_), number)) != number:
+                yield creator, number
+            if (destroyer := done.get((Verb.DELETE, id_), number)) != number:
+                yield number, destroyer
+
+
+def _without_copies(sequences: Sequence[Sequence[Attempt]]) -> list[list[Attempt]]:
+    kept: list[list[Attempt]] = []
+    for sequence in sequences:
+        own = []
+        for attempt in sequence:
+            copies = ((group, place) for group in kept for place, other in enumerate(group) if _is_copy(attempt, other))
+            if found := next(copies, None):
+                group, place = found
+                group[place] = _fuller(group[place], attempt)
+            else:
+                own.append(attempt)
+        kept.append(own)
+    return kept
+
+
+def _is_copy(one: Attempt, other: Attempt) -> bool:
+    if one.plan.lists_no_ops and other.plan.lists_no_ops:
+        is_one_run = not (one.run and other.run) or _is_same_run(one.run, other.run)
+        return is_one_run and is_same_plan(one.plan, other.plan)
+    if one.run and other.run:
+        return _is_same_run(one.run, other.run) and _print_alike(one, other)
+    plan, run = (one.plan, other.run) if other.run else (other.plan, one.run)
+    return run is not None and run.plan is not None and bool(run.operations) and fits(plan, run)
+
+
+def _print_alike(one: Attempt, other: Attempt) -> bool:
+    """Two releases that update the same objects have the same progress lines."""
+    return all(fits(a.plan, b.run) for a, b in ((one, other), (other, one)) if b.run and b.run.plan and a.plan.changes)
+
+
+def _is_same_run(one: Run, other: Run) -> bool:
+    if one.operations == other.operations:
+        return bool(one.operations)
+    cut, whole = sorted((one, other), key=lambda run: run.ending is not Ending.NONE)
+    made = (each.id for ops in cut.operations.values() for each in ops if each.verb is not Verb.UPDATE)
+    return (
+        cut.ending is Ending.NONE
+        and any(map(looks_made_up, made))
+        and all(
+            each in whole.operations.get(address, ())
+            for address, ops in cut.operations.items()
+            for each in ops
+            if each.finished
+        )
+        and cut.operations.keys() <= whole.operations.keys()
+    )
+
+
+def is_same_plan(one: Plan, other: Plan) -> bool:
+    """Also a plan and its own `show -json`."""
+    if None not in (one.serial, other.serial) and (one.serial, one.variables) != (other.serial, other.variables):
+        return False
+    pairs = ((change, other.changes.get(address, change)) for address, change in one.changes.items())
+    return one.outline() == other.outline() and all(a.before_id == b.before_id for a, b in pairs)
+
+
+def _fuller(one: Attempt, other: Attempt) -> Attempt:
+    plan = max(one.plan, other.plan, key=lambda each: (each.serial is not None, each.lists_no_ops))
+    runs = [each for each in (one.run, other.run) if each]
+    return Attempt(
+        plan,
+        max(runs, key=lambda each: (each.uncut or each.ending is not Ending.NONE, len(each.operations)), default=None),
+    )

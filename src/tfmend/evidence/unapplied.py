@@ -1,0 +1,43 @@
+"""Telling that a plan with no log was never applied."""
+
+from collections.abc import Sequence
+
+from tfmend.address import Address
+from tfmend.evidence.bundle import Attempt
+from tfmend.evidence.plan.model import Action, Change, Coverage, Plan
+from tfmend.evidence.state import State
+from tfmend.evidence.values import plain
+
+
+def was_never_applied(plan: Plan, later: Sequence[Attempt], state: State) -> bool:
+    """A killed apply can leave the state as it was, so it takes a later refresh that finds none of the plan's work."""
+    if not plan.outline():
+        return False
+    refreshed = next(filter(None, (each.plan.prior() for each in later if each.plan.coverage is Coverage.WHOLE)), None)
+    if refreshed:
+        return not shows_work_of(plan, refreshed)
+    was_refreshed = any(each.plan.coverage is Coverage.WHOLE for each in later) or _shows_other_work(plan, state)
+    return was_refreshed and not shows_work_of(plan, state)
+
+
+def shows_work_of(plan: Plan, state: State) -> bool:
+    acting = (pair for pair in plan.changes.items() if pair[1].action is not Action.NO_OP)
+    return any(_has_begun(*pair, plan, state) for pair in acting)
+
+
+def _shows_other_work(plan: Plan, state: State) -> bool:
+    idle = (pair for pair in plan.changes.items() if pair[1].action is Action.NO_OP and pair[0] in state.objects)
+    return plan.serial != state.serial and any(_has_begun(*pair, plan, state) for pair in idle)
+
+
+def _has_begun(address: Address, change: Change, plan: Plan, state: State) -> bool:
+    item = state.objects.get(address) or state.objects.get(change.moved_from or address)
+    if change.action is Action.CREATE or item is None:
+        return (item is None) != (change.action is Action.CREATE)
+    if state.deposed.get(address, {}).keys() - plan.deposed.get(address, frozenset()):
+        return True
+    details = change.details()
+    if details is None or details.before is None:
+        return True  # a printed plan does not show enough to say no
+    now = state.attributes(item)
+    return any(plain(value) != plain(now.get(name)) for name, value in details.before.items())

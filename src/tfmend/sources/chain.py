@@ -1,0 +1,91 @@
+"""From what was read to the attempts that lead to the present state, and what had to be left out."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from tfmend.errors import TfmendError
+from tfmend.evidence.bundle import Attempt
+from tfmend.evidence.checkpoint import Checkpoint
+from tfmend.evidence.formats import RECOVERY_PLAN
+from tfmend.evidence.found import Tied, tie_in
+from tfmend.evidence.log.builder import join_runs
+from tfmend.evidence.matching import check_state
+from tfmend.evidence.ordering import in_order
+from tfmend.evidence.pairing import attempts_of
+from tfmend.evidence.plan.model import Plan
+from tfmend.evidence.remarks import About, Remark
+from tfmend.evidence.state import State
+from tfmend.evidence.unapplied import was_never_applied
+from tfmend.evidence.units import runs_of
+from tfmend.sources.runs import Runs
+from tfmend.sources.saved_plan import saved_plan
+from tfmend.sources.states import States
+
+
+class Chain(NamedTuple):
+    attempts: list[Attempt]
+    """Oldest first."""
+    checkpoint: Checkpoint | None
+    settled: frozenset[int]
+    notes: list[Remark]
+
+
+def chain_to(states: States, runs: Runs, unit: str | None, home: Path) -> Chain:
+    state = states.true
+    loose = _loose(runs, unit, state)
+    kept = [each for each in runs.kept if not (loose.sequences and _is_beyond(each.plan, state))]
+    left_out = [*runs.unreadable, *loose.left_out]
+    checkpoint = runs.store.checkpoint(state)
+    if left_out and not (loose.sequences or kept or checkpoint):
+        raise left_out[0]
+    vouched = set(checkpoint.runs if checkpoint else ())
+    recovery = [each for each in _unlogged_recovery(home, state) if vouched.isdisjoint(each.names())]
+    attempts = in_order([kept, *loose.sequences, recovery if kept or loose.sequences else []])
+    if states.recovered:
+        attempts = [Attempt(plan, run and replace(run, state_recovered=True)) for plan, run in attempts]
+    named = {id(plan) for plan in (*(each.plan for each in kept), *(runs.plans if runs.are_named else ()))}
+    never = _never_applied(attempts, named, state) if state else []
+    attempts = [each for each in attempts if not any(each.plan is plan for plan in never)]
+    if state:
+        check_state(state, attempts)
+    notes = [Remark(About.LEFT_OUT_FILE, str(each)) for each in left_out]
+    notes += [Remark(About.NEVER_APPLIED, plan.source) for plan in never]
+    settled = (number for number, each in enumerate(attempts if vouched else ()) if vouched & each.names())
+    return Chain(attempts, checkpoint, frozenset(settled), notes)
+
+
+def _loose(runs: Runs, unit: str | None, state: State | None) -> Tied:
+    if not runs.are_named:
+        return tie_in(runs.plans, runs.logs, unit, state)
+    plan = runs.plans[0] if runs.plans else None
+    joined = join_runs([run for log in runs.logs for run in runs_of(log, unit, plan, state)])
+    return Tied([attempts_of(plan, joined, state)], [])
+
+
+def _is_beyond(plan: Plan, state: State | None) -> bool:
+    """Whether a kept plan is of another state than the one given, or of a later time."""
+    if state is None or state.serial is None or plan.serial is None:
+        return False
+    return plan.serial > state.serial or bool(plan.lineage and plan.lineage != state.lineage)
+
+
+def _unlogged_recovery(home: Path, state: State | None) -> list[Attempt]:
+    """A recovery plan that the state has overtaken may have been applied, and so must cast doubt."""
+    if state and (home / RECOVERY_PLAN).is_file():
+        with suppress(TfmendError):
+            plan = saved_plan(home / RECOVERY_PLAN, None).plan
+            if plan.lineage == state.lineage and (plan.serial or 0) < (state.serial or 0):
+                return [Attempt(plan, None)]
+    return []
+
+
+def _never_applied(attempts: Sequence[Attempt], named: set[int], state: State) -> list[Plan]:
+    """A plan that the user names, or that tfmend began to apply, is taken at its word."""
+    return [
+        plan
+        for number, (plan, run) in enumerate(attempts)
+        if run is None and id(plan) not in named and was_never_applied(plan, attempts[number + 1 :], state)
+    ]

@@ -1,0 +1,1 @@
+"""Changes in state that no run accounts for, and what they owe."""

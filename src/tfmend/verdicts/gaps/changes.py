@@ -1,0 +1,151 @@
+"""How one object changed in a span, beyond what the runs in it account for."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from tfmend.address import Address
+from tfmend.evidence.bundle import Attempt
+from tfmend.evidence.config.model import EVERYTHING, ResourceBlock
+from tfmend.evidence.identity import Sameness, compare, made_up_names, names_one_object
+from tfmend.evidence.log.model import Verb
+from tfmend.evidence.matching import is_legible
+from tfmend.evidence.plan.model import CREATING, Action, Change, Details
+from tfmend.evidence.planned_values import is_planned
+from tfmend.evidence.values import Marker, is_empty, leaves, value_at
+from tfmend.triggers.firing import MAYBE, NO, YES, Chance
+from tfmend.verdicts.gaps.snapshots import Sighting, Snapshot
+
+
+class Changed(NamedTuple):
+    replaced: Chance = NO
+    updated: Chance = NO
+    """In a value that its configuration sets and does not ignore. Others change by refresh, which fires nothing."""
+    attributes: Mapping[str, Chance] = {}
+    may_hide_more: bool = False
+    """A plan left one of its arguments unknown, so any value would have passed."""
+
+    @property
+    def at_all(self) -> Chance:
+        return max(self.replaced, self.updated)
+
+
+class Step(NamedTuple):
+    """One attempt's part in an object's life."""
+
+    change: Change
+    began: bool
+    finished: bool
+    made_id: str | None
+
+
+def made_up(sighting: Sighting, block: ResourceBlock | None) -> tuple[str, ...]:
+    given = block.arguments if block else sighting.values.keys() - {"id"}
+    return made_up_names(sighting.values, given, sighting.item.sensitive_names)
+
+
+def earlier_self(later: Sighting, older: Snapshot, block: ResourceBlock | None) -> tuple[Sighting | None, Sameness]:
+    """The same object in an older state, wherever it stood, or else whatever stood at its address."""
+    here, names = older.at(later.address), made_up(later, block)
+    if here is None or not all(older.holds(here, name, later.values.get(name)) for name in ("id", *names)):
+        if moved := older.find(later, names):
+            return moved, Sameness.SAME if names else Sameness.UNSURE
+        return here, _how_different(here, later, older, block) if here else Sameness.OTHER
+    return here, Sameness.SAME if names else Sameness.UNSURE
+
+
+def _how_different(old: Sighting, new: Sighting, older: Snapshot, block: ResourceBlock | None) -> Sameness:
+    if not older.holds(old, "id", new.values.get("id")):
+        return Sameness.OTHER
+    if names_one_object(new.item.id, new.values) or older.key is None:
+        updated = any(not older.holds(old, name, new.values.get(name)) for name in (block.arguments if block else ()))
+        as_seen = {
+            name: new.values[name] if older.holds(old, name, new.values[name]) else "other"
+            for name in made_up(new, block)
+        }
+        return compare(as_seen, new.values, as_seen.keys(), updated)
+    return Sameness.OTHER
+
+
+def steps_on(addresses: Collection[Address], attempts: Sequence[Attempt]) -> list[Step]:
+    found = []
+    for plan, run in attempts:
+        address = next((each for each in addresses if each in plan.changes), None)
+        if address is None or (change := plan.changes[address]).action is Action.NO_OP:
+            continue
+        operations = run.operations.get(address, ()) if run else ()
+        done = [
+            each for each in operations if each.finished and each.verb is not Verb.DELETE and run and run.saved_state
+        ]
+        is_silent = run is not None and run.saved_state and not run.has_holes and not operations
+        made_id = done[-1].id if done and done[-1].verb is Verb.CREATE else None
+        found.append(Step(change, not is_silent, bool(done), made_id if made_id and made_id.isascii() else None))
+    return found
+
+
+def changes_of(
+    old: Sighting,
+    new: Sighting,
+    sameness: Sameness,
+    older: Snapshot,
+    steps: Sequence[Step],
+    block: ResourceBlock | None,
+    was_set: Collection[str],
+) -> Changed:
+    """`was_set` are the arguments that the block had at the span's start, where that is known."""
+    replaced = _replaced(new, sameness, steps)
+    names = {*old.values, *new.values} - {"id"}
+    attributes = {name: chance for name in names if (chance := _attribute_changed(name, old, new, older, steps))}
+    updated = max((min(chance, _fires(name, new, block, was_set)) for name, chance in attributes.items()), default=NO)
+    hides = any(_is_open(name, steps) for name in (block.arguments if block else ()))
+    return Changed(replaced, updated, attributes, hides)
+
+
+def _replaced(new: Sighting, sameness: Sameness, steps: Sequence[Step]) -> Chance:
+    creating = [each for each in steps if each.change.action in (*CREATING, Action.UNRECOGNISED)]
+    if creating:
+        return YES if creating[-1].made_id not in (None, new.item.id) else NO
+    return YES if sameness is Sameness.OTHER else NO
+
+
+def _fires(name: str, new: Sighting, block: ResourceBlock | None, was_set: Collection[str]) -> Chance:
+    if block is None:
+        return MAYBE
+    if not block.ignored.isdisjoint((name, EVERYTHING)):
+        return NO
+    if name in block.arguments or name in was_set:
+        return MAYBE if name in block.partly_ignored else YES
+    return MAYBE if not was_set and is_empty(new.values.get(name)) else NO  # its argument may have been taken out
+
+
+def _attribute_changed(name: str, old: Sighting, new: Sighting, older: Snapshot, steps: Sequence[Step]) -> Chance:
+    is_as_before = older.holds(old, name, new.values.get(name))
+    for step in reversed(steps):
+        details = step.change.details()
+        if details is None:
+            return NO
+        if not any(delta.touches((name,)) for delta in details.deltas):
+            continue
+        if _is_as_planned(name, details, new):
+            return NO
+        if step.finished:
+            return MAYBE  # a provider can respell a value at apply
+        if step.began and not is_as_before:
+            return NO if _is_as_found(name, details, new) else MAYBE
+    return NO if is_as_before else YES
+
+
+def _is_as_planned(name: str, details: Details, new: Sighting) -> bool:
+    if details.before is not None:
+        return is_planned(details.after.get(name), new.values.get(name))
+    shown = (each for each in details.deltas if each.touches((name,)) and is_legible(each))
+    return all(is_planned(each.after, value_at(new.values, each.path)) for each in shown)
+
+
+def _is_as_found(name: str, details: Details, new: Sighting) -> bool:
+    own = (each for each in details.deltas if each.touches((name,)))
+    return all(is_planned(each.before, value_at(new.values, each.path)) for each in own)
+
+
+def _is_open(name: str, steps: Sequence[Step]) -> bool:
+    details = steps[-1].change.details() if steps else None
+    return details is not None and any(isinstance(leaf, Marker) for _, leaf in leaves(details.after.get(name)))

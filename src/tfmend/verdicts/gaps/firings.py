@@ -1,0 +1,134 @@
+"""Which triggers fired in one span, in applies that no run accounts for."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+from tfmend.address import Address
+from tfmend.evidence.config.model import ResourceBlock
+from tfmend.evidence.config.modules import Config
+from tfmend.evidence.engines import EngineVersion
+from tfmend.evidence.identity import Sameness
+from tfmend.evidence.values import AttributePath, value_at
+from tfmend.triggers.firing import MAYBE, NO, YES, Chance, create_fires
+from tfmend.triggers.graph import Trigger, TriggerGraph
+from tfmend.verdicts.gaps.changes import Changed, changes_of, earlier_self, made_up, steps_on
+from tfmend.verdicts.gaps.snapshots import Sighting, Snapshot
+from tfmend.verdicts.gaps.spans import Span
+
+
+class Firings:
+    """Instances go by the address that they have today. `places` has the ones that they had at the span's end."""
+
+    def __init__(
+        self,
+        span: Span,
+        ends: tuple[Snapshot, Snapshot],
+        places: Mapping[Address, Address],
+        graph: TriggerGraph,
+        config: Config,
+        engine: EngineVersion,
+    ) -> None:
+        self._span, (self._older, self._newer), self._places = span, ends, places
+        self._graph, self._config, self._engine = graph, config, engine
+        self._pairs: dict[Address, tuple[Sighting | None, Sighting | None, Sameness]] = {}
+        self._changes: dict[Address, Changed] = {}
+        self._fired: dict[Trigger, tuple[Chance, Address]] = {}
+        self._changed_blocks: dict[str, bool] = {}
+
+    def pair(self, address: Address) -> tuple[Sighting | None, Sighting | None, Sameness]:
+        """The object at the start and at the end, and whether they are one."""
+        if address not in self._pairs:
+            place = self._places.get(address, address)
+            new = self._newer.at(place)
+            old, same = (
+                earlier_self(new, self._older, self._config.block(address))
+                if new
+                else (self._older.at(place), Sameness.OTHER)
+            )
+            self._pairs[address] = old, new, same
+        return self._pairs[address]
+
+    def is_untouched(self, address: Address) -> bool:
+        """Byte for byte, which most objects are, and which spares decoding them."""
+        place = self._places.get(address, address)
+        old, new = self._older.state.objects.get(place), self._newer.state.objects.get(place)
+        return old is not None and new is not None and old.raw_attributes == new.raw_attributes
+
+    def of(self, trigger: Trigger) -> tuple[Chance, Address]:
+        """And by which instance."""
+        if trigger not in self._fired:
+            members = self._graph.members.get(trigger) or [trigger.target] * (not trigger.dotted)
+            chances = ((self._fires(member, trigger.path), member) for member in members)
+            self._fired[trigger] = max(chances, key=lambda pair: pair[0], default=(NO, trigger.target))
+        return self._fired[trigger]
+
+    def _fires(self, member: Address, path: AttributePath) -> Chance:
+        if self.is_untouched(member) and not self._span.attempts:
+            return NO
+        old, new, _ = self.pair(member)
+        if old is None or new is None:
+            return self._came_or_went(member, old, new)
+        changed = self._changed(member)
+        hidden = MAYBE if changed.may_hide_more and any(map(self._block_changed, new.item.dependencies)) else NO
+        if not path:
+            return max(changed.at_all, hidden)
+        block = self._config.block(member)
+        if path == ("id",):  # a replacement fires this even when the id comes out the same
+            return max(changed.replaced, NO if made_up(new, block) else min(changed.at_all, MAYBE))
+        return max(self._attribute_fires(path, changed, (old, new), block), hidden)
+
+    def _attribute_fires(
+        self, path: AttributePath, changed: Changed, pair: tuple[Sighting, Sighting], block: ResourceBlock | None
+    ) -> Chance:
+        name = str(path[0])
+        if block and name in block.ignored:
+            return min(changed.replaced, changed.attributes.get(name, NO))
+        # What a plan left unknown passes as accounted for, so a computed attribute is compared by itself.
+        is_computed = block is not None and name not in block.arguments
+        differs = (
+            YES
+            if is_computed and not self._older.holds(pair[0], name, pair[1].values.get(name))
+            else changed.attributes.get(name, NO)
+        )
+        if len(path) > 1 and differs:
+            is_same = self._older.key is None and value_at(pair[0].values, path) == value_at(pair[1].values, path)
+            differs = NO if is_same else differs if self._older.key is None else MAYBE
+        return min(changed.at_all, differs)
+
+    def _came_or_went(self, member: Address, old: Sighting | None, new: Sighting | None) -> Chance:
+        if steps_on({member, self._places.get(member, member)}, self._span.attempts):
+            return NO
+        if old:  # half of a replacement, unless its resource has only shrunk
+            return MAYBE if member.key is None else NO
+        if new:  # it may be another under a new name
+            return max(create_fires(self._engine), MAYBE if member.type in self._vanished_types else NO)
+        return NO
+
+    def _changed(self, member: Address) -> Changed:
+        if member not in self._changes:
+            old, new, sameness = self.pair(member)
+            self._changes[member] = Changed()
+            if old and new:
+                steps = steps_on((old.address, new.address), self._span.attempts)
+                then = self._span.config.block(old.address) if self._span.config else None
+                block = self._config.block(member) or then
+                self._changes[member] = changes_of(
+                    old, new, sameness, self._older, steps, block, then.arguments if then else ()
+                )
+        return self._changes[member]
+
+    def _block_changed(self, block: str) -> bool:
+        if block not in self._changed_blocks:
+            self._changed_blocks[block] = any(self._changed(each).at_all for each in self._by_block.get(block, ()))
+        return self._changed_blocks[block]
+
+    @cached_property
+    def _by_block(self) -> dict[str, list[Address]]:
+        found: dict[str, list[Address]] = {}
+        for address in self._newer.state.objects:
+            found.setdefault(address.block, []).append(address)
+        return found
+
+    @cached_property
+    def _vanished_types(self) -> set[str]:
+        return {address.type for address in self._older.state.objects.keys() - self._newer.state.objects.keys()}

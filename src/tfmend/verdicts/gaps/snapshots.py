@@ -1,0 +1,69 @@
+"""A known state, in which an object can be found again and its values compared."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from tfmend.address import Address
+from tfmend.evidence.checkpoint import value_digest
+from tfmend.evidence.identity import Attributes, names_one_object
+from tfmend.evidence.state import State, StateObject
+from tfmend.evidence.values import is_empty, plain
+
+
+@dataclass(frozen=True)
+class Sighting:
+    address: Address
+    item: StateObject
+    state: State
+
+    @cached_property
+    def values(self) -> Attributes:
+        return self.state.attributes(self.item)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    state: State
+    key: str | None = None
+    """Set for a checkpoint, whose values are digests."""
+    _indexes: dict[object, dict[str, list[Sighting]]] = field(default_factory=dict)
+
+    def at(self, address: Address) -> Sighting | None:
+        """A version written in the middle of a replacement has only the deposed object."""
+        item = self.state.objects.get(address) or next(iter(self.state.deposed.get(address, {}).values()), None)
+        return Sighting(address, item, self.state) if item else None
+
+    def holds(self, own: Sighting, name: str, value: Any) -> bool:
+        """Whether one of its objects has this value, which is from a real state."""
+        return bool(self._own(own.values.get(name)) == self._as_own(value))
+
+    def find(self, later: Sighting, made_up: Sequence[str]) -> Sighting | None:
+        """The same object as one from a later state, at any address. None when that cannot be told."""
+        names = tuple(dict.fromkeys(("id", *made_up)))
+        if not made_up and not names_one_object(later.item.id, later.values):
+            return None
+        if (later.address.type, names) not in self._indexes:
+            self._indexes[later.address.type, names] = self._index(later.address.type, names)
+        wanted = str([self._as_own(later.values.get(name)) for name in names])
+        found = self._indexes[later.address.type, names].get(wanted, [])
+        return found[0] if len(found) == 1 else None
+
+    def _index(self, type_: str, names: Sequence[str]) -> dict[str, list[Sighting]]:
+        deposed = ((address, item) for address, group in self.state.deposed.items() for item in group.values())
+        index: dict[str, list[Sighting]] = {}
+        for address, item in (*self.state.objects.items(), *deposed):
+            if address.type == type_:
+                own = Sighting(address, item, self.state)
+                values = (
+                    [item.id] if names == ("id",) and self.key is None else [own.values.get(name) for name in names]
+                )
+                index.setdefault(str(list(map(self._own, values))), []).append(own)
+        return index
+
+    def _own(self, value: Any) -> Any:
+        return None if is_empty(value) else plain(value)
+
+    def _as_own(self, value: Any) -> Any:
+        return self._own(value) if self.key is None else value_digest(value, self.key)

@@ -1,0 +1,130 @@
+"""The chain of evidence as spans, each from one known state to the next."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+from tfmend.evidence.bundle import Attempt, Evidence
+from tfmend.evidence.checkpoint import Checkpoint
+from tfmend.evidence.config.modules import Config
+from tfmend.evidence.ordering import time_of
+from tfmend.evidence.plan.model import Plan
+from tfmend.evidence.state import State
+from tfmend.verdicts.gaps.continuity import shows_run
+from tfmend.verdicts.gaps.snapshots import Snapshot
+
+
+@dataclass(frozen=True)
+class Known:
+    """A known state, which is read only when needed."""
+
+    source: str
+    serial: int | None
+    origin: State | Plan | Checkpoint
+    key: str = ""
+
+    @cached_property
+    def snapshot(self) -> Snapshot:
+        if isinstance(self.origin, Checkpoint):
+            return Snapshot(self.origin.state(self.source), self.key)
+        state = self.origin.prior() if isinstance(self.origin, Plan) else self.origin
+        return Snapshot(state or State(self.source, {}, {}))
+
+
+class Span(NamedTuple):
+    older: Known | None
+    """None when the chain begins with a log."""
+    attempts: Sequence[Attempt]
+    newer: Known
+    is_one_command: bool
+    """At most one apply lies between the two states."""
+    is_watched: bool = False
+    """Nothing but tfmend, or nothing at all, wrote the state in it."""
+    config: Config | None = None
+    """At its start, if known."""
+    outlasts_tfmend: bool = False
+    """It goes on past tfmend's own last write."""
+
+    @property
+    def has_no_gap(self) -> bool:
+        has_work = any(run and run.operations and run.saved_state for _, run in self.attempts)
+        return self.is_watched or (self.is_one_command and has_work)
+
+    @property
+    def is_surely_a_gap(self) -> bool:
+        """By serials alone. With no sign either way, only the objects can tell."""
+        return not self.has_no_gap and (not self.attempts or self.outlasts_tfmend)
+
+
+def spans_of(evidence: Evidence, state: State) -> list[Span]:
+    """Oldest first."""
+    row: list[Known | Attempt] = []
+    for attempt in evidence.attempts:
+        plan = attempt.plan
+        row += [Known(plan.source, plan.serial, plan), attempt] if plan.contents else [attempt]
+    if evidence.checkpoint:
+        found = evidence.checkpoint
+        _insert(row, Known("tfmend's last run", found.serial, found, evidence.receipt_key), evidence)
+    if evidence.backup:
+        _insert(row, Known(evidence.backup.source, evidence.backup.serial, evidence.backup), evidence)
+    row.append(Known(state.source, state.serial, state))
+    return list(_cut(row, evidence))
+
+
+def _insert(row: list[Known | Attempt], known: Known, evidence: Evidence) -> None:
+    settled = {id(evidence.attempts[number]) for number in evidence.settled}
+    place = max((number + 1 for number, each in enumerate(row) if _precedes(each, known, settled)), default=0)
+    # A saved plan stays right after the state that it holds.
+    while place < len(row) and isinstance(following := row[place], Attempt) and following.plan.contents:
+        place += 1
+    row.insert(place, known)
+
+
+def _precedes(link: Known | Attempt, known: Known, settled: set[int]) -> bool:
+    serial = link.serial if isinstance(link, Known) else link.plan.serial
+    if isinstance(known.origin, Checkpoint) and id(link) in settled:
+        return True
+    if serial is not None:
+        return serial < (known.serial or 0)
+    if isinstance(link, Known):
+        return False
+    if isinstance(known.origin, Checkpoint):
+        return time_of(link) <= known.origin.time
+    return shows_run(known.snapshot.state, link)
+
+
+def _cut(row: Sequence[Known | Attempt], evidence: Evidence) -> Iterator[Span]:
+    places = [number for number, each in enumerate(row) if isinstance(each, Known)]
+    for start, end in pairwise([-1, *places] if places[0] else places):
+        older, newer = row[start] if start >= 0 else None, row[end]
+        assert not isinstance(older, Attempt) and isinstance(newer, Known)
+        attempts = [each for each in row[start + 1 : end] if isinstance(each, Attempt)]
+        config = older.origin.config if older and isinstance(older.origin, Plan) else None
+        one_command, watched = _is_one_command(older, newer, evidence), _is_watched(older, newer, evidence)
+        yield Span(older, attempts, newer, one_command, watched, config, _outlasts_tfmend(older, newer, evidence))
+
+
+def _is_one_command(older: Known | None, newer: Known, evidence: Evidence) -> bool:
+    if older is None or older.serial is None or newer.serial is None:
+        return False
+    since_backup = evidence.backup is not None and older.serial >= (evidence.backup.serial or 0)
+    return since_backup or newer.serial <= older.serial + 1
+
+
+def _is_watched(older: Known | None, newer: Known, evidence: Evidence) -> bool:
+    if older is None or older.serial is None or newer.serial is None:
+        return False
+    own = evidence.own_writes
+    is_own = own and evidence.state and own.lineage == evidence.state.lineage
+    return older.serial == newer.serial or bool(
+        own and is_own and own.first <= older.serial and newer.serial <= own.last
+    )
+
+
+def _outlasts_tfmend(older: Known | None, newer: Known, evidence: Evidence) -> bool:
+    own = evidence.own_writes
+    if own is None or older is None or older.serial is None or newer.serial is None:
+        return False
+    return own.first <= older.serial < own.last < newer.serial
