@@ -1,7 +1,5 @@
 """Run many fault scenarios, alternating terraform and tofu, and print the totals."""
 
-import argparse
-import shutil
 import sys
 import tempfile
 import traceback
@@ -10,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+from tests.e2e.faults.batch import keep_seed, parse_options
 from tests.e2e.faults.scenario import Outcome, run_scenario
 
 TOTALS = ("seeds", "owed", "lost", "at_risk", "unknown", "unknown and owed", "failed recoveries")
@@ -23,19 +22,12 @@ def _run(seed: int, keep: Path | None) -> Outcome:
         except Exception:  # one broken seed must not cost the others' results
             outcome = Outcome(errors=[traceback.format_exc()])
         if keep and outcome.problems:
-            shutil.rmtree(keep / f"seed-{seed}", ignore_errors=True)
-            shutil.copytree(scratch, keep / f"seed-{seed}")
+            keep_seed(seed, Path(scratch), keep)
     return outcome
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m tests.e2e.faults", description=__doc__)
-    parser.add_argument("--seeds", type=int, default=20, help="how many to run")
-    parser.add_argument("--first", type=int, default=0, help="the first seed")
-    parser.add_argument("--jobs", type=int, default=2)
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="copy each failing seed's folder here")
-    options = parser.parse_args()
-
+    options = parse_options("python -m tests.e2e.faults", __doc__)
     seeds = range(options.first, options.first + options.seeds)
     totals, failing = Counter(seeds=len(seeds)), []
     with ThreadPoolExecutor(options.jobs) as pool:

@@ -5,6 +5,7 @@ import time
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
+from random import Random
 from signal import SIGINT, SIGKILL
 
 Values = dict[str, object]
@@ -39,6 +40,20 @@ class Event:
         return self.values["name"]
 
 
+def handle(values: Values) -> str:
+    """What the cloud knows an object by. Every password has the same id."""
+    return values.get("result") or values["id"]
+
+
+def fault_among(rng: Random, operations: list[tuple[str, str | None]]) -> Fault:
+    """A fault for one of these (operation, name) pairs."""
+    # A failed delete seldom loses anything.
+    weights = [1 if operation == "delete" else 3 for operation, _ in operations]
+    operation, name = rng.choices(operations, weights)[0]
+    kinds = FAULT_KINDS[operation]
+    return Fault(operation, rng.choices(kinds, [1 if "sig" in kind else 2 for kind in kinds])[0], name)
+
+
 class Cloud:
     def __init__(self) -> None:
         self.objects: dict[str, Values] = {}
@@ -61,9 +76,9 @@ class Cloud:
             new = planned and _with_computed(planned, operation)
             if kind not in _NO_EFFECT:
                 if new:
-                    self.objects[new["id"]] = new
+                    self.objects[handle(new)] = new
                 elif not prior["skip_destroy"]:
-                    self.objects.pop(prior["id"], None)
+                    self.objects.pop(handle(prior), None)
                 self.ledger.append(Event(operation, new or prior, kind))
             if kind in _SIGNALS:
                 self._signal(SIGINT if kind.startswith("sigint") else SIGKILL)
@@ -92,6 +107,8 @@ def _with_computed(planned: Values, operation: str) -> Values:
     is_vm = "revision" in values
     if is_vm:
         values["revision"] = uuid.uuid4().hex[:8]
-    if operation == "create":
+    if operation == "create" and "result" in values:
+        values |= {"id": "none", "result": f"pw-{uuid.uuid4().hex[:16]}"}
+    elif operation == "create":
         values["id"] = f"vm-{uuid.uuid4().hex[:12]}" if is_vm else values["name"]
     return values

@@ -1,7 +1,8 @@
 """The `faulty` provider: the plugin protocol in front of a Cloud, served from this process.
 
-faulty_vm      a new random `id` at each create, and a `revision` that changes at each update
-faulty_bucket  `id` is the name, so a replacement leaves no trace in state
+faulty_vm        a new random `id` at each create, and a `revision` that changes at each update
+faulty_bucket    `id` is the name, so a replacement leaves no trace in state
+faulty_password  `id` is always "none", and only the sensitive `result` tells one object from another
 
 `name` and `zone` force a new object. `size`, `link`, `skip_destroy` and the sensitive `secret` change in place.
 """
@@ -17,7 +18,7 @@ import msgpack
 from tf.gen import tfplugin_pb2 as pb
 from tf.gen import tfplugin_pb2_grpc as rpc
 
-from tests.e2e.faults.cloud import Cloud, Values
+from tests.e2e.faults.cloud import Cloud, Values, handle
 
 REQUIRED_PROVIDERS = """terraform {
   required_providers {
@@ -25,7 +26,7 @@ REQUIRED_PROVIDERS = """terraform {
   }
 }
 """
-_COMPUTED = {"faulty_vm": ("id", "revision"), "faulty_bucket": ("id",)}
+_COMPUTED = {"faulty_vm": ("id", "revision"), "faulty_bucket": ("id",), "faulty_password": ("id", "result")}
 _UNKNOWN = msgpack.ExtType(0, b"\0")
 
 
@@ -51,7 +52,7 @@ def _schema(computed: tuple[str, ...]) -> pb.Schema:
         attribute(name="secret", type=string, optional=True, sensitive=True),
         attribute(name="skip_destroy", type=b'"bool"', optional=True),
         *(attribute(name=name, type=string, optional=True) for name in ("zone", "size", "link")),
-        *(attribute(name=name, type=string, computed=True) for name in computed),
+        *(attribute(name=name, type=string, computed=True, sensitive=name == "result") for name in computed),
     ]
     return pb.Schema(block=pb.Schema.Block(attributes=attributes))
 
@@ -85,7 +86,8 @@ class _Provider(rpc.ProviderServicer):
         return pb.UpgradeResourceState.Response(upgraded_state=_encode(json.loads(request.raw_state.json)))
 
     def ReadResource(self, request, context):
-        return pb.ReadResource.Response(new_state=_encode(self.cloud.objects.get(_decode(request.current_state)["id"])))
+        found = self.cloud.objects.get(handle(_decode(request.current_state)))
+        return pb.ReadResource.Response(new_state=_encode(found))
 
     def PlanResourceChange(self, request, context):
         prior, planned = _decode(request.prior_state), _decode(request.proposed_new_state)

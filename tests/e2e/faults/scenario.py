@@ -9,7 +9,7 @@ from random import Random
 from subprocess import CompletedProcess
 
 from tests.e2e.faults.audit import Audit
-from tests.e2e.faults.cloud import FAULT_KINDS, Cloud, Fault
+from tests.e2e.faults.cloud import FAULT_KINDS, Cloud, Fault, fault_among
 from tests.e2e.faults.configs import SECRET, generate
 from tests.e2e.faults.provider import serve
 from tests.e2e.faults.routes import ApplyRoute, ScriptRoute
@@ -93,18 +93,11 @@ class _Scenario:
 
     def _first_fault(self, changes: list[Change]) -> Fault:
         operations = [(action, change.name) for change in changes for action in change.actions if action != "no-op"]
-        return self._fault_among(operations)
+        return fault_among(self.rng, operations)
 
     def _recovery_fault(self) -> Fault:
         debts = [("create", name) for name in sorted(self.audit.unpaid)]
-        return self._fault_among([*debts, *((operation, None) for operation in FAULT_KINDS)])
-
-    def _fault_among(self, operations: list[tuple[str, str | None]]) -> Fault:
-        # A failed delete seldom loses anything.
-        weights = [1 if operation == "delete" else 3 for operation, _ in operations]
-        operation, name = self.rng.choices(operations, weights)[0]
-        kinds = FAULT_KINDS[operation]
-        return Fault(operation, self.rng.choices(kinds, [1 if "sig" in kind else 2 for kind in kinds])[0], name)
+        return fault_among(self.rng, [*debts, *((operation, None) for operation in FAULT_KINDS)])
 
     def _attempt(self, run: Callable[[], CompletedProcess[str]], fault: Fault | None) -> bool:
         """Run an apply with the fault armed, and say whether it hit."""
