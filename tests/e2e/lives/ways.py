@@ -1,0 +1,106 @@
+"""The ways in which people run an apply, and the files that each leaves in the folder."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from random import Random
+from subprocess import CompletedProcess
+
+from tests.e2e.faults.cloud import Fault
+from tests.e2e.faults.workspace import StepFailed
+from tests.e2e.lives.judge import Judge
+
+_NO_LOG = "../unlogged.txt"
+_REFUSALS = (1, 3)  # tfmend could not check, or wants a person
+
+
+class Ways:
+    """One step's worth. Each way adds what happened to `story`."""
+
+    def __init__(self, judge: Judge, rng: Random, new_names: bool) -> None:
+        self.judge, self.world, self.workspace = judge, judge.world, judge.world.workspace
+        self.story: list[str] = []
+        step = self.world.step
+        self._plan, self._log = (f"{step}.tfplan", f"apply-{step}.log") if new_names else ("tfplan", "apply.log")
+        self._style = rng.choice(([], ["-no-color"], ["-json"]))
+        self._kept_share = rng.uniform(0.3, 0.9) if rng.random() < 0.1 else None
+        self._logs_script = rng.random() < 0.5
+
+    def saved_plan(self, args: list[str], fault: Fault | None) -> None:
+        self.story += [f"{self._plan} and {self._log}", *self._style]
+        with self.world.running(fault):
+            self._engine("plan", f"-out={self._plan}", *args)
+            self._ended(self._engine("apply", *self._style, self._plan, log=self._log), fault)
+            self._cut_log()
+
+    def log_only(self, args: list[str], fault: Fault | None) -> None:
+        self.story += [f"only {self._log}", *self._style]
+        with self.world.running(fault):
+            self._ended(self._engine("apply", "-auto-approve", *self._style, *args, log=self._log), fault)
+            self._cut_log()
+
+    def unlogged(self, args: list[str], fault: Fault | None) -> None:
+        self.story.append("no log")
+        with self.world.running(fault):
+            self._ended(self._engine("apply", "-auto-approve", "-no-color", *args, log=_NO_LOG), fault)
+
+    def plan_only(self) -> None:
+        self.story.append(f"{self._plan} never applied")
+        with self.world.running():
+            self._engine("plan", f"-out={self._plan}")
+
+    def guarded(self, args: list[str], fault: Fault | None) -> None:
+        self.story.append("tfmend apply")
+        style = [flag for flag in self._style if flag != "-json"]
+        with self._answerable(fault):
+            result = self._tfmend("apply", "-auto-approve", *style, *args)
+            self.judge.output(result.stdout, quotes_engine=True)
+            self._ended(result, fault, _REFUSALS)
+        self.world.files.guarded.add(self.world.step)
+
+    def script(self, fault: Fault | None) -> None:
+        self.story.append("tfmend commands")
+        with self._answerable(fault):
+            # Only stdout may reach sh, so the script goes through a file.
+            flags = "--apply --handled orphans --handled deposed"
+            command = f"tfmend commands --engine {self.workspace.engine} {flags} > ../script.sh"
+            result = self.workspace.run("sh", "-c", command, log=_NO_LOG)
+            script = (self.workspace.folder / "../script.sh").read_text(encoding="utf-8")
+            self.judge.output(script + result.stdout)
+            if script and not result.returncode:
+                self.story.append(f"sh > {self._log}" if self._logs_script else "sh")
+                result = self.workspace.run("sh", stdin=script, log=self._log if self._logs_script else _NO_LOG)
+                self.judge.output(result.stdout, quotes_engine=True)
+            self._ended(result, fault, _REFUSALS)
+
+    @contextmanager
+    def _answerable(self, fault: Fault | None) -> Iterator[None]:
+        """A run in which tfmend chooses what to replace."""
+        folder, allowance = self.workspace.folder, self.judge.allowance()
+        shutil.copytree(folder, folder.parent / f"step-{self.world.step}-before")
+        with self.world.running(fault):
+            yield
+        self.judge.creates(allowance)
+        self.judge.counts["tfmend runs"] += 1
+
+    def _engine(self, *args: str, log: str | None = None) -> CompletedProcess[str]:
+        return self.workspace.run(self.workspace.engine, *args, log=log)
+
+    def _tfmend(self, command: str, *args: str) -> CompletedProcess[str]:
+        return self.workspace.run("tfmend", command, "--engine", self.workspace.engine, *args, log=_NO_LOG)
+
+    def _ended(self, result: CompletedProcess[str], fault: Fault | None, allowed: tuple[int, ...] = ()) -> None:
+        if fault and self.workspace.cloud.fault is None:
+            self.story.append(f"{fault.operation} of {fault.name} {fault.kind}")
+        elif result.returncode in allowed:
+            self.story.append(f"exit {result.returncode}")
+            self.judge.counts["stopped"] += 1
+        elif result.returncode:
+            raise StepFailed(f"{' '.join(result.args)} exited {result.returncode}:\n{result.stdout[-2000:]}")
+
+    def _cut_log(self) -> None:
+        if self._kept_share:
+            path = self.workspace.folder / self._log
+            os.truncate(path, int(path.stat().st_size * self._kept_share))
+            self.story.append("log cut")
