@@ -27,7 +27,7 @@ def first_release(ways: Ways, rng: Random) -> None:
 
 def release(ways: Ways, rng: Random) -> None:
     way = rng.choices((ways.saved_plan, ways.log_only, ways.unlogged, ways.guarded), (4, 3, 2, 2))[0]
-    fate = rng.choices(("clean", "fault", "targeted", "both"), (5, 10, 4, 1))[0]
+    fate = rng.choices(("clean", "fault", "targeted", "both"), (4, 10, 5, 1))[0]
     _next_release(ways)
     target = _target(ways.world, rng) if fate in ("targeted", "both") else None
     args = [f"-target={ways.world.root.addresses()[target]}"] if target else []
@@ -35,21 +35,21 @@ def release(ways: Ways, rng: Random) -> None:
     fault = None
     if fate in ("fault", "both"):
         plan = ways.world.plan()
-        fault = _fault(rng, {target: plan[target]} if target else plan)
+        fault = _fault(ways.world, rng, {target: plan[target]} if target else plan)
     way(args, fault)
 
 
 def retry(ways: Ways, rng: Random) -> None:
     ways.story.append("retry")
     way = rng.choice((ways.saved_plan, ways.log_only, ways.unlogged))
-    way([], _fault(rng, ways.world.plan()) if rng.random() < 0.15 else None)
+    way([], _fault(ways.world, rng, ways.world.plan()) if rng.random() < 0.15 else None)
 
 
 def recovery(ways: Ways, rng: Random) -> None:
     ways.story.append("recovery")
     world, by_script = ways.world, rng.random() < 0.6
     owed = frozenset(world.debts.owed(world.state()))
-    fault = _fault(rng, world.plan(owed)) if rng.random() < 0.25 else None
+    fault = _fault(world, rng, world.plan(owed)) if rng.random() < 0.25 else None
     if by_script:
         ways.script(fault)
     else:
@@ -79,7 +79,7 @@ def by_hand(ways: Ways, rng: Random) -> None:
     name = rng.choice(sorted(owed if rng.random() < 0.7 and owed else addresses))
     args = [f"-replace={addresses[name]}"]
     ways.story += args
-    ways.unlogged(args, _fault(rng, world.plan(frozenset([name]))) if rng.random() < 0.25 else None)
+    ways.unlogged(args, _fault(world, rng, world.plan(frozenset([name]))) if rng.random() < 0.25 else None)
 
 
 def abandoned_plan(ways: Ways, rng: Random) -> None:
@@ -103,6 +103,11 @@ def _target(world: World, rng: Random) -> str | None:
     return rng.choice(choices) if choices else None
 
 
-def _fault(rng: Random, plan: dict[str, str]) -> Fault | None:
+def _fault(world: World, rng: Random, plan: dict[str, str]) -> Fault | None:
     operations = [(operation, name) for name in sorted(plan) for operation in _OPERATIONS[plan[name]]]
+    # Most faults heal on a retry. Those that lose something come after a trigger has changed.
+    fired = sorted({edge.dependent for edge in world.root.edges() if edge.trigger in plan} & plan.keys())
+    late = [("create", name) for name in fired if plan[name] == "replace"]
+    if late and rng.random() < 0.6:
+        operations = late
     return fault_among(rng, operations) if operations else None

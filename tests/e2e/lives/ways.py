@@ -30,7 +30,10 @@ class Ways:
     def saved_plan(self, args: list[str], fault: Fault | None) -> None:
         self.story += [f"{self._plan} and {self._log}", *self._style]
         with self.world.running(fault):
-            self._engine("plan", f"-out={self._plan}", *args)
+            planning = self._engine("plan", f"-out={self._plan}", *args, log=_NO_LOG)
+            if planning.returncode:
+                self._ended(planning, fault)
+                return
             self._ended(self._engine("apply", *self._style, self._plan, log=self._log), fault)
             self._cut_log()
 
@@ -54,7 +57,8 @@ class Ways:
         self.story.append("tfmend apply")
         style = [flag for flag in self._style if flag != "-json"]
         with self._answerable(fault):
-            result = self._tfmend("apply", "-auto-approve", *style, *args)
+            argv = ("tfmend", "apply", "--engine", self.workspace.engine, "-auto-approve", *style, *args)
+            result = self.workspace.run(*argv, log=_NO_LOG)
             self.judge.output(result.stdout, quotes_engine=True)
             self._ended(result, fault, _REFUSALS)
         self.world.files.guarded.add(self.world.step)
@@ -87,12 +91,11 @@ class Ways:
     def _engine(self, *args: str, log: str | None = None) -> CompletedProcess[str]:
         return self.workspace.run(self.workspace.engine, *args, log=log)
 
-    def _tfmend(self, command: str, *args: str) -> CompletedProcess[str]:
-        return self.workspace.run("tfmend", command, "--engine", self.workspace.engine, *args, log=_NO_LOG)
-
     def _ended(self, result: CompletedProcess[str], fault: Fault | None, allowed: tuple[int, ...] = ()) -> None:
         if fault and self.workspace.cloud.fault is None:
             self.story.append(f"{fault.operation} of {fault.name} {fault.kind}")
+        elif any(arg.startswith("-target") for arg in result.args) and "Cycle: " in result.stdout:
+            self.story.append("a cycle")  # the engines' own fault, when a target has a deposed object
         elif result.returncode in allowed:
             self.story.append(f"exit {result.returncode}")
             self.judge.counts["stopped"] += 1

@@ -1,0 +1,154 @@
+"""A few lives, and the rules that judge them. `python -m tests.e2e.lives` runs as many as you like."""
+
+from dataclasses import replace
+
+import pytest
+
+from tests.e2e.faults.cloud import Event
+from tests.e2e.faults.configs import Edge
+from tests.e2e.lives.debts import Debts, Firing, Run
+from tests.e2e.lives.life import live
+from tests.e2e.lives.states import State
+from tests.e2e.lives.traces import Traces
+from tests.support import require
+
+
+@pytest.mark.parametrize(
+    ("seed", "name"),
+    [
+        pytest.param(23, "tofu", id="a kill, then tfmend apply"),
+        pytest.param(44, "terraform", id="an unlogged loss after a green retry"),
+        pytest.param(57, "tofu", id="renames, then a debt paid by hand"),
+    ],
+)
+def test_every_all_clear_is_true_and_nothing_needless_is_proposed(seed, name, tmp_path):
+    life = live(seed, require(name), tmp_path)
+
+    assert [str(problem) for problem in life.problems] == [], f"{life.story}: see {tmp_path}"
+    # A change to the generator can leave a seed with nothing to prove. Then pick another.
+    assert life.counts["nothing owed"] < life.counts["analyses"]
+
+
+def thing(name, id, **values):
+    return {"name": name, "id": id, "size": "1", "zone": "1", "link": None, "skip_destroy": None} | values
+
+
+def state(*objects):
+    return State({values["name"]: values for values in objects})
+
+
+TRIGGER, DEPENDENT = thing("t", "t-1"), thing("d", "d-1")
+RESIZED, NEW_TRIGGER, NEW_DEPENDENT = TRIGGER | {"size": "2"}, thing("t", "t-2"), thing("d", "d-2")
+
+
+class History:
+    """`d` watches `t`, and a first run has created both."""
+
+    def __init__(self, attribute=None, trigger=TRIGGER, dependent=DEPENDENT):
+        self.debts, self.state, self.runs = Debts([Edge("d", "t", attribute)]), State(), 0
+        self.run([("create", trigger), ("create", dependent)], leaves=[trigger, dependent])
+
+    def run(self, operations, leaves, fault=None, **details):
+        """Return what is owed afterwards. The fault is the last operation's."""
+        events = [Event(operation, values, None) for operation, values in operations]
+        events[-1] = replace(events[-1], fault=fault)
+        before, self.state = self.state, state(*leaves)
+        self.debts.observe(Run(self.runs, events, before, self.state, **details))
+        self.runs += 1
+        return self.debts.owed(self.state)
+
+
+@pytest.mark.parametrize(("attribute", "owed"), [(None, {"d"}), ("size", {"d"}), ("zone", set()), ("id", set())])
+def test_an_update_fires_only_the_references_that_it_changes(attribute, owed):
+    assert History(attribute).run([("update", RESIZED)], leaves=[RESIZED, DEPENDENT]) == owed
+
+
+@pytest.mark.parametrize(("attribute", "owed"), [(None, {"d"}), ("id", {"d"}), ("size", set())])
+def test_a_replacement_fires_its_id_even_if_that_stays_the_same(attribute, owed):
+    assert History(attribute).run([("delete", TRIGGER), ("create", TRIGGER)], leaves=[TRIGGER, DEPENDENT]) == owed
+
+
+def test_an_update_that_state_missed_still_fires():
+    assert History().run([("update", RESIZED)], leaves=[TRIGGER, DEPENDENT], fault="done_but_errored") == {"d"}
+
+
+def test_an_orphan_fires_nothing():
+    assert History().run([("create", NEW_TRIGGER)], leaves=[TRIGGER, DEPENDENT], fault="done_but_errored") == set()
+
+
+def test_only_an_object_that_state_holds_pays():
+    history = History()
+    history.run([("update", RESIZED)], leaves=[RESIZED, DEPENDENT])
+
+    assert history.run([("create", thing("d", "orphan"))], leaves=[RESIZED, DEPENDENT]) == {"d"}
+    assert history.run([("create", NEW_DEPENDENT)], leaves=[RESIZED, NEW_DEPENDENT]) == set()
+
+
+def test_an_orphan_with_the_constant_id_of_a_password_pays_nothing():
+    old, orphan = thing("d", "none", result="old"), thing("d", "none", result="new")
+
+    assert History(dependent=old).run([("update", RESIZED), ("create", orphan)], leaves=[RESIZED, old]) == {"d"}
+
+
+@pytest.mark.parametrize(("attribute", "owed"), [(None, {"d"}), ("zone", {"d"}), ("size", set())])
+def test_half_a_replacement_fires_what_the_whole_would(attribute, owed):
+    history = History(attribute)
+
+    assert history.run([("delete", TRIGGER)], leaves=[DEPENDENT], settings={"t": {"zone": "2"}}) == owed
+
+
+def test_a_bare_create_fires_nothing():
+    history, bigger = History("size"), NEW_TRIGGER | {"size": "2"}
+    history.run([("delete", TRIGGER)], leaves=[DEPENDENT])
+
+    assert history.run([("create", bigger)], leaves=[bigger, DEPENDENT]) == set()
+    assert history.debts.excused == {"d"}
+
+
+@pytest.mark.parametrize(("fault", "excused"), [(None, set()), ("done_but_errored", {"d"})])
+def test_a_traceless_success_that_the_engine_missed_excuses_a_second_try(fault, excused):
+    history = History()
+
+    assert history.run([("update", RESIZED), ("create", DEPENDENT)], leaves=[RESIZED, DEPENDENT], fault=fault) == set()
+    assert history.debts.excused == excused
+
+
+@pytest.mark.parametrize(("new", "silent"), [(DEPENDENT, {"d": 2}), (NEW_DEPENDENT, {})])
+def test_a_payment_is_silent_when_state_is_as_it_was(new, silent):
+    history = History()
+    history.run([("update", RESIZED)], leaves=[RESIZED, DEPENDENT])
+    history.run([("create", new)], leaves=[RESIZED, new])
+
+    assert history.debts.paid_in_silence == silent
+
+
+OLD, NEW = state(TRIGGER, DEPENDENT), state(RESIZED, DEPENDENT)
+UPDATE = Firing(run=2, trigger="t", change="updated", earlier=(TRIGGER,), alters_values=True)
+
+
+@pytest.mark.parametrize(
+    ("traces", "visible"),
+    [
+        pytest.param(Traces([OLD], logs=[(2, "")]), True, id="its own log"),
+        pytest.param(Traces([OLD], guarded={2}), True, id="tfmend ran it"),
+        pytest.param(Traces([NEW, OLD], plans={3}), True, id="a backup from before"),
+        pytest.param(Traces([NEW, State()], plans={0, 3}), True, id="the first plan"),
+        pytest.param(Traces([NEW], logs=[(1, "")]), True, id="the logs end before it"),
+        pytest.param(Traces([NEW, NEW], plans={3}, logs=[(3, "")]), False, id="every file is later"),
+        pytest.param(Traces([NEW], logs=[(1, "t-1"), (3, "")]), False, id="an old log has only the same id"),
+        pytest.param(Traces([state(NEW_TRIGGER, DEPENDENT)], logs=[(1, "t-1"), (3, "")]), True, id="another id"),
+        pytest.param(Traces([OLD, OLD, State()], plans={0, 1}), False, id="state never recorded it"),
+    ],
+)
+def test_a_loss_is_invisible_only_if_no_file_gives_it_away(traces, visible):
+    assert bool(traces.witness("d", UPDATE)) == visible
+
+
+def test_a_traceless_replacement_shows_only_through_its_cause():
+    before, after = thing("u", "u-1"), thing("u", "u-2")
+    traces = Traces([state(after, TRIGGER, DEPENDENT), state(before, TRIGGER, DEPENDENT)])
+    traceless = Firing(2, "t", "replaced", (TRIGGER,), alters_values=False)
+    cause = Firing(2, "u", "replaced", (before,), alters_values=True)
+
+    assert traces.witness("d", traceless) is None
+    assert traces.witness("d", replace(traceless, causes=(cause,)))
