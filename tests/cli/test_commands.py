@@ -40,13 +40,21 @@ def test_files_are_found_by_content_and_a_recovery_plan_is_not_one_of_them(tmp_p
     assert [used[role] for role in ("plan", "state", "log")] == [["file0"], ["file1"], ["file2"]]
 
 
-@pytest.mark.parametrize("name", ["tfplan", "apply.log", "terraform.tfstate"])
-def test_two_candidates_are_both_named(tmp_path, name):
+def test_two_states_are_both_named(tmp_path):
     folder = copy_of("aws-throttled-deployment", tmp_path)
-    shutil.copy(FIXTURES / "aws-same-id" / name, folder / "second")
+    shutil.copy(FIXTURES / "aws-same-id" / "terraform.tfstate", folder / "second")
     result = tfmend("analyze", cwd=folder)
 
-    assert (result.returncode, name in result.stderr, "second" in result.stderr) == (1, True, True)
+    assert (result.returncode, "terraform.tfstate" in result.stderr, "second" in result.stderr) == (1, True, True)
+
+
+@pytest.mark.parametrize("name", ["tfplan", "apply.log"])
+def test_a_file_of_another_state_is_left_out_and_named(tmp_path, name):
+    folder = copy_of("aws-throttled-deployment", tmp_path)
+    shutil.copy(FIXTURES / "aws-same-id" / name, folder / "second")
+    found = json.loads(tfmend("analyze", "--format", "json", cwd=folder).stdout)
+
+    assert (found["replace"], [note[:16] for note in found["notes"]]) == ([DEPLOYMENT], ["Left out second:"])
 
 
 def test_the_script_only_plans_unless_asked():

@@ -135,7 +135,17 @@ GROUNDS = {
     "new_plan_leaves_it": (
         "lost",
         Ground.NOT_IN_NEW_PLAN,
-        lambda s: with_next_plan(usual(s).updating(T).error(T), ["no-op"]),
+        lambda s: with_next_plan(usual(s).updating(T).saved(T, size="large").error(T), ["no-op"]),
+    ),
+    "plan_is_out_of_date": (
+        "at_risk",
+        Ground.PLAN_OUT_OF_DATE,
+        lambda s: (
+            stranded(s, forced=["size"], size="large")
+            .resource("cloud_vm.x")
+            .log(FAILED)
+            .saved("cloud_vm.x", id=new_id())
+        ),
     ),
     "trigger_fires_again": ("pending", Ground.FIRES_AGAIN, lambda s: other_fails(usual(s))),
     "own_change_forces_it": (

@@ -78,7 +78,12 @@ class KeptRun(NamedTuple):
         has_holes = run.has_holes or len(runs) > 1 or ending is not run.ending or self.cut_mark.exists()
         # An engine that exits by itself prints an ending, so only a kill explains a whole log that has none.
         return replace(
-            run, ending=ending, uncut=code == _KILLED, has_holes=has_holes, saved_at=self.logs[0].stat().st_mtime
+            run,
+            ending=ending,
+            uncut=code == _KILLED,
+            is_kept=bool(code),
+            has_holes=has_holes,
+            saved_at=self.logs[0].stat().st_mtime,
         )
 
 

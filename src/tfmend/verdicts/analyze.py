@@ -1,12 +1,14 @@
 """The whole analysis: evidence in, findings out."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from tfmend.address import Address
 from tfmend.diagnosis.failures import failures_of
 from tfmend.diagnosis.leftovers import leftovers_of
 from tfmend.diagnosis.masking import masker_for
 from tfmend.evidence.bundle import Attempt, Evidence
 from tfmend.evidence.config.modules import Config
+from tfmend.evidence.plan.model import Coverage
 from tfmend.triggers.cascade import Cascade
 from tfmend.triggers.graph import TriggerGraph
 from tfmend.verdicts.coverage import unchecked
@@ -25,7 +27,7 @@ _ORDER = {verdict: rank for rank, verdict in enumerate(Verdict)}
 def analyze(evidence: Evidence) -> Findings:
     graph = _graph(evidence, evidence.config, evidence.attempts)
     history = History(evidence, evidence.state, graph) if evidence.state else None
-    debts = list(_debts(evidence, graph))
+    debts = list(_debts(evidence, graph, history.renamed if history else {}))
     found, gaps = _with_state(history, debts) if history else (_without_state(debts), Gaps())
     replacements = sorted(found, key=lambda each: (_ORDER[each.verdict], each.address.sort_key()))
     mask = masker_for(evidence)
@@ -44,17 +46,25 @@ def analyze(evidence: Evidence) -> Findings:
 def _graph(evidence: Evidence, config: Config | None, attempts: Sequence[Attempt]) -> TriggerGraph:
     instances = dict.fromkeys(evidence.state.objects if evidence.state else ())
     for plan, _ in attempts:
-        instances.update(dict.fromkeys(plan.changes))
+        prior = plan.prior() if plan.coverage is not Coverage.WHOLE else None
+        instances.update(dict.fromkeys((*plan.changes, *(prior.objects if prior else ()))))
     return TriggerGraph(instances, config, guessed_triggers(attempts, config, evidence.state), evidence.state)
 
 
-def _debts(evidence: Evidence, graph: TriggerGraph) -> Iterator[Debt]:
+def _debts(evidence: Evidence, graph: TriggerGraph, renamed: Mapping[Address, Address]) -> Iterator[Debt]:
     """Each plan owes by the rules that it was made with."""
     for index, attempt in enumerate(evidence.attempts):
-        config = attempt.plan.config or evidence.config
-        yield from debts_of(
-            evidence, index, graph if config is evidence.config else _graph(evidence, config, [attempt])
-        )
+        config = attempt.plan.config
+        if config is None:
+            yield from debts_of(evidence, index, graph, _as_declared(renamed, evidence.config))
+        else:
+            yield from debts_of(
+                evidence, index, graph if config is evidence.config else _graph(evidence, config, [attempt]), {}
+            )
+
+
+def _as_declared(renamed: Mapping[Address, Address], config: Config | None) -> dict[Address, Address]:
+    return {old: new for old, new in renamed.items() if config and config.declares(new)}
 
 
 def _with_state(history: History, debts: list[Debt]) -> tuple[Iterable[Replacement], Gaps]:

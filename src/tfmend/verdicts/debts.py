@@ -1,6 +1,7 @@
 """Which instances each plan owed a replacement, and because of which triggers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from enum import Enum
 from typing import NamedTuple
 
@@ -65,23 +66,27 @@ def _has_rule(config: Config | None, address: Address) -> bool:
     return bool(block and block.triggers)
 
 
-def debts_of(evidence: Evidence, index: int, graph: TriggerGraph) -> Iterator[Debt]:
+def debts_of(evidence: Evidence, index: int, graph: TriggerGraph, renamed: Mapping[Address, Address]) -> Iterator[Debt]:
+    """`renamed` leads from the plan's addresses to the graph's, where that is from a later configuration."""
     plan = evidence.attempts[index].plan
-    walk = _Walk(evidence, index, graph)
+    walk = _Walk(evidence, index, graph, renamed)
     yield from walk.left_out.values()
     for address, change in plan.changes.items():
         if change.action is not Action.NO_OP or change.reason is not Reason.OTHER:
-            origin = _origin(change, plan, address in graph.listed)
-            if origin and address not in walk.left_out:
-                yield Debt(address, index, origin, walk.triggers_of(address), origin is not Origin.UNRECOGNISED)
+            now = renamed.get(address, address)
+            origin = _origin(change, plan, now in graph.listed)
+            if origin and now not in walk.left_out:
+                yield Debt(address, index, origin, walk.triggers_of(now), origin is not Origin.UNRECOGNISED)
 
 
 class _Walk:
     """Which triggers fired in one plan, and which of their dependents it does not hold."""
 
-    def __init__(self, evidence: Evidence, index: int, graph: TriggerGraph) -> None:
+    def __init__(self, evidence: Evidence, index: int, graph: TriggerGraph, renamed: Mapping[Address, Address]) -> None:
         self._evidence, self._index, self._graph = evidence, index, graph
-        self._plan = evidence.attempts[index].plan
+        self._plan = plan = evidence.attempts[index].plan
+        if renamed:
+            self._plan = replace(plan, changes={renamed.get(old, old): change for old, change in plan.changes.items()})
         self._fired: dict[Trigger, tuple[Chance, tuple[Address, ...]]] = {}
         self.left_out: dict[Address, Debt] = {}
         hidden = _may_hide_dependents(evidence.attempts[index])

@@ -30,22 +30,22 @@ class History:
         self.evidence, self.state, self.graph = evidence, state, graph
         self.attempts = evidence.attempts
         self.objects = Objects(state)
-        self._renamed = renamed_since(evidence, state, self.objects)
+        self.renamed = renamed_since(evidence, state, self.objects)
         self._elsewhere = not_yet_moved(evidence.attempts)
-        self.receipts = receipts_in_force(evidence, state, self._renamed)
+        self.receipts = receipts_in_force(evidence, state, self.renamed)
         self._operations: dict[Address, list[tuple[int, Run, Operation]]] = {}
         for index, (_, run) in enumerate(self.attempts):
             for address, operations in run.operations.items() if run else ():
                 self._operations.setdefault(address, []).extend((index, run, each) for each in operations if run)
 
     def current(self, address: Address) -> StateObject | None:
-        if address in self._renamed and self._renamed[address] in self.state.objects:
-            return self.state.objects[self._renamed[address]]
+        if address in self.renamed and self.renamed[address] in self.state.objects:
+            return self.state.objects[self.renamed[address]]
         return self.state.objects.get(address) or self.state.objects.get(self._elsewhere.get(address, address))
 
     def address_now(self, address: Address) -> Address:
         """The address that a new plan will use."""
-        return self._renamed.get(address, address)
+        return self.renamed.get(address, address)
 
     def receipt(self, address: Address, since: int, settlement: Settlement) -> Receipt | None:
         receipt = self.receipts.get(self.address_now(address)) or self.receipts.get(address)

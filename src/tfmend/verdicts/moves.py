@@ -1,13 +1,14 @@
 """Following an object whose address changes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from tfmend.address import Address
 from tfmend.evidence.bundle import Attempt, Evidence
 from tfmend.evidence.config.modules import Config
 from tfmend.evidence.identity import Attributes, names_one_object
 from tfmend.evidence.log.model import Verb
-from tfmend.evidence.state import State
+from tfmend.evidence.plan.model import Coverage
+from tfmend.evidence.state import State, StateObject
 from tfmend.verdicts.objects import made_up_in
 
 
@@ -66,38 +67,55 @@ def renamed_since(evidence: Evidence, state: State, objects: Objects) -> dict[Ad
     for attempt in reversed(later):
         renamed |= {old: renamed.get(new, new) for new, old in not_yet_moved([attempt]).items()}
     last_planned: dict[tuple[str, str | None], Address] = {}
+    not_moved = not_yet_moved(attempts)
     for attempt in attempts:
-        for address in _possibly_moved(attempt, state):
-            change = attempt.plan.changes[address]
-            found = objects.find(address.type, change.before_id, *_old_values(address, attempt, evidence.config))
-            if found is None and names_one_object(change.before_id, {}):
+        for address, old_id in _possibly_moved(attempt, state):
+            found = objects.find(address.type, old_id, *_old_values(address, old_id, attempt, evidence.config))
+            if found is None and names_one_object(old_id, {}):
                 last_planned = last_planned or _last_planned(later)
-                found = last_planned.get((address.type, change.before_id))
-            if found and found != change.moved_from and not was_there(found, attempt):
+                found = last_planned.get((address.type, old_id))
+            if found and found != not_moved.get(address) and not was_there(found, attempt):
                 renamed.setdefault(address, found)
-    return renamed
+    return {old: _end_of(new, renamed, state) for old, new in renamed.items()}
+
+
+def _end_of(address: Address, renamed: Mapping[Address, Address], state: State) -> Address:
+    """A plan's move may have been followed by a `state mv`."""
+    return address if address in state.objects else renamed.get(address, address)
 
 
 def was_there(address: Address, attempt: Attempt) -> bool:
-    return address in attempt.plan.changes or bool(attempt.run and address in attempt.run.refreshed)
+    return (
+        address in attempt.plan.changes
+        or address in _left_out(attempt)
+        or bool(attempt.run and address in attempt.run.refreshed)
+    )
 
 
-def _possibly_moved(attempt: Attempt, state: State) -> Iterator[Address]:
-    """Objects of the plan that may no longer be at their address, though its run did not destroy them."""
+def _left_out(attempt: Attempt) -> Mapping[Address, StateObject]:
+    """A targeted plan's prior state has the objects that its changes lack."""
+    prior = attempt.plan.prior() if attempt.plan.coverage is not Coverage.WHOLE else None
+    return prior.objects if prior else {}
+
+
+def _possibly_moved(attempt: Attempt, state: State) -> Iterator[tuple[Address, str | None]]:
+    """Objects that may no longer be at their address, though its run did not destroy them. With their ids."""
     plan, run = attempt
-    for address, change in plan.changes.items():
+    ids = {address: item.id for address, item in _left_out(attempt).items()}
+    ids |= {address: change.before_id for address, change in plan.changes.items()}
+    for address, old_id in ids.items():
         item = state.objects.get(address)
-        if item and item.id == change.before_id and names_one_object(item.id, {}):
+        if item and item.id == old_id and names_one_object(item.id, {}):
             continue
         destroyed = run and any(each.verb is Verb.DELETE for each in run.operations.get(address, ()))
-        if not destroyed and (change.before_id or not item):
-            yield address
+        if not destroyed and (old_id or not item):
+            yield address, old_id
 
 
-def _old_values(address: Address, attempt: Attempt, config: Config | None) -> tuple[Attributes, tuple[str, ...]]:
-    if names_one_object(attempt.plan.changes[address].before_id, {}):
-        return {}, ()
-    prior = attempt.plan.prior()
+def _old_values(
+    address: Address, old_id: str | None, attempt: Attempt, config: Config | None
+) -> tuple[Attributes, tuple[str, ...]]:
+    prior = None if names_one_object(old_id, {}) else attempt.plan.prior()
     item = prior.objects.get(address) if prior else None
     if prior is None or item is None:
         return {}, ()

@@ -23,9 +23,8 @@ def settle(
 def record_replacements(writer: StoreWriter, live: Incident, serial_before: int | None) -> None:
     """State may not show a replacement, so a receipt must outlive the log that does."""
     state = live.evidence.state
-    kept = {str(each.logs[0]) for each in writer.store.runs()}
     for plan, run in live.evidence.attempts:
-        if state and run and run.source in kept and run.saved_state:
+        if state and run and run.is_kept and run.saved_state:
             made = (
                 address
                 for address, operations in run.operations.items()

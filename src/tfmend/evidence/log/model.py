@@ -62,6 +62,8 @@ class Run:
     uncut: bool = False
     """tfmend wrote this log itself, and saw the engine killed, so no line is missing at its end."""
     saved_at: float | None = None
+    is_kept: bool = False
+    """tfmend ran it, and saw it exit."""
     state_recovered: bool = False
     """The state that it could not write is among the evidence."""
     unread_triggers: bool = False

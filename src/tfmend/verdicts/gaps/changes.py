@@ -7,7 +7,7 @@ from tfmend.address import Address
 from tfmend.evidence.bundle import Attempt
 from tfmend.evidence.config.model import EVERYTHING, ResourceBlock
 from tfmend.evidence.identity import Sameness, compare, made_up_names, names_one_object
-from tfmend.evidence.log.model import Verb
+from tfmend.evidence.log.model import Operation, Verb
 from tfmend.evidence.matching import is_legible
 from tfmend.evidence.plan.model import CREATING, Action, Change, Details
 from tfmend.evidence.planned_values import is_planned
@@ -36,6 +36,7 @@ class Step(NamedTuple):
     began: bool
     finished: bool
     made_id: str | None
+    may_depose: bool
 
 
 def made_up(sighting: Sighting, block: ResourceBlock | None) -> tuple[str, ...]:
@@ -78,12 +79,25 @@ def steps_on(addresses: Collection[Address], attempts: Sequence[Attempt]) -> lis
         ]
         is_silent = run is not None and run.saved_state and not run.has_holes and not operations
         made_id = done[-1].id if done and done[-1].verb is Verb.CREATE else None
-        found.append(Step(change, not is_silent, bool(done), made_id if made_id and made_id.isascii() else None))
+        found.append(
+            Step(
+                change,
+                not is_silent,
+                bool(done),
+                made_id if made_id and made_id.isascii() else None,
+                not (done and _destroyed(operations)),
+            )
+        )
     return found
 
 
+def _destroyed(operations: Sequence[Operation]) -> bool:
+    deletes = [each for each in operations if each.verb is Verb.DELETE]
+    return all(each.finished for each in deletes) and any(not each.deposed for each in deletes)
+
+
 def changes_of(
-    old: Sighting,
+    old: Sighting | None,
     new: Sighting,
     sameness: Sameness,
     older: Snapshot,
@@ -91,20 +105,30 @@ def changes_of(
     block: ResourceBlock | None,
     was_set: Collection[str],
 ) -> Changed:
-    """`was_set` are the arguments that the block had at the span's start, where that is known."""
-    replaced = _replaced(new, sameness, steps)
-    names = {*old.values, *new.values} - {"id"}
+    """`was_set` are the arguments that the block had at the span's start, where that is known.
+
+    There is no `old` when a run in the span created it.
+    """
+    replaced = _replaced(old, new, sameness, steps)
+    names = {*(old.values if old else ()), *new.values} - {"id"}
     attributes = {name: chance for name in names if (chance := _attribute_changed(name, old, new, older, steps))}
     updated = max((min(chance, _fires(name, new, block, was_set)) for name, chance in attributes.items()), default=NO)
     hides = any(_is_open(name, steps) for name in (block.arguments if block else ()))
     return Changed(replaced, updated, attributes, hides)
 
 
-def _replaced(new: Sighting, sameness: Sameness, steps: Sequence[Step]) -> Chance:
+def _replaced(old: Sighting | None, new: Sighting, sameness: Sameness, steps: Sequence[Step]) -> Chance:
     creating = [each for each in steps if each.change.action in (*CREATING, Action.UNRECOGNISED)]
+    # Only a replacement deposes an object, whatever its id.
+    was_deposed = old.state.deposed.get(old.address, {}).keys() if old else set()
+    is_deposed = new.address in new.state.objects and new.state.deposed.get(new.address, {}).keys() - was_deposed
     if creating:
-        return YES if creating[-1].made_id not in (None, new.item.id) else NO
-    return YES if sameness is Sameness.OTHER else NO
+        last = creating[-1]
+        is_other = last.made_id not in (None, new.item.id) or (
+            is_deposed and not any(each.may_depose for each in creating)
+        )
+        return YES if is_other else NO
+    return YES if sameness is Sameness.OTHER or (is_deposed and sameness is Sameness.UNSURE) else NO
 
 
 def _fires(name: str, new: Sighting, block: ResourceBlock | None, was_set: Collection[str]) -> Chance:
@@ -117,8 +141,10 @@ def _fires(name: str, new: Sighting, block: ResourceBlock | None, was_set: Colle
     return MAYBE if not was_set and is_empty(new.values.get(name)) else NO  # its argument may have been taken out
 
 
-def _attribute_changed(name: str, old: Sighting, new: Sighting, older: Snapshot, steps: Sequence[Step]) -> Chance:
-    is_as_before = older.holds(old, name, new.values.get(name))
+def _attribute_changed(
+    name: str, old: Sighting | None, new: Sighting, older: Snapshot, steps: Sequence[Step]
+) -> Chance:
+    is_as_before = older.holds(old, name, new.values.get(name)) if old else is_empty(new.values.get(name))
     for step in reversed(steps):
         details = step.change.details()
         if details is None:

@@ -11,7 +11,7 @@ from tfmend.evidence.identity import Sameness
 from tfmend.evidence.values import AttributePath, value_at
 from tfmend.triggers.firing import MAYBE, NO, YES, Chance, create_fires
 from tfmend.triggers.graph import Trigger, TriggerGraph
-from tfmend.verdicts.gaps.changes import Changed, changes_of, earlier_self, made_up, steps_on
+from tfmend.verdicts.gaps.changes import Changed, Step, changes_of, earlier_self, made_up, steps_on
 from tfmend.verdicts.gaps.snapshots import Sighting, Snapshot
 from tfmend.verdicts.gaps.spans import Span
 
@@ -66,7 +66,7 @@ class Firings:
         if self.is_untouched(member) and not self._span.attempts:
             return NO
         old, new, _ = self.pair(member)
-        if old is None or new is None:
+        if new is None or (old is None and not self._steps(member)):
             return self._came_or_went(member, old, new)
         changed = self._changed(member)
         hidden = MAYBE if changed.may_hide_more and any(map(self._block_changed, new.item.dependencies)) else NO
@@ -78,25 +78,24 @@ class Firings:
         return max(self._attribute_fires(path, changed, (old, new), block), hidden)
 
     def _attribute_fires(
-        self, path: AttributePath, changed: Changed, pair: tuple[Sighting, Sighting], block: ResourceBlock | None
+        self, path: AttributePath, changed: Changed, pair: tuple[Sighting | None, Sighting], block: ResourceBlock | None
     ) -> Chance:
         name = str(path[0])
         if block and name in block.ignored:
             return min(changed.replaced, changed.attributes.get(name, NO))
+        old, new = pair
+        differs = changed.attributes.get(name, NO)
         # What a plan left unknown passes as accounted for, so a computed attribute is compared by itself.
-        is_computed = block is not None and name not in block.arguments
-        differs = (
-            YES
-            if is_computed and not self._older.holds(pair[0], name, pair[1].values.get(name))
-            else changed.attributes.get(name, NO)
-        )
-        if len(path) > 1 and differs:
-            is_same = self._older.key is None and value_at(pair[0].values, path) == value_at(pair[1].values, path)
-            differs = NO if is_same else differs if self._older.key is None else MAYBE
+        if block and name not in block.arguments and not (old and self._older.holds(old, name, new.values.get(name))):
+            differs = YES
+        if len(path) > 1 and (old is None or self._older.key):
+            differs = min(differs, MAYBE)
+        elif old and not self._older.key and value_at(old.values, path) == value_at(new.values, path):
+            differs = min(differs, MAYBE if self._steps(new.address) else NO)
         return min(changed.at_all, differs)
 
     def _came_or_went(self, member: Address, old: Sighting | None, new: Sighting | None) -> Chance:
-        if steps_on({member, self._places.get(member, member)}, self._span.attempts):
+        if self._steps(member):
             return NO
         if old:  # half of a replacement, unless its resource has only shrunk
             return MAYBE if member.key is None else NO
@@ -104,13 +103,16 @@ class Firings:
             return max(create_fires(self._engine), MAYBE if member.type in self._vanished_types else NO)
         return NO
 
+    def _steps(self, member: Address) -> list[Step]:
+        places = {each.address for each in self.pair(member)[:2] if each} or {self._places.get(member, member)}
+        return steps_on(places, self._span.attempts)
+
     def _changed(self, member: Address) -> Changed:
         if member not in self._changes:
             old, new, sameness = self.pair(member)
             self._changes[member] = Changed()
-            if old and new:
-                steps = steps_on((old.address, new.address), self._span.attempts)
-                then = self._span.config.block(old.address) if self._span.config else None
+            if new and ((steps := self._steps(member)) or old):
+                then = self._span.config.block((old or new).address) if self._span.config else None
                 block = self._config.block(member) or then
                 self._changes[member] = changes_of(
                     old, new, sameness, self._older, steps, block, then.arguments if then else ()

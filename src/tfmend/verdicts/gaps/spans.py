@@ -9,6 +9,7 @@ from typing import NamedTuple
 from tfmend.evidence.bundle import Attempt, Evidence
 from tfmend.evidence.checkpoint import Checkpoint
 from tfmend.evidence.config.modules import Config
+from tfmend.evidence.log.model import Verb
 from tfmend.evidence.ordering import time_of
 from tfmend.evidence.plan.model import Plan
 from tfmend.evidence.state import State
@@ -49,8 +50,8 @@ class Span(NamedTuple):
 
     @property
     def has_no_gap(self) -> bool:
-        has_work = any(run and run.operations and run.saved_state for _, run in self.attempts)
-        return self.is_watched or (self.is_one_command and has_work)
+        is_its_run = self.is_one_command and not self.outlasts_tfmend and any(map(_wrote_state, self.attempts))
+        return self.is_watched or is_its_run
 
     @property
     def is_surely_a_gap(self) -> bool:
@@ -103,7 +104,9 @@ def _cut(row: Sequence[Known | Attempt], evidence: Evidence) -> Iterator[Span]:
         attempts = [each for each in row[start + 1 : end] if isinstance(each, Attempt)]
         config = older.origin.config if older and isinstance(older.origin, Plan) else None
         one_command, watched = _is_one_command(older, newer, evidence), _is_watched(older, newer, evidence)
-        yield Span(older, attempts, newer, one_command, watched, config, _outlasts_tfmend(older, newer, evidence))
+        yield Span(
+            older, attempts, newer, one_command, watched, config, _outlasts_tfmend(older, attempts, newer, evidence)
+        )
 
 
 def _is_one_command(older: Known | None, newer: Known, evidence: Evidence) -> bool:
@@ -123,8 +126,25 @@ def _is_watched(older: Known | None, newer: Known, evidence: Evidence) -> bool:
     )
 
 
-def _outlasts_tfmend(older: Known | None, newer: Known, evidence: Evidence) -> bool:
+def _outlasts_tfmend(older: Known | None, attempts: Sequence[Attempt], newer: Known, evidence: Evidence) -> bool:
     own = evidence.own_writes
     if own is None or older is None or older.serial is None or newer.serial is None:
         return False
-    return own.first <= older.serial < own.last < newer.serial
+    is_kept = any(run and run.is_kept for _, run in attempts[-1:])
+    return is_kept and own.first <= older.serial <= own.last < newer.serial
+
+
+def _wrote_state(attempt: Attempt) -> bool:
+    """A run whose every operation failed, or that only replaced an object with its like, may have left it alone."""
+    plan, run = attempt
+    return (
+        run is not None
+        and run.saved_state
+        and any(
+            each.verb is Verb.UPDATE
+            or (each.verb is Verb.CREATE and each.id != getattr(plan.changes.get(address), "before_id", None))
+            for address, operations in run.operations.items()
+            for each in operations
+            if each.finished
+        )
+    )
