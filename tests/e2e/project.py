@@ -143,5 +143,7 @@ class Project:
     @property
     def kept(self):
         return sorted(
-            path.name for path in (self.folder / ".tfmend").rglob("*") if path.is_file() and path.name != "lock"
+            path.name
+            for path in (self.folder / ".tfmend").rglob("*")
+            if path.is_file() and not path.name.startswith("lock.")
         )

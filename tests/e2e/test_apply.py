@@ -12,7 +12,7 @@ from tests.e2e.faults.provider import REQUIRED_PROVIDERS, serve
 from tests.e2e.project import CONFIGURATION, STRANDED, WORKERS, Project, resource, triggered_by
 from tests.support import TFMEND, require, run
 
-NO_EVIDENCE = [".gitignore", "record.json"]
+NO_EVIDENCE = [".gitignore", "checkpoint.json", "record.json"]
 
 
 def failing(project, *args):
@@ -48,7 +48,7 @@ def test_the_next_apply_pays_what_a_failure_left(project):
     assert (project.created, project.kept) == (STRANDED, NO_EVIDENCE)
     assert project.tfmend("ci").returncode == 0
     project.ok("apply", "-auto-approve")
-    assert project.tfmend("ci").returncode == 1  # that run was not tfmend's, so it knows nothing
+    assert project.tfmend("ci").returncode == 0  # that run was not tfmend's, but it changed no trigger
 
 
 @pytest.mark.parametrize(("args", "answer"), [([], "y\n"), ([], ""), (["-input=false"], "yes\n")])
@@ -198,7 +198,7 @@ def test_an_interrupted_create_is_a_likely_orphan_and_a_failed_update_may_be_sav
 
 def test_a_record_from_a_later_release_is_refused(project):
     failing(project.deploy(), "-auto-approve")
-    (project.folder / ".tfmend/default/record.json").write_text(json.dumps({"format_version": 2}))
+    next(project.folder.glob(".tfmend/*/record.json")).write_text(json.dumps({"format_version": 3}))
 
     result = project.tfmend("apply", "-auto-approve")
     assert (result.returncode, "Upgrade" in result.stderr, "plan" in project.kept) == (1, True, True)

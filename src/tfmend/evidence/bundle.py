@@ -37,7 +37,8 @@ class Attempt(NamedTuple):
         found: list[object] = [
             (plan.lineage, plan.serial, sorted(map(str, plan.outline().items())))
         ] * plan.lists_no_ops
-        found += [sorted(map(str, run.operations.items()))] if run and run.operations else []
+        if run and run.operations:
+            found.append((sorted(map(str, run.operations.items())), run.is_unmistakable or run.saved_at))
         return {digest(each, "") for each in found}
 
 
@@ -91,6 +92,8 @@ class Evidence:
     """The attempts that the checkpoint vouches for."""
     found_logs: frozenset[str] = frozenset()
     """Logs that merely lay in the folder, so that nobody has said that no run came between them."""
+    old_logs: frozenset[str] = frozenset()
+    """Those of them that are old enough for other runs to have followed."""
     next_plan: Plan | None = None
     receipts: Mapping[Address, Receipt] = field(default_factory=dict)
     receipt_key: str = ""

@@ -10,7 +10,7 @@ from tfmend.evidence.log.builder import join_runs
 from tfmend.evidence.log.model import Log, Run, Verb
 from tfmend.evidence.matching import check_lineage, fits, predates
 from tfmend.evidence.pairing import attempts_of
-from tfmend.evidence.plan.model import Plan
+from tfmend.evidence.plan.model import Coverage, Plan
 from tfmend.evidence.state import State
 from tfmend.evidence.units import runs_of
 
@@ -35,15 +35,38 @@ def tie_in(plans: Sequence[Plan], logs: Sequence[Log], unit: str | None, state: 
             tied.left_out.append(error)
     planning = [runs for runs in by_log if not any(run.applied for run in runs)]
     applying = [runs for runs in by_log if any(run.applied for run in runs)]
-    for runs in reversed(applying if applying or unpaired else planning[-1:]):
+    for runs in reversed(applying):
         plan = next((each for each in reversed(unpaired) if any(_applied(each, run, state) for run in runs)), None)
-        try:
-            tied.sequences.append(attempts_of(plan, runs if plan else _after_its_planning(runs, planning), state))
+        if _add(tied, plan, runs if plan else _after_its_planning(runs, planning), state):
             unpaired = [each for each in unpaired if each is not plan]
-        except TfmendError as error:
-            tied.left_out.append(error)
     tied.sequences.extend([Attempt(plan, None)] for plan in unpaired)
+    for runs in reversed(planning):
+        _add_planning(tied, runs, state)
     return tied
+
+
+def _add(tied: Tied, plan: Plan | None, runs: Sequence[Run], state: State | None) -> bool:
+    try:
+        tied.sequences.append(attempts_of(plan, runs, state))
+    except TfmendError as error:
+        tied.left_out.append(error)
+        return False
+    return True
+
+
+def _add_planning(tied: Tied, runs: Sequence[Run], state: State | None) -> None:
+    """A log that stops in or after its plan may be the start of an apply's."""
+    last = runs[-1]
+    if last.plan is None:
+        cut = Plan(last.source, {}, Coverage.FRAGMENT, lists_no_ops=False, saved_at=last.saved_at)
+        tied.sequences.append([Attempt(cut, None)])
+        return
+    if any(fits(each.plan, last) for sequence in tied.sequences for each in sequence):
+        return
+    if last.only_planned and any(tied.sequences):
+        tied.left_out.append(TfmendError(last.source, "it only plans, and no run applied that plan", ""))
+    else:
+        _add(tied, None, runs, state)
 
 
 def _of_this_state(plans: Sequence[Plan], state: State | None, left_out: list[TfmendError]) -> list[Plan]:

@@ -39,7 +39,8 @@ def fits(plan: Plan, run: Run) -> bool:
 
 
 def _is_printed_form(printed: Plan, plan: Plan) -> bool:
-    if printed.coverage is not Coverage.FRAGMENT and _readable(printed.outline()) != _readable(plan.outline()):
+    shown, whole = _readable(printed.outline()).items(), _readable(plan.outline()).items()
+    if not (shown <= whole if printed.coverage is Coverage.FRAGMENT else shown == whole):
         return False
     pairs = ((change, plan.changes.get(address)) for address, change in printed.changes.items())
     return all(_is_same_change(one, other) for one, other in pairs if other)

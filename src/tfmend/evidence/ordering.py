@@ -11,6 +11,9 @@ from tfmend.evidence.log.model import Ending, Run, Verb
 from tfmend.evidence.matching import fits
 from tfmend.evidence.plan.model import Plan
 
+SAME_MOMENT = 5.0
+"""Seconds between the end of a kept log and the end of its copy through `tee`."""
+
 
 def in_order(sequences: Sequence[Sequence[Attempt]]) -> list[Attempt]:
     """Serials and ids decide, and then file times. Of two copies of a run, the fuller or else the first is kept."""
@@ -79,7 +82,10 @@ def _is_copy(one: Attempt, other: Attempt) -> bool:
         is_one_run = not (one.run and other.run) or _is_same_run(one.run, other.run)
         return is_one_run and is_same_plan(one.plan, other.plan)
     if one.run and other.run:
-        return _is_same_run(one.run, other.run) and _print_alike(one, other)
+        is_one_event = (
+            one.run.is_unmistakable or other.run.is_unmistakable or abs(time_of(one) - time_of(other)) < SAME_MOMENT
+        )
+        return is_one_event and _is_same_run(one.run, other.run) and _print_alike(one, other)
     plan, run = (one.plan, other.run) if other.run else (other.plan, one.run)
     return run is not None and run.plan is not None and bool(run.operations) and fits(plan, run)
 
@@ -93,18 +99,9 @@ def _is_same_run(one: Run, other: Run) -> bool:
     if one.operations == other.operations:
         return bool(one.operations)
     cut, whole = sorted((one, other), key=lambda run: run.ending is not Ending.NONE)
-    made = (each.id for ops in cut.operations.values() for each in ops if each.verb is not Verb.UPDATE)
-    return (
-        cut.ending is Ending.NONE
-        and any(map(looks_made_up, made))
-        and all(
-            each in whole.operations.get(address, ())
-            for address, ops in cut.operations.items()
-            for each in ops
-            if each.finished
-        )
-        and cut.operations.keys() <= whole.operations.keys()
-    )
+    finished = ((address, each) for address, ops in cut.operations.items() for each in ops if each.finished)
+    is_a_start = all(each in whole.operations.get(address, ()) for address, each in finished)
+    return cut.ending is Ending.NONE and cut.is_unmistakable and is_a_start
 
 
 def is_same_plan(one: Plan, other: Plan) -> bool:

@@ -4,9 +4,12 @@ from collections.abc import Sequence
 
 from tfmend.address import Address
 from tfmend.evidence.bundle import Attempt
-from tfmend.evidence.plan.model import Action, Change, Coverage, Plan
+from tfmend.evidence.identity import Attributes, looks_made_up
+from tfmend.evidence.matching import is_legible
+from tfmend.evidence.plan.model import REPLACING, Action, Change, Coverage, Plan
+from tfmend.evidence.planned_values import is_planned
 from tfmend.evidence.state import State
-from tfmend.evidence.values import plain
+from tfmend.evidence.values import plain, value_at
 
 
 def was_never_applied(plan: Plan, later: Sequence[Attempt], state: State) -> bool:
@@ -37,7 +40,16 @@ def _has_begun(address: Address, change: Change, plan: Plan, state: State) -> bo
     if state.deposed.get(address, {}).keys() - plan.deposed.get(address, frozenset()):
         return True
     details = change.details()
-    if details is None or details.before is None:
-        return True  # a printed plan does not show enough to say no
+    if details is None or details.before is None:  # a printed plan
+        return item.id != change.before_id or not _has_printed_values(change, state.attributes(item))
     now = state.attributes(item)
     return any(plain(value) != plain(now.get(name)) for name, value in details.before.items())
+
+
+def _has_printed_values(change: Change, now: Attributes) -> bool:
+    """Whether the object is as the plan found it. Without values, only a replacement's made-up id can say so."""
+    details = change.details()
+    found = [each._replace(after=each.before) for each in details.deltas if each.known] if details else []
+    if legible := [each for each in found if is_legible(each)]:
+        return all(is_planned(each.after, value_at(now, each.path)) for each in legible)
+    return change.action in REPLACING and looks_made_up(change.before_id)

@@ -19,7 +19,7 @@ _STATUS = {
     Status.OLD_BESIDE_ORPHAN: "The log shows a new object, but state still holds the old one",
     Status.MISSPELT: "State has no such address, and the log may have masked or garbled it",
     Status.MAYBE_RENAMED: "It has left state, and a log cannot tell it from another of its type that has appeared",
-    Status.UNSURE: "Its id stays the same when it is replaced, and no log shows whether it was",
+    Status.UNSURE: "Nothing in state tells the old object from a new one, and no log shows which it is",
 }
 _WHY_OLD = {
     Origin.REQUESTED: "The plan's -replace was not carried out",

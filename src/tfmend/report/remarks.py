@@ -28,8 +28,8 @@ _WORDS = {
         f"is not known. {_SETTLE_GAP}"
     ),
     About.GAP_WITHOUT_START: (
-        "The state has changed since {source}, and a log does not show what it was before, so the triggers of "
-        f"{{subjects}} may have fired since. {_SETTLE_GAP}"
+        "Nothing ties {source} to the present state, and a log does not hold the state that it left, so the triggers "
+        f"of {{subjects}} may have fired since. {_SETTLE_GAP}"
     ),
     About.GAP_WITHOUT_RULES: (
         "The state has changed since {source}, and the configuration that says what is triggered could not be read. "

@@ -23,6 +23,7 @@ from tfmend.evidence.units import runs_of
 from tfmend.sources.runs import Runs
 from tfmend.sources.saved_plan import saved_plan
 from tfmend.sources.states import States
+from tfmend.sources.store import KeptRun, Ledger
 
 
 class Chain(NamedTuple):
@@ -33,12 +34,14 @@ class Chain(NamedTuple):
     notes: list[Remark]
 
 
-def chain_to(states: States, runs: Runs, unit: str | None, home: Path) -> Chain:
+def chain_to(states: States, runs: Runs, ledger: Ledger, unit: str | None, home: Path) -> Chain:
     state = states.true
     loose = _loose(runs, unit, state)
-    kept = [each for each in runs.kept if not (loose.sequences and _is_beyond(each.plan, state))]
+    kept = [
+        each for each in map(KeptRun.attempt, ledger.runs()) if not _is_beyond(each.plan, state, bool(loose.sequences))
+    ]
     left_out = [*runs.unreadable, *loose.left_out]
-    checkpoint = runs.store.checkpoint(state)
+    checkpoint = ledger.checkpoint(state)
     if left_out and not (loose.sequences or kept or checkpoint):
         raise left_out[0]
     vouched = set(checkpoint.runs if checkpoint else ())
@@ -46,7 +49,8 @@ def chain_to(states: States, runs: Runs, unit: str | None, home: Path) -> Chain:
     attempts = in_order([kept, *loose.sequences, recovery if kept or loose.sequences else []])
     if states.recovered:
         attempts = [Attempt(plan, run and replace(run, state_recovered=True)) for plan, run in attempts]
-    named = {id(plan) for plan in (*(each.plan for each in kept), *(runs.plans if runs.are_named else ()))}
+    named = {id(each.plan) for each in kept}
+    named |= {id(each.plan) for each in loose.sequences[0]} if runs.are_named else set()
     never = _never_applied(attempts, named, state) if state else []
     attempts = [each for each in attempts if not any(each.plan is plan for plan in never)]
     if state:
@@ -65,11 +69,11 @@ def _loose(runs: Runs, unit: str | None, state: State | None) -> Tied:
     return Tied([attempts_of(plan, joined, state)], [])
 
 
-def _is_beyond(plan: Plan, state: State | None) -> bool:
-    """Whether a kept plan is of another state than the one given, or of a later time."""
+def _is_beyond(plan: Plan, state: State | None, has_other_evidence: bool) -> bool:
+    """Whether a kept plan is of another state, or of a later time than a copy of the state that other files go with."""
     if state is None or state.serial is None or plan.serial is None:
         return False
-    return plan.serial > state.serial or bool(plan.lineage and plan.lineage != state.lineage)
+    return bool(plan.lineage and plan.lineage != state.lineage) or (has_other_evidence and plan.serial > state.serial)
 
 
 def _unlogged_recovery(home: Path, state: State | None) -> list[Attempt]:

@@ -1,5 +1,6 @@
 """Gathering the plans and logs: named by flags, lying in the folder, or kept by tfmend."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -7,7 +8,6 @@ from pathlib import Path
 
 from tfmend.engine import Engine
 from tfmend.errors import TfmendError
-from tfmend.evidence.bundle import Attempt
 from tfmend.evidence.engines import TERRAFORM, TOFU, EngineVersion
 from tfmend.evidence.log.model import Log, Run
 from tfmend.evidence.plan.model import Plan
@@ -17,6 +17,8 @@ from tfmend.sources.folder import Folder, log_file
 from tfmend.sources.saved_plan import saved_plan
 from tfmend.sources.selection import Selection
 from tfmend.sources.store import Store
+
+FRESH_LOG_SECONDS = 3600
 
 
 class Scope(Enum):
@@ -33,7 +35,6 @@ class Runs:
     logs: list[Log]
     are_named: bool
     unreadable: list[TfmendError]
-    kept: list[Attempt]
     workspace: str
     store: Store
     engine: EngineVersion
@@ -41,7 +42,14 @@ class Runs:
 
     @property
     def state_write_failed(self) -> bool:
-        return any(run and run.state_write_failed for run in (*_all_runs(self.logs), *(run for _, run in self.kept)))
+        kept = (each.run() for each in self.store.runs()[-1:])
+        return any(run and run.state_write_failed for run in (*_all_runs(self.logs), *kept))
+
+    def old_logs(self) -> frozenset[str]:
+        """A log holds no serial, so one that nobody named is taken for the last run only while it is fresh."""
+        limit = time.time() - FRESH_LOG_SECONDS
+        runs = () if self.are_named else _all_runs(self.logs)
+        return frozenset(run.source for run in runs if run.saved_at and run.saved_at < limit)
 
 
 def gather(flags: Selection, folder: Folder, home: Folder, scope: Scope, opener: Engine) -> Runs:
@@ -53,11 +61,14 @@ def gather(flags: Selection, folder: Folder, home: Folder, scope: Scope, opener:
     if theirs and workspace not in theirs and (flags.names_a_run or not Store(home.path, workspace).runs()):
         workspace = theirs[-1]
     store = Store(home.path, workspace)
-    kept = [run.attempt() for run in store.runs()]
     terragrunt = home.uses_terragrunt or any(run.via_terragrunt for run in _all_runs(logs))
-    signs: list[Plan | Run] = [*(each.plan for each in reversed(kept)), *plans, *_all_runs(logs)]
+    signs: list[Plan | Run] = [
+        *(each.attempt().plan for each in store.runs()[-1:] if not flags.engine),
+        *plans,
+        *_all_runs(logs),
+    ]
     engine = _engine(flags.engine, signs, home)
-    return Runs(plans, logs, flags.names_a_run, unreadable, kept, workspace, store, engine, terragrunt)
+    return Runs(plans, logs, flags.names_a_run, unreadable, workspace, store, engine, terragrunt)
 
 
 def _loose(

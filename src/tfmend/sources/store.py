@@ -1,5 +1,7 @@
-"""Reading what tfmend keeps under .tfmend/, per workspace. docs/apply.md describes the format."""
+"""Reading what tfmend keeps under .tfmend/, per state. docs/apply.md describes the format."""
 
+import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -8,18 +10,19 @@ from urllib.parse import quote
 import msgspec
 
 from tfmend.address import Address, parse_address
+from tfmend.diagnosis.model import Failure
 from tfmend.errors import TfmendError
 from tfmend.evidence.bundle import Attempt, OwnWrites, Receipt, Settlement
 from tfmend.evidence.checkpoint import Checkpoint
 from tfmend.evidence.formats import decoding, too_new
-from tfmend.evidence.identity import Fingerprint
+from tfmend.evidence.identity import Fingerprint, digest
 from tfmend.evidence.log.model import Ending, Run
 from tfmend.evidence.log.reader import read_log
 from tfmend.evidence.plan.reader import read_plan
 from tfmend.evidence.state import State
 from tfmend.sources.files import read_bytes
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _KILLED = b"137"
 
 
@@ -40,6 +43,7 @@ class Record(_Version):
     cleared_at: tuple[str, int] | None = None
     key: str = ""
     own_writes: OwnWrites | None = None
+    workspace: str = ""
 
 
 class KeptRun(NamedTuple):
@@ -60,6 +64,14 @@ class KeptRun(NamedTuple):
     @property
     def cut_mark(self) -> Path:
         return self.folder / "cut"
+
+    @property
+    def causes(self) -> Path:
+        return self.folder / "causes.json"
+
+    @property
+    def has_failed(self) -> bool:
+        return not self.exit_code.exists() or self.exit_code.read_bytes().strip() != b"0"
 
     def attempt(self) -> Attempt:
         plan = read_plan(str(self.plan), read_bytes(str(self.plan)))
@@ -87,22 +99,34 @@ class KeptRun(NamedTuple):
         )
 
 
-class Store:
-    def __init__(self, folder: Path, workspace: str) -> None:
-        self.root = folder / ".tfmend"
-        self.path = self.root / quote(workspace, safe="").replace(".", "%2E")
-        self.record_path = self.path / "record.json"
-        self.checkpoint_path = self.path / "checkpoint.json"
+class Ledger:
+    """What is kept about one state. `older` are folders that may still hold a part, until a writer moves it."""
+
+    def __init__(self, path: Path, lineage: str = "", older: Sequence["Ledger"] = ()) -> None:
+        self.path, self.lineage, self.older = path, lineage, older
+        self.record_path = path / "record.json"
+        self.checkpoint_path = path / "checkpoint.json"
+        self.last_failure = KeptRun(path / "last-failure")
+        """Its logs and causes without its plan, until another run follows."""
 
     def runs(self) -> list[KeptRun]:
         """Oldest first."""
         self.record()
-        return [KeptRun(path) for path in sorted(self.path.glob("run-" + "[0-9]" * 6))]
+        own = [KeptRun(path) for path in sorted(self.path.glob("run-" + "[0-9]" * 6))]
+        return own + [run for each in self.older for run in each.runs() if self.owns(run.attempt().plan.lineage)]
+
+    def owns(self, lineage: str) -> bool:
+        return not (lineage and self.lineage) or lineage == self.lineage
 
     def receipts(self) -> dict[Address, Receipt]:
         with decoding(str(self.record_path), "tfmend's record"):
             stored = self.record().receipts
             return {parse_address(address): Receipt(*msgspec.structs.astuple(each)) for address, each in stored.items()}
+
+    def failures(self) -> tuple[Failure, ...]:
+        path = self.last_failure.causes
+        with decoding(str(path), "tfmend's record"):
+            return msgspec.json.decode(path.read_bytes(), type=tuple[Failure, ...]) if path.exists() else ()
 
     def checkpoint(self, state: State | None) -> Checkpoint | None:
         """Unless it is of another state, or of a time that this one has not reached."""
@@ -113,11 +137,61 @@ class Store:
         return found if found.lineage == state.lineage and found.serial <= state.serial else None
 
     def record(self) -> Record:
+        record = self._own_record()
+        for older in (each.record() for each in self.older):
+            record.receipts |= {address: each for address, each in older.receipts.items() if self.owns(each.lineage)}
+            if older.cleared_at and self.owns(older.cleared_at[0]):
+                record.cleared_at = older.cleared_at
+        return record
+
+    def _own_record(self) -> Record:
         if not self.record_path.exists():
             return Record(FORMAT_VERSION)
         name = str(self.record_path)
         data = read_bytes(name)
         with decoding(name, "tfmend's record"):
-            if (version := msgspec.json.decode(data, type=_Version).format_version) != FORMAT_VERSION:
+            if (version := msgspec.json.decode(data, type=_Version).format_version) not in (1, FORMAT_VERSION):
                 raise too_new(name, "record", version)
             return msgspec.json.decode(data, type=Record)
+
+
+class Store:
+    """A root module's .tfmend/, as one workspace sees it."""
+
+    def __init__(self, folder: Path, workspace: str) -> None:
+        self.root, self.workspace = folder / ".tfmend", workspace
+        data = os.environ.get("TF_DATA_DIR", "")
+        self.user = _escaped(workspace) + (f".{digest(data, '')}" if data else "")
+        """Tells apart the commands that may run here at the same time."""
+        self._format_1 = Ledger(self.root / _escaped(workspace))
+        self._first_apply = Ledger(self.root / f"first.{self.user}")
+
+    def ledger(self, lineage: str) -> Ledger:
+        """A state has no lineage until its first apply has saved it."""
+        if not lineage:
+            return self._first_apply
+        return Ledger(self.root / f"lineage.{_escaped(lineage)}", lineage, self._without_lineage())
+
+    def ledger_of(self, state: State | None) -> Ledger:
+        """A state that shows no lineage, such as its `show -json`, gets the one last written in this workspace."""
+        if state and state.lineage:
+            return self.ledger(state.lineage)
+        candidates = self._without_lineage() if state and state.is_unwritten else self.ledgers()
+        return next(reversed(candidates), self._first_apply)
+
+    def ledgers(self) -> list[Ledger]:
+        """Of this workspace, with any backend. The one last written comes last."""
+        found = [each for each in map(Ledger, self.root.glob("lineage.*")) if each.record().workspace == self.workspace]
+        return sorted([*self._without_lineage(), *found], key=lambda each: each.path.stat().st_mtime)
+
+    def runs(self) -> list[KeptRun]:
+        """Those that may be of the present state, which only pulling it can tell."""
+        return [run for each in self.ledgers() for run in each.runs()]
+
+    def _without_lineage(self) -> list[Ledger]:
+        return [each for each in (self._format_1, self._first_apply) if each.path.is_dir()]
+
+
+def _escaped(name: str) -> str:
+    """With no dot, so that format 1's folders and format 2's never share a name."""
+    return quote(name, safe="").replace(".", "%2E")

@@ -3,7 +3,7 @@
 import secrets
 import shutil
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -11,6 +11,7 @@ import msgspec
 from filelock import FileLock, Timeout
 
 from tfmend.address import Address
+from tfmend.diagnosis.model import Failure
 from tfmend.errors import TfmendError
 from tfmend.evidence.bundle import Evidence, OwnWrites, Settlement
 from tfmend.evidence.checkpoint import checkpoint_of
@@ -18,7 +19,7 @@ from tfmend.evidence.identity import fingerprint
 from tfmend.evidence.plan.model import Plan
 from tfmend.evidence.state import State
 from tfmend.sources.files import write_private
-from tfmend.sources.store import FORMAT_VERSION, KeptRun, Record, Store, StoredReceipt
+from tfmend.sources.store import FORMAT_VERSION, KeptRun, Ledger, Record, Store, StoredReceipt
 
 MAX_REMEMBERED_RUNS = 2000
 
@@ -26,18 +27,42 @@ MAX_REMEMBERED_RUNS = 2000
 class StoreWriter:
     def __init__(self, store: Store) -> None:
         self.store = store
-        self.scratch = store.path.resolve() / "scratch"
+        self.scratch = store.root.resolve() / f"scratch.{store.user}"
         """A private folder that lasts as long as the lock."""
 
-    def begin(self, plan: bytes) -> KeptRun:
+    def ledger(self, lineage: str) -> Ledger:
+        """With all that is kept about that state moved into it. Readers see the whole after each step."""
+        ledger = self.store.ledger(lineage)
+        ledger.path.mkdir(mode=0o700, exist_ok=True)
+        if ledger.older or not ledger.record_path.exists():
+            with self._editing(ledger) as record:
+                record.workspace = self.store.workspace
+        own = Ledger(ledger.path, lineage)
+        for run in ledger.runs():
+            if run.folder.parent != own.path:
+                run.folder.rename(_next_run(own))
+        for older in ledger.older:
+            self._keep_only_others(older, own)
+        return own
+
+    def _keep_only_others(self, older: Ledger, moved: Ledger) -> None:
+        with self._editing(older) as record:
+            record.receipts = {
+                address: each for address, each in record.receipts.items() if not moved.owns(each.lineage)
+            }
+            record.cleared_at = (
+                record.cleared_at if record.cleared_at and not moved.owns(record.cleared_at[0]) else None
+            )
+        if not (older.runs() or record.receipts or record.cleared_at):
+            self.discard(KeptRun(older.path))
+
+    def begin(self, plan: bytes, lineage: str) -> KeptRun:
         """A run appears whole or not at all, and before the engine starts."""
-        runs = self.store.runs()
-        draft = KeptRun(self.scratch / "run")
+        ledger, draft = self.ledger(lineage), KeptRun(self.scratch / "run")
         draft.folder.mkdir(mode=0o700)
         for path, data in ((draft.plan, plan), *((log, b"") for log in draft.logs)):
             write_private(path, data)
-        number = int(runs[-1].folder.name.removeprefix("run-")) + 1 if runs else 1
-        return KeptRun(draft.folder.rename(self.store.path / f"run-{number:06d}"))
+        return KeptRun(draft.folder.rename(_next_run(ledger)))
 
     def finish(self, run: KeptRun, exit_code: int) -> None:
         with suppress(OSError):  # a full disk must not hide the engine's exit code
@@ -48,13 +73,20 @@ class StoreWriter:
     def discard(self, run: KeptRun) -> None:
         shutil.rmtree(run.folder.rename(self.scratch / run.folder.name))
 
+    def withdraw(self, run: KeptRun) -> None:
+        """A run that changed nothing leaves no trace, not even a folder for its state."""
+        ledger = Ledger(run.folder.parent)
+        self.discard(run)
+        if not ledger.runs() and ledger.record() == Record(FORMAT_VERSION, workspace=self.store.workspace):
+            shutil.rmtree(ledger.path)
+
     def settle(
         self, made_up: Mapping[Address, tuple[str, ...]], settlement: Settlement, state: State, by: Plan | None = None
     ) -> None:
         """Write a receipt for each object, as of the plan that did it, or else as of now."""
         serial = by.serial if by and by.serial is not None else state.serial
         moment = (by and by.saved_at) or time.time()
-        with self._editing() as record:
+        with self._editing(self.ledger(state.lineage)) as record:
             record.key = record.key or secrets.token_hex(16)
             for address, names in made_up.items():
                 item = state.objects.get(address)
@@ -64,31 +96,43 @@ class StoreWriter:
     def wrote(self, before: int | None, state: State) -> None:
         """Note that tfmend itself took the state from that serial to this one."""
         if state.serial is not None:
-            with self._editing() as record:
+            with self._editing(self.ledger(state.lineage)) as record:
                 own, first = record.own_writes, state.serial if before is None else before
                 continues = own and (own.lineage, own.last) == (state.lineage, before)
                 record.own_writes = OwnWrites(state.lineage, own.first if own and continues else first, state.serial)
 
-    def clear(self, evidence: Evidence) -> None:
+    def clear(self, evidence: Evidence, state: State, failures: Sequence[Failure]) -> None:
         """Delete the runs, and remember the state at which nothing was owed."""
-        state = evidence.state if evidence.state and evidence.state.serial is not None else None
-        with self._editing() as record:
+        ledger = self.ledger(state.lineage)
+        with self._editing(ledger) as record:
             record.key = record.key or secrets.token_hex(16)
-            record.cleared_at = (state.lineage, state.serial or 0) if state else None
-        if state:
-            earlier = evidence.checkpoint.runs if evidence.checkpoint else []
-            runs = list(dict.fromkeys([*earlier, *(name for each in evidence.attempts for name in each.names())]))
-            made = checkpoint_of(state, evidence.config, record.key, time.time(), runs[-MAX_REMEMBERED_RUNS:])
-            write_private(self.store.checkpoint_path, msgspec.json.encode(made))
+            record.cleared_at = None if state.serial is None else (state.lineage, state.serial)
+        earlier = evidence.checkpoint.runs if evidence.checkpoint else []
+        names = list(dict.fromkeys([*earlier, *(name for each in evidence.attempts for name in each.names())]))
+        made = checkpoint_of(state, evidence.config, record.key, time.time(), names[-MAX_REMEMBERED_RUNS:])
+        write_private(ledger.checkpoint_path, msgspec.json.encode(made))
+        runs = ledger.runs()
+        if runs and ledger.last_failure.folder.is_dir():
+            self.discard(ledger.last_failure)
         # Oldest first, and each at once: a newer run is what shows an older debt paid.
-        for run in self.store.runs():
-            self.discard(run)
+        for run in runs:
+            if run is runs[-1] and run.has_failed:
+                # Only the plan shows what to mask in the log, so the causes are written down while it is there.
+                write_private(run.causes, msgspec.json.encode(failures))
+                KeptRun(run.folder.rename(ledger.last_failure.folder)).plan.unlink()
+            else:
+                self.discard(run)
 
     @contextmanager
-    def _editing(self) -> Iterator[Record]:
-        record = self.store.record()
+    def _editing(self, ledger: Ledger) -> Iterator[Record]:
+        record = ledger.record()
         yield record
-        write_private(self.store.record_path, msgspec.json.format(msgspec.json.encode(record)))
+        write_private(ledger.record_path, msgspec.json.format(msgspec.json.encode(record)))
+
+
+def _next_run(ledger: Ledger) -> Path:
+    last = max((int(run.folder.name.removeprefix("run-")) for run in ledger.runs()), default=0)
+    return ledger.path / f"run-{last + 1:06d}"
 
 
 def _can_grow(log: Path) -> bool:
@@ -102,25 +146,23 @@ def _can_grow(log: Path) -> bool:
 
 @contextmanager
 def writing(store: Store) -> Iterator[StoreWriter]:
-    """A store that is still empty at the end is taken away again."""
-    for folder in (store.root, store.path):
-        folder.mkdir(mode=0o700, exist_ok=True)
-        folder.chmod(0o700)
+    """What is still empty at the end is taken away again."""
+    store.root.mkdir(mode=0o700, exist_ok=True)
+    store.root.chmod(0o700)
     write_private(store.root / ".gitignore", b"*\n")
-    writer, lock = StoreWriter(store), FileLock(store.path / "lock", mode=0o600)
+    writer, lock_path = StoreWriter(store), store.root / f"lock.{store.user}"
+    lock = FileLock(lock_path, mode=0o600)
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        raise TfmendError(str(store.path), "another tfmend is applying here", "Wait for it to end.") from None
+        raise TfmendError(str(store.root), "another tfmend is applying here", "Wait for it to end.") from None
     try:
-        store.record()
+        store.runs()  # refuses a later release's record before anything runs
         shutil.rmtree(writer.scratch, ignore_errors=True)
         writer.scratch.mkdir(mode=0o700)
         yield writer
     finally:
         shutil.rmtree(writer.scratch, ignore_errors=True)
-        if not store.runs() and store.record() == Record(FORMAT_VERSION):
-            shutil.rmtree(store.path, ignore_errors=True)
-            if [path.name for path in store.root.iterdir()] == [".gitignore"]:
-                shutil.rmtree(store.root)
+        if {path.name for path in store.root.iterdir()} <= {".gitignore", lock_path.name}:
+            shutil.rmtree(store.root, ignore_errors=True)
         lock.release()

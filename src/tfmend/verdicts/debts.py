@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tfmend.address import Address
 from tfmend.evidence.bundle import Attempt, Evidence
 from tfmend.evidence.config.modules import Config
+from tfmend.evidence.log.model import Ending
 from tfmend.evidence.plan.model import REPLACING, Action, Change, Coverage, Plan, Reason
 from tfmend.evidence.state import State
 from tfmend.triggers.firing import MAYBE, NO, YES, Chance, change_fires, replacement_fires
@@ -104,9 +105,16 @@ class _Walk:
 
     def _owe(self, address: Address, hidden: Chance) -> None:
         chance = max((self._fired[each][0] for each in self._graph.listed[address] if not each.guessed), default=NO)
-        if chance and YES in (chance, hidden):
+        if chance and (YES in (chance, hidden) or self._was_not_refreshed(address)):
             origin = Origin.UNTARGETED if self._plan.coverage is Coverage.TARGETED else Origin.NOT_SHOWN
-            self.left_out[address] = Debt(address, self._index, origin, self.triggers_of(address), chance is hidden)
+            self.left_out[address] = Debt(
+                address, self._index, origin, self.triggers_of(address), chance is hidden is YES
+            )
+
+    def _was_not_refreshed(self, address: Address) -> bool:
+        """The word on targeting comes last, so a log that is cut can lack it."""
+        run = self._evidence.attempts[self._index].run
+        return run is not None and run.ending is Ending.NONE and bool(run.refreshed) and address not in run.refreshed
 
     def _fires(self, member: Address, trigger: Trigger) -> Chance:
         if change := self._plan.changes.get(member):

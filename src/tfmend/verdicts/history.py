@@ -98,6 +98,11 @@ class History:
     def spans(self) -> list[Span]:
         return spans_of(self.evidence, self.state)
 
+    @cached_property
+    def stale_logs(self) -> frozenset[str]:
+        """Old files that no backup ties to the present state."""
+        return frozenset() if self.spans[-1].has_no_gap else self.evidence.old_logs
+
     def has_gap_after(self, since: int) -> bool:
         """Whether something shows a write of the state, after that attempt began, that no run accounts for."""
         return self._last_gap >= since

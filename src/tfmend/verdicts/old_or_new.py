@@ -70,7 +70,11 @@ class Case(NamedTuple):
     @property
     def destroyed_in(self) -> list[Run]:
         destroys = self.history.operations(self.address, self.since, Verb.DELETE)
-        return [run for run, each in destroys if each.finished and self.address not in self.plan.deposed]
+        # A -json log does not say which object a destroy is of.
+        had_deposed = (
+            any(self.address in plan.deposed for plan, _ in self.history.attempts[self.since :]) if destroys else False
+        )
+        return [run for run, each in destroys if each.finished and not had_deposed]
 
     @property
     def may_be_replaced_unseen(self) -> bool:
@@ -79,7 +83,7 @@ class Case(NamedTuple):
         if looks_made_up(self.old_id):
             return False
         is_old_file = self.plan.source in history.evidence.found_logs and self.since < len(history.attempts) - 1
-        return is_old_file or history.has_gap_after(self.since)
+        return is_old_file or self.plan.source in history.stale_logs or history.has_gap_after(self.since)
 
     @property
     def create_is_in_doubt(self) -> bool:

@@ -36,7 +36,7 @@ def record_applied(name: str, engine: str | None) -> tuple[int, Path]:
     store = Store(folder.path, workspace)
     with writing(store) as writer:
         writer.settle({each: made_up_in(state, each, plan.config) for each in made}, Settlement.REPLACED, state, plan)
-    return len(made), store.path
+    return len(made), store.root
 
 
 def _contradiction(plan: Plan, state: State) -> str | None:

@@ -35,7 +35,7 @@ from tfmend.verdicts.rules import Verdict
 from tfmend.workflows.apply_arguments import EngineArguments
 from tfmend.workflows.bookkeeping import settle
 from tfmend.workflows.executor import Applied, Executor, Say
-from tfmend.workflows.incident import load
+from tfmend.workflows.incident import NoEvidenceError, load
 from tfmend.workflows.place import named_program
 from tfmend.workflows.taint import taint_debts
 
@@ -96,20 +96,21 @@ def _usual_program(folder: Folder, store: Store, given_plan: str | None) -> str:
 
 def _recall(executor: Executor, request: Request) -> Findings | None:
     """What the kept runs left, if there are any."""
-    store = executor.writer.store
+    store, findings = executor.writer.store, None
     try:
-        findings = (
-            executor.live.findings if store.runs() or (request.forgive and store.checkpoint_path.exists()) else None
-        )
+        if store.runs() or (request.forgive and store.ledgers()):
+            findings = executor.live.findings
+    except NoEvidenceError:
+        pass  # they are another backend's
     except TfmendError as error:
-        step = f"{error.next_step} Or delete {store.path}, which forgets every debt in it."
+        step = f"{error.next_step} Or delete {store.root}, which forgets every debt in it."
         raise TfmendError(error.source, error.problem, step) from None
     known = {each.address for each in findings.replacements} if findings else set()
     if strange := [each for each in request.forgive if each not in known]:
         raise TfmendError(str(strange[0]), "no kept run owes it a replacement", "See `tfmend analyze`.")
     if findings:
         if blocking(findings.leftovers, Activity.NEW_WORK):
-            raise _would_fork(store.path)
+            raise _would_fork(store.root)
         decided = {*request.include, *request.forgive}
         executor.say(
             messages.left_alone(

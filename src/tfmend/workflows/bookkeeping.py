@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 
 from tfmend.address import Address
+from tfmend.diagnosis.causes import Cause, classify
 from tfmend.evidence.bundle import Settlement
-from tfmend.evidence.log.model import Verb
+from tfmend.evidence.log.model import Run, Verb
 from tfmend.evidence.plan.model import Plan
 from tfmend.recovery.policy import Activity, blocking
 from tfmend.sources.store_writer import StoreWriter
@@ -40,7 +41,19 @@ def record_replacements(writer: StoreWriter, live: Incident, serial_before: int 
 def close_if_settled(writer: StoreWriter, live: Incident) -> bool:
     """Plans hold secrets, so they go as soon as they have nothing left to prove."""
     findings = live.findings
-    if findings.owed or findings.unchecked or blocking(findings.leftovers, Activity.FORGET):
+    if (
+        live.evidence.state is None
+        or findings.owed
+        or findings.unchecked
+        or blocking(findings.leftovers, Activity.FORGET)
+    ):
         return False
-    writer.clear(live.evidence)
+    writer.clear(live.evidence, live.evidence.state, [each for each in findings.failures if not each.superseded])
     return True
+
+
+def was_refused(run: Run | None) -> bool:
+    """Whether the engine would not take the plan at all, such as a stale one or another workspace's."""
+    if run is None or run.operations or not run.errors:
+        return False
+    return all(classify(error).cause is Cause.STALE_PLAN for error in run.errors)

@@ -12,6 +12,7 @@ from tfmend.address import Address
 from tfmend.engine import Engine, Exit
 from tfmend.errors import StoppedError, TfmendError
 from tfmend.evidence.bundle import Settlement
+from tfmend.evidence.plan.model import Plan
 from tfmend.recovery.choices import Choices
 from tfmend.recovery.operations import BACKUP, MakePlan, PushState, Taint
 from tfmend.recovery.planner import leftover_operations
@@ -24,11 +25,13 @@ from tfmend.report import messages
 from tfmend.report.lines import Line
 from tfmend.sources.config import folder_config, has_config
 from tfmend.sources.files import write_private
+from tfmend.sources.folder import Folder
 from tfmend.sources.runs import Scope
 from tfmend.sources.saved_plan import SavedPlan, saved_plan
 from tfmend.sources.selection import Selection
+from tfmend.sources.states import live_state
 from tfmend.sources.store_writer import StoreWriter, writing
-from tfmend.workflows.bookkeeping import close_if_settled, record_replacements, settle
+from tfmend.workflows.bookkeeping import close_if_settled, record_replacements, settle, was_refused
 from tfmend.workflows.incident import Incident, load
 
 Say = Callable[[Iterable[Line]], None]
@@ -37,7 +40,7 @@ Say = Callable[[Iterable[Line]], None]
 class Applied(NamedTuple):
     code: int
     incident: Incident | None
-    """Afterwards. None if it could not be read, and then the evidence is kept."""
+    """Afterwards. None if the engine refused the plan, or if the result could not be read."""
     is_settled: bool = False
 
 
@@ -144,13 +147,16 @@ class Executor:
 
     def apply(self, saved: SavedPlan, arguments: Sequence[str]) -> Applied:
         """Keeps the plan and the log until nothing is owed. Nothing after the engine's run may change its code."""
-        kept = self.writer.begin(saved.data)
+        kept = self.writer.begin(saved.data, self._lineage_of(saved.plan))
         try:
             code = self.engine.run(["apply", *arguments, str(saved.path.absolute())], kept.logs).code
         except TfmendError:  # it never started
-            self.writer.discard(kept)
+            self.writer.withdraw(kept)
             raise
         self.writer.finish(kept, code)
+        if code and was_refused(kept.run()):
+            self.writer.withdraw(kept)
+            return Applied(code, None)
         self._live = None
         try:
             record_replacements(self.writer, self.live, saved.plan.serial)
@@ -158,6 +164,13 @@ class Executor:
             self.say(messages.could_not_check(error))
             return Applied(code, None)
         return Applied(code, self.live, close_if_settled(self.writer, self.live))
+
+    def _lineage_of(self, plan: Plan) -> str:
+        """An encrypted plan is read as its `show -json`, which has none."""
+        if plan.serial is not None:
+            return plan.lineage
+        folder = Folder(self.engine.folder)
+        return live_state(folder, self.writer.store.workspace, self.engine).lineage
 
     def _variable_file(self, values: Mapping[str, Any]) -> tuple[str, ...]:
         path = self.writer.scratch / "plan.tfvars.json"

@@ -88,7 +88,13 @@ def load(
     )
     at(Stage.ANALYSIS)
     evidence = replace(evidence, notes=(*evidence.notes, *notes))
-    return Incident(flags, evidence, analyze(evidence), place, runs.store, _sources(evidence, runs))
+    findings, sources, ledger = analyze(evidence), _sources(evidence, runs), runs.store.ledger_of(evidence.state)
+    if (evidence.is_settled or not evidence.attempts) and (failures := ledger.failures()):
+        findings = replace(
+            findings, failures=tuple(each._replace(superseded=not evidence.cleared) for each in failures)
+        )
+        sources["log"] += map(str, ledger.last_failure.logs)
+    return Incident(flags, evidence, findings, place, runs.store, sources)
 
 
 def _state(
@@ -114,7 +120,8 @@ def _evidence(
     folder, home = folders
     near = [*([Path(flags.state).parent] if flags.state else []), folder.path, home.path]
     states = with_errored_state(state, near, runs.state_write_failed)
-    state, chain = states.true, chain_to(states, runs, flags.unit, home.path)
+    state, ledger = states.true, runs.store.ledger_of(states.true)
+    chain = chain_to(states, runs, ledger, flags.unit, home.path)
     next_plan = saved_plan(flags.next_plan, opener(flags)).plan if flags.next_plan else None
     if next_plan:
         check_next_plan(next_plan, state)
@@ -122,7 +129,7 @@ def _evidence(
     at(Stage.CONFIG)
     config, config_now = _configs(chain.attempts, flags.config, home.path, engine.name)
     has_failed = any(run and run.ending is not Ending.COMPLETE for _, run in chain.attempts)
-    record = runs.store.record()
+    record = ledger.record()
     return Evidence(
         attempts=tuple(chain.attempts),
         state=state,
@@ -133,8 +140,9 @@ def _evidence(
         checkpoint=chain.checkpoint,
         settled=chain.settled,
         found_logs=frozenset(() if runs.are_named else (log.name for log in runs.logs)),
+        old_logs=runs.old_logs(),
         next_plan=next_plan,
-        receipts=runs.store.receipts(),
+        receipts=ledger.receipts(),
         engine=engine,
         notes=tuple(chain.notes),
         local_secrets=local_secrets(flags.config or home.path, config) if has_failed else (),
@@ -169,7 +177,9 @@ def _sources(evidence: Evidence, runs: Runs) -> dict[str, list[str]]:
         ],
         "config": [evidence.config.source] if evidence.config else [],
         "next_plan": [evidence.next_plan.source] if evidence.next_plan else [],
-        "receipts": [str(runs.store.path)] if evidence.receipts or evidence.cleared or evidence.checkpoint else [],
+        "receipts": [str(runs.store.ledger_of(evidence.state).path)]
+        if evidence.receipts or evidence.cleared or evidence.checkpoint
+        else [],
     }
     return {role: list(dict.fromkeys(names)) for role, names in found.items()}
 

@@ -34,6 +34,7 @@ class Debts:
         self.unpaid: dict[str, list[Firing]] = {}
         self.excused: set[str] = set()  # not owed, but nobody can be blamed for replacing them
         self.paid_in_silence: dict[str, int] = {}  # by a run that left state's resources as they were
+        self.created_in: dict[str, int] = {}
         self._edges = edges
         self._history: dict[str, list[Values]] = {}
         self._gone: set[str] = set()
@@ -61,6 +62,7 @@ class Debts:
         name = event.name
         paid = tuple(self.unpaid.pop(name, ()))
         self.excused.discard(name)
+        self.created_in[name] = run.number
         was_paid_in_silence = self.paid_in_silence.pop(name, None) is not None
         if (paid or was_paid_in_silence) and run.before == run.after:
             self.paid_in_silence[name] = run.number

@@ -66,6 +66,7 @@ class Judge:
         debts, traces = self.world.debts, self.world.files.traces()
         fair = frozenset(debts.owed(self.world.state()) | debts.excused)
         silent = {name for name, run in debts.paid_in_silence.items() if not traces.shows_run(run)}
+        silent |= {name for name, run in debts.created_in.items() if traces.hides_creation(name, run)}
         return Allowance(fair | self.world.made_by_plan(fair), self.world.made_by_plan(fair | silent))
 
     def creates(self, allowance: Allowance) -> None:

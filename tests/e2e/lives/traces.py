@@ -24,6 +24,13 @@ class Traces:
     def shows_run(self, run: int) -> bool:
         return run in self.runs | self.guarded
 
+    def hides_creation(self, name: str, run: int) -> bool:
+        """Whether every run on file came before it, and no state or log of theirs holds the instance."""
+        is_unseen = not any(name in state.current for state in self.states[1:])
+        label = name.rpartition("/")[2].partition("-")[0]
+        is_unlogged = not any(f".{label}" in text for _, text in self.logs)
+        return is_unseen and is_unlogged and not self.guarded and all(each < run for each in self.runs)
+
     def witness(self, dependent: str, firing: Firing) -> str | None:
         """What gives the loss away, or None if it is invisible."""
         if self.shows_run(firing.run):

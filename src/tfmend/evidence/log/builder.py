@@ -201,11 +201,16 @@ class RunBuilder:
         if run.changes is None:
             return None
         coverage = Coverage.FRAGMENT if not run.plan_is_whole else Coverage.TARGETED if targeted else Coverage.WHOLE
+        # A -json log shows a deposed object only as a second refresh, and a delete with no reason.
+        twice = run.deletes_without_reason & run.refreshed_twice
+        unmarked = {each for each in twice if run.changes[each].action is Action.DELETE and each not in run.deposed}
         changes = {
             address: change if change.before_id else change._replace(before_id=run.refreshed.get(address))
             for address, change in run.changes.items()
+            if address not in unmarked
         }
-        return Plan(self.source, changes, coverage, lists_no_ops=False, deposed=run.deposed, engine=self.engine)
+        deposed = dict.fromkeys(unmarked, frozenset([""])) | run.deposed
+        return Plan(self.source, changes, coverage, lists_no_ops=False, deposed=deposed, engine=self.engine)
 
 
 def _repeats(run: Run, previous: Run | None) -> bool:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from tfmend.address import Address
 from tfmend.evidence.config.model import Location
 from tfmend.evidence.engines import EngineVersion
+from tfmend.evidence.identity import looks_made_up
 from tfmend.evidence.plan.model import Plan
 
 
@@ -74,6 +75,12 @@ class Run:
     @property
     def applied(self) -> bool:
         return bool(self.operations or self.errors or self.interrupts) or self.ending is Ending.COMPLETE
+
+    @cached_property
+    def is_unmistakable(self) -> bool:
+        """Whether it created or destroyed an object with a made-up id. Other runs can print the very same lines."""
+        operations = (each for own in self.operations.values() for each in own)
+        return any(each.finished and each.verb is not Verb.UPDATE and looks_made_up(each.id) for each in operations)
 
     @cached_property
     def errors_by_address(self) -> Mapping[Address | None, list[Diagnostic]]:

@@ -79,7 +79,8 @@ def _through_logs(walk: Walk, span: Span, state: State, evidence: Evidence) -> I
     walk.close_paid_since(span.newer.serial)
     is_backup = span.newer.origin is evidence.backup and not (own and own.first <= (span.newer.serial or 0))
     jump = last_jump(attempts, state)
-    if is_backup or not is_as_left(attempts[-1], state):
+    is_old = span.newer.origin is evidence.state and attempts[-1].plan.source in evidence.old_logs
+    if is_backup or is_old or not is_as_left(attempts[-1], state):
         jump = len(attempts) - 1
     walk.close_created_in(attempts[jump + 1 :])
     if jump >= 0 and (exposed := tuple(each for each in walk.open if each not in walk.found)):

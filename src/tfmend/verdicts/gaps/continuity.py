@@ -5,17 +5,17 @@ from collections.abc import Iterable, Sequence
 from tfmend.address import Address
 from tfmend.evidence.bundle import Attempt
 from tfmend.evidence.identity import looks_made_up
-from tfmend.evidence.log.model import Ending, Verb
+from tfmend.evidence.log.model import Ending, Operation, Verb
 from tfmend.evidence.matching import is_legible
 from tfmend.evidence.plan.model import Action, Change
 from tfmend.evidence.planned_values import is_planned
-from tfmend.evidence.state import State
+from tfmend.evidence.state import State, StateObject
 from tfmend.evidence.values import value_at
 
 _Ids = dict[Address, str | None]
 
 
-def shows_run(state: State, attempt: Attempt) -> bool:
+def shows_run(state: State, attempt: Attempt, present: State) -> bool:
     """Whether a state is from after a run that has no saved plan: it is not what that run started from."""
     plan, run = attempt
     seen = _seen_by(attempt)
@@ -23,10 +23,18 @@ def shows_run(state: State, attempt: Attempt) -> bool:
         return True
     for address, operations in (run.operations if run else {}).items():
         item = state.objects.get(address)
+        if item and _is_updated_already(address, item, operations, present):
+            return True
         made = {each.id for each in operations if each.verb is Verb.CREATE and each.finished}
         if item and item.id in made and item.id != seen.get(address) and looks_made_up(item.id):
             return True
     return any(_values_differ(state, address, change, before=True) for address, change in plan.changes.items())
+
+
+def _is_updated_already(address: Address, item: StateObject, operations: Sequence[Operation], present: State) -> bool:
+    now = present.objects.get(address)
+    was_updated = any(each.verb is Verb.UPDATE and each.finished for each in operations)
+    return was_updated and now is not None and now.raw_attributes == item.raw_attributes
 
 
 def last_jump(attempts: Sequence[Attempt], state: State) -> int:
@@ -36,9 +44,10 @@ def last_jump(attempts: Sequence[Attempt], state: State) -> int:
     for number, attempt in enumerate(attempts):
         if _contradicts(known, _seen_by(attempt).items()):
             found = number - 1
-        known = {**known, **_seen_by(attempt), **_left_by(attempt)}
+        known |= {**_seen_by(attempt), **_left_by(attempt)}
+        known |= {each.moved_from: None for each in attempt.plan.changes.values() if each.moved_from}
     now = ((address, item.id) for address, item in state.objects.items())
-    return len(attempts) - 1 if _contradicts(known, now) else found
+    return len(attempts) - 1 if _contradicts(known, now) or _has_vanished(known, state) else found
 
 
 def is_as_left(attempt: Attempt, state: State) -> bool:
@@ -79,6 +88,12 @@ def _left_by(attempt: Attempt) -> _Ids:
 
 def _contradicts(known: _Ids, seen: Iterable[tuple[Address, str | None]]) -> bool:
     return any(id_ and (old := known.get(address)) and old != id_ and (old + id_).isascii() for address, id_ in seen)
+
+
+def _has_vanished(known: _Ids, state: State) -> bool:
+    """An object that was renamed and then replaced contradicts no address."""
+    missing = {id_ for address, id_ in known.items() if address not in state.objects and looks_made_up(id_)}
+    return bool(missing) and bool(missing - {item.id for item in state.objects.values()})
 
 
 def _is_other(id_: str | None, state: State, address: Address) -> bool:

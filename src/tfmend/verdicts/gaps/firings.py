@@ -8,6 +8,7 @@ from tfmend.evidence.config.model import ResourceBlock
 from tfmend.evidence.config.modules import Config
 from tfmend.evidence.engines import EngineVersion
 from tfmend.evidence.identity import Sameness
+from tfmend.evidence.plan.model import Action
 from tfmend.evidence.values import AttributePath, value_at
 from tfmend.triggers.firing import MAYBE, NO, YES, Chance, create_fires
 from tfmend.triggers.graph import Trigger, TriggerGraph
@@ -66,7 +67,7 @@ class Firings:
         if self.is_untouched(member) and not self._span.attempts:
             return NO
         old, new, _ = self.pair(member)
-        if new is None or (old is None and not self._steps(member)):
+        if new is None or (old is None and not self._is_made_by_a_run(member)):
             return self._came_or_went(member, old, new)
         changed = self._changed(member)
         hidden = MAYBE if changed.may_hide_more and any(map(self._block_changed, new.item.dependencies)) else NO
@@ -95,7 +96,7 @@ class Firings:
         return min(changed.at_all, differs)
 
     def _came_or_went(self, member: Address, old: Sighting | None, new: Sighting | None) -> Chance:
-        if self._steps(member):
+        if old and self._steps(member):
             return NO
         if old:  # half of a replacement, unless its resource has only shrunk
             return MAYBE if member.key is None else NO
@@ -107,11 +108,15 @@ class Firings:
         places = {each.address for each in self.pair(member)[:2] if each} or {self._places.get(member, member)}
         return steps_on(places, self._span.attempts)
 
+    def _is_made_by_a_run(self, member: Address) -> bool:
+        return any(each.change.action is Action.CREATE for each in self._steps(member)[:1])
+
     def _changed(self, member: Address) -> Changed:
         if member not in self._changes:
             old, new, sameness = self.pair(member)
             self._changes[member] = Changed()
-            if new and ((steps := self._steps(member)) or old):
+            if new and (old or self._is_made_by_a_run(member)):
+                steps = self._steps(member)
                 then = self._span.config.block((old or new).address) if self._span.config else None
                 block = self._config.block(member) or then
                 self._changes[member] = changes_of(

@@ -67,23 +67,23 @@ def spans_of(evidence: Evidence, state: State) -> list[Span]:
         row += [Known(plan.source, plan.serial, plan), attempt] if plan.contents else [attempt]
     if evidence.checkpoint:
         found = evidence.checkpoint
-        _insert(row, Known("tfmend's last run", found.serial, found, evidence.receipt_key), evidence)
+        _insert(row, Known("tfmend's last run", found.serial, found, evidence.receipt_key), evidence, state)
     if evidence.backup:
-        _insert(row, Known(evidence.backup.source, evidence.backup.serial, evidence.backup), evidence)
+        _insert(row, Known(evidence.backup.source, evidence.backup.serial, evidence.backup), evidence, state)
     row.append(Known(state.source, state.serial, state))
     return list(_cut(row, evidence))
 
 
-def _insert(row: list[Known | Attempt], known: Known, evidence: Evidence) -> None:
+def _insert(row: list[Known | Attempt], known: Known, evidence: Evidence, present: State) -> None:
     settled = {id(evidence.attempts[number]) for number in evidence.settled}
-    place = max((number + 1 for number, each in enumerate(row) if _precedes(each, known, settled)), default=0)
+    place = max((number + 1 for number, each in enumerate(row) if _precedes(each, known, settled, present)), default=0)
     # A saved plan stays right after the state that it holds.
     while place < len(row) and isinstance(following := row[place], Attempt) and following.plan.contents:
         place += 1
     row.insert(place, known)
 
 
-def _precedes(link: Known | Attempt, known: Known, settled: set[int]) -> bool:
+def _precedes(link: Known | Attempt, known: Known, settled: set[int], present: State) -> bool:
     serial = link.serial if isinstance(link, Known) else link.plan.serial
     if isinstance(known.origin, Checkpoint) and id(link) in settled:
         return True
@@ -93,7 +93,7 @@ def _precedes(link: Known | Attempt, known: Known, settled: set[int]) -> bool:
         return False
     if isinstance(known.origin, Checkpoint):
         return time_of(link) <= known.origin.time
-    return shows_run(known.snapshot.state, link)
+    return shows_run(known.snapshot.state, link, present)
 
 
 def _cut(row: Sequence[Known | Attempt], evidence: Evidence) -> Iterator[Span]:
