@@ -1,9 +1,12 @@
 """One folder serves several states, and keeps only what it needs."""
 
 import json
+import re
 
 from tests.e2e.project import CONFIGURATION, STRANDED, resource
 from tests.e2e.test_apply import failing
+from tests.support import environment, require, tfmend
+from tests.test_store_migration import format_1
 
 
 def test_a_failure_in_one_backend_does_not_touch_another(project):
@@ -30,7 +33,8 @@ def test_a_plan_that_the_engine_refuses_is_not_kept(project):
 
 
 def test_a_failure_that_owes_nothing_keeps_its_masked_cause_and_not_its_plan(project):
-    check = 'lifecycle {\n postcondition {\n condition = self.id == ""\n error_message = "bad ${nonsensitive(var.token)}"\n}\n}'
+    message = 'error_message = "bad ${nonsensitive(var.token)}"'
+    check = f'lifecycle {{\npostcondition {{\ncondition = self.id == ""\n{message}\n}}\n}}'
     (project.folder / "main.tf").write_text('variable "token" { sensitive = true }' + resource("first", check))
 
     assert project.tfmend("apply", "-auto-approve", "-var=token=open-sesame").returncode == 1
@@ -44,3 +48,12 @@ def test_a_failure_that_owes_nothing_keeps_its_masked_cause_and_not_its_plan(pro
 
     (project.folder / "main.tf").write_text(resource("first"))
     assert (project.tfmend("apply", "-auto-approve").returncode, project.report()["failures"]) == (0, [])
+
+
+def test_the_debts_in_a_format_1_folder_are_paid_once(tmp_path):
+    folder, env = format_1(tmp_path), environment(TFMEND_ENGINE=require("terraform"))
+
+    result = tfmend("apply", "-auto-approve", "-no-color", cwd=folder, env=env)
+
+    assert re.findall(r'worker\["(.)"\]: Creating', result.stdout) in (["b", "c"], ["c", "b"])
+    assert (tfmend("ci", cwd=folder, env=env).returncode, (folder / ".tfmend/default").exists()) == (0, False)

@@ -63,7 +63,9 @@ class Receipt(NamedTuple):
             return False
         if self.serial is not None and plan.serial is not None and plan.serial != self.serial:
             return plan.serial < self.serial
-        return plan.saved_at is not None and plan.saved_at <= self.time
+        # Format 1 noted the serial of the plan that it was about, some time after that plan was made.
+        moment = (self.fingerprint is None and plan.made_at) or plan.saved_at
+        return moment is not None and moment <= self.time
 
 
 class OwnWrites(NamedTuple):

@@ -37,6 +37,8 @@ class StateObject(NamedTuple):
     dependencies: tuple[str, ...]
     raw_attributes: msgspec.Raw
     sensitive_paths: tuple[AttributePath, ...]
+    keeps_to_plans: bool = False
+    """Only providers on the old SDK may apply another value than they planned, and those always store private data."""
 
     @property
     def sensitive_names(self) -> set[str | int]:
@@ -93,6 +95,7 @@ class _Instance(msgspec.Struct, gc=False):
     attributes: msgspec.Raw = _NOTHING
     sensitive_attributes: list[list[_Step]] | None = None
     dependencies: tuple[str, ...] | None = None
+    private: msgspec.Raw = _NOTHING
 
 
 class _Resource(msgspec.Struct, gc=False):
@@ -186,13 +189,12 @@ def _raw_entries(raw: _RawState) -> Iterator[_Entry]:
         for item in resource.instances or ():
             key = unicodedata.normalize("NFC", item.index_key) if isinstance(item.index_key, str) else item.index_key
             paths = tuple(tuple(map(_path_step, path)) for path in item.sensitive_attributes or ())
+            tainted, strict = item.status == "tainted", item.private is _NOTHING
             yield (
                 Address(module, resource.type, resource.name, key, resource.mode),
                 item.deposed,
                 resource.provider,
-                StateObject(
-                    json_id(item.attributes), item.status == "tainted", item.dependencies or (), item.attributes, paths
-                ),
+                StateObject(json_id(item.attributes), tainted, item.dependencies or (), item.attributes, paths, strict),
             )
 
 

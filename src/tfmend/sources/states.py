@@ -1,6 +1,7 @@
 """Getting the state: from the folder, from the engine, or from errored.tfstate."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -73,9 +74,12 @@ def with_errored_state(state: State | None, folders: Sequence[Path], write_faile
         return States(state)
     if state is None or Path(state.source).resolve() == path.resolve():
         return States(errored, recovered=True)
-    if state.is_unwritten and errored.objects:  # a first apply, whose state has no serial yet
-        return States(errored, state, recovered=True)
+    # After a first apply there is no serial to go by, and a push to an empty backend makes up a new lineage.
+    if state.is_unwritten and errored.objects:
+        return States(replace(errored, lineage=""), state, recovered=True)
     if state.lineage and state.lineage != errored.lineage:
+        if errored.objects and state.same_objects(errored):
+            return States(state, recovered=True)
         if write_failed:
             problem = f"it has another lineage than {state.source}, so it must not be pushed there"
             raise TfmendError(str(path), problem, "Check the workspace and the backend.")

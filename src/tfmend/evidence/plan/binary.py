@@ -5,6 +5,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import msgspec
@@ -87,6 +88,7 @@ def read_binary_plan(name: str, data: bytes) -> tuple[Plan, bool]:
         engine = EngineVersion(_engine_name(archive, message), message.engine_version)
         members = {member: archive.read(member) for member in archive.sizes if member.startswith("tfconfig/")}
         config = snapshot_config(name, members)
+        made_at = datetime.fromisoformat(message.timestamp).timestamp() if message.timestamp else None
     # The prior state is as large as the plan and rarely needed, and these two stand at its start.
     header = re.search(rb'"serial": ?([0-9]{1,18}),\s*"lineage": ?"([\w-]*)"', archive.read("tfstate", 1024))
     partial_plan = message.targets or message.excludes or message.deferred_changes or message.mode
@@ -105,6 +107,7 @@ def read_binary_plan(name: str, data: bytes) -> tuple[Plan, bool]:
         targets=(*(f"-target={item}" for item in message.targets), *(f"-exclude={item}" for item in message.excludes)),
         variables=variables,
         has_ephemeral_variables=bool(message.terraform_apply_time_variables),
+        made_at=made_at,
     )
     return plan, bool(message.errored)
 

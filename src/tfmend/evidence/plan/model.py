@@ -112,6 +112,8 @@ class Plan:
     variables: Mapping[str, Any] | None = None
     has_ephemeral_variables: bool = False
     saved_at: float | None = None
+    made_at: float | None = None
+    """By its own word, to the second. Unlike a file's time, it survives a copy."""
 
     def prior(self) -> State | None:
         """The state that it was made from, after the refresh."""

@@ -39,6 +39,7 @@ _MESSAGES = {
         "engine_version": (14, "text"),
         "mode": (17, "int"),
         "errored": (20, "int"),
+        "timestamp": (21, "text"),
         "terraform_applyable": (25, "int"),
         "deferred_changes": (27, "*bytes"),
         "terraform_apply_time_variables": (28, "*bytes"),

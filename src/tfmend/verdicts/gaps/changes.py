@@ -154,7 +154,7 @@ def _attribute_changed(
         if _is_as_planned(name, details, new):
             return NO
         if step.finished:
-            return MAYBE  # a provider can respell a value at apply
+            return YES if new.item.keeps_to_plans else MAYBE
         if step.began and not is_as_before:
             return NO if _is_as_found(name, details, new) else MAYBE
     return NO if is_as_before else YES

@@ -1,0 +1,164 @@
+"""A real folder holds old plans, a retry's log, and work that nobody logged."""
+
+import os
+import shutil
+
+import pytest
+
+from tests.e2e.faults.http_backend import HttpBackend
+from tests.e2e.project import CONFIGURATION, STRANDED, Project, resource, triggered_by
+from tests.e2e.test_apply import failing
+from tests.support import require, verdicts
+
+OTHER = 'variable "n" { default = 1 }\nresource "terraform_data" "other" { input = var.n }\n'
+MONTH = 30 * 86400
+
+
+@pytest.fixture
+def one(tmp_path):
+    """For rules that are the same on both engines."""
+    return Project(tmp_path / "infra", require("terraform"))
+
+
+def clean_release(project):
+    project.ok("plan", "-out=tfplan")
+    (project.folder / "apply.log").write_text(project.ok("apply", "tfplan"))
+    return project
+
+
+def age(project, *names):
+    for path in (project.folder / name for name in names):
+        os.utime(path, (path.stat().st_mtime - MONTH,) * 2)
+
+
+def forget_backup(project):
+    (project.folder / "terraform.tfstate.backup").unlink()
+
+
+@pytest.mark.parametrize("backup", [True, False])
+def test_a_green_runs_files_do_not_vouch_for_a_later_failure(project, backup):
+    clean_release(project.deploy()).release(3)
+    project.fail_with_only_a_log(log=None)
+    if not backup:
+        forget_backup(project)
+
+    found = project.report()
+    assert (len(found["replace"]), found["pulled_in"]) == (4, ["terraform_data.announce"])
+    project.beside("ledger").write_text("")
+    project.recover("--allow", "terraform_data.gate")
+    assert (project.created, project.report()["retry_is_safe"]) == (STRANDED, True)
+
+
+def test_a_gap_that_fired_nothing_stays_green_and_one_of_several_applies_does_not(project):
+    clean_release(project.deploy(CONFIGURATION + OTHER))
+    for number in (2, 3):
+        project.ok("apply", "-auto-approve", f"-var=n={number}")
+    assert project.tfmend("ci").returncode == 0
+
+    project.ok("apply", "-auto-approve", "-var=release=3")
+    assert project.tfmend("ci").returncode == 0  # the backup shows that one apply did it all
+    project.ok("apply", "-auto-approve", "-var=release=3", "-var=n=4")
+    found = project.report()
+    assert (found["replace"], "order is not known" in found["unchecked"][0]) == ([], True)
+
+
+def test_after_tfmend_has_deleted_its_runs_a_later_loss_is_still_found_but_waits_for_a_yes(project):
+    assert project.deploy().tfmend("apply", "-auto-approve").returncode == 0
+    project.release(3)
+    project.fail_with_only_a_log(log=None).ok("apply", "-auto-approve")
+    project.beside("ledger").write_text("")
+
+    assert len(project.report()["replace"]) == 4
+    assert ("waits for your word" in project.tfmend("apply", "-auto-approve").stderr, project.created) == (True, {})
+
+
+def test_a_kept_run_does_not_hide_a_newer_log(one):
+    late = resource("late", triggered_by("other"))
+    failing(one.deploy(CONFIGURATION + OTHER + late), "-auto-approve")
+    (one.folder / "new.log").write_text(one.ok("apply", "-auto-approve", "-var=n=2", "-target=terraform_data.other"))
+
+    assert verdicts(one.report())["terraform_data.late"] == "lost"
+
+
+def test_a_plan_that_was_never_applied_owes_nothing_and_taints_nothing(one):
+    one.deploy(CONFIGURATION + OTHER).ok("plan", "-out=tfplan")
+    one.tfmend("ci", "--taint")
+    assert "tainted" not in (one.folder / "terraform.tfstate").read_text()
+
+    one.release(1)
+    (one.folder / "apply.log").write_text(one.ok("apply", "-auto-approve", "-var=n=2"))
+    found = one.report()
+    assert (found["replacements"], found["retry_is_safe"], "never applied" in found["notes"][0]) == ([], True, True)
+
+
+def test_a_chain_that_begins_with_a_green_retry_is_no_all_clear(project):
+    project.deploy().fail_with_only_a_log(log=None)
+    (project.folder / "retry.log").write_text(project.ok("apply", "-auto-approve"))
+
+    assert "an earlier run failed" in project.report()["unchecked"][0]
+
+
+def test_an_old_log_that_nothing_ties_to_the_state_is_no_all_clear(one):
+    (one.folder / "apply.log").write_text(one.deploy().ok("apply", "-auto-approve"))
+    age(one, "apply.log")
+    assert one.report()["retry_is_safe"]
+
+    forget_backup(one)
+    assert "Nothing ties apply.log" in one.report()["unchecked"][0]
+    assert one.report("--log", "apply.log")["retry_is_safe"]
+
+
+@pytest.mark.parametrize("mode", ["-destroy", "-refresh-only", "-target=terraform_data.settings"])
+def test_only_a_plain_plan_is_a_next_plan(one, mode):
+    one.deploy().fail().ok("plan", mode, "-out=../next")
+    one.beside("next.json").write_text(one.ok("show", "-json", "../next"))
+
+    for name in ("../next", "../next.json"):
+        assert "plain plan" in one.tfmend("ci", "--next-plan", name).stderr
+
+
+def test_a_refresh_only_run_settles_nothing(one):
+    waits = CONFIGURATION.replace(
+        "{ input = var.release }", "{\ninput = var.release\ndepends_on = [terraform_data.first]\n}"
+    )
+    one.deploy(
+        waits + resource("first", "triggers_replace = var.release").replace("printf", "test ! -e ../fail && printf")
+    )
+    failing(one, "-auto-approve")
+    one.tfmend("apply", "-refresh-only", "-auto-approve")
+
+    assert set(verdicts(one.report()).values()) == {"pending"}
+
+
+def test_a_debt_ends_when_its_instance_has_left_state_and_configuration(one):
+    one.deploy().fail().ok("state", "rm", "terraform_data.announce")
+    assert verdicts(one.report())["terraform_data.announce"] == "pending"
+
+    (one.folder / "main.tf").write_text(
+        CONFIGURATION.replace(resource("announce", triggered_by("worker")), ""), encoding="utf-8"
+    )
+    assert "terraform_data.announce" not in verdicts(one.report())
+
+
+def test_the_files_of_two_releases_are_put_in_order_whatever_their_times(one):
+    one.deploy().fail()
+    for name in ("tfplan", "apply.log"):
+        shutil.move(one.folder / name, one.folder / f"first-{name}")
+    clean_release(one)
+    age(one, "tfplan", "apply.log")
+
+    found = one.report()
+    assert (found["evidence"]["plan"], len(found["replace"]), found["unchecked"]) == (["first-tfplan", "tfplan"], 5, [])
+
+
+def test_a_first_apply_that_could_not_save_its_state(project):
+    with HttpBackend() as backend:
+        project.env |= backend.env
+        (project.folder / "main.tf").write_text(resource("made") + 'terraform {\n  backend "http" {}\n}\n')
+        project.ok("init")
+        backend.refuse_writes = True
+        assert project.tfmend("apply", "-auto-approve").returncode == 1
+        backend.refuse_writes = False
+
+        assert project.report()["hazards"] == ["unsaved_state"]
+        assert (project.recover().returncode, project.is_settled) == (0, True)

@@ -1,0 +1,62 @@
+"""What a change that no run accounts for owes. Each story is a clean run, and then a state that has moved on."""
+
+import pytest
+
+from tests.story import LAST, new_id
+
+T, D = "cloud_vm.trigger", "cloud_vm.dependent"
+
+
+def after_a_clean_run(story, reference="", trigger_rule="", **dependent):
+    story.resource(T).resource(D, triggers=T + reference, **dependent).resource("cloud_vm.x", ["update"], size="large")
+    story.blocks[T] = story.blocks[T].replace("{\n", f"{{\n  lifecycle {{\n{trigger_rule}\n}}\n", 1)
+    return story.updated("cloud_vm.x", size="large").log("Apply complete! Resources: 0 added, 1 changed, 0 destroyed.")
+
+
+@pytest.mark.parametrize(
+    ("reference", "rule", "now", "verdict"),
+    [
+        ("", "", {"size": "large"}, "lost"),
+        ("", "", {"id": new_id()}, "lost"),
+        ("", "", {"stamp": "two"}, None),
+        ("", "ignore_changes = [size]", {"size": "large"}, None),
+        ("", "ignore_changes = all", {"size": "large"}, None),
+        ("", "ignore_changes = [size[0]]", {"size": "large"}, "unknown"),
+        (".id", "", {"size": "large"}, None),
+        (".size", "", {"id": new_id()}, None),
+        (".stamp", "", {"stamp": "two"}, None),
+        (".stamp", "", {"size": "large", "stamp": "two"}, "lost"),
+    ],
+)
+def test_only_what_fires_a_trigger_counts(story, reference, rule, now, verdict):
+    found = after_a_clean_run(story, reference, rule).saved(T, **now).report()
+    assert ([each["verdict"] for each in found["replacements"]], found["retry_is_safe"]) == (
+        [verdict] * bool(verdict),
+        not verdict,
+    )
+
+
+def test_a_dependent_that_leaves_no_trace_is_unknown(story):
+    assert after_a_clean_run(story, id="name").saved(T, size="large").verdicts() == {D: "unknown"}
+
+
+def test_when_both_changed_their_order_is_not_known(story):
+    found = after_a_clean_run(story).saved(T, size="large").saved(D, id=new_id()).report()
+    assert (found["replace"], "order is not known" in found["unchecked"][0]) == ([], True)
+
+
+def test_a_rule_that_no_state_shows_did_not_exist(story):
+    after_a_clean_run(story).saved(T, size="large").dependencies[D] = []
+    assert story.report()["retry_is_safe"]
+
+
+@pytest.mark.parametrize(("saved", "verdict"), [('{ "a": 1 }', "done"), ('{"a":2}', "unknown")])
+def test_a_provider_may_respell_what_the_run_set(story, saved, verdict):
+    story.resource(T, ["update"], size='{"a":1}').resource(D, LAST, triggers=T).updated(T, size=saved).created(D)
+    assert story.log("Apply complete! Resources: 1 added, 1 changed, 0 destroyed.").verdicts() == {D: verdict}
+
+
+def test_a_trigger_that_was_not_understood_is_doubt(story):
+    after_a_clean_run(story).changes = None
+    story.lines[:0] = ["No changes.", "# ??? will be replaced due to changes in replace_triggered_by"]
+    assert any("no address could be read" in each for each in story.report()["unchecked"])

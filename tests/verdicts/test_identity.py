@@ -1,0 +1,69 @@
+"""An object is known by what its provider made up."""
+
+import pytest
+
+from tests.story import FAILED, LAST
+from tfmend.evidence.identity import Sameness, compare, made_up_names
+
+T, D = "cloud_vm.trigger", "cloud_vm.dependent"
+KEY = "-----BEGIN PRIVATE KEY-----\nabc"
+
+
+@pytest.mark.parametrize(
+    ("attributes", "sensitive", "names"),
+    [
+        ({"id": "none", "result": "pin1"}, ["result"], ("result",)),
+        ({"id": "none", "result": "aB3$kQ9zLm2X"}, [], ("result",)),
+        ({"id": "da39a3ee5e6b4b0d3255bfef95601890afd80709", "pem": KEY}, [], ("pem",)),
+        ({"id": "ci", "name": "ci", "create_date": "2031-01-02T03:04:05Z"}, [], ("create_date",)),
+        ({"id": "i-0a1b2c3d4e5f67890", "result": "pin1"}, ["result"], ("id",)),
+        ({"id": "logs", "name": "logs", "zone_id": "Z3AQBSTGFYJSTF", "modified": "2031-01-02T03:04:05Z"}, [], ()),
+        (
+            {"id": "fn", "name": "fn", "code": "GcwC8m30PMVxvJ7XsMTSkiSj7CKVKSgcwC8m30PMVxv=", "etag": "aB3kQ9zLm2Xy"},
+            [],
+            (),
+        ),
+        ({"id": "none", "name": "open-sesame", "copy": "x open-sesame"}, ["copy"], ()),
+        ({"id": "5577006791947779410", "seed": "a"}, [], ()),
+    ],
+)
+def test_which_values_a_replacement_is_sure_to_change(attributes, sensitive, names):
+    assert made_up_names(attributes, attributes.keys() & {"name", "seed"}, sensitive) == names
+
+
+@pytest.mark.parametrize(
+    ("id_", "new", "updated", "sameness"),
+    [
+        ("none", {"a": "1", "b": "2"}, True, Sameness.SAME),
+        ("none", {"a": "3", "b": "4"}, False, Sameness.OTHER),
+        ("none", {"a": "3", "b": "4"}, True, Sameness.UNSURE),
+        ("none", {"a": "3", "b": "2"}, False, Sameness.UNSURE),
+        ("vault-1", {"a": "3", "b": "4"}, False, Sameness.UNSURE),
+    ],
+)
+def test_a_difference_proves_nothing_that_an_update_or_a_refresh_could_cause(id_, new, updated, sameness):
+    assert compare({"id": id_, "a": "1", "b": "2"}, {"id": id_, **new}, ("a", "b"), updated) is sameness
+
+
+@pytest.fixture
+def passwords(story):
+    story.resource(T, ["update"], size="large").resource("cloud_vm.unrelated", id="none", before={"hidden": "another"})
+    story.resource(D, LAST, triggers=T, id="none", before={"hidden": "its-own"}, made_up=["hidden"])
+    return story.updated(T, size="large").log(FAILED)
+
+
+@pytest.mark.parametrize("address", ["cloud_vm.renamed", f'{D}["key"]'])
+def test_a_password_is_followed_by_its_value(passwords, address):
+    passwords.objects[address] = passwords.objects.pop(D)
+    assert passwords.verdicts() == {address: "lost"}
+
+
+def test_another_password_is_not_taken_for_one_that_left_state(passwords):
+    del passwords.objects[D]
+    passwords.objects["cloud_vm.newer"] = {"id": "none", "hidden": "a third"}
+    assert passwords.verdicts() == {D: "pending"}
+
+
+def test_a_deposed_password_is_no_twin_of_the_new_one(passwords):
+    passwords.deposed[D] = passwords.objects[D]
+    assert passwords.saved(D, hidden="a new one").report()["retry_is_safe"]
