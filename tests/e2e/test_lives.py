@@ -19,6 +19,7 @@ from tests.support import require
         pytest.param(23, "tofu", id="a kill, then tfmend apply"),
         pytest.param(44, "terraform", id="an unlogged loss after a green retry"),
         pytest.param(57, "tofu", id="renames, then a debt paid by hand"),
+        pytest.param(126, "terraform", id="left out by a target, renamed and replaced unseen"),
     ],
 )
 def test_every_all_clear_is_true_and_nothing_needless_is_proposed(seed, name, tmp_path):

@@ -107,6 +107,16 @@ class History:
         """Whether something shows a write of the state, after that attempt began, that no run accounts for."""
         return self._last_gap >= since
 
+    def appeared_unseen(self, address: Address, since: int) -> bool:
+        """An earlier plan of everything lacks it and no later one has it, so it came in a gap of unknown place."""
+        for index in range(since, -1, -1):
+            plan = self.attempts[index].plan
+            if address in plan.changes:
+                break
+            if plan.lists_no_ops and plan.coverage is Coverage.WHOLE:
+                return index < since
+        return False
+
     @cached_property
     def _last_gap(self) -> int:
         """The newest attempt that a gap follows, or -1."""

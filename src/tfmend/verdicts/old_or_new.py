@@ -82,6 +82,8 @@ class Case(NamedTuple):
         history = self.history
         if looks_made_up(self.old_id):
             return False
+        if self.old_id is None and history.appeared_unseen(self.address, self.since):
+            return True
         is_old_file = self.plan.source in history.evidence.found_logs and self.since < len(history.attempts) - 1
         return is_old_file or self.plan.source in history.stale_logs or history.has_gap_after(self.since)
 
