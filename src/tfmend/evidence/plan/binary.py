@@ -5,11 +5,11 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from datetime import datetime
 from typing import Any, NamedTuple
 
 import msgspec
 from google.protobuf.message import DecodeError
+from google.protobuf.timestamp_pb2 import Timestamp
 
 from tfmend.address import Address, parse_address
 from tfmend.errors import TfmendError
@@ -88,7 +88,7 @@ def read_binary_plan(name: str, data: bytes) -> tuple[Plan, bool]:
         engine = EngineVersion(_engine_name(archive, message), message.engine_version)
         members = {member: archive.read(member) for member in archive.sizes if member.startswith("tfconfig/")}
         config = snapshot_config(name, members)
-        made_at = datetime.fromisoformat(message.timestamp).timestamp() if message.timestamp else None
+        made_at = _seconds(message.timestamp) if message.timestamp else None
     # The prior state is as large as the plan and rarely needed, and these two stand at its start.
     header = re.search(rb'"serial": ?([0-9]{1,18}),\s*"lineage": ?"([\w-]*)"', archive.read("tfstate", 1024))
     partial_plan = message.targets or message.excludes or message.deferred_changes or message.mode
@@ -110,6 +110,12 @@ def read_binary_plan(name: str, data: bytes) -> tuple[Plan, bool]:
         made_at=made_at,
     )
     return plan, bool(message.errored)
+
+
+def _seconds(text: str) -> int:
+    moment = Timestamp()
+    moment.FromJsonString(text)
+    return moment.seconds
 
 
 def _changes(name: str, message: Any) -> tuple[dict[Address, Change], dict[Address, frozenset[str]]]:

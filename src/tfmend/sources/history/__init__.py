@@ -1,0 +1,1 @@
+"""Past versions of a state, from a folder or a backend. Nothing here writes."""

@@ -1,0 +1,31 @@
+"""What every source of past state versions offers."""
+
+from collections.abc import Iterator
+from typing import NamedTuple, Protocol
+
+from tfmend.errors import TfmendError
+
+
+class Version(NamedTuple):
+    name: str
+    """It is printed, so it is never a token or a signed URL."""
+    written: float | None
+    locator: str = ""
+    """What its source fetches it by, if not by name. It is never printed."""
+
+
+class UnreadableVersionError(TfmendError):
+    """One version is archived, damaged or encrypted. Others may still be read."""
+
+
+class Source(Protocol):
+    name: str
+
+    def versions(self) -> Iterator[Version]:
+        """Newest first, and page by page where the backend allows it.
+
+        Raises TfmendError, with the cause and the next step, when the backend keeps no history or denies it.
+        """
+
+    def read(self, version: Version) -> bytes:
+        """Called from several threads. Empty for a version that was deleted or never held a state."""
