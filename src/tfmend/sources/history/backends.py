@@ -1,0 +1,72 @@
+"""Finding the backend that a root was initialised with, and the source of its past versions."""
+
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from tfmend.errors import TfmendError
+from tfmend.evidence.config.outline import outline
+from tfmend.sources.config import data_folder
+from tfmend.sources.history.remote import Settings, no_history
+from tfmend.sources.history.source import Source
+from tfmend.text import decode, printable
+
+_MODULES = {"s3": "s3", "gcs": "gcs", "azurerm": "azure", "cloud": "hcp", "remote": "hcp", "http": "gitlab"}
+_EXTRAS = ("s3", "gcs", "azure")
+
+
+class _Backend(msgspec.Struct):
+    type: str = ""
+    config: dict[str, Any] | None = None
+
+
+class _Record(msgspec.Struct):
+    backend: _Backend | None = None
+
+
+def backend_source(folder: Path, workspace: str) -> Source | None:
+    """None for the local backend. Nothing is fetched until the source is asked for its versions."""
+    backend = _recorded(folder)
+    if not backend.type and _declares_a_remote_backend(folder):
+        raise TfmendError(str(folder), "its backend is not initialised", "Run `terraform init` or `tofu init` there.")
+    if backend.type in ("", "local"):
+        return None
+    if backend.type not in _MODULES:
+        raise no_history(f"the {printable(backend.type)} backend")
+    name = _MODULES[backend.type]
+    try:
+        module = import_module(f"{__package__}.{name}")
+    except ImportError:
+        if name not in _EXTRAS:
+            raise
+        raise TfmendError(
+            f"the {backend.type} backend", "its SDK is not installed", f"Run: pip install 'tfmend[{name}]'"
+        ) from None
+    source: Source = module.History(Settings(backend.type, backend.config or {}, folder), workspace)
+    return source
+
+
+def _recorded(folder: Path) -> _Backend:
+    path = data_folder(folder) / "terraform.tfstate"
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=_Record).backend or _Backend()
+    except FileNotFoundError:
+        return _Backend()
+    except (OSError, ValueError, RecursionError, msgspec.DecodeError):
+        raise TfmendError(
+            str(path), "cannot read the backend's settings from it", "Run `init -reconfigure` to write it again."
+        ) from None
+
+
+def _declares_a_remote_backend(folder: Path) -> bool:
+    """A fresh checkout must not pass for a root with a local state."""
+    for path in (*folder.glob("*.tf"), *folder.glob("*.tofu")):
+        with suppress(OSError, ValueError):
+            for block in outline(decode(path.read_bytes())):
+                inner = outline(block.text[1:-1]) if block.labels == ("terraform",) else ()
+                if any(each.labels[0] in ("backend", "cloud") and each.labels[1:] != ("local",) for each in inner):
+                    return True
+    return False
