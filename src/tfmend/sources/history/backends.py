@@ -1,5 +1,6 @@
 """Finding the backend that a root was initialised with, and the source of its past versions."""
 
+import warnings
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -38,7 +39,8 @@ def backend_source(folder: Path, workspace: str) -> Source | None:
         raise no_history(f"the {printable(backend.type)} backend")
     name = _MODULES[backend.type]
     try:
-        module = import_module(f"{__package__}.{name}")
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # an SDK's notices on Python's age
+            module = import_module(f"{__package__}.{name}")
     except ImportError:
         if name not in _EXTRAS:
             raise

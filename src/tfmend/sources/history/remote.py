@@ -129,7 +129,7 @@ def untrusted(source: str, setting: str) -> TfmendError:
 
 def redirected(source: str) -> TfmendError:
     problem = "the endpoint redirects, and the credentials are not sent on"
-    return TfmendError(source, problem, "Set the backend's endpoint to the final address.")
+    return TfmendError(source, problem, "Check the backend's endpoint, and its region if it has one.")
 
 
 def refused(source: str, status: int, code: object = "") -> TfmendError:

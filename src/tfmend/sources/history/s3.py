@@ -79,7 +79,9 @@ class History:
         options["config"] = options["config"].merge(
             Config(s3={"addressing_style": "path" if is_by_path else "virtual"})
         )
-        return session.client("s3", **options, **_role_keys(session, settings))
+        client = session.client("s3", **options, **_role_keys(session, settings))
+        client.meta.events.register("before-call.s3", _stay_in_region)
+        return client
 
     def _explain(self, version: Version | None, error: Exception) -> TfmendError | None:
         match error:
@@ -116,6 +118,11 @@ class History:
             return remote.denied(self.name, f"sts:{error.operation_name} on the backend's role")
         to_read = "s3:GetObjectVersion on the state, and kms:Decrypt or the customer key if one encrypts it"
         return remote.denied(self.name, to_read if version else "s3:ListBucketVersions on the bucket")
+
+
+def _stay_in_region(context: dict[str, Any], **_: Any) -> None:
+    """The SDK would sign again for the host of any region that a redirect names. The engines do not."""
+    context.setdefault("s3_redirect", {})["redirected"] = True
 
 
 def _code(error: exceptions.ClientError) -> str:
@@ -165,8 +172,8 @@ def _role_keys(session: boto3.Session, settings: remote.Settings) -> dict[str, A
     if (identity := settings.block("assume_role_with_web_identity")).values:
         token = identity.text("web_identity_token", "AWS_WEB_IDENTITY_TOKEN")
         token = token or identity.file("web_identity_token_file", "AWS_WEB_IDENTITY_TOKEN_FILE").decode().strip()
-        request = _role_request(identity, "") | {"WebIdentityToken": token}
-        keys = _keys(session.client("sts", **options).assume_role_with_web_identity(**request))
+        request = _role_request(identity, "")
+        keys = _keys(session.client("sts", **options).assume_role_with_web_identity(WebIdentityToken=token, **request))
     for role, prefix in ((settings.block("assume_role"), ""), (settings, "assume_role_")):  # the second is the old form
         if role.text("role_arn"):
             return _keys(session.client("sts", **options, **keys).assume_role(**_role_request(role, prefix)))

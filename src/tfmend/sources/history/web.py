@@ -3,11 +3,10 @@
 import ssl
 from contextlib import suppress
 from typing import Any
-from urllib.parse import urlsplit
 
 import requests
 from requests.adapters import HTTPAdapter
-from urllib3.util import Retry
+from urllib3.util import Retry, parse_url
 
 from tfmend.errors import TfmendError
 from tfmend.sources.history import remote
@@ -67,9 +66,9 @@ def prepare(session: requests.Session, authority: str = "") -> None:
     session.mount("http://", adapter)
 
 
-def origin(url: str) -> tuple[str, str | None, int | None]:
-    parts = urlsplit(url)
-    return parts.scheme, parts.hostname, parts.port or {"http": 80, "https": 443}.get(parts.scheme)
+def origin(url: str) -> tuple[str | None, str | None, int]:
+    parts = parse_url(url)  # the parser that decides where the request goes
+    return parts.scheme, parts.host, parts.port or (443 if parts.scheme == "https" else 80)
 
 
 class Client:
