@@ -10,6 +10,7 @@ import typer
 from tfmend.cli.analyze import analyze
 from tfmend.cli.applied import applied
 from tfmend.cli.apply import apply
+from tfmend.cli.audit import audit
 from tfmend.cli.ci import ci
 from tfmend.cli.commands import WithPlanArguments, commands
 from tfmend.cli.if_owed import if_owed
@@ -22,6 +23,7 @@ from tfmend.text import inert
 # A traceback's locals would hold state.
 app = typer.Typer(name="tfmend", pretty_exceptions_enable=False, rich_markup_mode="markdown")
 app.command()(analyze)
+app.command()(audit)
 app.command(cls=WithPlanArguments)(commands)
 app.command()(verify)
 app.command()(wizard)

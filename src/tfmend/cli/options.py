@@ -1,6 +1,7 @@
 """The flags that several commands share."""
 
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from functools import wraps
 from inspect import Parameter, Signature, signature
 from pathlib import Path
@@ -72,6 +73,25 @@ UnitName = Annotated[
         rich_help_panel=_PANEL,
     ),
 ]
+HistorySource = Annotated[
+    str | None,
+    typer.Option(
+        "--history",
+        metavar="PATH|backend",
+        help="The state's past versions: a folder of them, or those that the backend keeps.",
+        rich_help_panel=_PANEL,
+    ),
+]
+Since = Annotated[
+    datetime | None,
+    typer.Option(
+        "--since",
+        metavar="DATE",
+        formats=["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S%z"],
+        help="Search the history only for changes from this date on.",
+        rich_help_panel=_PANEL,
+    ),
+]
 
 Included = Annotated[
     list[str] | None,
@@ -123,6 +143,8 @@ _EVIDENCE = {
     "next_plan": NextPlanFile,
     "engine": EngineName,
     "unit": UnitName,
+    "history": HistorySource,
+    "since": Since,
 }
 
 

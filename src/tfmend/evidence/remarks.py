@@ -19,6 +19,10 @@ class About(Enum):
     GAP_WITHOUT_RULES = auto()
     BEGINS_LATE = auto()
     BEGINS_LATE_WITHOUT_RULES = auto()
+    NO_OLDER_VERSION = auto()
+    VERSION_UNREADABLE = auto()
+    VERSIONS_MISSING = auto()
+    RULES_UNREAD = auto()
 
     # What costs certainty, but hides nothing.
     STATE_NOT_PULLED = auto()
@@ -37,6 +41,9 @@ class About(Enum):
     BLOCK_UNREAD = auto()
     RULE_MISSING = auto()
     TRIGGER_ONLY_CREATED = auto()
+    NEW_LINEAGE = auto()
+    ROLLED_BACK = auto()
+    MAYBE_ROLLED_BACK = auto()
 
 
 class Remark(NamedTuple):

@@ -13,6 +13,7 @@ from tfmend.recovery.planner import Recovery
 from tfmend.recovery.policy import blocker_of
 from tfmend.report.leftovers import describe
 from tfmend.report.model import Report
+from tfmend.report.past import audit_json, dates_json
 from tfmend.report.reasons import reason, to_settle
 from tfmend.report.script import if_owed
 from tfmend.report.steps import steps_of, warnings
@@ -37,6 +38,7 @@ def json_report(report: Report) -> str:
             "reason": reason(each),
             **_place(each.location),
             "to_settle": to_settle(each),
+            "history": dates_json(each.dates),
             "pulls_in": list(map(name, pulls_in[:MAX_PULLS_IN])),
             "pulls_in_more": len(pulls_in) > MAX_PULLS_IN,
         }
@@ -64,6 +66,7 @@ def json_report(report: Report) -> str:
             ],
             **_steps(report.recovery, report.recovery.operations),
             "notes": report.notes,
+            "history": audit_json(findings.audit),
             "evidence": report.sources,
             "engine": {"name": report.engine.name or None, "version": report.engine.version or None},
         }

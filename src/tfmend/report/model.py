@@ -10,6 +10,7 @@ from tfmend.evidence.engines import EngineVersion
 from tfmend.recovery.planner import Recovery
 from tfmend.recovery.policy import blocker_of, word_for
 from tfmend.report.conditions import HAZARDS, Condition
+from tfmend.report.past import reach
 from tfmend.report.remarks import sentences
 from tfmend.text import plural
 from tfmend.verdicts.findings import Findings
@@ -44,7 +45,8 @@ class Report:
 
     @cached_property
     def notes(self) -> list[str]:
-        return sentences(self.findings.notes)
+        audit = self.findings.audit
+        return [*([reach(audit)] if audit else []), *sentences(self.findings.notes)]
 
     @property
     def retry_is_safe(self) -> bool:

@@ -22,20 +22,30 @@ _DOING = {
     Stage.CONFIG: "reading the configuration",
     Stage.ANALYSIS: "analysing",
 }
+BAR_WIDTH = 30
+
+Watcher = Callable[[Stage | float], None]
+"""Is told the current stage, or what share of the state's history has been read."""
+
+
+def _line(stage: Stage | float, on_terminal: bool) -> str:
+    if isinstance(stage, Stage):
+        return f"tfmend: {_DOING[stage]}..."
+    bar = f" [{'#' * int(stage * BAR_WIDTH):{BAR_WIDTH}}] {stage:.0%}" if on_terminal else "..."
+    return f"tfmend: reading the state's history{bar}"
 
 
 @contextmanager
-def progress() -> Iterator[Callable[[Stage], None]]:
-    """Yields a function that names the current stage."""
-    stage, finished = [Stage.RUNS], threading.Event()
+def progress() -> Iterator[Watcher]:
+    stage: list[Stage | float] = [Stage.RUNS]
+    finished = threading.Event()
 
     def watch() -> None:
         said = None
         on_terminal = sys.stderr.isatty()
         while not finished.wait(0.2 if said else PATIENCE_SECONDS):
-            if stage[-1] != said:
-                said = stage[-1]
-                line = f"tfmend: {_DOING[said]}..."
+            if (line := _line(stage[-1], on_terminal)) != said:
+                said = line
                 print(f"\r{line[:78]:78}" if on_terminal else line + "\n", end="", file=sys.stderr, flush=True)
         if said and on_terminal:
             print(f"\r{'':78}\r", end="", file=sys.stderr, flush=True)

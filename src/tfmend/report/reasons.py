@@ -1,7 +1,8 @@
 """The words for why an instance got its verdict, and for what would settle a doubt."""
 
+from tfmend.report.past import how_old, when_changed
 from tfmend.verdicts.debts import Origin
-from tfmend.verdicts.findings import Replacement
+from tfmend.verdicts.findings import Dates, Replacement
 from tfmend.verdicts.next_plan import Because
 from tfmend.verdicts.old_or_new import Status
 from tfmend.verdicts.rules import Ground, Verdict
@@ -70,6 +71,10 @@ _TO_SETTLE = {
 }
 _NEXT_PLAN = "Make a plain plan and pass it with --next-plan. Replacing it is right either way."
 _LOOK = "Pass the whole log of every run with --log, or check whether the object was created after the apply began."
+_LOOK_OR_ACCEPT = (
+    "Check whether the real object is from before that change. Then pass --include to `tfmend commands`, "
+    "or --accept to `tfmend audit`."
+)
 
 
 def spoken(verdict: Verdict) -> str:
@@ -79,6 +84,8 @@ def spoken(verdict: Verdict) -> str:
 def reason(replacement: Replacement) -> str:
     ruling, status = replacement.ruling, _STATUS[replacement.status]
     old = _WHY_OLD.get(replacement.debt.origin, status)
+    if dates := replacement.dates:
+        return _by_history(replacement, dates)
     if replacement.debt.origin is Origin.GAP:
         changed = f"Its trigger changed after {replacement.debt.since}, in an apply that left no evidence"
         status = status if replacement.status is not Status.UNSURE else f"{changed}. {status}"
@@ -88,9 +95,23 @@ def reason(replacement: Replacement) -> str:
     )
 
 
+def _by_history(replacement: Replacement, dates: Dates) -> str:
+    ruling, changed = replacement.ruling, when_changed(dates, replacement.debt.certain)
+    if replacement.status is Status.UNSURE:
+        return f"{changed}. A replacement of this object leaves no trace in state."
+    if ruling.ground in (Ground.MAY_NOT_HAVE_FIRED, Ground.NOTHING_FIRES):
+        return f"{changed}. {how_old(dates)}."
+    said = _REASONS[ruling.ground].format(
+        status=_STATUS[replacement.status], old=how_old(dates), because=_BECAUSE[ruling.because], trigger=ruling.trigger
+    )
+    return f"{changed}. {said}"
+
+
 def to_settle(replacement: Replacement) -> str | None:
     """What would decide an `unknown` or an `at_risk`."""
     if replacement.verdict is not Verdict.UNKNOWN:
         return _NEXT_PLAN if replacement.verdict is Verdict.AT_RISK else None
+    if replacement.dates and replacement.ruling.ground is not Ground.REPLACED_EITHER_WAY:
+        return _LOOK_OR_ACCEPT
     by_status = _LOOK if replacement.status is Status.UNSURE else "Pass the saved plan with --plan."
     return _TO_SETTLE.get(replacement.ruling.ground, by_status)

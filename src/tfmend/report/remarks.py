@@ -8,10 +8,13 @@ from tfmend.text import some_of
 _NO_PLAN = "There is no plan, and {source} does not print one, so a lost -replace cannot be seen"
 _PASS_A_PLAN = "Pass --plan, or the output of plan with --log."
 _FOUND_DAMAGE = "{source} found a tainted or deposed object, so an earlier run failed."
-_SETTLE_GAP = "Pass the log of each such run with --log. If you know that nothing was lost, remove the older evidence."
+_SETTLE_GAP = (
+    "Pass the log of each such run with --log, or the state's past versions with --history backend. "
+    "If you know that nothing was lost, remove the older evidence."
+)
 _WORDS = {
     About.NO_STATE: "There is no state. Pass --state, or run this in the initialised folder.",
-    About.NO_RUN: "There is neither a plan nor a log. Pass --plan, --log or both.",
+    About.NO_RUN: "There is neither a plan nor a log. Pass --plan, --log or both, or run `tfmend audit`.",
     About.NO_PLAN: f"{_NO_PLAN}. {_PASS_A_PLAN}",
     About.NO_PLAN_OR_CONFIG: f"{_NO_PLAN}, nor any trigger without the configuration. {_PASS_A_PLAN}",
     About.PLAN_NOT_WHOLE: "The plan printed in {source} is not whole. Pass the saved plan with --plan.",
@@ -37,6 +40,22 @@ _WORDS = {
     ),
     About.BEGINS_LATE_WITHOUT_RULES: f"{_FOUND_DAMAGE} Pass its log with --log, and the root module with --config.",
     About.BEGINS_LATE: f"{_FOUND_DAMAGE} It may have lost the replacement of {{subjects}}. {_SETTLE_GAP}",
+    About.NO_OLDER_VERSION: (
+        "{source} has no older version of this state. Turn on versioning, or pass a folder of saved versions with "
+        "--history."
+    ),
+    About.VERSION_UNREADABLE: "A version could not be read. {source}",
+    About.VERSIONS_MISSING: (
+        "{source} lacks the versions that would show whether {subjects} changed before or after what triggers them. "
+        "Add those versions, or bound the search with --since."
+    ),
+    About.RULES_UNREAD: "The triggers of {subjects} could not be read. Run init, or fix the block that a note names.",
+    About.NEW_LINEAGE: "{source} is of another lineage, so the history of this state begins after it.",
+    About.ROLLED_BACK: (
+        "Left out the versions that {source} does not descend from. The state was rolled back by a push, or that copy "
+        "is old."
+    ),
+    About.MAYBE_ROLLED_BACK: "The state came back to exactly what {source} holds, perhaps by a push.",
     About.STATE_NOT_PULLED: "The state could not be pulled. {source}",
     About.LEFT_OUT_FILE: "Left out {source}.",
     About.NEVER_APPLIED: "Left out {source}: later evidence shows that it was never applied.",

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from tfmend.errors import UsageError
+
+BACKEND = "backend"
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,9 @@ class Selection:
     next_plan: str | None = None
     engine: str | None = None
     unit: str | None = None
+    history: str | None = None
+    """A folder of state versions, or BACKEND."""
+    since: datetime | None = None
 
     @property
     def names_a_run(self) -> bool:

@@ -14,7 +14,9 @@ from tfmend.triggers.graph import TriggerGraph
 from tfmend.verdicts.coverage import unchecked
 from tfmend.verdicts.debts import Debt, debts_of, guessed_triggers
 from tfmend.verdicts.findings import Findings, Replacement
+from tfmend.verdicts.gaps.audit import Audit
 from tfmend.verdicts.gaps.chain import Gaps, judge_gaps
+from tfmend.verdicts.gaps.closing import closed_by
 from tfmend.verdicts.history import History
 from tfmend.verdicts.notes import notes_on
 from tfmend.verdicts.old_or_new import Status
@@ -24,11 +26,11 @@ from tfmend.verdicts.rules import Ground, Ruling, Verdict
 _ORDER = {verdict: rank for rank, verdict in enumerate(Verdict)}
 
 
-def analyze(evidence: Evidence) -> Findings:
+def analyze(evidence: Evidence, audit: Audit | None = None) -> Findings:
     graph = _graph(evidence, evidence.config, evidence.attempts)
     history = History(evidence, evidence.state, graph) if evidence.state else None
     debts = list(_debts(evidence, graph, history.renamed if history else {}))
-    found, gaps = _with_state(history, debts) if history else (_without_state(debts), Gaps())
+    found, gaps = _with_state(history, debts, audit) if history else (_without_state(debts), Gaps())
     replacements = sorted(found, key=lambda each: (_ORDER[each.verdict], each.address.sort_key()))
     mask = masker_for(evidence)
     notes = (*notes_on(evidence, graph, {each.address for each in replacements}), *gaps.notes)
@@ -36,10 +38,11 @@ def analyze(evidence: Evidence) -> Findings:
         replacements=tuple(replacements),
         failures=tuple(failures_of(evidence, mask)),
         leftovers=tuple(leftovers_of(evidence, mask)),
-        unchecked=tuple(dict.fromkeys((*unchecked(evidence), *gaps.unchecked))),
+        unchecked=tuple(dict.fromkeys((*unchecked(evidence, is_audited=audit is not None), *gaps.unchecked))),
         notes=tuple(dict.fromkeys(notes)),
         cascade=Cascade(graph, evidence.config, evidence.state.objects if evidence.state else ()),
         history=history,
+        audit=audit,
     )
 
 
@@ -67,11 +70,12 @@ def _as_declared(renamed: Mapping[Address, Address], config: Config | None) -> d
     return {old: new for old, new in renamed.items() if config and config.declares(new)}
 
 
-def _with_state(history: History, debts: list[Debt]) -> tuple[Iterable[Replacement], Gaps]:
+def _with_state(history: History, debts: list[Debt], audit: Audit | None) -> tuple[Iterable[Replacement], Gaps]:
     judge = Replacements(history)
     found = {each.address: each for each in judge.of(debts)}
     gaps = judge_gaps(history, {address for address, each in found.items() if each.verdict.needs_replace})
-    for each in map(judge.in_gap, gaps.firings):
+    gaps = closed_by(audit, gaps, history) if audit else gaps
+    for each in (judge.in_gap(firing, audit) for firing in gaps.firings):
         known = found.get(each.address)
         if known is None or _ORDER[each.verdict] < _ORDER[known.verdict]:
             found[each.address] = each

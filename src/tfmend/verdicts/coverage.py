@@ -8,11 +8,11 @@ from tfmend.evidence.plan.model import Coverage
 from tfmend.evidence.remarks import About, Remark
 
 
-def unchecked(evidence: Evidence) -> Iterator[Remark]:
+def unchecked(evidence: Evidence, is_audited: bool) -> Iterator[Remark]:
     """Reasons why a lost replacement could be missing from the findings."""
     if evidence.state is None:
         yield Remark(About.NO_STATE)
-    if not (evidence.attempts or evidence.cleared or evidence.checkpoint):
+    if not (evidence.attempts or evidence.cleared or evidence.checkpoint or is_audited):
         yield Remark(About.NO_RUN)
     has_real_plan = any(plan.coverage is not Coverage.INFERRED for plan, _ in evidence.attempts)
     for attempt in (each for number, each in enumerate(evidence.attempts) if number not in evidence.settled):

@@ -7,11 +7,22 @@ from tfmend.address import Address
 from tfmend.diagnosis.model import Failure, Leftover
 from tfmend.evidence.config.model import Location
 from tfmend.evidence.remarks import Remark
+from tfmend.evidence.versions import Stamp
 from tfmend.triggers.cascade import Cascade
 from tfmend.verdicts.debts import Debt, Origin
+from tfmend.verdicts.gaps.audit import Audit
 from tfmend.verdicts.history import History
 from tfmend.verdicts.old_or_new import Status
 from tfmend.verdicts.rules import Ruling, Verdict
+
+
+class Dates(NamedTuple):
+    """Of a loss that an audit found."""
+
+    changed: Stamp
+    dependent: Stamp
+    is_creation: bool
+    """If not, the dependent is at least that old."""
 
 
 class Replacement(NamedTuple):
@@ -22,6 +33,7 @@ class Replacement(NamedTuple):
     status: Status
     triggers: tuple[Address, ...]
     location: Location | None = None
+    dates: Dates | None = None
 
     @property
     def verdict(self) -> Verdict:
@@ -44,6 +56,7 @@ class Findings:
     cascade: Cascade
     history: History | None
     """None without a state."""
+    audit: Audit | None = None
 
     def having(self, *verdicts: Verdict) -> list[Replacement]:
         return [each for each in self.replacements if each.ruling.verdict in verdicts]

@@ -8,7 +8,8 @@ from tfmend.evidence.config.model import Location
 from tfmend.evidence.plan.model import REMOVING, Action, Coverage
 from tfmend.triggers.firing import YES
 from tfmend.verdicts.debts import LEFT_OUT, Debt, Origin
-from tfmend.verdicts.findings import Replacement
+from tfmend.verdicts.findings import Dates, Replacement
+from tfmend.verdicts.gaps.audit import Audit
 from tfmend.verdicts.gaps.walk import Age, Firing
 from tfmend.verdicts.history import History
 from tfmend.verdicts.next_plan import NextPlan
@@ -40,13 +41,19 @@ class Replacements:
             if found and (found.verdict is Verdict.DONE or found.debt.attempt not in self._evidence.settled):
                 yield found
 
-    def in_gap(self, firing: Firing) -> Replacement:
-        address, since = firing.dependent, firing.span.older.source if firing.span.older else ""
+    def in_gap(self, firing: Firing, audit: Audit | None) -> Replacement:
+        address, since = firing.dependent, firing.after.name
         debt = Debt(address, len(self._history.attempts), Origin.GAP, (firing.trigger,), firing.chance is YES, since)
         is_tainted = self._history.state.objects[address].tainted
         status = Status.TAINTED if is_tainted else Status.OLD if firing.age is Age.OLDER else Status.UNSURE
         return Replacement(
-            address, rule_on(self._case(debt, status)), debt, status, debt.triggers, self._location(address)
+            address,
+            rule_on(self._case(debt, status)),
+            debt,
+            status,
+            debt.triggers,
+            self._location(address),
+            _dates(firing, audit),
         )
 
     def _location(self, address: Address) -> Location | None:
@@ -111,3 +118,10 @@ class Replacements:
         plan = self._evidence.next_plan
         change = plan.changes.get(self._history.address_now(address)) if plan else None
         return change.action if change and change.action is not Action.UNRECOGNISED else None
+
+
+def _dates(firing: Firing, audit: Audit | None) -> Dates | None:
+    if audit is None or audit.firings.get(firing.dependent) is not firing:
+        return None
+    born = audit.born.get(firing.dependent)
+    return Dates(firing.seen_in, born or audit.standing.get(firing.dependent, firing.after), born is not None)

@@ -1,6 +1,6 @@
 """An incident: its evidence, its findings, and the place where a recovery runs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,10 +17,12 @@ from tfmend.recovery.choices import Choices
 from tfmend.recovery.place import Place
 from tfmend.recovery.planner import recover
 from tfmend.report.model import Report
-from tfmend.report.progress import Stage
+from tfmend.report.progress import Stage, Watcher
+from tfmend.sources.accepted import with_accepted
 from tfmend.sources.chain import chain_to
 from tfmend.sources.config import folder_config, has_config
 from tfmend.sources.folder import Folder
+from tfmend.sources.history.reading import newest_state
 from tfmend.sources.runs import Runs, Scope, gather
 from tfmend.sources.saved_plan import saved_plan
 from tfmend.sources.secrets import local_secrets
@@ -29,6 +31,7 @@ from tfmend.sources.states import NotPulledError, backup_of, found_state, live_s
 from tfmend.sources.store import Store
 from tfmend.verdicts.analyze import analyze
 from tfmend.verdicts.findings import Findings
+from tfmend.workflows.past import audited, history_source
 from tfmend.workflows.place import evidence_flags, opener, own_command, program, root_module
 
 
@@ -56,15 +59,15 @@ class Incident:
     def with_next_plan(self, plan: Plan) -> "Incident":
         check_next_plan(plan, self.evidence.state)
         evidence = replace(self.evidence, next_plan=plan)
-        return replace(self, evidence=evidence, findings=analyze(evidence))
+        return replace(self, evidence=evidence, findings=analyze(evidence, self.findings.audit))
 
 
-def _unwatched(_stage: Stage) -> None:
+def _unwatched(_stage: Stage | float) -> None:
     pass
 
 
 def load(
-    flags: Selection, scope: Scope = Scope.USUAL, new_plan: Plan | None = None, at: Callable[[Stage], None] = _unwatched
+    flags: Selection, scope: Scope = Scope.USUAL, new_plan: Plan | None = None, at: Watcher = _unwatched
 ) -> Incident:
     """`new_plan` is one that is being verified: never evidence, but its prior state serves when there is no other."""
     not_evidence = [name for name in (flags.next_plan, flags.state, new_plan and new_plan.source) if name]
@@ -73,9 +76,12 @@ def load(
     runs = gather(flags, folder, home, scope, opener(flags))
     at(Stage.STATE)
     state, notes = _state(flags, scope, folder, home, runs)
+    past = history_source(flags.history, home, runs.workspace) if flags.history else None
+    if past and state is None:
+        state, notes = newest_state(past), []
     evidence = _evidence(flags, runs, state or (new_plan.prior() if new_plan else None), (folder, home), at)
-    if not (evidence.attempts or evidence.cleared or evidence.checkpoint or flags.names_a_run):
-        step = "Name the saved plan with --plan, and the apply's output with --log."
+    if not (evidence.attempts or evidence.cleared or evidence.checkpoint or flags.names_a_run or past):
+        step = "Name the saved plan with --plan and the apply's output with --log, or run `tfmend audit`."
         raise NoEvidenceError(str(folder.path), "no saved plan or apply log is there", step)
     recorded = evidence.last_plan.workspace if evidence.last_plan else None
     place = Place(
@@ -86,9 +92,11 @@ def load(
         tfmend=own_command(),
         evidence_flags=evidence_flags(flags, home.path),
     )
+    audit = audited(evidence, past, flags, home.path, at) if past else None
     at(Stage.ANALYSIS)
     evidence = replace(evidence, notes=(*evidence.notes, *notes))
-    findings, sources, ledger = analyze(evidence), _sources(evidence, runs), runs.store.ledger_of(evidence.state)
+    findings, ledger = analyze(evidence, audit), runs.store.ledger_of(evidence.state)
+    sources = _sources(evidence, runs) | {"history": [past.name] if past else []}
     if (evidence.is_settled or not evidence.attempts) and (failures := ledger.failures()):
         findings = replace(
             findings, failures=tuple(each._replace(superseded=not evidence.cleared) for each in failures)
@@ -115,7 +123,7 @@ def _state(
 
 
 def _evidence(
-    flags: Selection, runs: Runs, state: State | None, folders: tuple[Folder, Folder], at: Callable[[Stage], None]
+    flags: Selection, runs: Runs, state: State | None, folders: tuple[Folder, Folder], at: Watcher
 ) -> Evidence:
     folder, home = folders
     near = [*([Path(flags.state).parent] if flags.state else []), folder.path, home.path]
@@ -142,7 +150,7 @@ def _evidence(
         found_logs=frozenset(() if runs.are_named else (log.name for log in runs.logs)),
         old_logs=runs.old_logs(),
         next_plan=next_plan,
-        receipts=ledger.receipts(),
+        receipts=with_accepted(ledger.receipts(), home.path, state),
         engine=engine,
         notes=tuple(chain.notes),
         local_secrets=local_secrets(flags.config or home.path, config) if has_failed else (),
@@ -178,7 +186,7 @@ def _sources(evidence: Evidence, runs: Runs) -> dict[str, list[str]]:
         "config": [evidence.config.source] if evidence.config else [],
         "next_plan": [evidence.next_plan.source] if evidence.next_plan else [],
         "receipts": [str(runs.store.ledger_of(evidence.state).path)]
-        if evidence.receipts or evidence.cleared or evidence.checkpoint
+        if evidence.receipt_key or evidence.cleared or runs.store.ledger_of(evidence.state).receipts()
         else [],
     }
     return {role: list(dict.fromkeys(names)) for role, names in found.items()}

@@ -10,7 +10,7 @@ from tfmend.evidence.engines import TERRAFORM, TERRAGRUNT, TOFU, EngineVersion
 from tfmend.sources.config import has_config
 from tfmend.sources.files import is_stream
 from tfmend.sources.folder import Folder
-from tfmend.sources.selection import Selection
+from tfmend.sources.selection import BACKEND, Selection
 
 
 def root_module(flags: Selection) -> Path:
@@ -49,6 +49,10 @@ def evidence_flags(flags: Selection, home: Path) -> tuple[str, ...]:
         words.insert(0, os.path.relpath(folder, home))
     if flags.config:
         words += ["--config", os.path.relpath(flags.config, home)]
+    if flags.history:  # a folder that is called backend needs its dot
+        words += ["--history", BACKEND if flags.history == BACKEND else f"./{os.path.relpath(flags.history, home)}"]
+    if flags.since:
+        words += ["--since", flags.since.astimezone().isoformat(timespec="seconds")]
     if flags.unit:
         words += ["--unit", flags.unit]
     if flags.engine:

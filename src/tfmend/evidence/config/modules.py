@@ -31,7 +31,7 @@ class Module:
     """One folder's blocks, shared by every call of that module."""
 
     def __init__(self, folder: str, files: Mapping[str, bytes]) -> None:
-        self.problem = ""
+        self.folder, self.problem = folder, ""
         self.blocks: dict[tuple[str, ...], list[tuple[str, Block]]] = {}  # the block itself, then its overrides
         for name in sorted(files, key=lambda name: (_is_override(name), name)):
             file = posixpath.normpath(posixpath.join(folder, name))

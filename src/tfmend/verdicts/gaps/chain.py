@@ -12,6 +12,8 @@ from tfmend.evidence.remarks import About, Remark
 from tfmend.evidence.state import State
 from tfmend.triggers.graph import TriggerGraph
 from tfmend.verdicts.gaps.continuity import is_as_left, last_jump
+from tfmend.verdicts.gaps.firings import Present
+from tfmend.verdicts.gaps.snapshots import Snapshot
 from tfmend.verdicts.gaps.spans import Span
 from tfmend.verdicts.gaps.walk import Age, Firing, Walk
 from tfmend.verdicts.history import History
@@ -43,15 +45,15 @@ def _walk(history: History, config: Config, known_lost: Collection[Address]) -> 
     state, evidence = history.state, history.evidence
     graph = history.graph if config is evidence.config else TriggerGraph(state.objects, config, {}, state)
     ruled = (each for each, triggers in graph.listed.items() if not any(trigger.guessed for trigger in triggers))
-    dependents = (each for each in ruled if each in state.objects and each not in known_lost)
-    return Walk(graph, config, evidence.engine, dependents, history.receipts)
+    dependents = {each for each in ruled if each in state.objects and each not in known_lost}
+    return Walk(Present(Snapshot(state), graph, config, evidence.engine), dependents, history.receipts)
 
 
 def _out_of_order(firings: Iterable[Firing]) -> list[Remark]:
     by_start: dict[str, list[Address]] = {}
     for each in firings:
         if each.age is Age.ORDER_NOT_KNOWN:
-            by_start.setdefault(_start_of(each.span), []).append(each.dependent)
+            by_start.setdefault(each.after.name, []).append(each.dependent)
     return [Remark(About.ORDER_NOT_KNOWN, source, tuple(found)) for source, found in by_start.items()]
 
 

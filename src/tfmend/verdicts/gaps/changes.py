@@ -128,7 +128,9 @@ def _replaced(old: Sighting | None, new: Sighting, sameness: Sameness, steps: Se
             is_deposed and not any(each.may_depose for each in creating)
         )
         return YES if is_other else NO
-    return YES if sameness is Sameness.OTHER or (is_deposed and sameness is Sameness.UNSURE) else NO
+    if sameness is not Sameness.UNSURE:
+        return YES if sameness is Sameness.OTHER else NO
+    return YES if is_deposed else MAYBE if old and old.item.tainted and not new.item.tainted else NO
 
 
 def _fires(name: str, new: Sighting, block: ResourceBlock | None, was_set: Collection[str]) -> Chance:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 from tfmend.address import Address
 from tfmend.evidence.config.model import ResourceBlock
@@ -17,20 +18,23 @@ from tfmend.verdicts.gaps.snapshots import Sighting, Snapshot
 from tfmend.verdicts.gaps.spans import Span
 
 
+class Present(NamedTuple):
+    snapshot: Snapshot
+    graph: TriggerGraph
+    config: Config
+    engine: EngineVersion
+
+
 class Firings:
     """Instances go by the address that they have today. `places` has the ones that they had at the span's end."""
 
     def __init__(
-        self,
-        span: Span,
-        ends: tuple[Snapshot, Snapshot],
-        places: Mapping[Address, Address],
-        graph: TriggerGraph,
-        config: Config,
-        engine: EngineVersion,
+        self, span: Span, ends: tuple[Snapshot, Snapshot], places: Mapping[Address, Address], present: Present
     ) -> None:
         self._span, (self._older, self._newer), self._places = span, ends, places
-        self._graph, self._config, self._engine = graph, config, engine
+        self._now, self._graph, self._config, self._engine = present
+        self.due: set[Address] = set()
+        """Instances that were due for a replacement that would leave no trace."""
         self._pairs: dict[Address, tuple[Sighting | None, Sighting | None, Sameness]] = {}
         self._changes: dict[Address, Changed] = {}
         self._fired: dict[Trigger, tuple[Chance, Address]] = {}
@@ -51,29 +55,51 @@ class Firings:
 
     def is_untouched(self, address: Address) -> bool:
         """Byte for byte, which most objects are, and which spares decoding them."""
-        place = self._places.get(address, address)
-        old, new = self._older.state.objects.get(place), self._newer.state.objects.get(place)
-        return old is not None and new is not None and old.raw_attributes == new.raw_attributes
+        return self._places.get(address, address) not in self._differing
+
+    def touched(self, addresses: set[Address]) -> set[Address]:
+        moved = {address for address, place in self._places.items() if place in self._differing}
+        return (self._differing & addresses).difference(self._places) | moved
+
+    def is_new(self, address: Address) -> bool:
+        _, _, sameness = self.pair(address)
+        return sameness is Sameness.OTHER or (sameness is Sameness.UNSURE and self._changed(address).replaced is YES)
+
+    @cached_property
+    def _differing(self) -> set[Address]:
+        older, newer = self._older.state, self._newer.state
+        was = older.objects.get
+        found = {
+            address
+            for address, new in newer.objects.items()
+            if (old := was(address)) is None or old.raw_attributes != new.raw_attributes or old.tainted != new.tainted
+        }
+        return found | older.deposed.keys() | newer.deposed.keys() | (older.objects.keys() - newer.objects.keys())
 
     def of(self, trigger: Trigger) -> tuple[Chance, Address]:
         """And by which instance."""
         if trigger not in self._fired:
             members = self._graph.members.get(trigger) or [trigger.target] * (not trigger.dotted)
-            chances = ((self._fires(member, trigger.path), member) for member in members)
+            chances = ((self._fires(member, trigger), member) for member in members)
             self._fired[trigger] = max(chances, key=lambda pair: pair[0], default=(NO, trigger.target))
         return self._fired[trigger]
 
-    def _fires(self, member: Address, path: AttributePath) -> Chance:
+    def _fires(self, member: Address, trigger: Trigger) -> Chance:
+        path = trigger.path
+        unseen = MAYBE if member in self.due and path in ((), ("id",)) else NO
         if self.is_untouched(member) and not self._span.attempts:
-            return NO
+            return unseen
         old, new, _ = self.pair(member)
         if new is None or (old is None and not self._is_made_by_a_run(member)):
-            return self._came_or_went(member, old, new)
+            return self._went(member, old, trigger) if old else self._came(member, new)
+        return max(unseen, self._change_fires(member, path, old, new))
+
+    def _change_fires(self, member: Address, path: AttributePath, old: Sighting | None, new: Sighting) -> Chance:
         changed = self._changed(member)
         hidden = MAYBE if changed.may_hide_more and any(map(self._block_changed, new.item.dependencies)) else NO
         if not path:
             return max(changed.at_all, hidden)
-        block = self._config.block(member)
+        block = self._block(member, new)
         if path == ("id",):  # a replacement fires this even when the id comes out the same
             return max(changed.replaced, NO if made_up(new, block) else min(changed.at_all, MAYBE))
         return max(self._attribute_fires(path, changed, (old, new), block), hidden)
@@ -95,14 +121,27 @@ class Firings:
             differs = min(differs, MAYBE if self._steps(new.address) else NO)
         return min(changed.at_all, differs)
 
-    def _came_or_went(self, member: Address, old: Sighting | None, new: Sighting | None) -> Chance:
-        if old and self._steps(member):
+    def _went(self, member: Address, old: Sighting, trigger: Trigger) -> Chance:
+        """Half of a replacement, unless its resource has only shrunk."""
+        if self._steps(member):
             return NO
-        if old:  # half of a replacement, unless its resource has only shrunk
-            return MAYBE if member.key is None else NO
-        if new:  # it may be another under a new name
-            return max(create_fires(self._engine), MAYBE if member.type in self._vanished_types else NO)
-        return NO
+        is_named, back = member == trigger.target, self._now.at(member)
+        if back is None:
+            return MAYBE if is_named else NO
+        if earlier_self(back, self._older, self._config.block(member))[1] is Sameness.SAME:
+            return NO  # as after `state rm` and an import
+        if trigger.path in ((), ("id",)):
+            return YES if is_named else MAYBE
+        name = str(trigger.path[0])
+        return NO if self._older.holds(old, name, back.values.get(name)) else MAYBE
+
+    def _came(self, member: Address, new: Sighting | None) -> Chance:
+        """It may be another under a new name."""
+        return max(create_fires(self._engine), MAYBE if member.type in self._vanished_types else NO) if new else NO
+
+    def _block(self, member: Address, new: Sighting) -> ResourceBlock | None:
+        revision = self._span.newer.revision
+        return (revision and revision.blocks.block(new.address)) or self._config.block(member)
 
     def _steps(self, member: Address) -> list[Step]:
         places = {each.address for each in self.pair(member)[:2] if each} or {self._places.get(member, member)}
@@ -118,7 +157,7 @@ class Firings:
             if new and (old or self._is_made_by_a_run(member)):
                 steps = self._steps(member)
                 then = self._span.config.block((old or new).address) if self._span.config else None
-                block = self._config.block(member) or then
+                block = self._block(member, new) or then
                 self._changes[member] = changes_of(
                     old, new, sameness, self._older, steps, block, then.arguments if then else ()
                 )

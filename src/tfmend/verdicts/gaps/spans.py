@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from tfmend.evidence.bundle import Attempt, Evidence
 from tfmend.evidence.checkpoint import Checkpoint
-from tfmend.evidence.config.modules import Config
 from tfmend.evidence.log.model import Verb
 from tfmend.evidence.ordering import time_of
 from tfmend.evidence.plan.model import Plan
 from tfmend.evidence.state import State
+from tfmend.evidence.versions import Blocks, Revision, Stamp
 from tfmend.verdicts.gaps.continuity import shows_run
 from tfmend.verdicts.gaps.snapshots import Snapshot
 
@@ -25,6 +25,12 @@ class Known:
     serial: int | None
     origin: State | Plan | Checkpoint
     key: str = ""
+    written: float | None = None
+    revision: Revision | None = None
+
+    @property
+    def stamp(self) -> Stamp:
+        return Stamp(self.source, self.serial, self.written, self.revision.commit if self.revision else "")
 
     @cached_property
     def snapshot(self) -> Snapshot:
@@ -43,7 +49,7 @@ class Span(NamedTuple):
     """At most one apply lies between the two states."""
     is_watched: bool = False
     """Nothing but tfmend, or nothing at all, wrote the state in it."""
-    config: Config | None = None
+    config: Blocks | None = None
     """At its start, if known."""
     outlasts_tfmend: bool = False
     """It goes on past tfmend's own last write."""
@@ -101,12 +107,16 @@ def _cut(row: Sequence[Known | Attempt], evidence: Evidence) -> Iterator[Span]:
     for start, end in pairwise([-1, *places] if places[0] else places):
         older, newer = row[start] if start >= 0 else None, row[end]
         assert not isinstance(older, Attempt) and isinstance(newer, Known)
-        attempts = [each for each in row[start + 1 : end] if isinstance(each, Attempt)]
-        config = older.origin.config if older and isinstance(older.origin, Plan) else None
-        one_command, watched = _is_one_command(older, newer, evidence), _is_watched(older, newer, evidence)
-        yield Span(
-            older, attempts, newer, one_command, watched, config, _outlasts_tfmend(older, attempts, newer, evidence)
-        )
+        yield span_between(older, [each for each in row[start + 1 : end] if isinstance(each, Attempt)], newer, evidence)
+
+
+def span_between(older: Known | None, attempts: Sequence[Attempt], newer: Known, evidence: Evidence) -> Span:
+    config: Blocks | None = older.revision.blocks if older and older.revision else None
+    if older and isinstance(older.origin, Plan):
+        config = older.origin.config
+    one_command, watched = _is_one_command(older, newer, evidence), _is_watched(older, newer, evidence)
+    outlasts = _outlasts_tfmend(older, attempts, newer, evidence)
+    return Span(older, attempts, newer, one_command, watched, config, outlasts)
 
 
 def _is_one_command(older: Known | None, newer: Known, evidence: Evidence) -> bool:

@@ -1,21 +1,24 @@
 """Following each dependent back from the present, span by span, until its creation is reached."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from enum import Enum, auto
+from itertools import chain
 from typing import NamedTuple
 
 from tfmend.address import Address
 from tfmend.evidence.bundle import Attempt, Receipt, Settlement
-from tfmend.evidence.config.modules import Config
-from tfmend.evidence.engines import EngineVersion
 from tfmend.evidence.identity import Sameness
 from tfmend.evidence.plan.model import CREATING
-from tfmend.triggers.firing import MAYBE, NO, YES, Chance
-from tfmend.triggers.graph import TriggerGraph
+from tfmend.evidence.versions import Stamp
+from tfmend.triggers.firing import NO, YES, Chance
+from tfmend.triggers.graph import Trigger
 from tfmend.verdicts.gaps.changes import Step, made_up, steps_on
-from tfmend.verdicts.gaps.firings import Firings
+from tfmend.verdicts.gaps.firings import Firings, Present
+from tfmend.verdicts.gaps.rule_then import rule_existed
 from tfmend.verdicts.gaps.snapshots import Sighting, Snapshot
 from tfmend.verdicts.gaps.spans import Span
+
+_PAYMENTS = (Settlement.REPLACED, Settlement.FORGIVEN)
 
 
 class Age(Enum):
@@ -31,32 +34,32 @@ class Firing(NamedTuple):
     trigger: Address
     chance: Chance
     age: Age
-    span: Span
+    after: Stamp
+    seen_in: Stamp
 
 
 class Walk:
     """Give it the spans newest first. Instances go by the address that they have today."""
 
-    def __init__(
-        self,
-        graph: TriggerGraph,
-        config: Config,
-        engine: EngineVersion,
-        dependents: Iterable[Address],
-        receipts: Mapping[Address, Receipt],
-    ) -> None:
-        self._graph, self._config, self._engine, self._receipts = graph, config, engine, receipts
+    def __init__(self, present: Present, dependents: Collection[Address], receipts: Mapping[Address, Receipt]) -> None:
+        self._present, self._graph, self._receipts = present, present.graph, receipts
         self._places: dict[Address, Address] = {}
-        self.open = dict.fromkeys(dependents)
-        """Dependents that existed already at the point that the walk has reached."""
+        self._watched = {each: members or [each.target] for each, members in self._graph.members.items()}
+        self._followed = {*dependents, *chain.from_iterable(self._watched.values())}
+        self.open = dict.fromkeys(
+            each for each in self._graph.in_order if each in dependents and isinstance(each, Address)
+        )
+        """Dependents that existed already at the point that the walk has reached, each after its triggers."""
         self.found: dict[Address, Firing] = {}
+        self.born: dict[Address, Stamp] = {}
 
-    def close_paid_since(self, serial: int | None) -> None:
+    def close_paid_since(self, serial: int | None, settlements: Collection[Settlement] = _PAYMENTS) -> None:
         """Those that tfmend replaced, or was told to forgive, in a state from that serial on."""
+        today = {place: address for address, place in self._places.items()} if self._receipts else {}
         for address, receipt in self._receipts.items():
             is_later = serial is None or receipt.serial is None or receipt.serial >= serial
-            if is_later and receipt.settlement is not Settlement.TAINTED:
-                self.open.pop(address, None)
+            if is_later and receipt.settlement in settlements:
+                self.open.pop(today.get(address, address), None)
 
     def close_created_in(self, attempts: Sequence[Attempt]) -> None:
         for address in list(self.open):
@@ -67,15 +70,22 @@ class Walk:
         return any(each.finished and each.change.action in CREATING for each in self._steps(address, attempts))
 
     def through(self, span: Span, older: Snapshot, newer: Snapshot) -> None:
+        assert span.older
         self.close_paid_since(span.newer.serial)
-        firings = Firings(span, (older, newer), self._places, self._graph, self._config, self._engine)
-        for address in list(self.open):
-            if not span.has_no_gap:
-                self._judge(address, span, firings)
-            if self._is_born_in(address, span, firings):
+        firings = Firings(span, (older, newer), self._places, self._present)
+        # With no run to account for, only what differs between the two states needs a look.
+        touched = self._followed if span.attempts else firings.touched(self._followed)
+        stirred = {each for each, members in self._watched.items() if not touched.isdisjoint(members)}
+        for address in list(self.open) if touched else ():
+            is_stirred = not span.has_no_gap and not stirred.isdisjoint(self._graph.listed[address])
+            if is_stirred and self._judge(address, span.older.stamp, span, firings) is Age.NO_TRACE:
+                firings.due.add(address)
+                stirred.update(each for each in self._graph.edges[address] if isinstance(each, Trigger))
+            if address in touched and self._is_born_in(address, span, firings):
                 del self.open[address]
+                self.born[address] = span.newer.stamp
         if older.key is None:
-            self._follow_moves(firings)
+            self._follow_moves(touched, firings)
 
     def _steps(self, address: Address, attempts: Sequence[Attempt]) -> list[Step]:
         return steps_on({address, self._places.get(address, address)}, attempts)
@@ -83,51 +93,35 @@ class Walk:
     def _is_born_in(self, address: Address, span: Span, firings: Firings) -> bool:
         if self._was_created(address, span.attempts):
             return True
-        return not firings.is_untouched(address) and firings.pair(address)[2] is Sameness.OTHER
+        return not firings.is_untouched(address) and firings.is_new(address)
 
-    def _judge(self, address: Address, span: Span, firings: Firings) -> None:
+    def _judge(self, address: Address, after: Stamp, span: Span, firings: Firings) -> Age | None:
         chance, member = NO, address
         for trigger in self._graph.listed[address]:
             fired, by = firings.of(trigger)
-            if fired > chance and (fired := min(fired, _rule_existed(address, by, span, firings))) > chance:
+            if fired > chance and (fired := min(fired, rule_existed(address, trigger, by, span, firings))) > chance:
                 chance, member = fired, by
-        _, new, sameness = firings.pair(address) if chance else (None, None, Sameness.OTHER)
-        age, known = self._age(address, new, sameness, span) if new else None, self.found.get(address)
+        new = firings.pair(address)[1] if chance else None
+        age, known = self._age(address, new, span, firings) if new else None, self.found.get(address)
         if age and (known is None or (known.chance is not YES and chance is YES and age is Age.OLDER)):
-            self.found[address] = Firing(address, member, chance, age, span)
+            self.found[address] = Firing(address, member, chance, age, after, span.newer.stamp)
+        return age
 
-    def _age(self, address: Address, new: Sighting, sameness: Sameness, span: Span) -> Age | None:
+    def _age(self, address: Address, new: Sighting, span: Span, firings: Firings) -> Age | None:
         """None when it is newer than the change."""
-        if sameness is Sameness.SAME:
+        if firings.pair(address)[2] is Sameness.SAME:
             return Age.OLDER
         made = [each.made_id for each in self._steps(address, span.attempts)]
-        is_runs_own = bool(made) and made[-1] == new.item.id and made_up(new, self._config.block(address)) == ("id",)
+        block = self._present.config.block(address)
+        is_runs_own = bool(made) and made[-1] == new.item.id and made_up(new, block) == ("id",)
         if is_runs_own and len(span.attempts) == 1 and span.attempts[0].plan.contents:
             return Age.OLDER  # the gap can only lie after the run that made it
-        if sameness is Sameness.UNSURE:
+        if not firings.is_new(address):
             return Age.NO_TRACE
         return None if span.is_one_command else Age.ORDER_NOT_KNOWN
 
-    def _follow_moves(self, firings: Firings) -> None:
-        watched = {
-            member
-            for address in self.open
-            for each in self._graph.listed[address]
-            for member in self._graph.members[each]
-        }
-        for address in (*self.open, *watched):
-            if not firings.is_untouched(address) and (old := firings.pair(address)[0]):
+    def _follow_moves(self, touched: Iterable[Address], firings: Firings) -> None:
+        pairs = {each: firings.pair(each) for each in touched if not firings.is_untouched(each)}
+        for address, (old, _, _) in pairs.items():
+            if old and old.address != self._places.get(address, address):
                 self._places[address] = old.address
-
-
-def _rule_existed(address: Address, member: Address, span: Span, firings: Firings) -> Chance:
-    """A rule is a dependency too, so a state that lacks the dependency was written without the rule."""
-    old, new, _ = firings.pair(address)
-    names = {each.address.block for each in firings.pair(member)[:2] if each} | {member.block}
-    at_start = old is None or not names.isdisjoint(old.item.dependencies)
-    if span.config and old and (block := span.config.block(old.address)):
-        module = old.address.module
-        at_start = any(Address(module, each.type, each.name).block in names for each in block.triggers)
-    if at_start and old:
-        return YES
-    return NO if new is None or names.isdisjoint(new.item.dependencies) else YES if at_start else MAYBE

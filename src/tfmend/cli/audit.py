@@ -1,0 +1,41 @@
+"""tfmend audit"""
+
+from typing import Annotated
+
+import typer
+
+from tfmend.cli import options
+from tfmend.cli.output import tell
+from tfmend.report.formats import ReportFormat
+from tfmend.report.progress import progress
+from tfmend.sources.selection import Selection
+
+
+@options.with_evidence
+def audit(
+    selection: Selection,
+    output: Annotated[ReportFormat, typer.Option("--format", help="How to print the report.")] = ReportFormat.TEXT,
+    accept: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ADDRESS", help="Record that this loss is harmless, until its trigger changes again."),
+    ] = None,
+) -> None:
+    """Find old losses in the state's past versions, with no plan and no log.
+
+    It reads the backend's history, unless --history names a folder. Exits 3 if a replacement is lost or unknown, and 1
+    if it could not check.
+
+    Example: tfmend audit --since 2025-01-01
+    """
+    from tfmend.cli.reports import print_report
+    from tfmend.report.past import accepted
+    from tfmend.workflows.audit import accept_losses, audit_root, exit_code
+
+    if addresses := options.addresses(accept):
+        with progress() as at:
+            path = accept_losses(selection, addresses, at)
+        tell(accepted(addresses, path))
+    with progress() as at:
+        report = audit_root(selection, at)
+    print_report(report, output)
+    raise typer.Exit(exit_code(report))

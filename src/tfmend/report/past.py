@@ -1,0 +1,64 @@
+"""The words and the JSON for what an audit found."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from tfmend.address import Address
+from tfmend.evidence.versions import Stamp
+from tfmend.report.lines import Line, prose
+from tfmend.text import plural, some_of
+from tfmend.verdicts.findings import Dates
+from tfmend.verdicts.gaps.audit import Audit
+
+
+def when_changed(dates: Dates, is_sure: bool) -> str:
+    changed = dates.changed
+    commit = f", after commit {changed.commit[:8]}" if changed.commit else ""
+    return f"Its trigger {'changed' if is_sure else 'may have fired'} in {_version(changed)}{commit}"
+
+
+def how_old(dates: Dates) -> str:
+    """Of an object that is known to be the same one."""
+    since = _time(dates.dependent) or dates.dependent.name
+    return f"This object dates from {since}{'' if dates.is_creation else ' or earlier'}"
+
+
+def reach(audit: Audit) -> str:
+    if audit.oldest is None:
+        return "No instance has a replace_triggered_by, so no version was read."
+    read = f"The audit read {plural(audit.versions, 'version')}, back to {_version(audit.oldest)}."
+    return read + f" It cannot see an earlier loss of {some_of(sorted(audit.older, key=Address.sort_key))}." * bool(
+        audit.older
+    )
+
+
+def accepted(addresses: Sequence[Address], path: Path) -> list[Line]:
+    return [prose(f"Accepted in {path}: {some_of(addresses)}. Commit that file to share it.")]
+
+
+def dates_json(dates: Dates | None) -> dict[str, Any] | None:
+    if dates is None:
+        return None
+    return {"changed": _json(dates.changed), "dependent": _json(dates.dependent), "is_creation": dates.is_creation}
+
+
+def audit_json(audit: Audit | None) -> dict[str, Any] | None:
+    if audit is None:
+        return None
+    return {"versions": audit.versions, "oldest": audit.oldest and _json(audit.oldest), "whole": not audit.older}
+
+
+def _json(stamp: Stamp) -> dict[str, Any]:
+    written = None if stamp.written is None else datetime.fromtimestamp(int(stamp.written), UTC)
+    return {"version": stamp.name, "serial": stamp.serial, "written": written, "commit": stamp.commit or None}
+
+
+def _version(stamp: Stamp) -> str:
+    facts = ", ".join(filter(None, ("" if stamp.serial is None else f"serial {stamp.serial}", _time(stamp))))
+    return f"{stamp.name} ({facts})" if facts else stamp.name
+
+
+def _time(stamp: Stamp) -> str:
+    return "" if stamp.written is None else f"{datetime.fromtimestamp(stamp.written, UTC):%Y-%m-%d %H:%M} UTC"

@@ -1,0 +1,127 @@
+"""What the state's past versions show: triggers that changed while their dependents stayed."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from tfmend.address import Address
+from tfmend.evidence.bundle import Evidence, Settlement
+from tfmend.evidence.config.modules import Config
+from tfmend.evidence.remarks import About, Remark
+from tfmend.evidence.state import State
+from tfmend.evidence.versions import PastState, Stamp
+from tfmend.triggers.firing import MAYBE, YES
+from tfmend.triggers.graph import TriggerGraph
+from tfmend.verdicts.gaps.firings import Present
+from tfmend.verdicts.gaps.snapshots import Snapshot
+from tfmend.verdicts.gaps.spans import Known, span_between
+from tfmend.verdicts.gaps.walk import Age, Firing, Walk
+from tfmend.verdicts.receipts import receipts_in_force
+
+
+class Audit(NamedTuple):
+    source: str
+    firings: Mapping[Address, Firing] = {}
+    born: Mapping[Address, Stamp] = {}
+    standing: Mapping[Address, Stamp] = {}
+    """Dependents whose creation was not reached, with the oldest version that holds them."""
+    older: frozenset[Address] = frozenset()
+    """Those of them that have a past before that version."""
+    versions: int = 0
+    oldest: Stamp | None = None
+    unchecked: Sequence[Remark] = ()
+    notes: Sequence[Remark] = ()
+
+
+def audit(evidence: Evidence, config: Config, source: str, past: Iterable[PastState], since: float | None) -> Audit:
+    """`past` is newest first. Only two versions are held at a time, and none is read once no dependent is left."""
+    state = evidence.state
+    assert state
+    graph = TriggerGraph(state.objects, config, {}, state)
+    present = Present(Snapshot(state), graph, config, evidence.engine)
+    walk = Walk(present, graph.listed, receipts_in_force(evidence, state, {}))
+    line = _Ancestors(state, source, since)
+    for newer, older in pairwise(line.through(past) if walk.open else ()):
+        # A replacement's receipt has the serial that its run began with.
+        walk.close_paid_since(older.serial, [Settlement.REPLACED])
+        walk.through(span_between(older, (), newer, evidence), older.snapshot, newer.snapshot)
+        line.doubt_what_was_undone(walk.found, older)
+        if not walk.open:
+            break
+    unchecked = [*line.unreadable, *_blind_spots(config, state), *_out_of_order(walk.found.values(), source)]
+    is_whole = not walk.open or (line.oldest.serial or 0) <= 1
+    if not is_whole and line.count < 2 and not line.reached_since and not unchecked:
+        unchecked.append(Remark(About.NO_OLDER_VERSION, source))
+    older_ones = frozenset(() if is_whole else walk.open)
+    oldest = line.oldest if line.count else None
+    standing = dict.fromkeys(walk.open, line.oldest)
+    return Audit(source, walk.found, walk.born, standing, older_ones, line.count, oldest, unchecked, line.notes)
+
+
+class _Ancestors:
+    """The versions that the present state descends from."""
+
+    def __init__(self, present: State, source: str, since: float | None) -> None:
+        self._present, self._source, self._since = present, source, since
+        self._seen: dict[int, int] = {}
+        self.oldest = Stamp(present.source, present.serial)
+        self.count, self.reached_since = 0, False
+        self.unreadable: list[Remark] = []
+        self.notes: list[Remark] = []
+
+    def through(self, past: Iterable[PastState]) -> Iterator[Known]:
+        """The present one first."""
+        newer, is_given = Known(self._present.source, self._present.serial, self._present), False
+        for name, written, state, revision, problem in past:
+            if state is None:
+                self.unreadable.append(Remark(About.VERSION_UNREADABLE, problem))
+            elif self._present.lineage not in ("", state.lineage):
+                self.notes.append(Remark(About.NEW_LINEAGE, name))
+                break
+            elif newer.serial is None or (state.serial or 0) < newer.serial:
+                yield from () if is_given else [self._taken(newer)]
+                if self._is_before_since(newer):
+                    return
+                newer, is_given = Known(name, state.serial, state, written=written, revision=revision), True
+                yield self._taken(newer)
+            elif state.serial != newer.serial or not _is_copy(state, newer.snapshot.state):
+                self.notes[:] = self.notes or [Remark(About.ROLLED_BACK, newer.source)]
+            elif not is_given:
+                newer = Known(name, state.serial, self._present, written=written, revision=revision)
+        yield from () if is_given else [self._taken(newer)]
+
+    def _taken(self, known: Known) -> Known:
+        self.oldest, self.count = known.stamp, self.count + 1
+        if self.count == 1:
+            self._seen[_content(known.snapshot.state)] = known.serial or 0
+        return known
+
+    def _is_before_since(self, known: Known) -> bool:
+        self.reached_since = self._since is not None and known.written is not None and known.written < self._since
+        return self.reached_since
+
+    def doubt_what_was_undone(self, found: dict[Address, Firing], older: Known) -> None:
+        """Between two equal versions, either applies went there and back, or the later one was pushed."""
+        twin = self._seen.setdefault(_content(older.snapshot.state), older.serial or 0)
+        for each in [each for each in found.values() if each.chance is YES] if twin > (older.serial or 0) else ():
+            if (each.seen_in.serial or 0) <= twin:
+                found[each.dependent] = each._replace(chance=MAYBE)
+                self.notes.append(Remark(About.MAYBE_ROLLED_BACK, older.source))
+
+
+def _content(state: State) -> int:
+    return hash(b"".join([item.raw_attributes for item in state.objects.values()]))
+
+
+def _is_copy(one: State, other: State) -> bool:
+    return _content(one) == _content(other) or one.same_objects(other)
+
+
+def _blind_spots(config: Config, state: State) -> list[Remark]:
+    blind = tuple(filter(config.is_blind_to, state.objects)) if config.unread_modules or config.unreadable else ()
+    return [Remark(About.RULES_UNREAD, subjects=blind)] * bool(blind)
+
+
+def _out_of_order(firings: Iterable[Firing], source: str) -> list[Remark]:
+    found = tuple(each.dependent for each in firings if each.age is Age.ORDER_NOT_KNOWN)
+    return [Remark(About.VERSIONS_MISSING, source, found)] * bool(found)

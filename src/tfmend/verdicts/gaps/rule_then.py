@@ -1,0 +1,43 @@
+"""Whether a rule of today's configuration was there already in a span."""
+
+from tfmend.address import Address
+from tfmend.evidence.config.model import Index, Reference, ResourceBlock
+from tfmend.triggers.firing import MAYBE, NO, YES, Chance
+from tfmend.triggers.graph import Trigger
+from tfmend.verdicts.gaps.firings import Firings
+from tfmend.verdicts.gaps.spans import Span
+
+
+def rule_existed(address: Address, trigger: Trigger, member: Address, span: Span, firings: Firings) -> Chance:
+    """`member` is the instance of the trigger that changed."""
+    old, new, _ = firings.pair(address)
+    places = {each.address for each in firings.pair(member)[:2] if each} | {member}
+    names = {each.block for each in places}
+    # A rule is a dependency too, so a state that lacks the dependency was written without the rule.
+    at_start, at_end = (each is not None and not names.isdisjoint(each.item.dependencies) for each in (old, new))
+    by_state = YES if at_start or (at_end and old is None) else MAYBE if at_end else NO
+    revision = span.newer.revision
+    if revision and new and (block := revision.blocks.block(new.address)):
+        if listed := _lists(block, trigger, places):
+            return listed if by_state else MAYBE  # the apply may have run from an older commit
+        later = revision.following.block(new.address) or revision.following.block(address)
+        return min(by_state, MAYBE, _lists(later, trigger, places)) if later else NO
+    if span.config and old and (block := span.config.block(old.address)):
+        return _lists(block, trigger, places) or (MAYBE if at_end else NO)
+    return by_state
+
+
+def _lists(block: ResourceBlock, trigger: Trigger, places: set[Address]) -> Chance:
+    own = (each for each in block.triggers if any(_names(each, place) for place in places))
+    return max((_covers(each, trigger) for each in own), default=NO)
+
+
+def _names(reference: Reference, place: Address) -> bool:
+    is_its_key = reference.key in (None, Index.OWN_KEY, place.key)
+    return (reference.type, reference.name) == (place.type, place.name) and is_its_key
+
+
+def _covers(then: Reference, now: Trigger) -> Chance:
+    """Whether a change that fires today's reference fired that one."""
+    is_alike = all(one in (other, Index.OWN_KEY) for one, other in zip(then.path, now.path, strict=False))
+    return YES if is_alike and len(then.path) <= len(now.path) else MAYBE

@@ -1,0 +1,42 @@
+"""Opening the state's past versions, and auditing the evidence against them."""
+
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+from tfmend.errors import TfmendError
+from tfmend.evidence.bundle import Evidence
+from tfmend.evidence.state import State
+from tfmend.sources.folder import Folder
+from tfmend.sources.history.backends import backend_source
+from tfmend.sources.history.commits import Commits
+from tfmend.sources.history.files import FolderOfVersions, LocalBackup
+from tfmend.sources.history.reading import past_states
+from tfmend.sources.history.source import Source
+from tfmend.sources.selection import BACKEND, Selection
+from tfmend.verdicts.gaps.audit import Audit, audit
+
+
+def history_source(name: str, home: Folder, workspace: str) -> Source:
+    if name != BACKEND:
+        return FolderOfVersions(Path(name))
+    if source := backend_source(home.path, workspace):
+        return source
+    if (path := home.local_state(workspace)) is None:
+        step = "Run init there, or pass a folder of saved versions with --history."
+        raise TfmendError(str(home.path), "it has no initialised backend and no state file", step)
+    return LocalBackup(path)
+
+
+def audited(evidence: Evidence, source: Source, flags: Selection, home: Path, at: Callable[[float], None]) -> Audit:
+    """`at` is told what share of the serials has been read."""
+    config, present = evidence.config_now or evidence.config, evidence.state
+    if config is None:
+        raise TfmendError(str(home), "an audit needs the configuration", "Pass the root module's folder with --config.")
+
+    def on_read(state: State) -> None:
+        at(1 - (state.serial or 0) / max((present and present.serial) or 0, state.serial or 0, 1))
+
+    commits = Commits(flags.config or home, config, evidence.engine.name)
+    with closing(past_states(source, commits, on_read)) as past:
+        return audit(evidence, config, source.name, past, flags.since.timestamp() if flags.since else None)
