@@ -1,26 +1,57 @@
-"""tfmend apply"""
+"""tfmend apply and tfmend plan"""
 
+import io
 import os
-import shlex
+import signal
+import sys
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
-from typing import Annotated
+from typing import Annotated, Any, NamedTuple
 
 import typer
+from typer.core import TyperCommand
 
 from tfmend.cli import options
 from tfmend.cli.output import tell
-from tfmend.errors import TfmendError
-from tfmend.workflows.apply_arguments import EngineArguments, sort_arguments
+from tfmend.report.approval import Approval, unanswered
+
+_Forgiven = Annotated[
+    list[str] | None, typer.Option(metavar="ADDRESS", help="Drop this instance's debt for good. Repeatable.")
+]
+
+
+class StandIn(NamedTuple):
+    program: str
+    chdir: str | None
+
+
+class WithEngineArguments(TyperCommand):
+    """Takes out tfmend's own options, and leaves every other word exactly as it was given."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        takes_value = {name: not getattr(each, "is_flag", False) for each in self.params for name in each.opts}
+        own, others, remaining = [], [], iter(args)
+        for word in remaining:
+            name, equals, _ = word.partition("=")
+            if word in ("-h", "-help", "--help"):
+                own.append("--help")
+            elif name in takes_value and name.startswith("--"):
+                own.append(word)
+                if takes_value[name] and not equals and (value := next(remaining, None)) is not None:
+                    own.append(value)
+            else:
+                others.append(word)
+        ctx.meta["engine_arguments"] = others
+        return super().parse_args(ctx, own)
 
 
 def apply(
     context: typer.Context,
-    taint: Annotated[bool, typer.Option("--taint", help="After the run, write what is owed into the state.")] = False,
+    taint: Annotated[
+        bool, typer.Option("--taint", envvar="TFMEND_TAINT", help="After the run, write what is owed into the state.")
+    ] = False,
     include: options.Included = None,
-    forgive: Annotated[
-        list[str] | None, typer.Option(metavar="ADDRESS", help="Drop this instance's debt for good. Repeatable.")
-    ] = None,
+    forgive: _Forgiven = None,
     engine: options.EngineName = None,
 ) -> None:
     """Apply, so that no replacement can be lost. A drop-in for terraform apply and tofu apply.
@@ -32,28 +63,74 @@ def apply(
 
     Example: tfmend apply --taint tfplan
     """
-    from tfmend.workflows import apply as workflow
-
-    # The engine would give these to a plain apply's planning too, so they are sorted like the rest.
-    inherited = shlex.split(os.environ.pop("TF_CLI_ARGS_apply", ""))
-    arguments = sort_arguments([*inherited, *context.args])
-    if not arguments.values.keys().isdisjoint(("h", "help")):
-        typer.echo(context.get_help())
-        raise typer.Exit
-    request = workflow.Request(arguments, engine, options.addresses(include), options.addresses(forgive), taint)
-    raise typer.Exit(workflow.apply(request, tell, partial(_ask, arguments)))
+    _guard(context, "apply", engine, include, forgive, taint)
 
 
-def _ask(arguments: EngineArguments, workspace: str) -> bool:
-    if arguments.is_on("json") or ("input" in arguments.values and not arguments.is_on("input")):
-        problem = "it cannot ask for approval with -json or -input=false"
-        raise TfmendError("apply", problem, "Pass -auto-approve, or a saved plan.")
-    wish = "really want to destroy all resources" if arguments.is_on("destroy") else "want to perform these actions"
-    where = "" if workspace == "default" else f' in workspace "{workspace}"'
-    answer = ""
-    with suppress(EOFError, KeyboardInterrupt):
-        answer = input(
-            f"\nDo you {wish}{where}?\n  Only 'yes' will be accepted to approve.\n\n  Enter a value: "
-        ).strip()
-    print("" if answer == "yes" else "\nApply cancelled.")
-    return answer == "yes"
+def plan(context: typer.Context, include: options.Included = None, engine: options.EngineName = None) -> None:
+    """Plan, with the replacements that a failed `tfmend apply` left owing. A drop-in for terraform plan and tofu plan.
+
+    Takes the engine's own arguments, and exits with its code.
+
+    Example: tfmend plan -out=tfplan
+    """
+    _guard(context, "plan", engine, include, None, taint=False)
+
+
+def _guard(
+    context: typer.Context,
+    command: str,
+    program: str | None,
+    include: Sequence[str] | None,
+    forgive: Sequence[str] | None,
+    taint: bool,
+) -> None:
+    from tfmend.workflows.apply_arguments import Command, with_chdir_apart
+    from tfmend.workflows.debts import Request
+    from tfmend.workflows.guard import guard
+
+    words, stand_in = context.meta["engine_arguments"], context.find_object(StandIn)
+    if stand_in:
+        program, chdir = stand_in
+        # From the `tfmend apply` that started Terragrunt.
+        include = [*(include or ()), *os.environ.pop("TFMEND_INCLUDE", "").splitlines()]
+        forgive = [*(forgive or ()), *os.environ.pop("TFMEND_FORGIVE", "").splitlines()]
+    else:
+        chdir, words = with_chdir_apart(words)
+    addresses = options.addresses(include), options.addresses(forgive)
+    request = Request(Command(command), words, chdir, program, *addresses, taint)
+    sys.stdout, sys.stderr = _forgiving(1), _forgiving(2)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        raise typer.Exit(guard(request, tell, _ask, as_stand_in=stand_in is not None))
+    except KeyboardInterrupt:  # between the engine's runs
+        raise typer.Exit(1) from None
+
+
+class _Forgiving(io.FileIO):
+    """A closed pipe must neither stop the work nor change the exit code."""
+
+    def write(self, data: Any, /) -> int:
+        with suppress(OSError):
+            return super().write(data) or len(data)
+        return len(data)
+
+
+def _forgiving(descriptor: int) -> io.TextIOWrapper:
+    raw = io.BufferedWriter(_Forgiving(descriptor, "w", closefd=False))
+    return io.TextIOWrapper(raw, "utf-8", "backslashreplace", line_buffering=True)
+
+
+def _ask(approval: Approval) -> bool:
+    try:
+        print(approval.question(), end="", flush=True)
+        answer = sys.stdin.buffer.readline() if sys.stdin else b""
+    except KeyboardInterrupt:
+        print()
+        print(unanswered(was_interrupted=True), end="", file=sys.stderr)
+        return False
+    if not answer.endswith(b"\n"):
+        print(unanswered(was_interrupted=False), end="", file=sys.stderr)
+        return False
+    is_yes = answer.rstrip() == b"yes"
+    print("\n" if is_yes else f"\n{approval.declined()}", end="", flush=True)
+    return is_yes

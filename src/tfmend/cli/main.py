@@ -9,7 +9,7 @@ import typer
 
 from tfmend.cli.analyze import analyze
 from tfmend.cli.applied import applied
-from tfmend.cli.apply import apply
+from tfmend.cli.apply import StandIn, WithEngineArguments, apply, plan
 from tfmend.cli.ci import ci
 from tfmend.cli.commands import WithPlanArguments, commands
 from tfmend.cli.if_owed import if_owed
@@ -25,10 +25,8 @@ app.command()(analyze)
 app.command(cls=WithPlanArguments)(commands)
 app.command()(verify)
 app.command()(wizard)
-app.command(
-    context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
-    options_metavar="[OPTIONS] [ENGINE_ARGS]",
-)(apply)
+app.command(cls=WithEngineArguments, options_metavar="[OPTIONS] [ENGINE_ARGS]")(plan)
+app.command(cls=WithEngineArguments, options_metavar="[OPTIONS] [ENGINE_ARGS]")(apply)
 app.command()(applied)
 app.command(cls=WithPlanArguments)(if_owed)
 app.command()(ci)
@@ -57,12 +55,19 @@ def root(
 
 
 def main() -> None:
+    words = sys.argv[1:]
+    if len(words) > 1 and words[0].startswith("-chdir=") and words[1] in ("plan", "apply"):
+        words[:2] = words[1], words[0]
+    run(words)
+
+
+def run(words: list[str], stand_in: StandIn | None = None) -> None:
     gc.disable()  # the records are many and long-lived, and collecting them makes a large incident quadratic
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        app()
+        app(words, obj=stand_in)
     except UsageError as error:
         print(inert(f"tfmend: {error}"), file=sys.stderr)
         sys.exit(2)

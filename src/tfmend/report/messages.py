@@ -1,6 +1,8 @@
 """What tfmend says while it changes things."""
 
 from collections.abc import Iterator, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
 
 from tfmend.address import Address
 from tfmend.diagnosis.model import Kind, Leftover
@@ -13,6 +15,52 @@ from tfmend.text import plural, some_of
 MAX_SHOWN = 30
 
 _Error = tuple[str, str, str]  # where, what is wrong, and what to do next
+
+
+class Obstacle(Enum):
+    STRANGE_ARGUMENT = auto()
+    REMOTE_RUN = auto()
+    UNREADABLE_PLAN = auto()
+    TYPED_EPHEMERAL = auto()
+    READ_ONLY = auto()
+    NO_UNIT = auto()
+    UNKNOWN_BINARY = auto()
+
+
+class Unguarded(NamedTuple):
+    obstacle: Obstacle
+    subject: str = ""
+
+
+_OBSTACLES = {
+    Obstacle.STRANGE_ARGUMENT: ("tfmend cannot follow {}", "Correct that, or leave it out."),
+    Obstacle.REMOTE_RUN: (
+        "HCP Terraform may run it remotely",
+        "If the workspace executes locally, set TF_FORCE_LOCAL_BACKEND=1. If not, use `tfmend ci --taint`.",
+    ),
+    Obstacle.UNREADABLE_PLAN: ("tfmend cannot read the plan {}", "Check the file, or apply with no saved plan."),
+    Obstacle.TYPED_EPHEMERAL: (
+        "a saved plan does not keep an ephemeral value typed at a prompt",
+        "Give it with -var, -var-file or TF_VAR_.",
+    ),
+    Obstacle.READ_ONLY: ("tfmend cannot write in {}", "Make that folder writable."),
+    Obstacle.NO_UNIT: ("the unit of this Terragrunt cache was not found", "Set TG_WORKING_DIR to a folder above it."),
+    Obstacle.UNKNOWN_BINARY: (
+        "tfmend cannot take the place of Terragrunt's engine",
+        "Set TG_TF_PATH to tfmend-terraform or tfmend-tofu, and run Terragrunt itself.",
+    ),
+}
+
+
+def unguarded(why: Unguarded) -> Iterator[Line]:
+    reason, step = _OBSTACLES[why.obstacle]
+    yield aside(f"This run is not guarded: {reason.format(why.subject)}. {step}", "yellow")
+
+
+def cannot_guard(why: Unguarded, command: str, owed: int) -> _Error:
+    reason, step = _OBSTACLES[why.obstacle]
+    stake = f"with {plural(owed, 'replacement')} owed, " if owed else ""
+    return command, f"{stake}it is refused, since {reason.format(why.subject)}", step
 
 
 def maybe_paid(addresses: Sequence[Address]) -> _Error:

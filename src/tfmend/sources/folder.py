@@ -20,10 +20,12 @@ from tfmend.evidence.state import State, read_state
 from tfmend.sources.config import data_folder
 from tfmend.sources.files import is_stream, label, read_bytes
 from tfmend.sources.saved_plan import saved_plan
+from tfmend.sources.terragrunt import CACHE, is_unit, unit_of, working_folders
 from tfmend.text import decode
 
 _NEVER_EVIDENCE = re.compile(r"\.(?:tf|tofu|tfvars)(?:\.json)?$|\.(?:hcl|md|sh|ps1|py|xml|ya?ml|backup)$|^\.")
 _LOG_SIGN = re.compile(r"ing\.\.\.|Error: |complete!|Plan:|@module")  # spares parsing a large data file
+_REMOTE_BACKEND = re.compile(r'"backend":\s*\{\s*"type":\s*"(?:cloud|remote)"')
 _PLANS = (Kind.BINARY_PLAN, Kind.JSON_PLAN, Kind.BOOKMARK, Kind.ENCRYPTED_PLAN)
 _STATES = (Kind.STATE, Kind.JSON_STATE, Kind.ENCRYPTED_STATE)
 
@@ -86,14 +88,27 @@ class Folder:
 
     @property
     def is_initialised(self) -> bool:
-        return data_folder(self.path).is_dir() or (self.path / ".terragrunt-cache").is_dir()
+        has_run = (self.path / CACHE).is_dir() or (self.uses_terragrunt and (self.path / ".tfmend").is_dir())
+        return has_run or data_folder(self.path).is_dir()
 
     @property
     def uses_terragrunt(self) -> bool:
-        return (self.path / "terragrunt.hcl").is_file()
+        return is_unit(self.path)
+
+    @property
+    def unit(self) -> Path:
+        """Where the store belongs: here, or for a folder in Terragrunt's cache, in the user's own."""
+        return unit_of(self.path) or self.path
+
+    @property
+    def may_run_remotely(self) -> bool:
+        """Only HCP Terraform knows whether it runs a workspace itself."""
+        backend = _REMOTE_BACKEND.search(_text(data_folder(self.path) / "terraform.tfstate"))
+        return bool(backend) and not os.environ.get("TF_FORCE_LOCAL_BACKEND")
 
     def selected_workspace(self) -> str:
-        return os.environ.get("TF_WORKSPACE") or _text(data_folder(self.path) / "environment").strip() or "default"
+        folder = next(iter(working_folders(self.path)), self.path)
+        return os.environ.get("TF_WORKSPACE") or _text(data_folder(folder) / "environment").strip() or "default"
 
     def local_state(self, workspace: str) -> Path | None:
         """The engine's own state file, unless a backend keeps the state elsewhere."""

@@ -17,6 +17,9 @@ class Selection:
     next_plan: str | None = None
     engine: str | None = None
     unit: str | None = None
+    variables: Sequence[str] | None = None
+    """-var and -var-file flags, without which OpenTofu may not reach or decrypt the state."""
+    by_chdir: bool = False
 
     @property
     def names_a_run(self) -> bool:

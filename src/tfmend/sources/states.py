@@ -11,6 +11,7 @@ from tfmend.evidence.state import State, read_state
 from tfmend.sources.config import has_config
 from tfmend.sources.files import label, read_bytes
 from tfmend.sources.folder import Folder
+from tfmend.sources.terragrunt import working_folders
 
 PULLED = "`state pull`"
 
@@ -64,6 +65,7 @@ def _is_encrypted(path: Path) -> bool:
 
 def with_errored_state(state: State | None, folders: Sequence[Path], write_failed: bool) -> States:
     """Prefer errored.tfstate for as long as the backend lacks what it holds."""
+    folders = [each for folder in folders for each in (folder, *working_folders(folder))]
     path = next((each / ERRORED_STATE for each in folders if (each / ERRORED_STATE).is_file()), None)
     if path is None:
         return States(state)

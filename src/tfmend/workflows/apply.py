@@ -1,191 +1,117 @@
-"""An apply that cannot lose a replacement: recall the debts, plan, check, apply, and say what is left."""
+"""An apply that cannot lose a replacement: plan with the debts, check, ask, apply, and say what is left."""
 
-import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from tfmend.address import Address
-from tfmend.engine import Engine, installed_engine
+from tfmend.engine import Exit
+from tfmend.engine.output import write
+from tfmend.engine.signals import uninterrupted
 from tfmend.errors import TfmendError
 from tfmend.evidence.bundle import Settlement
-from tfmend.evidence.engines import TERRAGRUNT
-from tfmend.evidence.formats import ERRORED_STATE
-from tfmend.evidence.plan.model import Plan
-from tfmend.recovery.choices import Shell
-from tfmend.recovery.operations import MakePlan
-from tfmend.recovery.planner import fits_one_command
-from tfmend.recovery.policy import Activity, blocking
-from tfmend.recovery.verification import dropped, moves_in, omitted
+from tfmend.evidence.engines import TERRAFORM
+from tfmend.evidence.formats import Kind, kind_of
 from tfmend.report import messages
+from tfmend.report.approval import Approval, Mode
 from tfmend.report.lines import Line
+from tfmend.report.messages import Obstacle, Unguarded
 from tfmend.report.text import before_a_plan
-from tfmend.report.verification import objection_lines
-from tfmend.sources.folder import Folder
-from tfmend.sources.runs import Scope
+from tfmend.report.transcript import Transcript
+from tfmend.sources.files import is_stream, read_bytes
 from tfmend.sources.saved_plan import SavedPlan, saved_plan
-from tfmend.sources.selection import Selection
-from tfmend.sources.states import live_state, state_file, with_errored_state
-from tfmend.sources.store import Store
-from tfmend.sources.store_writer import writing
-from tfmend.text import plural
 from tfmend.verdicts.findings import Findings
 from tfmend.verdicts.rules import Verdict
 from tfmend.workflows.apply_arguments import EngineArguments
 from tfmend.workflows.bookkeeping import settle
-from tfmend.workflows.executor import Applied, Executor, Say
-from tfmend.workflows.incident import NoEvidenceError, load
-from tfmend.workflows.place import named_program
+from tfmend.workflows.debts import Request, check_new_plan, look_around, owed, paying, refuse_if_lossy
+from tfmend.workflows.executor import Applied, Executor, Runner
+from tfmend.workflows.plan import plan_without_advice
 from tfmend.workflows.taint import taint_debts
 
-_Owed = Mapping[Address, Verdict | None]
+Approve = Callable[[Approval], bool]
 
 
-@dataclass(frozen=True)
-class Request:
-    arguments: EngineArguments
-    program: str | None = None
-    include: Sequence[Address] = ()
-    forgive: Sequence[Address] = ()
-    taint: bool = False
-
-
-def apply(request: Request, say: Say, approve: Callable[[str], bool]) -> int:
-    """The engine's exit code. `approve` is given the workspace."""
-    arguments = request.arguments
-    folder = Folder(Path(arguments.values.get("chdir", ".")))
-    workspace = folder.selected_workspace()
-    with writing(Store(folder.path, workspace)) as writer:
-        program = named_program(request.program or _usual_program(folder, writer.store, arguments.saved_plan))
-        state = arguments.values.get("state-out") or arguments.values.get("state")
-        selection = Selection(folder.path, state=state and str(folder.path / state), engine=program)
-        executor = Executor(Engine(program, folder.path), writer, selection, Scope.KEPT, say)
-        earlier = _recall(executor, request)
-        _look_around(executor, folder, request, has_kept_runs=earlier is not None)
-        if arguments.saved_plan:
-            saved, variables = _given_plan(executor, request, earlier), arguments.variables
-        else:
-            planned = _approved_plan(executor, request, earlier, lambda: approve(workspace))
-            if isinstance(planned, int):
-                return planned
-            needs_variables = planned.plan.has_ephemeral_variables or planned.plan.engine.checks_variables_at_apply
-            saved, variables = planned, arguments.variables if needs_variables else []
-        if request.forgive:
-            settle(writer, request.forgive, Settlement.FORGIVEN, executor.live)
-            say(messages.forgiven(request.forgive))
-        applied = executor.apply(saved, [*arguments.apply, *variables])
-        _say_what_is_left(executor, applied, request.taint, quiet=earlier is None)
-        return applied.code
-
-
-def _usual_program(folder: Folder, store: Store, given_plan: str | None) -> str:
-    if folder.uses_terragrunt:
-        return TERRAGRUNT
-    plans = [*([folder.path / given_plan] if given_plan else []), *(run.plan for run in store.runs()[-1:])]
-    for path in plans:
-        with suppress(TfmendError):
-            if name := saved_plan(path, None).plan.engine.name:
-                return name
-    version = ""
-    with suppress(TfmendError):
-        if not folder.engine() and (local := folder.local_state(folder.selected_workspace())):
-            version = state_file(str(local)).engine.version
-    return folder.engine() or installed_engine(folder.path, version)
-
-
-def _recall(executor: Executor, request: Request) -> Findings | None:
-    """What the kept runs left, if there are any."""
-    store, findings = executor.writer.store, None
+def apply_saved_plan(
+    executor: Executor, request: Request, arguments: EngineArguments, earlier: Findings | None
+) -> int | Unguarded:
+    """In one run of the engine, with the user's own words."""
+    name, engine = arguments.saved_plan or "", executor.engine
+    path = engine.folder / name
     try:
-        if store.runs() or (request.forgive and store.ledgers()):
-            findings = executor.live.findings
-    except NoEvidenceError:
-        pass  # they are another backend's
-    except TfmendError as error:
-        step = f"{error.next_step} Or delete {store.root}, which forgets every debt in it."
-        raise TfmendError(error.source, error.problem, step) from None
-    known = {each.address for each in findings.replacements} if findings else set()
-    if strange := [each for each in request.forgive if each not in known]:
-        raise TfmendError(str(strange[0]), "no kept run owes it a replacement", "See `tfmend analyze`.")
-    if findings:
-        if blocking(findings.leftovers, Activity.NEW_WORK):
-            raise _would_fork(store.root)
-        decided = {*request.include, *request.forgive}
-        executor.say(
-            messages.left_alone(
-                [each.address for each in findings.having(Verdict.UNKNOWN) if each.address not in decided]
-            )
-        )
-        executor.say(messages.left_over(findings.leftovers))
-    return findings
+        if is_stream(str(path)):  # reading it would leave nothing for the engine
+            return Unguarded(Obstacle.UNREADABLE_PLAN, name)
+        if kind_of(read_bytes(str(path))) is Kind.BOOKMARK:
+            return Unguarded(Obstacle.REMOTE_RUN)
+        saved = saved_plan(path, engine)
+    except TfmendError:
+        return Unguarded(Obstacle.UNREADABLE_PLAN, name)
+    look_around(executor, request, at_logs=False)
+    step = "Run `tfmend apply` with no saved plan, or make the plan with `tfmend plan`."
+    refuse_if_lossy(name, saved.plan, owed(request, earlier, Verdict.PENDING), step, executor.say)
+    return _apply(executor, request, earlier, saved, partial(engine.run, ["apply", *request.words]))
 
 
-def _look_around(executor: Executor, folder: Folder, request: Request, has_kept_runs: bool) -> None:
-    """At what runs without tfmend left in the folder. Their files may be old, so no replacement is added for them."""
-    if (folder.path / ERRORED_STATE).is_file():
-        state = live_state(folder, folder.selected_workspace(), executor.engine)
-        if with_errored_state(state, [folder.path], write_failed=False).stale_backend:
-            raise _would_fork(folder.path / ERRORED_STATE)
+def plan_and_apply(
+    executor: Executor, request: Request, arguments: EngineArguments, earlier: Findings | None, approve: Approve
+) -> int | Unguarded:
+    """In two runs, since only a saved plan shows afterwards what was to happen."""
+    look_around(executor, request, at_logs=earlier is None)
+    debts = owed(request, earlier) if arguments.can_replace else {}
+    transcript = Transcript(write, defers_warnings=arguments.is_on("auto-approve"))
+
+    def plan(flags: Sequence[str], out: Path) -> Exit:
+        ended = plan_without_advice(executor, transcript, flags, out)
+        transcript.planned(ended.code in (0, 2), shows_plan=ended.code != 1 or _holds_changes(executor, out))
+        return ended
+
+    try:
+        operation = paying(executor, debts, arguments, "-detailed-exitcode")
+        ended, saved = executor.plan(operation, executor.writer.scratch / "plan", plan)
+        if saved is None:
+            return 1 if ended.code in (0, 2) else ended.code
+        if transcript.has_prompted and saved.plan.has_ephemeral_variables:
+            return Unguarded(Obstacle.TYPED_EPHEMERAL)
+        check_new_plan(saved.plan, debts, arguments, executor.say)
+        if ended.code == 2 and not arguments.is_on("auto-approve") and not approve(_approval(executor, arguments)):
+            return 1
+        return _apply(executor, request, earlier, saved, partial(_second_run, executor, arguments, saved, transcript))
+    finally:
+        transcript.end()
+
+
+def _holds_changes(executor: Executor, errored_plan: Path) -> bool:
     with suppress(TfmendError):
-        if has_kept_runs or request.arguments.saved_plan or not folder.logs():
-            return
-        incident = load(Selection(folder.path, engine=executor.engine.program), Scope.LIVE)
-        lost = [each for each in incident.findings.to_replace if each not in request.include]
-        executor.say(messages.lost_elsewhere(lost, incident.sources["log"]))
-        executor.say(messages.left_over(incident.findings.leftovers))
+        return bool(saved_plan(errored_plan, executor.engine).plan.changes)
+    return errored_plan.exists()
 
 
-def _would_fork(source: Path) -> TfmendError:
-    problem = "the last run did not save its state, and applying now would fork it"
-    return TfmendError(str(source), problem, "Run `tfmend analyze` for the steps that save it.")
+def _approval(executor: Executor, arguments: EngineArguments) -> Approval:
+    mode = next((each for each in (Mode.DESTROY, Mode.REFRESH) if arguments.is_on(each.value)), Mode.NORMAL)
+    mode = Mode.INVOKE if "invoke" in arguments.values else mode
+    colour = "-no-color" not in arguments.view
+    return Approval(executor.engine.name() or TERRAFORM, mode, executor.writer.store.workspace, colour)
 
 
-def _owed(request: Request, earlier: Findings | None, *verdicts: Verdict) -> _Owed:
-    found = earlier.having(*verdicts) if earlier else []
-    owed = {
-        each.address: each.verdict for each in found if each.address not in request.forgive and not each.is_inferred
-    }
-    return dict.fromkeys(request.include) | owed
+def _second_run(
+    executor: Executor, arguments: EngineArguments, saved: SavedPlan, transcript: Transcript, logs: tuple[Path, Path]
+) -> Exit:
+    engine, plan = executor.engine.without("TF_CLI_ARGS", "TF_CLI_ARGS_apply"), saved.plan
+    needs_all = plan.has_ephemeral_variables or plan.engine.checks_variables_at_apply
+    variables = arguments.variables if needs_all or engine.early_variables() else []
+    ended = engine.run(["apply", *arguments.apply, *variables, str(saved.path)], logs, transcript.applying)
+    transcript.end()
+    return ended
 
 
-def _given_plan(executor: Executor, request: Request, earlier: Findings | None) -> SavedPlan:
-    name = request.arguments.saved_plan or ""
-    saved = saved_plan(executor.engine.folder / name, executor.engine)
-    owed = _owed(request, earlier, Verdict.LOST, Verdict.AT_RISK, Verdict.PENDING)
-    step = "Run `tfmend apply` with no saved plan, or make the plan with `tfmend commands`."
-    _refuse_if_lossy(name, saved.plan, owed, step, executor.say)
-    return saved
-
-
-def _approved_plan(
-    executor: Executor, request: Request, earlier: Findings | None, approve: Callable[[], bool]
-) -> SavedPlan | int:
-    """The plan, or the exit code to end with."""
-    arguments = request.arguments
-    owed = _owed(request, earlier, Verdict.LOST, Verdict.AT_RISK) if arguments.can_replace else {}
-    races = bool(owed or "replace" in arguments.values) and executor.engine.version().has_replace_race
-    operation = MakePlan(tuple(owed), (*arguments.plan, "-detailed-exitcode"), races)
-    if not fits_one_command(operation, Shell.POWERSHELL if sys.platform == "win32" else Shell.SH):
-        step = "Run `tfmend ci --taint`, which writes them into the state, then apply again."
-        raise TfmendError(plural(len(owed), "owed replacement"), "they do not fit on one command line", step)
-    executor.say(messages.adding(operation.replace))
-    ended, saved = executor.plan(operation, executor.writer.scratch / "plan")
-    if saved is None:
-        return 1 if ended.code in (0, 2) else ended.code
-    if arguments.is_targeted:  # what it leaves out stays in the store
-        held = {*saved.plan.changes, *moves_in(saved.plan)}
-        owed = {address: verdict for address, verdict in owed.items() if address in held}
-    _refuse_if_lossy("the new plan", saved.plan, owed, "Check each address against the configuration.", executor.say)
-    has_changes = ended.code == 2
-    return saved if not has_changes or arguments.is_on("auto-approve") or approve() else 1
-
-
-def _refuse_if_lossy(name: str, plan: Plan, owed: _Owed, step: str, say: Say) -> None:
-    if found := [*omitted(plan, owed), *dropped(plan)]:
-        say(objection_lines(name, found))
-        problem = "it would lose a replacement, so nothing was applied"
-        raise TfmendError(name, problem, f"{step} To drop a debt, pass --forgive ADDRESS.")
+def _apply(executor: Executor, request: Request, earlier: Findings | None, saved: SavedPlan, run: Runner) -> int:
+    if request.forgive:
+        settle(executor.writer, request.forgive, Settlement.FORGIVEN, executor.live)
+        executor.say(messages.forgiven(request.forgive))
+    applied = executor.apply_by(saved, run)
+    with uninterrupted():
+        _say_what_is_left(executor, applied, request.taint, quiet=earlier is None)
+    return applied.code
 
 
 def _say_what_is_left(executor: Executor, applied: Applied, taint: bool, quiet: bool) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ import msgspec
 
 from tfmend.address import Address
 from tfmend.engine import Engine, Exit
+from tfmend.engine.signals import uninterrupted
 from tfmend.errors import StoppedError, TfmendError
 from tfmend.evidence.bundle import Settlement
 from tfmend.evidence.plan.model import Plan
@@ -30,11 +32,18 @@ from tfmend.sources.runs import Scope
 from tfmend.sources.saved_plan import SavedPlan, saved_plan
 from tfmend.sources.selection import Selection
 from tfmend.sources.states import live_state
+from tfmend.sources.store import KeptRun
 from tfmend.sources.store_writer import StoreWriter, writing
 from tfmend.workflows.bookkeeping import close_if_settled, record_replacements, settle, was_refused
 from tfmend.workflows.incident import Incident, load
 
 Say = Callable[[Iterable[Line]], None]
+Planner = Callable[[Sequence[str], Path], Exit]
+Runner = Callable[[tuple[Path, Path]], Exit]
+"""Applies, with the output in those logs."""
+
+GUARDED = "TFMEND_GUARDED"
+"""Names the unit whose store a tfmend holds, so that a stand-in below its Terragrunt steps aside."""
 
 
 class Applied(NamedTuple):
@@ -57,6 +66,8 @@ class Executor:
         as_of: int | None = None,
         live: Incident | None = None,
     ) -> None:
+        if engine.is_terragrunt:
+            engine = replace(engine, env={**engine.env, GUARDED: str(writer.store.root.parent.resolve())})
         self.engine, self.writer, self.say = engine, writer, say
         self._selection, self._scope, self._as_of = selection, scope, as_of
         self._live = live
@@ -99,12 +110,13 @@ class Executor:
             return []
         self.stop_if_blocked(Activity.TAINT, choices)
         live, tainted = self.live, list[Address]()
+        state_file = [f"-state={Path(self._selection.state).absolute()}"] if self._selection.state else []
         skipped = protected(due, live.evidence.config)
         self.say(messages.before_taint(skipped, with_destroy_provisioners(due, live.evidence.config)))
         with self._writing_state():
             try:
                 for address in (each for each in due if each not in skipped):
-                    self.engine.capture(*live.place.engine("taint", str(address))[1:])
+                    self.engine.capture(*live.place.engine("taint", *state_file, str(address))[1:])
                     tainted.append(address)
             finally:
                 settle(self.writer, tainted, Settlement.TAINTED, live)
@@ -115,7 +127,7 @@ class Executor:
         """With only the replacements that are still owed."""
         self.stop_if_blocked(Activity.RECOVER, choices)
         unpaid = tuple(self.unpaid(operation.replace, choices))
-        arguments = (*self.failed_values(), *operation.arguments)  # so that the user's own win
+        arguments = (*self.engine.early_variables(), *self.failed_values(), *operation.arguments)  # the last one wins
         return self.plan(replace(operation, replace=unpaid, arguments=arguments), path)
 
     def failed_values(self) -> tuple[str, ...]:
@@ -126,9 +138,9 @@ class Executor:
         config = folder_config(folder, self.live.evidence.engine.name) if has_config(folder) else None
         return self._variable_file(values_of(failed, config))
 
-    def plan(self, operation: MakePlan, path: Path) -> tuple[Exit, SavedPlan | None]:
+    def plan(self, operation: MakePlan, path: Path, planner: Planner | None = None) -> tuple[Exit, SavedPlan | None]:
         """There is no plan if planning failed or was interrupted."""
-        ended = self.engine.plan(operation.flags, path)
+        ended = (planner or self.engine.plan)(operation.flags, path)
         if ended.interrupted or ended.code not in (0, 2):
             return ended, None
         saved = saved_plan(path, self.engine)
@@ -136,23 +148,31 @@ class Executor:
         if not moved or moved.keys() & set(moved.values()):
             return ended, saved
         self.say(messages.planning_again(list(moved)))
-        return self.plan(replace(operation, replace=tuple(moved.get(each, each) for each in operation.replace)), path)
+        renamed = tuple(moved.get(each, each) for each in operation.replace)
+        return self.plan(replace(operation, replace=renamed), path, planner)
 
     def apply_recovery(self, saved: SavedPlan, arguments: Sequence[str], choices: Choices) -> Applied:
         self.stop_if_blocked(Activity.RECOVER, choices)
         if saved.plan.engine.checks_variables_at_apply:
             config = saved.plan.config or self.live.evidence.config
             arguments = (*self._variable_file(values_of(saved.plan, config)), *arguments)
-        return self.apply(saved, arguments)
+        return self.apply(saved, (*self.engine.early_variables(), *arguments))
 
     def apply(self, saved: SavedPlan, arguments: Sequence[str]) -> Applied:
+        return self.apply_by(saved, partial(self.engine.run, ["apply", *arguments, str(saved.path.absolute())]))
+
+    def apply_by(self, saved: SavedPlan, run: Runner) -> Applied:
         """Keeps the plan and the log until nothing is owed. Nothing after the engine's run may change its code."""
         kept = self.writer.begin(saved.data, self._lineage_of(saved.plan))
         try:
-            code = self.engine.run(["apply", *arguments, str(saved.path.absolute())], kept.logs).code
+            code = run(kept.logs).code
         except TfmendError:  # it never started
             self.writer.withdraw(kept)
             raise
+        with uninterrupted():
+            return self._conclude(saved, kept, code)
+
+    def _conclude(self, saved: SavedPlan, kept: KeptRun, code: int) -> Applied:
         self.writer.finish(kept, code)
         if code and was_refused(kept.run()):
             self.writer.withdraw(kept)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tfmend.address import Address, parse_address
+from tfmend.engine.commands import variable_flags
 from tfmend.errors import NOTHING_OWED, UsageError
 from tfmend.recovery.choices import Choices, flag_name
 from tfmend.recovery.operations import MakePlan, Taint
@@ -25,7 +26,7 @@ def run_if_owed(argv: Sequence[str], selection: Selection, choices: Choices, as_
     if len(argv) < 3:
         raise _not_an_operation()
     words = list(argv[3:] if tuple(argv[1:3]) == ("run", "--") else argv[1:])
-    selection = replace(selection, engine=argv[0], state=None)
+    selection = replace(selection, engine=argv[0], state=None, variables=selection.variables or variable_flags(words))
     live = load(selection, Scope.LIVE)
     with writing(live.store) as writer:
         executor = Executor(live.engine, writer, selection, Scope.LIVE, say, as_of, live)

@@ -1,16 +1,25 @@
 """Working out where a recovery runs, and with which programs."""
 
 import os
+import re
 import shutil
 import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from tfmend.engine import Engine
+from tfmend.engine.commands import is_installed, variable_flags
+from tfmend.evidence.config.modules import SOURCE_FILE
 from tfmend.evidence.engines import TERRAFORM, TERRAGRUNT, TOFU, EngineVersion
 from tfmend.sources.config import has_config
 from tfmend.sources.files import is_stream
 from tfmend.sources.folder import Folder
 from tfmend.sources.selection import Selection
+
+_MAY_USE_EARLY_VARIABLES = re.compile(
+    rb'\b(?:backend|encryption)"?\s*["{:]|\b(?:source|version)\s*=.*\b(?:var|local)\.'
+)
 
 
 def root_module(flags: Selection) -> Path:
@@ -23,7 +32,7 @@ def root_module(flags: Selection) -> Path:
 def program(given: str | None, engine: EngineVersion, via_terragrunt: bool) -> str:
     if given:
         return named_program(given)
-    only_tofu = not shutil.which(TERRAFORM) and shutil.which(TOFU)
+    only_tofu = not is_installed(TERRAFORM) and is_installed(TOFU)
     return TERRAGRUNT if via_terragrunt else engine.name or (TOFU if only_tofu else TERRAFORM)
 
 
@@ -53,10 +62,25 @@ def evidence_flags(flags: Selection, home: Path) -> tuple[str, ...]:
         words += ["--unit", flags.unit]
     if flags.engine:
         words += ["--engine", named_program(flags.engine)]
-    return tuple(words)
+    return (*words, *(f"-{each}" for each in flags.variables or ()))
+
+
+def with_variables_of(flags: Selection, plan_arguments: Sequence[str]) -> Selection:
+    """Only where OpenTofu may need them before it plans, since every step of a script then repeats them."""
+    given, home = variable_flags(plan_arguments), root_module(flags)
+    if not given or not has_config(home):
+        return flags
+    texts = (path.read_bytes() for path in home.iterdir() if SOURCE_FILE.fullmatch(path.name) and path.is_file())
+    if os.environ.get("TF_ENCRYPTION") or any(map(_MAY_USE_EARLY_VARIABLES.search, texts)):
+        return replace(flags, variables=(*(flags.variables or ()), *given))
+    return flags
+
+
+def engine_in(folder: Path, name: str, env: Mapping[str, str], flags: Selection) -> Engine:
+    return Engine(name, folder, env, flags.variables or (), flags.by_chdir)
 
 
 def opener(flags: Selection) -> Engine:
     """For an encrypted plan, which only OpenTofu writes, and before any evidence has named the engine."""
     home = root_module(flags)
-    return Engine(program(flags.engine, EngineVersion(TOFU), Folder(home).uses_terragrunt), home)
+    return engine_in(home, program(flags.engine, EngineVersion(TOFU), Folder(home).uses_terragrunt), {}, flags)

@@ -1,0 +1,38 @@
+"""tfmend-terraform and tfmend-tofu. All but plan and apply become the engine before anything large is imported."""
+
+import os
+import sys
+
+from tfmend.engine.programs import become
+
+_ONLY_PRINTS = {"-h", "-help", "--help", "-v", "-version", "--version"}
+
+
+def terraform() -> int:
+    return _stand_in("terraform", "tofu")
+
+
+def tofu() -> int:
+    return _stand_in("tofu", "terraform")
+
+
+def _stand_in(name: str, other: str) -> int:
+    program, words = os.environ.get("TFMEND_ENGINE") or name, sys.argv[1:]
+    if os.path.basename(program).removeprefix("tfmend-").startswith((other, "terragrunt")):
+        program = name
+    if links := os.environ.pop("TFMEND_LINKS", ""):  # they were for Terragrunt, and not for a provisioner
+        os.environ["PATH"] = os.pathsep.join(each for each in os.get_exec_path() if each != links)
+    chdir = words[0].removeprefix("-chdir=") if words and words[0].startswith("-chdir=") else ""
+    command = words[bool(chdir) :]
+    if command[:1] in (["plan"], ["apply"]) and _ONLY_PRINTS.isdisjoint(words) and "COMP_LINE" not in os.environ:
+        from tfmend.cli.apply import StandIn
+        from tfmend.cli.main import run
+
+        run(command, StandIn(program, chdir or None))
+        return 0
+    try:
+        return become(program, words)
+    except OSError as error:
+        step = "Put it on PATH, or give its path in TFMEND_ENGINE."
+        print(f"tfmend: {program}: cannot start it ({error.strerror}). {step}", file=sys.stderr)
+        return 1

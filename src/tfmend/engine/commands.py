@@ -1,0 +1,166 @@
+"""Running one command of an engine."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from tfmend.engine.output import Echo, logged, write
+from tfmend.engine.programs import become, environment_for, real_program
+from tfmend.engine.signals import Relay
+from tfmend.errors import TfmendError
+from tfmend.evidence.engines import TERRAFORM, TERRAGRUNT, TOFU, EngineVersion
+
+_POLL_SECONDS = 0.05
+_VARIABLE_FLAGS = ("var", "var-file")
+
+
+class Exit(NamedTuple):
+    code: int
+    interrupted: bool
+
+
+@dataclass(frozen=True)
+class Engine:
+    program: str
+    folder: Path
+    env: Mapping[str, str] = field(default_factory=dict)
+    variables: Sequence[str] = ()
+    """The user's -var and -var-file flags."""
+    by_chdir: bool = False
+    """Whether it gets to the folder by -chdir, which leaves path.cwd where the user is."""
+
+    @property
+    def is_terragrunt(self) -> bool:
+        return Path(self.program).name.startswith(TERRAGRUNT)
+
+    def name(self) -> str:
+        """terraform or tofu. It is asked only if its file's name does not say."""
+        with self._starting():
+            stem = Path(real_program(self.program)).resolve().stem
+        return stem if stem in (TERRAFORM, TOFU) else self.version().name
+
+    def early_variables(self) -> Sequence[str]:
+        """OpenTofu's backend and encryption blocks can use variables, so nearly every command needs them."""
+        inherited: Sequence[str] = ()
+        with suppress(ValueError):
+            inherited = variable_flags(shlex.split(os.environ.get("TF_CLI_ARGS", "")))
+        flags = [*inherited, *self.variables]
+        return flags if flags and self.name() == TOFU else ()
+
+    def capture(self, *args: str) -> bytes:
+        """The stdout of a command that needs no terminal."""
+        words = 3 if args[0] == "run" else 2 if args[0] == "state" else 1
+        variables = () if args[words - 1] in ("version", "render") else self.early_variables()
+        with self._starting():
+            # TF_CLI_ARGS is written for plan and apply, and `state pull` refuses most of their flags.
+            argv, folder, env = self.without("TF_CLI_ARGS")._call([*args[:words], *variables, *args[words:]])
+            result = subprocess.run(
+                argv, cwd=folder, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=False
+            )
+        if result.returncode:
+            command = " ".join((self.program, *args))
+            # Its own message can quote a credential.
+            raise TfmendError(command, f"it exited with {result.returncode}", f"Run it in {self.folder} to see why.")
+        return result.stdout
+
+    def version(self) -> EngineVersion:
+        """Empty when the program does not say."""
+        quiet = replace(self, env={**self.env, "CHECKPOINT_DISABLE": "1"})
+        with suppress(TfmendError):
+            said = quiet.capture(*(("run", "--", "version") if self.is_terragrunt else ("version",)))
+            if found := re.search(rb"(Terraform|OpenTofu) v([0-9][\w.-]*)", said):
+                return EngineVersion(TOFU if found[1] == b"OpenTofu" else TERRAFORM, found[2].decode())
+        return EngineVersion()
+
+    def without(self, *names: str) -> "Engine":
+        """With those variables of the environment empty, which the engines take for unset."""
+        return replace(self, env={**self.env, **{name: "" for name in names if name in os.environ}})
+
+    def plan(self, args: Sequence[str], out: Path) -> Exit:
+        """Without the engine's advice to apply that file by hand."""
+        return replace(self, env={**self.env, "TF_IN_AUTOMATION": "1"}).run(["plan", *args, f"-out={out.absolute()}"])
+
+    def run(self, args: Sequence[str], logs: tuple[Path, Path] | None = None, echo: Echo = write) -> Exit:
+        """Run with the output live. With `logs`, stdout and stderr go to those files, and from there to `echo`."""
+        with suppress(OSError):
+            sys.stdout.flush()
+        with ExitStack() as stack:
+            relay = stack.enter_context(Relay.installed(to_group=self.is_terragrunt))
+            streams, catch_up = stack.enter_context(logged(logs, echo)) if logs else ([], lambda: None)
+            out, err = streams or (None, None)
+            with self._starting():
+                argv, folder, env = self._call(args)
+                process = subprocess.Popen(
+                    argv,
+                    cwd=folder,
+                    env=env,
+                    stdout=out,
+                    stderr=err,
+                    close_fds=False,  # those that tfmend inherited, such as the shell's <(...)
+                    start_new_session=not relay.shares_group,
+                    preexec_fn=relay.before_exec(),
+                )
+            relay.pass_on(process, just_started=True)
+            while (code := process.returncode) is None:
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(_POLL_SECONDS)
+                relay.pass_on(process)
+                catch_up()
+        return Exit(code if code >= 0 else 128 - code, relay.interrupted)
+
+    def take_over(self, args: Sequence[str]) -> int:
+        """This process becomes the engine."""
+        with self._starting():
+            argv, folder, _ = self._call(args)
+            if folder not in (None, Path()):
+                os.chdir(self.folder)
+            return become(argv[0], argv[1:])
+
+    def _call(self, args: Sequence[str]) -> tuple[list[str], Path | None, dict[str, str]]:
+        path = real_program(self.program)
+        env = {**environment_for(path), **self.env}
+        if self.by_chdir:
+            return [path, f"-chdir={self.folder}", *args], None, env
+        return [path, *args], self.folder, env
+
+    @contextmanager
+    def _starting(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            step = "Put it on PATH, or name it with --engine."
+            raise TfmendError(self.program, f"cannot start it ({error.strerror})", step) from None
+
+
+def variable_flags(words: Sequence[str]) -> tuple[str, ...]:
+    """The -var and -var-file among an engine's arguments, each as one word."""
+    found, remaining = [], iter(words)
+    for word in remaining:
+        name, equals, value = word.lstrip("-").partition("=")
+        if word.startswith("-") and name in _VARIABLE_FLAGS:
+            found.append(f"-{name}={value if equals else next(remaining, '')}")
+    return tuple(found)
+
+
+def is_installed(name: str) -> bool:
+    """A stand-in under that name does not count."""
+    try:
+        return bool(shutil.which(name)) and Path(real_program(name)).stem == name
+    except OSError:
+        return False
+
+
+def installed_engine(folder: Path, state_version: str) -> str:
+    """For when no evidence names the engine: the one on PATH, or of two the one that wrote the state."""
+    present = [name for name in (TERRAFORM, TOFU) if is_installed(name)] or [TERRAFORM]
+    if len(present) == 2 and state_version and Engine(TOFU, folder).version().version == state_version:
+        return TOFU
+    return present[0]

@@ -1,0 +1,120 @@
+"""What `plan` and `apply` share: recalling the debts, and making or checking a plan that pays them."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from tfmend.address import Address
+from tfmend.errors import TfmendError
+from tfmend.evidence.formats import ERRORED_STATE
+from tfmend.evidence.plan.model import Plan
+from tfmend.recovery.choices import Shell
+from tfmend.recovery.operations import MakePlan
+from tfmend.recovery.planner import fits_one_command
+from tfmend.recovery.policy import Activity, blocking
+from tfmend.recovery.verification import dropped, moves_in, omitted
+from tfmend.report import messages
+from tfmend.report.verification import objection_lines
+from tfmend.sources.folder import Folder
+from tfmend.sources.runs import Scope
+from tfmend.sources.selection import Selection
+from tfmend.sources.states import live_state, with_errored_state
+from tfmend.text import plural
+from tfmend.verdicts.findings import Findings
+from tfmend.verdicts.rules import Verdict
+from tfmend.workflows.apply_arguments import Command, EngineArguments
+from tfmend.workflows.executor import Executor, Say
+from tfmend.workflows.incident import NoEvidenceError, load
+
+Owed = Mapping[Address, Verdict | None]
+
+
+@dataclass(frozen=True)
+class Request:
+    command: Command
+    words: Sequence[str]
+    """The engine's arguments, after the command."""
+    chdir: str | None = None
+    program: str | None = None
+    include: Sequence[Address] = ()
+    forgive: Sequence[Address] = ()
+    taint: bool = False
+
+
+def recall(executor: Executor, request: Request) -> Findings | None:
+    """What the kept runs left, if there are any."""
+    store, findings = executor.writer.store, None
+    try:
+        if store.runs() or (request.forgive and store.ledgers()):
+            findings = executor.live.findings
+    except NoEvidenceError:
+        pass  # they are another backend's
+    except TfmendError as error:
+        step = f"{error.next_step} Or delete {store.root}, which forgets every debt in it."
+        raise TfmendError(error.source, error.problem, step) from None
+    known = {each.address for each in findings.replacements} if findings else set()
+    if strange := [each for each in request.forgive if each not in known]:
+        raise TfmendError(str(strange[0]), "no kept run owes it a replacement", "See `tfmend analyze`.")
+    if findings:
+        if blocking(findings.leftovers, Activity.NEW_WORK):
+            raise _would_fork(store.root)
+        decided = {*request.include, *request.forgive}
+        unknown = [each.address for each in findings.having(Verdict.UNKNOWN) if each.address not in decided]
+        executor.say([*messages.left_alone(unknown), *messages.left_over(findings.leftovers)])
+    return findings
+
+
+def look_around(executor: Executor, request: Request, at_logs: bool) -> None:
+    """At what runs without tfmend left in the folder. Their files may be old, so no replacement is added for them."""
+    folder, engine = Folder(executor.engine.folder), executor.engine
+    if (folder.path / ERRORED_STATE).is_file():
+        state = live_state(folder, folder.selected_workspace(), engine)
+        if with_errored_state(state, [folder.path], write_failed=False).stale_backend:
+            raise _would_fork(folder.path / ERRORED_STATE)
+    with suppress(TfmendError):
+        if not at_logs or not folder.logs():
+            return
+        selection = Selection(folder.path, engine=engine.program, variables=engine.variables, by_chdir=engine.by_chdir)
+        incident = load(selection, Scope.LIVE)
+        lost = [each for each in incident.findings.to_replace if each not in request.include]
+        executor.say(messages.lost_elsewhere(lost, incident.sources["log"]))
+        executor.say(messages.left_over(incident.findings.leftovers))
+
+
+def _would_fork(source: Path) -> TfmendError:
+    problem = "the last run did not save its state, and applying now would fork it"
+    return TfmendError(str(source), problem, "Run `tfmend analyze` for the steps that save it.")
+
+
+def owed(request: Request, earlier: Findings | None, *more: Verdict) -> Owed:
+    found = earlier.having(Verdict.LOST, Verdict.AT_RISK, *more) if earlier else []
+    debts = {
+        each.address: each.verdict for each in found if each.address not in request.forgive and not each.is_inferred
+    }
+    return dict.fromkeys(request.include) | debts
+
+
+def paying(executor: Executor, debts: Owed, arguments: EngineArguments, *flags: str) -> MakePlan:
+    races = bool(debts or "replace" in arguments.values) and executor.engine.version().has_replace_race
+    operation = MakePlan(tuple(debts), (*arguments.plan, *flags), races)
+    if debts and not fits_one_command(operation, Shell.POWERSHELL if sys.platform == "win32" else Shell.SH):
+        step = "Run `tfmend ci --taint`, which writes them into the state, then apply again."
+        raise TfmendError(plural(len(debts), "owed replacement"), "they do not fit on one command line", step)
+    executor.say(messages.adding(operation.replace))
+    return operation
+
+
+def check_new_plan(plan: Plan, debts: Owed, arguments: EngineArguments, say: Say) -> None:
+    if arguments.is_targeted:  # what it leaves out stays in the store
+        held = {*plan.changes, *moves_in(plan)}
+        debts = {address: verdict for address, verdict in debts.items() if address in held}
+    refuse_if_lossy("the new plan", plan, debts, "Check each address against the configuration.", say)
+
+
+def refuse_if_lossy(name: str, plan: Plan, debts: Owed, step: str, say: Say) -> None:
+    if found := [*omitted(plan, debts), *dropped(plan)]:
+        say(objection_lines(name, found))
+        problem = "it would lose a replacement, so nothing was applied"
+        raise TfmendError(name, problem, f"{step} To drop a debt, pass --forgive ADDRESS.")

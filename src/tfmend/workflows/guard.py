@@ -1,0 +1,155 @@
+"""Deciding who runs a plan or an apply: tfmend, Terragrunt through the stand-in, or the engine alone."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from tfmend.engine import Engine, installed_engine
+from tfmend.errors import TfmendError
+from tfmend.evidence.engines import TERRAGRUNT
+from tfmend.report import messages
+from tfmend.report.messages import Obstacle, Unguarded
+from tfmend.sources.files import write_private
+from tfmend.sources.folder import Folder
+from tfmend.sources.runs import Scope
+from tfmend.sources.saved_plan import saved_plan
+from tfmend.sources.selection import Selection
+from tfmend.sources.states import state_file
+from tfmend.sources.store import Store
+from tfmend.sources.store_writer import StoreWriter, writing
+from tfmend.sources.terragrunt import unit_of
+from tfmend.workflows.apply import Approve, apply_saved_plan, plan_and_apply
+from tfmend.workflows.apply_arguments import Command, EngineArguments, read_arguments, with_saved_plan_last
+from tfmend.workflows.debts import Request, owed, recall
+from tfmend.workflows.executor import GUARDED, Executor, Say
+from tfmend.workflows.place import named_program
+from tfmend.workflows.plan import plan_with
+from tfmend.workflows.terragrunt import through_terragrunt
+
+_LOCK_POLL_SECONDS = 0.2
+
+
+def guard(request: Request, say: Say, approve: Approve, as_stand_in: bool) -> int:
+    """The engine's exit code. Where the engine runs alone, this process becomes it."""
+    path = Path(request.chdir or ".")
+    if as_stand_in and not path.is_dir():  # the engine has its own words for that
+        return Engine(request.program or "", path, by_chdir=True).take_over([request.command, *request.words])
+    folder = Folder(path)
+    program = named_program(request.program or _usual_program(folder, request))
+    if (engine := Engine(program, path)).is_terragrunt:
+        return through_terragrunt(engine, request, say)
+    if request.command is Command.APPLY and not as_stand_in:
+        request = replace(request, words=with_saved_plan_last(request.words))
+    engine = replace(engine, by_chdir=request.chdir is not None)
+    outcome = _run(engine, folder, request, say, approve)
+    if isinstance(outcome, int):
+        return outcome
+    say(messages.unguarded(outcome) if outcome else ())
+    return engine.take_over([request.command, *request.words])
+
+
+def _run(engine: Engine, folder: Folder, request: Request, say: Say, approve: Approve) -> int | Unguarded | None:
+    """None if there is nothing for tfmend to add."""
+    if (unit := unit_of(folder.path)) is None:
+        return Unguarded(Obstacle.NO_UNIT)
+    if os.environ.get(GUARDED) == str(unit.resolve()):
+        return None
+    arguments = read_arguments(request.command, request.words, os.environ)
+    store, obstacle = Store(unit, folder.selected_workspace()), _obstacle(folder, arguments)
+    if not (request.include or request.forgive or store.runs()):
+        if request.command is Command.PLAN:
+            return None
+        if obstacle or not os.access(store.root if store.root.exists() else unit, os.W_OK):
+            return obstacle or Unguarded(Obstacle.READ_ONLY, str(unit))
+    with _waiting_for(store, arguments.lock_seconds) as writer:
+        spooled = not obstacle and _spool_variable_files(arguments, folder, writer)
+        executor = _executor(engine, arguments, writer, say)
+        earlier = recall(executor, request)
+        debts = owed(request, earlier) if arguments.can_replace else {}
+        outcome: int | Unguarded | None
+        if obstacle:
+            outcome = obstacle if debts or request.command is Command.APPLY else None
+        elif request.command is Command.PLAN:
+            outcome = plan_with(executor, debts, arguments) if debts or spooled else None
+        elif arguments.saved_plan:
+            words = [*arguments.view, *map(str, arguments.flags), arguments.saved_plan] if spooled else request.words
+            executor.engine = executor.engine.without(*("TF_CLI_ARGS", "TF_CLI_ARGS_apply") * spooled)
+            outcome = apply_saved_plan(executor, replace(request, words=words), arguments, earlier)
+        else:
+            outcome = plan_and_apply(executor, request, arguments, earlier, approve)
+    if isinstance(outcome, Unguarded) and (debts or request.forgive or spooled):
+        raise TfmendError(*messages.cannot_guard(outcome, request.command, len(debts)))
+    return outcome
+
+
+def _obstacle(folder: Folder, arguments: EngineArguments) -> Unguarded | None:
+    if arguments.strange:
+        return Unguarded(Obstacle.STRANGE_ARGUMENT, arguments.strange)
+    # A saved plan shows by its own form where it was made.
+    if folder.may_run_remotely and not arguments.saved_plan:
+        return Unguarded(Obstacle.REMOTE_RUN)
+    return None
+
+
+def _executor(engine: Engine, arguments: EngineArguments, writer: StoreWriter, say: Say) -> Executor:
+    files = (each for each in arguments.flags if each.name == "var-file")
+    pipes = {str(each) for each in files if _is_pipe(engine.folder / each.value)}
+    variables = tuple(each for each in arguments.variables if each not in pipes)
+    state = arguments.values.get("state-out") or arguments.values.get("state")
+    selection = Selection(
+        engine.folder,
+        state=str(engine.folder / state) if state else None,
+        engine=engine.program,
+        variables=variables,
+        by_chdir=engine.by_chdir,
+    )
+    return Executor(replace(engine, variables=variables), writer, selection, Scope.KEPT, say)
+
+
+def _spool_variable_files(arguments: EngineArguments, folder: Folder, writer: StoreWriter) -> bool:
+    """A pipe, as in -var-file=<(sops -d ...), can be read only once, and several commands need it."""
+    before = list(arguments.flags)
+    for index, flag in enumerate(before):
+        if flag.name == "var-file" and _is_pipe(source := folder.path / flag.value):
+            write_private(copy := writer.scratch / f"variables-{index}-{source.name}", source.read_bytes())
+            arguments.flags[index] = flag._replace(value=str(copy))
+    return arguments.flags != before
+
+
+def _is_pipe(path: Path) -> bool:
+    return path.is_fifo() or path.is_socket()
+
+
+@contextmanager
+def _waiting_for(store: Store, seconds: float) -> Iterator[StoreWriter]:
+    """-lock-timeout covers tfmend's own lock as well."""
+    deadline = time.monotonic() + seconds
+    with ExitStack() as stack:
+        while True:
+            try:
+                writer = stack.enter_context(writing(store))
+                break
+            except TfmendError as error:
+                if error.source != str(store.root) or time.monotonic() >= deadline:
+                    raise
+                time.sleep(_LOCK_POLL_SECONDS)
+        yield writer
+
+
+def _usual_program(folder: Folder, request: Request) -> str:
+    if folder.uses_terragrunt or not {"--all", "--graph"}.isdisjoint(request.words):
+        return TERRAGRUNT
+    given = read_arguments(request.command, request.words, os.environ).saved_plan
+    kept = Store(folder.unit, folder.selected_workspace()).runs()[-1:]
+    for path in [*([folder.path / given] if given else []), *(run.plan for run in kept)]:
+        with suppress(TfmendError):
+            if path.is_file() and (name := saved_plan(path, None).plan.engine.name):
+                return name
+    version = ""
+    with suppress(TfmendError):
+        if not folder.engine() and (local := folder.local_state(folder.selected_workspace())):
+            version = state_file(str(local)).engine.version
+    return folder.engine() or installed_engine(folder.path, version)
