@@ -50,6 +50,7 @@ def commands(
     from tfmend.report.text import beside_commands
     from tfmend.workflows.commands import commands_for
     from tfmend.workflows.incident import load
+    from tfmend.workflows.place import with_variables_of
 
     if output is CommandsFormat.ATLANTIS and strategy is Strategy.TAINT:
         raise typer.BadParameter("Atlantis has no taint comment. Use --strategy replace.")
@@ -58,7 +59,7 @@ def commands(
         decided, strategy=strategy, shell=shell, apply=apply, plan_arguments=context.meta["plan_arguments"]
     )
     with progress() as at:
-        report, text = commands_for(load(selection, at=at), choices, output)
+        report, text = commands_for(load(with_variables_of(selection, choices.plan_arguments), at=at), choices, output)
     tell(beside_commands(report))
     if text is None:
         raise typer.Exit(1)

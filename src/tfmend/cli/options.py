@@ -72,6 +72,13 @@ UnitName = Annotated[
         rich_help_panel=_PANEL,
     ),
 ]
+_FOR_TOFU = "For OpenTofu's backend and encryption blocks. Repeatable."
+Variables = Annotated[
+    list[str] | None, typer.Option("--var", metavar="NAME=VALUE", help=_FOR_TOFU, rich_help_panel=_PANEL)
+]
+VariableFiles = Annotated[
+    list[str] | None, typer.Option("--var-file", metavar="FILE", help=_FOR_TOFU, rich_help_panel=_PANEL)
+]
 
 Included = Annotated[
     list[str] | None,
@@ -124,6 +131,7 @@ _EVIDENCE = {
     "engine": EngineName,
     "unit": UnitName,
 }
+_VARIABLES = {"var_file": VariableFiles, "var": Variables}
 
 
 def with_evidence(command: Callable[..., None]) -> Callable[..., None]:
@@ -131,14 +139,16 @@ def with_evidence(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def wrapper(**given: Any) -> None:
-        command(selection=Selection(**{name: given.pop(name, None) for name in ("folder", *_EVIDENCE)}), **given)
+        flags = [f"-{name.replace('_', '-')}={each}" for name in _VARIABLES for each in given.pop(name, None) or ()]
+        evidence = {name: given.pop(name, None) for name in ("folder", *_EVIDENCE)}
+        command(selection=Selection(**evidence, variables=flags), **given)
 
     def parameter(name: str, annotation: object) -> Parameter:
         return Parameter(name, Parameter.POSITIONAL_OR_KEYWORD, default=None, annotation=annotation)
 
     own = signature(command).parameters.values()
     parameters = [parameter("folder", Folder) if each.name == "selection" else each for each in own]
-    parameters += [parameter(*each) for each in _EVIDENCE.items()]
+    parameters += [parameter(*each) for each in (_EVIDENCE | _VARIABLES).items()]
     wrapper.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
     return wrapper

@@ -58,9 +58,9 @@ def gather(flags: Selection, folder: Folder, home: Folder, scope: Scope, opener:
     plans, logs = ([], []) if scope is Scope.KEPT else _loose(flags, folder, usable, unreadable)
     workspace = home.selected_workspace()
     theirs = [plan.workspace for plan in sorted(plans, key=lambda each: each.saved_at or 0) if plan.workspace]
-    if theirs and workspace not in theirs and (flags.names_a_run or not Store(home.path, workspace).runs()):
+    if theirs and workspace not in theirs and (flags.names_a_run or not Store(home.unit, workspace).runs()):
         workspace = theirs[-1]
-    store = Store(home.path, workspace)
+    store = Store(home.unit, workspace)
     terragrunt = home.uses_terragrunt or any(run.via_terragrunt for run in _all_runs(logs))
     signs: list[Plan | Run] = [
         *(each.attempt().plan for each in store.runs()[-1:] if not flags.engine),

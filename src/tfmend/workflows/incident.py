@@ -29,7 +29,7 @@ from tfmend.sources.states import NotPulledError, backup_of, found_state, live_s
 from tfmend.sources.store import Store
 from tfmend.verdicts.analyze import analyze
 from tfmend.verdicts.findings import Findings
-from tfmend.workflows.place import evidence_flags, opener, own_command, program, root_module
+from tfmend.workflows.place import engine_in, evidence_flags, opener, own_command, program, root_module
 
 
 class NoEvidenceError(TfmendError):
@@ -47,7 +47,7 @@ class Incident:
 
     @property
     def engine(self) -> Engine:
-        return Engine(self.place.program, Path(self.place.folder), self.place.env)
+        return engine_in(Path(self.place.folder), self.place.program, self.place.env, self.selection)
 
     def report(self, choices: Choices | None = None) -> Report:
         recovery = recover(self.findings, self.evidence, self.place, choices or Choices())
@@ -104,7 +104,7 @@ def _state(
     if flags.state:
         return state_file(flags.state), []
     env = {} if runs.workspace == home.selected_workspace() else {"TF_WORKSPACE": runs.workspace}
-    engine = Engine(program(flags.engine, runs.engine, runs.via_terragrunt), home.path, env)
+    engine = engine_in(home.path, program(flags.engine, runs.engine, runs.via_terragrunt), env, flags)
     if scope is not Scope.USUAL:
         return live_state(home, runs.workspace, engine), []
     try:
