@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 from google.protobuf.message import DecodeError
+from google.protobuf.timestamp_pb2 import Timestamp
 
 from tfmend.address import Address, parse_address
 from tfmend.errors import TfmendError
@@ -87,6 +88,7 @@ def read_binary_plan(name: str, data: bytes) -> tuple[Plan, bool]:
         engine = EngineVersion(_engine_name(archive, message), message.engine_version)
         members = {member: archive.read(member) for member in archive.sizes if member.startswith("tfconfig/")}
         config = snapshot_config(name, members)
+        made_at = _seconds(message.timestamp) if message.timestamp else None
     # The prior state is as large as the plan and rarely needed, and these two stand at its start.
     header = re.search(rb'"serial": ?([0-9]{1,18}),\s*"lineage": ?"([\w-]*)"', archive.read("tfstate", 1024))
     partial_plan = message.targets or message.excludes or message.deferred_changes or message.mode
@@ -105,8 +107,15 @@ def read_binary_plan(name: str, data: bytes) -> tuple[Plan, bool]:
         targets=(*(f"-target={item}" for item in message.targets), *(f"-exclude={item}" for item in message.excludes)),
         variables=variables,
         has_ephemeral_variables=bool(message.terraform_apply_time_variables),
+        made_at=made_at,
     )
     return plan, bool(message.errored)
+
+
+def _seconds(text: str) -> int:
+    moment = Timestamp()
+    moment.FromJsonString(text)
+    return moment.seconds
 
 
 def _changes(name: str, message: Any) -> tuple[dict[Address, Change], dict[Address, frozenset[str]]]:
