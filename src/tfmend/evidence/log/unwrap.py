@@ -33,7 +33,7 @@ _PREFIX = re.compile(
     | \[{_STAMP}\]                                                 # Jenkins
     | (?P<terragrunt>{_TIME}\.\d{{3}}\ (?:{_LEVEL})\b)
     | {_TIME}(?:\.\d{{1,9}})?(?=\s|$)                              # Jenkins in a browser
-    | (?:terraform|tofu|terragrunt)(?:\.exe)?\ ?:(?=\s|$)          # Terragrunt's label, PowerShell's error record
+    | (?:tfmend-)?(?:terraform|tofu|terragrunt)(?:\.exe)?\ ?:(?=\s|$)  # Terragrunt's label, PowerShell's error record
     | \#\#\[(?:error|warning|group|section|command)\]
     | section_(?:start|end):\d++:[\w.-]++(?:\[[\w=,]*+\])?         # GitLab
     | [\w-]{{1,60}}+\ ++\|(?=\s|$)                                 # CodeBuild's console, docker compose
