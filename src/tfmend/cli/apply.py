@@ -15,10 +15,6 @@ from tfmend.cli import options
 from tfmend.cli.output import tell
 from tfmend.report.approval import Approval, unanswered
 
-_Forgiven = Annotated[
-    list[str] | None, typer.Option(metavar="ADDRESS", help="Drop this instance's debt for good. Repeatable.")
-]
-
 
 class StandIn(NamedTuple):
     program: str
@@ -51,7 +47,9 @@ def apply(
         bool, typer.Option("--taint", envvar="TFMEND_TAINT", help="After the run, write what is owed into the state.")
     ] = False,
     include: options.Included = None,
-    forgive: _Forgiven = None,
+    forgive: Annotated[
+        list[str] | None, typer.Option(metavar="ADDRESS", help="Drop this instance's debt for good. Repeatable.")
+    ] = None,
     engine: options.EngineName = None,
 ) -> None:
     """Apply, so that no replacement can be lost. A drop-in for terraform apply and tofu apply.
@@ -66,14 +64,22 @@ def apply(
     _guard(context, "apply", engine, include, forgive, taint)
 
 
-def plan(context: typer.Context, include: options.Included = None, engine: options.EngineName = None) -> None:
+def plan(
+    context: typer.Context,
+    include: options.Included = None,
+    forgive: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ADDRESS", help="Leave this debt out, for `apply --forgive`. Repeatable."),
+    ] = None,
+    engine: options.EngineName = None,
+) -> None:
     """Plan, with the replacements that a failed `tfmend apply` left owing. A drop-in for terraform plan and tofu plan.
 
     Takes the engine's own arguments, and exits with its code.
 
     Example: tfmend plan -out=tfplan
     """
-    _guard(context, "plan", engine, include, None, taint=False)
+    _guard(context, "plan", engine, include, forgive, taint=False)
 
 
 def _guard(

@@ -21,6 +21,7 @@ class Obstacle(Enum):
     STRANGE_ARGUMENT = auto()
     REMOTE_RUN = auto()
     UNREADABLE_PLAN = auto()
+    UNREADABLE_NEW_PLAN = auto()
     TYPED_EPHEMERAL = auto()
     READ_ONLY = auto()
     NO_UNIT = auto()
@@ -39,6 +40,10 @@ _OBSTACLES = {
         "If the workspace executes locally, set TF_FORCE_LOCAL_BACKEND=1. If not, use `tfmend ci --taint`.",
     ),
     Obstacle.UNREADABLE_PLAN: ("tfmend cannot read the plan {}", "Check the file, or apply with no saved plan."),
+    Obstacle.UNREADABLE_NEW_PLAN: (
+        "tfmend cannot read the plan that the engine made",
+        "Give a passphrase as a variable, not at a prompt. For a new engine, upgrade tfmend.",
+    ),
     Obstacle.TYPED_EPHEMERAL: (
         "a saved plan does not keep an ephemeral value typed at a prompt",
         "Give it with -var, -var-file or TF_VAR_.",

@@ -8,7 +8,7 @@ _STDOUT, _STDERR = 1, 2
 _COLOUR = rb"(?:\x1b\[[0-9;]*m)*"
 _PROMPT = re.compile(rb"Enter a value:" + _COLOUR + rb" " + _COLOUR + rb"\Z")
 _JSON_WARNING = rb'^\{"@level":"warn"'
-_WARNING = rb"\x1b\[33m\xe2\x95\xb7|\nWarning: |\nWarnings:\n|" + _JSON_WARNING
+_WARNING = rb"\x1b\[33m\xe2\x95\xb7|\nWarning: |\n(?:\x1b\[1m\x1b\[33m)?Warnings:(?:\x1b\[0m)?\n|" + _JSON_WARNING
 _PLAN = (
     rb"^" + _COLOUR + rb"(?:(?:Terraform|OpenTofu) (?:used the selected|will perform|planned the)|No changes\."
     rb"|Changes to Outputs:|Note:" + _COLOUR + rb" Objects|Planning failed\.)"
@@ -59,7 +59,7 @@ class Transcript:
         parts, self._deferred = _parts(_ADVICE.sub(b"", self._held[_STDOUT])), b""
         self._seen |= {_identity(each) for each in (*_parts(bytes(self._early)), *parts) if _is_warning(each)}
         if not shows_plan:
-            parts = [each for each in parts if _is_warning(each)]
+            parts = [each for each in parts if not re.search(_PLAN, each, re.MULTILINE)]
         if succeeded and self._defers_warnings:
             self._deferred = b"".join(each for each in parts if _is_warning(each) and _CHECK not in each)
             parts = [each for each in parts if not _is_warning(each)]
@@ -72,7 +72,7 @@ class Transcript:
             self._write(descriptor, data)
             return
         text = self._held[_STDOUT] + data
-        end = text.rfind(b"\n") + 1
+        end = len(text) if _PROMPT.search(text) else text.rfind(b"\n") + 1
         self._held[_STDOUT], shown = text[end:], []
         for part in _parts(text[:end]):
             if _REPLAYED.match(part) or (_is_warning(part) and self._is_needless(part)):

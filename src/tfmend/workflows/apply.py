@@ -12,6 +12,7 @@ from tfmend.errors import TfmendError
 from tfmend.evidence.bundle import Settlement
 from tfmend.evidence.engines import TERRAFORM
 from tfmend.evidence.formats import Kind, kind_of
+from tfmend.evidence.plan.binary import read_binary_plan
 from tfmend.report import messages
 from tfmend.report.approval import Approval, Mode
 from tfmend.report.lines import Line
@@ -62,12 +63,17 @@ def plan_and_apply(
 
     def plan(flags: Sequence[str], out: Path) -> Exit:
         ended = plan_without_advice(executor, transcript, flags, out)
-        transcript.planned(ended.code in (0, 2), shows_plan=ended.code != 1 or _holds_changes(executor, out))
+        transcript.planned(ended.code in (0, 2), shows_plan=ended.code != 1 or _holds_changes(out))
         return ended
 
+    operation, out = paying(executor, debts, arguments, "-detailed-exitcode"), executor.writer.scratch / "plan"
     try:
-        operation = paying(executor, debts, arguments, "-detailed-exitcode")
-        ended, saved = executor.plan(operation, executor.writer.scratch / "plan", plan)
+        ended, saved = executor.plan(operation, out, plan)
+    except TfmendError:
+        if not out.exists():
+            raise
+        return Unguarded(Obstacle.UNREADABLE_NEW_PLAN)
+    try:
         if saved is None:
             return 1 if ended.code in (0, 2) else ended.code
         if transcript.has_prompted and saved.plan.has_ephemeral_variables:
@@ -80,9 +86,9 @@ def plan_and_apply(
         transcript.end()
 
 
-def _holds_changes(executor: Executor, errored_plan: Path) -> bool:
+def _holds_changes(errored_plan: Path) -> bool:
     with suppress(TfmendError):
-        return bool(saved_plan(errored_plan, executor.engine).plan.changes)
+        return bool(read_binary_plan(str(errored_plan), read_bytes(str(errored_plan)))[0].changes)
     return errored_plan.exists()
 
 
