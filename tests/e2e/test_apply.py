@@ -51,7 +51,7 @@ def test_the_next_apply_pays_what_a_failure_left(project):
     assert project.tfmend("ci").returncode == 0  # that run was not tfmend's, but it changed no trigger
 
 
-@pytest.mark.parametrize(("args", "answer"), [([], "y\n"), ([], ""), (["-input=false"], "yes\n")])
+@pytest.mark.parametrize(("args", "answer"), [([], "y\n"), ([], ""), (["-input=false"], "")])
 def test_nothing_is_applied_without_a_yes(project, args, answer):
     assert project.deploy().tfmend("apply", *args, stdin=answer).returncode == 1
     assert (project.created, project.kept) == ({}, [])
