@@ -37,10 +37,25 @@ def ci(
         str | None,
         typer.Option(
             metavar="PATH",
-            help="The root module's path in the repository, for annotations.",
+            help="The path in the repository of the root module, or with --recursive of DIR, for annotations.",
             show_default="from --config or DIR",
         ),
     ] = None,
+    recursive: Annotated[
+        bool, typer.Option("--recursive", help="One report for every root module or Terragrunt unit below DIR.")
+    ] = False,
+    require_evidence: Annotated[
+        bool, typer.Option("--require-evidence", help="With --recursive, exit 1 if any root has no evidence.")
+    ] = False,
+    comment: Annotated[
+        bool,
+        typer.Option(
+            "--comment", help="On GitHub Actions, keep the report in a pull-request comment. Reads TFMEND_GITHUB_TOKEN."
+        ),
+    ] = False,
+    comment_key: Annotated[
+        str, typer.Option(metavar="TEXT", help="Tells apart the comments of jobs that share DIR.", show_default=False)
+    ] = "",
 ) -> None:
     """The job to run after an apply in a pipeline. Never prompts.
 
@@ -48,12 +63,19 @@ def ci(
     also writes the step summary, annotations and step outputs.
 
     Example: tfmend ci --plan tfplan --log apply.log --out tfmend-report
-    """
-    from tfmend.report.text import text_report
-    from tfmend.workflows.ci import check_run
 
-    checked = check_run(selection, _conditions(fail_on), taint, out, module_path, tell)
-    show(text_report(checked.report))
+    Example: tfmend ci live --recursive --log apply.log --taint
+    """
+    from tfmend.workflows.ci import Job, check_roots, check_run
+
+    post = None
+    if comment:
+        from tfmend.workflows.comment import commenter
+
+        post = commenter(selection.folder or Path(), comment_key, tell)
+    job = Job(_conditions(fail_on), taint, out, module_path, post)
+    checked = check_roots(selection, job, require_evidence, tell) if recursive else check_run(selection, job, tell)
+    show(checked.text)
     for line in checked.annotations:
         print(line)
     raise typer.Exit(checked.code)

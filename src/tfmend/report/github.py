@@ -2,7 +2,8 @@
 
 import json
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from enum import StrEnum
 
 from tfmend.report.model import Report
 from tfmend.report.reasons import reason, spoken
@@ -12,10 +13,20 @@ from tfmend.verdicts.rules import Verdict
 
 MAX_OUTPUT_CHARACTERS = 200_000
 """A job's outputs share 1 MB, counted in UTF-16."""
+NOT_SAFE = "retry_is_safe=false\n"
+"""The only output that is known when nothing could be checked."""
 
 
-def annotations(report: Report, module_path: str) -> Iterator[str]:
-    """One for each resource block. `module_path` leads from the repository's root to the root module."""
+class Level(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+
+
+def annotations(report: Report, module_path: str, root: str = "") -> Iterator[str]:
+    """One for each resource block. `module_path` leads from the repository's root to the root module.
+
+    Roots can share a module's file, so among several each message starts with its `root`.
+    """
     groups: dict[object, list[Replacement]] = {}
     for each in report.findings.having(Verdict.LOST, Verdict.AT_RISK, Verdict.UNKNOWN):
         groups.setdefault((each.location or each.address.block, each.verdict), []).append(each)
@@ -25,22 +36,36 @@ def annotations(report: Report, module_path: str) -> Iterator[str]:
         if first.location:
             file = posixpath.normpath(posixpath.join(module_path, first.location.file))
             properties = {"file": file, "line": str(first.location.line), **properties}
-        spelt = ",".join(
-            f"{name}={_data(value).replace(':', '%3A').replace(',', '%2C')}" for name, value in properties.items()
-        )
         message = f"{some_of([each.address for each in group], 5)}: {reason(first)}"
-        yield f"::{'error' if first.verdict is Verdict.LOST else 'warning'} {spelt}::{_data(message)}"
+        level = Level.ERROR if first.verdict is Verdict.LOST else Level.WARNING
+        yield annotation(level, properties, f"{root}: {message}" if root else message)
+
+
+def annotation(level: Level, properties: Mapping[str, str], message: str) -> str:
+    spelt = ",".join(
+        f"{name}={_data(value).replace(':', '%3A').replace(',', '%2C')}" for name, value in properties.items()
+    )
+    return f"::{level} {spelt}::{_data(message)}"
 
 
 def step_outputs(report: Report) -> str:
+    return outputs(report.findings.to_replace, report.retry_is_safe)
+
+
+def outputs(addresses: Sequence[object], retry_is_safe: bool, **more: Sequence[object]) -> str:
     """Each is one line of ASCII, so no value can start another."""
-    addresses = json.dumps(list(map(str, report.findings.to_replace)))
-    outputs = {
-        "count": len(report.findings.to_replace),
-        "addresses": addresses if len(addresses) <= MAX_OUTPUT_CHARACTERS else "null",  # never part of the list
-        "retry_is_safe": json.dumps(report.retry_is_safe),
+    values = {
+        "count": len(addresses),
+        "addresses": _array(addresses),
+        "retry_is_safe": json.dumps(retry_is_safe),
+        **{name: _array(items) for name, items in more.items()},
     }
-    return "".join(f"{name}={value}\n" for name, value in outputs.items())
+    return "".join(f"{name}={value}\n" for name, value in values.items())
+
+
+def _array(items: Sequence[object]) -> str:
+    text = json.dumps(list(map(str, items)))
+    return text if len(text) <= MAX_OUTPUT_CHARACTERS else "null"  # never part of the list
 
 
 def _data(text: str) -> str:

@@ -1,5 +1,8 @@
 """JUnit XML, which GitLab, Jenkins and Azure DevOps show as test results."""
 
+from collections.abc import Iterable, Iterator, Mapping
+from enum import StrEnum
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 from tfmend.recovery.policy import blocker_of
@@ -10,34 +13,62 @@ from tfmend.text import printable
 from tfmend.verdicts.rules import Verdict
 
 
+class Outcome(StrEnum):
+    PASSED = "system-out"
+    FAILURE = "failure"
+    ERROR = "error"
+    SKIPPED = "skipped"
+
+
+class Case(NamedTuple):
+    group: str
+    name: str
+    outcome: Outcome
+    kind: str
+    text: str
+
+
 def junit_report(report: Report) -> str:
+    return junit({"tfmend": cases(report)})
+
+
+def evidence_case(outcome: Outcome, text: str) -> Case:
+    return Case("evidence", "replacements could be checked", outcome, "unchecked", text)
+
+
+def cases(report: Report) -> Iterator[Case]:
     findings = report.findings
-    suite = ElementTree.Element("testsuite", name="tfmend")
-
-    def case(group: str, name: object, outcome: str | None, kind: str, text: str) -> None:
-        element = ElementTree.SubElement(suite, "testcase", classname=f"tfmend.{group}", name=printable(str(name)))
-        attributes = {"type": kind, "message": printable(text)} if outcome else {}
-        ElementTree.SubElement(element, outcome or "system-out", attributes).text = printable(text)
-
-    case(
-        "evidence",
-        "replacements could be checked",
-        "error" if report.unchecked else None,
-        "unchecked",
-        " ".join(report.unchecked) or report.used,
+    yield evidence_case(
+        Outcome.ERROR if report.unchecked else Outcome.PASSED, " ".join(report.unchecked) or report.used
     )
     for each in findings.replacements:
-        outcome = None if each.verdict in (Verdict.DONE, Verdict.PENDING) else "failure"
-        case("replacements", each.address, outcome, each.verdict, f"{spoken(each.verdict)}: {reason(each)}")
+        outcome = Outcome.PASSED if each.verdict in (Verdict.DONE, Verdict.PENDING) else Outcome.FAILURE
+        yield Case("replacements", str(each.address), outcome, each.verdict, f"{spoken(each.verdict)}: {reason(each)}")
     for leftover in findings.leftovers:
         name = f"{leftover.kind} {leftover.address or ''}".strip()
-        case("leftovers", name, "failure" if blocker_of(leftover) else None, leftover.kind, describe(leftover))
+        outcome = Outcome.FAILURE if blocker_of(leftover) else Outcome.PASSED
+        yield Case("leftovers", name, outcome, leftover.kind, describe(leftover))
     for failure in findings.failures:
         name = f"{failure.cause} {failure.address or ''}".strip()
-        case("causes", name, None, failure.cause, f"{failure.message} {' '.join(failure.guidance)}")
-    counts = {"tests": len(suite), "failures": len(suite.findall("*/failure")), "errors": len(suite.findall("*/error"))}
-    suite.attrib.update({name: str(number) for name, number in counts.items()})
-    suites = ElementTree.Element("testsuites", suite.attrib)
-    suites.append(suite)
-    ElementTree.indent(suites)
-    return '<?xml version="1.0" encoding="UTF-8"?>\n' + ElementTree.tostring(suites, encoding="unicode") + "\n"
+        yield Case("causes", name, Outcome.PASSED, failure.cause, f"{failure.message} {' '.join(failure.guidance)}")
+
+
+def junit(suites: Mapping[str, Iterable[Case]]) -> str:
+    """A suite's name starts its class names, since viewers merge cases whose names are alike."""
+    document = ElementTree.Element("testsuites", name="tfmend")
+    for name, members in suites.items():
+        suite = ElementTree.SubElement(document, "testsuite", name=printable(name))
+        for case in members:
+            names = {"classname": printable(f"{name}.{case.group}"), "name": printable(case.name)}
+            attributes = {} if case.outcome is Outcome.PASSED else {"type": case.kind, "message": printable(case.text)}
+            element = ElementTree.SubElement(suite, "testcase", names)
+            ElementTree.SubElement(element, case.outcome.value, attributes).text = printable(case.text)
+        _count(suite)
+    _count(document)
+    ElementTree.indent(document)
+    return '<?xml version="1.0" encoding="UTF-8"?>\n' + ElementTree.tostring(document, encoding="unicode") + "\n"
+
+
+def _count(element: ElementTree.Element) -> None:
+    for attribute, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
+        element.set(attribute, str(len(element.findall(f".//{tag}"))))

@@ -17,23 +17,27 @@ from tfmend.verdicts.rules import Verdict
 MAX_BYTES = 60_000
 """GitHub refuses a comment of more than 65,536 characters."""
 
+LIMITS = (50, 20, 8, 3, 1)
+"""On the length of each list. The first that fits is used."""
+COULD_NOT_CHECK = "### tfmend: Could not check for lost replacements.\n\nThe step's log says why.\n"
+
 _COLOURS = {Verdict.LOST: "#cf222e", Verdict.AT_RISK: "#9a6700", Verdict.UNKNOWN: "#8250df", Verdict.PENDING: "#0969da"}
 _FULL = "The JSON report has them all."
 
 
 def markdown_report(report: Report) -> str:
-    for limit in (50, 20, 8, 3, 1):
-        text = "\n\n".join(_sections(report, limit)) + "\n"
+    for limit in LIMITS:
+        text = "\n\n".join(sections(report, limit)) + "\n"
         if len(text.encode()) <= MAX_BYTES:
             break
     return text
 
 
-def _sections(report: Report, limit: int) -> Iterator[str]:
+def sections(report: Report, limit: int, title: str = "tfmend") -> Iterator[str]:
     """`limit` bounds each list, and with it the whole."""
     findings = report.findings
     headline, *rest = report.conclusion()
-    yield f"### tfmend: {escaped(headline)}"
+    yield f"### {title}: {escaped(headline)}"
     if bullets := [*rest, *report.unchecked[:limit]]:
         yield "\n".join(f"- {escaped(each)}" for each in bullets)
     if owed := findings.owed:
@@ -61,10 +65,10 @@ def _table(report: Report, limit: int) -> Iterator[str]:
     yield "| Verdict | Instance and trigger | Evidence |"
     yield "|---|---|---|"
     for each in report.findings.owed[:limit]:
-        triggers = "".join(f"<br>← {_code(str(trigger))}" for trigger in each.triggers[:3])
+        triggers = "".join(f"<br>← {code(str(trigger))}" for trigger in each.triggers[:3])
         place = f"<br>{escaped(str(each.location))}" if each.location else ""
         evidence = escaped(" ".join(filter(None, (reason(each), to_settle(each)))))
-        yield f"| **{spoken(each.verdict)}** | {_code(str(each.address))}{triggers} | {evidence}{place} |"
+        yield f"| **{spoken(each.verdict)}** | {code(str(each.address))}{triggers} | {evidence}{place} |"
 
 
 def _mermaid(roots: list[Node]) -> Iterator[str]:
@@ -92,9 +96,7 @@ def _failures(report: Report, limit: int) -> Iterator[str]:
         yield "#### Why the apply failed"
     for group in groups[:limit]:
         first, facts = group[0], failure_facts(group)
-        subject = (f": {_code(str(first.address))}" if first.address else "") + (
-            f" ({escaped(facts)})" if facts else ""
-        )
+        subject = (f": {code(str(first.address))}" if first.address else "") + (f" ({escaped(facts)})" if facts else "")
         yield f"**{first.cause.replace('_', ' ')}**{subject}"
         yield _fenced(textwrap.fill(printable(first.message), 95), "text")
         yield f"*{ADVICE[first.advice]}:* {escaped(' '.join(first.guidance))}"
@@ -107,7 +109,7 @@ def _failures(report: Report, limit: int) -> Iterator[str]:
 def _steps(report: Report, limit: int) -> Iterator[str]:
     recovery = report.recovery
     if recovery.operations:
-        yield "#### Steps" + ("" if str(recovery.place.folder) == "." else f", in {_code(str(recovery.place.folder))}")
+        yield "#### Steps" + ("" if str(recovery.place.folder) == "." else f", in {code(str(recovery.place.folder))}")
     leftovers = cut = 0
     for number, step in enumerate(steps_of(recovery), 1):
         leftovers += step.operation.role is Role.LEFTOVER
@@ -136,7 +138,7 @@ def escaped(text: str) -> str:
     return re.sub(r"(@|:(?=//)|\bwww(?=\.))", r"\1&#8203;", escaped)
 
 
-def _code(text: str) -> str:
+def code(text: str) -> str:
     # HCL's own escapes, so that a copied address still works.
     return "`" + shorten(printable(text), 300).replace("|", "\\u007c").replace("`", "\\u0060") + "`"
 

@@ -1,7 +1,10 @@
-"""The job after an apply in a pipeline."""
+"""The job after an apply in a pipeline, for one root or for many."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,51 +12,102 @@ from tfmend.errors import MUST_ACT, TfmendError
 from tfmend.report import messages
 from tfmend.report.conditions import Condition
 from tfmend.report.document import json_report
-from tfmend.report.github import annotations, step_outputs
+from tfmend.report.github import NOT_SAFE, annotations, step_outputs
 from tfmend.report.junit import junit_report
-from tfmend.report.markdown import markdown_report
+from tfmend.report.lines import Line
+from tfmend.report.markdown import COULD_NOT_CHECK, markdown_report
 from tfmend.report.model import Report
+from tfmend.report.roots.document import json_survey
+from tfmend.report.roots.github import survey_annotations, survey_outputs
+from tfmend.report.roots.junit import junit_survey
+from tfmend.report.roots.markdown import markdown_survey
+from tfmend.report.roots.script import survey_script
+from tfmend.report.roots.text import from_root, text_survey
 from tfmend.report.script import script
+from tfmend.report.text import text_report
 from tfmend.sources.repository import path_in_repository
+from tfmend.sources.roots import Root, find_roots
 from tfmend.sources.selection import Selection
+from tfmend.sources.shares import check_shareable, share_out
 from tfmend.workflows.executor import Say, executing
-from tfmend.workflows.incident import Incident, load
+from tfmend.workflows.incident import Incident, NoEvidenceError, load
+from tfmend.workflows.survey import survey
 from tfmend.workflows.taint import taint_debts
 
 
+@dataclass(frozen=True)
+class Job:
+    fail_on: Collection[Condition]
+    taint: bool = False
+    out: Path | None = None
+    module_path: str | None = None
+    comment: Callable[[str], None] | None = None
+    """Is given the Markdown report."""
+
+
 class Checked(NamedTuple):
-    report: Report
+    text: Iterable[Line]
     annotations: list[str]
     code: int
 
 
-def check_run(
-    selection: Selection,
-    fail_on: Collection[Condition],
-    taint: bool,
-    out: Path | None,
-    module_path: str | None,
-    say: Say,
-) -> Checked:
-    try:
-        incident = load(selection)
-        if taint and incident.findings.to_replace:
-            incident = _tainted(incident, say)
-        report = incident.report()
-    except TfmendError:
-        _append("GITHUB_OUTPUT", "retry_is_safe=false\n")
-        _append(
-            "GITHUB_STEP_SUMMARY", "### tfmend: Could not check for lost replacements.\n\nThe step's log says why.\n"
-        )
-        raise
-    if out:
-        _write_reports(report, out)
-    if os.environ.get("GITHUB_STEP_SUMMARY"):
-        _append("GITHUB_STEP_SUMMARY", "\n" + markdown_report(report))
-    _append("GITHUB_OUTPUT", step_outputs(report))
-    module_path = module_path or path_in_repository(selection.config or Path(incident.place.folder))
-    marks = list(annotations(report, module_path)) if os.environ.get("GITHUB_ACTIONS") == "true" else []
-    return Checked(report, marks, _exit_code(report, fail_on))
+class _Formats(NamedTuple):
+    """Each is made only if something wants it, since a large report takes a while."""
+
+    json: Callable[[], str]
+    markdown: Callable[[], str]
+    junit: Callable[[], str]
+    script: Callable[[], str]
+
+
+def check_run(selection: Selection, job: Job, say: Say) -> Checked:
+    with _never_silent(job):
+        report = _report(selection, job.taint, say)
+    folder = report.recovery.place.folder
+    formats = _Formats(
+        partial(json_report, report),
+        partial(markdown_report, report),
+        partial(junit_report, report),
+        # The script outlives this machine, so its folder is relative to where the job ran.
+        partial(script, report.recovery, os.path.relpath(folder)),
+    )
+    _publish(formats, step_outputs(report), job)
+    marks = annotations(report, job.module_path or path_in_repository(selection.config or Path(folder)))
+    return Checked(text_report(report), _on_github(marks), _exit_code(report, job.fail_on))
+
+
+def check_roots(selection: Selection, job: Job, require_evidence: bool, say: Say) -> Checked:
+    check_shareable(selection)
+    top = selection.folder or Path()
+    with _never_silent(job):
+        roots = find_roots(top)
+        shares = share_out(selection, roots)
+
+    def examine(root: Root) -> Report | None:
+        try:
+            if own := shares.of(root):
+                return _report(own, job.taint, lambda lines: say(from_root(root.name, lines)))
+            raise NoEvidenceError(str(root.path), "no plan, log or kept run is there", "Apply it through tfmend.")
+        except NoEvidenceError:
+            if require_evidence:
+                raise
+            return None
+
+    found = survey(roots, examine, partial(_exit_code, fail_on=job.fail_on), shares.strays)
+    formats = _Formats(
+        partial(json_survey, found),
+        partial(markdown_survey, found),
+        partial(junit_survey, found),
+        partial(survey_script, found, os.path.relpath),
+    )
+    _publish(formats, survey_outputs(found), job)
+    marks = survey_annotations(found, job.module_path or path_in_repository(top))
+    return Checked(text_survey(found), _on_github(marks), found.exit_code)
+
+
+def _report(selection: Selection, taint: bool, say: Say) -> Report:
+    incident = load(selection)
+    return (_tainted(incident, say) if taint and incident.findings.to_replace else incident).report()
 
 
 def _exit_code(report: Report, fail_on: Collection[Condition]) -> int:
@@ -73,18 +127,39 @@ def _tainted(incident: Incident, say: Say) -> Incident:
         return incident
 
 
-def _write_reports(report: Report, out: Path) -> None:
-    # The script outlives this machine, so its folder is relative to where the job ran.
-    recovery = script(report.recovery, os.path.relpath(report.recovery.place.folder))
-    files = {
-        "report.json": json_report(report) + "\n",
-        "report.md": markdown_report(report),
-        "junit.xml": junit_report(report),
-        "recovery.sh": recovery or "# There is no command to run. report.md says why.\n",
-    }
-    out.mkdir(parents=True, exist_ok=True)
-    for name, text in files.items():
-        (out / name).write_text(text, encoding="utf-8", newline="\n")
+@contextmanager
+def _never_silent(job: Job) -> Iterator[None]:
+    """An earlier run's all-clear must not stand as the last word."""
+    try:
+        yield
+    except (TfmendError, OSError):
+        _append("GITHUB_OUTPUT", NOT_SAFE)
+        _append("GITHUB_STEP_SUMMARY", COULD_NOT_CHECK)
+        if job.comment:
+            job.comment(COULD_NOT_CHECK)
+        raise
+
+
+def _publish(formats: _Formats, outputs: str, job: Job) -> None:
+    markdown = formats.markdown() if job.out or job.comment or os.environ.get("GITHUB_STEP_SUMMARY") else ""
+    _append("GITHUB_STEP_SUMMARY", "\n" + markdown)
+    _append("GITHUB_OUTPUT", outputs)
+    if job.comment:
+        job.comment(markdown)
+    if job.out:
+        files = {
+            "report.json": formats.json() + "\n",
+            "report.md": markdown,
+            "junit.xml": formats.junit(),
+            "recovery.sh": formats.script() or "# There is no command to run. report.md says why.\n",
+        }
+        job.out.mkdir(parents=True, exist_ok=True)
+        for name, text in files.items():
+            (job.out / name).write_text(text, encoding="utf-8", newline="\n")
+
+
+def _on_github(marks: Iterable[str]) -> list[str]:
+    return list(marks) if os.environ.get("GITHUB_ACTIONS") == "true" else []
 
 
 def _append(variable: str, text: str) -> None:

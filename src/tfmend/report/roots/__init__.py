@@ -1,0 +1,1 @@
+"""One report for many roots, in each format."""

@@ -1,0 +1,121 @@
+"""What every format of a report on many roots is made from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import PurePath
+
+from tfmend.address import Address
+from tfmend.errors import MUST_ACT, TfmendError
+from tfmend.report.model import Report
+from tfmend.text import plural, some_of
+
+
+class Status(StrEnum):
+    """Worst first."""
+
+    MUST_ACT = "must_act"
+    UNCHECKED = "unchecked"
+    SAFE = "safe"
+    NO_EVIDENCE = "no_evidence"
+
+    @property
+    def spoken(self) -> str:
+        return "could not check" if self is Status.UNCHECKED else self.replace("_", " ")
+
+
+@dataclass(frozen=True)
+class RootResult:
+    """With neither a report nor an error, the root had no evidence."""
+
+    name: str
+    folder: PurePath
+    exit_code: int = 0
+    report: Report | None = None
+    error: TfmendError | None = None
+
+    @property
+    def status(self) -> Status:
+        if self.report is None:
+            return Status.UNCHECKED if self.error else Status.NO_EVIDENCE
+        # With no state every verdict is unknown, and that is no finding.
+        if self.report.hazards and not (self.exit_code == 1 and self.report.findings.history is None):
+            return Status.MUST_ACT
+        return Status.SAFE if self.report.retry_is_safe else Status.UNCHECKED
+
+    @property
+    def needs_attention(self) -> bool:
+        return self.status in (Status.MUST_ACT, Status.UNCHECKED)
+
+    @property
+    def has_details(self) -> bool:
+        """A root can be safe to retry and still have failed."""
+        findings = self.report and self.report.findings
+        return self.needs_attention or bool(findings and (findings.owed or findings.failures or findings.leftovers))
+
+    @property
+    def unchecked(self) -> list[str]:
+        if self.report:
+            return self.report.unchecked
+        return [sentence(self.error) if self.error else "Nothing shows that an apply ran here."]
+
+    def conclusion(self) -> list[str]:
+        if self.report:
+            return self.report.conclusion()
+        return ["Could not check for lost replacements." if self.error else "Not checked."]
+
+
+@dataclass(frozen=True)
+class Survey:
+    roots: Sequence[RootResult]
+    errors: Sequence[TfmendError] = ()
+    """Those of no single root."""
+
+    def having(self, status: Status) -> list[RootResult]:
+        return [each for each in self.roots if each.status is status]
+
+    @property
+    def worst_first(self) -> list[RootResult]:
+        return [each for status in Status for each in self.having(status)]
+
+    @property
+    def unchecked(self) -> list[str]:
+        """What no root's own report says."""
+        if self.errors or len(self.having(Status.NO_EVIDENCE)) < len(self.roots):
+            return list(map(sentence, self.errors))
+        return ["No root has any evidence." if self.roots else "No root module or Terragrunt unit was found."]
+
+    @property
+    def to_replace(self) -> list[Address]:
+        return [address for each in self.roots if each.report for address in each.report.findings.to_replace]
+
+    @property
+    def retry_is_safe(self) -> bool:
+        """In the roots that have evidence, of which there must be one."""
+        return not self.unchecked and not any(each.needs_attention for each in self.roots)
+
+    @property
+    def exit_code(self) -> int:
+        codes = {each.exit_code for each in self.roots}
+        return MUST_ACT if MUST_ACT in codes else int(any(codes) or bool(self.unchecked))
+
+    def conclusion(self) -> list[str]:
+        """The headline first."""
+        lines = []
+        if acting := self.having(Status.MUST_ACT):
+            lines.append(f"A person must act in {self._some(acting)}.")
+        if unchecked := self.having(Status.UNCHECKED):
+            lines.append(f"Could not check {self._some(unchecked)}.")
+        if self.unchecked:
+            lines.append(f"Could not check for {'all ' * bool(lines)}lost replacements.")
+        lines = lines or [f"No replacement is lost in {plural(len(self.having(Status.SAFE)), 'checked root')}."]
+        if silent := self.having(Status.NO_EVIDENCE):
+            lines.append(f"There is no evidence, and so no verdict, for {self._some(silent)}.")
+        return lines
+
+    def _some(self, roots: Sequence[RootResult]) -> str:
+        return f"{len(roots):,} of {plural(len(self.roots), 'root')}: {some_of([each.name for each in roots], 5)}"
+
+
+def sentence(error: TfmendError) -> str:
+    return f"{error}. {error.next_step}"

@@ -1,0 +1,35 @@
+"""Many roots, for a person: a line for each, then the reports of those with something to say."""
+
+from collections.abc import Iterable, Iterator
+
+from tfmend.report.lines import Line, prose
+from tfmend.report.roots.model import Status, Survey
+from tfmend.report.text import text_report
+
+_STYLES = {Status.MUST_ACT: "bold red", Status.UNCHECKED: "bold yellow", Status.SAFE: "green"}
+_WIDTH = max(len(each.spoken) for each in Status) + 1
+
+
+def text_survey(survey: Survey) -> Iterator[Line]:
+    style = "bold green" if survey.retry_is_safe else "bold red"
+    for number, sentence in enumerate(survey.conclusion()):
+        yield prose(sentence, style="bold" if number else style)
+    yield from (prose(each, "  ") for each in survey.unchecked)
+    roots = survey.worst_first
+    if roots:
+        yield Line()
+    for root in roots:
+        tag = root.status.spoken.ljust(_WIDTH)
+        yield Line(root.name, indent="  ", tag=tag, tag_style=_STYLES.get(root.status, "dim"))
+    for root in (each for each in roots if each.has_details):
+        yield from (Line(), Line(f"== {root.name} ==", "bold"))
+        if root.report:
+            yield from text_report(root.report)
+        else:
+            yield prose(" ".join(root.conclusion()), style="bold red")
+            yield from (prose(each, "  ") for each in root.unchecked)
+
+
+def from_root(name: str, lines: Iterable[Line]) -> Iterator[Line]:
+    """What tfmend says while it works on one of several roots."""
+    return (line._replace(text=f"{name}: {line.text}") for line in lines)

@@ -1,0 +1,36 @@
+"""Examining many roots, so that one root's error hides no other."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from tfmend.errors import TfmendError
+from tfmend.report.model import Report
+from tfmend.report.roots.model import RootResult, Survey
+from tfmend.sources.roots import Root, RootKind
+
+
+def survey(
+    roots: Iterable[Root],
+    examine: Callable[[Root], Report | None],
+    exit_code: Callable[[Report], int],
+    errors: Sequence[TfmendError] = (),
+) -> Survey:
+    """`examine` gives None for a root with no evidence. `errors` are those of no single root."""
+    results = []
+    for root in roots:
+        try:
+            report = _examined(root, examine)
+        except TfmendError as error:
+            results.append(RootResult(root.name, root.path, error.exit_code, error=error))
+        else:
+            results.append(RootResult(root.name, root.path, exit_code(report) if report else 0, report))
+    return Survey(results, errors)
+
+
+def _examined(root: Root, examine: Callable[[Root], Report | None]) -> Report | None:
+    step = "Check the path, its permissions and the disk."
+    if root.kind is RootKind.UNREADABLE:
+        raise TfmendError(str(root.path), "it cannot be listed", step)
+    try:
+        return examine(root)
+    except OSError as error:
+        raise TfmendError(str(error.filename or root.path), str(error.strerror), step) from None
