@@ -1,0 +1,86 @@
+name: tfmend
+description: Find the replace_triggered_by replacements that a failed Terraform or OpenTofu apply lost.
+
+inputs:
+  taint:
+    description: >-
+      true or false. With true, tfmend taints what is lost or at risk, so that a re-run replaces it.
+      That changes your state, so there is no default.
+    required: true
+  mode:
+    description: What to run. Only ci.
+    default: ci
+  working-directory:
+    description: The root module, or with recursive the folder above the roots. Other paths start here.
+    default: .
+  plan:
+    description: The saved plan. Without it and log, tfmend uses the runs that it kept, and what lies in the folder.
+    default: ""
+  log:
+    description: The apply's output. For several files, one a line, oldest first.
+    default: ""
+  state:
+    description: A copy of the state, for a job that cannot reach the backend.
+    default: ""
+  recursive:
+    description: true for one report on every root module or Terragrunt unit below working-directory.
+    default: "false"
+  require-evidence:
+    description: With recursive, true to fail if any root has no evidence.
+    default: "false"
+  engine:
+    description: terraform, tofu, terragrunt or a path. By default, what the evidence shows.
+    default: ""
+  fail-on:
+    description: What fails the step, as for `tfmend ci --fail-on`.
+    default: ""
+  out:
+    description: The folder for report.json, report.md, junit.xml and recovery.sh. Empty for none.
+    default: tfmend-report
+  comment:
+    description: true to keep the report in one pull-request comment. The job needs write access to pull requests.
+    default: "false"
+  comment-key:
+    description: Tells apart the comments of jobs that share working-directory, as in a matrix of workspaces.
+    default: ""
+  github-token:
+    description: Used only for the comment.
+    default: ${{ github.token }}
+
+outputs:
+  count:
+    description: How many instances are lost or at risk.
+    value: ${{ steps.tfmend.outputs.count }}
+  addresses:
+    description: Those addresses, as a JSON array.
+    value: ${{ steps.tfmend.outputs.addresses }}
+  retry_is_safe:
+    description: true or false.
+    value: ${{ steps.tfmend.outputs.retry_is_safe }}
+  roots:
+    description: With recursive, the roots where a person must act or that could not be checked, as a JSON array.
+    value: ${{ steps.tfmend.outputs.roots }}
+
+runs:
+  using: composite
+  steps:
+    - id: tfmend
+      if: always() # its work comes after a failure or a cancel
+      shell: bash
+      # Inputs travel as variables, so that no shell reads them as code.
+      env:
+        TFMEND_INPUT_TAINT: ${{ inputs.taint }}
+        TFMEND_INPUT_MODE: ${{ inputs.mode }}
+        TFMEND_INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
+        TFMEND_INPUT_PLAN: ${{ inputs.plan }}
+        TFMEND_INPUT_LOG: ${{ inputs.log }}
+        TFMEND_INPUT_STATE: ${{ inputs.state }}
+        TFMEND_INPUT_RECURSIVE: ${{ inputs.recursive }}
+        TFMEND_INPUT_REQUIRE_EVIDENCE: ${{ inputs.require-evidence }}
+        TFMEND_INPUT_ENGINE: ${{ inputs.engine }}
+        TFMEND_INPUT_FAIL_ON: ${{ inputs.fail-on }}
+        TFMEND_INPUT_OUT: ${{ inputs.out }}
+        TFMEND_INPUT_COMMENT: ${{ inputs.comment }}
+        TFMEND_INPUT_COMMENT_KEY: ${{ inputs.comment-key }}
+        TFMEND_GITHUB_TOKEN: ${{ inputs.comment == 'true' && inputs.github-token || '' }}
+      run: exec bash "$GITHUB_ACTION_PATH/action/run.sh"

@@ -1,0 +1,56 @@
+#!/usr/bin/env bash
+# The step of action.yml: checks the inputs, installs tfmend, and runs it. Written for bash 3.2, which macOS has.
+set -euo pipefail
+
+# No message quotes an input, since the runner obeys commands in a step's output.
+refuse() {
+  echo "::error title=tfmend::$2"
+  echo "retry_is_safe=false" >>"$GITHUB_OUTPUT"
+  exit "$1"
+}
+
+arguments=(ci)
+
+switch() {
+  case $2 in
+    true) arguments+=("--$1") ;;
+    false) ;;
+    *) refuse 2 "Set the input $1 to true or false.${3-}" ;;
+  esac
+}
+
+option() {
+  if [ -n "$2" ]; then arguments+=("--$1=$2"); fi
+}
+
+[ "$TFMEND_INPUT_MODE" = ci ] || refuse 2 "The input mode takes only ci."
+# GitHub does not enforce `required`.
+switch taint "$TFMEND_INPUT_TAINT" " It has no default, since true lets tfmend change your state."
+switch recursive "$TFMEND_INPUT_RECURSIVE"
+switch require-evidence "$TFMEND_INPUT_REQUIRE_EVIDENCE"
+switch comment "$TFMEND_INPUT_COMMENT"
+option plan "$TFMEND_INPUT_PLAN"
+while IFS= read -r log; do option log "$log"; done <<<"$TFMEND_INPUT_LOG"
+option state "$TFMEND_INPUT_STATE"
+option engine "$TFMEND_INPUT_ENGINE"
+option fail-on "$TFMEND_INPUT_FAIL_ON"
+option out "$TFMEND_INPUT_OUT"
+option comment-key "$TFMEND_INPUT_COMMENT_KEY"
+
+source=$(cd "$GITHUB_ACTION_PATH" && pwd)
+case $TFMEND_INPUT_WORKING_DIRECTORY in
+  /*) folder=$TFMEND_INPUT_WORKING_DIRECTORY ;;
+  *) folder=./$TFMEND_INPUT_WORKING_DIRECTORY ;; # or cd would take "-" for the last folder
+esac
+cd "$folder" 2>/dev/null || refuse 2 "The input working-directory is not a folder."
+
+# A job that uses one version twice installs it once.
+home="$RUNNER_TEMP/tfmend-$(printf %s "$source" | cksum | cut -d' ' -f1)"
+if [ ! -e "$home/bin/tfmend" ]; then
+  env -u TFMEND_GITHUB_TOKEN bash "$source/action/install.sh" "$source" "$home" ||
+    refuse 1 "tfmend could not be installed, so nothing was checked or tainted."
+  echo "$home/bin" >>"$GITHUB_PATH"
+fi
+
+export PATH="$home/bin:$PATH"
+exec tfmend "${arguments[@]}"

@@ -1,0 +1,107 @@
+"""action.yml: its inputs, and whole jobs under `act` with a mock of GitHub's API."""
+
+import json
+import shutil
+
+import pytest
+import yaml
+
+from tests.e2e.action import STEP, action_step
+from tests.e2e.faults.http_backend import HttpBackend
+from tests.e2e.pipeline import OWED, Pipeline
+from tests.github_mock import TOKEN, GitHubMock
+from tests.support import ROOT, environment, require, run
+
+
+def arguments_from(top, inputs):
+    stub = top / "stub"
+    stub.write_text('#!/bin/sh\nprintf "%s\\0" "$@"\n')
+    stub.chmod(0o755)
+    step = action_step(top, inputs, stub)
+    return run(*step.argv, cwd=top, env=environment(**step.env))
+
+
+@pytest.mark.parametrize(
+    ("inputs", "named"),
+    [
+        ({}, "taint"),
+        ({"taint": "yes"}, "taint"),
+        ({"taint": True, "mode": "audit"}, "mode"),
+        ({"taint": True, "recursive": "1"}, "recursive"),
+        ({"taint": True, "working-directory": "-"}, "working-directory"),
+    ],
+)
+def test_a_wrong_input_stops_it_before_anything_runs(tmp_path, inputs, named):
+    result = arguments_from(tmp_path, inputs)
+
+    assert (result.returncode, f"input {named} " in result.stdout) == (2, True)
+    assert ((tmp_path / "outputs").read_text(), (tmp_path / "runner").exists()) == ("retry_is_safe=false\n", False)
+
+
+def test_inputs_stay_text(tmp_path):
+    odd = """--taint $(touch x) `y` "z" '; *"""
+
+    result = arguments_from(
+        tmp_path, {"taint": False, "plan": odd, "log": f"{odd}\nb c\n", "out": "", "recursive": True}
+    )
+
+    assert result.stdout.split("\0") == ["ci", "--recursive", f"--plan={odd}", f"--log={odd}", "--log=b c", ""]
+    assert "${{" not in STEP["run"]
+
+
+def workflow():
+    """The recipe, with the action from the checkout and the engine from PATH."""
+    job = yaml.safe_load((ROOT / "docs" / "recipes" / "github-actions.yml").read_text())["jobs"]["apply"]
+    checkout, _setup, apply, action = job["steps"]
+    show = {"if": "always()", "env": {"OUTPUTS": "${{ toJSON(steps.check.outputs) }}"}}
+    show["run"] = 'printf %s "$OUTPUTS" > "$SHARED/outputs"'
+    steps = [checkout, apply, action | {"id": "check", "uses": "./tfmend"}, show]
+    return {"on": "pull_request", "jobs": {"apply": job | {"steps": steps}}}
+
+
+def act(pipeline, github):
+    """act copies the checkout into a new folder for each job, so the action installs itself each time."""
+    checkout, top = pipeline.check_out(), pipeline.top
+    for name in ("action", "src"):
+        shutil.copytree(ROOT / name, checkout / "tfmend" / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("action.yml", "pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, checkout / "tfmend")
+    (top / "workflow.yml").write_text(yaml.safe_dump(workflow()))
+    (top / "event.json").write_text(json.dumps({"pull_request": {"number": 7}}))
+    result = run(
+        *(require("act"), "pull_request", "--json", "-W", top / "workflow.yml", "-e", top / "event.json"),
+        *("-P", "ubuntu-latest=-self-hosted", "--action-offline-mode", "--action-cache-path", top / "act"),
+        *("--no-cache-server", "--container-daemon-socket", "-"),
+        *("-s", f"GITHUB_TOKEN={TOKEN}", "--insecure-secrets"),  # or act would mask a token that was printed
+        *(f"--env={name}={value}" for name, value in github.env.items()),
+        cwd=checkout,
+        env=pipeline.env | {"ACT_DISABLE_VERSION_CHECK": "1", "SHARED": str(top)},
+    )
+    assert TOKEN not in result.stdout + result.stderr
+    result.outputs = json.loads((top / "outputs").read_text())
+    records = [json.loads(line) for line in result.stdout.splitlines() if line.startswith("{")]
+    result.summary = "".join(each["content"] for each in records if each.get("command") == "summary")
+    return result
+
+
+def test_under_act_a_rerun_pays_the_debt_and_one_comment_tells_of_both(tmp_path):
+    require("terraform")
+    with HttpBackend() as backend, GitHubMock() as github:
+        pipeline = Pipeline(tmp_path, backend)
+        pipeline.deploy()
+        (tmp_path / "fail").touch()
+
+        failed = act(pipeline, github)
+
+        assert (failed.returncode, failed.outputs["retry_is_safe"]) == (1, "true"), failed.stdout
+        assert "Tainted 2 instances" in failed.stdout
+        assert "2 that are pending" in failed.summary
+        assert "Why the apply failed" in github.comments[0]["body"]
+        (tmp_path / "fail").unlink()
+
+        rerun = act(pipeline, github)
+
+    assert (rerun.returncode, pipeline.take_ledger()) == (0, OWED), rerun.stdout
+    assert (rerun.outputs["count"], rerun.outputs["addresses"]) == ("0", "[]")
+    (comment,) = github.comments
+    assert "No replacement is lost" in comment["body"] and "Why the apply failed" not in comment["body"]
