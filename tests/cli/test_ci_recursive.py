@@ -90,9 +90,11 @@ def test_exit_codes(tmp_path, roots, flags, code, is_safe):
     assert result.stdout.startswith("No replacement is lost") == is_safe
 
 
-def test_an_unsaved_state_shows_that_a_root_was_run(tmp_path):
+@pytest.mark.parametrize("trace", ["errored.tfstate", ".tfmend/staging/record.json"])
+def test_a_root_with_traces_of_a_run_is_not_taken_for_idle(tmp_path, trace):
     lay_out(tmp_path, a=SAFE, b="idle")
-    (tmp_path / "b" / "errored.tfstate").write_text("{}")
+    (tmp_path / "b" / trace).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / "b" / trace).write_text("{}")
 
     assert ci(tmp_path).statuses == {"a": "safe", "b": "unchecked"}
 

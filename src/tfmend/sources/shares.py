@@ -93,9 +93,13 @@ def _is_folder(path: Path) -> bool:
     return os.path.isdir(path)  # noqa: PTH112 - a log's text may be too long for a path, and pathlib would raise
 
 
+def has_store(path: Path) -> bool:
+    return (path / ".tfmend").exists()
+
+
 def _holds_evidence(path: Path) -> bool:
     folder, unreadable = Folder(path), list[TfmendError]()
-    if (path / ".tfmend").exists() or folder.logs() or folder.plans(None, unreadable) or unreadable:
+    if has_store(path) or folder.logs() or folder.plans(None, unreadable) or unreadable:
         return True
     # Terragrunt runs the engine two folders down in its cache.
     if unsaved := [*path.glob(ERRORED_STATE), *path.glob(f"{_CACHE}/*/*/{ERRORED_STATE}")]:

@@ -28,7 +28,7 @@ from tfmend.report.text import text_report
 from tfmend.sources.repository import path_in_repository
 from tfmend.sources.roots import Root, find_roots
 from tfmend.sources.selection import Selection
-from tfmend.sources.shares import check_shareable, share_out
+from tfmend.sources.shares import check_shareable, has_store, share_out
 from tfmend.workflows.executor import Say, executing
 from tfmend.workflows.incident import Incident, NoEvidenceError, load
 from tfmend.workflows.survey import survey
@@ -89,7 +89,8 @@ def check_roots(selection: Selection, job: Job, require_evidence: bool, say: Say
                 return _report(own, job.taint, lambda lines: say(from_root(root.name, lines)))
             raise NoEvidenceError(str(root.path), "no plan, log or kept run is there", "Apply it through tfmend.")
         except NoEvidenceError:
-            if require_evidence:
+            # What tfmend kept may be of another workspace, or of a state that could not be pulled.
+            if require_evidence or has_store(root.path):
                 raise
             return None
 
