@@ -10,6 +10,16 @@ from tests.support import ROOT, TFMEND
 
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 (STEP,) = ACTION["runs"]["steps"]
+JOB = yaml.safe_load((ROOT / "docs" / "recipes" / "github-actions.yml").read_text())["jobs"]["apply"]
+
+
+def recipe_steps(top, **inputs):
+    *_, apply, action = JOB["steps"]
+    assert action["if"].startswith("always()")
+    return [
+        Step(("bash", "-ec", apply["run"]), folder=apply["working-directory"]),
+        action_step(top, action["with"] | inputs),
+    ]
 
 
 def action_step(top, inputs, program=TFMEND):

@@ -6,7 +6,7 @@ import shutil
 import pytest
 import yaml
 
-from tests.e2e.action import STEP, action_step
+from tests.e2e.action import JOB, STEP, action_step, recipe_steps
 from tests.e2e.faults.http_backend import HttpBackend
 from tests.e2e.pipeline import OWED, Pipeline
 from tests.github_mock import TOKEN, GitHubMock
@@ -51,16 +51,15 @@ def test_inputs_stay_text(tmp_path):
 
 def workflow():
     """The recipe, with the action from the checkout and the engine from PATH."""
-    job = yaml.safe_load((ROOT / "docs" / "recipes" / "github-actions.yml").read_text())["jobs"]["apply"]
-    checkout, _setup, apply, action = job["steps"]
+    checkout, _setup, apply, action = JOB["steps"]
     show = {"if": "always()", "env": {"OUTPUTS": "${{ toJSON(steps.check.outputs) }}"}}
     show["run"] = 'printf %s "$OUTPUTS" > "$SHARED/outputs"'
     steps = [checkout, apply, action | {"id": "check", "uses": "./tfmend"}, show]
-    return {"on": "pull_request", "jobs": {"apply": job | {"steps": steps}}}
+    return {"on": "pull_request", "jobs": {"apply": JOB | {"steps": steps}}}
 
 
 def act(pipeline, github):
-    """act copies the checkout into a new folder for each job, so the action installs itself each time."""
+    """The action installs itself for real, so this needs pip's index."""
     checkout, top = pipeline.check_out(), pipeline.top
     for name in ("action", "src"):
         shutil.copytree(ROOT / name, checkout / "tfmend" / name, ignore=shutil.ignore_patterns("__pycache__"))
@@ -84,7 +83,7 @@ def act(pipeline, github):
     return result
 
 
-def test_under_act_a_rerun_pays_the_debt_and_one_comment_tells_of_both(tmp_path):
+def test_a_job_that_fails_under_act_taints_and_comments(tmp_path):
     require("terraform")
     with HttpBackend() as backend, GitHubMock() as github:
         pipeline = Pipeline(tmp_path, backend)
@@ -93,15 +92,18 @@ def test_under_act_a_rerun_pays_the_debt_and_one_comment_tells_of_both(tmp_path)
 
         failed = act(pipeline, github)
 
-        assert (failed.returncode, failed.outputs["retry_is_safe"]) == (1, "true"), failed.stdout
+        assert failed.returncode == 1, failed.stdout
+        assert failed.outputs == {"count": "0", "addresses": "[]", "retry_is_safe": "true", "roots": ""}
         assert "Tainted 2 instances" in failed.stdout
         assert "2 that are pending" in failed.summary
         assert "Why the apply failed" in github.comments[0]["body"]
         (tmp_path / "fail").unlink()
 
-        rerun = act(pipeline, github)
+        # A second job under act would only repeat the install.
+        steps = recipe_steps(tmp_path)
+        pipeline.env |= github.env | {"TFMEND_GITHUB_TOKEN": TOKEN, "GITHUB_EVENT_PATH": str(tmp_path / "event.json")}
 
-    assert (rerun.returncode, pipeline.take_ledger()) == (0, OWED), rerun.stdout
-    assert (rerun.outputs["count"], rerun.outputs["addresses"]) == ("0", "[]")
+        assert (pipeline.job(steps), pipeline.take_ledger()) == ([0, 0], OWED), pipeline.output
+
     (comment,) = github.comments
     assert "No replacement is lost" in comment["body"] and "Why the apply failed" not in comment["body"]

@@ -1,13 +1,14 @@
-"""The shell steps of docs/recipes/, against a real failed apply."""
+"""The shell steps of docs/recipes/: after a failure or a cancel, a re-run on a fresh runner pays the debt once."""
 
-import json
+import re
 
 import pytest
 import yaml
 
+from tests.e2e.action import recipe_steps
 from tests.e2e.faults.http_backend import HttpBackend
-from tests.e2e.project import CONFIGURATION, STRANDED, Project
-from tests.support import ROOT, environment, require, run
+from tests.e2e.pipeline import OWED, Fault, Pipeline, Step
+from tests.support import ROOT, require
 
 RECIPES = ROOT / "docs" / "recipes"
 
@@ -16,91 +17,110 @@ def recipe(name):
     return yaml.safe_load((RECIPES / name).read_text())
 
 
-def about_to_fail(tmp_path, engine):
-    project = Project(tmp_path / "infra", require(engine)).deploy()
-    del project.env["TFMEND_ENGINE"]
-    project.beside("fail").touch()
-    return project
+def github(top):
+    return recipe_steps(top, comment=False)
 
 
-def test_github_actions(engine, tmp_path):
-    project = about_to_fail(tmp_path, engine)
-    env = project.env | {
-        "ENGINE": engine,
-        "EVIDENCE_KEY": "k",
-        "GITHUB_ACTIONS": "true",
-        "GITHUB_WORKSPACE": str(tmp_path),
-    }
-    env |= {"GITHUB_OUTPUT": str(tmp_path / "outputs"), "GITHUB_STEP_SUMMARY": str(tmp_path / "summary")}
-    steps = [
-        step
-        for step in recipe("github-actions.yml")["jobs"]["apply"]["steps"]
-        if "run" in step and step.get("id") != "install"
+def gitlab(_):
+    job = recipe("gitlab-ci.yml")["apply"]
+    return [
+        Step(("bash", "-ec", "\n".join(job[part])), part == "after_script", env=job["variables"])
+        for part in ("script", "after_script")
     ]
 
-    results = [run("bash", "-eo", "pipefail", "-c", step["run"], cwd=project.folder, env=env) for step in steps]
 
-    assert [each.returncode for each in results] == [0, 1, 3, 0]
-    assert "::error file=infra/main.tf,line=" in results[2].stdout
-    assert "count=5\n" in (tmp_path / "outputs").read_text()
-    assert (project.folder / "evidence.tgz.enc").stat().st_size > 0
-    project.beside("fail").unlink()
-    assert run("sh", "tfmend-report/recovery.sh", cwd=project.folder, env=env).returncode == 0
-    project.ok("apply", "recovery.tfplan")
-    assert project.created == STRANDED
+def atlantis(top):
+    workflow = recipe("atlantis.yml")["workflows"]["tfmend"]
+    built_in = {"init": "terraform init", "plan": 'terraform plan -out "$PLANFILE"'}
+    scripts = [*map(built_in.get, workflow["plan"]["steps"]), *(step["run"] for step in workflow["apply"]["steps"])]
+    env = {"PLANFILE": str(top / "checkout" / "infra" / "default.tfplan")}
+    return [Step(("sh", "-c", script), folder="infra", env=env) for script in scripts]
 
 
-@pytest.mark.parametrize(("fails", "code"), [(True, 3), (False, 0)])
-def test_gitlab(tmp_path, fails, code):
-    project = about_to_fail(tmp_path, "terraform")
-    if not fails:
-        project.beside("fail").unlink()
-
-    result = run("bash", "-ec", "\n".join(recipe("gitlab-ci.yml")["apply"]["script"]), cwd=tmp_path, env=project.env)
-
-    assert (result.returncode, (project.folder / "tfplan").exists()) == (code, fails)
-    assert (project.folder / "tfmend-report" / "junit.xml").exists()
+def azure(_):
+    (job,) = recipe("azure-pipelines.yml")["jobs"]
+    return [
+        Step(("bash", "-c", step["bash"]), step.get("condition") == "always()", env=job["variables"])
+        for step in job["steps"]
+        if "bash" in step
+    ]
 
 
-def test_atlantis(tmp_path):
-    project = about_to_fail(tmp_path, "terraform")
-    project.ok("plan", "-out=default.tfplan")
-    (step,) = recipe("atlantis.yml")["workflows"]["tfmend"]["apply"]["steps"]
-
-    result = run(
-        "sh",
-        "-c",
-        step["run"],
-        cwd=project.folder,
-        env=project.env | {"PLANFILE": str(project.folder / "default.tfplan")},
-    )
-
-    assert (result.returncode, result.stdout.splitlines()[-1].count("-replace=")) == (3, 5)
+def jenkins(_):
+    text = (RECIPES / "Jenkinsfile").read_text()
+    env = dict(re.findall(r"(\w+) = '(.*)'", text))
+    return [
+        Step(("sh", "-ec", found[1]), found.start() > text.index("always {"), env=env)
+        for found in re.finditer(r"\bsh '(.*)'", text)
+    ]
 
 
-def test_terragrunt_run_all(tmp_path):
-    env = environment(TG_TF_PATH=require("tofu"), TF_VAR_release="1")
-    with HttpBackend() as good, HttpBackend() as bad:
-        for name, backend in (("good", good), ("bad", bad)):
-            (tmp_path / name / "unit").mkdir(parents=True)
-            (tmp_path / name / "unit" / "terragrunt.hcl").write_text("")
-            settings = f'terraform {{\n  backend "http" {{ address = "{backend.url}" }}\n}}\n'
-            (tmp_path / name / "unit" / "main.tf").write_text(
-                CONFIGURATION.replace("../", f"{tmp_path / name}/") + settings
-            )
-        assert (
-            run(
-                require("terragrunt"), "run", "--all", "--non-interactive", "--", "apply", cwd=tmp_path, env=env
-            ).returncode
-            == 0
-        )
-        (tmp_path / "bad" / "fail").touch()
+def terragrunt(_):
+    require("terragrunt")
+    require("tofu")
+    return [Step(("touch", "infra/terragrunt.hcl")), Step(("bash", RECIPES / "terragrunt.sh"))]
 
-        result = run("bash", RECIPES / "terragrunt.sh", cwd=tmp_path, env=env | {"TF_VAR_release": "2"})
 
-    assert result.returncode == 3, result.stderr
-    reports = {
-        name: json.loads((tmp_path / "tfmend-report" / name / "unit" / "report.json").read_text())
-        for name in ("good", "bad")
-    }
-    assert (reports["good"]["retry_is_safe"], len(reports["bad"]["replace"])) == (True, 5)
+CANCELS = {
+    github: Fault.CANCEL_OF_THE_STEP,
+    gitlab: Fault.CANCEL_OF_THE_GROUP,
+    atlantis: Fault.CANCEL_OF_THE_STEP,
+    azure: Fault.CANCEL_OF_THE_STEP,
+    jenkins: Fault.CANCEL_OF_THE_GROUP,
+    terragrunt: Fault.CANCEL_OF_THE_GROUP,
+}
+
+
+@pytest.fixture(scope="module")
+def first_release(tmp_path_factory):
+    require("terraform")
+    with HttpBackend() as backend:
+        Pipeline(tmp_path_factory.mktemp("first"), backend).deploy()
+    return backend.state
+
+
+@pytest.fixture
+def pipeline(tmp_path, first_release):
+    with HttpBackend() as backend:
+        backend.state = first_release
+        yield Pipeline(tmp_path, backend)
+
+
+@pytest.mark.parametrize("is_cancelled", [False, True], ids=["failure", "cancel"])
+@pytest.mark.parametrize("system", CANCELS)
+def test_a_rerun_pays_the_debt(pipeline, system, is_cancelled):
+    steps = system(pipeline.top)
+
+    codes = pipeline.job(steps, CANCELS[system] if is_cancelled else Fault.FAILURE)
+    assert (any(codes), pipeline.take_ledger()) == (True, {}), pipeline.output
+
+    codes = pipeline.job(steps)
+    assert (any(codes), pipeline.take_ledger()) == (False, OWED), pipeline.output
+
+
+def test_a_rerun_stays_red_while_the_fault_lasts(pipeline):
+    steps = github(pipeline.top)
+
+    assert [pipeline.job(steps, fault) for fault in (Fault.FAILURE, Fault.FAILURE, Fault.NONE)] == [
+        [1, 0],
+        [1, 0],
+        [0, 0],
+    ]
+    assert pipeline.take_ledger() == OWED
+
+
+def test_without_taint_the_action_fails_and_no_rerun_pays(pipeline):
+    steps = recipe_steps(pipeline.top, comment=False, taint=False)
+
+    assert pipeline.job(steps, Fault.FAILURE) == [1, 3]
+    assert "::error file=infra/main.tf,line=" in pipeline.output
+    assert (pipeline.job(steps[:1]), pipeline.take_ledger()) == ([0], {})
+
+
+def test_what_prevent_destroy_keeps_from_a_taint_fails_the_job(pipeline):
+    protect = Step(("sed", "-i.old", "s/create_before_destroy/prevent_destroy/", "infra/main.tf"))
+    apply, action = github(pipeline.top)
+    targeted = apply._replace(env={"TF_CLI_ARGS_plan": "-target=terraform_data.settings"})
+
+    assert pipeline.job([protect, targeted, action]) == [0, 0, 3], pipeline.output
+    assert "Not tainted, since prevent_destroy" in pipeline.output
