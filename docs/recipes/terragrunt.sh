@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Run it in the folder above the units. Exits 3 or 1 as `tfmend ci` does, and otherwise with the apply's code.
 export TG_TF_PATH=tfmend-tofu TFMEND_TAINT=1 # or tfmend-terraform
-trap : INT TERM # a cancel stops Terragrunt, and the check still runs
+code=0
+trap 'code=130' INT TERM # the check still runs after a cancel, on which Terragrunt can exit 0
 
-terragrunt run --all --non-interactive -- apply
-applied=$?
-tfmend ci --recursive --taint --out tfmend-report && exit "$applied"
+terragrunt run --all --non-interactive -- apply || code=$?
+tfmend ci --recursive --taint --out tfmend-report && exit "$code"

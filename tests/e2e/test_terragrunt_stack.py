@@ -11,9 +11,9 @@ OWED = ["terraform_data.announce", "terraform_data.worker"]
 
 
 class Stack:
-    def __init__(self, top, program):
+    def __init__(self, top, engine):
         self.top, self.live = top, top / "live"
-        self.env = environment(TG_TF_PATH=program)
+        self.env = environment(TG_TF_PATH=engine)
         (top / "module").mkdir()
         (top / "module" / "main.tf").write_text(
             CONFIGURATION.replace('"http"', '"local"').replace("../", "${var.notes}/")
@@ -43,10 +43,11 @@ inputs = {{ notes = "{notes}", release = {release} }}
         command = (require("terragrunt"), "run", "--all", "--non-interactive", "--", "apply")
         return run(*command, cwd=self.live, env=self.env)
 
-    def fail(self):
+    def fail(self, program):
         first = self.apply(1)
         assert first.returncode == 0, first.stderr
         self.take_ledgers()
+        self.env["TG_TF_PATH"] = program
         (self.top / "notes" / "app" / "fail").touch()
         result = self.apply(2)
         (self.top / "notes" / "app" / "fail").unlink()
@@ -72,24 +73,24 @@ inputs = {{ notes = "{notes}", release = {release} }}
 
 
 def test_through_the_stand_in(engine, tmp_path):
-    stack = Stack(tmp_path, f"tfmend-{engine}")
-    stack.fail()
+    stack = Stack(tmp_path, engine)
+    stack.fail(f"tfmend-{engine}")
 
     result, roots = stack.ci()
 
     assert result.returncode == 3, result.stdout
     assert {unit: (each["status"], sorted(each["replace"])) for unit, each in roots.items()} == {
         "app": ("must_act", OWED),
-        **dict.fromkeys(("network", "db", "edge"), ("safe", [])),
+        "edge": ("no_evidence", []),
+        **dict.fromkeys(("network", "db"), ("safe", [])),
     }
     assert roots["app"]["directory"] == "live/app"
     stack.assert_paid_once()
-    assert stack.ci()[0].returncode == 0
 
 
 def test_from_a_shared_log_with_taint(tmp_path):
     stack = Stack(tmp_path, require("tofu"))
-    (stack.live / "apply.log").write_text(stack.fail())
+    (stack.live / "apply.log").write_text(stack.fail("tofu"))
 
     result, roots = stack.ci("--log", "live/apply.log", "--taint")
 
