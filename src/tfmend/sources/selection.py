@@ -23,6 +23,9 @@ class Selection:
     history: str | None = None
     """A folder of state versions, or BACKEND."""
     since: datetime | None = None
+    variables: Sequence[str] | None = None
+    """-var and -var-file flags, without which OpenTofu may not reach or decrypt the state."""
+    by_chdir: bool = False
 
     @property
     def names_a_run(self) -> bool:

@@ -1,0 +1,109 @@
+"""action.yml: its inputs, and whole jobs under `act` with a mock of GitHub's API."""
+
+import json
+import shutil
+
+import pytest
+import yaml
+
+from tests.e2e.action import JOB, STEP, action_step, recipe_steps
+from tests.e2e.faults.http_backend import HttpBackend
+from tests.e2e.pipeline import OWED, Pipeline
+from tests.github_mock import TOKEN, GitHubMock
+from tests.support import ROOT, environment, require, run
+
+
+def arguments_from(top, inputs):
+    stub = top / "stub"
+    stub.write_text('#!/bin/sh\nprintf "%s\\0" "$@"\n')
+    stub.chmod(0o755)
+    step = action_step(top, inputs, stub)
+    return run(*step.argv, cwd=top, env=environment(**step.env))
+
+
+@pytest.mark.parametrize(
+    ("inputs", "named"),
+    [
+        ({}, "taint"),
+        ({"taint": "yes"}, "taint"),
+        ({"taint": True, "mode": "audit"}, "mode"),
+        ({"taint": True, "recursive": "1"}, "recursive"),
+        ({"taint": True, "working-directory": "-"}, "working-directory"),
+    ],
+)
+def test_a_wrong_input_stops_it_before_anything_runs(tmp_path, inputs, named):
+    result = arguments_from(tmp_path, inputs)
+
+    assert (result.returncode, f"input {named} " in result.stdout) == (2, True)
+    assert ((tmp_path / "outputs").read_text(), (tmp_path / "runner").exists()) == ("retry_is_safe=false\n", False)
+
+
+def test_inputs_stay_text(tmp_path):
+    odd = """--taint $(touch x) `y` "z" '; *"""
+
+    result = arguments_from(
+        tmp_path, {"taint": False, "plan": odd, "log": f"{odd}\nb c\n", "out": "", "recursive": True}
+    )
+
+    assert result.stdout.split("\0") == ["ci", "--recursive", f"--plan={odd}", f"--log={odd}", "--log=b c", ""]
+    assert "${{" not in STEP["run"]
+
+
+def workflow():
+    """The recipe, with the action from the checkout and the engine from PATH."""
+    checkout, _setup, apply, action = JOB["steps"]
+    show = {"if": "always()", "env": {"OUTPUTS": "${{ toJSON(steps.check.outputs) }}"}}
+    show["run"] = 'printf %s "$OUTPUTS" > "$SHARED/outputs"'
+    steps = [checkout, apply, action | {"id": "check", "uses": "./tfmend"}, show]
+    return {"on": "pull_request", "jobs": {"apply": JOB | {"steps": steps}}}
+
+
+def act(pipeline, github):
+    """The action installs itself for real, so this needs pip's index."""
+    checkout, top = pipeline.check_out(), pipeline.top
+    for name in ("action", "src"):
+        shutil.copytree(ROOT / name, checkout / "tfmend" / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("action.yml", "pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, checkout / "tfmend")
+    (top / "workflow.yml").write_text(yaml.safe_dump(workflow()))
+    (top / "event.json").write_text(json.dumps({"pull_request": {"number": 7}}))
+    result = run(
+        *(require("act"), "pull_request", "--json", "-W", top / "workflow.yml", "-e", top / "event.json"),
+        *("-P", "ubuntu-latest=-self-hosted", "--action-offline-mode", "--action-cache-path", top / "act"),
+        *("--no-cache-server", "--container-daemon-socket", "-"),
+        *("-s", f"GITHUB_TOKEN={TOKEN}", "--insecure-secrets"),  # or act would mask a token that was printed
+        *(f"--env={name}={value}" for name, value in github.env.items()),
+        cwd=checkout,
+        env=pipeline.env | {"ACT_DISABLE_VERSION_CHECK": "1", "SHARED": str(top)},
+    )
+    assert TOKEN not in result.stdout + result.stderr
+    result.outputs = json.loads((top / "outputs").read_text())
+    records = [json.loads(line) for line in result.stdout.splitlines() if line.startswith("{")]
+    result.summary = "".join(each["content"] for each in records if each.get("command") == "summary")
+    return result
+
+
+def test_a_job_that_fails_under_act_taints_and_comments(tmp_path):
+    require("terraform")
+    with HttpBackend() as backend, GitHubMock() as github:
+        pipeline = Pipeline(tmp_path, backend)
+        pipeline.deploy()
+        (tmp_path / "fail").touch()
+
+        failed = act(pipeline, github)
+
+        assert failed.returncode == 1, failed.stdout
+        assert failed.outputs == {"count": "0", "addresses": "[]", "retry_is_safe": "true", "roots": ""}
+        assert "Tainted 2 instances" in failed.stdout
+        assert "2 that are pending" in failed.summary
+        assert "Why the apply failed" in github.comments[0]["body"]
+        (tmp_path / "fail").unlink()
+
+        # A second job under act would only repeat the install.
+        steps = recipe_steps(tmp_path)
+        pipeline.env |= github.env | {"TFMEND_GITHUB_TOKEN": TOKEN, "GITHUB_EVENT_PATH": str(tmp_path / "event.json")}
+
+        assert (pipeline.job(steps), pipeline.take_ledger()) == ([0, 0], OWED), pipeline.output
+
+    (comment,) = github.comments
+    assert "No replacement is lost" in comment["body"] and "Why the apply failed" not in comment["body"]
