@@ -8,8 +8,14 @@ inputs:
       That changes your state, so there is no default.
     required: true
   mode:
-    description: What to run. Only ci.
+    description: ci after an apply, or audit to search the backend's state history as well.
     default: ci
+  since:
+    description: For an audit, the date from which to search.
+    default: ""
+  extra:
+    description: For an audit, the SDK that the backend needs. s3, gcs or azure.
+    default: ""
   working-directory:
     description: The root module, or with recursive the folder above the roots. Other paths start here.
     default: .
@@ -71,6 +77,8 @@ runs:
       env:
         TFMEND_INPUT_TAINT: ${{ inputs.taint }}
         TFMEND_INPUT_MODE: ${{ inputs.mode }}
+        TFMEND_INPUT_SINCE: ${{ inputs.since }}
+        TFMEND_INPUT_EXTRA: ${{ inputs.extra }}
         TFMEND_INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
         TFMEND_INPUT_PLAN: ${{ inputs.plan }}
         TFMEND_INPUT_LOG: ${{ inputs.log }}

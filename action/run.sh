@@ -23,7 +23,16 @@ option() {
   if [ -n "$2" ]; then arguments+=("--$1=$2"); fi
 }
 
-[ "$TFMEND_INPUT_MODE" = ci ] || refuse 2 "The input mode takes only ci."
+case $TFMEND_INPUT_MODE in
+  ci) ;;
+  audit) option history backend ;;
+  *) refuse 2 "The input mode takes ci or audit." ;;
+esac
+case $TFMEND_INPUT_EXTRA in
+  "") extra= ;;
+  s3 | gcs | azure) extra="[$TFMEND_INPUT_EXTRA]" ;;
+  *) refuse 2 "The input extra takes s3, gcs or azure." ;;
+esac
 # GitHub does not enforce `required`.
 switch taint "$TFMEND_INPUT_TAINT" " It has no default, since true lets tfmend change your state."
 switch recursive "$TFMEND_INPUT_RECURSIVE"
@@ -31,6 +40,7 @@ switch require-evidence "$TFMEND_INPUT_REQUIRE_EVIDENCE"
 switch comment "$TFMEND_INPUT_COMMENT"
 option plan "$TFMEND_INPUT_PLAN"
 while IFS= read -r log; do option log "$log"; done <<<"$TFMEND_INPUT_LOG"
+option since "$TFMEND_INPUT_SINCE"
 option state "$TFMEND_INPUT_STATE"
 option engine "$TFMEND_INPUT_ENGINE"
 option fail-on "$TFMEND_INPUT_FAIL_ON"
@@ -45,9 +55,9 @@ esac
 cd "$folder" 2>/dev/null || refuse 2 "The input working-directory is not a folder."
 
 # A job that uses one version twice installs it once.
-home="$RUNNER_TEMP/tfmend-$(printf %s "$source" | cksum | cut -d' ' -f1)"
+home="$RUNNER_TEMP/tfmend-$(printf %s "$source$extra" | cksum | cut -d' ' -f1)"
 if [ ! -e "$home/bin/tfmend" ]; then
-  env -u TFMEND_GITHUB_TOKEN bash "$source/action/install.sh" "$source" "$home" ||
+  env -u TFMEND_GITHUB_TOKEN bash "$source/action/install.sh" "$source$extra" "$home" ||
     refuse 1 "tfmend could not be installed, so nothing was checked or tainted."
   echo "$home/bin" >>"$GITHUB_PATH"
 fi

@@ -8,7 +8,8 @@ import sys
 import zipfile
 from pathlib import Path
 
-from tests.story import FAILED, LAST, Story
+from tests.story import FAILED, LAST, Story, new_id
+from tests.versions import Versions, block
 from tfmend.evidence.plan.proto import PlanMessage
 
 SHARDS = 10
@@ -184,6 +185,19 @@ def tree(folder, modules):
     (folder / "lines").write_text(str(sum(path.read_bytes().count(b"\n") for path in files)))
 
 
+def history(folder, versions):
+    """Each version of 1,000 instances is a release of five pairs. The first loses one, so all must be read."""
+    past = Versions(folder).configure(block("t"), block("d", "cloud_vm.t[count.index]"))
+    for number in range(500):
+        filling = {"name": f"service-{number}", "zone": "eu-west-1a", "tags": {"team": "orders", "stage": "live"}}
+        past.put(f"t[{number}]", **filling).put(f"d[{number}]", ["t"], **filling)
+    past.save().put("t[0]", size="large")
+    for release in range(int(versions) - 1):
+        for number in (1 + (5 * release + each) % 250 for each in range(5)):
+            past.put(f"t[{number}]", size=str(release)).put(f"d[{number}]", id=new_id())
+        past.save()
+
+
 def check(folder, lost):
     report = json.loads((folder / "stdout").read_bytes())
     leaked = any(SECRET_MARK in each["message"] for each in report["failures"])
@@ -193,5 +207,5 @@ def check(folder, lost):
 if __name__ == "__main__":
     kind, target, *rest = sys.argv[1:]
     Path(target).mkdir(exist_ok=True)
-    kinds = (record, repeat, fan, chain, secrets, large_errors, runs, tree, check)
+    kinds = (record, repeat, fan, chain, secrets, large_errors, runs, tree, history, check)
     {each.__name__: each for each in kinds}[kind](Path(target), *rest)

@@ -2,7 +2,7 @@
 
     python -m benchmarks.run [--plugins MIRROR] [--tree FOLDER] [--against TFMEND] [--runs 3] [NAME...]
 
-Needs Linux or macOS, with terraform and tofu on PATH. docs/figures.md has the results.
+Needs Linux or macOS, with terraform, tofu and jq on PATH. docs/figures.md has the results.
 """
 
 import argparse
@@ -36,13 +36,13 @@ class Cost(NamedTuple):
         return f"{self.seconds:.2f} s, {self.mebibytes:,.0f} MiB"
 
 
-def once(argv, folder, env=None):
+def once(argv, folder, env=None, code=0):
     with (folder / "stdout").open("wb") as out:
         start = time.perf_counter()
         process = subprocess.Popen(argv, cwd=folder, env=env, stdout=out, stderr=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
-    if status:
+    if os.waitstatus_to_exitcode(status) != code:
         sys.exit(f"{argv} failed")
     return Cost(seconds, usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10))
 
@@ -134,6 +134,24 @@ def tree(options, scratch):
     return f"{json.loads((folder / 'lines').read_text()):,} lines: {cost}"
 
 
+def history(options, scratch):
+    few, many = (make("history", scratch / f"history{count}", count) for count in (50, 500))
+
+    def audit(folder):
+        cost = once([TFMEND, "audit", "--history", "states", "--format", "json"], folder, code=3)
+        report = json.loads((folder / "stdout").read_bytes())
+        if len(report["replace"]) != 1 or report["history"]["versions"] != len(list((folder / "states").iterdir())):
+            sys.exit(f"wrong answer in {folder.name}")
+        return cost
+
+    jq = partial(once, ["jq", ".serial", *sorted((many / "states").iterdir())], many)
+    small, large, theirs = in_turn(options, partial(audit, few), partial(audit, many), jq)
+    return (
+        f"50: {small}; 500: {large}, {large.mebibytes / small.mebibytes:.2f} times the memory; jq on the 500: "
+        f"{theirs}; tfmend takes {large.seconds / theirs.seconds:.2f} of its time"
+    )
+
+
 def first_run(options, scratch):
     """A fresh environment, as on a CI runner."""
     folder, venv = shutil.copytree(HEADLINE, scratch / "first"), scratch / "venv"
@@ -151,6 +169,7 @@ BENCHMARKS = {
     "secrets": _doubling("secrets", 5000, lost=1),
     "large-errors": _doubling("large_errors", 1250, lost=1),
     "runs": _doubling("runs", 200, lost=20, evidence=UNPLANNED),
+    "history": history,
     "tree": tree,
     "first-run": first_run,
 }

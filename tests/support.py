@@ -15,7 +15,7 @@ from tfmend.workflows.incident import load
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "fixtures" / "states"
-INCIDENTS = sorted(path.name for path in FIXTURES.iterdir() if path.is_dir())
+INCIDENTS = sorted(path.name for path in FIXTURES.iterdir() if (path / "tfplan").is_file())
 SCRIPTS = sysconfig.get_path("scripts")
 TFMEND = str(Path(SCRIPTS, "tfmend"))
 

@@ -93,6 +93,19 @@ def state_locked(recorder: Recorder) -> None:
     recorder.aftermath("terraform_data.schema", "terraform_data.indexer", state=backend.state)
 
 
+def old_loss(recorder: Recorder) -> None:
+    backend = recorder.cleanup.enter_context(HttpBackend())
+    recorder.env |= backend.env
+    recorder.first_release()
+    recorder.run("apply", "-auto-approve", "-var=release=2")
+    (recorder.work / "outage").touch()
+    recorder.run("apply", "-auto-approve", "-var=release=3", code=1)
+    (recorder.work / "outage").unlink()
+    recorder.run("apply", "-auto-approve", "-var=release=3")
+    recorder.run("plan", "-detailed-exitcode")
+    recorder.files |= {f"history/{number}.tfstate": data for number, data in enumerate(backend.versions, 1)}
+
+
 def plugin_start(recorder: Recorder) -> None:
     start_aws(recorder)
     real = max(recorder.tools.plugins.glob("*/hashicorp/aws/*/*/terraform-provider-aws*"), default=None)
@@ -125,6 +138,7 @@ INCIDENTS = {
         heals_itself,
         state_not_saved,
         state_locked,
+        old_loss,
         plugin_start,
     )
 }

@@ -108,6 +108,6 @@ class Recorder:
         found = [leak for name, data in self.files.items() for leak in leaks(name, data, filter(None, places))]
         if found:
             raise RecordingError("the recording describes this machine:\n" + "\n".join(found))
-        (self.folder / "more").mkdir(exist_ok=True)
         for name, data in self.files.items():
+            (self.folder / name).parent.mkdir(exist_ok=True)
             (self.folder / name).write_bytes(data)

@@ -26,7 +26,8 @@ def arguments_from(top, inputs):
     [
         ({}, "taint"),
         ({"taint": "yes"}, "taint"),
-        ({"taint": True, "mode": "audit"}, "mode"),
+        ({"taint": True, "mode": "apply"}, "mode"),
+        ({"taint": True, "extra": "s3]; x"}, "extra"),
         ({"taint": True, "recursive": "1"}, "recursive"),
         ({"taint": True, "working-directory": "-"}, "working-directory"),
     ],
@@ -47,6 +48,15 @@ def test_inputs_stay_text(tmp_path):
 
     assert result.stdout.split("\0") == ["ci", "--recursive", f"--plan={odd}", f"--log={odd}", "--log=b c", ""]
     assert "${{" not in STEP["run"]
+
+
+def test_the_scheduled_recipe_audits_the_backend(tmp_path):
+    recipe = yaml.safe_load((ROOT / "docs" / "recipes" / "github-audit.yml").read_text())
+    (tmp_path / "infra").mkdir()
+
+    result = arguments_from(tmp_path, recipe["jobs"]["audit"]["steps"][-1]["with"] | {"since": "2025-01-01"})
+
+    assert result.stdout.split("\0")[:3] == ["ci", "--history=backend", "--since=2025-01-01"]
 
 
 def workflow():

@@ -3,6 +3,8 @@
 import pytest
 
 from tests.story import LAST, new_id
+from tests.support import incident
+from tfmend.verdicts.gaps.continuity import last_jump
 
 T, D = "cloud_vm.trigger", "cloud_vm.dependent"
 
@@ -60,3 +62,11 @@ def test_a_trigger_that_was_not_understood_is_doubt(story):
     after_a_clean_run(story).changes = None
     story.lines[:0] = ["No changes.", "# ??? will be replaced due to changes in replace_triggered_by"]
     assert any("no address could be read" in each for each in story.report()["unchecked"])
+
+
+def test_an_object_that_an_interrupt_left_deposed_is_no_gap(story):
+    story.resource(T, ["update"], size="large").resource(D, LAST, triggers=T)
+    story.log(f"{D}: Refreshing state... [id={story.objects[D]['id']}]").updated(T, size="large").error(T)
+    story.deposed[D] = story.objects.pop(D)
+    evidence = incident(story.write(), **story.evidence).evidence
+    assert last_jump(evidence.attempts, evidence.state) == -1

@@ -19,6 +19,9 @@ def audit(
         list[str] | None,
         typer.Option(metavar="ADDRESS", help="Record that this loss is harmless, until its trigger changes again."),
     ] = None,
+    recursive: Annotated[
+        bool, typer.Option("--recursive", help="One report for every root module or Terragrunt unit below DIR.")
+    ] = False,
 ) -> None:
     """Find old losses in the state's past versions, with no plan and no log.
 
@@ -27,10 +30,17 @@ def audit(
 
     Example: tfmend audit --since 2025-01-01
     """
-    from tfmend.cli.reports import print_report
+    from tfmend.cli.reports import print_report, print_survey
     from tfmend.report.past import accepted
-    from tfmend.workflows.audit import accept_losses, audit_root, exit_code
+    from tfmend.workflows.audit import accept_losses, audit_root, audit_roots, exit_code
 
+    if recursive:
+        if accept:
+            raise typer.BadParameter("--accept is about one root, so it cannot go with --recursive.")
+        with progress() as at:
+            survey = audit_roots(selection, at)
+        print_survey(survey, output)
+        raise typer.Exit(survey.exit_code)
     if addresses := options.addresses(accept):
         with progress() as at:
             path = accept_losses(selection, addresses, at)

@@ -18,13 +18,14 @@ from tfmend.report.reasons import reason, spoken, to_settle
 from tfmend.report.script import script
 from tfmend.report.text import diagnosis, footer, steps
 from tfmend.sources.folder import AmbiguousError
-from tfmend.sources.selection import Selection
+from tfmend.sources.selection import BACKEND, Selection
 from tfmend.text import plural, some_of
 from tfmend.verdicts.rules import Verdict
 from tfmend.workflows.incident import Incident, NoEvidenceError, load
 from tfmend.workflows.next_plan import with_fresh_plan
 
 INTERRUPTED = 130
+_AUDIT = "Look for old losses in the backend's state history? It only reads."
 
 _DEALT_WITH = {
     Blocker.LOCK: "Is the lock released?",
@@ -85,12 +86,17 @@ def _evidence(flags: Selection) -> Incident:
                 return incident
             flags = replace(flags, state=state)
         except TfmendError as error:
+            if flags.history and not flags.names_a_run:
+                raise
             asks_anyway = isinstance(error, NoEvidenceError | AmbiguousError)
             prompts.say(f"{error}." if asks_anyway else f"{error}. {error.next_step}", "yellow")
             plan = prompts.existing_file("The saved plan that failed (Enter for none):")
             log = prompts.existing_file("The apply's log (Enter for none):")
             if not plan and not log:
-                raise
+                if not (isinstance(error, NoEvidenceError) and prompts.confirm(_AUDIT)):
+                    raise
+                flags = replace(flags, history=BACKEND)
+                continue
             state = prompts.existing_file("The state (Enter to use the folder's):")
             flags = replace(flags, plan=plan, logs=[log] if log else None, state=state)
 

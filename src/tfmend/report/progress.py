@@ -28,6 +28,10 @@ Watcher = Callable[[Stage | float], None]
 """Is told the current stage, or what share of the state's history has been read."""
 
 
+def unwatched(_stage: Stage | float) -> None:
+    pass
+
+
 def _line(stage: Stage | float, on_terminal: bool) -> str:
     if isinstance(stage, Stage):
         return f"tfmend: {_DOING[stage]}..."

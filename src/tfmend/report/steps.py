@@ -126,7 +126,7 @@ def _on_planning(plan: ops.MakePlan, recovery: Recovery, in_script: bool) -> Ite
     if plan.serially:
         yield "This engine can drop triggers when it plans -replace in parallel, so keep -parallelism=1."
     if recovery.variables is None:
-        yield "A log does not show variables. Pass the same -var and -var-file as the failed run had."
+        yield "Only a saved plan shows variables. Pass the same -var and -var-file as the last apply had."
     elif recovery.variables and in_script:
         yield f"It uses the failed plan's values for {some_of(recovery.variables, 20)}, unless an apply has come since."
     elif recovery.variables:

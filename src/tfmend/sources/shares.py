@@ -10,7 +10,7 @@ from tfmend.evidence.formats import ERRORED_STATE
 from tfmend.sources.files import is_stream, read_bytes
 from tfmend.sources.folder import Folder, log_file
 from tfmend.sources.roots import Root
-from tfmend.sources.selection import Selection
+from tfmend.sources.selection import BACKEND, Selection
 from tfmend.text import some_of
 
 _CACHE = ".terragrunt-cache"
@@ -24,9 +24,12 @@ class Shares:
     strays: list[TfmendError] = field(default_factory=list)
     """What could be tied to no root, and so could hide a loss in any."""
 
+    def bare(self, root: Root) -> Selection:
+        return Selection(root.path, engine=self.flags.engine, history=self.flags.history, since=self.flags.since)
+
     def of(self, root: Root) -> Selection | None:
         """None if the root has no evidence. That spares pulling its state, for which Terragrunt would run init."""
-        own = Selection(root.path, engine=self.flags.engine)
+        own = self.bare(root)
         logs = self.logs.get(root, [])
         if len(units := {unit for _, unit in logs if unit}) > 1:
             problem = f"the logs have several names for it ({some_of(sorted(units))})"
@@ -73,6 +76,8 @@ def check_shareable(flags: Selection) -> None:
     single = {"--state": flags.state, "--config": flags.config, "--next-plan": flags.next_plan, "--unit": flags.unit}
     if given := [flag for flag, value in single.items() if value]:
         raise UsageError(f"{given[0]} is about one root, so it cannot go with --recursive.")
+    if flags.history not in (None, BACKEND):
+        raise UsageError("With --recursive, --history takes only backend, since each root has its own.")
     if flags.plan and not Path(flags.plan).is_dir():
         raise UsageError("With --recursive, --plan takes the folder that Terragrunt's --out-dir wrote.")
     if any(name == "-" or (is_stream(name) and Path(name).exists()) for name in flags.logs or ()):

@@ -7,33 +7,41 @@ from pathlib import Path
 from tfmend.address import Address
 from tfmend.errors import MUST_ACT, TfmendError
 from tfmend.evidence.bundle import Evidence
-from tfmend.evidence.config.modules import Config
 from tfmend.evidence.engines import TERRAFORM
 from tfmend.evidence.state import State
 from tfmend.recovery.choices import Choices
 from tfmend.recovery.place import Place
 from tfmend.recovery.planner import recover
 from tfmend.report.model import Report
-from tfmend.report.progress import Watcher
+from tfmend.report.progress import Watcher, unwatched
+from tfmend.report.roots.model import Survey
 from tfmend.sources.accepted import accept
 from tfmend.sources.config import folder_config, has_config
+from tfmend.sources.roots import find_roots
 from tfmend.sources.selection import BACKEND, Selection
+from tfmend.sources.shares import check_shareable, share_out
 from tfmend.text import some_of
 from tfmend.verdicts.analyze import analyze
 from tfmend.verdicts.gaps.audit import Audit
 from tfmend.verdicts.rules import Verdict
 from tfmend.workflows.incident import load
+from tfmend.workflows.past import working_folder
 from tfmend.workflows.place import own_command, root_module
+from tfmend.workflows.survey import survey
 
 _TO_ACT_ON = (Verdict.LOST, Verdict.AT_RISK, Verdict.UNKNOWN)
 
 
-def audit_root(selection: Selection, at: Watcher) -> Report:
-    root = selection.config or root_module(selection)
-    config = folder_config(root, "") if has_config(root) else None
-    if config and not (config.with_triggers or config.unreadable or config.unread_modules):
-        return _nothing_to_audit(config, root)
-    return load(_with_history(selection), at=at).report()
+def audit_root(selection: Selection, at: Watcher = unwatched) -> Report:
+    return without_rules(selection) or load(_with_history(selection), at=at).report()
+
+
+def audit_roots(selection: Selection, at: Watcher) -> Survey:
+    selection = _with_history(selection)
+    check_shareable(selection)
+    roots = find_roots(selection.folder or Path())
+    shares = share_out(selection, roots)
+    return survey(roots, lambda root: audit_root(shares.of(root) or shares.bare(root), at), exit_code, shares.strays)
 
 
 def accept_losses(selection: Selection, addresses: Sequence[Address], at: Watcher) -> Path:
@@ -57,7 +65,12 @@ def _with_history(selection: Selection) -> Selection:
     return replace(selection, history=selection.history or BACKEND)
 
 
-def _nothing_to_audit(config: Config, root: Path) -> Report:
+def without_rules(selection: Selection) -> Report | None:
+    """The report on a root that has no replace_triggered_by, for which nothing is fetched."""
+    root = selection.config or working_folder(root_module(selection))
+    config = folder_config(root, "") if has_config(root) else None
+    if config is None or config.with_triggers or config.unreadable or config.unread_modules:
+        return None
     evidence = Evidence(state=State("", {}, {}), config=config)
     findings = analyze(evidence, Audit(""))
     place = Place(root, root.resolve(), TERRAFORM, None, own_command(), ())

@@ -29,6 +29,7 @@ from tfmend.sources.repository import path_in_repository
 from tfmend.sources.roots import Root, find_roots
 from tfmend.sources.selection import Selection
 from tfmend.sources.shares import check_shareable, has_store, share_out
+from tfmend.workflows.audit import without_rules
 from tfmend.workflows.executor import Say, executing
 from tfmend.workflows.incident import Incident, NoEvidenceError, load
 from tfmend.workflows.survey import survey
@@ -85,7 +86,10 @@ def check_roots(selection: Selection, job: Job, require_evidence: bool, say: Say
 
     def examine(root: Root) -> Report | None:
         try:
-            if own := shares.of(root):
+            own = shares.of(root)
+            if own is None and selection.history and (report := without_rules(shares.bare(root))):
+                return report
+            if own := own or (shares.bare(root) if selection.history else None):
                 return _report(own, job.taint, lambda lines: say(from_root(root.name, lines)))
             raise NoEvidenceError(str(root.path), "no plan, log or kept run is there", "Apply it through tfmend.")
         except NoEvidenceError:

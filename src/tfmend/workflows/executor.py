@@ -111,7 +111,7 @@ class Executor:
         self.stop_if_blocked(Activity.TAINT, choices)
         live, tainted = self.live, list[Address]()
         state_file = [f"-state={Path(self._selection.state).absolute()}"] if self._selection.state else []
-        skipped = protected(due, live.evidence.config)
+        skipped = protected(due, live.evidence.config_now or live.evidence.config)
         self.say(messages.before_taint(skipped, with_destroy_provisioners(due, live.evidence.config)))
         with self._writing_state():
             try:

@@ -17,7 +17,7 @@ from tfmend.recovery.choices import Choices
 from tfmend.recovery.place import Place
 from tfmend.recovery.planner import recover
 from tfmend.report.model import Report
-from tfmend.report.progress import Stage, Watcher
+from tfmend.report.progress import Stage, Watcher, unwatched
 from tfmend.sources.accepted import with_accepted
 from tfmend.sources.chain import chain_to
 from tfmend.sources.config import folder_config, has_config
@@ -31,7 +31,7 @@ from tfmend.sources.states import NotPulledError, backup_of, found_state, live_s
 from tfmend.sources.store import Store
 from tfmend.verdicts.analyze import analyze
 from tfmend.verdicts.findings import Findings
-from tfmend.workflows.past import audited, history_source
+from tfmend.workflows.past import audited, history_source, working_folder
 from tfmend.workflows.place import engine_in, evidence_flags, opener, own_command, program, root_module
 
 
@@ -62,12 +62,8 @@ class Incident:
         return replace(self, evidence=evidence, findings=analyze(evidence, self.findings.audit))
 
 
-def _unwatched(_stage: Stage | float) -> None:
-    pass
-
-
 def load(
-    flags: Selection, scope: Scope = Scope.USUAL, new_plan: Plan | None = None, at: Watcher = _unwatched
+    flags: Selection, scope: Scope = Scope.USUAL, new_plan: Plan | None = None, at: Watcher = unwatched
 ) -> Incident:
     """`new_plan` is one that is being verified: never evidence, but its prior state serves when there is no other."""
     not_evidence = [name for name in (flags.next_plan, flags.state, new_plan and new_plan.source) if name]
@@ -135,7 +131,8 @@ def _evidence(
         check_next_plan(next_plan, state)
     engine = runs.engine.filled_from(state.engine) if state else runs.engine
     at(Stage.CONFIG)
-    config, config_now = _configs(chain.attempts, flags.config, home.path, engine.name)
+    code = working_folder(home.path) if flags.history else home.path
+    config, config_now = _configs(chain.attempts, flags.config, code, engine.name)
     has_failed = any(run and run.ending is not Ending.COMPLETE for _, run in chain.attempts)
     record = ledger.record()
     return Evidence(

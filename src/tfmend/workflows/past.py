@@ -10,22 +10,26 @@ from tfmend.evidence.state import State
 from tfmend.sources.folder import Folder
 from tfmend.sources.history.backends import backend_source
 from tfmend.sources.history.commits import Commits
-from tfmend.sources.history.files import FolderOfVersions, LocalBackup
+from tfmend.sources.history.files import FolderOfVersions
 from tfmend.sources.history.reading import past_states
 from tfmend.sources.history.source import Source
 from tfmend.sources.selection import BACKEND, Selection
+from tfmend.sources.terragrunt import working_folders
 from tfmend.verdicts.gaps.audit import Audit, audit
 
 
 def history_source(name: str, home: Folder, workspace: str) -> Source:
     if name != BACKEND:
         return FolderOfVersions(Path(name))
-    if source := backend_source(home.path, workspace):
+    if source := backend_source(working_folder(home.path), workspace):
         return source
-    if (path := home.local_state(workspace)) is None:
-        step = "Run init there, or pass a folder of saved versions with --history."
-        raise TfmendError(str(home.path), "it has no initialised backend and no state file", step)
-    return LocalBackup(path)
+    step = "Run init there, or pass a folder of saved versions with --history."
+    raise TfmendError(str(home.path), "it has no initialised backend and no state file", step)
+
+
+def working_folder(root: Path) -> Path:
+    """Where the engine runs, which for a Terragrunt unit is in its cache."""
+    return next(iter(working_folders(root)), root)
 
 
 def audited(evidence: Evidence, source: Source, flags: Selection, home: Path, at: Callable[[float], None]) -> Audit:

@@ -21,6 +21,7 @@ class HttpBackend:
 
     def __init__(self) -> None:
         self.state = b""
+        self.versions: list[bytes] = []
         self.lock: dict[str, str] | None = None
         self.refuse_writes = False
         self._server = HTTPServer(("127.0.0.1", 0), _Handler)
@@ -49,6 +50,7 @@ class HttpBackend:
                 return 403, b""  # the engine would retry a 5xx
             case "POST":
                 self.state = body
+                self.versions.append(body)
             case "LOCK" if self.lock:
                 return 423, json.dumps(self.lock).encode()
             case "LOCK":

@@ -11,7 +11,7 @@ _LISTS = (
     *("hazards", "replacements", "replace", "pulled_in", "failures", "leftovers"),
     *("steps", "variables", "if_owed", "warnings", "notes"),
 )
-_EVIDENCE = ("plan", "state", "log", "config", "next_plan", "receipts")
+_EVIDENCE = ("plan", "state", "log", "config", "next_plan", "receipts", "history")
 
 
 def json_survey(survey: Survey) -> str:
@@ -41,6 +41,7 @@ def _report(root: RootResult) -> dict[str, Any]:
         **dict.fromkeys(_LISTS, ()),
         "directory": str(root.folder),
         "env": {},
+        "history": None,
         "evidence": dict.fromkeys(_EVIDENCE, ()),
         "engine": {"name": None, "version": None},
     }

@@ -11,6 +11,7 @@ import msgspec
 from tfmend.errors import TfmendError
 from tfmend.evidence.config.outline import outline
 from tfmend.sources.config import data_folder
+from tfmend.sources.history.files import LocalBackup
 from tfmend.sources.history.remote import Settings, no_history
 from tfmend.sources.history.source import Source
 from tfmend.text import decode, printable
@@ -29,12 +30,13 @@ class _Record(msgspec.Struct):
 
 
 def backend_source(folder: Path, workspace: str) -> Source | None:
-    """None for the local backend. Nothing is fetched until the source is asked for its versions."""
+    """None for a local backend that has no state. Nothing is fetched until the source is asked for its versions."""
     backend = _recorded(folder)
     if not backend.type and _declares_a_remote_backend(folder):
         raise TfmendError(str(folder), "its backend is not initialised", "Run `terraform init` or `tofu init` there.")
     if backend.type in ("", "local"):
-        return None
+        path = folder / _local_path(backend.config or {}, workspace)
+        return LocalBackup(path) if path.is_file() else None
     if backend.type not in _MODULES:
         raise no_history(f"the {printable(backend.type)} backend")
     name = _MODULES[backend.type]
@@ -49,6 +51,12 @@ def backend_source(folder: Path, workspace: str) -> Source | None:
         ) from None
     source: Source = module.History(Settings(backend.type, backend.config or {}, folder), workspace)
     return source
+
+
+def _local_path(settings: dict[str, Any], workspace: str) -> str:
+    if workspace == "default":
+        return str(settings.get("path") or "terraform.tfstate")
+    return f"{settings.get('workspace_dir') or 'terraform.tfstate.d'}/{workspace}/terraform.tfstate"
 
 
 def _recorded(folder: Path) -> _Backend:

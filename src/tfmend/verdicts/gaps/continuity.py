@@ -93,8 +93,9 @@ def _contradicts(known: _Ids, seen: Iterable[tuple[Address, str | None]]) -> boo
 def _has_vanished(known: _Ids, state: State) -> bool:
     """An object that was renamed and then replaced contradicts no address."""
     missing = {id_ for address, id_ in known.items() if address not in state.objects and looks_made_up(id_)}
-    groups = (state.objects, *state.deposed.values())  # an interrupt can leave one deposed, with no successor
-    return bool(missing) and bool(missing - {item.id for group in groups for item in group.values()})
+    # An interrupt can leave one deposed, with no successor.
+    missing -= {item.id for group in state.deposed.values() for item in group.values()}
+    return bool(missing) and bool(missing - {item.id for item in state.objects.values()})
 
 
 def _is_other(id_: str | None, state: State, address: Address) -> bool:

@@ -1,0 +1,201 @@
+"""What the state's past versions show. `d` is triggered by `t`."""
+
+import json
+
+import jsonschema
+import pytest
+
+from tests.story import new_id
+from tests.support import FIXTURES, ROOT, environment, run, tfmend, verdicts
+from tests.versions import DAY, START, Versions, block
+from tfmend.report.document import json_report
+from tfmend.sources.selection import Selection
+from tfmend.workflows.audit import audit_root
+
+D = "cloud_vm.d"
+
+
+@pytest.fixture
+def past(tmp_path):
+    return started(tmp_path)
+
+
+def started(folder, reference="", trigger=(), dependent=()):
+    made = Versions(folder).configure(block("t"), block("d", f"cloud_vm.t{reference}"))
+    return made.put("t", **dict(trigger)).put("d", ["t"], **dict(dependent)).save()
+
+
+def audit(past):
+    return json.loads(json_report(audit_root(Selection(past.folder, history=str(past.folder / "states")))))
+
+
+def command(past, *args):
+    return tfmend("audit", "--history", "states", *args, cwd=past.folder)
+
+
+def commit(past, day):
+    time = f"@{START + int(day * DAY)} +0000"
+    env = environment(GIT_AUTHOR_DATE=time, GIT_COMMITTER_DATE=time, GIT_CONFIG_GLOBAL="/dev/null")
+    git = ("git", "-c", "user.name=test", "-c", "user.email=test@example.com")
+    for args in (("init",), ("add", "main.tf"), ("commit", "-m", "Change"), ("rev-parse", "HEAD")):
+        result = run(*git, *args, cwd=past.folder, env=env)
+        assert result.returncode == 0, result.stderr
+    return result.stdout.strip()
+
+
+def test_the_recorded_history():
+    folder = FIXTURES / "old-loss"
+    result = tfmend("audit", folder, "--history", folder / "history", "--format", "json")
+
+    found = json.loads(result.stdout)
+    jsonschema.validate(found, json.loads((ROOT / "docs" / "report.schema.json").read_text()))
+    dates = found["replacements"][0]["history"]
+    assert (result.returncode, found["replace"]) == (3, ["terraform_data.deployment"])
+    assert (dates["changed"]["serial"], dates["dependent"]["serial"], dates["is_creation"]) == (3, 2, True)
+
+
+def test_a_replacement_in_the_same_or_a_later_version_pays(past):
+    past.put("t", size="large").put("d", id=new_id()).save()
+    assert audit(past)["retry_is_safe"]
+    past.put("t", size="huge").save().put("d", id=new_id()).save()
+    assert (audit(past)["retry_is_safe"], audit(past)["history"]["versions"]) == (True, 2)
+
+
+def test_objects_are_followed_through_renames(past):
+    past.put("t", size="large").save()
+    past.objects = {"u[0]": past.objects["t"], "e": past.objects["d"]}
+    past.configure(block("u"), block("e", "cloud_vm.u")).put("e", ["u"]).save()
+    assert verdicts(audit(past)) == {"cloud_vm.e": "lost"}
+
+
+def test_an_object_that_was_deposed_for_a_moment_is_still_the_old_one(past):
+    assert audit(past.save(deposed=["t"]).save())["retry_is_safe"]
+    assert verdicts(audit(past.put("t", size="large").save(deposed=["d"]).save())) == {D: "lost"}
+
+
+@pytest.mark.parametrize(("is_same", "expected"), [(False, {D: "lost"}), (True, {})])
+def test_a_trigger_that_was_gone_for_a_version(past, is_same, expected):
+    old = past.objects.pop("t")
+    assert verdicts(audit(past.save().put("t", **old if is_same else {}).save())) == expected
+
+
+def test_doubt_passes_through_a_trigger_that_leaves_no_trace(tmp_path):
+    past = Versions(tmp_path).configure(block("t"), block("d", "cloud_vm.t"), block("e", "cloud_vm.d.id"))
+    past.put("t").put("d", ["t"], id="name").put("e", ["d", "t"]).save().put("t", size="large").save()
+    assert verdicts(audit(past)) == {D: "unknown", "cloud_vm.e": "unknown"}
+
+
+def test_without_git_the_dependency_dates_the_rule(tmp_path):
+    past = Versions(tmp_path).configure(block("t"), block("d", "cloud_vm.t"))
+    past.put("t").put("d").save().put("t", size="large").save().put("d", ["t"]).save()
+    assert audit(past)["retry_is_safe"]
+
+
+def test_git_dates_a_rule_that_a_dependency_does_not(past):
+    past.put("t", size="large").save().save().save()
+    for day, text in ((0, ""), (2.5, "# later\n")):
+        commit(past.configure(block("t"), block("d"), text), day)
+    added = commit(past.configure(block("t"), block("d", "cloud_vm.t")), 3.5)
+    assert audit(past)["retry_is_safe"]
+
+    (found,) = audit(past.put("t", size="huge").save())["replacements"]
+    assert (found["verdict"], found["history"]["changed"]["commit"]) == ("lost", added)
+
+
+def test_a_rule_that_was_applied_before_it_was_committed_is_doubt(past):
+    commit(past.configure(block("t"), block("d")), 0)
+    past.configure(block("t"), block("d", "cloud_vm.t")).put("t", size="large").save()
+    assert verdicts(audit(past)) == {D: "unknown"}
+
+
+def test_a_value_that_was_ignored_then_fired_nothing(past):
+    commit(past.configure(block("t", lifecycle="ignore_changes = [size]"), block("d", "cloud_vm.t")), 0)
+    commit(past.put("t", size="large").save().configure(block("t"), block("d", "cloud_vm.t")), 3)
+    assert audit(past)["retry_is_safe"]
+
+
+def test_an_accepted_loss_is_quiet_until_its_trigger_changes_again(past):
+    past.put("t", size="large").save()
+    assert command(past, "--accept", "cloud_vm.t").returncode == 1
+    assert command(past, "--accept", D).returncode == 0
+
+    past.objects["e"] = past.objects.pop("d")
+    past.configure(block("t"), block("e", "cloud_vm.t")).put("e", ["t"]).save()
+    assert audit(past)["retry_is_safe"]
+    assert verdicts(audit(past.put("t", size="huge").save())) == {"cloud_vm.e": "lost"}
+
+
+def test_since_bounds_the_search_and_the_report_says_how_far_it_reached(past):
+    past.save().put("t", size="large").save().save().save()
+
+    assert command(past, "--since", "2025-01-04T00:00:00+0000").returncode == 3
+    result = command(past, "--since", "2025-01-05T00:00:00+0000")
+    assert (result.returncode, "cannot see an earlier loss" in " ".join(result.stdout.split())) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ('{"version": 4, "serial": 2, "lineage": "one", "resources": [{"mo', "cut"),
+        (
+            '{"serial": 2, "lineage": "one", "meta": {}, "encrypted_data": "AA", "encryption_version": "v0"}',
+            "encrypted",
+        ),
+    ],
+)
+def test_a_version_that_cannot_be_read_is_no_all_clear(past, content, cause):
+    past.save().save().path(2).write_text(content)
+    result = command(past)
+    assert (result.returncode, cause in result.stdout + result.stderr) == (1, True)
+
+
+def test_one_version_is_no_history(past):
+    past.save().path(1).unlink()
+    assert "no older version" in audit(past)["unchecked"][0]
+
+
+def test_missing_versions_hide_the_order(past):
+    assert "lacks the versions" in audit(past.put("t", size="large").put("d", id=new_id()).save(5))["unchecked"][0]
+
+
+def test_duplicates_and_other_files_are_skipped(past):
+    past.put("t", size="large").save().save(0).save(0)
+    (past.folder / "states" / "state.tflock").write_text('{"ID": "1"}')
+    found = audit(past)
+    assert (verdicts(found), found["history"]["versions"], len(found["notes"])) == ({D: "lost"}, 2, 1)
+
+
+def test_a_new_lineage_is_no_change(past):
+    past.lineage = "two"
+    found = audit(past.put("t", id=new_id()).save().save())
+    assert (found["retry_is_safe"], "another lineage" in found["notes"][1]) == (True, True)
+
+
+@pytest.mark.parametrize(("step", "expected"), [(0, {}), (1, {D: "unknown"})])
+def test_a_pushed_rollback_is_no_loss(past, step, expected):
+    found = audit(past.put("t", size="large").save().put("t", size="small").save(step))
+    assert (verdicts(found), "push" in found["notes"][1]) == (expected, True)
+
+
+def test_a_root_with_no_rule_fetches_nothing(tmp_path):
+    (tmp_path / "main.tf").write_text(block("t") + 'terraform {\n  backend "consul" {}\n}\n')
+    assert tfmend("audit", tmp_path).returncode == 0
+
+
+def test_a_module_that_is_not_installed_is_no_all_clear(past):
+    past.save().configure('module "m" { source = "acme/m/cloud" }')
+    for path in map(past.path, (1, 2)):
+        path.write_text(path.read_text().replace('"mode"', '"module": "module.m", "mode"'))
+    assert "could not be read" in audit(past)["unchecked"][0]
+
+
+@pytest.mark.parametrize("name", [("audit",), ("ci", "--history", "backend")])
+def test_many_roots_on_the_local_backend(tmp_path, name):
+    for root, size in (("a", "small"), ("b", "large")):
+        past = started(tmp_path / root).put("t", size=size).save(3)
+        past.path(1).rename(past.folder / "terraform.tfstate.backup")
+        past.path(2).rename(past.folder / "terraform.tfstate")
+    Versions(tmp_path / "c").configure(block("t"))
+
+    result = tfmend(*name, "--recursive", cwd=tmp_path)
+    assert (result.returncode, "must act in 1 of 3 roots: b." in result.stdout) == (3, True)
