@@ -77,8 +77,8 @@ class Twins:
 
 
 def _lines(text):
-    """An engine lists planned changes in no fixed order."""
-    lines = _VARYING.sub("", text).split("\n")
+    """An engine lists planned changes in no fixed order, and says that it stops before or after the interrupt."""
+    lines = _VARYING.sub("", text).replace("Stopping operation...\n", "").split("\n")
     places = [index for index, line in enumerate(lines) if '"type":"planned_change"' in line]
     for index, line in zip(places, sorted(lines[index] for index in places), strict=True):
         lines[index] = line
