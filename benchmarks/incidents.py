@@ -189,7 +189,7 @@ def history(folder, versions):
     """Each version of 1,000 instances is a release of five pairs. The first loses one, so all must be read."""
     past = Versions(folder).configure(block("t"), block("d", "cloud_vm.t[count.index]"))
     for number in range(500):
-        filling = {"name": f"service-{number}", "zone": "eu-west-1a", "tags": {"team": "orders", "stage": "live"}}
+        filling = {"label": f"service-{number}", "zone": "eu-west-1a", "tags": {"team": "orders", "stage": "live"}}
         past.put(f"t[{number}]", **filling).put(f"d[{number}]", ["t"], **filling)
     past.save().put("t[0]", size="large")
     for release in range(int(versions) - 1):

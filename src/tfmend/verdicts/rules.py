@@ -107,7 +107,10 @@ def new_plan_leaves_it(case: Case) -> Ruling | None:
 def plan_is_out_of_date(case: Case) -> Ruling | None:
     """Its trigger has changed for good, and a later apply may have taken back what was to bring it along."""
     address, history = case.debt.address, case.history
-    is_promised = case.next_plan.triggered_again(address)[0] is YES or case.next_plan.outlook(address).replace is YES
+    again, trigger = case.next_plan.triggered_again(address)
+    if again is YES and trigger and (item := history.current(trigger)) and item.tainted:
+        return None  # that is a fact of the present state
+    is_promised = again is YES or case.next_plan.outlook(address).replace is YES
     if not is_promised or not history.attempts or not history.has_gap_after(len(history.attempts) - 1):
         return None
     is_due = case.debt.origin is Origin.GAP or not case.reverts.has_not_fired(case.debt)
