@@ -29,7 +29,10 @@ class Kind(Enum):
 
 _JSON_SIGNS = (
     (Kind.BOOKMARK, r'"remote_plan_format"\s*:'),
-    (Kind.ENCRYPTED_STATE, r'\A\{(?=[^{]*"lineage").*?"(?:encrypted_data|encryption_version)"\s*:'),
+    (
+        Kind.ENCRYPTED_STATE,
+        r'\A\{(?=[^{]*"lineage")(?![^{]*"(?:outputs|resources)").*?"(?:encrypted_data|encryption_version)"\s*:',
+    ),
     (Kind.ENCRYPTED_PLAN, r'\A\{\s*"(?:meta|encrypted_data|encryption_version)"\s*:'),
     (Kind.JSON_PLAN, r'\A\{[^{]*"(?:variables|planned_values|resource_changes|configuration|prior_state)"\s*:'),
     (Kind.JSON_STATE, r'\A\{(?=[^{]*"format_version")(?:[^{]*"values"\s*:|[^{\[]*\}\s*\Z)'),

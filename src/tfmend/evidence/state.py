@@ -28,7 +28,9 @@ def id_text(value: object) -> str | None:
 
 def json_id(attributes: msgspec.Raw) -> str | None:
     found = _id_decoder.decode(attributes)
-    return id_text(found.id) if found else None
+    if found is None:
+        return None
+    return found.id or None if isinstance(found.id, str) else id_text(found.id)
 
 
 class StateObject(NamedTuple):
@@ -188,7 +190,8 @@ def _raw_entries(raw: _RawState) -> Iterator[_Entry]:
         parse_address(f"{resource.type}.{resource.name}")
         for item in resource.instances or ():
             key = unicodedata.normalize("NFC", item.index_key) if isinstance(item.index_key, str) else item.index_key
-            paths = tuple(tuple(map(_path_step, path)) for path in item.sensitive_attributes or ())
+            marked = item.sensitive_attributes
+            paths = tuple(tuple(map(_path_step, path)) for path in marked) if marked else ()
             tainted, strict = item.status == "tainted", item.private is _NOTHING
             yield (
                 Address(module, resource.type, resource.name, key, resource.mode),

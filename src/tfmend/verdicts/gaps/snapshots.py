@@ -11,6 +11,9 @@ from tfmend.evidence.identity import Attributes, names_one_object
 from tfmend.evidence.state import State, StateObject
 from tfmend.evidence.values import is_empty, plain
 
+_Index = dict[str | None, tuple[Address, StateObject] | None]
+"""None where several objects are alike."""
+
 
 @dataclass(frozen=True)
 class Sighting:
@@ -28,7 +31,7 @@ class Snapshot:
     state: State
     key: str | None = None
     """Set for a checkpoint, whose values are digests."""
-    _indexes: dict[object, dict[str, list[Sighting]]] = field(default_factory=dict)
+    _indexes: dict[object, _Index] = field(default_factory=dict)
 
     def at(self, address: Address) -> Sighting | None:
         """A version written in the middle of a replacement has only the deposed object."""
@@ -46,21 +49,27 @@ class Snapshot:
             return None
         if (later.address.type, names) not in self._indexes:
             self._indexes[later.address.type, names] = self._index(later.address.type, names)
-        wanted = str([self._as_own(later.values.get(name)) for name in names])
-        found = self._indexes[later.address.type, names].get(wanted, [])
-        return found[0] if len(found) == 1 else None
+        wanted = later.item.id if self._by_id(names) else str([self._as_own(later.values.get(each)) for each in names])
+        found = self._indexes[later.address.type, names].get(wanted)
+        return Sighting(*found, self.state) if found else None
 
-    def _index(self, type_: str, names: Sequence[str]) -> dict[str, list[Sighting]]:
+    def _by_id(self, names: Sequence[str]) -> bool:
+        """Which spares decoding any values."""
+        return len(names) == 1 and self.key is None
+
+    def _index(self, type_: str, names: Sequence[str]) -> _Index:
         deposed = ((address, item) for address, group in self.state.deposed.items() for item in group.values())
-        index: dict[str, list[Sighting]] = {}
-        for address, item in (*self.state.objects.items(), *deposed):
-            if address.type == type_:
-                own = Sighting(address, item, self.state)
-                values = (
-                    [item.id] if names == ("id",) and self.key is None else [own.values.get(name) for name in names]
-                )
-                index.setdefault(str(list(map(self._own, values))), []).append(own)
+        index: _Index = {}
+        by_id = self._by_id(names)
+        for entry in (*self.state.objects.items(), *deposed):
+            if entry[0].type == type_:
+                key = entry[1].id if by_id else self._spelt(entry[1], names)
+                index[key] = None if key in index else entry
         return index
+
+    def _spelt(self, item: StateObject, names: Sequence[str]) -> str:
+        values = self.state.attributes(item)
+        return str([self._own(values.get(name)) for name in names])
 
     def _own(self, value: Any) -> Any:
         return None if is_empty(value) else plain(value)
