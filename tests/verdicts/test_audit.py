@@ -6,7 +6,7 @@ import jsonschema
 import pytest
 
 from tests.story import new_id
-from tests.support import FIXTURES, ROOT, environment, run, tfmend, verdicts
+from tests.support import FIXTURES, ROOT, environment, report, run, tfmend, verdicts
 from tests.versions import DAY, START, Versions, block
 from tfmend.report.document import json_report
 from tfmend.sources.selection import Selection
@@ -199,3 +199,15 @@ def test_many_roots_on_the_local_backend(tmp_path, name):
 
     result = tfmend(*name, "--recursive", cwd=tmp_path)
     assert (result.returncode, "must act in 1 of 3 roots: b." in result.stdout) == (3, True)
+
+
+def test_a_shown_state_and_no_versions_is_no_all_clear(story):
+    folder = story.resource("cloud_vm.t").resource(D, triggers="cloud_vm.t").write()
+    (folder / "states").mkdir()
+    found = report(folder, state="state.json", logs=(), history=str(folder / "states"), plan="plan.json")
+    assert "no older version" in found["unchecked"][0]
+
+
+def test_a_version_from_before_since_need_not_be_readable(past):
+    past.save().save().path(1).write_text('{"serial": 1, "lineage": "one", "encrypted_data": "AA"}')
+    assert (command(past).returncode, command(past, "--since", "2025-01-04T00:00:00+0000").returncode) == (1, 0)

@@ -37,28 +37,36 @@ class Chain(NamedTuple):
 def chain_to(states: States, runs: Runs, ledger: Ledger, unit: str | None, home: Path) -> Chain:
     state = states.true
     loose = _loose(runs, unit, state)
-    kept = [
-        each for each in map(KeptRun.attempt, ledger.runs()) if not _is_beyond(each.plan, state, bool(loose.sequences))
-    ]
+    kept = _kept(ledger, state, bool(loose.sequences))
     left_out = [*runs.unreadable, *loose.left_out]
     checkpoint = ledger.checkpoint(state)
     if left_out and not (loose.sequences or kept or checkpoint):
         raise left_out[0]
     vouched = set(checkpoint.runs if checkpoint else ())
-    recovery = [each for each in _unlogged_recovery(home, state) if vouched.isdisjoint(each.names())]
+    recovery = _unlogged_recovery(home, state, vouched)
     attempts = in_order([kept, *loose.sequences, recovery if kept or loose.sequences else []])
     if states.recovered:
         attempts = [Attempt(plan, run and replace(run, state_recovered=True)) for plan, run in attempts]
-    named = {id(each.plan) for each in kept}
-    named |= {id(each.plan) for each in loose.sequences[0]} if runs.are_named else set()
+    named = {id(each.plan) for each in (*kept, *(loose.sequences[0] if runs.are_named else ()))}
     never = _never_applied(attempts, named, state) if state else []
     attempts = [each for each in attempts if not any(each.plan is plan for plan in never)]
     if state:
         check_state(state, attempts)
+    return Chain(attempts, checkpoint, _settled(attempts, vouched), _notes(left_out, never))
+
+
+def _settled(attempts: Sequence[Attempt], vouched: set[str]) -> frozenset[int]:
+    return frozenset(number for number, each in enumerate(attempts if vouched else ()) if vouched & each.names())
+
+
+def _notes(left_out: Sequence[TfmendError], never_applied: Sequence[Plan]) -> list[Remark]:
     notes = [Remark(About.LEFT_OUT_FILE, str(each)) for each in left_out]
-    notes += [Remark(About.NEVER_APPLIED, plan.source) for plan in never]
-    settled = (number for number, each in enumerate(attempts if vouched else ()) if vouched & each.names())
-    return Chain(attempts, checkpoint, frozenset(settled), notes)
+    return notes + [Remark(About.NEVER_APPLIED, plan.source) for plan in never_applied]
+
+
+def _kept(ledger: Ledger, state: State | None, has_other_evidence: bool) -> list[Attempt]:
+    attempts = map(KeptRun.attempt, ledger.runs())
+    return [each for each in attempts if not _is_beyond(each.plan, state, has_other_evidence)]
 
 
 def _loose(runs: Runs, unit: str | None, state: State | None) -> Tied:
@@ -76,13 +84,13 @@ def _is_beyond(plan: Plan, state: State | None, has_other_evidence: bool) -> boo
     return bool(plan.lineage and plan.lineage != state.lineage) or (has_other_evidence and plan.serial > state.serial)
 
 
-def _unlogged_recovery(home: Path, state: State | None) -> list[Attempt]:
+def _unlogged_recovery(home: Path, state: State | None, vouched: set[str]) -> list[Attempt]:
     """A recovery plan that the state has overtaken may have been applied, and so must cast doubt."""
     if state and (home / RECOVERY_PLAN).is_file():
         with suppress(TfmendError):
             plan = saved_plan(home / RECOVERY_PLAN, None).plan
             if plan.lineage == state.lineage and (plan.serial or 0) < (state.serial or 0):
-                return [Attempt(plan, None)]
+                return [Attempt(plan, None)] * vouched.isdisjoint(Attempt(plan, None).names())
     return []
 
 

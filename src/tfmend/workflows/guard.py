@@ -59,11 +59,11 @@ def _run(engine: Engine, folder: Folder, request: Request, say: Say, approve: Ap
         return None
     arguments = read_arguments(request.command, request.words, os.environ)
     store, obstacle = Store(unit, folder.selected_workspace()), _obstacle(folder, arguments)
-    if not (request.include or request.forgive or store.runs()):
+    if not any((request.include, request.forgive, store.runs())):
         if request.command is Command.PLAN:
             return None
-        if obstacle or not os.access(store.root if store.root.exists() else unit, os.W_OK):
-            return obstacle or Unguarded(Obstacle.READ_ONLY, str(unit))
+        if obstacle := obstacle or _read_only(store):
+            return obstacle
     with _waiting_for(store, arguments.lock_seconds) as writer:
         spooled = not obstacle and _spool_variable_files(arguments, folder, writer)
         executor = _executor(engine, arguments, writer, say)
@@ -75,14 +75,25 @@ def _run(engine: Engine, folder: Folder, request: Request, say: Say, approve: Ap
         elif request.command is Command.PLAN:
             outcome = plan_with(executor, debts, arguments) if debts or spooled else None
         elif arguments.saved_plan:
-            words = [*arguments.view, *map(str, arguments.flags), arguments.saved_plan] if spooled else request.words
-            executor.engine = executor.engine.without(*("TF_CLI_ARGS", "TF_CLI_ARGS_apply") * spooled)
-            outcome = apply_saved_plan(executor, replace(request, words=words), arguments, earlier)
+            given = _with_spooled_files(request, arguments, executor) if spooled else request
+            outcome = apply_saved_plan(executor, given, arguments, earlier)
         else:
             outcome = plan_and_apply(executor, request, arguments, earlier, approve)
-    if isinstance(outcome, Unguarded) and (debts or request.forgive or spooled):
+    if isinstance(outcome, Unguarded) and any((debts, request.forgive, spooled)):
         raise TfmendError(*messages.cannot_guard(outcome, request.command, len(debts)))
     return outcome
+
+
+def _read_only(store: Store) -> Unguarded | None:
+    unit = store.root.parent
+    is_writable = os.access(store.root if store.root.exists() else unit, os.W_OK)
+    return None if is_writable else Unguarded(Obstacle.READ_ONLY, str(unit))
+
+
+def _with_spooled_files(request: Request, arguments: EngineArguments, executor: Executor) -> Request:
+    """The environment's flags may name the pipes too, so they are spelt out."""
+    executor.engine = executor.engine.without("TF_CLI_ARGS", "TF_CLI_ARGS_apply")
+    return replace(request, words=[*arguments.view, *map(str, arguments.flags), arguments.saved_plan or ""])
 
 
 def _obstacle(folder: Folder, arguments: EngineArguments) -> Unguarded | None:

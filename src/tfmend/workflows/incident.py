@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tfmend.engine import Engine
-from tfmend.errors import TfmendError
+from tfmend.errors import TfmendError, UsageError
 from tfmend.evidence.bundle import Attempt, Evidence
 from tfmend.evidence.config.modules import Config
 from tfmend.evidence.log.model import Ending
@@ -66,6 +66,8 @@ def load(
     flags: Selection, scope: Scope = Scope.USUAL, new_plan: Plan | None = None, at: Watcher = unwatched
 ) -> Incident:
     """`new_plan` is one that is being verified: never evidence, but its prior state serves when there is no other."""
+    if flags.since and not flags.history:
+        raise UsageError("--since bounds the search of --history, so it needs that too.")
     not_evidence = [name for name in (flags.next_plan, flags.state, new_plan and new_plan.source) if name]
     folder = Folder(flags.folder or Path(), not_evidence)
     home = Folder(root_module(flags), not_evidence)
@@ -79,26 +81,35 @@ def load(
     if not (evidence.attempts or evidence.cleared or evidence.checkpoint or flags.names_a_run or past):
         step = "Name the saved plan with --plan and the apply's output with --log, or run `tfmend audit`."
         raise NoEvidenceError(str(folder.path), "no saved plan or apply log is there", step)
-    recorded = evidence.last_plan.workspace if evidence.last_plan else None
-    place = Place(
-        folder=home.path,
-        absolute=home.path.resolve(),
-        program=program(flags.engine, evidence.engine, runs.via_terragrunt),
-        workspace=recorded or (None if runs.workspace == "default" else runs.workspace),
-        tfmend=own_command(),
-        evidence_flags=evidence_flags(flags, home.path),
-    )
     audit = audited(evidence, past, flags, home.path, at) if past else None
     at(Stage.ANALYSIS)
     evidence = replace(evidence, notes=(*evidence.notes, *notes))
-    findings, ledger = analyze(evidence, audit), runs.store.ledger_of(evidence.state)
     sources = _sources(evidence, runs) | {"history": [past.name] if past else []}
-    if (evidence.is_settled or not evidence.attempts) and (failures := ledger.failures()):
-        findings = replace(
-            findings, failures=tuple(each._replace(superseded=not evidence.cleared) for each in failures)
-        )
-        sources["log"] += map(str, ledger.last_failure.logs)
-    return Incident(flags, evidence, findings, place, runs.store, sources)
+    place = _place(flags, evidence, runs, home.path)
+    return _with_last_failure(Incident(flags, evidence, analyze(evidence, audit), place, runs.store, sources))
+
+
+def _place(flags: Selection, evidence: Evidence, runs: Runs, home: Path) -> Place:
+    recorded = evidence.last_plan.workspace if evidence.last_plan else None
+    return Place(
+        folder=home,
+        absolute=home.resolve(),
+        program=program(flags.engine, evidence.engine, runs.via_terragrunt),
+        workspace=recorded or (None if runs.workspace == "default" else runs.workspace),
+        tfmend=own_command(),
+        evidence_flags=evidence_flags(flags, home),
+    )
+
+
+def _with_last_failure(incident: Incident) -> Incident:
+    """A failed run that left nothing owed is gone, but its causes were kept."""
+    evidence = incident.evidence
+    ledger = incident.store.ledger_of(evidence.state)
+    if (evidence.attempts and not evidence.is_settled) or not (kept := ledger.failures()):
+        return incident
+    failures = tuple(each._replace(superseded=not evidence.cleared) for each in kept)
+    sources = incident.sources | {"log": [*incident.sources["log"], *map(str, ledger.last_failure.logs)]}
+    return replace(incident, findings=replace(incident.findings, failures=failures), sources=sources)
 
 
 def _state(

@@ -56,5 +56,5 @@ def _state(version: Version, data: bytes) -> State | None:
     try:
         return read_state(version.name, data)
     except TfmendError as error:
-        step = "Fetch it again, or leave it out with --since."
+        step = "Fetch it again, or leave it out: take it from the folder, or pass a later --since."
         raise UnreadableVersionError(error.source, error.problem, step) from None

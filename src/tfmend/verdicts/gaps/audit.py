@@ -42,14 +42,16 @@ def audit(evidence: Evidence, config: Config, source: str, past: Iterable[PastSt
     walk = Walk(present, graph.listed, receipts_in_force(evidence, state, {}))
     line = _Ancestors(state, source, since)
     for newer, older in pairwise(line.through(past) if walk.open else ()):
-        # A replacement's receipt has the serial that its run began with.
-        walk.close_paid_since(older.serial, [Settlement.REPLACED])
-        walk.through(span_between(older, (), newer, evidence), older.snapshot, newer.snapshot)
+        span, own = span_between(older, (), newer, evidence), evidence.own_writes
+        # A replacement's receipt has the serial that its run began with, and a long run writes several versions.
+        walk.close_paid_since(own.first if own and span.is_watched else older.serial, [Settlement.REPLACED])
+        # tfmend's own write may be the push of someone else's run.
+        walk.through(span._replace(is_watched=False), older.snapshot, newer.snapshot)
         line.doubt_what_was_undone(walk.found, older)
         if not walk.open:
             break
     unchecked = [*line.unreadable, *_blind_spots(config, state), *_out_of_order(walk.found.values(), source)]
-    is_whole = not walk.open or (line.oldest.serial or 0) <= 1
+    is_whole = not walk.open or line.oldest.serial in (0, 1)
     if not is_whole and line.count < 2 and not line.reached_since and not unchecked:
         unchecked.append(Remark(About.NO_OLDER_VERSION, source))
     older_ones = frozenset(() if is_whole else walk.open)
@@ -73,15 +75,15 @@ class _Ancestors:
         """The present one first."""
         newer, is_given = Known(self._present.source, self._present.serial, self._present), False
         for name, written, state, revision, problem in past:
+            if self._is_before_since(newer):
+                break
             if state is None:
                 self.unreadable.append(Remark(About.VERSION_UNREADABLE, problem))
-            elif self._present.lineage not in ("", state.lineage):
+            elif newer.snapshot.state.lineage not in ("", state.lineage):
                 self.notes.append(Remark(About.NEW_LINEAGE, name))
                 break
             elif newer.serial is None or (state.serial or 0) < newer.serial:
                 yield from () if is_given else [self._taken(newer)]
-                if self._is_before_since(newer):
-                    return
                 newer, is_given = Known(name, state.serial, state, written=written, revision=revision), True
                 yield self._taken(newer)
             elif state.serial != newer.serial or not _is_copy(state, newer.snapshot.state):

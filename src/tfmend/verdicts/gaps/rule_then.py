@@ -5,6 +5,7 @@ from tfmend.evidence.config.model import Index, Reference, ResourceBlock
 from tfmend.triggers.firing import MAYBE, NO, YES, Chance
 from tfmend.triggers.graph import Trigger
 from tfmend.verdicts.gaps.firings import Firings
+from tfmend.verdicts.gaps.snapshots import Sighting
 from tfmend.verdicts.gaps.spans import Span
 
 
@@ -12,10 +13,7 @@ def rule_existed(address: Address, trigger: Trigger, member: Address, span: Span
     """`member` is the instance of the trigger that changed."""
     old, new, _ = firings.pair(address)
     places = {each.address for each in firings.pair(member)[:2] if each} | {member}
-    names = {each.block for each in places}
-    # A rule is a dependency too, so a state that lacks the dependency was written without the rule.
-    at_start, at_end = (each is not None and not names.isdisjoint(each.item.dependencies) for each in (old, new))
-    by_state = YES if at_start or (at_end and old is None) else MAYBE if at_end else NO
+    by_state, at_end = _by_dependencies(old, new, {each.block for each in places})
     revision = span.newer.revision
     if revision and new and (block := revision.blocks.block(new.address)):
         if listed := _lists(block, trigger, places):
@@ -25,6 +23,12 @@ def rule_existed(address: Address, trigger: Trigger, member: Address, span: Span
     if span.config and old and (block := span.config.block(old.address)):
         return _lists(block, trigger, places) or (MAYBE if at_end else NO)
     return by_state
+
+
+def _by_dependencies(old: Sighting | None, new: Sighting | None, names: set[str]) -> tuple[Chance, bool]:
+    """A rule is a dependency too. Also gives whether the dependency is there at the span's end."""
+    at_start, at_end = (each is not None and not names.isdisjoint(each.item.dependencies) for each in (old, new))
+    return YES if at_start or (at_end and old is None) else MAYBE if at_end else NO, at_end
 
 
 def _lists(block: ResourceBlock, trigger: Trigger, places: set[Address]) -> Chance:
