@@ -11,6 +11,7 @@ from tfmend.cli.analyze import analyze
 from tfmend.cli.applied import applied
 from tfmend.cli.apply import StandIn, WithEngineArguments, apply, plan
 from tfmend.cli.audit import audit
+from tfmend.cli.check import check
 from tfmend.cli.ci import ci
 from tfmend.cli.commands import WithPlanArguments, commands
 from tfmend.cli.if_owed import if_owed
@@ -32,6 +33,7 @@ app.command(cls=WithEngineArguments, options_metavar="[OPTIONS] [ENGINE_ARGS]")(
 app.command()(applied)
 app.command(cls=WithPlanArguments)(if_owed)
 app.command()(ci)
+app.command()(check)
 app.command()(stack)
 
 

@@ -1,4 +1,4 @@
-"""The values of --format."""
+"""The values of --format and of the --fail-on of `check`."""
 
 from enum import StrEnum
 
@@ -19,3 +19,16 @@ class CommandsFormat(StrEnum):
     ADDRESSES = "addresses"
     JSON = "json"
     ATLANTIS = "atlantis"
+
+
+class CheckFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    SARIF = "sarif"
+    MARKDOWN = "markdown"
+
+
+class FailOn(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+    NEVER = "never"

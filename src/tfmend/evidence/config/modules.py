@@ -31,17 +31,19 @@ class Module:
     """One folder's blocks, shared by every call of that module."""
 
     def __init__(self, folder: str, files: Mapping[str, bytes]) -> None:
-        self.folder, self.problem = folder, ""
+        self.folder = folder
+        self.unparsed: dict[Location, bytes] = {}  # where each file that has no outline goes wrong, and its content
         self.blocks: dict[tuple[str, ...], list[tuple[str, Block]]] = {}  # the block itself, then its overrides
-        for name in sorted(files, key=lambda name: (_is_override(name), name)):
+        for name in sorted(files, key=lambda name: (is_override(name), name)):
             file = posixpath.normpath(posixpath.join(folder, name))
             try:
                 for block in blocks_in(name, decode(files[name])):
                     self.blocks.setdefault(block.labels, []).append((file, block))
             except UnbalancedError as error:
-                self.problem = f"{file}:{error.line} could not be parsed"
+                self.unparsed[Location(file, error.line)] = files[name]
             except (ValueError, RecursionError) as error:
-                self.problem = f"{file}:{getattr(error, 'lineno', 1)} could not be parsed"
+                self.unparsed[Location(file, getattr(error, "lineno", 1))] = files[name]
+        self.problem = next((f"{place} could not be parsed" for place in reversed(self.unparsed)), "")
         self._resources: dict[tuple[str, str], ResourceBlock | None] = {}
 
     def resource(self, type_: str, name: str) -> ResourceBlock | None:
@@ -155,8 +157,8 @@ def source_files(names: list[str]) -> list[str]:
     return [match[0] for match in found if match[2] == "tofu" or f"{match[1]}.tofu{match[3] or ''}" not in names]
 
 
-def _is_override(name: str) -> bool:
-    return bool(re.search(r"(?:^|_)override\.(?:tf|tofu)(?:\.json)?$", name))
+def is_override(name: str) -> bool:
+    return bool(re.search(r"(?:^|[_/])override\.(?:tf|tofu)(?:\.json)?$", name))
 
 
 def calls_of(key: str) -> Calls:

@@ -4,6 +4,7 @@ import json
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from tfmend.evidence.config.outline import Assignment, outline, statements
@@ -14,6 +15,12 @@ MAX_BLOCK_NESTING = 100
 # Without a provider's schema, JSON tells a block from a map only by these names. With how many labels each has.
 _JSON_BLOCKS = {"lifecycle": 0, "_": 0, "provisioner": 1, "dynamic": 1}
 _JSON_COMMENT = "//"
+_JSON_TOP_LEVEL = {
+    **dict.fromkeys(("resource", "data", "ephemeral"), 2),
+    **dict.fromkeys(("module", "variable", "output", "provider"), 1),
+    **dict.fromkeys(("locals", "terraform"), 0),
+}
+DIRECTIVE = "tfmend:"
 
 
 class Argument(NamedTuple):
@@ -21,6 +28,7 @@ class Argument(NamedTuple):
     source: str
     items: tuple[str, ...] | None = None
     """The source of each item, when the value is a list."""
+    is_json: bool = False
 
 
 class Body(NamedTuple):
@@ -34,6 +42,8 @@ class Block(NamedTuple):
     text: str
     """To search before paying for a parse."""
     json_body: Body | None = None
+    heading: str = ""
+    """The comment lines right above it, in a file that addresses tfmend."""
 
     def parse(self) -> Body | None:
         return self.json_body or _parse_hcl(self.text, self.line)
@@ -43,7 +53,15 @@ def blocks_in(file_name: str, text: str) -> list[Block]:
     """Raises UnbalancedError for HCL, and ValueError for JSON, that has no outline."""
     if file_name.endswith(".json"):
         return list(_json_blocks(text))
-    return [Block(piece.labels, piece.line, piece.text) for piece in outline(text)]
+    lines = text.split("\n") if DIRECTIVE in text else []
+    return [
+        Block(each.labels, each.line, each.text, heading=_comments_above(lines, each.line)) for each in outline(text)
+    ]
+
+
+def _comments_above(lines: list[str], line: int) -> str:
+    above = (lines[index].strip() for index in range(line - 2, -1, -1)) if lines else ()
+    return "\n".join(takewhile(lambda text: text.startswith(("#", "//", "/*")), above))
 
 
 def _parse_hcl(body: str, first_line: int) -> Body | None:
@@ -106,7 +124,7 @@ def _json_blocks(text: str) -> Iterator[Block]:
                 yield from descend((*labels, label), inner, depth - 1, _line_of(lines, label, line))
 
     for top in _objects(document):
-        for kind, depth in (("resource", 2), ("module", 1), ("variable", 1)):
+        for kind, depth in _JSON_TOP_LEVEL.items():
             yield from descend((kind,), top.get(kind), depth, _line_of(lines, kind, 1))
 
 
@@ -143,5 +161,5 @@ def _json_body(item: dict[str, Any], lines: dict[str, list[int]], start: int) ->
                     _add_block(body, (name, label), _json_body(each, lines, start))
         elif name != _JSON_COMMENT:
             items = tuple(map(str, value)) if isinstance(value, list) else None
-            body.arguments[name] = Argument(_line_of(lines, name, start), json.dumps(value), items)
+            body.arguments[name] = Argument(_line_of(lines, name, start), json.dumps(value), items, is_json=True)
     return body

@@ -36,6 +36,7 @@ _INSIDE = {
     "*/": re.compile(r"(?P<mark>\*/)"),
 }
 _IN_HEREDOC = re.compile(rf"(?P<mark>\$\$\{{|%%\{{|[$%]\{{|^[^\S\n]*+{NAME}[^\S\n]*+$)", re.MULTILINE)
+_INTERPOLATION = re.compile(r"\$\$\{|%%\{|(?P<opener>[$%]\{)")
 _CLOSERS = {"{": "}", "${": "}", "%{": "}", "[": "]", "(": ")", '"': '"', "/*": "*/"}
 
 
@@ -63,6 +64,16 @@ def tokens(text: str, first_line: int = 1) -> Iterator[tuple[int, str]]:
 def words(text: str) -> list[str]:
     """The tokens of an expression, where a newline means nothing."""
     return [token for _, token in tokens(text) if token != NEWLINE]
+
+
+def interpolations(template: str) -> Iterator[str]:
+    """The code inside each `${ }` and `%{ }`."""
+    position = 0
+    while match := _INTERPOLATION.search(template, position):
+        position = match.end()
+        if match["opener"] and (end := _end_of(template, "}", position)):
+            yield template[position : end - 1].strip("~")
+            position = end
 
 
 def _end_of(text: str, closer: str, position: int) -> int:

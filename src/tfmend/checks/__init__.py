@@ -1,0 +1,1 @@
+"""The rules of `tfmend check`, and what they share. Pure."""

@@ -1,0 +1,38 @@
+"""Where create_before_destroy is in force: on a block that sets it, and on all that such a block depends on."""
+
+from collections import deque
+from collections.abc import Collection, Iterator, Mapping
+
+from tfmend.checks.dependencies import Dependencies, Kind, Node
+from tfmend.evidence.config.declarations import Declarations, Labels
+from tfmend.evidence.config.modules import Calls
+
+SETTING = "create_before_destroy"
+
+
+def origins(modules: Mapping[Calls, Declarations], wanted: Collection[Node]) -> dict[Node, Node]:
+    """For each wanted resource that has it, the nearest block that sets it."""
+    found = {each: each for each in wanted if _sets_it(modules[each.calls], each.labels)}
+    missing = set(wanted) - found.keys()
+    reached = {each: each for each in _setters(modules)} if missing else {}
+    queue, dependencies = deque(reached), Dependencies(modules)
+    while queue and missing:
+        node = queue.popleft()
+        for each in dependencies.of(node):
+            if each not in reached:
+                reached[each] = reached[node]
+                queue.append(each)
+                missing.discard(each)
+    return found | {each: reached[each] for each in wanted if each in reached}
+
+
+def _setters(modules: Mapping[Calls, Declarations]) -> Iterator[Node]:
+    for calls, module in modules.items():
+        for labels, blocks in module.module.blocks.items():
+            is_resource = len(labels) == 3 and labels[0] == "resource"
+            if is_resource and any(SETTING in block.text for _, block in blocks) and _sets_it(module, labels):
+                yield Node(calls, Kind.RESOURCE, labels)
+
+
+def _sets_it(module: Declarations, labels: Labels) -> bool:
+    return module.lifecycle(labels, SETTING).strip('"') == "true"

@@ -1,0 +1,135 @@
+"""The engine's graph of what depends on what, by block, worked out only where it is walked."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from enum import Enum, auto
+from typing import NamedTuple
+
+from tfmend.evidence.config.declarations import Declarations, Labels, mentions_in, source_of
+from tfmend.evidence.config.expressions import Mention, mentions, words_of
+from tfmend.evidence.config.modules import Calls
+
+_RESOURCES = ("resource", "data", "ephemeral")
+_CONSTANT_INDEX = re.compile(r'\[(?:[0-9]+|"[^"$%]*")\]')
+
+
+class Kind(Enum):
+    RESOURCE = auto()
+    """Managed, data or ephemeral."""
+    LOCAL = auto()
+    VARIABLE = auto()
+    OUTPUT = auto()
+    PROVIDER = auto()
+    START = auto()
+    """The count, for_each and depends_on of a module's call, which all in it wait for."""
+    END = auto()
+    """A module as a whole, which waits for all in it."""
+
+
+class Node(NamedTuple):
+    calls: Calls
+    kind: Kind
+    labels: Labels = ()
+
+
+class Dependencies:
+    def __init__(self, modules: Mapping[Calls, Declarations]) -> None:
+        self._modules = modules
+
+    def of(self, node: Node) -> Iterator[Node]:
+        """Of a module that is not installed, only the call is known."""
+        calls, kind, labels = node
+        if kind is Kind.START:
+            yield from self._passed(calls, ("count", "for_each", "depends_on"))
+            if calls and (enabled := self._modules[calls[:-1]].lifecycle(("module", calls[-1]), "enabled")):
+                yield from self._named(calls[:-1], mentions(enabled))
+            if len(calls) > 1:
+                yield Node(calls[:-1], Kind.START)
+            return
+        if calls and kind is not Kind.PROVIDER:
+            yield Node(calls, Kind.START)
+        if calls in self._modules:
+            yield from self._within(calls, kind, labels)
+
+    def behind(self, calls: Calls, found: Iterable[Mention]) -> set[Node]:
+        """All that these mentions in one module lead to."""
+        reached = set(self._named(calls, found))
+        pending = list(reached)
+        while pending:
+            new = set(self.of(pending.pop())) - reached
+            reached |= new
+            pending += new
+        return reached
+
+    def _within(self, calls: Calls, kind: Kind, labels: Labels) -> Iterator[Node]:
+        module = self._modules[calls]
+        match kind:
+            case Kind.RESOURCE:
+                yield from self._named(calls, mentions_in(module.body(labels), without=("provider",)))
+                provider = "".join(words_of(module.argument(labels, "provider"))[:3])
+                yield Node(calls, Kind.PROVIDER, (provider or labels[1].partition("_")[0],))
+            case Kind.OUTPUT:
+                yield from self._named(calls, mentions_in(module.body(labels)))
+            case Kind.LOCAL:
+                yield from self._named(calls, mentions(module.locals.get(labels[0], "")))
+            case Kind.VARIABLE:
+                yield from self._passed(calls, labels)
+            case Kind.PROVIDER:
+                yield from self._configuring(calls, labels[0])
+            case Kind.END:
+                yield from self._everything(calls)
+
+    def _passed(self, calls: Calls, arguments: Iterable[str]) -> Iterator[Node]:
+        for name in arguments if calls else ():
+            yield from self._named(
+                calls[:-1], mentions(self._modules[calls[:-1]].argument(("module", calls[-1]), name))
+            )
+
+    def _everything(self, calls: Calls) -> Iterator[Node]:
+        module = self._modules[calls]
+        for labels in module.module.blocks:
+            match labels:
+                case [kind, _, _] if kind in _RESOURCES:
+                    yield Node(calls, Kind.RESOURCE, labels)
+                case ["output", _]:
+                    yield Node(calls, Kind.OUTPUT, labels)
+                case ["variable", name]:
+                    yield Node(calls, Kind.VARIABLE, (name,))
+                case ["module", name]:
+                    yield Node((*calls, name), Kind.END)
+
+    def _configuring(self, calls: Calls, provider: str) -> Iterator[Node]:
+        """A module's own provider block, or else the one that its caller passes or has by that name."""
+        name, _, alias = provider.partition(".")
+        bodies = [body for _, body in self._modules[calls].each_body(("provider", name))]
+        own = [each for each in bodies if source_of(each, "alias").strip('"') == alias]
+        for body in own:
+            yield from self._named(calls, mentions_in(body))
+        if calls and not any(body.blocks or body.arguments.keys() - {"alias"} for body in own):
+            passed = self._modules[calls[:-1]].argument(("module", calls[-1]), "providers")
+            pairs = dict(re.findall(r'([\w.-]+)"?\s*[=:]\s*([\w.-]+)', passed))
+            yield Node(calls[:-1], Kind.PROVIDER, (pairs.get(provider, provider),))
+
+    def _named(self, calls: Calls, found: Iterable[Mention]) -> Iterator[Node]:
+        module = self._modules[calls]
+        for mention in found:
+            match mention:
+                case ["var", name, *_]:
+                    yield Node(calls, Kind.VARIABLE, (name,))
+                case ["local", name, *_]:
+                    yield Node(calls, Kind.LOCAL, (name,))
+                case ["module", name, *steps] if ("module", name) in module:
+                    yield _part_of_module((*calls, name), steps)
+                case ["data" | "ephemeral", _, _, *_] if mention[:3] in module:
+                    yield Node(calls, Kind.RESOURCE, mention[:3])
+                case [type_, name, *_] if ("resource", type_, name) in module:
+                    yield Node(calls, Kind.RESOURCE, ("resource", type_, name))
+
+
+def _part_of_module(calls: Calls, steps: list[str]) -> Node:
+    """Behind a computed index or a splat, the engine does not see which output is meant."""
+    if steps and _CONSTANT_INDEX.fullmatch(steps[0]):
+        steps = steps[1:]
+    if steps and not steps[0].startswith("["):
+        return Node(calls, Kind.OUTPUT, ("output", steps[0]))
+    return Node(calls, Kind.END)

@@ -1,0 +1,89 @@
+"""The resource blocks that carry replace_triggered_by, with each item as it is written."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tfmend.address import Address
+from tfmend.checks.model import Finding, Fix, Rule, Severity
+from tfmend.evidence.config.declarations import Declarations, Labels, lifecycle_of
+from tfmend.evidence.config.expressions import as_hcl
+from tfmend.evidence.config.model import Location, Reference
+from tfmend.evidence.config.modules import Calls, is_override
+from tfmend.evidence.config.references import parse_reference
+from tfmend.evidence.config.syntax import Argument
+
+KEYWORD = "replace_triggered_by"
+
+
+class Item(NamedTuple):
+    location: Location
+    source: str
+    reference: Reference | None
+    """None for what is not a name with steps into it."""
+    is_listed: bool = True
+    """False for a whole value that is not a list."""
+
+
+class Dependent(NamedTuple):
+    calls: Calls
+    module: Declarations
+    labels: Labels
+    items: tuple[Item, ...]
+    overriding: tuple[Item, ...]
+    """Those in override files."""
+
+    @property
+    def block(self) -> Address:
+        return block_address(self.calls, self.labels)
+
+    def triggers(self) -> Iterator[tuple[Item, Reference]]:
+        """The items that name a resource of its module."""
+        for item in self.items:
+            if item.reference and (labels := labels_of(item.reference)) in self.module and labels != self.labels:
+                yield item, item.reference
+
+    def finding(self, rule: Rule, severity: Severity, item: Item, message: str, fix: Fix) -> Finding:
+        return Finding(rule, severity, self.block, item.location, message, fix)
+
+
+def labels_of(reference: Reference) -> Labels:
+    return "resource", reference.type, reference.name
+
+
+def block_address(calls: Calls, labels: Labels) -> Address:
+    return Address(".".join(f"module.{call}" for call in calls), labels[1], labels[2])
+
+
+def dependents_in(module: Declarations) -> Iterator[Dependent]:
+    """As if the module were the root."""
+    for labels, blocks in module.module.blocks.items():
+        if len(labels) == 3 and labels[0] == "resource" and any(KEYWORD in block.text for _, block in blocks):
+            own: list[Item] = []
+            overriding: list[Item] = []
+            for file, body in module.each_body(labels):
+                if argument := lifecycle_of(body).arguments.get(KEYWORD):
+                    (overriding if is_override(file) else own).extend(_items(file, argument))
+            if own or overriding:
+                yield Dependent((), module, labels, tuple(own), tuple(overriding))
+
+
+def _items(file: str, argument: Argument) -> Iterator[Item]:
+    if argument.items is None:
+        if not argument.is_json or argument.source != "null":
+            yield Item(Location(file, argument.line), as_hcl(argument, bare=True), None, is_listed=False)
+        return
+    line, position = argument.line, 0
+    for source in argument.items:
+        if not argument.is_json:
+            start = argument.source.index(source, position)
+            line += argument.source.count("\n", position, start)
+            position = start + len(source)
+        yield Item(Location(file, line), source, _reference(source))
+        line += source.count("\n")
+
+
+def _reference(source: str) -> Reference | None:
+    try:
+        return parse_reference(source)
+    except ValueError:
+        return None

@@ -1,0 +1,42 @@
+"""What a rule finds."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from tfmend.address import Address
+from tfmend.evidence.config.model import Location
+
+
+class Rule(StrEnum):
+    NEVER_FIRES = "never-fires"
+    INVALID_REFERENCE = "invalid-reference"
+    STRANDED = "stranded"
+    DROPPED = "dropped"
+    EXPOSED = "exposed"
+    NO_INSTANCE = "no-instance"
+    FANS_OUT = "fans-out"
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+
+
+class Fix(NamedTuple):
+    text: str
+    snippet: str = ""
+    """HCL that is built from names alone, since an expression of the user's may hold a secret."""
+
+
+class Finding(NamedTuple):
+    rule: Rule
+    severity: Severity
+    block: Address
+    """With the calls that lead to its module, and no keys."""
+    location: Location
+    message: str
+    fix: Fix
+    instances: tuple[Address, ...] = ()
+    """For a finding about a plan."""
+    origin: Location | None = None
+    """The block that it inherits create_before_destroy from."""

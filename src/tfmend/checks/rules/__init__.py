@@ -1,0 +1,1 @@
+"""One file a rule. docs/rules has a page for each."""

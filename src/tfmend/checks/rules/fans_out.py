@@ -1,0 +1,40 @@
+"""A keyed dependent that watches every instance of a resource with the same keys."""
+
+from collections.abc import Iterator
+
+from tfmend.checks.dependents import Dependent, labels_of
+from tfmend.checks.model import Finding, Fix, Rule, Severity
+from tfmend.checks.repetition import Repetition, repetition_of
+from tfmend.checks.spelling import resource_of
+from tfmend.checks.subject import Subject
+from tfmend.evidence.config.declarations import mentions_in
+from tfmend.evidence.config.expressions import words_of
+from tfmend.evidence.config.model import Reference
+
+SUMMARY = "A change to one instance of the trigger replaces every instance of the dependent."
+
+
+def find(subject: Subject) -> Iterator[Finding]:
+    for dependent in subject.dependents:
+        own = repetition_of(dependent.module, dependent.labels)
+        for item, reference in dependent.triggers():
+            is_whole = reference.key is None and not reference.path
+            if is_whole and _has_same_keys(own, reference) and not _reads_them_all(dependent, reference):
+                name = resource_of(reference)
+                message = f"A change to any one instance of {name} replaces all of its instances, not only the match."
+                fix = Fix(f"Write {name}[{own.own_key}], to watch only the instance with the same key.")
+                yield dependent.finding(Rule.FANS_OUT, Severity.WARNING, item, message, fix)
+
+
+def _has_same_keys(own: Repetition, reference: Reference) -> bool:
+    theirs = repetition_of(own.module, labels_of(reference))
+    if not own.is_keyed or theirs.kind is not own.kind or all(size in (0, 1) for size in theirs.sizes()):
+        return False
+    follows_it = own.outcomes() == [[reference.type, ".", reference.name]]
+    return follows_it or words_of(own.source) == words_of(theirs.source)
+
+
+def _reads_them_all(dependent: Dependent, reference: Reference) -> bool:
+    """A member of a cluster that is given every peer is meant to follow every peer."""
+    found = mentions_in(dependent.module.body(dependent.labels), ("count", "for_each", "depends_on", "lifecycle"))
+    return any(each[:2] == (reference.type, reference.name) and each[2:3] in ((), ("[*]",)) for each in found)

@@ -1,0 +1,117 @@
+"""An item that the engine refuses, at validate or at the first plan that has an instance of the dependent."""
+
+from collections.abc import Iterator
+from difflib import get_close_matches
+
+from tfmend.checks.dependents import Dependent, Item, labels_of
+from tfmend.checks.model import Finding, Fix, Rule, Severity
+from tfmend.checks.repetition import Kind, Repetition, repetition_of
+from tfmend.checks.spelling import resource_of, spelt
+from tfmend.checks.subject import Subject
+from tfmend.evidence.config.expressions import mentions, words_of
+from tfmend.evidence.config.model import Index, Reference
+
+SUMMARY = "The engine refuses this item of replace_triggered_by."
+
+_NOT_RESOURCES = {
+    "var": "a variable",
+    "local": "a local value",
+    "module": "a module",
+    "data": "a data source",
+    "path": "a path",
+    "terraform": "a setting",
+}
+_OWN_KEYS = {("each", "key"): Kind.FOR_EACH, ("count", "index"): Kind.COUNT}
+_PLAIN = "Name one resource of this module in each item, indexed by a literal, count.index or each.key at most."
+
+Fault = tuple[str, Fix]
+
+
+def find(subject: Subject) -> Iterator[Finding]:
+    for dependent in subject.dependents:
+        for item in dependent.items:
+            severity = Severity.ERROR
+            fault = _wrong_form(dependent, item) or _wrong_key(dependent, item)
+            if not fault and (fault := _undeclared(dependent, item)) and subject.has_generated_files:
+                severity = Severity.ERROR if dependent.calls else Severity.WARNING
+            if fault:
+                yield dependent.finding(Rule.INVALID_REFERENCE, severity, item, *fault)
+
+
+def _wrong_form(dependent: Dependent, item: Item) -> Fault | None:
+    row, reference = words_of(item.source), item.reference
+    if not item.is_listed or row[:1] == ["for"]:
+        return "The engine refuses a replace_triggered_by that is not a literal list.", Fix(_PLAIN)
+    if reference is None:
+        return "The engine refuses an item that is not a plain reference to a resource.", Fix(_PLAIN)
+    if reference.type in _NOT_RESOURCES:
+        return _not_a_resource(reference, repetition_of(dependent.module, dependent.labels))
+    if reference.type in ("each", "count", "self", "ephemeral"):
+        return f"The engine refuses {resource_of(reference)}, which is not a managed resource.", Fix(_PLAIN)
+    if labels_of(reference) == dependent.labels:
+        return "The engine refuses a resource that names itself.", Fix(
+            "Put the value to watch in the input of a terraform_data, and list that in its place."
+        )
+    return None
+
+
+def _not_a_resource(reference: Reference, own: Repetition) -> Fault:
+    value = spelt(reference, own.own_key)
+    name = reference.path[0] if reference.type == "data" and reference.path else reference.name
+    message = f"The engine refuses {value}, which is {_NOT_RESOURCES[reference.type]} and not a managed resource."
+    if own.own_key in value:
+        return message, Fix(f"Put {value} in the input of a terraform_data with the same {own.kind}, and list that.")
+    return message, Fix(
+        f"Put it in a terraform_data, and list terraform_data.{name}_changed in its place.",
+        f'resource "terraform_data" "{name}_changed" {{\n  input = {value}\n}}',
+    )
+
+
+def _undeclared(dependent: Dependent, item: Item) -> Fault | None:
+    module = dependent.module
+    if not item.reference or labels_of(item.reference) in module or module.module.unparsed:
+        return None
+    name = resource_of(item.reference)
+    others = [".".join(each[1:]) for each in module.module.blocks if each[0] == "resource" and each != dependent.labels]
+    advice = "Name a resource of this module, or remove the item."
+    if close := get_close_matches(name, others, n=1, cutoff=0.9):
+        advice = f"Did you mean {close[0]}? {advice}"
+    return f"The engine refuses {name}, which this module does not declare.", Fix(advice)
+
+
+def _wrong_key(dependent: Dependent, item: Item) -> Fault | None:
+    module, reference = dependent.module, item.reference
+    if not reference or not module.is_sound(dependent.labels) or not module.is_sound(labels_of(reference)):
+        return None
+    own, theirs = repetition_of(module, dependent.labels), repetition_of(module, labels_of(reference))
+    for used in mentions(item.source):
+        if _OWN_KEYS.get(used[:2], own.kind) is not own.kind:
+            message = f"The engine refuses {'.'.join(used)} in a block that has no {_OWN_KEYS[used[:2]]}."
+            return message, Fix(f"Use {own.own_key}." if own.is_keyed else "Use a literal key, or none.")
+    if advice := _key_advice(reference, own, theirs):
+        return (
+            f'Every plan fails with "no change found", since {spelt(reference, own.own_key)} names no instance.',
+            Fix(advice),
+        )
+    return None
+
+
+def _key_advice(reference: Reference, own: Repetition, theirs: Repetition) -> str | None:
+    name, key = resource_of(reference), reference.key
+    if key is None:
+        example = own.own_key if own.kind is theirs.kind else "0" if theirs.kind is Kind.COUNT else '"KEY"'
+        is_wrong = theirs.is_keyed and reference.path
+        return (
+            f"It has {theirs.kind}: write {name}[{example}] before the attribute, or {name} alone."
+            if is_wrong
+            else None
+        )
+    if not theirs.is_keyed:
+        return f"Drop the index: {name} has neither count nor for_each."
+    kind = own.kind if isinstance(key, Index) else Kind.COUNT if isinstance(key, int) else Kind.FOR_EACH
+    if kind is not theirs.kind:
+        return f"Index {name} with a {'number' if theirs.kind is Kind.COUNT else 'string'}, as it has {theirs.kind}."
+    sizes = theirs.sizes()
+    if isinstance(key, int) and any(sizes) and all(size is not None and size <= key for size in sizes):
+        return f"Use an index below the count of {name}."
+    return None

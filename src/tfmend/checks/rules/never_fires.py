@@ -1,0 +1,173 @@
+"""An item that the engine accepts, and that cannot do what it was written for."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tfmend.address import NAME
+from tfmend.checks.dependencies import Dependencies, Kind, Node
+from tfmend.checks.dependents import KEYWORD, Dependent, labels_of
+from tfmend.checks.lasting import forcing_argument, is_ignored
+from tfmend.checks.model import Finding, Fix, Rule, Severity
+from tfmend.checks.repetition import repetition_of
+from tfmend.checks.spelling import resource_of, spelt
+from tfmend.checks.subject import Subject
+from tfmend.evidence.config.declarations import Declarations, mentions_in
+from tfmend.evidence.config.expressions import mentions, words_of
+from tfmend.evidence.config.model import Reference
+from tfmend.evidence.config.versions import oldest_allowed
+from tfmend.evidence.engines import TOFU
+from tfmend.triggers.firing import MAYBE, NO, YES, Chance, create_fires
+
+SUMMARY = "This item of replace_triggered_by cannot do its job."
+
+_MAPS = {
+    "aws": ("tags", "tags_all"),
+    "azurerm": ("tags",),
+    "google": ("labels", "effective_labels", "terraform_labels"),
+    "null": ("triggers",),
+    "random": ("keepers",),
+    "time": ("triggers",),
+}
+_USUALLY_MAPS = ("tags", "labels")
+
+
+class Fault(NamedTuple):
+    message: str
+    fix: Fix
+    is_certain: bool = True
+
+
+def find(subject: Subject) -> Iterator[Finding]:
+    for dependent in subject.dependents:
+        own_key = repetition_of(dependent.module, dependent.labels).own_key
+        faults = [
+            (
+                item,
+                _rotation(subject, dependent, reference, own_key)
+                or _constant_id(dependent.module, reference, own_key)
+                or _wrong_step(dependent.module, reference, own_key),
+            )
+            for item, reference in dependent.triggers()
+        ]
+        in_force = {each.reference for each in dependent.items}
+        faults += [(item, _IN_AN_OVERRIDE) for item in dependent.overriding if item.reference not in in_force][:1]
+        for item, fault in faults:
+            if fault:
+                severity = Severity.ERROR if fault.is_certain else Severity.WARNING
+                yield dependent.finding(Rule.NEVER_FIRES, severity, item, fault.message, fault.fix)
+
+
+_IN_AN_OVERRIDE = Fault(
+    "The engine ignores a replace_triggered_by in an override file, so this never replaces anything.",
+    Fix("Move it to the lifecycle of the block that this one overrides."),
+)
+
+
+def _rotation(subject: Subject, dependent: Dependent, reference: Reference, own_key: str) -> Fault | None:
+    """An expired time_rotating drops out of state, and is planned as a create."""
+    if reference.type != "time_rotating" or (fires := _create_fires(subject, dependent)) is YES:
+        return None
+    clock = Node(dependent.calls, Kind.RESOURCE, labels_of(reference))
+    other_way = _rotates_another_way(subject, dependent, clock)
+    if other_way is YES:
+        return None
+    message = f"When {resource_of(reference)} expires it is created anew, which fires no trigger"
+    if fires is MAYBE:
+        message += " before OpenTofu 1.12, and nothing here requires that version."
+    elif other_way is MAYBE:
+        message += ", so this rotates only if an argument that uses the time forces replacement."
+    else:
+        message += ", so this never rotates."
+    return Fault(message, _through_time_static(dependent.module, reference, own_key), fires is other_way is NO)
+
+
+def _create_fires(subject: Subject, dependent: Dependent) -> Chance:
+    if subject.engine.name != TOFU:
+        return NO
+    if subject.engine.version:
+        return create_fires(subject.engine)
+    return YES if max(map(oldest_allowed, (subject.modules[()], dependent.module))) >= (1, 12) else MAYBE
+
+
+def _rotates_another_way(subject: Subject, dependent: Dependent, clock: Node) -> Chance:
+    graph, module, calls = Dependencies(subject.modules), dependent.module, dependent.calls
+    argument = forcing_argument(dependent.labels[1])
+    forcing = module.argument(dependent.labels, argument) if argument and not is_ignored(dependent, argument) else ""
+    if clock in graph.behind(calls, mentions(forcing)):
+        return YES
+    others = [labels_of(each) for _, each in dependent.triggers() if labels_of(each) != clock.labels]
+    if any(clock in graph.behind(calls, _used_by(module, each)) for each in others):
+        return YES
+    return MAYBE if clock in graph.behind(calls, _used_by(module, dependent.labels)) else NO
+
+
+def _used_by(module: Declarations, labels: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    return mentions_in(module.body(labels), without=("count", "for_each", "depends_on", "lifecycle", "provisioner"))
+
+
+def _through_time_static(module: Declarations, reference: Reference, own_key: str) -> Fix:
+    clock, repetition = resource_of(reference), repetition_of(module, labels_of(reference))
+    body = f"  rfc3339 = {clock}.rfc3339"
+    if repetition.own_key == "count.index":
+        body = f"  count   = length({clock})\n  rfc3339 = {clock}[count.index].rfc3339"
+    elif repetition.is_keyed:
+        body = f"  for_each = {clock}\n  rfc3339  = each.value.rfc3339"
+    name = f"{reference.name}_rotated"
+    instead = spelt(Reference("time_static", name, reference.key, ()), own_key)
+    return Fix(
+        f"Add a time_static that follows it, and list {instead} in its place.",
+        f'resource "time_static" "{name}" {{\n{body}\n}}',
+    )
+
+
+def _constant_id(module: Declarations, reference: Reference, own_key: str) -> Fault | None:
+    """With no input either, it is a handle for -replace."""
+    labels = labels_of(reference)
+    if reference.type != "terraform_data" or reference.path != ("id",) or not module.is_sound(labels):
+        return None
+    is_replaced = module.argument(labels, "triggers_replace") or module.lifecycle(labels, KEYWORD)
+    if is_replaced or not module.argument(labels, "input"):
+        return None
+    return Fault(
+        f"A new input updates {resource_of(reference)} in place and leaves its id alone, so this never fires.",
+        Fix(f"Write {spelt(reference._replace(path=()), own_key)}, without .id."),
+    )
+
+
+def _wrong_step(module: Declarations, reference: Reference, own_key: str) -> Fault | None:
+    """Here the engines take `.name` only into an object, and `["name"]` only into a map."""
+    if len(reference.path) < 2 or isinstance(reference.path[1], int):
+        return None
+    is_map, written = _is_map(module, reference), spelt(reference, own_key)
+    whole = spelt(reference._replace(path=reference.path[:1]), own_key)
+    other = spelt(reference._replace(dotted=(not reference.dotted[0], *reference.dotted[1:])), own_key)
+    if reference.dotted[0] and is_map:
+        verb = "is" if is_map is YES else "is probably"
+        message = f"{whole} {verb} a map, and a trigger cannot follow a dot into one, so {written} never fires."
+        return Fault(message, Fix(f"Write {other}."), is_map is YES)
+    if not reference.dotted[0] and is_map is NO:
+        message = f"{whole} is an object, and a trigger cannot follow an index into one, so {written} never fires."
+        step = reference.path[1]
+        is_name = isinstance(step, str) and re.fullmatch(NAME, step)
+        return Fault(message, Fix(f"Write {other}." if is_name else "Wrap that value in tomap()."))
+    return None
+
+
+def _is_map(module: Declarations, reference: Reference) -> Chance | None:
+    """NO is an object. None is anything else, or not known."""
+    attribute = str(reference.path[0])
+    if reference.type != "terraform_data":
+        if attribute in _MAPS.get(reference.type.partition("_")[0], ()):
+            return YES
+        return MAYBE if attribute in _USUALLY_MAPS else None
+    if not module.is_sound(labels_of(reference)):
+        return None
+    match words_of(module.argument(labels_of(reference), "input" if attribute == "output" else attribute)):
+        case ["tomap", _]:
+            return YES
+        case [literal] if literal[0] == "{":
+            return NO
+        case ["var", ".", name]:
+            return {"map": YES, "object": NO}.get(module.argument(("variable", name), "type").partition("(")[0])
+    return None

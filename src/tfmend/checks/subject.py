@@ -1,0 +1,29 @@
+"""What the rules on a configuration look at: one root module and the modules that it calls."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from tfmend.checks.dependents import Dependent, dependents_in
+from tfmend.evidence.config.declarations import Declarations
+from tfmend.evidence.config.modules import Calls, Config
+from tfmend.evidence.engines import EngineVersion
+
+
+@dataclass(frozen=True)
+class Subject:
+    config: Config
+    engine: EngineVersion = EngineVersion()  # noqa: RUF009
+    has_generated_files: bool = False
+    """Whether a tool adds files to the root module before the engine reads it."""
+
+    @cached_property
+    def modules(self) -> Mapping[Calls, Declarations]:
+        """The calls of one folder share what is parsed."""
+        shared = {module: Declarations(module) for module in self.config.modules.values()}
+        return {calls: shared[self.config.modules[calls]] for calls in sorted(self.config.modules)}
+
+    @cached_property
+    def dependents(self) -> list[Dependent]:
+        found = {module: list(dependents_in(module)) for module in set(self.modules.values())}
+        return [each._replace(calls=calls) for calls, module in self.modules.items() for each in found[module]]

@@ -1,0 +1,50 @@
+"""tfmend check"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tfmend.cli.output import emit, show, tell
+from tfmend.report.formats import CheckFormat, FailOn
+
+
+def check(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="A root module, or any module.")] = Path(),
+    plan: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="A saved plan that is about to be applied, or its show -json. - is stdin."),
+    ] = None,
+    fail_on: Annotated[FailOn, typer.Option(help="The least severity that gives exit code 3.")] = FailOn.ERROR,
+    output: Annotated[CheckFormat, typer.Option("--format", help="How to print the findings.")] = CheckFormat.TEXT,
+    engine: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            envvar="TFMEND_ENGINE",
+            help="terraform, tofu or a path.",
+            show_default="from the plan and the version files",
+        ),
+    ] = None,
+) -> None:
+    """Find triggers that cannot fire or can be lost, before any apply.
+
+    It needs no engine, state or credentials. Exits 3 on an error, or else 1 if something could not be parsed.
+    The comment `# tfmend:ignore RULE` on a block silences that rule there.
+
+    Example: tfmend check --plan tfplan
+    """
+    from tfmend.report.check.document import json_check
+    from tfmend.report.check.markdown import markdown_check
+    from tfmend.report.check.sarif import sarif_check
+    from tfmend.report.check.text import text_check, unchecked_lines
+    from tfmend.workflows.check import check_root, exit_code
+
+    report = check_root(folder, plan, engine)
+    if output is CheckFormat.TEXT:
+        show(text_check(report))
+    else:
+        formats = {CheckFormat.JSON: json_check, CheckFormat.SARIF: sarif_check, CheckFormat.MARKDOWN: markdown_check}
+        emit(formats[output](report))
+    tell(unchecked_lines(report))
+    raise typer.Exit(exit_code(report, fail_on))

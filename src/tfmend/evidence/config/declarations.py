@@ -1,0 +1,94 @@
+"""A module's blocks with their override files merged in, each parsed when it is first asked for."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from tfmend.evidence.config.expressions import Mention, as_hcl, mentions
+from tfmend.evidence.config.model import Location
+from tfmend.evidence.config.modules import Module
+from tfmend.evidence.config.syntax import Argument, Body
+
+Labels = tuple[str, ...]
+
+_BARE = ("depends_on", "provider", "providers", "replace_triggered_by", "type")
+
+
+class Declarations:
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self.unparsed: set[Location] = set()
+        """The blocks that were asked for and could not be parsed."""
+        self._bodies: dict[Labels, Body] = {}
+
+    def __contains__(self, labels: Labels) -> bool:
+        return labels in self.module.blocks
+
+    def location(self, labels: Labels) -> Location:
+        file, block = self.module.blocks[labels][0]
+        return Location(file, block.line)
+
+    def each_body(self, labels: Labels) -> Iterator[tuple[str, Body]]:
+        """With its file: the block itself, then its overrides."""
+        for file, block in self.module.blocks.get(labels, ()):
+            if (body := block.parse()) is not None:
+                yield file, body
+            else:
+                self.unparsed.add(Location(file, block.line))
+
+    def body(self, labels: Labels) -> Body:
+        """Empty if there is no such block."""
+        if labels not in self._bodies:
+            merged = Body({}, [])
+            for _, body in self.each_body(labels):
+                merged = _overridden(merged, body)
+            self._bodies[labels] = merged
+        return self._bodies[labels]
+
+    def is_sound(self, labels: Labels) -> bool:
+        """Whether it is declared, and all that could override it was read."""
+        self.body(labels)
+        places = [Location(file, block.line) for file, block in self.module.blocks.get(labels, ())]
+        return bool(places) and not self.module.unparsed and self.unparsed.isdisjoint(places)
+
+    def argument(self, labels: Labels, name: str) -> str:
+        """As HCL. Empty if it is not set."""
+        return source_of(self.body(labels), name)
+
+    def lifecycle(self, labels: Labels, name: str) -> str:
+        return source_of(lifecycle_of(self.body(labels)), name)
+
+    @cached_property
+    def locals(self) -> dict[str, str]:
+        return {name: as_hcl(each) for name, each in self.body(("locals",)).arguments.items()}
+
+
+def source_of(body: Body, name: str) -> str:
+    argument = body.arguments.get(name)
+    if argument is None or argument.source == "null":
+        return ""
+    return as_hcl(argument, name in _BARE)
+
+
+def lifecycle_of(body: Body) -> Body:
+    arguments: dict[str, Argument] = {}
+    for name, inner in body.blocks:
+        if name == "lifecycle":
+            arguments |= inner.arguments
+    return Body(arguments, [])
+
+
+def mentions_in(body: Body, without: tuple[str, ...] = ()) -> Iterator[Mention]:
+    """`without` names arguments and nested blocks of the top level."""
+    for name in body.arguments:
+        if name not in without and name != "ignore_changes":
+            yield from mentions(source_of(body, name))
+    for name, inner in body.blocks:
+        if name not in without:
+            yield from mentions_in(inner)
+
+
+def _overridden(base: Body, override: Body) -> Body:
+    """Nested blocks take the place of all of their type, but for lifecycle, which merges."""
+    replaced = {name for name, _ in override.blocks} - {"lifecycle"}
+    kept = [each for each in base.blocks if each[0] not in replaced]
+    return Body(base.arguments | override.arguments, kept + override.blocks)

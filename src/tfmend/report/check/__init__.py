@@ -1,0 +1,1 @@
+"""What `tfmend check` prints, one file a format."""

@@ -1,0 +1,35 @@
+"""The findings for a person."""
+
+from collections.abc import Iterator
+
+from tfmend.checks.model import Severity
+from tfmend.report.check.model import CheckReport, Entry, below
+from tfmend.report.lines import Line, aside, prose
+from tfmend.text import some_of
+
+_STYLES = {Severity.ERROR: "bold red", Severity.WARNING: "bold yellow"}
+
+
+def text_check(report: CheckReport) -> Iterator[Line]:
+    for entry in report.entries:
+        yield from entry_lines(entry, report.folder)
+        yield Line()
+    yield prose(report.conclusion(), style="bold" if report.entries or report.unchecked else "bold green")
+    yield from (Line(note, hang="      ", tag="Note:") for note in report.notes)
+
+
+def entry_lines(entry: Entry, folder: str) -> Iterator[Line]:
+    finding = entry.finding
+    tag = f"{finding.severity} {finding.rule}"
+    yield Line(f"{below(folder, finding.location)}  {finding.block}", tag=tag, tag_style=_STYLES[finding.severity])
+    yield prose(finding.message, "  ")
+    if finding.origin:
+        yield prose(f"Inherited from {below(folder, finding.origin)}", "  ", "dim")
+    if entry.roots:
+        yield prose(f"In {some_of(entry.roots)}", "  ", "dim")
+    yield Line(finding.fix.text, indent="  ", hang="       ", tag="Fix:", tag_style="bold")
+    yield from (Line(each, "cyan", "       ") for each in finding.fix.snippet.splitlines())
+
+
+def unchecked_lines(report: CheckReport) -> Iterator[Line]:
+    return map(aside, report.unchecked)

@@ -1,0 +1,78 @@
+"""Gathering the findings of one root or many into one report."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from tfmend.checks.model import Finding, Severity
+from tfmend.checks.run import Outcome
+from tfmend.checks.subject import Subject
+from tfmend.errors import TfmendError
+from tfmend.evidence.config.model import Location
+from tfmend.report.check.model import CheckReport, Entry, below
+from tfmend.sources.repository import path_in_repository
+
+Found = tuple[str, Finding]  # with its root
+
+
+class Tally:
+    def __init__(self, folder: Path, is_recursive: bool = False) -> None:
+        self._folder, self._is_recursive = folder, is_recursive
+        self._found: list[Found] = []
+        self._silenced: list[Found] = []
+        self._blocks: set[Location] = set()
+        self._unparsed: dict[Location, Location] = {}
+        self._failures: list[str] = []
+        self._not_installed: set[str] = set()
+
+    def add(self, root: str, subject: Subject, outcome: Outcome) -> None:
+        self._found += [(root, _from_top(root, each)) for each in outcome.findings]
+        self._silenced += [(root, _from_top(root, each)) for each in outcome.silenced]
+        blocks = {each.module.location(each.labels) for each in subject.dependents}
+        self._blocks |= {self._real(below(root, each)) for each in blocks}
+        for place in outcome.unparsed:
+            self._unparsed.setdefault(self._real(below(root, place)), below(root, place))
+        where = "" if root == "." else f" in {root}"
+        self._not_installed |= {".".join(calls) + where for calls in subject.config.missing_modules}
+
+    def fail(self, error: TfmendError) -> None:
+        self._failures.append(f"{error}. {error.next_step}")
+
+    def report(self) -> CheckReport:
+        return CheckReport(
+            folder=self._folder.as_posix(),
+            in_repository=path_in_repository(self._folder),
+            entries=sorted(self._entries(self._found), key=lambda each: _rank(each.finding)),
+            blocks=len(self._blocks),
+            silenced=len(list(self._entries(self._silenced))),
+            unparsed=sorted(self._unparsed.values()),
+            failures=self._failures,
+            not_installed=sorted(self._not_installed),
+        )
+
+    def _entries(self, found: Iterable[Found]) -> Iterator[Entry]:
+        """Among many roots, a shared line is reported as the call that fares worst has it."""
+        if not self._is_recursive:
+            yield from (Entry(finding) for _, finding in found)
+            return
+        shared: dict[object, list[Found]] = {}
+        for root, each in found:
+            shared.setdefault((each.rule, self._real(each.location), each.block[1:]), []).append((root, each))
+        for group in shared.values():
+            first, worst = min(group, key=lambda each: each[1].severity is not Severity.ERROR)
+            roots = tuple(dict.fromkeys((first, *(root for root, _ in group))))
+            yield from (Entry(each, roots) for root, each in group if (root, each.block) == (first, worst.block))
+
+    def _real(self, place: Location) -> Location:
+        """Roots often share a file through links."""
+        return place._replace(file=os.path.realpath(self._folder / place.file))
+
+
+def _from_top(root: str, finding: Finding) -> Finding:
+    return finding._replace(
+        location=below(root, finding.location), origin=finding.origin and below(root, finding.origin)
+    )
+
+
+def _rank(finding: Finding) -> tuple[bool, Location, str]:
+    return finding.severity is not Severity.ERROR, finding.location, finding.block.module
