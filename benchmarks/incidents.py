@@ -56,6 +56,19 @@ resource "terraform_data" "monitor" {
   }
 }
 """
+WATCHING = "replace_triggered_by = [cloud_vm.trigger]"
+LINKED_BLOCK = """
+resource "cloud_vm" "n%(number)d" {
+  name = "${var.name}-service-%(number)d"
+  link = cloud_vm.n%(before)d.id
+  tags = merge({ owner = "platform" }, { for key in ["a", "b"] : key => upper(key) })
+
+  disk {
+    size = 20
+    kind = var.name == "large" ? "fast" : "plain"
+  }
+}
+"""
 
 
 def record(folder):
@@ -198,6 +211,17 @@ def history(folder, versions):
         past.save()
 
 
+def modules(folder, lines):
+    """Made up: modules of that many lines, in which one block's create_before_destroy reaches every other."""
+    blocks = [f'resource "cloud_vm" "n0" {{\n  name = var.name\n  lifecycle {{\n    {WATCHING}\n  }}\n}}\n']
+    blocks += [LINKED_BLOCK % {"number": number, "before": number - 1} for number in range(1, 40)]
+    text = 'variable "name" {}\nresource "cloud_vm" "trigger" {}\n' + "".join(blocks)
+    last = 'resource "cloud_vm" "last" {\n  link = cloud_vm.n39.id\n  lifecycle { create_before_destroy = true }\n}\n'
+    for number in range(-(-int(lines) // text.count("\n"))):
+        (folder / f"m{number}").mkdir()
+        (folder / f"m{number}" / "main.tf").write_text((text + last).replace("service", f"service-{number}"))
+
+
 def check(folder, lost):
     report = json.loads((folder / "stdout").read_bytes())
     leaked = any(SECRET_MARK in each["message"] for each in report["failures"])
@@ -207,5 +231,6 @@ def check(folder, lost):
 if __name__ == "__main__":
     kind, target, *rest = sys.argv[1:]
     Path(target).mkdir(exist_ok=True)
-    kinds = (record, repeat, fan, chain, secrets, large_errors, runs, tree, history, check)
+
+    kinds = (record, repeat, fan, chain, secrets, large_errors, runs, tree, history, modules, check)
     {each.__name__: each for each in kinds}[kind](Path(target), *rest)

@@ -152,6 +152,22 @@ def history(options, scratch):
     )
 
 
+def check(options, scratch):
+    """Against analyze, on made-up modules in which the whole graph is walked, and on --tree."""
+    trees = {"made up": make("modules", scratch / "modules", 75_000), "--tree": options.tree}
+    results = []
+    for number, (name, source) in enumerate(each for each in trees.items() if each[1]):
+        folder = make("tree", scratch / f"checked{number}", source.resolve())
+        command = partial(once, [TFMEND, "check", "--format", "json", "--fail-on", "never"], folder)
+        theirs, ours = in_turn(options, analyze(folder, 1, SHOWN), command)
+        found, lines = json.loads((folder / "stdout").read_bytes())["findings"], int((folder / "lines").read_text())
+        results.append(
+            f"{name}, {lines:,} lines, {len(found):,} findings: {ours}; analyze {theirs}; "
+            f"{ours.seconds / theirs.seconds:.1f} times as long"
+        )
+    return "\n  ".join(results)
+
+
 def first_run(options, scratch):
     """A fresh environment, as on a CI runner."""
     folder, venv = shutil.copytree(HEADLINE, scratch / "first"), scratch / "venv"
@@ -171,6 +187,7 @@ BENCHMARKS = {
     "runs": _doubling("runs", 200, lost=20, evidence=UNPLANNED),
     "history": history,
     "tree": tree,
+    "check": check,
     "first-run": first_run,
 }
 

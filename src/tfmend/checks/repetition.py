@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from tfmend.evidence.config.declarations import Declarations, Labels
-from tfmend.evidence.config.expressions import mentions, words_of
+from tfmend.evidence.config.expressions import Mention, mentions, words_of
 
 MAX_STEPS = 200
 """Locals can refer to each other in a circle."""
@@ -21,7 +21,7 @@ class Kind(StrEnum):
 
 
 class Inputs(NamedTuple):
-    names: frozenset[tuple[str, ...]]
+    names: frozenset[Mention]
     any_may_suffice: bool
     """Whether one of them alone may be enough for an instance, as with `||`."""
 
@@ -63,7 +63,9 @@ class Repetition(NamedTuple):
 
     def inputs(self) -> Inputs:
         """What decides it, through locals and the repetition of other blocks."""
-        names, seen, pending, either = set(), set(), [self.source], False
+        names: set[Mention] = set()
+        seen: set[Mention] = set()
+        pending, either = [self.source], False
         while pending:
             source = pending.pop()
             either = either or bool(_EITHER.search(source))

@@ -8,7 +8,7 @@ from tfmend.checks.model import Finding, Fix, Rule, Severity
 from tfmend.checks.repetition import Kind, Repetition, repetition_of
 from tfmend.checks.spelling import resource_of, spelt
 from tfmend.checks.subject import Subject
-from tfmend.evidence.config.expressions import mentions, words_of
+from tfmend.evidence.config.expressions import Mention, mentions, words_of
 from tfmend.evidence.config.model import Index, Reference
 
 SUMMARY = "The engine refuses this item of replace_triggered_by."
@@ -21,7 +21,7 @@ _NOT_RESOURCES = {
     "path": "a path",
     "terraform": "a setting",
 }
-_OWN_KEYS = {("each", "key"): Kind.FOR_EACH, ("count", "index"): Kind.COUNT}
+_OWN_KEYS: dict[Mention, Kind] = {("each", "key"): Kind.FOR_EACH, ("count", "index"): Kind.COUNT}
 _PLAIN = "Name one resource of this module in each item, indexed by a literal, count.index or each.key at most."
 
 Fault = tuple[str, Fix]
