@@ -32,7 +32,9 @@ def timed(project, tmp_path):
 
 
 def replaced(project, *flags):
-    return set(re.findall(r"# (\S+) (?:will|must|is tainted, so.*) be replaced", project.ok("plan", "-no-color", *flags)))
+    return set(
+        re.findall(r"# (\S+) (?:will|must|is tainted, so.*) be replaced", project.ok("plan", "-no-color", *flags))
+    )
 
 
 def adopt(project, text, release=1):

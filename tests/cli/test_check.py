@@ -1,0 +1,111 @@
+"""`tfmend check` through the installed command: exit codes, formats, and text that must stay text."""
+
+import json
+from urllib.parse import unquote
+
+import pytest
+
+from tests.checks.support import FIRST, block, brief, call, write
+from tests.support import FIXTURES, ROOT, environment, tfmend
+from tfmend.checks.model import Rule
+
+SOURCE = block("t", "input = var.release")
+WARNED = SOURCE + block("d", watches="terraform_data.t", lifecycle=FIRST)
+WRONG = block("e", watches="var.release")
+BROKEN = block("f", 'password = "hunter2" "hunter2"', watches="terraform_data.t")
+FORMATS = ("text", "json", "sarif", "markdown")
+
+
+def check(folder, *flags, **env):
+    return tfmend("check", *flags, cwd=folder, env=environment(PATH="", **env))
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "code"),
+    [
+        (SOURCE, (), 0),
+        (WARNED, (), 0),
+        (WARNED, ("--fail-on", "warning"), 3),
+        (WRONG, (), 3),
+        (WRONG, ("--fail-on", "never"), 0),
+        (WARNED + BROKEN, ("--fail-on", "never"), 1),
+        (WRONG + BROKEN, (), 3),
+    ],
+)
+def test_exit_codes(tmp_path, text, flags, code):
+    assert check(write(tmp_path, text), *flags).returncode == code
+
+
+def test_what_cannot_be_parsed_is_named_and_the_rest_is_checked(tmp_path):
+    result = check(write(tmp_path, {"main.tf": WARNED + BROKEN, "cut.tf": 'resource "a" "b" {'}), "--format", "json")
+
+    assert (result.returncode, brief(json.loads(result.stdout)["findings"])) == (1, ["warning exposed"])
+    assert "main.tf:10 could not" in result.stderr and "cut.tf:1 could not" in result.stderr
+    assert "hunter2" not in result.stdout + result.stderr
+
+
+def test_a_broken_file_that_no_rule_needs_does_not_matter(tmp_path):
+    result = check(write(tmp_path, {"main.tf": SOURCE + call("far", source="a/b/c"), "cut.tf": "locals {"}))
+    assert (result.returncode, result.stderr) == (0, "")
+    assert "not installed were not read: far" in result.stdout
+
+
+def test_a_folder_with_no_module_is_no_all_clear(tmp_path):
+    result = check(tmp_path)
+    assert (result.returncode, result.stdout) == (1, "")
+
+
+def test_a_saved_plan_needs_no_checkout_but_its_json_needs_the_modules(tmp_path):
+    recorded = FIXTURES / "targeted-apply"
+    result = check(tmp_path, "--plan", recorded / "tfplan", "--format", "json")
+    assert (result.returncode, brief(json.loads(result.stdout)["findings"])) == (3, ["error stranded"] * 2)
+
+    result = check(write(tmp_path, call("cell", source="a/b/c")), "--plan", recorded / "more" / "plan.json")
+    assert (result.returncode, "Pass the binary plan" in " ".join(result.stderr.split())) == (1, True)
+
+
+def test_sarif_places_start_at_the_repository(tmp_path):
+    inheriting = (
+        SOURCE + block("d", watches="terraform_data.t") + block("u", "input = terraform_data.d", lifecycle=FIRST)
+    )
+    write(tmp_path, {".git/HEAD": "", "my infra/main.tf": inheriting})
+
+    (run,) = json.loads(check(tmp_path / "my infra", "--format", "sarif").stdout)["runs"]
+
+    (result,) = run["results"]
+    assert run["tool"]["driver"]["rules"][result["ruleIndex"]]["id"] == result["ruleId"] == "exposed"
+    places = [each["physicalLocation"] for each in result["locations"] + result["relatedLocations"]]
+    assert [(each["artifactLocation"]["uri"], each["region"]["startLine"]) for each in places] == [
+        ("my%20infra/main.tf", 6),
+        ("my%20infra/main.tf", 9),
+    ]
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_names_stay_text_and_expressions_are_never_quoted(tmp_path, form):
+    name = "a\x1b[2J\n::error::`<b>.tf"
+    text = block("t", 'count = var.token == "hunter2" ? 1 : 0') + block(
+        "d", watches='terraform_data.t, upper("hunter2"), var.a["[x](y) <img> ```\\n::error::"]'
+    )
+
+    result = check(write(tmp_path, {name: text}), "--format", form)
+
+    assert (result.returncode, "hunter2" in result.stdout, "\x1b" in result.stdout) == (3, False, False)
+    assert "::error" not in result.stdout
+    if form == "sarif":
+        last = json.loads(result.stdout)["runs"][0]["results"][1]
+        assert unquote(last["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]) == name
+        assert r"\[x\](y)" in last["message"]["text"]
+    if form == "markdown":
+        prose = "".join(result.stdout.split("````")[::2])
+        assert "&#60;img&#62;" in prose and "<img>" not in prose and "[x](y)" not in prose
+
+
+def test_markdown_fits_a_comment(tmp_path):
+    text = "".join(block(f"d{number}", watches="var.a") for number in range(400))
+    printed = check(write(tmp_path, text), "--format", "markdown").stdout
+    assert len(printed.encode()) < 65_536 and "400 errors" in printed and "more findings" in printed
+
+
+def test_each_rule_has_a_page():
+    assert {path.stem for path in (ROOT / "docs" / "rules").iterdir()} == set(Rule)
