@@ -28,9 +28,8 @@ def origins(modules: Mapping[Calls, Declarations], wanted: Collection[Node]) -> 
 
 def _setters(modules: Mapping[Calls, Declarations]) -> Iterator[Node]:
     for calls, module in modules.items():
-        for labels, blocks in module.module.blocks.items():
-            is_resource = len(labels) == 3 and labels[0] == "resource"
-            if is_resource and any(SETTING in block.text for _, block in blocks) and _sets_it(module, labels):
+        for labels in module.module.blocks:
+            if len(labels) == 3 and labels[0] == "resource" and _sets_it(module, labels):
                 yield Node(calls, Kind.RESOURCE, labels)
 
 

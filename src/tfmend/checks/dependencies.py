@@ -65,11 +65,11 @@ class Dependencies:
         module = self._modules[calls]
         match kind:
             case Kind.RESOURCE:
-                yield from self._named(calls, mentions_in(module.body(labels), without=("provider",)))
+                yield from self._named(calls, module.mentions(labels))
                 provider = "".join(words_of(module.argument(labels, "provider"))[:3])
                 yield Node(calls, Kind.PROVIDER, (provider or labels[1].partition("_")[0],))
             case Kind.OUTPUT:
-                yield from self._named(calls, mentions_in(module.body(labels)))
+                yield from self._named(calls, module.mentions(labels))
             case Kind.LOCAL:
                 yield from self._named(calls, mentions(module.locals.get(labels[0], "")))
             case Kind.VARIABLE:

@@ -52,10 +52,20 @@ class Declarations:
 
     def argument(self, labels: Labels, name: str) -> str:
         """As HCL. Empty if it is not set."""
-        return source_of(self.body(labels), name)
+        return source_of(self.body(labels), name) if self._holds(labels, name) else ""
 
     def lifecycle(self, labels: Labels, name: str) -> str:
-        return source_of(lifecycle_of(self.body(labels)), name)
+        return source_of(lifecycle_of(self.body(labels)), name) if self._holds(labels, name) else ""
+
+    def mentions(self, labels: Labels) -> Iterator[Mention]:
+        """All in one block. One that nothing overrides needs no parse."""
+        match self.module.blocks.get(labels):
+            case [(_, block)] if block.json_body is None:
+                return mentions(block.text)
+        return mentions_in(self.body(labels))
+
+    def _holds(self, labels: Labels, word: str) -> bool:
+        return any(block.json_body or word in block.text for _, block in self.module.blocks.get(labels, ()))
 
     @cached_property
     def locals(self) -> dict[str, str]:

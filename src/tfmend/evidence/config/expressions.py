@@ -8,12 +8,14 @@ from typing import Any
 
 from tfmend.address import NAME
 from tfmend.evidence.config.syntax import Argument
-from tfmend.evidence.config.tokens import UnbalancedError, interpolations, words
+from tfmend.evidence.config.tokens import UnbalancedError, dotted_names, interpolations, words
 
 Mention = tuple[str, ...]
 """A name and the steps into it. An index keeps its brackets."""
 
-_NAME = re.compile(NAME)
+_NAME = re.compile(rf"(?P<name>{NAME})")
+# An index with brackets inside ends the steps, and shows as `[]`.
+_STEP = re.compile(rf"\s*+\.\s*+(?:(?P<name>{NAME})|(?P<digits>[0-9]++|\*))|[ \t]*+\[(?:(?P<index>[^\[\]]*+)\])?")
 
 
 def as_hcl(argument: Argument, bare: bool = False) -> str:
@@ -49,28 +51,10 @@ def words_of(source: str) -> list[str]:
 
 def mentions(source: str) -> Iterator[Mention]:
     """Each `name.step...` in code. Comments and the plain text of strings hold none."""
-    pending = [source]
-    while pending:
-        row = words_of(pending.pop())
-        for index, token in enumerate(row):
-            if token[0] in "([{":
-                pending.append(token[1:-1])
-            elif token[0] == '"' or token.startswith("<<"):
-                pending.extend(interpolations(token))
-            elif row[index + 1 : index + 2] == ["."] and row[index - 1 : index] != ["."] and _NAME.fullmatch(token):
-                yield _chain(row, index)
-
-
-def _chain(row: list[str], index: int) -> Mention:
-    steps = [row[index]]
-    index += 1
-    while index < len(row):
-        if row[index][0] == "[":
-            steps.append("[" + row[index][1:-1].strip() + "]")
-        elif row[index] == "." and index + 1 < len(row) and row[index + 1] != ".":
-            index += 1
-            steps.append(row[index] if _NAME.fullmatch(row[index]) else f"[{row[index]}]")
-        else:
-            break
-        index += 1
-    return tuple(steps[1:] if steps[0] == "resource" and len(steps) > 2 else steps)
+    for code, position in dotted_names(source):
+        steps = [_NAME.match(code, position)]
+        while steps[-1] and (step := _STEP.match(code, steps[-1].end())):
+            steps.append(step)
+        found = tuple(each["name"] or f"[{(each['digits'] or each['index'] or '').strip()}]" for each in steps if each)
+        if len(found) > 1:
+            yield found[1:] if found[0] == "resource" and len(found) > 2 else found

@@ -17,7 +17,7 @@ from tfmend.evidence.config.syntax import Block, blocks_in
 from tfmend.evidence.values import HIDDEN
 from tfmend.text import decode
 
-SOURCE_FILE = re.compile(r"(?!\.)(.*)\.(tf|tofu)(\.json)?")
+SOURCE_FILE = re.compile(r"(?!\.)(.*)\.(tf|tofu)(\.json)?", re.DOTALL)
 Calls = tuple[str, ...]
 BlockKey = tuple[Calls, str, str]  # module calls, type, name
 

@@ -36,6 +36,10 @@ _INSIDE = {
     "*/": re.compile(r"(?P<mark>\*/)"),
 }
 _IN_HEREDOC = re.compile(rf"(?P<mark>\$\$\{{|%%\{{|[$%]\{{|^[^\S\n]*+{NAME}[^\S\n]*+$)", re.MULTILINE)
+_DOTTED_NAME = re.compile(
+    rf'(?:[^\w"#/<.]++|{_PLAIN_STRING}|{_COMMENT}|\.\.\.|\.\s*+[\w-]*+|\w[\w-]*+(?!\s*+\.)|/(?!\*)|(?!{_HEREDOC})<)*+'
+    rf"(?:(?P<opener>{_OPENER})|(?P<name>\w[\w-]*+)|\Z)"
+)
 _INTERPOLATION = re.compile(r"\$\$\{|%%\{|(?P<opener>[$%]\{)")
 _CLOSERS = {"{": "}", "${": "}", "%{": "}", "[": "]", "(": ")", '"': '"', "/*": "*/"}
 
@@ -64,6 +68,22 @@ def tokens(text: str, first_line: int = 1) -> Iterator[tuple[int, str]]:
 def words(text: str) -> list[str]:
     """The tokens of an expression, where a newline means nothing."""
     return [token for _, token in tokens(text) if token != NEWLINE]
+
+
+def dotted_names(code: str) -> Iterator[tuple[str, int]]:
+    """Each name that has a dot after it and none before, as the code that holds it and where it starts there."""
+    pending = [code]
+    while pending:
+        text, position = pending.pop(), 0
+        while (match := _DOTTED_NAME.match(text, position)) and match.lastgroup:
+            position = match.end()
+            if match["name"]:
+                yield text, match.start("name")
+                continue
+            end = _end_of(text, _closer(match["opener"]), position) or len(text)
+            if match["opener"] != "/*":
+                pending += interpolations(text[position:end])
+            position = end
 
 
 def interpolations(template: str) -> Iterator[str]:
