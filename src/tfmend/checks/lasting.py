@@ -1,6 +1,6 @@
 """The fix that lasts: an argument of the resource's own that forces replacement, which state remembers."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from tfmend.checks.dependents import Dependent
 from tfmend.checks.model import Fix
@@ -41,8 +41,8 @@ def is_ignored(dependent: Dependent, argument: str) -> bool:
     return bool(block and {argument, EVERYTHING} & (block.ignored | block.partly_ignored))
 
 
-def lasting_fix(type_: str, watched: Sequence[str]) -> Fix:
-    """For a resource of this type, whose replace_triggered_by has these items."""
+def lasting_fix(type_: str, watched: Sequence[str], arguments: Container[str]) -> Fix:
+    """For a resource of this type that lists these items, and sets these arguments."""
     argument = forcing_argument(type_)
     if not argument:
         return Fix(
@@ -50,9 +50,10 @@ def lasting_fix(type_: str, watched: Sequence[str]) -> Fix:
             "state remembers it. Otherwise apply with `tfmend apply`, or run `tfmend ci` after each apply."
         )
     values = f"[{', '.join(watched)}]"
+    beside = ", beside what that holds" * (argument in arguments)
     return Fix(
-        f"Move {' and '.join(watched)} from replace_triggered_by into its own {argument}, which state remembers. "
-        "That edit replaces it once.",
+        f"Move {' and '.join(watched)} from replace_triggered_by into its own {argument}{beside}, since state "
+        "remembers it there. That edit replaces it once.",
         f"{argument} = {values}"
         if argument == "triggers_replace"
         else f"{argument} = {{ watched = sha256(jsonencode({values})) }}",

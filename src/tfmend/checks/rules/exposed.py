@@ -28,5 +28,5 @@ def find(subject: Subject) -> Iterator[Finding]:
             how = f"inherits create_before_destroy from {block_address(origin.calls, origin.labels)}"
             place = subject.modules[origin.calls].location(origin.labels)
         message = f"It {how}, so an apply that stops after {' or '.join(watched)} has changed loses the replacement."
-        fix = lasting_fix(dependent.labels[1], watched)
+        fix = lasting_fix(dependent.labels[1], watched, dependent.module.body(dependent.labels).arguments)
         yield dependent.finding(Rule.EXPOSED, Severity.WARNING, open_items[0][0], message, fix)._replace(origin=place)
