@@ -5,10 +5,9 @@ inputs:
   taint:
     description: >-
       true or false. With true, tfmend taints what is lost or at risk, so that a re-run replaces it.
-      That changes your state, so there is no default.
-    required: true
+      That changes your state, so there is no default. Only mode check goes without it.
   mode:
-    description: ci after an apply, or audit to search the backend's state history as well.
+    description: ci after an apply, check before one, or audit to search the backend's state history as well.
     default: ci
   since:
     description: For an audit, the date from which to search.
@@ -38,7 +37,7 @@ inputs:
     description: terraform, tofu, terragrunt or a path. By default, what the evidence shows.
     default: ""
   fail-on:
-    description: What fails the step, as for `tfmend ci --fail-on`.
+    description: What fails the step, as for the --fail-on of `tfmend ci` or `tfmend check`.
     default: ""
   out:
     description: The folder for report.json, report.md, junit.xml and recovery.sh. Empty for none.

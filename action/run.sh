@@ -26,26 +26,33 @@ option() {
 case $TFMEND_INPUT_MODE in
   ci) ;;
   audit) option history backend ;;
-  *) refuse 2 "The input mode takes ci or audit." ;;
+  check) arguments=(check) ;;
+  *) refuse 2 "The input mode takes ci, audit or check." ;;
 esac
 case $TFMEND_INPUT_EXTRA in
   "") extra= ;;
   s3 | gcs | azure) extra="[$TFMEND_INPUT_EXTRA]" ;;
   *) refuse 2 "The input extra takes s3, gcs or azure." ;;
 esac
-# GitHub does not enforce `required`.
-switch taint "$TFMEND_INPUT_TAINT" " It has no default, since true lets tfmend change your state."
-switch recursive "$TFMEND_INPUT_RECURSIVE"
-switch require-evidence "$TFMEND_INPUT_REQUIRE_EVIDENCE"
-switch comment "$TFMEND_INPUT_COMMENT"
-option plan "$TFMEND_INPUT_PLAN"
-while IFS= read -r log; do option log "$log"; done <<<"$TFMEND_INPUT_LOG"
-option since "$TFMEND_INPUT_SINCE"
-option state "$TFMEND_INPUT_STATE"
+if [ "$TFMEND_INPUT_MODE" = check ]; then
+  [ "$TFMEND_INPUT_TAINT" != true ] || refuse 2 "The input taint is not for mode check, which changes nothing."
+  [ "$TFMEND_INPUT_COMMENT" != true ] || refuse 2 "The input comment is not for mode check, which annotates the lines."
+  switch recursive "$TFMEND_INPUT_RECURSIVE"
+  option plan "$TFMEND_INPUT_PLAN"
+else
+  switch taint "$TFMEND_INPUT_TAINT" " It has no default, since true lets tfmend change your state."
+  switch recursive "$TFMEND_INPUT_RECURSIVE"
+  switch require-evidence "$TFMEND_INPUT_REQUIRE_EVIDENCE"
+  switch comment "$TFMEND_INPUT_COMMENT"
+  option plan "$TFMEND_INPUT_PLAN"
+  while IFS= read -r log; do option log "$log"; done <<<"$TFMEND_INPUT_LOG"
+  option since "$TFMEND_INPUT_SINCE"
+  option state "$TFMEND_INPUT_STATE"
+  option out "$TFMEND_INPUT_OUT"
+  option comment-key "$TFMEND_INPUT_COMMENT_KEY"
+fi
 option engine "$TFMEND_INPUT_ENGINE"
 option fail-on "$TFMEND_INPUT_FAIL_ON"
-option out "$TFMEND_INPUT_OUT"
-option comment-key "$TFMEND_INPUT_COMMENT_KEY"
 
 source=$(cd "$GITHUB_ACTION_PATH" && pwd)
 case $TFMEND_INPUT_WORKING_DIRECTORY in

@@ -159,6 +159,15 @@ def test_exposed_follows_a_provider_into_a_module(tmp_path):
     assert findings(tmp_path, {"main.tf": files["main.tf"].replace("providers = { kube = kube.new }", "")}) == []
 
 
+def test_exposed_follows_the_validation_of_a_variable(tmp_path):
+    variables = 'variable "a" {}\nvariable "b" {\nvalidation { condition = var.b != var.a }\n}\n'
+    files = {
+        "main.tf": SOURCE + block("d", watches="terraform_data.t") + call("app", "a = terraform_data.d.id", "b = 1"),
+        "app/main.tf": variables + block("user", "input = var.b", lifecycle=FIRST),
+    }
+    assert brief(findings(tmp_path, files)) == ["warning exposed"]
+
+
 def test_an_installed_module_is_followed(tmp_path):
     files = {
         "main.tf": call("far", source="acme/far/cloud"),

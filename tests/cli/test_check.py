@@ -109,3 +109,56 @@ def test_markdown_fits_a_comment(tmp_path):
 
 def test_each_rule_has_a_page():
     assert {path.stem for path in (ROOT / "docs" / "rules").iterdir()} == set(Rule)
+
+
+def test_recursive_reports_a_shared_module_once_and_misses_none(tmp_path):
+    shared = call("app", source="../../modules/app")
+    files = {
+        "live/dev/main.tf": shared + call("again", source="../../modules/app"),
+        "live/prod/main.tf": shared,
+        "live/unit/terragrunt.hcl": 'terraform {\nsource = "../../modules/wrapped"\n}\n',
+        "modules/app/main.tf": WARNED,
+        "modules/wrapped/main.tf": WRONG,
+        "modules/unused/main.tf": WRONG,
+        "torn/main.tf": WARNED,
+        "torn/.terraform/modules/modules.json": "{",
+    }
+
+    result = check(write(tmp_path, files), "--recursive", "--format", "json")
+
+    assert [(each["file"], each["roots"]) for each in json.loads(result.stdout)["findings"]] == [
+        ("modules/unused/main.tf", ["modules/unused"]),
+        ("modules/wrapped/main.tf", ["modules/wrapped"]),
+        ("modules/app/main.tf", ["live/dev", "live/prod"]),
+    ]
+    assert (result.returncode, "torn" in result.stderr) == (3, True)
+    assert check(tmp_path, "--recursive", "--plan", "tfplan").returncode == 2
+
+
+def test_a_shared_line_is_as_severe_as_in_its_worst_root(tmp_path):
+    files = {"m/main.tf": block("time_rotating.clock") + block("key", watches="time_rotating.clock")}
+    files |= {f"{root}/main.tf": call("m", source="../m") for root in "abc"}
+    files |= {"a/.opentofu-version": "latest", "c/.opentofu-version": "1.12.0"}
+
+    (found,) = json.loads(check(write(tmp_path, files), "--recursive", "--format", "json").stdout)["findings"]
+
+    assert (found["severity"], found["roots"]) == ("error", ["b", "a"])
+
+
+def test_on_github_it_annotates_and_stdout_stays_a_document(tmp_path):
+    write(tmp_path, {".git/HEAD": "", "in,fra/a\n::warning::.tf": WRONG})
+
+    result = check(tmp_path, "in,fra", "--format", "sarif", GITHUB_ACTIONS="true", GITHUB_STEP_SUMMARY="summary")
+
+    (line,) = result.stderr.splitlines()
+    assert line.startswith("::error file=in%2Cfra/a\\n") and ",line=3,title=tfmend%3A invalid-reference::" in line
+    assert line.count("::") == 2 and "%0AFix: " in line
+    assert json.loads(result.stdout)["version"] == "2.1.0"
+    assert "1 error in 1 block" in (tmp_path / "summary").read_text()
+
+
+@pytest.mark.parametrize("form", ["text", "markdown", "json"])
+def test_the_report_of_a_loss_has_the_lasting_fix(form):
+    printed = tfmend("analyze", FIXTURES / "aws-throttled-deployment", "--format", form).stdout
+    assert "triggers = { watched = sha256(jsonencode([aws_api_gateway_rest_api.orders])) }" in printed
+    assert "state remembers" not in tfmend("analyze", FIXTURES / "heals-itself", "--format", form).stdout

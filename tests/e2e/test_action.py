@@ -6,6 +6,7 @@ import shutil
 import pytest
 import yaml
 
+from tests.checks.support import block, write
 from tests.e2e.action import JOB, STEP, action_step, recipe_steps
 from tests.e2e.faults.http_backend import HttpBackend
 from tests.e2e.pipeline import OWED, Pipeline
@@ -28,6 +29,7 @@ def arguments_from(top, inputs):
         ({"taint": "yes"}, "taint"),
         ({"taint": True, "mode": "apply"}, "mode"),
         ({"taint": True, "extra": "s3]; x"}, "extra"),
+        ({"taint": True, "mode": "check"}, "taint"),
         ({"taint": True, "recursive": "1"}, "recursive"),
         ({"taint": True, "working-directory": "-"}, "working-directory"),
     ],
@@ -57,6 +59,15 @@ def test_the_scheduled_recipe_audits_the_backend(tmp_path):
     result = arguments_from(tmp_path, recipe["jobs"]["audit"]["steps"][-1]["with"] | {"since": "2025-01-01"})
 
     assert result.stdout.split("\0")[:3] == ["ci", "--history=backend", "--since=2025-01-01"]
+
+
+def test_mode_check_annotates_a_checkout(tmp_path):
+    checkout = write(tmp_path / "checkout", {"live/a/main.tf": block("d", watches="var.release")})
+    step = action_step(tmp_path, {"mode": "check", "recursive": True, "working-directory": "live"})
+
+    result = run(*step.argv, cwd=checkout, env=environment(**step.env))
+
+    assert (result.returncode, result.stderr.split(",title")[0]) == (3, "::error file=live/a/main.tf,line=3")
 
 
 def workflow():

@@ -255,5 +255,20 @@ def test_the_race_drops_replacements_until_the_plan_is_serial(project):
     (found,) = findings(project.folder, plan="tfplan")
     assert (brief([found]), set(found["instances"])) == (["error dropped"], missing)
 
+    assert any("error dropped main.tf" in project.tfmend("plan", *flags).stderr for _ in range(40))
+
     assert everything <= replaced(project, *flags, re.search(r"-parallelism=1", found["fix"])[0])
     assert findings(project.folder, plan="tfplan") == []
+
+
+@pytest.mark.parametrize("saving", [(), ("-out=tfplan",)])
+def test_tfmend_plan_adds_the_findings_to_stderr_and_nothing_else(project, saving):
+    project.deploy(SOURCE + block("d", watches="terraform_data.t"))
+    words = ("plan", "-detailed-exitcode", "-target=terraform_data.t", *saving)
+
+    ours, theirs = project.tfmend(*words), project.run(*words)
+
+    assert (ours.returncode, ours.stdout) == (2, theirs.stdout)
+    assert "error stranded main.tf:7  terraform_data.d" in ours.stderr
+    assert project.tfmend(*words, "-target=terraform_data.d").stderr == ""
+    assert not (project.folder / ".tfmend").exists()

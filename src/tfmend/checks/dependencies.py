@@ -74,6 +74,7 @@ class Dependencies:
                 yield from self._named(calls, mentions(module.locals.get(labels[0], "")))
             case Kind.VARIABLE:
                 yield from self._passed(calls, labels)
+                yield from self._named(calls, module.mentions(("variable", *labels)))  # by its validation
             case Kind.PROVIDER:
                 yield from self._configuring(calls, labels[0])
             case Kind.END:

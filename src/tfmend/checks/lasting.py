@@ -2,11 +2,13 @@
 
 from collections.abc import Container, Sequence
 
+from tfmend.address import Address
 from tfmend.checks.dependents import Dependent
 from tfmend.checks.model import Fix
 from tfmend.checks.spelling import spelt
 from tfmend.evidence.config.expressions import mentions
 from tfmend.evidence.config.model import EVERYTHING, Reference
+from tfmend.evidence.config.modules import Config
 
 # By type, since a name proves nothing: the `triggers` of an aws_ecs_service change in place.
 _FORCING = {
@@ -39,6 +41,15 @@ def is_remembered(dependent: Dependent, reference: Reference) -> bool:
 def is_ignored(dependent: Dependent, argument: str) -> bool:
     block = dependent.module.module.resource(*dependent.labels[1:])
     return bool(block and {argument, EVERYTHING} & (block.ignored | block.partly_ignored))
+
+
+def after_a_loss(config: Config, address: Address) -> Fix | None:
+    """None where the block lists no trigger."""
+    block = config.block(address)
+    if not block or not block.triggers:
+        return None
+    own_key = "count.index" if isinstance(address.key, int) else "each.key"
+    return lasting_fix(address.type, [spelt(each, own_key) for each in block.triggers], block.arguments)
 
 
 def lasting_fix(type_: str, watched: Sequence[str], arguments: Container[str]) -> Fix:

@@ -1,11 +1,13 @@
 """tfmend check"""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from tfmend.cli.output import emit, show, tell
+from tfmend.errors import UsageError
 from tfmend.report.formats import CheckFormat, FailOn
 
 
@@ -15,6 +17,7 @@ def check(
         str | None,
         typer.Option(metavar="FILE", help="A saved plan that is about to be applied, or its show -json. - is stdin."),
     ] = None,
+    recursive: Annotated[bool, typer.Option("--recursive", help="Check every module below DIR.")] = False,
     fail_on: Annotated[FailOn, typer.Option(help="The least severity that gives exit code 3.")] = FailOn.ERROR,
     output: Annotated[CheckFormat, typer.Option("--format", help="How to print the findings.")] = CheckFormat.TEXT,
     engine: Annotated[
@@ -32,19 +35,25 @@ def check(
     It needs no engine, state or credentials. Exits 3 on an error, or else 1 if something could not be parsed.
     The comment `# tfmend:ignore RULE` on a block silences that rule there.
 
+    Example: tfmend check --recursive
+
     Example: tfmend check --plan tfplan
     """
     from tfmend.report.check.document import json_check
     from tfmend.report.check.markdown import markdown_check
     from tfmend.report.check.sarif import sarif_check
     from tfmend.report.check.text import text_check, unchecked_lines
-    from tfmend.workflows.check import check_root, exit_code
+    from tfmend.workflows.check import check_below, check_root, exit_code, tell_github
 
-    report = check_root(folder, plan, engine)
+    if plan and recursive:
+        raise UsageError("a plan belongs to one root, so --plan cannot go with --recursive")
+    report = check_below(folder, engine) if recursive else check_root(folder, plan, engine)
     if output is CheckFormat.TEXT:
         show(text_check(report))
     else:
         formats = {CheckFormat.JSON: json_check, CheckFormat.SARIF: sarif_check, CheckFormat.MARKDOWN: markdown_check}
         emit(formats[output](report))
     tell(unchecked_lines(report))
+    for line in tell_github(report):
+        print(line, file=sys.stderr)  # the runner reads it too, and stdout may be a document
     raise typer.Exit(exit_code(report, fail_on))

@@ -65,6 +65,10 @@ def json_report(report: Report) -> str:
                 for each in findings.leftovers
             ],
             **_steps(report.recovery, report.recovery.operations),
+            "lasting_fixes": [
+                {"address": block, "fix": fix.text, "snippet": fix.snippet or None}
+                for block, fix in report.lasting_fixes.items()
+            ],
             "notes": report.notes,
             "history": audit_json(findings.audit),
             "evidence": report.sources,

@@ -43,9 +43,9 @@ def annotations(report: Report, module_path: str, root: str = "") -> Iterator[st
 
 def annotation(level: Level, properties: Mapping[str, str], message: str) -> str:
     spelt = ",".join(
-        f"{name}={_data(value).replace(':', '%3A').replace(',', '%2C')}" for name, value in properties.items()
+        f"{name}={command_data(value).replace(':', '%3A').replace(',', '%2C')}" for name, value in properties.items()
     )
-    return f"::{level} {spelt}::{_data(message)}"
+    return f"::{level} {spelt}::{command_data(message)}"
 
 
 def step_outputs(report: Report) -> str:
@@ -68,5 +68,5 @@ def _array(items: Sequence[object]) -> str:
     return text if len(text) <= MAX_OUTPUT_CHARACTERS else "null"  # never part of the list
 
 
-def _data(text: str) -> str:
+def command_data(text: str) -> str:
     return inert(text).replace("%", "%25")

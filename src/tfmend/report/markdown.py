@@ -5,12 +5,13 @@ import textwrap
 from collections.abc import Iterator
 from itertools import count
 
+from tfmend.checks.model import Fix
 from tfmend.recovery.operations import Role
 from tfmend.report.chains import Node, chains
 from tfmend.report.model import Report
 from tfmend.report.reasons import reason, spoken, to_settle
 from tfmend.report.steps import steps_of, warnings
-from tfmend.report.wording import ADVICE, command_line, failure_facts
+from tfmend.report.wording import ADVICE, LASTING, MAX_LASTING_FIXES, command_line, failure_facts
 from tfmend.text import plural, printable, shorten, some_of
 from tfmend.verdicts.rules import Verdict
 
@@ -20,6 +21,8 @@ MAX_BYTES = 60_000
 LIMITS = (50, 20, 8, 3, 1)
 """On the length of each list. The first that fits is used."""
 COULD_NOT_CHECK = "### tfmend: Could not check for lost replacements.\n\nThe step's log says why.\n"
+
+MAX_SNIPPET = 1000
 
 _COLOURS = {Verdict.LOST: "#cf222e", Verdict.AT_RISK: "#9a6700", Verdict.UNKNOWN: "#8250df", Verdict.PENDING: "#0969da"}
 _FULL = "The JSON report has them all."
@@ -54,6 +57,7 @@ def sections(report: Report, limit: int, title: str = "tfmend") -> Iterator[str]
         yield f"{plural(done, 'replacement')} done already."
     yield from _failures(report, min(limit, 10))
     yield from _steps(report, limit)
+    yield from _lasting_fixes(report, min(limit, MAX_LASTING_FIXES))
     for label, remarks in (("Warning", warnings(report.recovery.side_effects)), ("Note", report.notes)):
         yield from (f"**{label}:** {escaped(each)}" for each in remarks[:limit])
         if len(remarks) > limit:
@@ -128,6 +132,22 @@ def _steps(report: Report, limit: int) -> Iterator[str]:
             yield _fenced(command, "sh")
     if cut:
         yield f"Cut: {plural(cut, 'more step')} on leftovers, due before the plan. {_FULL}"
+
+
+def _lasting_fixes(report: Report, limit: int) -> Iterator[str]:
+    fixes = list(report.lasting_fixes.items())
+    if fixes:
+        yield f"#### {LASTING}"
+    for block, fix in fixes[:limit]:
+        yield from fix_sections(code(block), fix)
+    if len(fixes) > limit:
+        yield f"Cut: {plural(len(fixes) - limit, 'more block')}. {_FULL}"
+
+
+def fix_sections(label: str, fix: Fix) -> Iterator[str]:
+    yield f"{label}: {escaped(fix.text)}"
+    if fix.snippet and len(fix.snippet) <= MAX_SNIPPET:  # part of one would not parse
+        yield _fenced("\n".join(map(printable, fix.snippet.split("\n"))), "hcl")
 
 
 def escaped(text: str) -> str:

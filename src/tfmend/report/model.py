@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from tfmend.checks.lasting import after_a_loss
+from tfmend.checks.model import Fix
 from tfmend.diagnosis.model import Failure, Kind
 from tfmend.evidence.engines import EngineVersion
 from tfmend.recovery.planner import Recovery
@@ -47,6 +49,13 @@ class Report:
     def notes(self) -> list[str]:
         audit = self.findings.audit
         return [*([reach(audit)] if audit else []), *sentences(self.findings.notes)]
+
+    @cached_property
+    def lasting_fixes(self) -> dict[str, Fix]:
+        """By block, for those that lost a replacement or may have."""
+        config = self.findings.cascade.config
+        blocks = {each.block: each for each in self.findings.to_replace}
+        return {name: fix for name, each in blocks.items() if config and (fix := after_a_loss(config, each))}
 
     @property
     def retry_is_safe(self) -> bool:

@@ -10,7 +10,7 @@ from tfmend.report.lines import Line, prose
 from tfmend.report.model import Report
 from tfmend.report.reasons import reason, spoken, to_settle
 from tfmend.report.steps import Step, steps_of, warnings
-from tfmend.report.wording import ADVICE, command_line, failure_facts
+from tfmend.report.wording import ADVICE, LASTING, MAX_LASTING_FIXES, command_line, failure_facts
 from tfmend.text import plural, some_of
 from tfmend.verdicts.rules import Verdict
 
@@ -30,6 +30,7 @@ STYLES = {
 def text_report(report: Report) -> Iterator[Line]:
     yield from diagnosis(report)
     yield from steps(report.recovery)
+    yield from _lasting_fixes(report)
     yield from footer(report)
 
 
@@ -47,6 +48,18 @@ def footer(report: Report) -> Iterator[Line]:
     yield Line()
     yield from (Line(note, hang="      ", tag="Note:") for note in report.notes[:12])
     yield Line(report.used, "dim", hang="          ", tag="Evidence:", tag_style="dim")
+
+
+def _lasting_fixes(report: Report) -> Iterator[Line]:
+    fixes = list(report.lasting_fixes.items())
+    if fixes:
+        yield Line()
+        yield Line(LASTING, "bold")
+    for block, fix in fixes[:MAX_LASTING_FIXES]:
+        yield Line(f"{block}: {fix.text}", indent="  ", hang="    ")
+        yield from (Line(each, "cyan", "      ") for each in fix.snippet.splitlines())
+    if len(fixes) > MAX_LASTING_FIXES:
+        yield prose(f"And {plural(len(fixes) - MAX_LASTING_FIXES, 'more block')}; --format json has each one's.", "  ")
 
 
 def _replacements(report: Report) -> Iterator[Line]:

@@ -10,6 +10,8 @@ from tfmend.report.steps import Step
 from tfmend.text import duration, printable
 
 ADVICE = {Advice.RETRY: "Retry", Advice.WAIT: "Wait", Advice.FIX_FIRST: "Fix first"}
+LASTING = "So that it is not lost again"
+MAX_LASTING_FIXES = 3
 
 
 def failure_facts(group: list[Failure]) -> str:

@@ -82,6 +82,11 @@ def find_roots(top: Path) -> list[Root]:
     return sorted(Root(path.relative_to(top).as_posix(), path, kind) for path, kind in found if kind)
 
 
+def module_folders(top: Path) -> list[Path]:
+    """Every folder that has source files, whether it is a root or not."""
+    return [each.path for each in _walk(top) if each.sources]
+
+
 def _walk(top: Path) -> Iterator[_Listing]:
     """Each folder once. Links come last, so that a folder goes by its own name."""
     seen = set(top.resolve().parents)

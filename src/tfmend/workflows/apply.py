@@ -62,7 +62,7 @@ def plan_and_apply(
     transcript = Transcript(write, defers_warnings=arguments.is_on("auto-approve"))
 
     def plan(flags: Sequence[str], out: Path) -> Exit:
-        ended = plan_without_advice(executor, transcript, flags, out)
+        ended = plan_without_advice(executor.engine, executor.writer.scratch, transcript, flags, out)
         transcript.planned(ended.code in (0, 2), shows_plan=ended.code != 1 or _holds_changes(out))
         return ended
 

@@ -1,5 +1,6 @@
 """Finding triggers that cannot fire or can be lost, before any apply."""
 
+import os
 from pathlib import Path
 
 from tfmend.checks.model import Severity
@@ -10,10 +11,14 @@ from tfmend.errors import MUST_ACT, TfmendError
 from tfmend.evidence.config.modules import Config
 from tfmend.evidence.engines import TERRAFORM, TERRAGRUNT, TOFU, EngineVersion
 from tfmend.evidence.plan.model import Coverage, Plan
+from tfmend.report.check.github import check_annotations
+from tfmend.report.check.markdown import markdown_check
 from tfmend.report.check.model import CheckReport
 from tfmend.report.formats import FailOn
 from tfmend.sources.config import folder_config, has_config
 from tfmend.sources.folder import Folder
+from tfmend.sources.roots import RootKind, find_roots, module_folders
+from tfmend.sources.runner import append_to, on_github
 from tfmend.sources.saved_plan import saved_plan
 from tfmend.sources.selection import Selection
 from tfmend.sources.versions import declared_engine
@@ -32,6 +37,37 @@ def check_root(folder: Path, plan_file: str | None, program: str | None) -> Chec
     if plan:
         tally.add(".", subject, _gate(plan, subject, tally))
     return tally.report()
+
+
+def check_below(top: Path, program: str | None) -> CheckReport:
+    """The roots first. What none of them calls, such as the source of a Terragrunt unit, is then checked alone."""
+    tally, named, roots = Tally(top, is_recursive=True), _named_engine(program), find_roots(top)
+    for root in roots:
+        if root.kind is RootKind.UNREADABLE:
+            tally.fail(TfmendError(str(root.path), "it could not be listed", "Check its permissions."))
+    folders, starts, reached = module_folders(top), {each.path for each in roots}, set[Path]()
+    if not folders:
+        raise TfmendError(str(top), "no folder in it has .tf files", "Name the folder above the modules.")
+    for folder in sorted(folders, key=lambda each: (each not in starts, each)):
+        if folder not in starts and folder.resolve() in reached:
+            continue
+        try:
+            subject = _subject(folder, named)
+        except TfmendError as error:
+            tally.fail(error)
+        except OSError as error:
+            tally.fail(TfmendError(str(error.filename or folder), "it could not be read", "Check its permissions."))
+        else:
+            reached |= {(folder / each.folder).resolve() for each in set(subject.config.modules.values())}
+            tally.add(folder.relative_to(top).as_posix(), subject, check_configuration(subject))
+    return tally.report()
+
+
+def tell_github(report: CheckReport) -> list[str]:
+    """On GitHub Actions, adds to the step summary and returns the annotations."""
+    if os.environ.get("GITHUB_STEP_SUMMARY"):
+        append_to("GITHUB_STEP_SUMMARY", "\n" + markdown_check(report))
+    return on_github(check_annotations(report))
 
 
 def exit_code(report: CheckReport, fail_on: FailOn) -> int:

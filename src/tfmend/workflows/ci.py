@@ -27,6 +27,7 @@ from tfmend.report.script import script
 from tfmend.report.text import text_report
 from tfmend.sources.repository import path_in_repository
 from tfmend.sources.roots import Root, find_roots
+from tfmend.sources.runner import append_to, on_github
 from tfmend.sources.selection import Selection
 from tfmend.sources.shares import check_shareable, has_store, share_out
 from tfmend.workflows.audit import without_rules
@@ -74,7 +75,7 @@ def check_run(selection: Selection, job: Job, say: Say) -> Checked:
     )
     _publish(formats, step_outputs(report), job)
     marks = annotations(report, job.module_path or path_in_repository(selection.config or Path(folder)))
-    return Checked(text_report(report), _on_github(marks), _exit_code(report, job.fail_on))
+    return Checked(text_report(report), on_github(marks), _exit_code(report, job.fail_on))
 
 
 def check_roots(selection: Selection, job: Job, require_evidence: bool, say: Say) -> Checked:
@@ -107,7 +108,7 @@ def check_roots(selection: Selection, job: Job, require_evidence: bool, say: Say
     )
     _publish(formats, survey_outputs(found), job)
     marks = survey_annotations(found, job.module_path or path_in_repository(top))
-    return Checked(text_survey(found), _on_github(marks), found.exit_code)
+    return Checked(text_survey(found), on_github(marks), found.exit_code)
 
 
 def _report(selection: Selection, taint: bool, say: Say) -> Report:
@@ -138,8 +139,8 @@ def _never_silent(job: Job) -> Iterator[None]:
     try:
         yield
     except (TfmendError, OSError):
-        _append("GITHUB_OUTPUT", NOT_SAFE)
-        _append("GITHUB_STEP_SUMMARY", COULD_NOT_CHECK)
+        append_to("GITHUB_OUTPUT", NOT_SAFE)
+        append_to("GITHUB_STEP_SUMMARY", COULD_NOT_CHECK)
         if job.comment:
             job.comment(COULD_NOT_CHECK)
         raise
@@ -147,8 +148,8 @@ def _never_silent(job: Job) -> Iterator[None]:
 
 def _publish(formats: _Formats, outputs: str, job: Job) -> None:
     markdown = formats.markdown() if job.out or job.comment or os.environ.get("GITHUB_STEP_SUMMARY") else ""
-    _append("GITHUB_STEP_SUMMARY", "\n" + markdown)
-    _append("GITHUB_OUTPUT", outputs)
+    append_to("GITHUB_STEP_SUMMARY", "\n" + markdown)
+    append_to("GITHUB_OUTPUT", outputs)
     if job.comment:
         job.comment(markdown)
     if job.out:
@@ -161,13 +162,3 @@ def _publish(formats: _Formats, outputs: str, job: Job) -> None:
         job.out.mkdir(parents=True, exist_ok=True)
         for name, text in files.items():
             (job.out / name).write_text(text, encoding="utf-8", newline="\n")
-
-
-def _on_github(marks: Iterable[str]) -> list[str]:
-    return list(marks) if os.environ.get("GITHUB_ACTIONS") == "true" else []
-
-
-def _append(variable: str, text: str) -> None:
-    if name := os.environ.get(variable):
-        with Path(name).open("a", encoding="utf-8", newline="\n") as stream:
-            stream.write(text)

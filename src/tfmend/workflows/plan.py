@@ -1,41 +1,81 @@
 """The engine's plan, with the owed replacements in it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from tfmend.engine import Exit
+from tfmend.checks.run import check_plan
+from tfmend.engine import Engine, Exit
 from tfmend.engine.output import write
+from tfmend.errors import TfmendError
+from tfmend.evidence.plan.model import Plan
+from tfmend.report import messages
+from tfmend.report.check.text import after_a_plan
+from tfmend.report.lines import Line
+from tfmend.report.messages import Obstacle, Unguarded
 from tfmend.report.transcript import Transcript
+from tfmend.sources.config import folder_config
+from tfmend.sources.saved_plan import saved_plan
 from tfmend.workflows.apply_arguments import EngineArguments
 from tfmend.workflows.debts import Owed, check_new_plan, paying
-from tfmend.workflows.executor import Executor
+from tfmend.workflows.executor import Executor, Say
 
 _ALREADY_AMONG_THE_FLAGS = ("TF_CLI_ARGS", "TF_CLI_ARGS_plan")
 
 
 def plan_with(executor: Executor, debts: Owed, arguments: EngineArguments) -> int:
     """The engine's exit code. The plan is saved even if the user saves none, so that it can be checked."""
-    out, engine = arguments.values.get("out"), executor.engine
-
-    def plan(flags: Sequence[str], path: Path) -> Exit:
-        if out:
-            return engine.without(*_ALREADY_AMONG_THE_FLAGS).run(["plan", *flags, f"-out={out}"])
-        transcript = Transcript(write, defers_warnings=False)
-        ended = plan_without_advice(executor, transcript, flags, path)
-        transcript.planned(ended.code in (0, 2))
-        return ended
-
-    path = engine.folder / out if out else executor.writer.scratch / "plan"
-    ended, saved = executor.plan(paying(executor, debts, arguments), path, plan)
+    out, engine, scratch = arguments.values.get("out"), executor.engine, executor.writer.scratch
+    path = engine.folder / out if out else scratch / "plan"
+    ended, saved = executor.plan(paying(executor, debts, arguments), path, partial(_plan, engine, scratch, out))
     if saved:
+        executor.say(_findings(saved.plan, engine))
         check_new_plan(saved.plan, debts, arguments, executor.say)
     return ended.code
 
 
-def plan_without_advice(executor: Executor, transcript: Transcript, flags: Sequence[str], out: Path) -> Exit:
+def can_lose(engine: Engine, arguments: EngineArguments) -> bool:
+    """Whether this plan could strand or drop a replacement, and so is worth reading though nothing is owed."""
+    if arguments.can_replace and (arguments.is_targeted or "replace" in arguments.values):
+        with suppress(TfmendError, OSError):
+            return bool(folder_config(engine.folder, "").with_triggers)
+    return False
+
+
+def watched_plan(engine: Engine, arguments: EngineArguments, say: Say) -> int:
+    """With nothing owed it only adds to stderr, and a plan that it cannot read is still the engine's plan."""
+    out = arguments.values.get("out")
+    with TemporaryDirectory(prefix="tfmend-") as scratch:
+        path = engine.folder / out if out else Path(scratch, "plan")
+        ended = _plan(engine, Path(scratch), out, arguments.plan, path)
+        if not ended.interrupted and ended.code in (0, 2):
+            try:
+                say(_findings(saved_plan(path, replace(engine, variables=arguments.variables)).plan, engine))
+            except TfmendError:
+                say(messages.unguarded(Unguarded(Obstacle.UNREADABLE_NEW_PLAN)))
+    return ended.code
+
+
+def _findings(plan: Plan, engine: Engine) -> list[Line]:
+    config = plan.config or folder_config(engine.folder, plan.engine.name)
+    return list(after_a_plan(check_plan(plan, config, plan.engine).findings, engine.folder.as_posix()))
+
+
+def _plan(engine: Engine, scratch: Path, out: str | None, flags: Sequence[str], path: Path) -> Exit:
+    if out:
+        return engine.without(*_ALREADY_AMONG_THE_FLAGS).run(["plan", *flags, f"-out={out}"])
+    transcript = Transcript(write, defers_warnings=False)
+    ended = plan_without_advice(engine, scratch, transcript, flags, path)
+    transcript.planned(ended.code in (0, 2))
+    return ended
+
+
+def plan_without_advice(engine: Engine, scratch: Path, transcript: Transcript, flags: Sequence[str], out: Path) -> Exit:
     """The advice would be to apply a file that is about to go. TF_IN_AUTOMATION would hide more than that."""
-    logs = executor.writer.scratch / "plan.stdout", executor.writer.scratch / "plan.stderr"
+    logs = scratch / "plan.stdout", scratch / "plan.stderr"
     for log in logs:
         log.unlink(missing_ok=True)
-    engine = executor.engine.without(*_ALREADY_AMONG_THE_FLAGS)
-    return engine.run(["plan", *flags, f"-out={out}"], logs, transcript.planning)
+    return engine.without(*_ALREADY_AMONG_THE_FLAGS).run(["plan", *flags, f"-out={out}"], logs, transcript.planning)

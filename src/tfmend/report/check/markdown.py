@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 
 from tfmend.report.check.model import CheckReport, Entry, below
-from tfmend.report.markdown import MAX_BYTES, escaped
-from tfmend.report.markdown import _code as code
-from tfmend.report.markdown import _fenced as fenced
-from tfmend.text import plural, printable, shorten, some_of
+from tfmend.report.markdown import MAX_BYTES, code, escaped, fix_sections
+from tfmend.text import plural, some_of
 
 MAX_REMARKS = 5
 
@@ -35,6 +33,4 @@ def _section(entry: Entry, folder: str) -> Iterator[str]:
     )
     yield ", ".join(each for each in places if isinstance(each, str))
     yield escaped(finding.message)
-    yield f"**Fix:** {escaped(finding.fix.text)}"
-    if snippet := finding.fix.snippet:
-        yield fenced("\n".join(shorten(printable(line), 900) for line in snippet.split("\n")), "hcl")
+    yield from fix_sections("**Fix**", finding.fix)

@@ -1,8 +1,8 @@
 """The findings for a person."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from tfmend.checks.model import Severity
+from tfmend.checks.model import Finding, Severity
 from tfmend.report.check.model import CheckReport, Entry, below
 from tfmend.report.lines import Line, aside, prose
 from tfmend.text import some_of
@@ -29,6 +29,13 @@ def entry_lines(entry: Entry, folder: str) -> Iterator[Line]:
         yield prose(f"In {some_of(entry.roots)}", "  ", "dim")
     yield Line(finding.fix.text, indent="  ", hang="       ", tag="Fix:", tag_style="bold")
     yield from (Line(each, "cyan", "       ") for each in finding.fix.snippet.splitlines())
+
+
+def after_a_plan(findings: Sequence[Finding], folder: str) -> Iterator[Line]:
+    if findings:
+        yield aside("This plan can lose a replacement.", "bold")
+    for each in findings:
+        yield from entry_lines(Entry(each), folder)
 
 
 def unchecked_lines(report: CheckReport) -> Iterator[Line]:
