@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.checks.support import FIRST, block, brief, call, findings, write
-from tests.support import require
+from tests.support import require, run
 
 SOURCE = 'variable "release" {}\n' + block("t", "input = var.release")
 KEYED = block("each", 'for_each = toset(["a", "b"])', 'input = each.key == "a" ? var.release : 0')
@@ -261,14 +261,17 @@ def test_the_race_drops_replacements_until_the_plan_is_serial(project):
     assert findings(project.folder, plan="tfplan") == []
 
 
-@pytest.mark.parametrize("saving", [(), ("-out=tfplan",)])
-def test_tfmend_plan_adds_the_findings_to_stderr_and_nothing_else(project, saving):
+def test_tfmend_plan_adds_the_findings_to_stderr_and_nothing_else(project):
     project.deploy(SOURCE + block("d", watches="terraform_data.t"))
-    words = ("plan", "-detailed-exitcode", "-target=terraform_data.t", *saving)
+    words = ("plan", "-no-color", "-detailed-exitcode", "-target=terraform_data.t")
+    finding = "error stranded main.tf:7  terraform_data.d"
+
+    ours, theirs = project.tfmend(*words, "-out=tfplan"), project.run(*words, "-out=tfplan")
+    assert (ours.returncode, ours.stdout, finding in ours.stderr) == (2, theirs.stdout, True)
+    assert project.tfmend(*words, "-target=terraform_data.d").stderr == ""
 
     ours, theirs = project.tfmend(*words), project.run(*words)
-
-    assert (ours.returncode, ours.stdout) == (2, theirs.stdout)
-    assert "error stranded main.tf:7  terraform_data.d" in ours.stderr
-    assert project.tfmend(*words, "-target=terraform_data.d").stderr == ""
+    assert (ours.returncode, finding in ours.stderr) == (2, True)
+    assert "1 to change" in ours.stdout and theirs.stdout.startswith(ours.stdout)
+    assert run(f"tfmend-{project.engine}", *words, cwd=project.folder, env=project.env).stdout == theirs.stdout
     assert not (project.folder / ".tfmend").exists()

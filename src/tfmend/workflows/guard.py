@@ -26,7 +26,7 @@ from tfmend.workflows.apply_arguments import Command, EngineArguments, read_argu
 from tfmend.workflows.debts import Request, owed, recall
 from tfmend.workflows.executor import GUARDED, Executor, Say
 from tfmend.workflows.place import named_program
-from tfmend.workflows.plan import plan_with
+from tfmend.workflows.plan import can_lose, plan_with, watched_plan
 from tfmend.workflows.terragrunt import through_terragrunt
 
 _LOCK_POLL_SECONDS = 0.2
@@ -45,6 +45,8 @@ def guard(request: Request, say: Say, approve: Approve, as_stand_in: bool) -> in
         request = replace(request, words=with_saved_plan_last(request.words))
     engine = replace(engine, by_chdir=request.chdir is not None)
     outcome = _run(engine, folder, request, say, approve)
+    if outcome is None and request.command is Command.PLAN:
+        outcome = _watch(engine, folder, request, say, as_stand_in)
     if isinstance(outcome, int):
         return outcome
     say(messages.unguarded(outcome) if outcome else ())
@@ -96,6 +98,16 @@ def _with_spooled_files(request: Request, arguments: EngineArguments, executor: 
     return replace(request, words=[*arguments.view, *map(str, arguments.flags), arguments.saved_plan or ""])
 
 
+def _watch(engine: Engine, folder: Folder, request: Request, say: Say, as_stand_in: bool) -> int | None:
+    """For a plan that pays no debt. Saving one changes its closing words, which the stand-in must keep."""
+    arguments = read_arguments(request.command, request.words, os.environ)
+    is_nested = os.environ.get(GUARDED) == str((unit_of(folder.path) or folder.path).resolve())
+    may_save = "out" in arguments.values or not as_stand_in
+    if is_nested or not may_save or _obstacle(folder, arguments) or not can_lose(engine, arguments):
+        return None
+    return watched_plan(replace(engine, variables=_reusable_variables(engine, arguments)), arguments, say)
+
+
 def _obstacle(folder: Folder, arguments: EngineArguments) -> Unguarded | None:
     if arguments.strange:
         return Unguarded(Obstacle.STRANGE_ARGUMENT, arguments.strange)
@@ -106,9 +118,7 @@ def _obstacle(folder: Folder, arguments: EngineArguments) -> Unguarded | None:
 
 
 def _executor(engine: Engine, arguments: EngineArguments, writer: StoreWriter, say: Say) -> Executor:
-    files = (each for each in arguments.flags if each.name == "var-file")
-    pipes = {str(each) for each in files if _is_pipe(engine.folder / each.value)}
-    variables = tuple(each for each in arguments.variables if each not in pipes)
+    variables = _reusable_variables(engine, arguments)
     state = arguments.values.get("state-out") or arguments.values.get("state")
     selection = Selection(
         engine.folder,
@@ -118,6 +128,12 @@ def _executor(engine: Engine, arguments: EngineArguments, writer: StoreWriter, s
         by_chdir=engine.by_chdir,
     )
     return Executor(replace(engine, variables=variables), writer, selection, Scope.KEPT, say)
+
+
+def _reusable_variables(engine: Engine, arguments: EngineArguments) -> tuple[str, ...]:
+    files = (each for each in arguments.flags if each.name == "var-file")
+    pipes = {str(each) for each in files if _is_pipe(engine.folder / each.value)}
+    return tuple(each for each in arguments.variables if each not in pipes)
 
 
 def _spool_variable_files(arguments: EngineArguments, folder: Folder, writer: StoreWriter) -> bool:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -53,7 +52,7 @@ def watched_plan(engine: Engine, arguments: EngineArguments, say: Say) -> int:
         ended = _plan(engine, Path(scratch), out, arguments.plan, path)
         if not ended.interrupted and ended.code in (0, 2):
             try:
-                say(_findings(saved_plan(path, replace(engine, variables=arguments.variables)).plan, engine))
+                say(_findings(saved_plan(path, engine).plan, engine))
             except TfmendError:
                 say(messages.unguarded(Unguarded(Obstacle.UNREADABLE_NEW_PLAN)))
     return ended.code
