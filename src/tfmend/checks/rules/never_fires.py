@@ -72,13 +72,13 @@ def _rotation(subject: Subject, dependent: Dependent, reference: Reference, own_
     other_way = _rotates_another_way(subject, dependent, clock)
     if other_way is YES:
         return None
-    message = f"When {resource_of(reference)} expires it is created anew, which fires no trigger"
+    message = f"When {resource_of(reference)} expires it is created anew, which fires a trigger only on OpenTofu 1.12+"
     if fires is MAYBE:
-        message += " before OpenTofu 1.12, and nothing here requires that version."
+        message += ", and nothing here requires that version."
     elif other_way is MAYBE:
         message += ", so this rotates only if an argument that uses the time forces replacement."
     else:
-        message += ", so this never rotates."
+        message += ", so it never rotates this block."
     return Fault(message, _through_time_static(dependent.module, reference, own_key), fires is other_way is NO)
 
 
