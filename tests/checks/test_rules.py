@@ -113,6 +113,8 @@ def test_a_tofu_file_stands_in_only_for_opentofu(tmp_path):
         ("count = local.both", "count = var.a ? 1 : 0", True),
         ("for_each = var.empty", "", True),
         ("count = 0", "", True),
+        ("for_each = { for k, v in var.m : k => v if var.a }", "for_each = var.m", True),
+        ("for_each = { for k, v in var.m : k => v }", "", False),
         ("lifecycle {\nenabled = var.a\n}", "", True),
         ("count = var.a ? 1 : 0", "count = local.both", False),
         ("count = var.a || var.b ? 1 : 0", "count = var.a ? 1 : 0", False),

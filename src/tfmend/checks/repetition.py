@@ -59,7 +59,7 @@ class Repetition(NamedTuple):
     def can_be_empty(self) -> bool:
         if self.kind is Kind.ENABLED:
             return self.sizes() != [1]
-        return self.kind is not Kind.SINGLE and any(_size(self._or_default(row)) == 0 for row in self.outcomes())
+        return any(_size(self._or_default(row)) == 0 or _is_filtered(row) for row in self.outcomes())
 
     def inputs(self) -> Inputs:
         """What decides it, through locals and the repetition of other blocks."""
@@ -107,6 +107,11 @@ def _inside(row: list[str], module: Declarations) -> list[list[str]]:
         if not depth:
             return [row[start + 1 : index], row[index + 1 :]]
     return []
+
+
+def _is_filtered(row: list[str]) -> bool:
+    inner = words_of(row[0][1:-1]) if len(row) == 1 and row[0][0] in "[{" else []
+    return inner[:1] == ["for"] and "if" in inner
 
 
 def _size(row: list[str]) -> int | None:
