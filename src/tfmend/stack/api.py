@@ -2,39 +2,41 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 
 from tfmend.errors import TfmendError
 from tfmend.stack.events import HOW_TO_SAVE, STACK_TYPE, Event, History, name_in, parse_time
 from tfmend.stack.properties import property_secrets
 from tfmend.text import printable, shorten, some_of
 
-_NOT_SPACE = re.compile(r"\S")
+_NEXT_DOCUMENT = re.compile(r"[^\s,]")
 
 
 @dataclass(frozen=True, slots=True)
 class _Entry:
     event: Event
+    time: datetime
     event_id: str
     stack_name: str
     stack_id: str
     secrets: frozenset[str]
 
 
-def read_api_output(text: str, source: str, stack_name: str | None) -> History:
+def read_pages(pages: Iterable[object], source: str, stack_name: str | None) -> History:
     entries: list[_Entry] = []
     has_older = False
-    for page in _documents(text, source):
+    for page in pages:
         for item in _items(page, source):
             entries.append(_entry(item, len(entries) + 1, source))
         has_older = isinstance(page, dict) and bool(page.get("NextToken"))
     if not entries:
         raise TfmendError(source, "it holds no events", HOW_TO_SAVE)
     # AWS lists the newest first. The sort is stable, so events of one instant keep AWS's order.
-    if entries[0].event.time >= entries[-1].event.time:
+    if entries[0].time >= entries[-1].time:
         entries.reverse()
-    entries = sorted(dict.fromkeys(entries), key=lambda entry: entry.event.time)  # pages can overlap
+    entries = sorted(dict.fromkeys(entries), key=lambda entry: entry.time)  # pages can overlap
     secrets = frozenset(each for entry in entries for each in entry.secrets)  # a parent quotes its child's reason
     entries = _of_one_stack(entries, source, stack_name)
     last = entries[-1]
@@ -42,9 +44,9 @@ def read_api_output(text: str, source: str, stack_name: str | None) -> History:
     return History(events, last.stack_name or stack_name, last.stack_id, has_older, secrets=secrets)
 
 
-def _documents(text: str, source: str) -> Iterator[object]:
+def json_pages(text: str, source: str) -> Iterator[object]:
     decoder, position = json.JSONDecoder(), 0
-    while start := _NOT_SPACE.search(text, position):
+    while start := _NEXT_DOCUMENT.search(text, position):
         try:
             document, position = decoder.raw_decode(text, start.start())
         except json.JSONDecodeError as error:
@@ -60,6 +62,8 @@ def _items(page: object, source: str) -> list[object]:
         if "terraform_version" in page:
             next_step = f"Give that file to tfmend analyze. {HOW_TO_SAVE}"
             raise TfmendError(source, "it is a Terraform state or plan, not stack events", next_step)
+        if "LogicalResourceId" in page:
+            return [page]
         page = page.get("StackEvents", page.get("OperationEvents"))
     if not isinstance(page, list):
         raise TfmendError(source, "it has no StackEvents or OperationEvents list", HOW_TO_SAVE)
@@ -93,7 +97,8 @@ def _entry(item: object, number: int, source: str) -> _Entry:
             veto = field(f"{check}StatusReason")
     reason = veto or field("ResourceStatusReason")
     event = Event(time, logical or name, field("ResourceStatus"), reason, physical, kind, of_stack, bool(veto))
-    return _Entry(event, field("EventId"), name, stack_id, frozenset(property_secrets(item.get("ResourceProperties"))))
+    secrets = frozenset(property_secrets(item.get("ResourceProperties")))
+    return _Entry(event, time, field("EventId"), name, stack_id, secrets)
 
 
 def _of_one_stack(entries: list[_Entry], source: str, wanted: str | None) -> list[_Entry]:

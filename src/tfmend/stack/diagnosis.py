@@ -20,6 +20,7 @@ class Diagnosis:
     left_behind: tuple[Event, ...]
     rollback_failures: tuple[Event, ...]
     notes: tuple[str, ...]
+    exact_ids: bool
     secrets: frozenset[str] = field(repr=False)
 
     @property
@@ -43,15 +44,19 @@ def diagnose(history: History) -> Diagnosis:
     if not complete:
         cut = "are cut (NextToken) before" if history.has_older else "do not reach back to"
         notes.append(f"The events {cut} the operation's start: its first failure and some leftovers may be missing.")
+    failures = _failures(operation, own)
+    if len(failures) > 1 and not failures[0].reason:
+        notes.append("The earliest failure shows no reason, so it may only have been cancelled because of another.")
     return Diagnosis(
         name=history.name,
         stack_id=history.stack_id,
         status=status,
-        complete=complete,
-        failures=_failures(operation, own),
+        complete=complete and history.whole,
+        failures=failures,
         left_behind=_left_behind(operation),
         rollback_failures=_rollback_failures(operation) if status == "UPDATE_ROLLBACK_FAILED" else (),
         notes=tuple(notes),
+        exact_ids=history.exact_ids,
         secrets=history.secrets,
     )
 
@@ -133,6 +138,7 @@ def _rollback_failures(operation: Sequence[Event]) -> tuple[Event, ...]:
     previous: dict[str, Event] = {}
     failed: dict[str, Event] = {}
     attempted: set[str] = set()
+    early: set[int] = set()
     for event in operation:
         if event.of_stack:
             if event.status == "UPDATE_ROLLBACK_IN_PROGRESS":
@@ -144,11 +150,16 @@ def _rollback_failures(operation: Sequence[Event]) -> tuple[Event, ...]:
         before = previous.get(event.logical_id)
         previous[event.logical_id] = event
         if rollback is None:
+            early.add(id(event))
             continue
         failed.pop(event.logical_id, None)
         attempted.add(event.logical_id)
         # An update still running when the rollback began fails as part of the forward update.
-        forward = before is not None and before.status.endswith("_IN_PROGRESS") and before.time < rollback.time
+        forward = before is not None and before.status.endswith("_IN_PROGRESS") and _earlier(before, rollback, early)
         if event.status == "UPDATE_FAILED" and _is_failure(event) and not forward:
             failed[event.logical_id] = event
     return tuple(event for event in failed.values() if event.logical_id in attempted) or tuple(failed.values())
+
+
+def _earlier(event: Event, rollback: Event, listed_before: set[int]) -> bool:
+    return event.time < rollback.time if event.time and rollback.time else id(event) in listed_before

@@ -14,7 +14,7 @@ HOW_TO_SAVE = "Save the events with: aws cloudformation describe-stack-events --
 class Event:
     """ResourceProperties may hold secrets, so it has no field here and nothing can print it."""
 
-    time: datetime
+    time: datetime | None  # None if the input shows no date
     logical_id: str
     status: str
     reason: str = ""
@@ -34,6 +34,8 @@ class History:
     has_older: bool = False
     notes: tuple[str, ...] = ()
     secrets: frozenset[str] = field(default=frozenset(), repr=False)  # from ResourceProperties, only to be masked
+    whole: bool = True  # no row is known to be missing or out of place
+    exact_ids: bool = True  # every logical id is one of this stack's, and so fit for a command
 
 
 def parse_time(text: str) -> datetime | None:

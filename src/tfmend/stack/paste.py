@@ -1,83 +1,106 @@
-"""Rows copied from the console's Events tab."""
+"""Rows copied from the console, a table or a deployment tool's output."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import replace
 
 from tfmend.errors import TfmendError
-from tfmend.stack.events import HOW_TO_SAVE, STARTS, SUMMARY, USER_INITIATED, Event, History, name_in, parse_time
-from tfmend.text import plural
+from tfmend.stack.columns import Row
+from tfmend.stack.events import STACK_TYPE, Event, History, name_in
+from tfmend.stack.lines import Listing, read_listing
+from tfmend.stack.naming import is_nested, stack_names
+from tfmend.stack.order import oldest_first, without_repeats
+from tfmend.stack.properties import property_secrets
+from tfmend.text import plural, printable, shorten, some_of
 
-# Each pattern is tried at one position only, so a long line costs no more than reading it.
-_OPERATION_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12} ?")
-_TIME = re.compile(r"(\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:\.\d{1,9})?) ?(?:UTC|Z)?([+-]\d\d:?\d\d)?")
-_STATUS = re.compile(r"[A-Z_]{1,50}_(?:IN_PROGRESS|COMPLETE|FAILED|SKIPPED)")
-_DETAILED_STATUSES = ("-", "CONFIGURATION_COMPLETE", "VALIDATION_FAILED")
-_HEADERS = ("Timestamp Logical ID", "Operation ID Timestamp")
-
-# What gives the stack's own rows away, the surest sign first.
-_SIGNS: tuple[Callable[[Event], bool], ...] = (
-    lambda row: row.reason.startswith(USER_INITIATED),
-    lambda row: "-" in row.logical_id,  # logical ids are alphanumeric; stack names need not be
-    lambda row: "CLEANUP" in row.status or row.reason.startswith(SUMMARY),
-    lambda row: "ROLLBACK" in row.status and not row.status.startswith("IMPORT"),
+_CLEANING = "UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS"
+_ROLLED_BACK = "UPDATE_ROLLBACK_COMPLETE"
+_LONG_STATUSES = (
+    _CLEANING,
+    "UPDATE_COMPLETE_CLEANUP_IN_PROGRESS",
+    *(f"{verb}_ROLLBACK_{end}" for verb in ("UPDATE", "IMPORT") for end in ("IN_PROGRESS", "FAILED", "COMPLETE")),
 )
 
 
-def read_paste(text: str, source: str, stack_name: str | None) -> History:
-    rows = [_event(time, cells) for time, cells in _rows(text)]
-    events = [row for row in rows if row]
-    if not events:
-        problem = "it is neither JSON nor console rows of a timestamp, a logical id and a status"
-        raise TfmendError(source, problem, HOW_TO_SAVE)
-    name = (name_in(stack_name) or stack_name) if stack_name else _stack_name(events)
-    events = [replace(event, of_stack=event.logical_id == name) for event in reversed(events)]
-    events.sort(key=lambda event: (event.time, _place_in_second(event)))
-    unread = len(rows) - len(events)
-    notes = (f"Left out {plural(unread, 'row')} with no readable time, logical id or status.",) if unread else ()
-    return History(tuple(events), name, notes=notes)
-
-
-def _rows(text: str) -> list[tuple[str, list[str]]]:
-    """A row runs from one timestamp to the next, as browsers may put each cell on a line of its own."""
-    rows: list[tuple[str, list[str]]] = []
-    for raw in text.splitlines():
-        line = " ".join(raw.split())
-        if operation := _OPERATION_ID.match(line):
-            line = line[operation.end() :]
-        if time := _TIME.match(line):
-            rows.append((time[1] + (time[2] or ""), line[time.end() :].split()))
-        elif rows and not line.startswith(_HEADERS):
-            rows[-1][1].extend(line.split())
-    return rows
-
-
-def _event(timestamp: str, words: list[str]) -> Event | None:
-    time = parse_time(timestamp)
-    if time is None or len(words) < 2 or not _STATUS.fullmatch(words[1]):
+def read_paste(text: str, source: str, stack_name: str | None) -> History | None:
+    """None if the text has no rows."""
+    listing = read_listing(text)
+    if not listing.rows:
         return None
-    rest = words[2:]
-    if rest and rest[0] in _DETAILED_STATUSES:
-        del rest[0]
-    while rest and rest[-1] == "-":  # the console's empty cell
-        rest.pop()
-    return Event(time, words[0], words[1], " ".join(rest))
+    name = (name_in(stack_name) or stack_name) if stack_name else _stack_name(listing)
+    rows = without_repeats(_of_one_stack(listing.rows, source, name))
+    in_doubt = _restore_statuses(rows)
+    rows, ordered = oldest_first(rows, name)
+    events = _closed(_events(rows, name, in_doubt), listing, name)
+    exact = all(row.logical_id == name or (row.logical_id.isalnum() and row.stack in ("", name)) for row in rows)
+    notes = list(_notes(listing, ordered, exact))
+    if in_doubt and _CLEANING in [event.status for event in events if event.of_stack][-1:]:
+        notes.append(f"The last status is cut short. It may already be {_ROLLED_BACK}.")
+    secrets = frozenset(secret for row in listing.rows for secret in property_secrets(row.properties))
+    whole = ordered and not listing.elided and not listing.unread
+    return History(tuple(events), name, notes=tuple(notes), secrets=secrets, whole=whole, exact_ids=exact)
 
 
-def _stack_name(events: list[Event]) -> str | None:
-    for sign in _SIGNS:
-        if names := {event.logical_id for event in events if sign(event)}:
-            return names.pop() if len(names) == 1 else None
-    return None
+def _stack_name(listing: Listing) -> str | None:
+    names = {closing.stack for _, closing in listing.closings} - {""} or stack_names(listing.rows)
+    if len(names) > 1:  # of several stacks deployed together, the one that failed is meant
+        names &= {row.stack or row.logical_id for row in listing.rows if "FAIL" in row.status or "ROLLB" in row.status}
+    return names.pop() if len(names) == 1 else None
 
 
-def _place_in_second(event: Event) -> int:
-    """The console shows whole seconds and its rows may be out of order, so ties follow the life cycle."""
-    running = event.status.endswith("_IN_PROGRESS")
-    if not event.of_stack:
-        return 1 if running else 2
-    if event.status in STARTS or event.reason.startswith(USER_INITIATED):
-        return 0
-    if running:
-        return 4 if "CLEANUP" in event.status else 3
-    return 5
+def _of_one_stack(rows: list[Row], source: str, name: str | None) -> list[Row]:
+    names = sorted({row.stack for row in rows} - {""})
+    if len(names) < 2:
+        return rows
+    if name and (kept := [row for row in rows if row.stack in ("", name) or is_nested(row.stack, name)]):
+        return kept
+    shown = some_of([printable(shorten(each, 128)) for each in names])
+    raise TfmendError(source, f"it mixes the events of several stacks: {shown}", "Choose one with --stack-name.")
+
+
+def _restore_statuses(rows: list[Row]) -> set[int]:
+    """CDK cuts a status at 20 letters. Returns the rows whose status could be either of two."""
+    in_doubt = set()
+    for row in rows:
+        if not row.status.endswith(("_IN_PROGRESS", "_COMPLETE", "_FAILED", "_SKIPPED")):
+            if _ROLLED_BACK.startswith(row.status):
+                in_doubt.add(id(row))
+            row.status = next((status for status in _LONG_STATUSES if status.startswith(row.status)), row.status)
+    return in_doubt
+
+
+def _events(rows: list[Row], name: str | None, in_doubt: set[int]) -> list[Event]:
+    events, previous = [], ""
+    for row in rows:
+        own, status = row.logical_id == name and STACK_TYPE.startswith(row.kind), row.status
+        if own:
+            # A rollback passes through its clean-up once, so a second such row is its end.
+            previous = status = _ROLLED_BACK if id(row) in in_doubt and previous == _CLEANING else status
+        time = row.when.time if row.when else None
+        events.append(Event(time, row.logical_id, status, row.reason, row.physical_id, row.kind, own))
+    return events
+
+
+def _closed(events: list[Event], listing: Listing, name: str | None) -> list[Event]:
+    """Adds what the tool's last words say: a failure's reason, and the status that the stack reached."""
+    reasons = {closing.logical_id: closing.reason for _, closing in listing.closings}
+    events = [
+        replace(event, reason=event.reason or reasons.get(event.logical_id, "")) if "FAILED" in event.status else event
+        for event in events
+    ]
+    # Work listed below a message is a later attempt, of which the message says nothing.
+    busy = max((index for index, row in enumerate(listing.rows) if "FAILED" not in row.status), default=-1)
+    said = [each.status for after, each in listing.closings if after > busy and each.status and each.stack == name]
+    if name and said and said[-1:] != [event.status for event in events if event.of_stack][-1:]:
+        events.append(Event(None, name, said[-1], of_stack=True))
+    return events
+
+
+def _notes(listing: Listing, ordered: bool, exact: bool) -> Iterator[str]:
+    if listing.unread:
+        yield f"Left out {plural(listing.unread, 'row')} with no readable time, logical id or status."
+    if listing.elided:
+        yield "The list marks a place where rows were left out."
+    if not ordered:
+        yield "Nothing shows which end of the list is the newest. It is read as oldest first."
+    if not exact:
+        yield "Some rows are another stack's or show no logical id, so no command names a resource."

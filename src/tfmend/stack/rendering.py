@@ -39,7 +39,7 @@ def _event_json(event: Event, mask: Masker) -> dict[str, str | None]:
         "resource_type": event.resource_type or None,
         "status": event.status or None,
         "reason": mask(event.reason) or None,
-        "timestamp": event.time.isoformat(),
+        "timestamp": event.time.isoformat() if event.time else None,
     }
 
 
@@ -61,7 +61,8 @@ def render_text(stack: Diagnosis, steps: Sequence[Step]) -> str:
 
 def _event_lines(event: Event, mask: Masker) -> Iterator[str]:
     kind = f" ({event.resource_type})" if event.resource_type else ""
-    yield f"  {event.logical_id}{kind} {event.status or 'failed'} at {event.time.isoformat(' ', 'seconds')}"
+    when = f" at {event.time.isoformat(' ', 'seconds')}" if event.time else ""
+    yield f"  {event.logical_id}{kind} {event.status or 'failed'}{when}"
     if event.physical_id and not event.of_stack:
         yield f"    id: {_quoted(event.physical_id, mask)}"
     if event.reason:

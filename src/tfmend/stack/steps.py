@@ -21,7 +21,7 @@ def steps_for(stack: Diagnosis) -> tuple[Step, ...]:
     if stack.name is None:
         return (Step("Get the stack's own events", None, "Include the newest rows that bear the stack's name."),)
     steps: list[Step] = []
-    if not stack.complete or stack.status is None:
+    if not stack.complete or stack.status is None or not stack.exact_ids:
         argv = _aws(stack, "describe-stack-events", "--output", "json")
         steps.append(Step("Get all the events", argv, "Give the output to tfmend stack."))
     steps += _read_children(stack)
@@ -136,7 +136,7 @@ def _rollback_failed(stack: Diagnosis) -> list[Step]:
     mismatch = "A skipped resource no longer matches the template: reconcile it before the next update."
     # Whether a nested stack may be skipped depends on its own status, which these events do not show.
     skippable = [event.logical_id for event in stack.rollback_failures if nested_stack(event) is None]
-    if skippable:
+    if skippable and stack.exact_ids:
         argv = _aws(stack, resume, "--resources-to-skip", *skippable)
         detail = f"A last resort. Skip as few as you can. {mismatch}"
         steps.append(_or(Step("Continue, skipping what failed to roll back", argv, detail, needs_judgement=True)))
@@ -151,7 +151,7 @@ def _rollback_failed(stack: Diagnosis) -> list[Step]:
 
 def _delete_failed(stack: Diagnosis) -> list[Step]:
     steps = [*_unblock(stack), _delete(stack, "Delete the stack again", "This retries what is left.")]
-    if blocked := _undeleted(stack):
+    if stack.exact_ids and (blocked := _undeleted(stack)):
         title, detail = "Delete the stack, keeping what failed", "What is kept stays in the account, unmanaged."
         steps.append(_or(_delete(stack, title, detail, "--retain-resources", *blocked)))
     detail = "A last resort: whatever cannot be deleted stays in the account, unmanaged."

@@ -1,0 +1,29 @@
+"""The message with which a deployment tool ends. It often has what the rows lack."""
+
+import re
+from dataclasses import dataclass
+
+_NAME = r"(?P<stack>[A-Za-z][A-Za-z0-9-]{0,127})"
+_STATUS = r"(?P<status>[A-Z_]{6,50}_(?:IN_PROGRESS|COMPLETE|FAILED))"
+_MESSAGES = tuple(
+    re.compile(pattern)
+    for pattern in (
+        rf"The stack named {_NAME} (?:failed|is in a failed state)[^:]{{0,100}}: {_STATUS}",
+        rf"Failed to create/update the stack: {_NAME}(?:,.{{0,250}}?expected path: \"{_STATUS})?",
+        rf":stack/{_NAME}/[\w-]{{1,40}} is in {_STATUS} state",
+        r"An error occurred: (?P<logical_id>[A-Za-z0-9]{1,255}) - (?P<reason>.+)",
+    )
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Closing:
+    stack: str = ""
+    status: str = ""
+    logical_id: str = ""
+    reason: str = ""
+
+
+def closing_in(line: str) -> Closing | None:
+    found = next((found for message in _MESSAGES if (found := message.search(line))), None)
+    return Closing(**found.groupdict("")) if found else None

@@ -1,0 +1,188 @@
+"""One row of events. Tools order and divide their columns differently, so each is known by its shape."""
+
+import re
+from dataclasses import dataclass
+
+from tfmend.stack.events import name_in
+from tfmend.stack.times import TIME, Moment, moment
+
+STATUS = re.compile(
+    r"(?:CREATE|UPDATE|DELETE|IMPORT|EXPORT|REVIEW|ROLLBACK)_(?:[A-Z_]{1,40}_)?(?:IN_PROGRESS|COMPLETE|FAILED|SKIPPED)"
+    r"|(?:UPDATE_COMPLETE_C|(?:UPDATE|IMPORT)_ROLLBACK_[ICF])[A-Z_]{0,30}"  # cut to a column's width
+)
+_TYPE = re.compile(r"[A-Z]\w{1,63}::[\w:@.-]{0,200}")
+_NAME = re.compile(r"[A-Za-z0-9][\w./@{}$-]{0,1000}")
+_BRACKETED = re.compile(r"\(([A-Za-z0-9]{1,255})\)")
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_COUNTER = re.compile(r"\d{1,5}(?:/\d{1,5})?")
+_DIVIDER = re.compile(r"[|│\t]")
+_EMPTY = frozenset({"", "-", "–", "None", "CONFIGURATION_COMPLETE", "VALIDATION_FAILED"})
+_LABELS = frozenset({"CloudFormation", "INFO", "WARN", "WARNING", "ERROR", "DEBUG"})
+_WHEN = "\0"  # stands where a time was
+_HEAD = 40  # words within which a row shows its status
+
+_HEADINGS = {
+    "logical_id": ("logicalid", "logicalresourceid", "logical", "resource", "resourceid", "id"),
+    "status": ("status", "resourcestatus"),
+    "reason": ("reason", "statusreason", "resourcestatusreason"),
+    "kind": ("type", "resourcetype"),
+    "physical_id": ("physicalid", "physicalresourceid"),
+    "time": ("time", "timestamp"),
+    "stack": ("stack", "stackname"),
+    "properties": ("properties", "resourceproperties"),
+}
+_FIELDS = {heading: field for field, headings in _HEADINGS.items() for heading in headings}
+
+
+@dataclass(slots=True)
+class Row:
+    logical_id: str
+    status: str
+    reason: str = ""
+    kind: str = ""
+    when: Moment | None = None
+    stack: str = ""
+    physical_id: str = ""
+    properties: str = ""
+
+
+def cells_of(line: str) -> list[str]:
+    return [cell.strip().strip("`*") for cell in _DIVIDER.split(line.strip(" ").strip("|│"))]
+
+
+def header_of(line: str) -> list[str]:
+    """The field of each column ("" for one of no use), or nothing if the line is no header."""
+    fields = [_FIELDS.get(re.sub(r"[^a-z]", "", cell.lower()), "") for cell in cells_of(line)]
+    return fields if {"logical_id", "status"} <= set(fields) else []
+
+
+def read_row(line: str, header: list[str], day: str) -> Row | None:
+    cells = cells_of(line)
+    return (_by_header(cells, header, day) if len(cells) == len(header) else None) or _by_shape(cells, day)
+
+
+def opens_row(line: str) -> bool:
+    """Whether the line begins with a time, which the console may put after the operation's id."""
+    line = line.lstrip("| \t")
+    if operation := _UUID.match(line):
+        line = line[operation.end() :].lstrip()
+    return bool(TIME.match(line))
+
+
+def is_operation_id(line: str) -> bool:
+    return bool(_UUID.fullmatch(line.strip()))
+
+
+def reason_of(words: list[str]) -> str:
+    start = next((index for index, word in enumerate(words) if word not in _EMPTY), len(words))
+    end = len(words)
+    while end > start and words[end - 1] in ("-", "–"):
+        end -= 1
+    return " ".join(words[start:end])
+
+
+def _by_header(cells: list[str], header: list[str], day: str) -> Row | None:
+    fields = {field: "" if cell in _EMPTY else cell for field, cell in zip(header, cells, strict=True) if field}
+    if not STATUS.fullmatch(fields["status"]) or not _NAME.fullmatch(fields["logical_id"]):
+        return None
+    time = TIME.search(fields.pop("time", ""))
+    return Row(**fields, when=moment(time, day) if time else None)
+
+
+def _by_shape(cells: list[str], day: str) -> Row | None:
+    at = next((index for index, cell in enumerate(cells) if STATUS.fullmatch(cell)), None)
+    aside = Row("", "")
+    if at is not None:
+        cells = _set_aside(cells, at, aside, day)
+    words = _without_times(" ".join(cells), aside, day)
+    place = next((index for index, word in enumerate(words[:_HEAD]) if STATUS.fullmatch(word.rstrip(":"))), None)
+    if place is None:
+        return None
+    aside.status = words[place].rstrip(":")
+    before = [word for word in words[:place] if word not in _EMPTY and not _UUID.fullmatch(word)]
+    return _around_status(aside, before, words[place + 1 :], divided=at is not None)
+
+
+def _set_aside(cells: list[str], at: int, row: Row, day: str) -> list[str]:
+    """Takes out the cells that say what they are wherever they stand, and puts a reason last."""
+    kept, last = [], []
+    for index, cell in enumerate(cells):
+        if time := TIME.fullmatch(cell):
+            row.when = moment(time, day)
+            kept += [_WHEN] * (index < at)
+        elif cell.startswith("{"):
+            row.properties = cell
+        elif row.properties and index > at:
+            row.properties += f"|{cell}"  # a divider inside the properties must not spill them into the reason
+        elif cell.startswith("arn:") and " " not in cell:
+            row.physical_id = cell
+        elif index > at + 1 and _TYPE.fullmatch(cell):
+            row.kind = cell
+        elif 0 < index < at and " " in cell and not TIME.search(cell) and _NAME.fullmatch(cells[index - 1]):
+            last.append(cell)
+        else:
+            kept.append(cell)
+    if at > 1 and _NAME.fullmatch(cells[0]) and (_COUNTER.fullmatch(cells[1]) or TIME.fullmatch(cells[1])):
+        row.stack = cells[0]
+    return kept + last
+
+
+def _without_times(text: str, row: Row, day: str) -> list[str]:
+    """Of the times before the status, the last is the event's; the others are a CI system's."""
+    status = STATUS.search(text)
+    head, tail = (text[: status.start()], text[status.start() :]) if status else ("", "")
+    for time in TIME.finditer(head):
+        row.when = moment(time, day) if row.when is None or _WHEN not in head else row.when
+    return (TIME.sub(f" {_WHEN} ", head) + tail).split()
+
+
+def _around_status(row: Row, before: list[str], after: list[str], divided: bool) -> Row | None:
+    after = reason_of(after).split()
+    if before and _TYPE.fullmatch(before[-1]):
+        row.kind = before.pop()
+    elif after and _TYPE.fullmatch(after[0]):
+        row.kind, after = after[0], reason_of(after[1:]).split()
+        if before[-2:-1] != [_WHEN] and len(before) > 1:
+            before = []  # a log's prefix
+    if not _take_name(row, before, after):
+        return None
+    if after and _TYPE.fullmatch(kind := after[0].strip("()")):
+        row.kind = kind
+        del after[0]
+    if not (divided or row.kind or before in ([], [_WHEN])) or after[:1] == ["state"]:
+        return None  # a sentence that mentions a status
+    row.reason = reason_of(after)
+    if (time := TIME.match(row.reason)) and time["date"]:
+        row.when, row.reason = moment(time), row.reason[time.end() :].strip()
+    return row if divided or row.kind or row.when else None
+
+
+def _take_name(row: Row, before: list[str], after: list[str]) -> bool:
+    """The logical id stands just before the status and the type, or else just after them."""
+    last = before[-1] if before else ""
+    kind, _, name = last.rstrip(":").partition("/")
+    if name and _TYPE.fullmatch(kind):
+        row.kind, row.logical_id = kind, name
+        before.clear()
+    elif _NAME.fullmatch(last) and last not in _LABELS and not _COUNTER.fullmatch(last):
+        row.logical_id = before.pop()
+        if before and _TYPE.fullmatch(before[-1]):
+            row.kind = before.pop()
+    elif after and row.kind and (path := _after_path(after)):
+        row.logical_id = path
+    elif after and _NAME.fullmatch(after[0]) and not last[-1:].isalpha():
+        row.logical_id = after.pop(0)
+    elif row.physical_id:
+        row.logical_id = name_in(row.physical_id)
+    if row.stack == row.logical_id and not row.kind:
+        row.stack = ""
+    return bool(row.logical_id)
+
+
+def _after_path(words: list[str]) -> str:
+    """CDK prints a construct's path, then its logical id in brackets."""
+    for index, word in enumerate(words[:5]):
+        if (found := _BRACKETED.fullmatch(word)) and (index == 1 or (index and "/" in words[index - 1])):
+            del words[: index + 1]
+            return found[1]
+    return words.pop(0) if _NAME.fullmatch(words[0]) else ""
