@@ -1,31 +1,50 @@
 """tfmend stack"""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tfmend.cli.output import emit
+from tfmend.errors import TfmendError
 from tfmend.report.formats import TextOrJson
 from tfmend.sources.files import read_bytes
+
+if TYPE_CHECKING:
+    from tfmend.stack.events import History
 
 
 def stack(
     events: Annotated[
-        str, typer.Argument(metavar="EVENTS", help="describe-stack-events JSON, or rows from the console. - is stdin.")
+        str,
+        typer.Argument(
+            metavar="EVENTS", help="A file of events from the AWS CLI, the console, CDK, SAM or Serverless. - is stdin."
+        ),
     ],
     output: Annotated[TextOrJson, typer.Option("--format", help="How to print the report.")] = TextOrJson.TEXT,
     stack_name: Annotated[
         str | None, typer.Option(metavar="NAME", help="The stack, if the events do not show it or mix several.")
     ] = None,
+    live: Annotated[bool, typer.Option("--live", help="Ask AWS: EVENTS is then the stack's name or id.")] = False,
 ) -> None:
     """Read a stuck CloudFormation stack's events.
 
-    Shows the first real failure, what was left behind, and the commands that the status allows. Makes no AWS call.
+    Shows the first real failure, what was left behind, and the commands that the status allows. Changes nothing.
 
     Example: aws cloudformation describe-stack-events --stack-name web --output json | tfmend stack -
     """
     from tfmend.stack import diagnose, read_history, render_json, render_text, steps_for
 
-    diagnosis = diagnose(read_history(read_bytes(events), "stdin" if events == "-" else events, stack_name))
+    if live and stack_name:
+        raise typer.BadParameter("with --live, give the stack as EVENTS", param_hint="--stack-name")
+    source = "stdin" if events == "-" else events
+    diagnosis = diagnose(_fetch(events) if live else read_history(read_bytes(events), source, stack_name))
     render = render_json if output is TextOrJson.JSON else render_text
     emit(render(diagnosis, steps_for(diagnosis)))
+
+
+def _fetch(name: str) -> "History":
+    try:
+        from tfmend.stack.live import fetch_history
+    except ImportError:
+        raise TfmendError("--live", "the AWS SDK is not installed", "Run: pip install 'tfmend[s3]'") from None
+    return fetch_history(name)

@@ -1,0 +1,130 @@
+"""One failed deployment, as each tool prints it."""
+
+import json
+import textwrap
+from itertools import zip_longest
+
+import pytest
+import yaml
+
+from tests.stack.test_stack import STACK, STUCK, events, page, report, run
+from tfmend.errors import TfmendError
+from tfmend.stack import render_text
+
+QUEUE = "AWS::SQS::Queue"
+ROWS = (
+    ("web", STACK, "UPDATE_IN_PROGRESS", "User Initiated"),
+    ("Jobs", QUEUE, "UPDATE_IN_PROGRESS", ""),
+    ("Jobs", QUEUE, "UPDATE_FAILED", "The delay is too long for this queue"),
+    ("web", STACK, "UPDATE_ROLLBACK_IN_PROGRESS", "The following resource(s) failed to update: [Jobs]."),
+    ("Mail", QUEUE, "UPDATE_FAILED", "No such key"),
+    ("web", STACK, "UPDATE_ROLLBACK_FAILED", ""),
+)
+LAYOUTS = {
+    "table": "|  2024-02-03T10:00:0{n}.120000+00:00 |  {id} |  {status} |  {reason} |",
+    "table by name": "|  {id} |  {reason} |  {status} |  2024-02-03T10:00:0{n}Z |  {kind} |",
+    "text": "{id}\t{status}\t{reason}",
+    "old console": "10:00:0{n} UTC+0100\t{status}\t{kind}\t{id}\t{reason}\nPhysical ID:x",
+    "markdown": "| 2024-02-03 10:00:0{n} UTC-0500 | `{id}` | **{status}** | - | {reason} |",
+    "cdk": "web | {n}/6 | 1:00:0{n} PM | \x1b[31m{status:.20}\x1b[0m | {kind} | {id} {reason}",
+    "cdk in ci": "2024-02-03T10:00:0{n}.1234567Z  {n}/6 | 10:00:0{n} | {status:.20} | {kind} | {id} {reason}",
+    "date last": "{status} {id} {kind} Sat Feb 03 2024 10:00:0{n} GMT+0100 (CET) {reason}",
+    "quoted": "> {status}   {kind}   {id}   {reason}",
+}
+
+
+def printed(layout, rows=ROWS):
+    return [layout.format(n=n, id=a, kind=b, status=c, reason=d) for n, (a, b, c, d) in enumerate(rows)]
+
+
+def assert_stuck(text, reason=ROWS[2][3]):
+    result = report(text)
+    assert (result["stack_name"], result["status"]) == ("web", "UPDATE_ROLLBACK_FAILED")
+    assert (result["first_failure"]["logical_id"], result["first_failure"]["reason"]) == ("Jobs", reason)
+    assert result["rollback_failed"] == ["Mail"]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_columns_in_either_order(layout, step):
+    assert_stuck("\n".join(printed(LAYOUTS[layout])[::step]))
+
+
+def test_cells_wrapped_within_their_columns():
+    cells = [[textwrap.wrap(cell or "-", 18) for cell in (c, b, a, d)] for a, b, c, d in ROWS]
+    assert_stuck(
+        "\n".join("".join(f"{x:21}" for x in line) for row in cells for line in zip_longest(*row, fillvalue=""))
+    )
+
+
+def test_a_closing_message_gives_the_reason():
+    lines = printed("Serverless: CloudFormation - {status} - {kind} - {id}")
+    assert_stuck("\n".join([*lines, "An error occurred: Jobs - Too slow."]), "Too slow.")
+    assert "cancelled" in report("\n".join(lines))["notes"][0]
+
+
+def test_a_closing_message_gives_the_status_unless_work_follows():
+    lines = printed(LAYOUTS["cdk"])
+    closing = "Error: The stack named web failed to deploy: UPDATE_ROLLBACK_FAILED"
+    assert_stuck("\n".join([*lines[:-1], "Failed resources:", lines[2], closing]))
+    assert report("\n".join([closing, *lines[:2]]))["status"] == "UPDATE_IN_PROGRESS"
+
+
+def test_a_cut_status_is_in_doubt_until_it_recurs():
+    rows = (*ROWS[:4], *[("web", STACK, "UPDATE_ROLLBACK_COMPLETE", "")] * 2)
+    lines = printed(LAYOUTS["cdk"], rows)
+    assert report("\n".join(lines))["status"] == "UPDATE_ROLLBACK_COMPLETE"
+    assert "cut short" in report("\n".join(lines[:-1]))["notes"][0]
+
+
+@pytest.mark.parametrize(("shown", "skipped"), [("Post/Mail (PostMail1A)", ["PostMail1A"]), ("Post/Mail", [])])
+def test_a_command_names_only_logical_ids(shown, skipped):
+    argvs = [step["argv"] or [] for step in report("\n".join(printed(LAYOUTS["cdk"])).replace("Mail", shown))["steps"]]
+    assert [argv[-1] for argv in argvs if "--resources-to-skip" in argv] == skipped
+
+
+def test_a_gap_or_an_unknown_order_is_not_taken_as_whole():
+    lines = printed(LAYOUTS["cdk"])
+    result = report("\n".join([lines[0], "...", *lines[3:]]))
+    assert (result["complete"], result["first_failure"]) == (False, None)
+    assert "left out" in result["notes"][0]
+    assert "newest" in report("A\tCREATE_FAILED\tNo\nB\tCREATE_FAILED\tNor")["notes"][0]
+
+
+def test_a_sentence_is_no_row():
+    with pytest.raises(TfmendError, match="neither"):
+        report("10:00:01 the stack went to ROLLBACK_COMPLETE again")
+
+
+def cli_forms(made):
+    keys = sorted(made[0])
+    wide = [keys, *([event[key] for key in keys] for event in made)]
+    return (
+        yaml.safe_dump({"StackEvents": made}),
+        yaml.safe_dump([{"StackEvents": made}]),
+        "\n".join("\t".join(["STACKEVENTS", *row]) for row in wide[1:]),
+        "\n".join("||" + "|".join(f" {cell:80}" for cell in row) + "||" for row in wide),
+        "\n".join("|| StackEvents ||\n" + "\n".join(f"|| {key} | {e[key]} ||" for key in keys) for e in made),
+        "$ aws cloudformation describe-stack-events\n```json\n" + json.dumps(made, indent=2) + "\n```",
+    )
+
+
+def test_the_cli_forms_read_and_mask_as_json_does():
+    rows = (*STUCK[:2], "Api UPDATE_FAILED Refused hunter2 | twice", *STUCK[3:])
+    for form in cli_forms(events(*rows)):
+        assert report(form) == report(page(*rows))
+        assert "hunter2" not in run(render_text, form)
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ("- LogicalResourceId: 'cut", "cut or damaged"),
+        ("- LogicalResourceId: &a x\n  StackId: *a", "aliases"),
+        ("- LogicalResourceId: " + "[" * 500, "too deeply"),
+        ("STACKEVENTS\t1\tApi", "cut or damaged"),
+    ],
+)
+def test_damaged_cli_output_is_explained(text, problem):
+    with pytest.raises(TfmendError, match=problem):
+        report(text)
