@@ -29,6 +29,10 @@ LAYOUTS = {
     "cdk": "web | {n}/6 | 1:00:0{n} PM | \x1b[31m{status:.20}\x1b[0m | {kind} | {id} {reason}",
     "cdk in ci": "2024-02-03T10:00:0{n}.1234567Z  {n}/6 | 10:00:0{n} | {status:.20} | {kind} | {id} {reason}",
     "date last": "{status} {id} {kind} Sat Feb 03 2024 10:00:0{n} GMT+0100 (CET) {reason}",
+    "keys": "10:00:0{n} INFO ResourceType: {kind}, LogicalResourceId: {id}, ResourceStatus: {status}, "
+    "ResourceStatusReason: {reason}",
+    "properties": '{id} | {{"a": "b | c d"}} | {status} | {reason}',
+    "among log lines": "10:00:0{n} Polling\n{status} {kind} {id} {reason}",
     "quoted": "> {status}   {kind}   {id}   {reason}",
 }
 
@@ -128,3 +132,32 @@ def test_the_cli_forms_read_and_mask_as_json_does():
 def test_damaged_cli_output_is_explained(text, problem):
     with pytest.raises(TfmendError, match=problem):
         report(text)
+
+
+@pytest.mark.parametrize("kept", [slice(None, -30), slice(120, None)])
+def test_cut_json_gives_its_whole_events_and_says_so(kept):
+    result = report(json.dumps({"StackEvents": events(*STUCK)}, indent=2)[kept])
+    assert (result["complete"], result["first_failure"], result["failures"][0]["logical_id"]) == (False, None, "Api")
+    assert "cut" in result["notes"][0]
+
+
+def test_a_cut_event_still_gives_its_secrets():
+    began = ("Db UPDATE_IN_PROGRESS", {"ResourceProperties": '{"Password": "plum-custard", "Size": 100}'})
+    text = json.dumps(events(began, "Db UPDATE_FAILED Refused plum-custard"), indent=2)[:-12]
+    assert report(text)["failures"][0]["reason"] == "Refused (sensitive)"
+
+
+def test_closing_messages_alone():
+    result = report("An error occurred: Jobs - Too slow.\nStack:arn:x:stack/web/1 is in ROLLBACK_FAILED state")
+    assert (result["status"], result["complete"]) == ("ROLLBACK_FAILED", False)
+    assert [(each["logical_id"], each["reason"]) for each in result["failures"]] == [("Jobs", "Too slow.")]
+
+
+def test_of_several_stacks_the_failed_one_is_read_and_a_nested_one_is_not_skipped():
+    lines = printed(LAYOUTS["cdk"])
+    other = f"db | 1/1 | 12:59:00 PM | UPDATE_COMPLETE | {STACK} | db"
+    assert_stuck("\n".join([other, *lines]))
+    lines[4] = lines[4].replace("web", "web-Post-1ABCDEFGHIJK")
+    result = report("\n".join(lines))
+    assert (result["stack_name"], result["status"]) == ("web", "UPDATE_ROLLBACK_FAILED")
+    assert "--resources-to-skip" not in json.dumps(result)

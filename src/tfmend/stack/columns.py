@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from tfmend.stack.events import name_in
+from tfmend.stack.events import STACK_TYPE, name_in
 from tfmend.stack.times import TIME, Moment, moment
 
 STATUS = re.compile(
@@ -12,11 +12,13 @@ STATUS = re.compile(
 )
 _TYPE = re.compile(r"[A-Z]\w{1,63}::[\w:@.-]{0,200}")
 _NAME = re.compile(r"[A-Za-z0-9][\w./@{}$-]{0,1000}")
+_STACK_NAME = re.compile(r"[A-Za-z][A-Za-z0-9-]{0,127}")
 _BRACKETED = re.compile(r"\(([A-Za-z0-9]{1,255})\)")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _COUNTER = re.compile(r"\d{1,5}(?:/\d{1,5})?")
 _DIVIDER = re.compile(r"[|│\t]")
-_EMPTY = frozenset({"", "-", "–", "None", "CONFIGURATION_COMPLETE", "VALIDATION_FAILED"})
+_KEY = re.compile(r"\b(LogicalResourceId|PhysicalResourceId|Resource(?:Status|StatusReason|Type|Properties))[:=] ?")
+_EMPTY = frozenset({"", "-", "–", "CONFIGURATION_COMPLETE", "VALIDATION_FAILED"})
 _LABELS = frozenset({"CloudFormation", "INFO", "WARN", "WARNING", "ERROR", "DEBUG"})
 _WHEN = "\0"  # stands where a time was
 _HEAD = 40  # words within which a row shows its status
@@ -47,7 +49,8 @@ class Row:
 
 
 def cells_of(line: str) -> list[str]:
-    return [cell.strip().strip("`*") for cell in _DIVIDER.split(line.strip(" ").strip("|│"))]
+    cells = (cell.strip().strip("`*") for cell in _DIVIDER.split(line.strip(" ").strip("|│")))
+    return ["" if cell == "None" else cell for cell in cells]
 
 
 def header_of(line: str) -> list[str]:
@@ -57,6 +60,8 @@ def header_of(line: str) -> list[str]:
 
 
 def read_row(line: str, header: list[str], day: str) -> Row | None:
+    if row := _by_keys(line, day):
+        return row
     cells = cells_of(line)
     return (_by_header(cells, header, day) if len(cells) == len(header) else None) or _by_shape(cells, day)
 
@@ -89,9 +94,27 @@ def _by_header(cells: list[str], header: list[str], day: str) -> Row | None:
     return Row(**fields, when=moment(time, day) if time else None)
 
 
+def _by_keys(line: str, day: str) -> Row | None:
+    """A log line that names each field, as the API does."""
+    prefix, *parts = _KEY.split(line)
+    header = [_FIELDS[key.lower()] for key in parts[::2]]
+    if not {"logical_id", "status"} <= set(header):
+        return None
+    return _by_header([prefix, *(value.strip(' ,"') for value in parts[1::2])], ["time", *header], day)
+
+
+def _without_properties(cells: list[str], row: Row) -> list[str]:
+    """A divider inside the properties must not spill them into the reason."""
+    start = next((index for index, cell in enumerate(cells) if cell.startswith("{")), len(cells))
+    end = max((index + 1 for index in range(start, len(cells)) if cells[index].endswith("}")), default=len(cells))
+    row.properties = "|".join(cells[start:end])
+    return cells[:start] + cells[end:]
+
+
 def _by_shape(cells: list[str], day: str) -> Row | None:
-    at = next((index for index, cell in enumerate(cells) if STATUS.fullmatch(cell)), None)
     aside = Row("", "")
+    cells = _without_properties(cells, aside)
+    at = next((index for index, cell in enumerate(cells) if STATUS.fullmatch(cell)), None)
     if at is not None:
         cells = _set_aside(cells, at, aside, day)
     words = _without_times(" ".join(cells), aside, day)
@@ -110,10 +133,6 @@ def _set_aside(cells: list[str], at: int, row: Row, day: str) -> list[str]:
         if time := TIME.fullmatch(cell):
             row.when = moment(time, day)
             kept += [_WHEN] * (index < at)
-        elif cell.startswith("{"):
-            row.properties = cell
-        elif row.properties and index > at:
-            row.properties += f"|{cell}"  # a divider inside the properties must not spill them into the reason
         elif cell.startswith("arn:") and " " not in cell:
             row.physical_id = cell
         elif index > at + 1 and _TYPE.fullmatch(cell):
@@ -122,7 +141,7 @@ def _set_aside(cells: list[str], at: int, row: Row, day: str) -> list[str]:
             last.append(cell)
         else:
             kept.append(cell)
-    if at > 1 and _NAME.fullmatch(cells[0]) and (_COUNTER.fullmatch(cells[1]) or TIME.fullmatch(cells[1])):
+    if at > 1 and _STACK_NAME.fullmatch(cells[0]) and (_COUNTER.fullmatch(cells[1]) or TIME.fullmatch(cells[1])):
         row.stack = cells[0]
     return kept + last
 
@@ -151,6 +170,8 @@ def _around_status(row: Row, before: list[str], after: list[str], divided: bool)
         del after[0]
     if not (divided or row.kind or before in ([], [_WHEN])) or after[:1] == ["state"]:
         return None  # a sentence that mentions a status
+    if after and not row.kind and after[-1] == STACK_TYPE:
+        row.kind = after.pop()
     row.reason = reason_of(after)
     if (time := TIME.match(row.reason)) and time["date"]:
         row.when, row.reason = moment(time), row.reason[time.end() :].strip()

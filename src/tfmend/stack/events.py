@@ -21,7 +21,7 @@ class Event:
     physical_id: str = ""
     resource_type: str = ""
     of_stack: bool = False  # about the stack itself, not one of its resources
-    vetoed: bool = False  # a hook or a validation said no, which the status does not show
+    vetoed: bool = False  # a hook, a validation or a tool's message says it failed, which the status does not show
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,7 +15,7 @@ _ELISION = re.compile(r"[\[(<]?(?:\.{3,9}|…|snip|truncated)[\])>]?", re.IGNORE
 # Rules, stack traces, the old console's details, headings and a tool's own messages.
 _NO_REASON = re.compile(
     r"[-=+|_]{4}|\\_|at \S|new \w|Physical ID|Client Request Token|Timestamp\s|Operation ID|Failed resources"
-    r"|Error:|Serverless|View the full|[❌✖×✅]|\S{1,200} \S{0,20}\(\S{1,400}:\d{1,6}:\d{1,6}\)"
+    r"|Error:|Serverless|View the full|[❌✖×✅]|\[[█·]|\S{1,200} \S{0,20}\(\S{1,400}:\d{1,6}:\d{1,6}\)"
 )
 _MAX_CELLS = 4  # lines from a row's time to its status
 
@@ -72,12 +72,13 @@ class _Reader:
             self.cells = []
         if opens and (time := TIME.search(line)) and DAY.fullmatch(time["date"] or ""):
             self.day = time["date"]
-        if row := read_row("\t".join([*self.cells, line]), self.header, self.day):
-            self.end_row()
-            self.listing.rows.append(row)
-            self.spread, self.cells = bool(self.cells), []
-            goes_on = self.spread or row.status.endswith("FAILED") or (opens and len(line.split()) < 7 and not row.kind)
-            self.more = [row.reason] if goes_on else None
+        row = read_row(line, self.header, self.day)
+        if row and row.kind:
+            self.cells = []  # a row in itself, so the lines above were a log's own
+        elif self.cells:
+            row = read_row("\t".join([*self.cells, line]), self.header, self.day)
+        if row:
+            self._add(row, short=opens and len(line.split()) < 7)
             return True
         if self.cells or (opens and len(TIME.sub("", line).split()) < 3):
             self.end_row()
@@ -85,8 +86,15 @@ class _Reader:
             return True
         return False
 
+    def _add(self, row: Row, short: bool) -> None:
+        self.end_row()
+        self.listing.rows.append(row)
+        self.spread, self.cells = bool(self.cells), []
+        goes_on = self.spread or row.status.endswith("FAILED") or (short and not row.kind)
+        self.more = [row.reason] if goes_on else None
+
     def _other(self, text: str) -> None:
-        if closing := closing_in(text):
+        if closing := closing_in(text.strip("`")):
             self.listing.closings.append((len(self.listing.rows), closing))
         elif (opens_row(text) or text.startswith("|")) and STATUS.search(text):
             self.listing.unread += 1

@@ -22,10 +22,8 @@ def stack_names(rows: Sequence[Row]) -> set[str]:
         names = names or {row.logical_id for row in possible if sign(row)}
     if not names and len(rows) > 1 and rows[0].kind == STACK_TYPE and rows[0].logical_id == rows[-1].logical_id:
         names = {rows[0].logical_id}
-    if all(not row.stack for row in rows):
-        names |= {row.logical_id for row in possible if _parents(row.logical_id).isdisjoint(names)} & {
-            parent for name in names for parent in _parents(name)
-        }
+    parents = {parent for name in names for parent in _parents(name)}
+    names |= parents & {row.logical_id for row in possible}  # a paste may lack the row that starts the parent
     return {name for name in names if _parents(name).isdisjoint(names)}
 
 

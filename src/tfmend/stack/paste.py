@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tfmend.errors import TfmendError
 from tfmend.stack.columns import Row
-from tfmend.stack.events import STACK_TYPE, Event, History, name_in
+from tfmend.stack.events import STACK_TYPE, STARTS, Event, History, name_in
 from tfmend.stack.lines import Listing, read_listing
 from tfmend.stack.naming import is_nested, stack_names
 from tfmend.stack.order import oldest_first, without_repeats
@@ -24,6 +24,7 @@ _LONG_STATUSES = (
 def read_paste(text: str, source: str, stack_name: str | None) -> History | None:
     """None if the text has no rows."""
     listing = read_listing(text)
+    listing.rows = listing.rows or _rows_of_closings(listing)
     if not listing.rows:
         return None
     name = (name_in(stack_name) or stack_name) if stack_name else _stack_name(listing)
@@ -38,6 +39,11 @@ def read_paste(text: str, source: str, stack_name: str | None) -> History | None
     secrets = frozenset(secret for row in listing.rows for secret in property_secrets(row.properties))
     whole = ordered and not listing.elided and not listing.unread
     return History(tuple(events), name, notes=tuple(notes), secrets=secrets, whole=whole, exact_ids=exact)
+
+
+def _rows_of_closings(listing: Listing) -> list[Row]:
+    """Without --verbose, a tool's last words are all that there is."""
+    return [Row(each.stack, each.status) for _, each in listing.closings if each.stack and each.status][-1:]
 
 
 def _stack_name(listing: Listing) -> str | None:
@@ -87,6 +93,9 @@ def _closed(events: list[Event], listing: Listing, name: str | None) -> list[Eve
         replace(event, reason=event.reason or reasons.get(event.logical_id, "")) if "FAILED" in event.status else event
         for event in events
     ]
+    if all(event.of_stack for event in events) and events[0].status not in STARTS:
+        # Such a message does not say in what the resource failed, so the event has no status.
+        events[:0] = [Event(None, failed, "", reason, vetoed=True) for failed, reason in reasons.items() if failed]
     # Work listed below a message is a later attempt, of which the message says nothing.
     busy = max((index for index, row in enumerate(listing.rows) if "FAILED" not in row.status), default=-1)
     said = [each.status for after, each in listing.closings if after > busy and each.status and each.stack == name]

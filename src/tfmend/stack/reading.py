@@ -6,10 +6,16 @@ from tfmend.errors import TfmendError
 from tfmend.stack.api import json_pages, read_pages
 from tfmend.stack.cli_forms import pages_in
 from tfmend.stack.events import HOW_TO_SAVE, History, region_in
+from tfmend.stack.fragments import read_fragments
 from tfmend.stack.paste import read_paste
 from tfmend.text import decode, printable, shorten
 
-_DECORATION = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]|^ {0,8}```\w{0,20}|^(?:> ?){1,4}|\r(?=\n)|\x00", re.MULTILINE)
+_DECORATION = re.compile(
+    r"\x1b\[[0-9;?]{0,40}[A-Za-z]|\r(?=\n)|\x00"
+    r"|^ {0,8}```\w{0,20}|^(?:> ?){1,4}"  # Markdown's fences and quotes
+    r"|^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{7}Z ",  # a CI log's time: AWS prints fewer digits
+    re.MULTILINE,
+)
 _JSON_START = re.compile(r"^ {0,16}[\[{]", re.MULTILINE)
 
 
@@ -22,9 +28,7 @@ def read_history(data: bytes, source: str, stack_name: str | None = None) -> His
 
 def _read(text: str, source: str, stack_name: str | None) -> History:
     if '"ResourceStatus":' in text and (start := _JSON_START.search(text)):
-        above = "\n" * text.count("\n", 0, start.start())  # so that an error gives the file's line
-        if "LogicalResourceId" not in text[: start.start()]:
-            return read_pages(json_pages(above + text[start.start() :], source), source, stack_name)
+        return _read_json(text, start.start(), source, stack_name)
     if pages := pages_in(text, source):
         return read_pages(pages, source, stack_name)
     if '"terraform_version"' not in text and (history := read_paste(text, source, stack_name)):
@@ -32,6 +36,18 @@ def _read(text: str, source: str, stack_name: str | None) -> History:
     if text.lstrip()[0] in "{[":
         return read_pages(json_pages(text, source), source, stack_name)
     raise TfmendError(source, "it is neither JSON nor YAML nor rows with a logical id and a status", HOW_TO_SAVE)
+
+
+def _read_json(text: str, start: int, source: str, stack_name: str | None) -> History:
+    if '":' in text[:start]:  # not a prompt above the JSON, but the end of an event
+        start = 0
+    try:
+        pages = list(json_pages("\n" * text.count("\n", 0, start) + text[start:], source))  # errors give the line
+    except TfmendError:
+        if history := read_fragments(text, source, stack_name):
+            return history
+        raise
+    return read_pages(pages, source, stack_name)
 
 
 def checked(history: History, source: str) -> History:

@@ -1,0 +1,33 @@
+"""The events that survive in JSON that was cut, or pasted in pieces."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from tfmend.stack.api import read_pages
+from tfmend.stack.events import History
+from tfmend.stack.properties import property_secrets
+
+_EVENT_START = re.compile(r'\{(?=\s{0,80}"(?:StackId|StackName|EventId|LogicalResourceId|Timestamp)")')
+_PROPERTIES = re.compile(r'"ResourceProperties": ?"(.*)')
+_NOTE = "The JSON is cut or damaged. Only its whole events were read, and newer or older ones may be missing."
+
+
+def read_fragments(text: str, source: str, stack_name: str | None) -> History | None:
+    """None if no event is whole."""
+    if not (events := list(_whole_events(text))):
+        return None
+    history = read_pages([events], source, stack_name)
+    # A whole event's reason may quote the properties of one that is cut.
+    cut = (found.replace('\\"', '"') for found in _PROPERTIES.findall(text))
+    secrets = history.secrets.union(*map(property_secrets, cut))
+    return replace(history, notes=(_NOTE,), whole=False, secrets=secrets)
+
+
+def _whole_events(text: str) -> Iterator[object]:
+    decoder = json.JSONDecoder()
+    for piece in _EVENT_START.split(text)[1:]:
+        with suppress(ValueError, RecursionError):
+            yield decoder.raw_decode("{" + piece)[0]
