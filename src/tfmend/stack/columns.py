@@ -170,12 +170,17 @@ def _around_status(row: Row, before: list[str], after: list[str], divided: bool)
         del after[0]
     if not (divided or row.kind or before in ([], [_WHEN])) or after[:1] == ["state"]:
         return None  # a sentence that mentions a status
+    _take_reason(row, after)
+    return row if divided or row.kind or row.when else None
+
+
+def _take_reason(row: Row, after: list[str]) -> None:
+    """Some tools put the type after the reason, or the date before it."""
     if after and not row.kind and after[-1] == STACK_TYPE:
         row.kind = after.pop()
     row.reason = reason_of(after)
     if (time := TIME.match(row.reason)) and time["date"]:
         row.when, row.reason = moment(time), row.reason[time.end() :].strip()
-    return row if divided or row.kind or row.when else None
 
 
 def _take_name(row: Row, before: list[str], after: list[str]) -> bool:

@@ -31,7 +31,7 @@ def read_paste(text: str, source: str, stack_name: str | None) -> History | None
     rows = without_repeats(_of_one_stack(listing.rows, source, name))
     in_doubt = _restore_statuses(rows)
     rows, ordered = oldest_first(rows, name)
-    events = _closed(_events(rows, name, in_doubt), listing, name)
+    events = _with_last_status(_with_reasons(_events(rows, name, in_doubt), listing), listing, name)
     exact = all(row.logical_id == name or (row.logical_id.isalnum() and row.stack in ("", name)) for row in rows)
     notes = list(_notes(listing, ordered, exact))
     if in_doubt and _CLEANING in [event.status for event in events if event.of_stack][-1:]:
@@ -86,8 +86,8 @@ def _events(rows: list[Row], name: str | None, in_doubt: set[int]) -> list[Event
     return events
 
 
-def _closed(events: list[Event], listing: Listing, name: str | None) -> list[Event]:
-    """Adds what the tool's last words say: a failure's reason, and the status that the stack reached."""
+def _with_reasons(events: list[Event], listing: Listing) -> list[Event]:
+    """Serverless gives a failure's reason only in its closing message."""
     reasons = {closing.logical_id: closing.reason for _, closing in listing.closings}
     events = [
         replace(event, reason=event.reason or reasons.get(event.logical_id, "")) if "FAILED" in event.status else event
@@ -96,6 +96,10 @@ def _closed(events: list[Event], listing: Listing, name: str | None) -> list[Eve
     if all(event.of_stack for event in events) and events[0].status not in STARTS:
         # Such a message does not say in what the resource failed, so the event has no status.
         events[:0] = [Event(None, failed, "", reason, vetoed=True) for failed, reason in reasons.items() if failed]
+    return events
+
+
+def _with_last_status(events: list[Event], listing: Listing, name: str | None) -> list[Event]:
     # Work listed below a message is a later attempt, of which the message says nothing.
     busy = max((index for index, row in enumerate(listing.rows) if "FAILED" not in row.status), default=-1)
     said = [each.status for after, each in listing.closings if after > busy and each.status and each.stack == name]
