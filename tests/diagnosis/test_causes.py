@@ -4,7 +4,8 @@ import pytest
 
 from tests.support import FIXTURES, ROOT, report
 from tfmend.address import parse_address
-from tfmend.diagnosis.causes import Cause, classify
+from tfmend.diagnosis.causes import classify
+from tfmend.diagnosis.signatures import Cause
 from tfmend.evidence.log.model import Diagnostic
 
 # Made-up errors around the tokens that the services use.
@@ -49,9 +50,25 @@ ERRORS = [
     ("stuck_stack", "Stack:arn is in UPDATE_ROLLBACK_FAILED state and can not be updated."),
     ("permission", 'waiting for stack: UPDATE_ROLLBACK_COMPLETE: ["AccessDenied on bucket"]'),
     ("interrupted", "execution halted"),
-    ("other", "creating x: StatusCode: 429, something new"),
-    ("other", "creating x: StatusCode: 403, LimitExceeded"),
-    ("other", "creating Alarm (ThrottlingException-count): ValidationError: bad period"),
+    ("throttled", "rpc error: code = ResourceExhausted desc = slow"),
+    ("throttled", "PUT https://api.example.com/x: 403 API rate limit exceeded for user"),
+    ("credentials", "rpc error: code = Unauthenticated desc = who"),
+    ("credentials", "GET https://api.example.com/user: 401 Who []"),
+    ("permission", "404-NotAuthorizedOrNotFound, no"),
+    ("permission", "googleapi: Error 403: no, forbidden"),
+    ("quota", 'Status=400 Code="PublicIPCountLimitReached" Message="no"'),
+    ("already_exists", "creating x: StatusCode: 400, DuplicateTargetGroupName: no"),
+    ("in_use", "deleting x: StatusCode: 400, RepositoryNotEmptyException: no"),
+    ("timed_out", "Deployment exceeded its progress deadline"),
+    ("transient", "creating x: StatusCode: 503, no"),
+    ("transient", "creating x: StatusCode: 409, OperationAborted: no"),
+    ("transient", "Get x: net/http: TLS handshake timeout"),
+    ("configuration", "no change found for a.b[1] in module.c"),
+    ("configuration", "Get x: dial tcp 127.0.0.1:80: connect: connection refused"),
+    ("other", "operation error Lambda: PutConcurrentLimit, port 429 is odd"),
+    ("throttled", "creating x: StatusCode: 429, something new"),
+    ("quota", "creating x: StatusCode: 403, LimitExceeded: no more"),
+    ("configuration", "creating Alarm (ThrottlingException-count): ValidationError: bad period"),
     ("other", 'creating Role "AccessDenied": bad name'),
 ]
 

@@ -91,7 +91,7 @@ def _evidence(flags: Selection) -> Incident:
             asks_anyway = isinstance(error, NoEvidenceError | AmbiguousError)
             prompts.say(f"{error}." if asks_anyway else f"{error}. {error.next_step}", "yellow")
             plan = prompts.existing_file("The saved plan that failed (Enter for none):")
-            log = prompts.existing_file("The apply's log (Enter for none):")
+            log = prompts.file_or_paste("The apply's log, or - to paste its error (Enter for none):")
             if not plan and not log:
                 if not (isinstance(error, NoEvidenceError) and prompts.confirm(_AUDIT)):
                     raise

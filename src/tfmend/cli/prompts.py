@@ -1,6 +1,8 @@
 """The wizard's prompts. Ctrl-C in any of them raises KeyboardInterrupt."""
 
+import os
 import shutil
+import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -37,6 +39,29 @@ def existing_file(question: str) -> str | None:
 
     name = questionary.path(question, validate=check).unsafe_ask().strip()
     return str(Path(name).expanduser()) if name else None
+
+
+def file_or_paste(question: str) -> str | None:
+    """A paste is saved to a file, since the commands that follow read the evidence again."""
+
+    def is_paste(answer: str) -> bool:
+        return "\n" in answer.strip() or "Error: " in answer
+
+    def check(answer: str) -> bool | str:
+        is_file = os.path.isfile(os.path.expanduser(answer.strip()))  # noqa: PTH111, PTH113 (Path raises on a long name)
+        return answer.strip() in ("", "-") or is_file or is_paste(answer) or "There is no such file."
+
+    answer = questionary.path(question, validate=check).unsafe_ask().strip()
+    if answer == "-":
+        answer = questionary.text("Paste it:", multiline=True).unsafe_ask().strip()
+    elif not is_paste(answer):
+        return str(Path(answer).expanduser()) if answer else None
+    if not answer:
+        return None
+    with tempfile.NamedTemporaryFile(prefix="tfmend-paste-", suffix=".log", delete=False) as file:
+        file.write(answer.encode(errors="replace") + b"\n")
+    say(f"The paste is in {file.name}, which only you can read. Delete it when you are done.")
+    return file.name
 
 
 def new_file(question: str, default: str) -> Path:

@@ -3,21 +3,30 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from tfmend.address import ADDRESS, Address, parse_address
 from tfmend.diagnosis import hints
-from tfmend.diagnosis.causes import KILLED, STOPPED, Advice, Cause, Signature, classify
+from tfmend.diagnosis.causes import classify, errors_of
 from tfmend.diagnosis.model import Failure
 from tfmend.diagnosis.secrets.masker import Masker
+from tfmend.diagnosis.signatures import KILLED, STOPPED, Advice, Cause, Signature
 from tfmend.evidence.bundle import Attempt, Evidence
-from tfmend.evidence.log.model import Diagnostic, Ending, Operation, Run
+from tfmend.evidence.log.model import Diagnostic, Ending, Operation, Run, Verb
 from tfmend.text import shorten
 
 MAX_MESSAGE = 600
 
 # What is likelier to be a consequence comes later. A state that was not saved outranks everything.
-_RANK = {Cause.STATE_WRITE: 0, Cause.OTHER: 2, Cause.LOCKED: 3, Cause.INTERRUPTED: 4, Cause.KILLED: 4}
+_RANK = {
+    Cause.STATE_WRITE: 0,
+    Cause.OTHER: 2,
+    Cause.LOCKED: 3,
+    Cause.STALE_PLAN: 3,
+    Cause.INTERRUPTED: 4,
+    Cause.KILLED: 4,
+}
 _ONCE_A_RUN = (Cause.STATE_WRITE, Cause.PROVIDER_START, Cause.STALE_PLAN)
 _MAY_HIDE_BAD_INPUT = (Cause.INTERRUPTED, Cause.KILLED, Cause.TIMED_OUT, Cause.OTHER)
 _HALTED = (None, Cause.INTERRUPTED, "")
@@ -42,8 +51,11 @@ def error_text(error: Diagnostic) -> str:
 
 
 def failures_of(evidence: Evidence, mask: Masker) -> Iterator[Failure]:
-    """The newest run first."""
-    for attempt in reversed(evidence.attempts):
+    """The newest run first. A retry that only found its plan stale comes after the failure that made it so."""
+    attempts = list(reversed(evidence.attempts))
+    stale = list(takewhile(_found_plan_stale, attempts))
+    real = attempts[len(stale) :]
+    for number, attempt in enumerate([*real[:1], *stale, *real[1:]]):
         if attempt.run:
             found = [_failure(attempt, evidence, mask, each) for each in _problems(attempt.run)]
             found.sort(
@@ -52,29 +64,42 @@ def failures_of(evidence: Evidence, mask: Masker) -> Iterator[Failure]:
                     -(each.seconds or 0) if each.cause is Cause.INTERRUPTED else 0,
                 )
             )
-            yield from (each._replace(superseded=attempt is not evidence.attempts[-1]) for each in found)
+            yield from (each._replace(superseded=number > len(stale)) for each in found)
+
+
+def _found_plan_stale(attempt: Attempt) -> bool:
+    run = attempt.run
+    return bool(run and not run.operations and {each.summary for each in run.errors} == {"Saved plan is stale"})
 
 
 def _problems(run: Run) -> list[_Problem]:
     unfinished = {
         address for address, operations in run.operations.items() if not all(each.finished for each in operations)
     }
-    problems = _reported(run, unfinished - run.errors_by_address.keys())
+    problems = _reported(run, errors_of(run), unfinished)
     problems |= _unreported(run, unfinished, problems.values())
     if _is_only_an_echo(run, problems):
         problems.pop(_HALTED, None)
     return list(problems.values())
 
 
-def _reported(run: Run, unexplained: set[Address]) -> dict[object, _Problem]:
+def _reported(run: Run, errors: list[Diagnostic], unfinished: set[Address]) -> dict[object, _Problem]:
     """The run's errors, with repeats folded."""
     problems: dict[object, _Problem] = {}
-    for error in run.errors:
+    unexplained = unfinished - {each.address for each in errors}
+    is_alone = sum(each.address is None for each in errors) == 1
+    by_block: dict[Address, list[Address]] = {}
+    for address in unexplained:
+        by_block.setdefault(Address("", address.type, address.name), []).append(address)
+    for error in errors:
         signature = classify(error)
         if run.interrupts and signature.cause is Cause.PROVISIONER and "signal: " in error.detail:
             signature = STOPPED
         if error.address is None and signature.cause not in (*_ONCE_A_RUN, Cause.INTERRUPTED, Cause.LOCKED):
-            error = error._replace(address=_subject(error, run, unexplained))
+            subject = _named(error) or _in_block(error, run, by_block)
+            if not subject and is_alone and len(unexplained) == 1 and error.location is None:
+                (subject,) = unexplained
+            error = error._replace(address=subject)
         repeats = signature.cause in _ONCE_A_RUN or error.address or signature.cause is Cause.INTERRUPTED
         key = error.address, signature.cause, "" if repeats else error.summary
         problems.setdefault(key, _Problem(error, signature))
@@ -85,7 +110,7 @@ def _unreported(run: Run, unfinished: set[Address], reported: Collection[_Proble
     """What a stop cut short with no error of its own."""
     if run.interrupts or any(each.signature is STOPPED for each in reported):
         stop, text = STOPPED, "The run was interrupted"
-    elif run.ending is Ending.NONE:
+    elif run.ending is Ending.NONE and not reported:
         stop, text = KILLED, "The log stops with no summary and no error"
     else:
         return {}
@@ -105,14 +130,19 @@ def _is_only_an_echo(run: Run, problems: Mapping[object, _Problem]) -> bool:
     return stopped or (len(problems) > 1 and not run.interrupts)
 
 
-def _subject(error: Diagnostic, run: Run, unexplained: set[Address]) -> Address | None:
-    """The instance behind an error that has no `with` line, such as a failed destroy of a deposed object."""
+def _named(error: Diagnostic) -> Address | None:
     if named := _NAMED_IN_PROSE.search(error.detail[:2000]):
         with suppress(ValueError):
             return parse_address(named[1])
-    if len(unexplained) == 1 and error.location is None and len(run.errors_by_address[None]) == 1:
-        return next(iter(unexplained))
     return None
+
+
+def _in_block(error: Diagnostic, run: Run, in_flight: Mapping[Address, list[Address]]) -> Address | None:
+    """Before Terraform 0.15 an error names only its block. With no progress lines, that is all there is to show."""
+    if not (error.block and run.operations):
+        return error.block
+    instances = in_flight.get(error.block, [])
+    return instances[0] if len(instances) == 1 else None
 
 
 def _failure(attempt: Attempt, evidence: Evidence, mask: Masker, problem: _Problem) -> Failure:
@@ -137,6 +167,8 @@ def _remedy(attempt: Attempt, evidence: Evidence, problem: _Problem, operation: 
         planned = _planned(attempt, address)
         longer = hints.longer_timeout(address, operation.verb.value, operation.seconds, planned, evidence)
         return _Remedy(remedy.advice, (*remedy.guidance, longer[0]), longer[1]) if longer else remedy
+    if cause is Cause.TIMED_OUT and (operation is None or operation.verb is Verb.CREATE):
+        remedy = _Remedy(remedy.advice, (*remedy.guidance, hints.MAY_BE_TAINTED))
     if cause is Cause.INTERRUPTED and operation and _hung(operation):
         remedy = _Remedy(Advice.FIX_FIRST, tuple(hints.hang(operation.verb.value, operation.seconds or 0)))
     if cause in _MAY_HIDE_BAD_INPUT and (arns := list(hints.mismatched_arns(_planned(attempt, address)))):

@@ -11,6 +11,10 @@ from tfmend.evidence.values import leaves, value_at
 from tfmend.text import duration
 
 HANG_SECONDS = 30
+MAY_BE_TAINTED = (
+    "A create that timed out may leave the object tainted in state. The next apply then destroys it and creates it "
+    "again, unless you untaint it once it is healthy."
+)
 
 # (service, the word that starts the ARN's resource part): how an argument for that kind of thing ends
 _ARN_KINDS = {

@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable, Iterator
 
 from tfmend.address import Address
-from tfmend.diagnosis.causes import Cause, classify
+from tfmend.diagnosis.causes import classify, errors_of
 from tfmend.diagnosis.model import Leftover, Situation
 from tfmend.diagnosis.orphans import orphans_of
+from tfmend.diagnosis.signatures import Cause
 from tfmend.diagnosis.unsaved_state import unsaved_state
 from tfmend.evidence.bundle import Attempt, Evidence, Settlement
 from tfmend.evidence.config.modules import Config
@@ -36,7 +37,7 @@ def leftovers_of(evidence: Evidence, mask: Callable[[str], str]) -> list[Leftove
 
 
 def _lock(run: Run, mask: Callable[[str], str]) -> Iterator[Leftover]:
-    for error in run.errors:
+    for error in errors_of(run):
         if classify(error).cause is Cause.LOCKED and classify(error).in_summary:
             lock_id, holder = _LOCK_ID.search(error.detail), _LOCK_HOLDER.search(error.detail)
             # On some versions the http backend fills Lock Info with the lock it asked for, not the one that is held.
@@ -91,13 +92,13 @@ def _tainted(evidence: Evidence, state: State) -> Iterator[Leftover]:
 
 def _why_tainted(evidence: Evidence, address: Address, id_: str | None) -> Situation | None:
     creates = [each for run in evidence.runs for each in run.operations.get(address, ()) if each.verb is Verb.CREATE]
+    errors = next((own for run in reversed(evidence.runs) if (own := run.errors_by_address.get(address))), ())
+    provisioned = any(classify(each).cause is Cause.PROVISIONER for each in errors)
+    situation = Situation.PROVISIONER_FAILED if provisioned else Situation.CREATE_FAILED
     if creates:
-        situation = Situation.PROVISIONER_FAILED if creates[-1].provisioned else Situation.CREATE_FAILED
-        return None if creates[-1].finished else situation
+        return None if creates[-1].finished else Situation.PROVISIONER_FAILED if creates[-1].provisioned else situation
     changes = filter(None, (plan.changes.get(address) for plan, _ in evidence.attempts))
-    return (
-        Situation.CREATE_FAILED if any(each.action in CREATING and each.before_id != id_ for each in changes) else None
-    )
+    return situation if any(each.action in CREATING and each.before_id != id_ for each in changes) else None
 
 
 def _deposed(state: State, config: Config | None) -> Iterator[Leftover]:

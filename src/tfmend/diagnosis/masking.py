@@ -33,7 +33,7 @@ def _failed(evidence: Evidence) -> Iterator[Address]:
     """What a report may quote something about: an error, or the id of an object that state lacks."""
     objects = evidence.state.objects if evidence.state else {}
     for run in evidence.runs:
-        yield from filter(None, run.errors_by_address)
+        yield from filter(None, (*run.errors_by_address, *(each.error.address for each in run.scraps)))
         for address, operations in run.operations.items():
             last = next((each for each in operations if each.verb is Verb.CREATE), operations[-1])
             recorded = address in objects and objects[address].id == last.id

@@ -4,7 +4,7 @@ from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
 from tfmend.address import Address
-from tfmend.diagnosis.causes import Advice, Cause
+from tfmend.diagnosis.signatures import Advice, Cause
 from tfmend.evidence.config.model import Location
 
 
@@ -48,6 +48,7 @@ class Situation(Enum):
     STATE_NOT_FOUND = Kind.UNSAVED_STATE, auto()
     DESTROYED = Kind.DESTROYED, auto()
     CREATED_NOT_SAVED = Kind.ORPHAN, auto()
+    CREATED_STATE_MISSING = Kind.ORPHAN, auto()
     NAME_TAKEN = Kind.ORPHAN, auto()
     CREATE_IN_FLIGHT = Kind.ORPHAN, auto()
     MAYBE_CREATED_TWICE = Kind.ORPHAN, auto()

@@ -1,49 +1,80 @@
 """Objects that exist, or may, and that state does not know."""
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from tfmend.address import Address
-from tfmend.diagnosis.causes import Cause, classify, may_have_happened
-from tfmend.diagnosis.failures import error_text
+from tfmend.diagnosis.causes import classify, errors_of, may_have_happened
+from tfmend.diagnosis.import_ids import import_id
 from tfmend.diagnosis.model import Leftover, Situation
+from tfmend.diagnosis.signatures import Cause
 from tfmend.evidence.bundle import Evidence
 from tfmend.evidence.identity import looks_made_up
-from tfmend.evidence.log.model import Ending, Operation, Run, Verb
-from tfmend.evidence.plan.model import Action, Change
+from tfmend.evidence.log.model import Diagnostic, Ending, Operation, Run, Verb
+from tfmend.evidence.plan.model import Action, Change, Plan
 from tfmend.evidence.state import State, StateObject
 from tfmend.evidence.values import is_masked
 
 _STATE_ONLY_TYPES = ("terraform_data", "null_resource")  # they have no object to orphan
-_EXISTING_ID = re.compile(r"""(?:A resource with the ID "|The resource ')([^"'\s]{1,2000})["'] already exists""")
 
 
 def orphans_of(evidence: Evidence, mask: Callable[[str], str]) -> Iterator[Leftover]:
     created_later: set[Address] = set()
     for plan, run in reversed(evidence.attempts):
-        for address, operations in (run.operations if run else {}).items():
-            create = next((each for each in operations if each.verb is Verb.CREATE), None)
-            if run is None or create is None or address.type in _STATE_ONLY_TYPES:
-                continue
-            if address in created_later:
-                orphan = _duplicate(address, create, run, evidence.state)
-            else:
-                orphan = _orphan(address, create, run, plan.changes.get(address), evidence.state)
-            if orphan:
-                superseded = evidence.attempts[-1].applied_all or evidence.is_settled
-                yield _with_import(orphan._replace(superseded=superseded), evidence.state, mask)
-            created_later.add(address)
+        for orphan in _of_run(plan, run, evidence.state, created_later) if run else ():
+            superseded = evidence.attempts[-1].applied_all or evidence.is_settled
+            yield _with_import(orphan._replace(superseded=superseded), evidence.state, mask)
+
+
+def _of_run(plan: Plan, run: Run, state: State | None, created_later: set[Address]) -> Iterator[Leftover]:
+    refused = {each.address: each for each in errors_of(run) if classify(each).cause is Cause.ALREADY_EXISTS}
+    for address, create in _creates(run, refused, state):
+        if address.type in _STATE_ONLY_TYPES:
+            continue
+        change = plan.changes.get(address)
+        if address in created_later:
+            orphan = _duplicate(address, create, run, state)
+        else:
+            orphan = _orphan(address, create, run, change, state, refused.get(address))
+        if orphan:
+            yield orphan._replace(address_is_taken=state is None and _held_an_object(address, run, change))
+        created_later.add(address)
+
+
+def _creates(run: Run, refused: Iterable[Address | None], state: State | None) -> Iterator[tuple[Address, Operation]]:
+    for address, operations in run.operations.items():
+        if create := next((each for each in operations if each.verb is Verb.CREATE), None):
+            yield address, create
+    # With no progress lines, "already exists" shows a create, unless state has the object.
+    for address in filter(None, refused):
+        if address not in run.operations and address.mode == "managed" and not (state and address in state.objects):
+            yield address, Operation(Verb.CREATE)
+
+
+def _held_an_object(address: Address, run: Run, change: Change | None) -> bool:
+    """What the plan and the log say, for when there is no state to look in."""
+    deletes = [each for each in run.operations.get(address, ()) if each.verb is Verb.DELETE]
+    if not run.state_write_failed and any(each.finished and not each.deposed for each in deletes):
+        return False
+    return bool(deletes) or address in run.refreshed or (change is not None and change.action is not Action.CREATE)
 
 
 def _orphan(
-    address: Address, create: Operation, run: Run, change: Change | None, state: State | None
+    address: Address,
+    create: Operation,
+    run: Run,
+    change: Change | None,
+    state: State | None,
+    refusal: Diagnostic | None,
 ) -> Leftover | None:
     item = state.objects.get(address) if state else None
     renewed = _is_renewed(item, change)
     if not create.finished:
-        return None if renewed or (item and item.tainted) else _after_failed_create(address, run)
+        return None if renewed or (item and item.tainted) else _after_failed_create(address, run, change, refusal)
+    if state is None:
+        unsaved = run.state_write_failed and not run.state_recovered
+        return Leftover(Situation.CREATED_STATE_MISSING, address, create.id) if unsaved else None
     lacking = item is None or (create.id is not None and create.id.isascii() and create.id != item.id)
-    if state is None or not lacking or run.ending is Ending.COMPLETE or (renewed and run.saved_state):
+    if not lacking or run.ending is Ending.COMPLETE or (renewed and run.saved_state):
         return None
     return Leftover(Situation.CREATED_NOT_SAVED, address, create.id)
 
@@ -54,11 +85,14 @@ def _is_renewed(item: StateObject | None, change: Change | None) -> bool:
     return item.id != change.before_id if change.before_id else change.action is Action.CREATE
 
 
-def _after_failed_create(address: Address, run: Run) -> Leftover | None:
-    for error in run.errors_by_address.get(address, ()):
-        if classify(error).cause is Cause.ALREADY_EXISTS:
-            found = _EXISTING_ID.search(error_text(error))
-            return Leftover(Situation.NAME_TAKEN, address, found[1] if found else None)
+def _after_failed_create(
+    address: Address, run: Run, change: Change | None, refusal: Diagnostic | None
+) -> Leftover | None:
+    if refusal:
+        details = change.details() if change else None
+        return Leftover(
+            Situation.NAME_TAKEN, address, import_id(address.type, refusal, details.after if details else {})
+        )
     return Leftover(Situation.CREATE_IN_FLIGHT, address) if may_have_happened(run, address) else None
 
 
@@ -75,6 +109,7 @@ def _with_import(orphan: Leftover, state: State | None, mask: Callable[[str], st
     id_ = orphan.handle
     if id_ and (not id_.isprintable() or is_masked(id_) or "..." in id_ or id_.startswith("-") or mask(id_) != id_):
         id_ = None
-    if state is not None and orphan.address not in state.objects:
+    is_taken = orphan.address_is_taken or (state is not None and orphan.address in state.objects)
+    if not is_taken:
         return orphan._replace(handle=id_)
-    return orphan._replace(handle=None, facts=(id_,) if id_ else (), address_is_taken=state is not None)
+    return orphan._replace(handle=None, facts=(id_,) if id_ else (), address_is_taken=True)

@@ -141,6 +141,8 @@ class PlanByTaint(Operation):
 class PlanAsUsual(Operation):
     name, role = "notice", Role.PLAN
     in_doubt: bool
+    needs_fix: bool = False
+    cause_is_unknown: bool = False
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from tfmend.address import Address
 from tfmend.diagnosis.model import Kind, Leftover, Situation
+from tfmend.diagnosis.signatures import Advice, Cause
 from tfmend.errors import TfmendError
 from tfmend.evidence.bundle import Evidence
 from tfmend.evidence.identity import looks_made_up
@@ -69,7 +70,7 @@ def recover(findings: Findings, evidence: Evidence, place: Place, choices: Choic
     if replace:
         operations += _replacing(replace, evidence, choices)
     elif findings.having(Verdict.PENDING) or any(not each.superseded for each in findings.failures):
-        operations.append(PlanAsUsual(in_doubt=bool(findings.unchecked or findings.having(Verdict.UNKNOWN))))
+        operations.append(_plain_plan(findings))
     return Recovery(
         place,
         choices,
@@ -78,6 +79,15 @@ def recover(findings: Findings, evidence: Evidence, place: Place, choices: Choic
         tuple(side_effects(replace, findings, evidence.config, choices)),
         tuple(sorted(evidence.last_plan.variables or ())) if evidence.last_plan else None,
         evidence.state.serial if evidence.state else None,
+    )
+
+
+def _plain_plan(findings: Findings) -> PlanAsUsual:
+    failures = [each for each in findings.failures if not each.superseded]
+    return PlanAsUsual(
+        in_doubt=bool(findings.unchecked or findings.having(Verdict.UNKNOWN)),
+        needs_fix=any(each.advice is Advice.FIX_FIRST and each.cause is not Cause.STALE_PLAN for each in failures),
+        cause_is_unknown=any(each.cause is Cause.OTHER for each in failures),
     )
 
 
@@ -99,7 +109,7 @@ def _dealing_with(leftover: Leftover, place: Place) -> list[Operation]:
             return [PushState(leftover, place.relative(leftover.handle))]
         case Kind.ORPHAN if leftover.handle:
             return [Import(leftover)]
-        case Kind.TAINTED:
+        case Kind.TAINTED if leftover.situation is not Situation.PROVISIONER_FAILED:
             return [Untaint(leftover)]
         case _:
             return [ByHand(leftover)]

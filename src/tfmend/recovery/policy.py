@@ -24,7 +24,7 @@ _BLOCKERS = {
     Kind.ORPHAN: Blocker.ORPHANS,
     Kind.DEPOSED: Blocker.DEPOSED,
 }
-_HARMLESS = (Situation.MAYBE_CREATED_TWICE, Situation.DEPOSED)
+_HARMLESS = (Situation.MAYBE_CREATED_TWICE, Situation.CREATED_STATE_MISSING, Situation.DEPOSED)
 _BLOCKED = {
     Blocker.LOCK: (Activity.PUSH_STATE, Activity.TAINT, Activity.RECOVER),
     Blocker.STATE: (Activity.TAINT, Activity.RECOVER, Activity.NEW_WORK, Activity.FORGET),

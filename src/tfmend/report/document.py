@@ -99,6 +99,7 @@ def _steps(recovery: Recovery, operations: Sequence[Operation]) -> dict[str, Any
             "needs_judgement": step.needs_judgement,
             "blocker": step.operation.blocker,
             "stdout_to": step.stdout_to,
+            "snippet": step.snippet,
         }
         for step in steps_of(recovery, operations)
     ]

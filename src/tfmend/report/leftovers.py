@@ -21,12 +21,13 @@ _WORDS = {
     ),
     Situation.DESTROYED: "It was destroyed and not created again.",
     Situation.CREATED_NOT_SAVED: "The log shows it created, but state lacks it.",
-    Situation.NAME_TAKEN: "An object with its name exists already. Check that it is yours.",
+    Situation.CREATED_STATE_MISSING: "The log shows it created. If errored.tfstate is gone, state may lack it.",
+    Situation.NAME_TAKEN: (
+        "An object with its name exists already. Check who owns it: if another state or team does, choose another name."
+    ),
     Situation.CREATE_IN_FLIGHT: "Its create was in flight when the run ended, so the object may exist outside state.",
     Situation.MAYBE_CREATED_TWICE: "An earlier run that did not save its state may have created it too.",
-    Situation.PROVISIONER_FAILED: (
-        "Its provisioner did not finish, so the next apply replaces it. To keep it, do that work by hand."
-    ),
+    Situation.PROVISIONER_FAILED: "Its provisioner did not finish, so it is tainted, and only half set up.",
     Situation.CREATE_FAILED: (
         "Its create failed after the object existed, so the next apply replaces it. It may be healthy by now."
     ),

@@ -130,6 +130,7 @@ def _steps(report: Report, limit: int) -> Iterator[str]:
             yield "Cut: this command is too long for a comment. `tfmend commands` prints it."
         elif command:
             yield _fenced(command, "sh")
+            yield from [_fenced(step.snippet, "hcl")] if step.snippet else ()
     if cut:
         yield f"Cut: {plural(cut, 'more step')} on leftovers, due before the plan. {_FULL}"
 

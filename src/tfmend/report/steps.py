@@ -1,10 +1,11 @@
 """A recovery's operations in words. The text, Markdown, JSON and scripts all print these steps."""
 
+import json
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 from typing import NamedTuple
 
-from tfmend.diagnosis.model import Kind, Leftover
+from tfmend.diagnosis.model import Kind, Leftover, Situation
 from tfmend.recovery import operations as ops
 from tfmend.recovery.operations import Operation
 from tfmend.recovery.planner import Recovery
@@ -54,6 +55,15 @@ class Step(NamedTuple):
         """Shown, never run."""
         return isinstance(self.operation, ops.ByHand | ops.PlanByTaint)
 
+    @property
+    def snippet(self) -> str | None:
+        """Configuration that does what the command does."""
+        if not isinstance(self.operation, ops.Import):
+            return None
+        leftover = self.operation.leftover
+        id_ = json.dumps(leftover.handle, ensure_ascii=False).replace("${", "$${").replace("%{", "%%{")
+        return f"import {{\n  to = {leftover.address}\n  id = {id_}\n}}"
+
 
 def steps_of(recovery: Recovery, operations: Iterable[Operation] | None = None, in_script: bool = False) -> list[Step]:
     return [
@@ -85,9 +95,11 @@ def _words(operation: Operation, recovery: Recovery, in_script: bool) -> list[tu
             return [(f"Taint {address}", "") for address in addresses]
         case ops.MakePlan():
             return [("Plan the recovery", " ".join(_on_planning(operation, recovery, in_script)))]
-        case ops.PlanAsUsual(in_doubt):
+        case ops.PlanAsUsual(in_doubt, needs_fix, cause_is_unknown):
             first = "First settle the doubt above: a plain plan restores no lost replacement."
-            return [("Plan and apply as usual", first if in_doubt else "It needs no -replace.")]
+            title = "Deal with the cause, then plan and apply" if needs_fix else "Plan and apply as usual"
+            title = "Find out what the error means before you plan again" if cause_is_unknown else title
+            return [(title, first if in_doubt else "It needs no -replace.")]
     raise NotImplementedError(operation.name)
 
 
@@ -100,10 +112,12 @@ def _by_hand(leftover: Leftover) -> tuple[str, str]:
             how = "Compare lineage and serial with `state pull`, keep that copy, then `state push errored.tfstate`."
             return "Save the state, before any plan", f"{detail} {how}"
         case Kind.ORPHAN if leftover.handle:
-            return f"Import {address}, if the object exists and is yours", detail
+            return f"Import {address}, if the object exists and is yours", f"{detail} An import block does the same."
         case Kind.ORPHAN:
             how = "" if leftover.address_is_taken else " If it is there, import it or delete it."
             return f"Look for an orphan of {address}", detail + how
+        case Kind.TAINTED if leftover.situation is Situation.PROVISIONER_FAILED:
+            return f"Let the next apply replace {address}", detail
         case Kind.TAINTED:
             return f"Optional: keep {address}, if it is healthy", detail
         case Kind.DEPOSED:

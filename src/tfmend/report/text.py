@@ -162,6 +162,7 @@ def _step(number: int, step: Step, recovery: Recovery) -> Iterator[Line]:
         yield from (Line(part, "cyan", "     ") for part in command.split("\n"))
     if step.detail:
         yield prose(step.detail, "     ", "dim")
+    yield from (Line(each, "cyan", "     ") for each in (step.snippet or "").splitlines())
 
 
 def beside_commands(report: Report) -> Iterator[Line]:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 
 from tfmend.address import Address
-from tfmend.diagnosis.causes import applies_nothing
+from tfmend.diagnosis.causes import applies_nothing, errors_of
 from tfmend.evidence.bundle import Evidence
 from tfmend.evidence.config.modules import Config
 from tfmend.evidence.log.model import Ending, Run
@@ -43,9 +43,11 @@ def _on_missing_log(plan: Plan, state: State | None) -> Iterator[Remark]:
 
 
 def _on_log(plan: Plan, run: Run) -> Iterator[Remark]:
-    if run.ending is Ending.NONE and not run.uncut:
+    just_stops = run.ending is Ending.NONE and not run.uncut
+    error_is_cut = just_stops and bool(errors_of(run))
+    if just_stops and not error_is_cut:
         yield Remark(About.LOG_HAS_NO_ENDING, run.source)
-    if run.has_holes:
+    if run.has_holes or error_is_cut:
         yield Remark(About.LOG_HAS_HOLES, run.source)
     is_inferred = plan.coverage is Coverage.INFERRED
     busy = is_inferred or any(change.action is not Action.NO_OP for change in plan.changes.values())

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from tfmend.address import Address
-from tfmend.diagnosis.causes import Cause, classify
+from tfmend.diagnosis.causes import classify
+from tfmend.diagnosis.signatures import Cause
 from tfmend.evidence.bundle import Settlement
 from tfmend.evidence.log.model import Run, Verb
 from tfmend.evidence.plan.model import Plan

@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from tfmend.address import Address
 from tfmend.evidence.engines import EngineVersion
-from tfmend.evidence.log.model import PROVISIONER_ERROR, Diagnostic, Ending, Operation, Run, Verb
+from tfmend.evidence.log.model import PROVISIONER_ERROR, Diagnostic, Ending, Operation, Run, Scrap, Verb
 from tfmend.evidence.log.prose import Signs, signs_in
+from tfmend.evidence.log.scraps import scraps_in
 from tfmend.evidence.log.wholeness import Counts, apply_adds_up, errors_add_up, plan_adds_up
 from tfmend.evidence.plan.model import Action, Change, Coverage, Plan
 
@@ -27,6 +28,8 @@ class _OpenRun:
         self.shown: Counter[Action] = Counter()
         self.deletes_without_reason: set[Address] = set()
         self.prose: list[str] = []
+        self.tail: list[str] = []
+        """What no rule took, since the last progress line."""
         self.plan_ended = False
         self.planned: Counts | None = None
         self.done: Counts | None = None
@@ -60,6 +63,20 @@ class _OpenRun:
         if self.is_json:  # where a deposed object shows only as a second refresh
             unexplained = (unexplained & self.refreshed.keys()) - self.refreshed_twice
         return bool(unexplained) and self.plan_ended and self.shown.keys() == {Action.DELETE}
+
+    def is_in_flight(self, address: Address | None) -> bool:
+        return address is not None and not all(each.finished for each in self.operations.get(address, ()))
+
+    def scraps(self) -> tuple[Scrap, ...]:
+        if self.is_json or (self.changes is not None and not self.operations):
+            return ()
+        found = scraps_in(self.tail)
+        if self.done is not None:
+            return tuple(each for each in found if each.is_sure and not (each.error.address or each.error.location))
+        if self.errors:  # the rest of a warning looks the same, so it must be about what failed
+            unexplained = self.operations.keys() - {each.address for each in self.errors.values()}
+            return tuple(each for each in found if (at := each.error.address) in unexplained and self.is_in_flight(at))
+        return tuple(found)
 
     def damaged(self) -> None:
         self.has_holes = True
@@ -195,6 +212,7 @@ class RunBuilder:
             via_terragrunt=self.via_terragrunt,
             unread_triggers=unread_triggers,
             plain=plain,
+            scraps=run.scraps(),
         )
 
     def _plan(self, run: _OpenRun, targeted: bool) -> Plan | None:
@@ -225,7 +243,9 @@ def join_runs(runs: list[Run]) -> list[Run]:
     joined: list[Run] = []
     for run in runs:
         last = joined[-1] if joined else None
-        if last and last.plan and not last.applied and not run.refreshed and _carries_out(run, last.plan):
+        if last and run.is_only_scraps:
+            joined[-1] = _with_scraps(last, run)
+        elif last and last.plan and not last.applied and not run.refreshed and _carries_out(run, last.plan):
             joined[-1] = _with_plan(run, last, last.plan)
         elif last and last.ending is Ending.NONE and not run.operations and not run.plan and _errors_of(run, last):
             joined[-1] = _with_errors(last, run)
@@ -246,6 +266,12 @@ def _with_plan(run: Run, planning: Run, plan: Plan) -> Run:
         unread_triggers=run.unread_triggers or planning.unread_triggers,
         plain=run.plain and planning.plain,
     )
+
+
+def _with_scraps(run: Run, text: Run) -> Run:
+    """Loose text after a run proves no later run. It may be this one's stderr."""
+    scraps = text.scraps if run.operations and run.ending is Ending.NONE else ()
+    return replace(run, scraps=run.scraps + scraps, unread_triggers=run.unread_triggers or text.unread_triggers)
 
 
 def _with_errors(run: Run, stderr: Run) -> Run:

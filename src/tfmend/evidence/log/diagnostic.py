@@ -10,8 +10,8 @@ from tfmend.evidence.log.model import PROVISIONER_ERROR, Diagnostic
 
 MAX_DETAIL_CHARACTERS = 100_000
 
-_WITH = re.compile(rf"with (?:({ADDRESS})|\S{{0,300}}provider\[.{{0,300}}),$")
-_ON = re.compile(r"on (.{1,500}?) line ([0-9]{1,9})(?:, in .*)?:$")
+_WITH = re.compile(rf"with (?:({ADDRESS}),|\S{{0,300}}provider\[.{{0,300}},)$")
+_ON = re.compile(r'on (.{1,500}?) line ([0-9]{1,9})(?:, in (?:resource "([\w-]++)" "([\w-]++)":?|.*:)|:)?$')
 _SNIPPET = re.compile(r"[0-9]+:(?: |$)|[├│]|\(source code not available\)")
 _STATE_DUMP = re.compile(r'\{\s*+\\?"version\\?":\s*+4\b')
 _GLUED = "\x01"
@@ -26,6 +26,11 @@ def with_layout(line: str, margin: str, after_text: bool) -> str:
 
 def without_layout(line: str) -> str:
     return line.lstrip(_GLUED + " ")
+
+
+def is_place(line: str) -> bool:
+    line = line.removeprefix("│").strip()
+    return bool(_WITH.match(line) or _ON.match(line))
 
 
 class Heading(NamedTuple):
@@ -55,7 +60,8 @@ class PrintedDiagnostic:
         """Nothing more belongs to its text."""
         self._address: Address | None = None
         self._location: Location | None = None
-        self._in_snippet = False
+        self._block: Address | None = None
+        self._in_snippet = self._has_bars = False
         self._detail: list[str] = []
         self._size = 0
 
@@ -74,8 +80,15 @@ class PrintedDiagnostic:
 
     def is_second_place(self, line: str) -> bool:
         """An error has one place, so another shows that the next error has begun."""
-        line = line.removeprefix("│").strip()
-        return bool(self._location and (_WITH.match(line) or _ON.match(line)))
+        return bool(self._location) and is_place(line)
+
+    @property
+    def awaits_place(self) -> bool:
+        return self.framed and not self._location
+
+    def lose_frame(self) -> None:
+        """A copy may keep the bar on the heading alone."""
+        self.framed &= self._has_bars or self.is_provisioner_error
 
     def take_back(self) -> None:
         del self._detail[-1:]
@@ -84,6 +97,7 @@ class PrintedDiagnostic:
         """Whether the line is prose, as opposed to source, values or a provisioner's own words."""
         # A pasted error often lacks the bar on its first line.
         self.framed |= line.startswith("│") and not self._location
+        self._has_bars |= line.startswith("│")
         line = line.removeprefix("│").strip() if self.framed else line
         if not line or self.sealed or (self._in_snippet and _SNIPPET.match(line)):
             return False  # the snippet is source and values: never a cause, and possibly a secret
@@ -93,6 +107,7 @@ class PrintedDiagnostic:
                 self._address = parse_address(subject[1] or "")
         elif not self._location and (place := _ON.match(line)):
             self._location, self._in_snippet = Location(place[1].replace("\\", "/"), int(place[2])), True
+            self._block = Address("", place[3], place[4]) if place[3] else None
         elif self._size < MAX_DETAIL_CHARACTERS:
             self._detail.append(line)
             self._size += len(line)
@@ -100,7 +115,8 @@ class PrintedDiagnostic:
         return not self.is_provisioner_error
 
     def diagnostic(self) -> Diagnostic:
-        return Diagnostic(_tidy(self.summary), _tidy(" ".join(self._detail)), self._address, self._location)
+        text = _tidy(self.summary), _tidy(" ".join(self._detail))
+        return Diagnostic(*text, self._address, self._location, self._block)
 
 
 def _tidy(text: str) -> str:

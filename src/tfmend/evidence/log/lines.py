@@ -7,6 +7,7 @@ from tfmend.evidence.engines import TERRAFORM, TOFU, EngineVersion
 from tfmend.evidence.log.builder import SUPPRESSED, RunBuilder
 from tfmend.evidence.log.diagnostic import HEADING, Heading, PrintedDiagnostic, without_layout
 from tfmend.evidence.log.model import ENGINE_CRASH, Diagnostic, Run, Verb
+from tfmend.evidence.log.scraps import OLD_HEADING
 from tfmend.evidence.log.stream import read_message
 from tfmend.evidence.log.unwrap import BREAK, TERRAGRUNT_SIGN
 from tfmend.evidence.log.wholeness import Counts
@@ -67,6 +68,7 @@ class _Reader:
         self.said_by_provisioners: str | None = None
         self.previous = ""
         self.held_heading: Heading | None = None
+        self.cuts_into_warning = False
 
     def feed(self, line: str) -> None:
         if line == TERRAGRUNT_SIGN:
@@ -97,7 +99,11 @@ class _Reader:
         if line == BREAK and self.diagnostic and self.diagnostic.quotes_output and self._logged_output():
             self.diagnostic.sealed = True  # the provisioner may have printed that line, and go on
         else:
+            cut = self.diagnostic
             self.close_diagnostic()
+            self.cuts_into_warning = line == "╷" and cut is not None and not cut.is_error and cut.awaits_place
+            if line != BREAK:
+                self.builder.run.tail.append(line)
 
     def _diagnostic_line(self, diagnostic: PrintedDiagnostic, line: str) -> bool:
         held, self.held_heading = self.held_heading, None
@@ -107,6 +113,8 @@ class _Reader:
             diagnostic = self.diagnostic = PrintedDiagnostic(held)
         match = HEADING.match(line)
         line = without_layout(line) if match else line
+        if diagnostic.is_error and not match and not line.startswith("│"):
+            diagnostic.lose_frame()
         if not self._continues_diagnostic(diagnostic, line, bool(match)):
             if not (match and diagnostic.holds(heading := Heading.of(match))):
                 return False
@@ -139,6 +147,9 @@ class _Reader:
         if header := HEADER.match(line):
             self._close()
             self.change = PrintedChange(header)
+        elif "Error " in line and OLD_HEADING.match(without_layout(line)):
+            self._close()
+            self.builder.run.tail.append(without_layout(line))
         elif start := HEADING.match(line):
             self._close()
             self.diagnostic = PrintedDiagnostic(Heading.of(start), frame_opened=self.previous == "╷")
@@ -166,6 +177,7 @@ class _Reader:
             self.in_output_heredoc = True
         else:
             run.prose.append(line)
+            run.tail.append(line)
             run.starts_midway |= not self.previous and bool(_CUT_START.match(line))
             run.has_holes |= bool(LOST_PROGRESS.search(line))  # masked, wrapped, or behind a prefix that is not known
 
@@ -181,6 +193,7 @@ class _Reader:
             self.builder.run.has_holes |= bool(rest) and any(word.startswith(rest[:5]) for word in _VERBS)
             return False
         self._close()
+        self.builder.run.tail.clear()
         address = parse_address(subject)
         if address.mode == "managed":
             self._operation(address, doing, done, duration, rest, deposed)
@@ -230,7 +243,7 @@ class _Reader:
             name = TOFU if match["engine"] == "OpenTofu" else TERRAFORM
             builder.engine = EngineVersion(name, match["version"] or builder.engine.version)
         elif match["setup"]:
-            builder.planning()
+            builder.planning().tail.clear()
         elif match["hole"]:
             builder.run.damaged()
         elif match["crash"]:
@@ -245,7 +258,11 @@ class _Reader:
     def close_diagnostic(self) -> None:
         found, self.diagnostic, self.held_heading = self.diagnostic, None, None
         if found and found.is_error:
-            self.builder.error(found.diagnostic())
+            error = found.diagnostic()
+            if self.cuts_into_warning and not self.builder.run.is_in_flight(error.address):
+                error = Diagnostic(error.summary, error.detail)  # the place may be the warning's
+            self.builder.error(error)
+        self.cuts_into_warning = False
 
     def close_change(self) -> None:
         found, self.change = self.change, None

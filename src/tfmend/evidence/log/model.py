@@ -34,6 +34,16 @@ class Diagnostic(NamedTuple):
     detail: str = ""
     address: Address | None = None
     location: Location | None = None
+    block: Address | None = None
+    """The resource that its `on` line names, which gives neither module nor key."""
+
+
+class Scrap(NamedTuple):
+    """An error whose heading is missing, or from before Terraform 0.12."""
+
+    error: Diagnostic
+    is_sure: bool
+    """It has an error's layout. Otherwise it only reads like one."""
 
 
 class Ending(Enum):
@@ -71,10 +81,17 @@ class Run:
     """Somewhere its log gives the trigger's reason for a replacement, and no address could be tied to that."""
     plain: bool = True
     """False when the log shows -destroy or -refresh-only. Not every log of such a run does."""
+    scraps: tuple[Scrap, ...] = ()
+    """For the cause alone. No verdict rests on them."""
 
     @property
     def applied(self) -> bool:
-        return bool(self.operations or self.errors or self.interrupts) or self.ending is Ending.COMPLETE
+        return bool(self.operations or self.errors or self.interrupts or self.scraps) or self.ending is Ending.COMPLETE
+
+    @property
+    def is_only_scraps(self) -> bool:
+        more = self.operations or self.errors or self.interrupts or self.refreshed or self.plan
+        return bool(self.scraps) and not more and self.ending is Ending.NONE
 
     @cached_property
     def is_unmistakable(self) -> bool:

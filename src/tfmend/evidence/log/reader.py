@@ -21,7 +21,9 @@ def read_log(name: str, data: bytes) -> dict[str, list[Run]]:
         raise TfmendError(name, "it is larger than the limit of 256 MiB for a log", "Remove the debug lines from it.")
     lines = unwrap(decode(data))
     found = _runs_by_unit(name, lines)
-    if not found and any(LOST_PROGRESS.search(line) for _, line in lines):
+    if all(run.is_only_scraps for runs in found.values() for run in runs) and any(
+        LOST_PROGRESS.search(line) for _, line in lines
+    ):
         problem = "the engine's lines in it have a prefix or a wrapping that tfmend does not know"
         raise TfmendError(name, problem, "Remove that, so that each progress line starts with its address.")
     if not found:
@@ -42,12 +44,16 @@ def _runs_by_unit(name: str, lines: list[tuple[str, str]]) -> dict[str, list[Run
     return {next(iter(found or by_unit), ""): runs} if runs else {}
 
 
+def _is_a_unit(runs: list[Run]) -> bool:
+    return not all(run.is_only_scraps for run in runs)
+
+
 def _read_apart(name: str, by_unit: dict[str, list[str]], bare: list[str]) -> dict[str, list[Run]]:
     # When the engine's own lines have no prefix, bracketed words are only something's output.
     if any(run.operations for run in read_lines(name, bare)):
         return {}
     sign = [TERRAGRUNT_SIGN] if TERRAGRUNT_SIGN in bare else []
-    found = {unit: runs for unit, own in by_unit.items() if (runs := read_lines(name, sign + own))}
+    found = {unit: runs for unit, own in by_unit.items() if _is_a_unit(runs := read_lines(name, sign + own))}
     # What belongs to no unit that could be read may be any unit's.
     if signs_in([*bare, *(line for unit in by_unit if unit not in found for line in by_unit[unit])]).trigger:
         return {unit: [replace(run, unread_triggers=True) for run in runs] for unit, runs in found.items()}

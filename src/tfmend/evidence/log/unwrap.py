@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from tfmend.evidence.log.diagnostic import with_layout
+from tfmend.evidence.log.folds import unfold
+from tfmend.evidence.log.prefixes import without_repeated_prefix
 from tfmend.evidence.log.wraps import join_hard_wraps, join_stray_ids
 
 BREAK = "\0"
@@ -31,6 +33,7 @@ _PREFIX = re.compile(
     | {_STAMP}(?:\ [0-9a-f]{{2}}[OE](?=\s|$))?                     # GitHub, Azure DevOps, GitLab
     | [\d:.T-]{{1,27}}+Z\]?(?=\s)                                  # a timestamp whose start was not copied
     | \[{_STAMP}\]                                                 # Jenkins
+    | \[{_TIME}(?:\.\d{{1,9}})?\](?:[A-Za-z\ ]?:)?(?=\s|$)             # a time, perhaps with a letter for the level
     | (?P<terragrunt>{_TIME}\.\d{{3}}\ (?:{_LEVEL})\b)
     | {_TIME}(?:\.\d{{1,9}})?(?=\s|$)                              # Jenkins in a browser
     | (?:tfmend-)?(?:terraform|tofu|terragrunt)(?:\.exe)?\ ?:(?=\s|$)  # Terragrunt's label, PowerShell's error record
@@ -71,6 +74,8 @@ def unwrap(text: str) -> list[tuple[str, str]]:
     # An envelope can hide a split line and a split can break an envelope, so they come off in turn.
     for _ in range(4):
         before = text
+        if '{"log":' in text:
+            text = "".join(map(_open_docker_record, text.split("\n"))).removesuffix("\n")
         if 'msg":' in text or " msg=" in text:
             text = "\n".join(inner for line in text.split("\n") for inner in _open_envelope(line.removesuffix("\r")))
         if _GITLAB.search(text):
@@ -81,7 +86,17 @@ def unwrap(text: str) -> list[tuple[str, str]]:
     if "[0m" in text:
         text = _BARE_COLOUR.sub("", text)
     lines = join_hard_wraps(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), _bare)
-    return list(_peel(join_stray_ids(lines) if "\n[id=" in text else lines))
+    lines = without_repeated_prefix(join_stray_ids(lines) if "\n[id=" in text else lines, _bare)
+    return list(_peel(lines))
+
+
+def _open_docker_record(line: str) -> str:
+    """A record has its own newline, unless the line goes on in the next."""
+    if line.startswith('{"log":'):
+        with suppress(ValueError, RecursionError):
+            if isinstance(text := json.loads(line)["log"], str):
+                return text
+    return line + "\n"
 
 
 def _open_envelope(line: str) -> list[str]:
@@ -154,12 +169,13 @@ def _peel(lines: list[str]) -> Iterator[tuple[str, str]]:
         elif header := _ATLANTIS_PROJECT.match(line):
             project = _project_name(header)
         elif not _NOISE.match(line):
-            if _WRAPPERS_OWN.match(line):
-                line = BREAK
-            elif line.startswith("Error: "):
+            line, *folded = [BREAK] if _WRAPPERS_OWN.match(line) else unfold(line)
+            if line.startswith("Error: "):
                 line = with_layout(line, whole[:position], after_text.get(unit, True))
             after_text[unit] = True
             yield unit, line
+            for part in folded:
+                yield unit, part
 
 
 def _project_name(header: re.Match[str]) -> str:

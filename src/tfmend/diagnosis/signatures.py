@@ -1,0 +1,294 @@
+"""The one table of error signatures, and the advice for each."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Cause(StrEnum):
+    THROTTLED = "throttled"
+    TIMED_OUT = "timed_out"
+    PROPAGATION = "propagation"
+    ALREADY_EXISTS = "already_exists"
+    PERMISSION = "permission"
+    CREDENTIALS = "credentials"
+    QUOTA = "quota"
+    IN_USE = "in_use"
+    INTERRUPTED = "interrupted"
+    KILLED = "killed"
+    LOCKED = "locked"
+    STATE_WRITE = "state_write"
+    STALE_PLAN = "stale_plan"
+    PROVIDER_START = "provider_start"
+    PROVIDER_CRASH = "provider_crash"
+    INCONSISTENT_RESULT = "inconsistent_result"
+    CONDITION = "condition"
+    PROVISIONER = "provisioner"
+    STUCK_STACK = "stuck_stack"
+    TRANSIENT = "transient"
+    CONFIGURATION = "configuration"
+    OTHER = "other"
+
+
+class Advice(StrEnum):
+    RETRY = "retry"
+    WAIT = "wait"
+    FIX_FIRST = "fix_first"
+
+
+class Signature(NamedTuple):
+    """Any one token, code, status or word matches. Spaces are ignored, and `*` stands for up to 200 characters."""
+
+    cause: Cause
+    advice: Advice
+    tokens: tuple[str, ...]
+    guidance: str
+    in_summary: bool = False
+    """The engine's own headline decides, whatever its detail goes on to quote."""
+    codes: tuple[str, ...] = ()
+    """Globs for an SDK's or gRPC's code, as codes.py spells it but in any case."""
+    statuses: tuple[int, ...] = ()
+    words: tuple[str, ...] = ()
+    """Tokens in lower case, which match in any case."""
+
+    @property
+    def is_exact(self) -> bool:
+        """Only a match by token is sure enough for a verdict to rest on."""
+        return bool(self.tokens)
+
+
+RETRY, WAIT, FIX_FIRST = Advice.RETRY, Advice.WAIT, Advice.FIX_FIRST
+
+_SIGN_IN = "Sign in again and make a new plan. A run that outlasts its token will fail the same way."
+_SLOW_DOWN = "Retry with a new plan. If it recurs, lower -parallelism."
+_RAISE_QUOTA = "Raise the quota or free some of it."
+_NO_CAPACITY = "The cloud has no capacity there now. Wait, or choose another zone or size."
+_IMPORT = (
+    "Import the object if it is yours, or choose another name. With create_before_destroy, the old object itself "
+    "holds the name."
+)
+_GRANT = "Grant the permission that the error names. A role that is minutes old may only need time."
+_DETACH = "Something still uses the object. Find and detach it; a managed network interface can take a while to go."
+_LOOK_FIRST = (
+    "Look at the object before you retry: it may have finished since. A hang often hides bad input or expired "
+    "credentials, so find out why before you raise the timeout."
+)
+_PASSING = "The network or the service failed, which usually passes. Retry with a new plan."
+_BUSY = "The object was busy with another change. Let that end, then make a new plan."
+_REJECTED = "A retry will fail the same way. Correct what the error names in the configuration."
+
+# fmt: off
+_EXACT = (
+    Signature(Cause.STATE_WRITE, FIX_FIRST,
+        ("Failed to save state", "Failed to persist state", "Failed to serialize state", "Error saving state"),
+        "Do not plan or apply yet: that would fork the state. Restore access to the backend, then save the state.",
+        in_summary=True),
+    Signature(Cause.LOCKED, WAIT,
+        ("Error acquiring the state lock", "Error locking state"),
+        "Another run holds the state lock, or died holding it. If it is alive, wait for it.",
+        in_summary=True),
+    Signature(Cause.LOCKED, FIX_FIRST,
+        ("Error releasing the state lock",),
+        "This run could not release its state lock, so the next one will be refused.",
+        in_summary=True),
+    Signature(Cause.STALE_PLAN, FIX_FIRST,
+        ("Saved plan is stale", "Saved plan does not match", "Inconsistent dependency lock file",
+         "Cannot apply incomplete plan"),
+        "This run applied nothing, and the same plan file will never apply. Make a new plan.",
+        in_summary=True),
+    Signature(Cause.STALE_PLAN, FIX_FIRST,
+        ("Mismatch between input and plan variable", "Can't change variable when applying a saved plan"),
+        "This run applied nothing. Give the apply the same -var and -var-file as its plan had.",
+        in_summary=True),
+    Signature(Cause.CONFIGURATION, FIX_FIRST, (),
+        "replace_triggered_by names an instance that the plan does not have, so a retry will fail the same way. "
+        "Check that its count or for_each makes that instance, and that -target does not leave it out.",
+        words=("^no change found for",)),
+    Signature(Cause.PROVISIONER, FIX_FIRST,
+        ("provisioner error",),
+        "The provisioner's command, or what it talks to, needs mending.",
+        in_summary=True),
+    Signature(Cause.CONDITION, FIX_FIRST,
+        ("precondition failed", "postcondition failed"),
+        "Make the condition hold. After a postcondition the change itself is saved, and its dependents are skipped.",
+        in_summary=True),
+    Signature(Cause.INCONSISTENT_RESULT, RETRY,
+        ("Provider produced inconsistent", "Provider produced invalid", "Provider returned invalid result",
+         "Root object was present, but now absent", "Root resource was present, but now absent"),
+        "This is a provider bug or a slow API. A new plan often works; if not, upgrade the provider."),
+    Signature(Cause.PROVIDER_START, RETRY,
+        ("timeout while waiting for plugin to start", "failed to instantiate provider",
+         "Unrecognized remote plugin message", "Failed to load plugin schemas", "plugin exited before we could"),
+        "The usual causes are security software that holds up the provider's binary, too little memory, and a "
+        "damaged provider cache (delete .terraform/providers and run init)."),
+    Signature(Cause.PROVIDER_CRASH, RETRY,
+        ("Plugin did not respond", "plugin crashed!"),
+        "Check for an out-of-memory kill or a stack trace in the log. If it recurs, change the provider's version."),
+    Signature(Cause.STUCK_STACK, FIX_FIRST,
+        ("state and can not be updated", "state and cannot be updated", "UPDATE_ROLLBACK_FAILED",
+         "COMPLETE_CLEANUP_IN_PROGRESS", "ROLLBACK_FAILED"),
+        "The stack's status refuses updates. See what it allows: "
+        "aws cloudformation describe-stack-events --stack-name NAME | tfmend stack -"),
+    Signature(Cause.LOCKED, FIX_FIRST,
+        ("another operation (install/upgrade/rollback) is in progress",),
+        "This is Helm's lock, not the state's. If nothing is deploying, see `helm history` and roll the release back."),
+    Signature(Cause.CREDENTIALS, FIX_FIRST,
+        ("ExpiredToken", "RequestExpired", "InvalidClientTokenId", "UnrecognizedClientException", "Signature expired",
+         "No valid credential sources", "failed to refresh cached credentials", "AADSTS700024", "AADSTS700082",
+         "AADSTS7000215", "AADSTS7000222", "ExpiredAuthenticationToken", "InvalidAuthenticationToken", "invalid_grant",
+         "invalid authentication credentials", "could not find default credentials", "^Unauthorized$",
+         ": Unauthorized$", "the server has asked for the client to provide credentials"),
+        _SIGN_IN),
+    Signature(Cause.THROTTLED, RETRY,
+        ("Throttling:", "ThrottlingException", "Rate exceeded", "RequestLimitExceeded", "TooManyRequests",
+         "Too Many Requests", "RequestThrottled", "SlowDown:", "rateLimitExceeded", "userRateLimitExceeded",
+         "RATE_LIMIT_EXCEEDED", "RequestsThrottled", "retry quota exceeded", "AnotherOperationInProgress",
+         "RetryableError", "concurrent policy changes", "ConcurrentModificationException", "PriorRequestNotComplete",
+         "client rate limiter Wait returned an error: rate"),
+        _SLOW_DOWN),
+    Signature(Cause.PROPAGATION, RETRY,
+        ("WAFUnavailableEntityException", "ReferencedResourceNotProvisioned", "cannot be assumed by Lambda",
+         "Invalid IAM Instance Profile"),
+        "Something new was not visible yet. A fresh plan usually works. depends_on will not help, because the order "
+        "was already right."),
+    Signature(Cause.PROPAGATION, WAIT,
+        ("Invalid principal in policy", "PrincipalNotFound", "has not been used in project", "accessNotConfigured",
+         "SERVICE_DISABLED"),
+        "If the principal or the API is new, wait a few minutes and make a fresh plan; depends_on will not help. "
+        "If it is not new, the id is wrong or the API is off."),
+    Signature(Cause.QUOTA, FIX_FIRST,
+        ("VpcLimitExceeded", "AddressLimitExceeded", "InstanceLimitExceeded", "VcpuLimitExceeded",
+         "GatewayLimitExceeded", "SecurityGroupLimitExceeded", "RouteLimitExceeded", "VolumeLimitExceeded",
+         "TooManyBuckets", "Cannot exceed quota", "QuotaExceeded", "QUOTA_EXCEEDED", "Quota '*' exceeded",
+         "exceeding quota limits", "exceeding approved*quota", "exceeded quota:", "Maximum number of*has been reached"),
+        _RAISE_QUOTA),
+    Signature(Cause.QUOTA, WAIT,
+        ("InsufficientInstanceCapacity", "ZONE_RESOURCE_POOL_EXHAUSTED", "SkuNotAvailable", "AllocationFailed"),
+        _NO_CAPACITY),
+    Signature(Cause.ALREADY_EXISTS, FIX_FIRST,
+        ("AlreadyExists", "alreadyExists", "already exists", "BucketAlreadyOwnedByYou", ".Duplicate",
+         "cannot re-use a name that is still in use", "cannot reuse a name that is still in use"),
+        _IMPORT),
+    Signature(Cause.ALREADY_EXISTS, FIX_FIRST,
+        ("scheduled for deletion",),
+        "A deleted object still holds the name. Restore and import it, purge it, or choose another name."),
+    Signature(Cause.PERMISSION, FIX_FIRST,
+        ("AccessDenied", "UnauthorizedOperation", "is not authorized to perform", "AuthorizationFailed",
+         "AuthorizationPermissionMismatch", "Authorization_RequestDenied", "RequestDisallowedByPolicy",
+         "PERMISSION_DENIED", "Permission '*' denied", "Required '*' permission", "does not have permission",
+         "is forbidden: User"),
+        _GRANT),
+    Signature(Cause.IN_USE, FIX_FIRST,
+        ("DependencyViolation", "DeleteConflict", "ResourceInUse", "resourceInUseByAnotherResource", "BucketNotEmpty",
+         "InUseSubnetCannotBeDeleted", "InUse*CannotBeDeleted", "VolumeInUse", ".InUse", "NicInUse"),
+        _DETACH),
+)
+# Families of codes. AWS's RequestLimitExceeded is a throttle, and the exact rows have taken it.
+_BY_CODE = (
+    Signature(Cause.THROTTLED, RETRY, (), _SLOW_DOWN,
+        codes=("*Throttl*", "*RateLimit*", "*RequestLimitExceeded", "ProvisionedThroughputExceeded", "SlowDown",
+               "BandwidthLimitExceeded", "ResourceOperationRateExceeded"),
+        words=("rate limit exceeded", "secondary rate limit", "abuse detection", "is throttled", "was throttled",
+               "being throttled", "exceeded*rate limit", "rate limit of*exceeded", "quota exceeded*per minute",
+               "consider throttling your request")),
+    Signature(Cause.CREDENTIALS, FIX_FIRST, (), _SIGN_IN,
+        codes=("AuthFailure", "SignatureDoesNotMatch", "InvalidSignature", "InvalidAccessKeyId", "InvalidToken",
+               "IncompleteSignature", "NoCredentialProviders", "MissingAuthenticationToken", "InvalidIdentityToken",
+               "*TokenExpired", "AuthenticationFailed", "Unauthenticated", "NotAuthenticated", "AADSTS*",
+               "InvalidClient", "InvalidGrant")),
+    Signature(Cause.QUOTA, WAIT, (), _NO_CAPACITY,
+        codes=("Insufficient*Capacity", "*AllocationFailed", "Overconstrained*", "*Stockout"),
+        words=("out of host capacity", "does not have enough resources available")),
+    Signature(Cause.QUOTA, FIX_FIRST, (), _RAISE_QUOTA,
+        codes=("*LimitExceeded", "*LimitReached", "*QuotaExceed*", "*QuotaReached", "Insufficient*Quota", "TooMany*",
+               "Max*Exceeded", "Max*Reached", "*OverQuota*")),
+    Signature(Cause.ALREADY_EXISTS, FIX_FIRST, (), _IMPORT,
+        codes=("*Exists", "*AlreadyExist", "Duplicate*", "*AlreadyTaken", "*NameInUse", "*AlreadyInUse",
+               "*.AlreadyAssociated", "*NameNotAvailable", "DomainAlready*")),
+    Signature(Cause.PERMISSION, FIX_FIRST, (), _GRANT,
+        codes=("NotAuthorized*", "*PermissionDenied", "*Permission*Customer", "Insufficient*Permission*",
+               "ForbiddenBy*", "Authorization", "AuthorizationFailure", "InsufficientPrivileges", "RequestDisallowed*"),
+        words=("unauthorized access",)),
+    Signature(Cause.IN_USE, FIX_FIRST, (), _DETACH,
+        codes=("*InUse", "*InUseBy*", "*NotEmpty", "*CannotBeDeleted*", "CannotDelete*", "*HasDependen*",
+               "ClusterContains*")),
+    Signature(Cause.TRANSIENT, WAIT, (), _BUSY,
+        codes=("IncorrectState", "Incorrect*State", "Invalid*State", "OperationAborted", "Aborted", "*InProgress",
+               "Concurrent*", "ResourceNotReady", "*NotReady", "TransactionConflict", "OptimisticLock*",
+               "WAFOptimisticLock", "ExternalServerIncorrectState", "ServiceBusy", "ServerBusy")),
+)
+# A status says less than a code or a phrase: Google throttles with 403, and Azure refuses a quota with 409.
+_BY_STATUS_OR_WORDS = (
+    Signature(Cause.QUOTA, FIX_FIRST, (), _RAISE_QUOTA,
+        words=("quota exceeded", "exceeded*quota", "exceeds*quota", "insufficient*quota", "additional quota",
+               "limit exceeded", "reached*limit", "reached the maximum", "limit*has been reached",
+               "cannot create more than", "service limits were exceeded")),
+    Signature(Cause.THROTTLED, RETRY, (), _SLOW_DOWN, statuses=(429,), codes=("ResourceExhausted",)),
+    Signature(Cause.CREDENTIALS, FIX_FIRST, (), _SIGN_IN, statuses=(401,),
+        words=("bad credentials", "authentication error", "authentication failed", "invalid access token",
+               "invalid api token", "token*expired", "unable to authenticate", "az login", "invalid credentials",
+               "cannot configure default credentials", "cannot fetch token", "you must be logged in",
+               "security token*invalid", "getting credentials: exec", "could not acquire access token")),
+    Signature(Cause.PERMISSION, FIX_FIRST, (), _GRANT, statuses=(403,), codes=("Forbidden",),
+        words=("permission denied", "permission*denied", "access denied", "not authorized", "does not have*permission",
+               "not accessible by", "insufficient privileges", "insufficient permission", "must have admin",
+               "only accessible by admins", "unauthorized to access")),
+    Signature(Cause.ALREADY_EXISTS, FIX_FIRST, (), _IMPORT,
+        words=("already exist", "already taken", "already been taken", "name*already in use", "you already own it",
+               "exists and cannot be imported into the current release")),
+    Signature(Cause.IN_USE, FIX_FIRST, (), _DETACH,
+        words=("is in use", "still in use", "currently in use", "being used by", "must be moved or deleted",
+               "is not empty", "has dependencies", "has dependent", "still attached", "still referenced",
+               "objects depend on it", "still using")),
+    Signature(Cause.TRANSIENT, WAIT, (), _BUSY,
+        words=("the object has been modified", "operation*in progress", "update is in progress", "is being terminated",
+               "conflicting conditional operation", "try again later", "retry later", "is currently being modified")),
+)
+_ENDED_THE_WAIT = (
+    Signature(Cause.TIMED_OUT, FIX_FIRST,
+        ("timeout while waiting for", "context deadline exceeded", "timed out waiting for the condition"),
+        _LOOK_FIRST),
+    Signature(Cause.TIMED_OUT, FIX_FIRST, (), _LOOK_FIRST,
+        codes=("DeadlineExceeded", "*TimedOut", "OperationTimeout"),
+        words=("waiting for rollout to finish", "exceeded its progress deadline", "timed out waiting",
+               "timeout waiting", "timed out while", "operation timeout", "exceeded wait attempts",
+               "exceeded max wait time", "would exceed context deadline")),
+    Signature(Cause.INTERRUPTED, RETRY,
+        ("execution halted", "context canceled", "Request cancelled", "request canceled", "operation canceled"),
+        "The run was stopped by Ctrl-C or a cancelled job. Retry with a new plan."),
+)
+_LAST_RESORT = (
+    Signature(Cause.CONFIGURATION, FIX_FIRST, (),
+        "The provider has no address for its server. Check its block, and that what it reads is known at plan time.",
+        words=("dial tcp 127.0.0.1:80:", "dial tcp [::1]:80:", "no configuration has been provided")),
+    Signature(Cause.TRANSIENT, RETRY, (), f"{_PASSING} If it recurs, check the endpoint, the proxy and DNS.",
+        statuses=(408, 500, 502, 503, 504),
+        codes=("Internal", "InternalServer", "InternalFailure", "InternalService", "*Unavailable", "RequestTimeout",
+               "Backend", "BadGateway", "GatewayTimeout", "InternalOperation", "InternalExecution"),
+        words=("connection reset", "connection refused", "i/o timeout", "tls handshake timeout", "unexpected eof",
+               ": eof", "broken pipe", "no such host", "connection lost", "network is unreachable", "is closing",
+               "connection timed out", "client.timeout exceeded", "server sent goaway", "service unavailable",
+               "internal server error", "bad gateway", "etcdserver:", "unable to handle the request",
+               "send request failed", "request send failed", "forcibly closed", "an internal error")),
+    Signature(Cause.CONFIGURATION, FIX_FIRST, (), _REJECTED,
+        statuses=(400, 422),
+        codes=("Validation*", "InvalidParameter*", "InvalidArgument", "InvalidInput", "InvalidRequest*", "Malformed*",
+               "BadRequest", "MissingParameter"),
+        words=("^unsupported argument", "^unsupported attribute", "^unsupported block type", "^missing required",
+               "^reference to undeclared", "^invalid for_each argument", "^invalid count argument", "^invalid index",
+               "^cycle:", "^invalid function argument", "^invalid value for", "^no value for required variable",
+               "^instance cannot be destroyed", "^conflicting configuration", "^provider configuration not present",
+               "^invalid reference", "^incorrect attribute value type", "field is immutable")),
+)
+# fmt: on
+
+# The first match wins, so an inner cause stands above the general code, timeout or cancellation that wraps it.
+SIGNATURES = (*_EXACT, *_BY_CODE, *_BY_STATUS_OR_WORDS, *_ENDED_THE_WAIT, *_LAST_RESORT)
+UNMATCHED = Signature(Cause.OTHER, FIX_FIRST, (), "tfmend does not know this error, or whether a retry can mend it.")
+STOPPED = _ENDED_THE_WAIT[-1]
+KILLED = Signature(
+    Cause.KILLED,
+    FIX_FIRST,
+    (),
+    "The run was killed, the log was cut short, or stderr was not captured. Make sure that the run is over. "
+    "After a kill, a remote state may still be locked and may lack finished work.",
+)

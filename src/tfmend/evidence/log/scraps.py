@@ -1,0 +1,90 @@
+"""Errors with no heading that today's engines print. They give a cause, and never show that a run ended."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from tfmend.address import ADDRESS, parse_address
+from tfmend.evidence.log.diagnostic import Heading, PrintedDiagnostic, is_place
+from tfmend.evidence.log.folds import unfold
+from tfmend.evidence.log.model import PROVISIONER_ERROR, Diagnostic, Scrap
+
+MAX_LINES = 2000
+OLD_HEADING = re.compile(r"(?:Error: )?Error (?:applying plan|running plan|refreshing state):(?: *+$| [0-9]++ error)")
+
+_BULLET = re.compile(rf"\* ({ADDRESS})(?:\.([0-9]{{1,9}}))?(?: \([\w #]{{1,40}}+\))?: ?(.*)")
+_COUNT = re.compile(r"[0-9]++ error(?:\(s\)|s)? occurred")
+_OLD_FOOTER = ("Terraform does not automatically rollback", "Terraform acquires a state lock")
+_OLD_STATE_ERROR = re.compile(r"Error (?:releasing the state lock|locking state)|Failed to (?:save|persist) state")
+_ERROR_LIKE = re.compile(
+    r"[a-z](?:Exception|Error)\b|\bError:? [a-z0-9]|^(?:│ )?(?:Error:$|[Ee]rror:? \w)|rror: "
+    r"|(?i:status ?code)[:=] ?[45]"
+    r'|Code="|unexpected status [45]|api error |^[A-Z][a-z]++[A-Z][\w.]{3,60}+: \w|deadline exceeded|timeout while'
+)
+_VALUES = re.compile(r'[│ ]*+(?:[0-9]++:(?: |$)|├|[-+~ ]*+[\w".%#-]++(?: ++= |: .{0,500} => ))|│ *+│')
+_COMMAND = re.compile(r"Error running command|Output:|error executing \"")
+
+
+def scraps_in(lines: Sequence[str]) -> Iterator[Scrap]:
+    """From the lines after a run's last progress that no rule took."""
+    lines = [part for line in lines[-MAX_LINES:] for part in unfold(line)]
+    if old := [*_bullets(lines), *_state_errors(lines)]:
+        yield from (Scrap(_discreet(each), True) for each in old)
+        return
+    for block in _blocks(lines):
+        if scrap := _headless(block):
+            yield scrap
+
+
+def _bullets(lines: list[str]) -> Iterator[Diagnostic]:
+    """Before Terraform 0.12: `* ADDRESS: TEXT`, under a bullet that only counts."""
+    starts = [(number, match) for number, line in enumerate(lines) if (match := _BULLET.match(line))]
+    for (start, match), end in zip(starts, [*(number for number, _ in starts[1:]), len(lines)], strict=False):
+        if "_" in match[1] and not _COUNT.match(match[3]):
+            with suppress(ValueError):
+                address = parse_address(match[1] + (f"[{match[2]}]" if match[2] else ""))
+                yield _read([match[3], *lines[start + 1 : end]])._replace(address=address)
+
+
+def _state_errors(lines: list[str]) -> Iterator[Diagnostic]:
+    start = next((number for number, line in enumerate(lines) if _OLD_STATE_ERROR.match(line)), None)
+    if start is not None:
+        yield _read(lines[start:])
+
+
+def _blocks(lines: list[str]) -> Iterator[list[str]]:
+    block: list[str] = []
+    for line in [*lines, "╵"]:
+        if line in ("╷", "╵"):
+            yield block
+            block = []
+        else:
+            block.append(line)
+
+
+def _headless(block: list[str]) -> Scrap | None:
+    for start, line in enumerate(block):
+        if is_place(line) or (_ERROR_LIKE.search(line, 0, 2000) and not _VALUES.match(line)):
+            while start and block[start - 1].startswith("│"):
+                start -= 1
+            # What stands right above a place is the end of the summary.
+            error = _read(block[max(0, start - is_place(block[start])) :])
+            return Scrap(_discreet(error), bool(error.address or error.location))
+    return None
+
+
+def _read(lines: list[str]) -> Diagnostic:
+    printed = PrintedDiagnostic(Heading(True, "", True, 0, False))
+    for line in lines:
+        if line.startswith(_OLD_FOOTER) or line in ("╷", "╵"):
+            break
+        if not _VALUES.match(line):
+            printed.feed(line)
+    error = printed.diagnostic()
+    return error._replace(summary=error.detail or "The error's text is missing.", detail="")
+
+
+def _discreet(error: Diagnostic) -> Diagnostic:
+    if _COMMAND.search(error.summary):
+        return error._replace(summary=f"A {PROVISIONER_ERROR}", detail="Its command and output may be sensitive.")
+    return error

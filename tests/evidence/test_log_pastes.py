@@ -1,0 +1,89 @@
+"""Errors as people paste them: cut, folded, prefixed, or from an old engine."""
+
+import json
+
+import pytest
+
+from tests.support import report
+from tfmend.errors import TfmendError
+from tfmend.evidence.log.model import Ending
+from tfmend.evidence.log.reader import read_log
+
+START = "cloud_vm.a: Creating...\n"
+WITH, ON, SOURCE = "with cloud_vm.a,", 'on vm.tf line 2, in resource "cloud_vm" "a":', '2: resource "cloud_vm" "a" {'
+WHOLE = f"{START}╷\n│ Error: no room\n│\n│   {WITH}\n│   {ON}\n│    {SOURCE}\n│\n│ QuotaExceeded\n╵"
+CUT = {
+    "no head": f"{START}│   {WITH}\n│   {ON}\n│    {SOURCE}\n│ QuotaExceeded\n╵",
+    "no head or frame": f"{START}QuotaExceeded\n  {WITH}\n  {ON}",
+    "a code alone": f"{START}api error QuotaExceeded: no room",
+    "0.9": f"{START}Error applying plan:\n\n1 error(s) occurred:\n\n* cloud_vm.a: QuotaExceeded",
+    "0.11": f"{START}Error: Error applying plan:\n\n1 error occurred:\n\t* cloud_vm.a: QuotaExceeded",
+}
+SHAPES = {
+    **CUT,
+    "no with": f"{START}cloud_vm.b: Creating...\n\nError: QuotaExceeded\n\n  {ON}",
+    "one bar": f"│ Error: QuotaExceeded\n\n  {WITH}\n  {ON}",
+    "folded": f"Error: no room {WITH} {ON} {SOURCE} QuotaExceeded",
+    "folded with bars": WHOLE.removeprefix(START).replace("\n", " "),
+    "a name": "\n".join(f"infra:deploy: {line}" for line in WHOLE.split("\n")),
+    "a clock": "\n".join(f"(9/7 1:0{n}) out> {line}" for n, line in enumerate(WHOLE.split("\n"))),
+    "steps": "\n".join(f"[10:00:0{n}]{' W'[n > 0]}:\t [Step 2/3] {line}" for n, line in enumerate(WHOLE.split("\n"))),
+    "docker": "\n".join(json.dumps({"log": WHOLE[n : n + 25], "stream": "stdout"}) for n in range(0, len(WHOLE), 25)),
+}
+
+
+@pytest.fixture
+def diagnose(tmp_path):
+    def of(text):
+        (tmp_path / "paste.txt").write_text(text, encoding="utf-8")
+        return report(tmp_path, logs=["paste.txt"])
+
+    return of
+
+
+def causes(found):
+    return [(each["address"], each["cause"]) for each in found["failures"]]
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_each_shape_gives_the_cause(diagnose, shape):
+    assert causes(diagnose(SHAPES[shape])) == [("cloud_vm.a", "quota")]
+
+
+@pytest.mark.parametrize("shape", CUT)
+def test_an_error_with_no_heading_is_no_ending(shape):
+    ((run,),) = read_log("paste", CUT[shape].encode()).values()
+    assert (run.ending, run.errors, run.saved_state) == (Ending.NONE, (), False)
+
+
+def test_a_runners_words_do_not_explain_a_kill(diagnose):
+    assert causes(diagnose(f"{START}runner: error: permission denied")) == [("cloud_vm.a", "killed")]
+
+
+def test_prose_is_still_no_log():
+    with pytest.raises(TfmendError, match="holds no plan"):
+        read_log("paste", b"It went wrong again.\nAny idea why?")
+
+
+def test_a_prefix_beside_bare_lines_is_a_quotation():
+    ((run,),) = read_log("paste", f"Hello\n{START}> inner| a.b: Creating...\nsub= a.c: Creating...".encode()).values()
+    assert (list(map(str, run.operations)), run.has_holes) == (["cloud_vm.a"], True)
+
+
+def test_an_error_does_not_take_the_place_of_the_warning_that_it_cuts(diagnose):
+    (failure,) = diagnose(f"╷\n│ Warning: Old\n╷\n│ Error: QuotaExceeded\n│   {WITH}\n│   {ON}\n╵")["failures"]
+    assert (failure["address"], failure["file"]) == (None, None)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"│ {WITH}\n│ {ON}\n│ Error running command 'login hunter2': exit status 1",
+        f"{START}cloud_vm.a: Provisioning with 'local-exec'...\napi error AccessDenied: hunter2",
+        f'│ Error: Bad │ {ON} │ 2: x = "hunter2" │ ├──── │ │ var.x is "hunter2" │ No.',
+        f'│ {ON}\n│ 2: x = "hunter2"\n│ ├────\n│ │ var.x is "hunter2"\n│ No.',
+    ],
+)
+def test_a_damaged_error_quotes_no_command_or_value(diagnose, text):
+    (failure,) = diagnose(text)["failures"]
+    assert "hunter2" not in failure["message"]
