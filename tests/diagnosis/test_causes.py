@@ -63,6 +63,8 @@ ERRORS = [
     ("transient", "creating x: StatusCode: 503, no"),
     ("transient", "creating x: StatusCode: 409, OperationAborted: no"),
     ("transient", "Get x: net/http: TLS handshake timeout"),
+    ("transient", "Post x: dial tcp: lookup x: odd answer"),
+    ("configuration", "No good. http status code: 400. Sorry"),
     ("configuration", "no change found for a.b[1] in module.c"),
     ("configuration", "Get x: dial tcp 127.0.0.1:80: connect: connection refused"),
     ("other", "operation error Lambda: PutConcurrentLimit, port 429 is odd"),

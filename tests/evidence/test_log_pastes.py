@@ -22,6 +22,8 @@ CUT = {
 SHAPES = {
     **CUT,
     "no with": f"{START}cloud_vm.b: Creating...\n\nError: QuotaExceeded\n\n  {ON}",
+    "no bullet": "cloud_vm.a: Error creating it: QuotaExceeded",
+    "after a read": "data.cloud_image.b: Refreshing state...\n\n* cloud_vm.a: QuotaExceeded",
     "one bar": f"│ Error: QuotaExceeded\n\n  {WITH}\n  {ON}",
     "folded": f"Error: no room {WITH} {ON} {SOURCE} QuotaExceeded",
     "folded with bars": WHOLE.removeprefix(START).replace("\n", " "),
@@ -54,6 +56,11 @@ def test_each_shape_gives_the_cause(diagnose, shape):
 def test_an_error_with_no_heading_is_no_ending(shape):
     ((run,),) = read_log("paste", CUT[shape].encode()).values()
     assert (run.ending, run.errors, run.saved_state) == (Ending.NONE, (), False)
+
+
+def test_an_old_error_takes_its_module_from_the_bullet_above(diagnose):
+    found = diagnose("* module.m.cloud_vm.a[1]: 1 error(s) occurred:\n\n* cloud_vm.a.1: QuotaExceeded")
+    assert causes(found) == [("module.m.cloud_vm.a[1]", "quota")]
 
 
 def test_a_runners_words_do_not_explain_a_kill(diagnose):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 _STATUS = re.compile(
     r"""(?i:status[ _]?(?:code)?|response(?:\ code)?|HTTP(?:/[0-9.]{1,3})?|error(?:\ code)?)"?[:= ]{1,3}+["(]?
-      ([45][0-9]{2})(?![\w.-])
+      ([45][0-9]{2})(?![\w-]|\.\w)
     | (?:^|[:(\[]\ ?)([45][0-9]{2})(?:-[A-Z]|\ (?:[A-Z][a-z]|\[))  # OCI's 404-Code, and GitHub's 404 Text""",
     re.VERBOSE,
 )

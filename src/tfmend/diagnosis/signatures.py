@@ -74,7 +74,7 @@ _LOOK_FIRST = (
 )
 _PASSING = "The network or the service failed, which usually passes. Retry with a new plan."
 _BUSY = "The object was busy with another change. Let that end, then make a new plan."
-_REJECTED = "A retry will fail the same way. Correct what the error names in the configuration."
+_REJECTED = "It was rejected as invalid, which a retry seldom mends. Correct what the error names."
 
 # fmt: off
 _EXACT = (
@@ -268,7 +268,7 @@ _LAST_RESORT = (
                ": eof", "broken pipe", "no such host", "connection lost", "network is unreachable", "is closing",
                "connection timed out", "client.timeout exceeded", "server sent goaway", "service unavailable",
                "internal server error", "bad gateway", "etcdserver:", "unable to handle the request",
-               "send request failed", "request send failed", "forcibly closed", "an internal error")),
+               "send request failed", "request send failed", "forcibly closed", "an internal error", "dial tcp")),
     Signature(Cause.CONFIGURATION, FIX_FIRST, (), _REJECTED,
         statuses=(400, 422),
         codes=("Validation*", "InvalidParameter*", "InvalidArgument", "InvalidInput", "InvalidRequest*", "Malformed*",

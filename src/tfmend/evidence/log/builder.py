@@ -243,7 +243,7 @@ def join_runs(runs: list[Run]) -> list[Run]:
     joined: list[Run] = []
     for run in runs:
         last = joined[-1] if joined else None
-        if last and run.is_only_scraps:
+        if last and run.is_only_scraps and last.operations and last.ending is Ending.NONE:
             joined[-1] = _with_scraps(last, run)
         elif last and last.plan and not last.applied and not run.refreshed and _carries_out(run, last.plan):
             joined[-1] = _with_plan(run, last, last.plan)
@@ -269,9 +269,8 @@ def _with_plan(run: Run, planning: Run, plan: Plan) -> Run:
 
 
 def _with_scraps(run: Run, text: Run) -> Run:
-    """Loose text after a run proves no later run. It may be this one's stderr."""
-    scraps = text.scraps if run.operations and run.ending is Ending.NONE else ()
-    return replace(run, scraps=run.scraps + scraps, unread_triggers=run.unread_triggers or text.unread_triggers)
+    """Loose text after a run that just stops may be its stderr."""
+    return replace(run, scraps=run.scraps + text.scraps, unread_triggers=run.unread_triggers or text.unread_triggers)
 
 
 def _with_errors(run: Run, stderr: Run) -> Run:

@@ -1,6 +1,7 @@
 """Reading a log file into runs, unit by unit."""
 
 from dataclasses import replace
+from itertools import chain
 
 from tfmend.errors import TfmendError
 from tfmend.evidence.formats import Kind, kind_of, wrong_kind
@@ -21,7 +22,7 @@ def read_log(name: str, data: bytes) -> dict[str, list[Run]]:
         raise TfmendError(name, "it is larger than the limit of 256 MiB for a log", "Remove the debug lines from it.")
     lines = unwrap(decode(data))
     found = _runs_by_unit(name, lines)
-    if all(run.is_only_scraps for runs in found.values() for run in runs) and any(
+    if all(map(_is_only_words, chain.from_iterable(found.values()))) and any(
         LOST_PROGRESS.search(line) for _, line in lines
     ):
         problem = "the engine's lines in it have a prefix or a wrapping that tfmend does not know"
@@ -42,6 +43,10 @@ def _runs_by_unit(name: str, lines: list[tuple[str, str]]) -> dict[str, list[Run
         return found
     runs = read_lines(name, [line for _, line in lines])
     return {next(iter(found or by_unit), ""): runs} if runs else {}
+
+
+def _is_only_words(run: Run) -> bool:
+    return run.is_only_scraps and not any(each.is_sure for each in run.scraps)
 
 
 def _is_a_unit(runs: list[Run]) -> bool:

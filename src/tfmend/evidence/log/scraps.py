@@ -12,7 +12,9 @@ from tfmend.evidence.log.model import PROVISIONER_ERROR, Diagnostic, Scrap
 MAX_LINES = 2000
 OLD_HEADING = re.compile(r"(?:Error: )?Error (?:applying plan|running plan|refreshing state):(?: *+$| [0-9]++ error)")
 
-_BULLET = re.compile(rf"\* ({ADDRESS})(?:\.([0-9]{{1,9}}))?(?: \([\w #]{{1,40}}+\))?: ?(.*)")
+_BULLET = re.compile(
+    rf"(?:\* |(?=\S++ .{{0,300}}?[Ee]rror))({ADDRESS})(?:\.([0-9]{{1,9}}))?(?: \([\w #]{{1,40}}+\))?: ?(.*)"
+)
 _COUNT = re.compile(r"[0-9]++ error(?:\(s\)|s)? occurred")
 _OLD_FOOTER = ("Terraform does not automatically rollback", "Terraform acquires a state lock")
 _OLD_STATE_ERROR = re.compile(r"Error (?:releasing the state lock|locking state)|Failed to (?:save|persist) state")
@@ -37,13 +39,20 @@ def scraps_in(lines: Sequence[str]) -> Iterator[Scrap]:
 
 
 def _bullets(lines: list[str]) -> Iterator[Diagnostic]:
-    """Before Terraform 0.12: `* ADDRESS: TEXT`, under a bullet that only counts."""
-    starts = [(number, match) for number, line in enumerate(lines) if (match := _BULLET.match(line))]
+    """Before Terraform 0.12: `* ADDRESS: TEXT`, under a bullet that counts them and alone names the module."""
+    starts = [
+        (number, match) for number, line in enumerate(lines) if (match := _BULLET.match(line)) and "_" in match[1]
+    ]
+    outer = None
     for (start, match), end in zip(starts, [*(number for number, _ in starts[1:]), len(lines)], strict=False):
-        if "_" in match[1] and not _COUNT.match(match[3]):
-            with suppress(ValueError):
-                address = parse_address(match[1] + (f"[{match[2]}]" if match[2] else ""))
-                yield _read([match[3], *lines[start + 1 : end]])._replace(address=address)
+        with suppress(ValueError):
+            address = parse_address(match[1] + (f"[{match[2]}]" if match[2] else ""))
+            if _COUNT.match(match[3].removeprefix("Error: ")):
+                outer = address
+                continue
+            if outer and (outer.type, outer.name) == (address.type, address.name):
+                address = address._replace(module=outer.module)
+            yield _read([match[3], *lines[start + 1 : end]])._replace(address=address)
 
 
 def _state_errors(lines: list[str]) -> Iterator[Diagnostic]:
