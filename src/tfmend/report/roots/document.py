@@ -9,7 +9,7 @@ from tfmend.report.roots.model import RootResult, Survey
 
 _LISTS = (
     *("hazards", "replacements", "replace", "pulled_in", "failures", "leftovers"),
-    *("steps", "variables", "if_owed", "warnings", "notes"),
+    *("steps", "variables", "if_owed", "warnings", "notes", "lasting_fixes"),
 )
 _EVIDENCE = ("plan", "state", "log", "config", "next_plan", "receipts", "history")
 
