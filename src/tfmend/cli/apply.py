@@ -105,7 +105,8 @@ def _guard(
     addresses = options.addresses(include), options.addresses(forgive)
     request = Request(Command(command), words, chdir, program, *addresses, taint)
     sys.stdout, sys.stderr = _forgiving(1), _forgiving(2)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGINT, signal.SIGTERM):  # the engine heeds SIGINT even where a shell has set it to ignored
+        signal.signal(number, signal.default_int_handler)
     try:
         raise typer.Exit(guard(request, tell, _ask, as_stand_in=stand_in is not None))
     except KeyboardInterrupt:  # between the engine's runs

@@ -109,6 +109,9 @@ class History:
 
     def appeared_unseen(self, address: Address, since: int) -> bool:
         """An earlier plan of everything lacks it and no later one has it, so it came in a gap of unknown place."""
+        last = self.spans[-1]
+        if last.has_no_gap and since >= len(self.attempts) - len(last.attempts):
+            return False  # the gap lies before that attempt
         for index in range(since, -1, -1):
             plan = self.attempts[index].plan
             if address in plan.changes:
