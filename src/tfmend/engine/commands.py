@@ -13,18 +13,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tfmend.engine.output import Echo, logged, write
-from tfmend.engine.programs import become, environment_for, real_program
+from tfmend.engine.programs import become, environment_for, is_wrapper, real_program
 from tfmend.engine.signals import Relay
 from tfmend.errors import TfmendError
 from tfmend.evidence.engines import TERRAFORM, TERRAGRUNT, TOFU, EngineVersion
 
 _POLL_SECONDS = 0.05
+_FAILURE = re.compile(rb"Error|^goroutine ", re.MULTILINE)
 _VARIABLE_FLAGS = ("var", "var-file")
 
 
 class Exit(NamedTuple):
     code: int
     interrupted: bool
+    is_wrapped: bool = False
+    """The code is a wrapper's, and need not be the engine's."""
 
 
 @dataclass(frozen=True)
@@ -72,13 +75,15 @@ class Engine:
         with self._starting():
             # TF_CLI_ARGS is written for plan and apply, and `state pull` refuses most of their flags.
             argv, folder, env = self.without("TF_CLI_ARGS")._call([*args[:words], *variables, *args[words:]])
+            if "GITHUB_OUTPUT" in env:  # a wrapper copies stdout there, and with no file it prints it again
+                env["GITHUB_OUTPUT"] = os.devnull
             result = subprocess.run(
                 argv, cwd=folder, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=False
             )
-        if result.returncode:
-            command = " ".join((self.program, *args))
+        if result.returncode or (is_wrapper(argv[0]) and not result.stdout and _FAILURE.search(result.stderr)):
+            problem = f"it exited with {result.returncode}" if result.returncode else "it failed"
             # Its own message can quote a credential.
-            raise TfmendError(command, f"it exited with {result.returncode}", f"Run it in {self.folder} to see why.")
+            raise TfmendError(" ".join((self.program, *args)), problem, f"Run it in {self.folder} to see why.")
         return result.stdout
 
     def version(self) -> EngineVersion:
@@ -124,7 +129,7 @@ class Engine:
                     process.wait(_POLL_SECONDS)
                 relay.pass_on(process)
                 catch_up()
-        return Exit(code if code >= 0 else 128 - code, relay.interrupted)
+        return Exit(code if code >= 0 else 128 - code, relay.interrupted, is_wrapper(argv[0]))
 
     def take_over(self, args: Sequence[str]) -> int:
         """This process becomes the engine."""

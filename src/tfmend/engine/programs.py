@@ -32,9 +32,14 @@ def is_stand_in(path: str) -> bool:
     return any(re.search(_CALLS_TFMEND, line) for line in _script(path) if not line.lstrip().startswith(b"#"))
 
 
+def is_wrapper(path: str) -> bool:
+    """A script in the engine's place. Those of setup-terraform and setup-opentofu turn exit code 2 into 0."""
+    return bool(_script(path))
+
+
 def environment_for(path: str) -> dict[str, str]:
     """A script may lead back to the stand-in in a way that its text does not show, so the rounds are counted."""
-    if not _script(path):
+    if not is_wrapper(path):
         return dict(os.environ)
     if len(depth := os.environ.get(_DEPTH, "")) >= _MAX_DEPTH:
         raise OSError(errno.ELOOP, "it leads back to tfmend", path)

@@ -76,10 +76,10 @@ def plan_and_apply(
 
     def plan(flags: Sequence[str], out: Path) -> Exit:
         ended = plan_without_advice(executor.engine, executor.writer.scratch, transcript, flags, out)
-        transcript.planned(ended.code in (0, 2), shows_plan=ended.code != 1 or _holds_changes(out))
+        transcript.planned(ended.code == 0, shows_plan=ended.code != 1 or _holds_changes(out))
         return ended
 
-    operation, out = paying(executor, debts, arguments, "-detailed-exitcode"), executor.writer.scratch / "plan"
+    operation, out = paying(executor, debts, arguments), executor.writer.scratch / "plan"
     try:
         ended, saved = executor.plan(operation, out, plan)
     except TfmendError:
@@ -88,15 +88,12 @@ def plan_and_apply(
         return Unguarded(Obstacle.UNREADABLE_NEW_PLAN)
     try:
         if saved is None:
-            return 1 if ended.code in (0, 2) else ended.code
+            return ended.code or 1
         if transcript.has_prompted and saved.plan.has_ephemeral_variables:
             return Unguarded(Obstacle.TYPED_EPHEMERAL)
         check_new_plan(saved.plan, debts, arguments, executor.say)
-        if (
-            ended.code == 2
-            and not arguments.is_on("auto-approve")
-            and not person.approves(_approval(executor, arguments))
-        ):
+        needs_a_yes = not (saved.plan.is_empty or arguments.is_on("auto-approve"))
+        if needs_a_yes and not person.approves(_approval(executor, arguments)):
             return 1
         applied = _apply(executor, request, saved, partial(_second_run, executor, arguments, saved, transcript))
     finally:

@@ -108,9 +108,9 @@ def owed(request: Request, earlier: Findings | None, *more: Verdict) -> Owed:
     return dict.fromkeys(request.include) | debts
 
 
-def paying(executor: Executor, debts: Owed, arguments: EngineArguments, *flags: str) -> MakePlan:
+def paying(executor: Executor, debts: Owed, arguments: EngineArguments) -> MakePlan:
     races = bool(debts or "replace" in arguments.values) and executor.engine.version().has_replace_race
-    operation = MakePlan(tuple(debts), (*arguments.plan, *flags), races)
+    operation = MakePlan(tuple(debts), tuple(arguments.plan), races)
     if debts and not fits_one_command(operation, Shell.POWERSHELL if sys.platform == "win32" else Shell.SH):
         step = "Run `tfmend ci --taint`, which writes them into the state, then apply again."
         raise TfmendError(plural(len(debts), "owed replacement"), "they do not fit on one command line", step)

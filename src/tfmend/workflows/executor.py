@@ -14,7 +14,7 @@ from tfmend.engine import Engine, Exit
 from tfmend.engine.signals import uninterrupted
 from tfmend.errors import StoppedError, TfmendError
 from tfmend.evidence.bundle import Settlement
-from tfmend.evidence.log.model import Run
+from tfmend.evidence.log.model import Ending, Run
 from tfmend.evidence.plan.model import Plan
 from tfmend.recovery.choices import Choices
 from tfmend.recovery.operations import BACKUP, MakePlan, PushState, Taint
@@ -130,6 +130,7 @@ class Executor:
         """With only the replacements that are still owed."""
         self.stop_if_blocked(Activity.RECOVER, choices)
         unpaid = tuple(self.unpaid(operation.replace, choices))
+        path.unlink(missing_ok=True)  # an older plan must not pass for this one
         arguments = (*self.engine.early_variables(), *self.failed_values(), *operation.arguments)  # the last one wins
         return self.plan(msgspec.structs.replace(operation, replace=unpaid, arguments=arguments), path)
 
@@ -144,7 +145,7 @@ class Executor:
     def plan(self, operation: MakePlan, path: Path, planner: Planner | None = None) -> tuple[Exit, SavedPlan | None]:
         """There is no plan if planning failed or was interrupted."""
         ended = (planner or self.engine.plan)(operation.flags, path)
-        if ended.interrupted or ended.code not in (0, 2):
+        if ended.interrupted or ended.code not in (0, 2) or not path.exists():
             return ended, None
         saved = saved_plan(path, self.engine)
         moved = {old: new for old, new in moves_in(saved.plan).items() if old in operation.replace}
@@ -174,6 +175,9 @@ class Executor:
             self.writer.withdraw(kept)
             raise
         with uninterrupted():
+            if ended.is_wrapped and (told := kept.run()) and told.ending is not Ending.COMPLETE:
+                # A wrapper's 0 can hide a crash, and its own death need not be the engine's.
+                ended = ended._replace(code=1)
             self.writer.finish(kept, ended.code)
             logged = kept.run() if ended.code or saved.plan.invocations else None
             interrupted = ended.interrupted or bool(logged and logged.interrupts)

@@ -39,6 +39,7 @@ _ACTIONS = {
     10: Action.FORGET_AND_CREATE,
 }
 _REASONS = {1: Reason.TAINTED, 2: Reason.REQUESTED, 3: Reason.CANNOT_UPDATE, 9: Reason.TRIGGERED}
+_REFRESH_ONLY = 2
 _EVENTS = dict(enumerate(Event, 1))
 
 
@@ -94,7 +95,7 @@ def _plan(archive: _Archive, message: Any) -> tuple[Plan, bool]:
         raise too_new(name, "plan", message.version)
 
     with decoding(name, "the saved plan"):
-        changes, deposed, marked = _changes(name, message)
+        changes, deposed, marked, reads = _changes(name, message)
         contents = _Contents(archive, marked)
         variables = {item.name: plain(_decode(item.value.msgpack)) for item in message.variables}
         engine = EngineVersion(_engine_name(archive, message), message.engine_version)
@@ -119,11 +120,17 @@ def _plan(archive: _Archive, message: Any) -> tuple[Plan, bool]:
         workspace=message.backend.workspace or message.state_store.workspace or None,
         backend=message.backend.type,
         targets=(*(f"-target={item}" for item in message.targets), *(f"-exclude={item}" for item in message.excludes)),
+        changes_more=reads or _changes_only_state(message),
         variables=variables,
         has_ephemeral_variables=bool(message.terraform_apply_time_variables),
         made_at=made_at,
     )
     return plan, bool(message.errored)
+
+
+def _changes_only_state(message: Any) -> bool:
+    drifted = message.mode == _REFRESH_ONLY and message.resource_drift
+    return bool(message.terraform_applyable or drifted or any(each.change.action for each in message.output_changes))
 
 
 def _seconds(text: str) -> int:
@@ -132,7 +139,11 @@ def _seconds(text: str) -> int:
     return moment.seconds
 
 
-def _changes(name: str, message: Any) -> tuple[dict[Address, Change], dict[Address, frozenset[str]], list[_Marked]]:
+def _changes(
+    name: str, message: Any
+) -> tuple[dict[Address, Change], dict[Address, frozenset[str]], list[_Marked], bool]:
+    """The last is whether it reads a data source."""
+    reads = False
     changes: dict[Address, Change] = {}
     deposed: dict[Address, frozenset[str]] = {}
     marked = [_Marked(each.config.msgpack, tuple(map(_path, each.sensitive))) for each in message.invocations]
@@ -146,6 +157,7 @@ def _changes(name: str, message: Any) -> tuple[dict[Address, Change], dict[Addre
             marked.append(_Marked(before, tuple(map(_path, body.before_sensitive))))
             marked.append(_Marked(after, tuple(map(_path, body.after_sensitive))))
         if address.mode != "managed":
+            reads |= address.mode == "data" and action is not Action.NO_OP
             continue
         if entry.deposed_key:
             deposed[address] = deposed.get(address, frozenset()) | {entry.deposed_key}
@@ -158,8 +170,9 @@ def _changes(name: str, message: Any) -> tuple[dict[Address, Change], dict[Addre
             parse_address(previous) if previous and previous != entry.address else None,
             () if action is Action.NO_OP else tuple(map(_path, entry.required_replace)),
             _Values(name, before, after),
+            bool(body.importing),
         )
-    return changes, deposed, marked
+    return changes, deposed, marked, reads
 
 
 def _invocation(entry: Any) -> Invocation:

@@ -84,6 +84,7 @@ class Change(Struct, frozen=True):
     forced: tuple[AttributePath, ...] | None = None
     """Attributes whose change forces the replacement. None when the evidence does not show them."""
     values: Values | None = None
+    imports: bool = False
 
     def details(self) -> Details | None:
         return self.values.decode() if self.values else None
@@ -114,6 +115,8 @@ class Plan:
     workspace: str | None = None
     backend: str = ""
     targets: tuple[str, ...] = ()
+    changes_more: bool = False
+    """It changes an output or reads a data source, or it only refreshes and found drift."""
     variables: Mapping[str, Any] | None = None
     has_ephemeral_variables: bool = False
     saved_at: float | None = None
@@ -126,6 +129,12 @@ class Plan:
 
     def secrets(self) -> Iterable[Any]:
         return self.contents.secrets() if self.contents else ()
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether an engine would apply it with no question."""
+        acting = (each.action is not Action.NO_OP or each.moved_from or each.imports for each in self.changes.values())
+        return not (self.changes_more or self.deposed or self.invocations or any(acting))
 
     @cached_property
     def additions(self) -> int:

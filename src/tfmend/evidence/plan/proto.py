@@ -18,6 +18,7 @@ _MESSAGES = {
         "values": (2, "*Value"),
         "before_sensitive": (3, "*Path"),
         "after_sensitive": (4, "*Path"),
+        "importing": (5, "*bytes"),
     },
     "ResourceChange": {
         "deposed_key": (7, "text"),
@@ -27,6 +28,7 @@ _MESSAGES = {
         "address": (13, "text"),
         "previous_address": (14, "text"),
     },
+    "OutputChange": {"change": (2, "Change")},
     "ActionTrigger": {"resource": (1, "text"), "event": (2, "int"), "block": (3, "int"), "index": (4, "int")},
     "Invocation": {
         "address": (1, "text"),
@@ -40,11 +42,13 @@ _MESSAGES = {
         "version": (1, "int"),
         "variables": (2, "*Variable"),
         "resource_changes": (3, "*bytes"),  # parsed one at a time, which takes a third less memory
+        "output_changes": (4, "*OutputChange"),
         "targets": (5, "*text"),
         "excludes": (6, "*text"),
         "backend": (13, "Backend"),
         "engine_version": (14, "text"),
         "mode": (17, "int"),
+        "resource_drift": (18, "*bytes"),
         "errored": (20, "int"),
         "timestamp": (21, "text"),
         "terraform_applyable": (25, "int"),

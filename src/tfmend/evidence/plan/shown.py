@@ -41,6 +41,7 @@ class _Body(msgspec.Struct, gc=False):
     before_sensitive: msgspec.Raw = _NULL
     after_sensitive: msgspec.Raw = _NULL
     replace_paths: tuple[tuple[Any, ...], ...] | None = None
+    importing: msgspec.Raw = _NULL
 
 
 class _Entry(msgspec.Struct, gc=False):
@@ -88,6 +89,8 @@ class _Document(msgspec.Struct):
     terraform_version: str = ""
     variables: dict[str, _Variable] | None = None
     resource_changes: list[_Entry] | None = None
+    resource_drift: list[msgspec.Raw] | None = None
+    output_changes: dict[str, _Body] | None = None
     action_invocations: list[_Invocation] | None = None
     prior_state: msgspec.Raw = msgspec.Raw(b"{}")
     configuration: _Configuration = msgspec.field(default_factory=_Configuration)
@@ -114,6 +117,7 @@ def read_shown_plan(name: str, data: bytes) -> tuple[Plan, bool]:
         invocations=invocations,
         contents=_Contents(prior, document),
         engine=_engine(document),
+        changes_more=_changes_more(document),
         variables={
             variable: given.value
             for variable, given in (document.variables or {}).items()
@@ -121,6 +125,13 @@ def read_shown_plan(name: str, data: bytes) -> tuple[Plan, bool]:
         },
     )
     return plan, document.errored
+
+
+def _changes_more(document: _Document) -> bool:
+    entries = document.resource_changes or ()
+    reads = any(each.change.actions == ("read",) for each in entries)
+    outputs = any(each.actions != ("no-op",) for each in (document.output_changes or {}).values())
+    return bool(document.applyable or reads or outputs or (document.resource_drift and not entries))
 
 
 def _is_whole(document: _Document, changes: dict[Address, Change], prior: State) -> bool:
@@ -149,6 +160,7 @@ def _changes(name: str, entries: list[_Entry]) -> tuple[dict[Address, Change], d
             parse_address(entry.previous_address) if entry.previous_address else None,
             entry.change.replace_paths or (),
             _Values(name, entry.change),
+            entry.change.importing != _NULL,
         )
     return changes, deposed
 
