@@ -100,6 +100,11 @@ def _without_keys(module: str) -> str:
     return "".join(f"module.{call}." for call in module_calls(module))
 
 
+def quote(text: str) -> str:
+    """The HCL string that has this value."""
+    return f'"{_MAY_NEED_ESCAPE.sub(_escape, text)}"'
+
+
 def unquote(quoted: str) -> str:
     """The value of an HCL string that holds no interpolation."""
     text = quoted[1:-1]
@@ -126,7 +131,7 @@ def _parse_key(text: str | None) -> Key:
 @lru_cache(maxsize=65536)
 def _print_key(key: Key) -> str:
     if isinstance(key, str):
-        return f'["{_MAY_NEED_ESCAPE.sub(_escape, key)}"]'
+        return f"[{quote(key)}]"
     return "" if key is None else f"[{key}]"
 
 

@@ -59,8 +59,8 @@ def test_the_script_only_plans_unless_asked():
         ]
 
     assert engine_lines() == [f"terraform plan -replace={DEPLOYMENT} -out=recovery.tfplan"]
-    assert engine_lines("--apply", "--", "-var", "a=b c") == [
-        f"terraform plan -replace={DEPLOYMENT} -var 'a=b c' -out=recovery.tfplan",
+    assert engine_lines("--apply", "--", "-var-file", "b c") == [
+        f"terraform plan -replace={DEPLOYMENT} '-var-file=b c' -out=recovery.tfplan",
         "terraform apply recovery.tfplan",
     ]
 

@@ -120,3 +120,71 @@ def test_a_random_failure_misses_none_and_repeats_none(seed, tmp_path):
     outcome = run_scenario(seed, tmp_path)
     assert outcome.problems == [], outcome.story
     assert outcome.counts["invoked"]
+
+
+STAGED = SITE.replace('"two"]', '"two", var.stage]') + 'variable "stage" { default = "dev" }\n'
+
+
+@pytest.fixture
+def staged(empty):
+    empty.beside("act.sh").write_text(empty.beside("act.sh").read_text().replace('"$how $1"', '"$how $*"'))
+    return empty.deploy(STAGED).arm("two")
+
+
+def test_it_is_invoked_with_the_variables_of_the_run_that_lost_it(staged):
+    assert staged.tfmend("apply", "-auto-approve", "-var=stage=prod").returncode == 1
+    assert staged.tfmend("apply", "-auto-approve").returncode == 0
+    assert (staged.recover().returncode, staged.ledger[1]) == (0, "invoked two prod")
+
+
+def test_with_other_values_it_waits_for_a_yes(staged):
+    assert staged.tfmend("apply", "-auto-approve", "-var=stage=prod").returncode == 1
+    staged.env["TF_VAR_stage"] = "test"
+    unasked, stopped = staged.tfmend("apply", "-auto-approve", "--invoke-lost"), staged.recover()
+    assert (unasked.returncode, stopped.returncode, staged.ledger) == (0, 3, ONCE[:1])
+    assert f"--allow {LOST[0]}" in " ".join(stopped.stderr.split())
+    assert (staged.recover("--allow", LOST[0]).returncode, staged.ledger[1]) == (0, "invoked two test")
+
+
+def test_forgiving_one_loss_does_not_forgive_the_next(root):
+    root.tfmend("apply", "-auto-approve")
+    root.arm("two").release(3)
+    assert root.tfmend("apply", "-auto-approve", "--forgive", LOST[0]).returncode == 1
+    assert root.report()["invoke"] == LOST
+
+
+def test_the_action_of_an_object_that_is_gone_is_not_invoked(root):
+    root.tfmend("apply", "-auto-approve")
+    root.ok("destroy", "-auto-approve")
+    assert root.tfmend("apply", "-auto-approve", "--invoke-lost").returncode == 0
+    assert ([each for each in root.ledger if "invoked" in each], root.tfmend("ci").returncode) == ([], 0)
+
+
+def test_a_lost_action_and_its_receipt_follow_their_module(empty):
+    def call(name, *former):
+        moves = (f"moved {{\nfrom = module.{each}\nto = module.{name}\n}}\n" for each in former)
+        return f'variable "release" {{}}\nmodule "{name}" {{\nsource = "./m"\nrelease = var.release\n}}\n' + "".join(
+            moves
+        )
+
+    (empty.folder / "m").mkdir()
+    (empty.folder / "m/main.tf").write_text(SITE)
+    root = empty.deploy(call("a")).arm("two")
+    root.tfmend("apply", "-auto-approve")
+    for names, fault in ((("b", "a"), "three"), (("c", "b"), "none")):
+        (root.folder / "main.tf").write_text(call(*names))
+        root.arm(fault).ok("init")
+        root.tfmend("apply", "-auto-approve", "--invoke-lost")
+    assert (root.ledger, root.tfmend("ci").returncode) == (ONCE, 0)
+
+
+def test_a_saved_invoke_plan_is_not_refused_over_a_debt(empty):
+    lost = resource("web", "depends_on = [terraform_data.gate]", "replace_triggered_by = [terraform_data.site]")
+    gate = resource("gate", "triggers_replace = terraform_data.site.output", "")
+    root = empty.deploy(SITE + gate + lost.replace("lifecycle {", "lifecycle {\ncreate_before_destroy = true"))
+    root.arm("create.gate").tfmend("apply", "-auto-approve")
+    steps = (("plan", f"-invoke={LOST[0]}", "-out=p"), ("apply", "p"))
+    assert ([root.tfmend(*each).returncode for each in steps], root.report()["replace"]) == (
+        [0, 0],
+        ["terraform_data.web"],
+    )

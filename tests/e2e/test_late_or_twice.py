@@ -76,17 +76,11 @@ def test_a_script_that_failed_halfway_goes_on_from_there(project):
     assert (project.sh(text).returncode, project.created) == (0, STRANDED)
 
 
-def test_the_failed_plans_values_win_over_todays_environment_but_not_over_a_flag(project):
-    settings = (
-        'variable "sizes" {\n default = { a = [1, 2] }\n}\nresource "terraform_data" "sized" { input = var.sizes }\n'
-    )
-    project.deploy(CONFIGURATION + SERVICE + settings).fail()
-    project.env |= {"TF_VAR_image": "app:9"}
-    project.release(7)
-
-    assert project.recover("--", "-var=image=app:2").returncode == 3
-    assert project.recover("--allow", "terraform_data.service", "--", "-var=image=app:2").returncode == 0
-    assert (project.created, project.value("settings"), project.value("service")) == (STRANDED, 2, "app:2")
+def test_a_release_that_was_taken_back_is_not_shipped(project):
+    waiting = SERVICE.replace("{ input = var.image }", "{\ninput = var.image\ndepends_on = [terraform_data.gate]\n}")
+    project.deploy(CONFIGURATION + waiting).fail("-var=image=bad")
+    project.env |= {"TF_VAR_image": "app:1"}
+    assert (project.recover().returncode, project.created, project.value("service")) == (0, STRANDED, "app:1")
 
 
 def test_a_later_release_is_never_rolled_back(project):

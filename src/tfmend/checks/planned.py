@@ -6,13 +6,11 @@ from typing import NamedTuple
 from tfmend.address import Address
 from tfmend.checks.dependents import block_address
 from tfmend.checks.model import Finding, Fix, Rule, Severity
-from tfmend.evidence.bundle import Attempt, Evidence
 from tfmend.evidence.config.model import Location
 from tfmend.evidence.config.modules import Config, block_key
 from tfmend.evidence.engines import EngineVersion
 from tfmend.evidence.plan.model import Plan
-from tfmend.triggers.graph import TriggerGraph
-from tfmend.verdicts.debts import Debt, Origin, debts_of
+from tfmend.verdicts.debts import Debt, Origin, debts_in
 
 
 class Shortfall(NamedTuple):
@@ -29,13 +27,9 @@ class Shortfall(NamedTuple):
 
 
 def shortfalls(plan: Plan, config: Config, engine: EngineVersion) -> Iterator[Shortfall]:
-    prior = plan.prior()
-    objects = prior.objects if prior else {}
-    graph = TriggerGraph(dict.fromkeys((*plan.changes, *objects)), config, {}, prior)
     groups: dict[object, list[Debt]] = {}
-    for debt in debts_of(Evidence((Attempt(plan, None),), config=config, engine=engine), 0, graph, {}):
-        heals_itself = debt.address in objects and objects[debt.address].tainted
-        if debt.origin in (Origin.UNTARGETED, Origin.DROPPED) and not heals_itself:
+    for debt in debts_in(plan, config, engine):
+        if debt.origin in (Origin.UNTARGETED, Origin.DROPPED):
             groups.setdefault((block_key(debt.address), debt.origin, debt.certain), []).append(debt)
     for debts in groups.values():
         first = debts[0]

@@ -59,7 +59,8 @@ def commands(
         decided, strategy=strategy, shell=shell, apply=apply, plan_arguments=context.meta["plan_arguments"]
     )
     with progress() as at:
-        report, text = commands_for(load(with_variables_of(selection, choices.plan_arguments), at=at), choices, output)
+        incident = load(with_variables_of(selection, choices.plan_arguments), at=at)
+    report, text = commands_for(incident, choices, output, tell)
     tell(beside_commands(report))
     if text is None:
         raise typer.Exit(1)

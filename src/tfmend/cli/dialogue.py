@@ -23,6 +23,7 @@ from tfmend.sources.folder import AmbiguousError
 from tfmend.sources.selection import BACKEND, Selection
 from tfmend.text import plural, some_of
 from tfmend.verdicts.rules import Verdict
+from tfmend.workflows.given_values import with_values_in_files
 from tfmend.workflows.incident import Incident, NoEvidenceError, load
 from tfmend.workflows.next_plan import with_fresh_plan
 
@@ -194,8 +195,9 @@ def _finish(incident: Incident, choices: Choices, fine: tuple[Address, ...]) -> 
     if chosen is _Next.RUN:
         return run_recovery(incident, choices, fine)
     folder = str(Path(incident.place.folder).absolute())
+    incident, choices = with_values_in_files(incident, choices, show)
     if chosen is _Next.PRINT:
-        emit("\n" + script(recovery, folder))
+        emit("\n" + script(incident.report(choices).recovery, folder))
         return 0
     path = prompts.new_file("Save as (.ps1 for PowerShell):", "recovery.sh")
     choices = replace(choices, shell=Shell.POWERSHELL if path.suffix == ".ps1" else Shell.SH)

@@ -19,9 +19,7 @@ def verify(
     include: options.Included = None,
     exclude: options.Excluded = None,
     allow: options.Allowed = None,
-    strict: Annotated[
-        bool, typer.Option("--strict", help="Also refuse a create or an update that the failed plan did not hold.")
-    ] = False,
+    strict: Annotated[bool, typer.Option("--strict", help="Refuse all that is not within the failed plan.")] = False,
     new_variables: Annotated[
         bool, typer.Option("--new-variables", help="Accept other variable values than the failed plan's.")
     ] = False,

@@ -71,7 +71,7 @@ def ask_plan_arguments(incident: Incident) -> tuple[str, ...]:
         return ()
     if failed and failed.variables:
         prompts.say(
-            f"The failed plan's values for {some_of(sorted(failed.variables), 10)} are used, unless you give others."
+            f"Where nothing sets {some_of(sorted(failed.variables), 10)} today, the failed plan's values fill in."
         )
     else:
         prompts.say("terraform.tfvars and TF_VAR_ settings are picked up by themselves.")

@@ -1,6 +1,7 @@
 """Gathering the secrets that the evidence reveals, to keep them out of the error text that a report quotes."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 from tfmend.address import Address
@@ -14,8 +15,8 @@ from tfmend.evidence.state import State
 from tfmend.evidence.values import leaves
 
 
-def masker_for(evidence: Evidence) -> Masker:
-    return Masker(_secrets(evidence))
+def masker_for(evidence: Evidence, also: Iterable[str] = ()) -> Masker:
+    return Masker(chain(_secrets(evidence), also))
 
 
 def _secrets(evidence: Evidence) -> Iterator[Any]:

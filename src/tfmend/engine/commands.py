@@ -17,10 +17,10 @@ from tfmend.engine.programs import become, environment_for, is_wrapper, real_pro
 from tfmend.engine.signals import Relay
 from tfmend.errors import TfmendError
 from tfmend.evidence.engines import TERRAFORM, TERRAGRUNT, TOFU, EngineVersion
+from tfmend.recovery.choices import variable_flags
 
 _POLL_SECONDS = 0.05
 _FAILURE = re.compile(rb"Error|^goroutine ", re.MULTILINE)
-_VARIABLE_FLAGS = ("var", "var-file")
 
 
 class Exit(NamedTuple):
@@ -52,20 +52,22 @@ class Engine:
 
     def early_variables(self) -> Sequence[str]:
         """OpenTofu's backend and encryption blocks can use variables, so nearly every command needs them."""
-        flags = self._given_variables()
+        flags = self.given_variables()
         return flags if flags and self.name() == TOFU else ()
 
     def _variables_for(self, command: str) -> Sequence[str]:
         """From 1.15 a module's source can use variables in Terraform too, whose `show` still takes none."""
-        if command in ("version", "render") or not (flags := self._given_variables()):
+        if command in ("version", "render") or not (flags := self.given_variables()):
             return ()
         is_taken = self.name() == TOFU or (command in ("pull", "push", "taint") and self.version().numbers >= (1, 15))
         return flags if is_taken else ()
 
-    def _given_variables(self) -> Sequence[str]:
-        inherited: Sequence[str] = ()
-        with suppress(ValueError):
-            inherited = variable_flags(shlex.split(os.environ.get("TF_CLI_ARGS", "")))
+    def given_variables(self, command: str = "") -> Sequence[str]:
+        """The user's flags, after those that the environment adds to every command or to that one."""
+        inherited: list[str] = []
+        for name in (f"TF_CLI_ARGS_{command}", "TF_CLI_ARGS"):
+            with suppress(ValueError):
+                inherited += variable_flags(shlex.split(os.environ.get(name, "")))
         return [*inherited, *self.variables]
 
     def capture(self, *args: str) -> bytes:
@@ -74,9 +76,8 @@ class Engine:
         variables = self._variables_for(args[words - 1])
         with self._starting():
             # TF_CLI_ARGS is written for plan and apply, and `state pull` refuses most of their flags.
-            argv, folder, env = self.without("TF_CLI_ARGS")._call([*args[:words], *variables, *args[words:]])
-            if "GITHUB_OUTPUT" in env:  # a wrapper copies stdout there, and with no file it prints it again
-                env["GITHUB_OUTPUT"] = os.devnull
+            engine = self.without("TF_CLI_ARGS").unseen()
+            argv, folder, env = engine._call([*args[:words], *variables, *args[words:]])
             result = subprocess.run(
                 argv, cwd=folder, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=False
             )
@@ -98,6 +99,10 @@ class Engine:
     def without(self, *names: str) -> "Engine":
         """With those variables of the environment empty, which the engines take for unset."""
         return replace(self, env={**self.env, **{name: "" for name in names if name in os.environ}})
+
+    def unseen(self) -> "Engine":
+        """For a run of tfmend's own. A wrapper copies stdout to the step's outputs, or with no file prints it again."""
+        return replace(self, env={**self.env, "GITHUB_OUTPUT": os.devnull}) if "GITHUB_OUTPUT" in os.environ else self
 
     def plan(self, args: Sequence[str], out: Path) -> Exit:
         """Without the engine's advice to apply that file by hand."""
@@ -153,16 +158,6 @@ class Engine:
         except OSError as error:
             step = "Put it on PATH, or name it with --engine."
             raise TfmendError(self.program, f"cannot start it ({error.strerror})", step) from None
-
-
-def variable_flags(words: Sequence[str]) -> tuple[str, ...]:
-    """The -var and -var-file among an engine's arguments, each as one word."""
-    found, remaining = [], iter(words)
-    for word in remaining:
-        name, equals, value = word.lstrip("-").partition("=")
-        if word.startswith("-") and name in _VARIABLE_FLAGS:
-            found.append(f"-{name}={value if equals else next(remaining, '')}")
-    return tuple(found)
 
 
 def is_installed(name: str) -> bool:

@@ -67,6 +67,8 @@ class Receipt(NamedTuple):
     time: float
     fingerprint: Fingerprint | None = None
     """Of the object that it is about: for a replacement, the new one."""
+    runs: tuple[str, ...] | None = None
+    """For an action, the names of the runs that had lost it."""
 
     def covers(self, plan: Plan) -> bool:
         if self.lineage and plan.lineage and self.lineage != plan.lineage:
@@ -115,6 +117,8 @@ class Evidence:
     engine: EngineVersion = EngineVersion()  # noqa: RUF009
     notes: tuple[Remark, ...] = ()
     local_secrets: tuple[Any, ...] = ()
+    given_values: tuple[str, ...] = ()
+    """From -var and named files. No quoted error holds one."""
     cleared: bool = False
     """tfmend found nothing owed at this very state, and then deleted its evidence."""
 

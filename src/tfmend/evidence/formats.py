@@ -110,7 +110,7 @@ def decoding(name: str, what: str) -> Iterator[None]:
         yield
     except RecursionError:
         raise TfmendError(name, f"{what} is nested too deeply", "Check that it is the right file.") from None
-    except (ValueError, OverflowError) as error:
+    except (ValueError, ArithmeticError) as error:
         problem = "has other text after its JSON" if "trailing characters" in str(error) else "is cut short or damaged"
         raise TfmendError(name, f"{what} {problem}", "Fetch or save the file again, with nothing around it.") from None
 

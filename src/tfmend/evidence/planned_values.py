@@ -17,7 +17,8 @@ def agree(planned: Mapping[str, Any], actual: Mapping[str, Any], names: Iterable
 
 def is_planned(planned: Any, actual: Any, depth: int = 0) -> bool:
     planned, actual = plain(planned), plain(actual)
-    if planned == actual or isinstance(planned, Marker) or not (planned or actual) or depth > MAX_NESTING:
+    is_open = isinstance(planned, Marker) or isinstance(actual, Marker)
+    if planned == actual or is_open or not (planned or actual) or depth > MAX_NESTING:
         return True
     if planned is None and depth > 1:  # older providers fill in a nested block's defaults only at apply
         return True

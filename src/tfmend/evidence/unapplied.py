@@ -25,6 +25,14 @@ def was_never_applied(plan: Plan, later: Sequence[Attempt], state: State) -> boo
     return was_refreshed and not shows_work_of(plan, state)
 
 
+def was_applied(attempt: Attempt, state: State) -> bool:
+    """Whether its log or the state shows that the engine set to work on it."""
+    plan, run = attempt
+    if run and run.applied:
+        return True
+    return plan.lists_no_ops and (plan.serial is None or plan.serial != state.serial) and shows_work_of(plan, state)
+
+
 def shows_work_of(plan: Plan, state: State) -> bool:
     acting = (pair for pair in plan.changes.items() if pair[1].action is not Action.NO_OP)
     return any(_has_begun(*pair, plan, state) for pair in acting)

@@ -1,11 +1,13 @@
 """What the user decides about a recovery. Each is a flag on `commands` and a prompt in the wizard."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
 from tfmend.address import Address
 
 _VARIABLE_FLAGS = ("var", "var-file")
+VAR, VAR_FILE = "-var=", "-var-file="
 
 
 class Strategy(StrEnum):
@@ -42,13 +44,7 @@ class Choices:
 
     @property
     def variable_arguments(self) -> tuple[str, ...]:
-        """The -var and -var-file among the plan's arguments, with their values."""
-        words = self.plan_arguments
-        return tuple(
-            word
-            for previous, word in zip(("", *words), words, strict=False)
-            if previous.lstrip("-") in _VARIABLE_FLAGS or (word[:1] == "-" and flag_name(word) in _VARIABLE_FLAGS)
-        )
+        return variable_flags(self.plan_arguments)
 
     def address_flags(self) -> tuple[str, ...]:
         decided = (
@@ -61,3 +57,26 @@ class Choices:
 
 def flag_name(word: str) -> str:
     return word.lstrip("-").partition("=")[0]
+
+
+def joined(words: Iterable[str]) -> Iterator[str]:
+    """An engine's arguments, with each -var and -var-file as one word."""
+    remaining = iter(words)
+    for word in remaining:
+        name, equals, value = word.lstrip("-").partition("=")
+        is_variable = word.startswith("-") and name in _VARIABLE_FLAGS
+        yield f"-{name}={value if equals else next(remaining, '')}" if is_variable else word
+
+
+def variable_flags(words: Iterable[str]) -> tuple[str, ...]:
+    return tuple(each for each in joined(words) if each.startswith((VAR, VAR_FILE)))
+
+
+def without_values(words: Iterable[str]) -> tuple[str, ...]:
+    """For printing. Any -var may hold a secret."""
+    return tuple(each for each in joined(words) if not each.startswith(VAR))
+
+
+def names_given(words: Iterable[str]) -> list[str]:
+    """Those that `without_values` leaves out."""
+    return [each.removeprefix(VAR).partition("=")[0] for each in joined(words) if each.startswith(VAR)]

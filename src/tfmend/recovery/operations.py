@@ -9,7 +9,7 @@ from tfmend.address import Address
 from tfmend.diagnosis.model import Leftover
 from tfmend.evidence.formats import RECOVERY_PLAN
 from tfmend.evidence.invocations import Callee
-from tfmend.recovery.choices import Blocker
+from tfmend.recovery.choices import Blocker, flag_name
 from tfmend.recovery.place import Place
 from tfmend.recovery.policy import Activity, blocker_of
 
@@ -120,6 +120,10 @@ class MakePlan(Operation, frozen=True):
     def flags(self) -> tuple[str, ...]:
         return (*(f"-replace={each}" for each in self.replace), *self.arguments, *["-parallelism=1"] * self.serially)
 
+    @property
+    def is_targeted(self) -> bool:
+        return any(flag_name(each) == "target" for each in self.arguments)
+
     def commands(self, place: Place) -> list[Command]:
         return [Command(place.engine("plan", *self.flags, f"-out={place.file(RECOVERY_PLAN)}"))]
 
@@ -135,6 +139,7 @@ class PlanAsUsual(Operation, frozen=True):
     in_doubt: bool
     needs_fix: bool = False
     cause_is_unknown: bool = False
+    was_a_destroy: bool = False
 
 
 class Verify(Operation, frozen=True):

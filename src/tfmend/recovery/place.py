@@ -6,6 +6,7 @@ from os.path import relpath
 from pathlib import PurePath
 
 from tfmend.evidence.engines import TERRAGRUNT
+from tfmend.recovery.choices import without_values
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,9 @@ class Place:
     evidence_flags: tuple[str, ...] = ()
     """The flags that name the same evidence from inside `folder`, but for the state, which is always the live one."""
 
+    unprinted: tuple[str, ...] = ()
+    """The variables that --var gave, which those flags leave out."""
+
     @property
     def env(self) -> Mapping[str, str]:
         # Unlike `workspace select`, this leaves the user's own selection alone.
@@ -30,7 +34,7 @@ class Place:
 
     def engine(self, command: str, *arguments: str) -> tuple[str, ...]:
         has_no_shortcut = self.is_terragrunt and command in ("taint", "untaint")
-        return (self.program, *(("run", "--") if has_no_shortcut else ()), command, *arguments)
+        return (self.program, *(("run", "--") if has_no_shortcut else ()), command, *without_values(arguments))
 
     def relative(self, name: str) -> str:
         return relpath(name, self.folder)

@@ -31,6 +31,7 @@ from tfmend.recovery.operations import (
 )
 from tfmend.recovery.place import Place
 from tfmend.recovery.policy import word_for
+from tfmend.recovery.scope import scope_of, unfinished_plans
 from tfmend.recovery.side_effects import SideEffect, side_effects
 from tfmend.verdicts.findings import Findings
 from tfmend.verdicts.rules import Verdict
@@ -72,12 +73,14 @@ def recover(findings: Findings, evidence: Evidence, place: Place, choices: Choic
     check_named_actions(findings, choices)
     excluded = set(choices.exclude)
     replace = tuple(each for each in dict.fromkeys((*findings.to_replace, *choices.include)) if each not in excluded)
+    scope = scope_of(replace, findings, excluded)
+    _check_arguments(choices.plan_arguments, scope)
     left = [each for each in findings.leftovers if word_for(each) not in choices.handled]
     operations = list(leftover_operations(left, place))
     replaced = {*replace, *findings.cascade.of(replace)} if findings.actions else ()
     invocations = list(invoking(findings, choices, replaced))
     if replace or invocations:  # an action's configuration may need what the failed run did not get to
-        operations += _replacing(replace, evidence, choices)
+        operations += _replacing(replace, scope, evidence, choices)
         operations += () if isinstance(operations[-1], PlanByTaint) else invocations
     elif (
         findings.having(Verdict.PENDING)
@@ -103,6 +106,7 @@ def _plain_plan(findings: Findings) -> PlanAsUsual:
         in_doubt=bool(findings.unchecked) or Verdict.UNKNOWN in verdicts,
         needs_fix=any(each.advice is Advice.FIX_FIRST and each.cause is not Cause.STALE_PLAN for each in failures),
         cause_is_unknown=any(each.cause is Cause.OTHER for each in failures),
+        was_a_destroy=any(each.destroys for each in unfinished_plans(findings)[:1]),
     )
 
 
@@ -136,24 +140,33 @@ def fits_one_command(plan: MakePlan, shell: Shell) -> bool:
     return len("".join(flags).encode(errors="replace")) + overhead * len(flags) <= MAX_COMMAND_BYTES[shell]
 
 
-def _replacing(replace: tuple[Address, ...], evidence: Evidence, choices: Choices) -> Iterator[Operation]:
-    races = bool(replace) and evidence.engine.has_replace_race
+def _replacing(
+    replace: tuple[Address, ...], scope: tuple[str, ...], evidence: Evidence, choices: Choices
+) -> Iterator[Operation]:
+    replace = () if "-destroy" in scope else replace
+    races, arguments = bool(replace) and evidence.engine.has_replace_race, (*scope, *choices.plan_arguments)
     if choices.strategy is Strategy.TAINT and replace:
         yield Taint(replace)
-        yield MakePlan((), choices.plan_arguments)
-    elif fits_one_command(plan := MakePlan(replace, choices.plan_arguments, races), choices.shell):
+        yield MakePlan((), arguments)
+    elif fits_one_command(plan := MakePlan(replace, arguments, races), choices.shell):
         yield plan
     else:
         yield PlanByTaint()
         return
     variables = choices.variable_arguments
     # Nobody reads the plan of a script that applies it.
-    yield Verify((*choices.address_flags(), *["--new-variables"] * bool(variables), *["--strict"] * choices.apply))
+    yield Verify(
+        (
+            *choices.address_flags(),
+            *["--new-variables"] * bool(variables or choices.apply),
+            *["--strict"] * choices.apply,
+        )
+    )
     failed = evidence.last_plan
     needs_variables = evidence.engine.checks_variables_at_apply or (failed and failed.has_ephemeral_variables)
     yield Apply(variables if needs_variables else ())
     objects = evidence.state.objects if evidence.state else {}
-    if any(address in objects and not looks_made_up(objects[address].id) for address in replace):
+    if not scope and any(address in objects and not looks_made_up(objects[address].id) for address in replace):
         yield Record()
 
 
@@ -168,7 +181,12 @@ def _check(choices: Choices, findings: Findings, evidence: Evidence) -> None:
     for address in choices.exclude:
         if address not in owed:
             raise TfmendError(str(address), "--exclude names an instance that is not owed a replacement", step)
-    for argument in choices.plan_arguments:
-        if argument.startswith("-") and flag_name(argument) in _NARROWING:
-            problem = "a recovery must be one whole plan in recovery.tfplan, or it can lose triggers again"
-            raise TfmendError(f"-{flag_name(argument)}", problem, "Leave that argument out.")
+
+
+def _check_arguments(arguments: Sequence[str], scope: Sequence[str]) -> None:
+    """A plan that is targeted already can only be widened by another -target."""
+    is_targeted = any(flag_name(each) == "target" for each in scope)
+    for name in (flag_name(each) for each in arguments if each.startswith("-")):
+        if name in _NARROWING and not (name == "target" and is_targeted):
+            problem = "tfmend chooses the recovery plan's scope and file, or it could lose triggers again"
+            raise TfmendError(f"-{name}", problem, "Leave that argument out.")

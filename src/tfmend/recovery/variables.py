@@ -1,15 +1,25 @@
 """The variable values that a recovery plans with."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from decimal import Decimal
 from typing import Any
 
+import msgspec
+
+from tfmend.address import Address, quote
+from tfmend.diagnosis.secrets.variables import marked_variables
 from tfmend.evidence.config.constants import constant
+from tfmend.evidence.config.declarations import Declarations
 from tfmend.evidence.config.modules import Config
+from tfmend.evidence.config.reach import Reaches
 from tfmend.evidence.plan.model import Plan
-from tfmend.evidence.values import HIDDEN, plain
+from tfmend.evidence.values import HIDDEN
 from tfmend.verdicts.history import History
 from tfmend.verdicts.later_applies import applied_since
+
+_encoder = msgspec.json.Encoder(decimal_format="number")
+_TAKEN_AS_TEXT = ("", "string", "number", "bool")
 
 
 def plan_to_follow(history: History | None) -> Plan | None:
@@ -20,13 +30,36 @@ def plan_to_follow(history: History | None) -> Plan | None:
     return None
 
 
-def values_of(plan: Plan, config: Config | None) -> dict[str, Any]:
-    """A plan omits what was left at its default, and today's environment must not fill that in."""
-    given = plan.variables or {}
+def filling_in(plan: Plan, config: Config | None, set_today: Collection[str] = ()) -> dict[str, Any]:
+    """The plan's values for the variables that are still declared, are not ephemeral, and that nothing sets today."""
+    declared = Declarations(config.modules[()]) if config else None
+
+    def is_wanted(name: str) -> bool:
+        labels = ("variable", name)
+        return declared is None or (labels in declared and declared.argument(labels, "ephemeral") in ("", "false"))
+
+    return {name: value for name, value in (plan.variables or {}).items() if name not in set_today and is_wanted(name)}
+
+
+def as_json_file(values: Mapping[str, Any]) -> bytes:
+    """One a line, since an engine quotes the whole line of a value that it rejects."""
+    return b"{\n" + b",\n".join(_encoder.encode({name: value})[1:-1] for name, value in values.items()) + b"\n}\n"
+
+
+def as_assignment(name: str, text: str, config: Config | None) -> str:
+    """A line of a .tfvars file that means what `-var NAME=TEXT` does."""
+    kind = Declarations(config.modules[()]).argument(("variable", name), "type") if config else None
+    is_text = not text.lstrip().startswith(("[", "{")) if kind is None else kind in _TAKEN_AS_TEXT
+    return f"{name} = {quote(text) if is_text else text}\n"
+
+
+def used_by(action: Address, config: Config | None) -> set[str]:
+    """The variables that decide what an action does and where. A provider's secrets only let it in."""
     if config is None:
-        return dict(given)
-    values = {name: _value(given, name, default) for name, default in config.defaults().items()}
-    return {name: value for name, value in values.items() if value is not HIDDEN}
+        return set()
+    reaches = Reaches(config)
+    own = reaches.of(action)
+    return {*(own.variables if own else config.defaults()), *(reaches.of_providers() - marked_variables(config))}
 
 
 def differing(one: Mapping[str, Any], other: Mapping[str, Any], config: Config | None) -> list[str]:
@@ -45,9 +78,10 @@ def _value(given: Mapping[str, Any], name: str, default: str) -> Any:
 
 def _spelt(value: Any) -> Any:
     """`-var n=2` is stored as a string, and the same value from a file as a number."""
-    value = plain(value)
     if isinstance(value, dict):
         return {key: _spelt(item) for key, item in value.items()}
     if isinstance(value, list):
         return list(map(_spelt, value))
-    return json.dumps(value) if isinstance(value, bool | int | float) else value
+    return (
+        json.dumps(value) if isinstance(value, bool | int | float) else str(value) if type(value) is Decimal else value
+    )

@@ -1,20 +1,23 @@
 """Whether a new plan pays what is owed, and does no other harm."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
 from tfmend.address import Address
-from tfmend.diagnosis.model import Kind
 from tfmend.evidence.bundle import Evidence
-from tfmend.evidence.log.model import Verb
-from tfmend.evidence.plan.model import CREATING, REMOVING, REPLACING, Action, Change, Plan, Reason
+from tfmend.evidence.plan.model import CREATING, REMOVING, REPLACING, Action, Coverage, Plan, Reason
+from tfmend.recovery.approval import Departure, Outside, departures
 from tfmend.recovery.choices import Choices
-from tfmend.recovery.extra_changes import extra_changes
 from tfmend.recovery.variables import differing, plan_to_follow
+from tfmend.verdicts.analyze import analyze
+from tfmend.verdicts.debts import Origin, debts_in
 from tfmend.verdicts.findings import Findings
-from tfmend.verdicts.later_applies import applied_since
 from tfmend.verdicts.rules import Verdict
+
+Owed = Mapping[Address, Verdict | None]
+"""An instance with no verdict is there on the user's word."""
 
 
 class Flaw(StrEnum):
@@ -34,9 +37,11 @@ class Problem(Enum):
 
     OMITTED = Flaw.OMITTED, auto()
     OMITTED_AFTER_MOVE = Flaw.OMITTED, auto()
+    STRANDED = Flaw.OMITTED, auto()
     DROPPED = Flaw.DROPPED, auto()
     REPEATED = Flaw.REPEATED, auto()
     MAYBE_REPEATED = Flaw.REPEATED, auto()
+    NO_LONGER_OWED = Flaw.UNEXPLAINED, auto()
     UNEXPLAINED = Flaw.UNEXPLAINED, auto()
     EXTRA = Flaw.EXTRA, auto()
     OTHER_VARIABLES = Flaw.VARIABLES, auto()
@@ -50,50 +55,81 @@ class Objection(NamedTuple):
     problem: Problem
     address: Address | None = None
     facts: tuple[object, ...] = ()
+    departure: Departure | None = None
+    """Set if --allow with its address accepts it."""
 
     @property
     def flaw(self) -> Flaw:
         return self.problem.value[0]
 
-    @property
-    def is_allowable(self) -> bool:
-        """Whether --allow with its address accepts it."""
-        return self.problem in (Problem.UNEXPLAINED, Problem.EXTRA, Problem.UNDONE)
-
 
 class Verification(NamedTuple):
     plan: Plan
     objections: list[Objection]
-    extra: list[Address]
-    """Created, updated or given other values, though the failed plan did not do that."""
+    outside: list[Departure]
+    """Whether or not it is objected to."""
 
 
 def verify(
     plan: Plan, evidence: Evidence, findings: Findings, choices: Choices, strict: bool, new_variables: bool
 ) -> Verification:
+    """Without `strict`, what is outside the approval but destroys nothing is only named."""
     if wrong_place := list(_misplaced(plan, evidence)):
         return Verification(plan, wrong_place, [])
     must_hold = findings.having(Verdict.LOST, Verdict.AT_RISK, Verdict.PENDING)
-    owed = dict.fromkeys(choices.include) | {each.address: each.verdict for each in must_hold}
-    history = findings.history
-    is_overtaken = bool(history and history.attempts and applied_since(history, len(history.attempts) - 1))
-    extra = sorted(extra_changes(plan, evidence, is_overtaken), key=Address.sort_key)
+    debts = {each.address: each.verdict for each in must_hold} | dict.fromkeys(choices.include)
+    owed = still_owed(debts, plan, evidence, findings)
+    assert findings.history  # the plan's prior state serves if there is no other
+    outside = departures(plan, findings.history, findings, owed)
+    verdicts = {each.address: each.verdict for each in findings.replacements}
+    objections = (
+        _objection(each, plan, verdicts, evidence) for each in outside if not _is_allowed(each, plan, choices)
+    )
     found = [
         *(() if new_variables else _other_variables(plan, evidence, findings)),
-        *(() if is_overtaken else _undone(plan, evidence)),
         *omitted(plan, {address: verdict for address, verdict in owed.items() if address not in choices.exclude}),
+        *(Objection(Problem.STRANDED, each) for each in stranded(plan, evidence) if each not in owed),
         *dropped(plan),
-        *(each for each in _harm(plan, evidence, findings) if each.address not in choices.include),
+        *(each for each in objections if strict or each.problem is not Problem.EXTRA),
     ]
-    named = {each.address for each in found}
-    found += [
-        Objection(Problem.EXTRA, each, (plan.changes[each].action,)) for each in extra if strict and each not in named
-    ]
-    return Verification(plan, [each for each in found if not _is_allowed(each, choices.allow)], extra)
+    return Verification(plan, found, outside)
 
 
-def _is_allowed(objection: Objection, allowed: Collection[Address]) -> bool:
-    return objection.address in allowed and (objection.is_allowable or objection.flaw is Flaw.REPEATED)
+def still_owed(debts: Owed, plan: Plan, evidence: Evidence, findings: Findings) -> Owed:
+    """A new plan is judged as the next plan, and what it shows to be no longer owed is not."""
+    if not any(debts.values()):
+        return debts
+    judged = analyze(replace(evidence, next_plan=plan), findings.audit)
+    standing = {each.debt.address for each in judged.owed}
+    ended = {each.address for each in findings.owed if each.debt.address not in standing}
+    return {address: verdict for address, verdict in debts.items() if verdict is None or address not in ended}
+
+
+def _is_allowed(departure: Departure, plan: Plan, choices: Choices) -> bool:
+    change = plan.changes.get(departure.address)
+    return departure.address in choices.allow or bool(change and change.moved_from in choices.allow)
+
+
+def _objection(departure: Departure, plan: Plan, verdicts: Mapping[Address, Verdict], evidence: Evidence) -> Objection:
+    address, problem = departure.address, Problem.EXTRA
+    change = plan.changes.get(address)
+    if change and departure.why in (Outside.UNPLANNED, Outside.FINISHED):
+        verdict = verdicts.get(change.moved_from or address) or verdicts.get(address)
+        if change.action in REPLACING:
+            problem = _against_replacing(verdict, change.reason)
+        elif change.action in (Action.DELETE, Action.UNRECOGNISED):
+            problem = Problem.UNEXPLAINED
+        elif departure.why is Outside.FINISHED and evidence.last_plan is None:
+            problem = Problem.UNDONE  # with no values to compare, this is how a forgotten -var shows
+    return Objection(problem, address, (change.action,) if change else (), departure)
+
+
+def _against_replacing(verdict: Verdict | None, reason: Reason) -> Problem:
+    if verdict is Verdict.DONE:
+        return Problem.REPEATED
+    if verdict is None or reason is not Reason.REQUESTED:
+        return Problem.UNEXPLAINED
+    return Problem.MAYBE_REPEATED if verdict is Verdict.UNKNOWN else Problem.NO_LONGER_OWED
 
 
 def _misplaced(plan: Plan, evidence: Evidence) -> Iterator[Objection]:
@@ -116,8 +152,7 @@ def dropped(plan: Plan) -> Iterator[Objection]:
             yield Objection(Problem.DROPPED, address)
 
 
-def omitted(plan: Plan, owed: Mapping[Address, Verdict | None]) -> Iterator[Objection]:
-    """An instance with no verdict is there on the user's word."""
+def omitted(plan: Plan, owed: Owed) -> Iterator[Objection]:
     moved = moves_in(plan)
     for address, verdict in owed.items():
         change = plan.changes.get(moved.get(address, address))
@@ -126,71 +161,26 @@ def omitted(plan: Plan, owed: Mapping[Address, Verdict | None]) -> Iterator[Obje
             yield Objection(problem, address, (verdict, moved.get(address)))
 
 
+def held_by(plan: Plan, owed: Owed) -> Owed:
+    """What a targeted, -refresh-only or -invoke plan leaves out stays owed, and is no fault of it."""
+    held = {*plan.changes, *moves_in(plan)}
+    return owed if plan.coverage is Coverage.WHOLE else {each: owed[each] for each in owed if each in held}
+
+
+def stranded(plan: Plan, evidence: Evidence) -> list[Address]:
+    """The dependents that a targeted plan leaves out, though it fires their triggers."""
+    config = plan.config or evidence.config_now or evidence.config
+    debts = debts_in(plan, config, plan.engine) if config and plan.coverage is Coverage.TARGETED else ()
+    return [each.address for each in debts if each.origin is Origin.UNTARGETED]
+
+
 def moves_in(plan: Plan) -> dict[Address, Address]:
     """Old address to new."""
     return {change.moved_from: new for new, change in plan.changes.items() if change.moved_from}
 
 
-def _harm(plan: Plan, evidence: Evidence, findings: Findings) -> Iterator[Objection]:
-    verdicts = {each.address: each.verdict for each in findings.replacements}
-    left_tainted = {each.address for each in findings.leftovers if each.kind is Kind.TAINTED}
-    replaced_blocks = {address.block for address, change in plan.changes.items() if change.action in CREATING}
-    for address, change in plan.changes.items():
-        if change.action in (Action.DELETE, Action.UNRECOGNISED) and not _was_planned(address, change, evidence):
-            yield Objection(Problem.UNEXPLAINED, address, (change.action,))
-        if change.action not in REPLACING or change.reason is Reason.TRIGGERED or address in left_tainted:
-            continue
-        verdict = verdicts.get(change.moved_from or address) or verdicts.get(address)
-        problem = _against_replacing(verdict, change, _was_planned(address, change, evidence))
-        if problem and not _follows_upstream(address, change, evidence, replaced_blocks):
-            yield Objection(problem, address, (change.action,))
-
-
-def _against_replacing(verdict: Verdict | None, change: Change, was_planned: bool) -> Problem | None:
-    if verdict is Verdict.DONE:
-        return Problem.REPEATED
-    if verdict is Verdict.UNKNOWN and change.reason is Reason.REQUESTED:
-        return Problem.MAYBE_REPEATED
-    return None if verdict or was_planned else Problem.UNEXPLAINED
-
-
-def _was_planned(address: Address, change: Change, evidence: Evidence) -> bool:
-    """Whether a failed plan was to do the same to the same object."""
-    same = REPLACING if change.action in REPLACING else (change.action, Action.UNRECOGNISED)
-    earlier = (
-        plan.changes.get(address) or plan.changes.get(change.moved_from or address) for plan, _ in evidence.attempts
-    )
-    return any(
-        each and each.action in same and (change.reason is Reason.TAINTED or each.before_id in (None, change.before_id))
-        for each in earlier
-    )
-
-
-def _follows_upstream(address: Address, change: Change, evidence: Evidence, replaced_blocks: set[str]) -> bool:
-    """Whether it is forced only by values that are unknown because something it depends on is replaced."""
-    item, details = evidence.state.objects.get(address) if evidence.state else None, change.details()
-    if change.reason is not Reason.CANNOT_UPDATE or not change.forced or item is None or details is None:
-        return False
-    forcing = (delta for delta in details.deltas if any(map(delta.touches, change.forced)))
-    return not replaced_blocks.isdisjoint(item.dependencies) and not any(delta.known for delta in forcing)
-
-
-def _undone(plan: Plan, evidence: Evidence) -> Iterator[Objection]:
-    """With no variable values to compare, a forgotten -var shows as a finished change that is planned again."""
-    if evidence.last_plan or not evidence.runs:
-        return
-    for address, operations in evidence.runs[-1].operations.items():
-        change = plan.changes.get(address)
-        finished = all(each.finished for each in operations) and any(
-            each.verb is not Verb.DELETE for each in operations
-        )
-        details = change.details() if finished and change and change.action is Action.UPDATE else None
-        if details and any(delta.known and not delta.cosmetic for delta in details.deltas):
-            yield Objection(Problem.UNDONE, address)
-
-
 def _other_variables(plan: Plan, evidence: Evidence, findings: Findings) -> Iterator[Objection]:
-    failed = plan_to_follow(findings.history) if findings.history else evidence.last_plan
+    failed = plan_to_follow(findings.history)
     if failed is None or failed.variables is None or plan.variables is None:
         return
     if names := differing(failed.variables, plan.variables, plan.config or evidence.config):

@@ -2,6 +2,7 @@
 
 import shlex
 
+from tfmend.recovery.choices import without_values
 from tfmend.recovery.operations import MakePlan
 from tfmend.recovery.planner import Recovery
 from tfmend.report.markdown import code, escaped
@@ -16,8 +17,8 @@ def atlantis_comment(recovery: Recovery, folder: str) -> str:
     workspace = ("-w", recovery.place.workspace) if recovery.place.workspace else ()
     command = ("atlantis", "plan", "-d", folder, *workspace, "--")
     if recovery.invocations and not recovery.replace:  # a comment holds one command, and a plan one action
-        comments = (code(shlex.join((*command, *each.flags))) for each in recovery.invocations)
+        comments = (code(shlex.join((*command, *without_values(each.flags)))) for each in recovery.invocations)
         return "Plan and apply as usual. Then comment each of these in turn, and apply its plan:\n" + "".join(
             f"\n1. {each}" for each in comments
         )
-    return shlex.join((*command, *plan.flags)) if plan else ""
+    return shlex.join((*command, *without_values(plan.flags))) if plan else ""

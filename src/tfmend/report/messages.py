@@ -1,5 +1,6 @@
 """What tfmend says while it changes things."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from tfmend.address import Address
 from tfmend.diagnosis.model import Kind, Leftover
 from tfmend.errors import TfmendError
 from tfmend.evidence.invocations import Callee
+from tfmend.recovery.operations import MakePlan
 from tfmend.recovery.policy import blocker_of
 from tfmend.report.leftovers import describe
 from tfmend.report.lines import Line, aside
@@ -71,12 +73,24 @@ def cannot_guard(why: Unguarded, command: str, owed: int) -> _Error:
 
 def maybe_paid(addresses: Sequence[Address]) -> _Error:
     problem = "it may have been replaced since this recovery was worked out, and the state cannot show whether it was"
-    return some_of(addresses), problem, "Nothing was changed. Check it, and run `tfmend commands` again."
+    step = "Nothing was changed. Check it, and run `tfmend commands` again, with --include or --exclude for it."
+    return some_of(addresses), problem, step
 
 
 def maybe_invoked(callee: Callee) -> _Error:
     step = "It was not invoked. Check whether it had its effect, and see `tfmend analyze`."
     return str(callee), "it may have run since this recovery was worked out", step
+
+
+def other_variables(callee: Callee, names: Sequence[str], are_shown: bool) -> _Error:
+    problem = "which differs from the run that lost it" if are_shown else "and only that run's saved plan has the value"
+    action = shlex.quote(str(callee.action))
+    step = f"To use today's, pass --allow {action} to `tfmend commands`, or run `tfmend apply -invoke={action}`."
+    return str(callee), f"it was not invoked: it uses {some_of(names)}, {problem}", step
+
+
+def not_invoked(error: TfmendError) -> Iterator[Line]:
+    yield aside(f"{error}. {error.next_step}", "yellow")
 
 
 def invoking(callee: Callee) -> Iterator[Line]:
@@ -113,8 +127,36 @@ def could_not_taint(error: TfmendError) -> Iterator[Line]:
     yield aside(f"Could not taint. {error}. {error.next_step}", "yellow")
 
 
-def planning_again(moved: Sequence[Address]) -> Iterator[Line]:
-    yield aside(f"Planning again, since -replace needs the new address of {some_of(moved)}.")
+def left_untainted(addresses: Sequence[Address], was_planned: bool) -> Iterator[Line]:
+    if addresses and was_planned:
+        yield aside(f"Not tainted, since a fresh plan shows that the trigger has not changed: {some_of(addresses)}.")
+    elif addresses:
+        found = f"Not tainted, since the trigger may never have changed, and a plan failed: {some_of(addresses)}."
+        yield aside(f"{found} Run this again once a plan works.", "yellow")
+
+
+def planning_again(before: MakePlan, now: MakePlan) -> Iterator[Line]:
+    old, new = ([flag for flag in each.flags if flag.startswith(("-replace=", "-target="))] for each in (before, now))
+    changes = {"with": sorted(set(new) - set(old)), "without": sorted(set(old) - set(new))}
+    how = ", and ".join(f"{word} {some_of(flags)}" for word, flags in changes.items() if flags)
+    yield aside(f"That plan shows what is owed now. Planning again {how}.")
+
+
+def if_the_flags_broke_it(addresses: Sequence[Address]) -> Iterator[Line]:
+    if addresses:
+        how = f"If the error is about replacing {some_of(addresses)}, `tfmend apply --forgive ADDRESS` drops that debt."
+        yield aside(how, "yellow")
+
+
+def not_in_the_comment(names: Sequence[str]) -> Iterator[Line]:
+    if names:
+        yield aside(f"The comment holds no value, so it leaves out the -var for {some_of(names)}.", "yellow")
+
+
+def kept_apart(names: Sequence[str], folder: object) -> Iterator[Line]:
+    if names:
+        where = f"The script reads {some_of(names)} from {folder}, which only you can read."
+        yield aside(f"{where} Delete that when you are done.")
 
 
 def could_not_check(error: TfmendError) -> Iterator[Line]:

@@ -70,6 +70,7 @@ _TO_SETTLE = {
     Ground.NO_STATE: "Pass --state.",
 }
 _NEXT_PLAN = "Make a plain plan and pass it with --next-plan. Replacing it is right either way."
+_MAY_LAPSE = "Make a plain plan and pass it with --next-plan. Its trigger may never have changed: tfmend checks first."
 _LOOK = "Pass the whole log of every run with --log, or check whether the object was created after the apply began."
 _LOOK_OR_ACCEPT = (
     "Check whether the real object is from before that change. Then pass --include to `tfmend commands`, "
@@ -110,7 +111,8 @@ def _by_history(replacement: Replacement, dates: Dates) -> str:
 def to_settle(replacement: Replacement) -> str | None:
     """What would decide an `unknown` or an `at_risk`."""
     if replacement.verdict is not Verdict.UNKNOWN:
-        return _NEXT_PLAN if replacement.verdict is Verdict.AT_RISK else None
+        advice = _MAY_LAPSE if replacement.may_lapse else _NEXT_PLAN
+        return advice if replacement.verdict is Verdict.AT_RISK else None
     if replacement.dates and replacement.ruling.ground is not Ground.REPLACED_EITHER_WAY:
         return _LOOK_OR_ACCEPT
     by_status = _LOOK if replacement.status is Status.UNSURE else "Pass the saved plan with --plan."

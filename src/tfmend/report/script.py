@@ -63,7 +63,9 @@ def _lines(steps: list[Step], dialect: Dialect, runs: bool) -> Iterator[str]:
         if step.argv is None:
             continue
         if runs and not step.needs_judgement and not (step.stdout_to or isinstance(operation, Record)):
-            argv = (*step.argv, "--live") if isinstance(operation, Verify) else step.argv
+            argv = step.argv
+            if isinstance(operation, Verify):  # if_owed has chosen the variables
+                argv = (*argv, *(each for each in ("--new-variables", "--live") if each not in argv))
             yield dialect.command(argv, if_owed=operation.activity is not None)
             continue
         if runs and not step.needs_judgement:

@@ -1,12 +1,13 @@
 """A recovery's operations in words. The text, Markdown, JSON and scripts all print these steps."""
 
-import json
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 from typing import NamedTuple
 
+from tfmend.address import quote
 from tfmend.diagnosis.model import Kind, Leftover, Situation
 from tfmend.recovery import operations as ops
+from tfmend.recovery.choices import names_given
 from tfmend.recovery.operations import Operation
 from tfmend.recovery.planner import Recovery
 from tfmend.recovery.side_effects import Effect, SideEffect
@@ -62,8 +63,7 @@ class Step(NamedTuple):
         if not isinstance(self.operation, ops.Import):
             return None
         leftover = self.operation.leftover
-        id_ = json.dumps(leftover.handle, ensure_ascii=False).replace("${", "$${").replace("%{", "%%{")
-        return f"import {{\n  to = {leftover.address}\n  id = {id_}\n}}"
+        return f"import {{\n  to = {leftover.address}\n  id = {quote(str(leftover.handle))}\n}}"
 
 
 def steps_of(recovery: Recovery, operations: Iterable[Operation] | None = None, in_script: bool = False) -> list[Step]:
@@ -98,12 +98,14 @@ def _words(operation: Operation, recovery: Recovery, in_script: bool) -> list[tu
             first = f"{unknown} was to run first, and may not have. " if unknown else ""
             return [(f"Invoke {callee}", first + ("" if in_script else _NO_TRACE))]
         case ops.MakePlan():
-            return [("Plan the recovery", " ".join(_on_planning(operation, recovery, in_script)))]
-        case ops.PlanAsUsual(in_doubt, needs_fix, cause_is_unknown):
+            title = "Plan the rest of the destroy" if "-destroy" in operation.arguments else "Plan the recovery"
+            return [(title, " ".join(_on_planning(operation, recovery, in_script)))]
+        case ops.PlanAsUsual(in_doubt, needs_fix, cause_is_unknown, was_a_destroy):
             first = "First settle the doubt above: a plain plan brings back nothing that was lost."
             title = "Deal with the cause, then plan and apply" if needs_fix else "Plan and apply as usual"
             title = "Find out what the error means before you plan again" if cause_is_unknown else title
-            return [(title, first if in_doubt else "It needs no -replace.")]
+            how = "It was a destroy: plan with -destroy, since a plain plan creates it all again."
+            return [(title, first if in_doubt else how if was_a_destroy else "It needs no -replace.")]
     raise NotImplementedError(operation.name)
 
 
@@ -143,10 +145,17 @@ def _notice(leftovers: tuple[Leftover, ...]) -> tuple[str, str]:
 def _on_planning(plan: ops.MakePlan, recovery: Recovery, in_script: bool) -> Iterator[str]:
     if plan.serially:
         yield "This engine can drop triggers when it plans -replace in parallel, so keep -parallelism=1."
+    if plan.is_targeted:
+        yield "The failed plan was targeted, so this one is too."
+    if names := dict.fromkeys((*recovery.place.unprinted, *names_given(plan.arguments))):
+        yield f"No value is printed, so first set {some_of([f'TF_VAR_{name}' for name in names], 20)}."
     if recovery.variables is None:
         yield "Only a saved plan shows variables. Pass the same -var and -var-file as the last apply had."
     elif recovery.variables and in_script:
-        yield f"It uses the failed plan's values for {some_of(recovery.variables, 20)}, unless an apply has come since."
+        yield (
+            f"Where nothing sets {some_of(recovery.variables, 20)} today, the failed plan's values fill in, unless an "
+            "apply has come since."
+        )
     elif recovery.variables:
         yield (
             f"The failed plan had values for {some_of(recovery.variables, 20)}. Pass the same, unless an apply has "

@@ -1,11 +1,13 @@
 """What `verify` says about a plan."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from tfmend.evidence.plan.model import REPLACING, Action, Plan, Reason
+from tfmend.recovery.approval import Departure, Outside
 from tfmend.recovery.choices import Choices
-from tfmend.recovery.verification import Objection, Problem, Verification
+from tfmend.recovery.verification import Flaw, Objection, Problem, Verification
 from tfmend.report.document import FORMAT_VERSION, dump
 from tfmend.report.lines import Line, prose
 from tfmend.report.reasons import spoken
@@ -31,32 +33,65 @@ _BECAUSE = {
 }
 
 
+_NO_WAY_IN = "The plan does not replace it, and it is {owed}."
 _PROBLEMS = {
-    Problem.OMITTED: "It is {owed}, and the plan does not replace it.",
-    Problem.OMITTED_AFTER_MOVE: "It is {owed}, and the plan does not replace it. It has moved: plan with -replace={1}.",
+    Problem.OMITTED: f"{_NO_WAY_IN} Plan with -replace for it.",
+    Problem.OMITTED_AFTER_MOVE: f"{_NO_WAY_IN} It has moved: plan with -replace={{1}}.",
+    Problem.STRANDED: "Its trigger fires, and targeting leaves it out. Add it with -target, or plan with no targeting.",
     Problem.DROPPED: "Its trigger fired, but the engine dropped the replacement. Plan again with -parallelism=1.",
-    Problem.REPEATED: "It has been replaced already, and the plan replaces it again.",
+    Problem.REPEATED: "It has been replaced already, and the plan replaces it again. {allow}",
     Problem.MAYBE_REPEATED: "It may have been replaced already. If you know better, pass --include.",
-    Problem.UNEXPLAINED: (
-        "The plan {does} it. The failed plan did not, and no trigger explains it. --allow accepts that."
+    Problem.NO_LONGER_OWED: "Its trigger never changed, and no longer will. Plan without its -replace. Or: {allow}",
+    Problem.UNEXPLAINED: "{why} {allow}",
+    Problem.EXTRA: "{why} {allow}",
+    Problem.UNDONE: "{why} {allow}",
+    Problem.OTHER_VARIABLES: (
+        "It was made with other values for: {all}. Pass the failed plan's -var and -var-file, or accept these with "
+        "--new-variables."
     ),
-    Problem.EXTRA: "The plan {does} it in a way that the failed plan did not. Is a -var missing? --allow accepts it.",
-    Problem.OTHER_VARIABLES: "It was made with other values for: {all}. Pass the failed plan's -var and -var-file.",
-    Problem.UNDONE: "The failed run finished it, yet this plan changes it. Is a -var missing? --allow accepts that.",
-    Problem.WORKSPACE: "It was made in workspace {0}, and the failed plan in {1}.",
-    Problem.LINEAGE: "It was made from a state of another lineage.",
+    Problem.WORKSPACE: "It was made in workspace {0}, and the failed plan in {1}. Select that one, and plan again.",
+    Problem.LINEAGE: "It was made from a state of another lineage. Check the backend, and plan again.",
     Problem.STALE: "It was made from serial {0}, and {1} is at {2}. Plan again.",
 }
+_OUTSIDE = {
+    Outside.UNPLANNED: "The plan {does} it{for_}. The approved plan did not, and no trigger explains it.",
+    Outside.FINISHED: "The failed run finished it, yet the plan {does} it again{for_}. Is a -var missing?",
+    Outside.OVERTAKEN: "The plan {does} it{for_}, as the failed plan did, but an apply since has left that undone.",
+    Outside.NEW_RULE: "The plan replaces it because of a replace_triggered_by that is newer than the approved plan.",
+    Outside.DESTROYS_FIRST: "The plan destroys it first. The approved plan created the new object first.",
+    Outside.OTHER_VALUES: "The plan {does} it with values that were not approved{for_}. Is a -var missing?",
+    Outside.DRIFTED: "It has changed since the approved plan{for_}, and the plan {does} it over that.",
+    Outside.EDITED: "Its block, or a local or a variable behind it, has changed since the approved plan{for_}.",
+    Outside.NOT_SHOWN: "The plan {does} it, and only the failed plan's saved file can show what was approved{for_}.",
+    Outside.MOVE: "The plan moves it here. The approved plan did not.",
+    Outside.IMPORT: "The plan imports it. The approved plan did not.",
+    Outside.DEPOSED: "The plan deletes a deposed object of it, which no run in the evidence left.",
+    Outside.INVOCATION: "The plan invokes it, and not as the approved plan did.",
+}
+_OWN_VERBS = {Outside.MOVE: "move", Outside.IMPORT: "import", Outside.DEPOSED: "destroy", Outside.INVOCATION: "invoke"}
 
 
 def _reason(objection: Objection) -> str:
-    first = objection.facts[0] if objection.facts else None
+    first, departure = objection.facts[0] if objection.facts else None, objection.departure
+    does = f"{_VERBS[first]}s" if isinstance(first, Action) and first in _VERBS else "may destroy"
+    for_ = f" ({', '.join(departure.attributes)})" if departure and departure.attributes else ""
     return _PROBLEMS[objection.problem].format(
         *objection.facts,
         all=some_of(objection.facts, 20),
         owed=spoken(first) if isinstance(first, Verdict) else "named by --include",
-        does=f"{_VERBS[first]}s" if isinstance(first, Action) and first in _VERBS else "may destroy",
+        why=departure and _OUTSIDE[departure.why].format(does=does, for_=for_),
+        allow=f"--allow {shlex.quote(str(objection.address))} accepts that.",
     )
+
+
+def _verb(departure: Departure, plan: Plan) -> str:
+    return _OWN_VERBS.get(departure.why) or _VERBS.get(plan.changes[departure.address].action, "destroy")
+
+
+def _extra(result: Verification) -> list[Departure]:
+    """What is outside the approval, apart from what is refused even without --strict."""
+    harmful = {each.departure for each in result.objections if each.flaw in (Flaw.UNEXPLAINED, Flaw.REPEATED)}
+    return [each for each in result.outside if each not in harmful]
 
 
 def objection_lines(name: str, objections: Sequence[Objection]) -> Iterator[Line]:
@@ -72,13 +107,14 @@ def objection_lines(name: str, objections: Sequence[Objection]) -> Iterator[Line
 
 
 def verification_lines(name: str, result: Verification, doubts: Sequence[str]) -> Iterator[Line]:
-    plan, objections, extra = result
+    plan, objections, _ = result
     yield from objection_lines(name, objections) if objections else _approval(name, plan)
-    named = {each.address for each in objections}
-    if others := [each for each in extra if each not in named]:
+    named = {each.departure for each in objections}
+    if others := [each for each in result.outside if each not in named]:
         yield prose("It also holds what the failed plan did not:", style="bold yellow")
         for each in others:
-            yield Line(str(each), indent="  ", tag=_VERBS[plan.changes[each].action], tag_style="yellow")
+            label = f"{each.address}  ({', '.join(each.attributes)})" if each.attributes else str(each.address)
+            yield Line(label, indent="  ", tag=_verb(each, plan), tag_style="yellow")
     yield from (Line(each, hang="         ", tag="Warning:", tag_style="bold yellow") for each in doubts)
 
 
@@ -101,16 +137,21 @@ def doubts_of(findings: Findings, choices: Choices) -> list[str]:
 
 
 def json_verification(result: Verification, doubts: Sequence[str]) -> str:
-    plan, objections, extra = result
+    plan, objections, _ = result
     return dump(
         {
             "format_version": FORMAT_VERSION,
             "ok": not objections,
             "problems": [
-                {"kind": each.flaw, "address": each.address and str(each.address), "reason": _reason(each)}
+                {
+                    "kind": each.flaw,
+                    "address": each.address and str(each.address),
+                    "attributes": each.departure.attributes if each.departure else (),
+                    "reason": _reason(each),
+                }
                 for each in objections
             ],
-            "extra": [{"address": str(each), "action": _VERBS[plan.changes[each].action]} for each in extra],
+            "extra": [{"address": str(each.address), "action": _verb(each, plan)} for each in _extra(result)],
             "will": _counts(plan),
             "warnings": doubts,
         }

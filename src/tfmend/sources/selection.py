@@ -25,6 +25,8 @@ class Selection:
     since: datetime | None = None
     variables: Sequence[str] | None = None
     """-var and -var-file flags, without which OpenTofu may not reach or decrypt the state."""
+    plan_variables: Sequence[str] = ()
+    """Those that only a plan needs. They are here to be masked."""
     by_chdir: bool = False
 
     @property

@@ -32,6 +32,7 @@ class StoredReceipt(msgspec.Struct):
     serial: int | None
     time: float
     fingerprint: Fingerprint | None = None
+    runs: tuple[str, ...] | None = None
 
 
 class _Version(msgspec.Struct):

@@ -95,7 +95,12 @@ class StoreWriter:
                 record.receipts[str(address)] = StoredReceipt(settlement, state.lineage, serial, moment, mark)
 
     def settle_actions(
-        self, callees: Iterable[Callee], settlement: Settlement | None, state: State, by: Plan | None = None
+        self,
+        callees: Iterable[Callee],
+        settlement: Settlement | None,
+        state: State,
+        by: Plan | None,
+        runs: tuple[str, ...] | None,
     ) -> None:
         """As of the plan that ran them, or else as of now. None takes their receipts away."""
         serial = by.serial if by and by.serial is not None else state.serial
@@ -106,7 +111,7 @@ class StoreWriter:
                 if settlement is None:
                     record.actions.pop(name, None)
                 elif by is None or known is None or known.time < moment:
-                    record.actions[name] = StoredReceipt(settlement, state.lineage, serial, moment)
+                    record.actions[name] = StoredReceipt(settlement, state.lineage, serial, moment, None, runs)
 
     def wrote(self, before: int | None, state: State) -> None:
         """Note that tfmend itself took the state from that serial to this one."""

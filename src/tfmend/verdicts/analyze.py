@@ -35,10 +35,12 @@ def analyze(evidence: Evidence, audit: Audit | None = None) -> Findings:
     found, gaps = _with_state(history, debts, audit) if history else (_without_state(debts), Gaps())
     replacements = sorted(found, key=lambda each: (_ORDER[each.verdict], each.address.sort_key()))
     mask = masker_for(evidence)
+    # An id to import may well be built from a harmless variable, so only errors lose every given value.
+    mask_more = masker_for(evidence, evidence.given_values) if evidence.given_values else mask
     notes = (*notes_on(evidence, graph, {each.address for each in replacements}), *gaps.notes)
     findings = Findings(
         replacements=tuple(replacements),
-        failures=tuple(failures_of(evidence, mask)),
+        failures=tuple(failures_of(evidence, mask_more)),
         leftovers=tuple(leftovers_of(evidence, mask)),
         unchecked=tuple(dict.fromkeys((*unchecked(evidence, is_audited=audit is not None), *gaps.unchecked))),
         notes=tuple(dict.fromkeys(notes)),

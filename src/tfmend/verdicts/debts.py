@@ -9,6 +9,7 @@ from msgspec import Struct
 from tfmend.address import Address
 from tfmend.evidence.bundle import Attempt, Evidence
 from tfmend.evidence.config.modules import Config
+from tfmend.evidence.engines import EngineVersion
 from tfmend.evidence.log.model import Ending
 from tfmend.evidence.plan.model import REPLACING, Action, Change, Coverage, Plan, Reason
 from tfmend.evidence.state import State
@@ -79,6 +80,15 @@ def debts_of(evidence: Evidence, index: int, graph: TriggerGraph, renamed: Mappi
             origin = _origin(change, plan, now in graph.listed)
             if origin and now not in walk.left_out:
                 yield Debt(address, index, origin, walk.triggers_of(now), origin is not Origin.UNRECOGNISED)
+
+
+def debts_in(plan: Plan, config: Config, engine: EngineVersion) -> Iterator[Debt]:
+    """What a plan would owe if it were applied, apart from what is tainted and so comes back by itself."""
+    prior = plan.prior()
+    objects = prior.objects if prior else {}
+    graph = TriggerGraph(dict.fromkeys((*plan.changes, *objects)), config, {}, prior)
+    debts = debts_of(Evidence((Attempt(plan, None),), config=config, engine=engine), 0, graph, {})
+    return (each for each in debts if not (each.address in objects and objects[each.address].tainted))
 
 
 class _Walk:

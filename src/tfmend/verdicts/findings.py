@@ -38,6 +38,8 @@ class Replacement(Struct, frozen=True):
     triggers: tuple[Address, ...]
     location: Location | None = None
     dates: Dates | None = None
+    may_lapse: bool = False
+    """Nothing shows that its trigger has changed yet, and if that is taken back it needs no replacement."""
 
     @property
     def verdict(self) -> Verdict:

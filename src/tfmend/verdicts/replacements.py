@@ -15,7 +15,7 @@ from tfmend.verdicts.history import History
 from tfmend.verdicts.next_plan import NextPlan
 from tfmend.verdicts.old_or_new import Status, Statuses
 from tfmend.verdicts.reverts import Reverts
-from tfmend.verdicts.rules import Case, Verdict, rule_on
+from tfmend.verdicts.rules import Case, Ground, Verdict, rule_on
 
 
 class Replacements:
@@ -79,7 +79,9 @@ class Replacements:
             case = self._case(debts[0])
             ruling = rule_on(case)
         triggers = case.debt.triggers or next((each.triggers for each in debts if each.triggers), ())
-        return Replacement(address, ruling, case.debt, case.status, triggers, self._location(address))
+        is_asked = ruling.verdict is Verdict.AT_RISK or ruling.ground is Ground.IN_NEW_PLAN
+        may_lapse = is_asked and self._reverts.has_not_fired(case.debt)
+        return Replacement(address, ruling, case.debt, case.status, triggers, self._location(address), None, may_lapse)
 
     def _case(self, debt: Debt, status: Status | None = None) -> Case:
         status = status or self._statuses.of(debt.address, debt.attempt)

@@ -1,6 +1,9 @@
 """Debts whose trigger has not changed yet, and those that lapse because in the end it never did."""
 
+from functools import cache
+
 from tfmend.address import Address
+from tfmend.evidence.bundle import Settlement
 from tfmend.evidence.identity import Attributes
 from tfmend.evidence.log.model import Verb
 from tfmend.evidence.plan.model import REPLACING, Action, Change, Coverage, Plan, Reason
@@ -17,14 +20,20 @@ class Reverts:
         self._known: dict[tuple[int, bool], set[Address]] = {}
         whole = (index for index, (plan, _) in enumerate(history.attempts) if plan.coverage is Coverage.WHOLE)
         self._last_whole = max(whole, default=-1)
+        self._may_lapse = cache(self._can_be_unwanted)
 
     def has_not_fired(self, debt: Debt) -> bool:
         return debt.address in self._unchanged(debt.attempt, unwanted=False)
 
     def has_lapsed(self, debt: Debt) -> bool:
-        """Whether a later whole plan no longer wants the change behind it."""
-        return self._later_plan(debt.attempt) is not None and debt.address in self._unchanged(
-            debt.attempt, unwanted=True
+        """Whether the change behind it never happened, and is no longer wanted."""
+        return self._may_lapse(debt.attempt) and debt.address in self._unchanged(debt.attempt, unwanted=True)
+
+    def _can_be_unwanted(self, since: int) -> bool:
+        """A later plan shows that, and so do an untaint and a --forgive."""
+        changes = self._history.attempts[since].plan.changes.values()
+        return bool(
+            self._later_plan(since) or self._history.receipts or Reason.TAINTED in {each.reason for each in changes}
         )
 
     def _later_plan(self, since: int) -> Plan | None:
@@ -51,25 +60,31 @@ class Reverts:
         return found
 
     def _is_unchanged(self, address: Address, since: int, unwanted: bool, fired: set[bool | None]) -> bool:
-        change = self._history.attempts[since].plan.changes.get(address)
+        history = self._history
+        change = history.attempts[since].plan.changes.get(address)
+        if (change is None or change.action in REPLACING) and history.receipt(address, since, Settlement.FORGIVEN):
+            return self._statuses.of(address, since) is Status.OLD
         if change is None or change.reason is Reason.TRIGGERED:
             return fired - {None} == {False} and self._statuses.of(address, since) in (Status.OLD, Status.UNSURE)
-        if change.action is not Action.UPDATE and change.reason is not Reason.CANNOT_UPDATE:
+        later = self._later_plan(since) if unwanted else history.evidence.next_plan
+        now = later.changes.get(history.address_now(address)) if later else None
+        if unwanted and _acts(now):
             return False
-        later = self._later_plan(since) if unwanted else None
-        now = later.changes.get(self._history.address_now(address)) if later else None
-        return not _acts(now) and self._had_no_effect(address, since, change, now)
+        if change.reason is Reason.TAINTED:
+            return self._statuses.of(address, since) is Status.OLD
+        is_own = change.action is Action.UPDATE or change.reason is Reason.CANNOT_UPDATE
+        return is_own and (later is not None or not unwanted) and self._had_no_effect(address, since, change, now)
 
     def _had_no_effect(self, address: Address, since: int, change: Change, refreshed: Change | None) -> bool:
         """A later no-op alone is not enough: its refresh may have found the change made."""
         history, details = self._history, change.details()
-        verbs = (Verb.UPDATE, Verb.CREATE, Verb.DELETE)
-        if details is None or any(
-            each.finished for verb in verbs for _, each in history.operations(address, since, verb)
-        ):
+        operations = [each for verb in Verb for _, each in history.operations(address, since, verb)]
+        if any(each.finished for each in operations):
             return False
         if change.action in REPLACING and self._statuses.of(address, since) is not Status.OLD:
             return False
+        if details is None:
+            return not operations and history.silence_is_proof(address, since) and not history.has_gap_after(since)
         values, arguments = self._values(address, refreshed), history.arguments(address, since) or ()
         given = [each for each in details.deltas if not each.cosmetic and (each.known or each.path[0] in arguments)]
         return bool(given and values) and all(

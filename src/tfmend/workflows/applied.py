@@ -7,9 +7,11 @@ from tfmend.engine import Engine
 from tfmend.errors import TfmendError
 from tfmend.evidence.bundle import Settlement
 from tfmend.evidence.engines import TOFU
-from tfmend.evidence.identity import Sameness, compare
-from tfmend.evidence.plan.model import CREATING, REPLACING, Action, Change, Coverage, Plan
+from tfmend.evidence.identity import Attributes, Sameness, compare
+from tfmend.evidence.plan.model import CREATING, REMOVING, REPLACING, Action, Change, Coverage, Plan
+from tfmend.evidence.planned_values import is_planned
 from tfmend.evidence.state import State
+from tfmend.evidence.values import value_at
 from tfmend.sources.folder import Folder
 from tfmend.sources.saved_plan import saved_plan
 from tfmend.sources.selection import Selection
@@ -48,11 +50,23 @@ def _contradiction(plan: Plan, state: State) -> str | None:
             return f"{address} is missing or tainted"
         if change.action in REPLACING and _is_still_there(address, change, plan, state):
             return f"{address} is still the old object"
+        if item and change.action is Action.UPDATE and _lacks_update(change, state.attributes(item)):
+            return f"{address} still has its old values"
+        if item and change.action in REMOVING and item.id == change.before_id:
+            return f"{address} is still there"
+    if left := [each for each, keys in plan.deposed.items() if not keys.isdisjoint(state.deposed.get(each, ()))]:
+        return f"the deposed object of {left[0]} is still there"
     # OpenTofu leaves the serial alone when a replacement gives back the very same state.
     invisible = plan.engine.name == TOFU and {action for action, _ in plan.outline().values()} == {Action.REPLACE}
     if plan.serial is not None and plan.serial == state.serial and plan.outline() and not invisible:
         return "the state has not changed since it was made"
     return None
+
+
+def _lacks_update(change: Change, now: Attributes) -> bool:
+    details = change.details()
+    values = ((each, value_at(now, each.path)) for each in (details.deltas if details else ()) if each.known)
+    return any(value == each.before and not is_planned(each.after, value) for each, value in values)
 
 
 def _is_still_there(address: Address, change: Change, plan: Plan, state: State) -> bool:

@@ -11,7 +11,7 @@ from msgspec import structs
 from tfmend.engine import Exit
 from tfmend.engine.output import write
 from tfmend.engine.signals import uninterrupted
-from tfmend.errors import TfmendError
+from tfmend.errors import StoppedError, TfmendError
 from tfmend.evidence.engines import TERRAFORM
 from tfmend.evidence.formats import Kind, kind_of
 from tfmend.evidence.invocations import Callee
@@ -31,7 +31,7 @@ from tfmend.verdicts.findings import Findings
 from tfmend.verdicts.rules import Verdict
 from tfmend.workflows.apply_arguments import EngineArguments
 from tfmend.workflows.bookkeeping import forgive
-from tfmend.workflows.debts import Request, check_new_plan, look_around, owed, paying, refuse_if_lossy
+from tfmend.workflows.debts import Request, look_around, owed, plan_with_debts, refuse_if_lossy
 from tfmend.workflows.executor import Applied, Executor, Runner
 from tfmend.workflows.invoke import invoke_all
 from tfmend.workflows.plan import plan_without_advice
@@ -58,8 +58,7 @@ def apply_saved_plan(
     except TfmendError:
         return Unguarded(Obstacle.UNREADABLE_PLAN, name)
     look_around(executor, request, at_logs=False)
-    step = "Run `tfmend apply` with no saved plan, or make the plan with `tfmend plan`."
-    refuse_if_lossy(name, saved.plan, owed(request, earlier, Verdict.PENDING), step, executor.say)
+    refuse_if_lossy(executor, saved.plan, owed(request, earlier), name)
     applied = _apply(executor, request, saved, partial(engine.run, ["apply", *request.words]))
     if saved.plan.coverage is Coverage.WHOLE:
         applied = _invoke_lost(executor, request, arguments, applied, None)
@@ -79,9 +78,9 @@ def plan_and_apply(
         transcript.planned(ended.code == 0, shows_plan=ended.code != 1 or _holds_changes(out))
         return ended
 
-    operation, out = paying(executor, debts, arguments), executor.writer.scratch / "plan"
+    out = executor.writer.scratch / "plan"
     try:
-        ended, saved = executor.plan(operation, out, plan)
+        ended, saved = plan_with_debts(executor, debts, arguments, out, plan)
     except TfmendError:
         if not out.exists():
             raise
@@ -91,7 +90,7 @@ def plan_and_apply(
             return ended.code or 1
         if transcript.has_prompted and saved.plan.has_ephemeral_variables:
             return Unguarded(Obstacle.TYPED_EPHEMERAL)
-        check_new_plan(saved.plan, debts, arguments, executor.say)
+        refuse_if_lossy(executor, saved.plan, debts)
         needs_a_yes = not (saved.plan.is_empty or arguments.is_on("auto-approve"))
         if needs_a_yes and not person.approves(_approval(executor, arguments)):
             return 1
@@ -143,11 +142,16 @@ def _invoke_lost(
     if applied.code or applied.interrupted or applied.incident is None:
         return applied
     lost = applied.incident.findings.to_invoke
-    if not lost or not (request.invoke_lost or (person and person.wants_invoked(lost))):
+    has_a_yes = bool(lost and not request.invoke_lost and person and person.wants_invoked(lost))
+    if not lost or not (request.invoke_lost or has_a_yes):
         return applied
     flags = (*arguments.apply, *arguments.variables, "-auto-approve")
     operations = [structs.replace(each, arguments=flags) for each in invoking(applied.incident.findings, Choices())]
-    return invoke_all(executor, operations, Choices())
+    try:
+        return invoke_all(executor, operations, Choices(allow=tuple(each.action for each in lost if has_a_yes)))
+    except StoppedError as error:  # the apply itself went well
+        executor.say(messages.not_invoked(error))
+        return applied._replace(incident=executor.live)
 
 
 def _conclude(executor: Executor, request: Request, applied: Applied, quiet: bool) -> int:
@@ -165,8 +169,7 @@ def _say_what_is_left(executor: Executor, applied: Applied, taint: bool, quiet: 
         return
     if taint and incident.findings.to_replace:
         try:
-            taint_debts(executor)
-            incident = executor.live
+            incident = taint_debts(executor)
         except TfmendError as error:
             executor.say(messages.could_not_taint(error))
     executor.say([Line(), *before_a_plan(incident.report()), Line()])

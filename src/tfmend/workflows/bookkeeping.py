@@ -7,7 +7,7 @@ from tfmend.diagnosis.causes import classify
 from tfmend.diagnosis.signatures import Cause
 from tfmend.evidence.bundle import Settlement
 from tfmend.evidence.config.actions import callee_of
-from tfmend.evidence.invocations import Outcome
+from tfmend.evidence.invocations import Callee, Outcome
 from tfmend.evidence.log.model import Run, Verb
 from tfmend.evidence.plan.model import Plan
 from tfmend.recovery.policy import Activity, blocking
@@ -27,8 +27,21 @@ def settle(
 def forgive(writer: StoreWriter, addresses: Collection[Address], live: Incident) -> None:
     settle(writer, (each for each in addresses if not each.is_action), Settlement.FORGIVEN, live)
     callees = [each.callee for each in live.findings.actions if each.callee.action in addresses]
-    if callees and live.evidence.state:
-        writer.settle_actions(callees, Settlement.FORGIVEN, live.evidence.state)
+    settle_actions(writer, callees, Settlement.FORGIVEN, live)
+
+
+def settle_actions(
+    writer: StoreWriter,
+    callees: Collection[Callee],
+    settlement: Settlement | None,
+    live: Incident,
+    by: Plan | None = None,
+) -> None:
+    """For the runs that lost them, under the names that they had there. With `by`, for whatever came before it."""
+    state, own = live.evidence.state, [each for each in live.findings.actions if each.callee in callees]
+    if state and callees:
+        runs = None if by else tuple(sorted(name for each in live.evidence.attempts for name in each.names()))
+        writer.settle_actions({*callees, *(each.as_planned for each in own)}, settlement, state, by, runs)
 
 
 def record_replacements(writer: StoreWriter, live: Incident, serial_before: int | None) -> None:
@@ -50,12 +63,10 @@ def record_replacements(writer: StoreWriter, live: Incident, serial_before: int 
 
 def record_actions(writer: StoreWriter, live: Incident) -> None:
     """An action that a kept run completed may be one that a run outside the store had lost."""
-    state, config = live.evidence.state, live.evidence.config
     for plan, run in live.evidence.attempts:
-        calls = run.calls if run and run.is_kept else ()
-        ran = [callee_of(config, *each[:2]) for each in calls if each.outcome is Outcome.COMPLETE]
-        if state and ran:
-            writer.settle_actions(ran, Settlement.INVOKED, state, plan)
+        calls, config = run.calls if run and run.is_kept else (), plan.config or live.evidence.config
+        ran = {callee_of(config, *each[:2]) for each in calls if each.outcome is Outcome.COMPLETE}
+        settle_actions(writer, ran, Settlement.INVOKED, live, plan)
 
 
 def close_if_settled(writer: StoreWriter, live: Incident) -> bool:

@@ -126,8 +126,7 @@ def _tainted(incident: Incident, say: Say) -> Incident:
     """If tainting fails, the report must still be written."""
     try:
         with executing(incident, say, None) as executor:
-            taint_debts(executor)
-            return executor.live
+            return taint_debts(executor)
     except TfmendError as error:
         say(messages.could_not_taint(error))
         return incident

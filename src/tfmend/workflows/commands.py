@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tfmend.errors import TfmendError
-from tfmend.recovery.choices import Choices
+from tfmend.recovery.choices import Choices, names_given
+from tfmend.report import messages
 from tfmend.report.atlantis import atlantis_comment
 from tfmend.report.document import json_commands
 from tfmend.report.formats import CommandsFormat
@@ -13,6 +14,8 @@ from tfmend.report.script import script
 from tfmend.report.steps import TOO_LONG
 from tfmend.sources.files import is_stream, label
 from tfmend.sources.repository import path_in_repository
+from tfmend.workflows.executor import Say
+from tfmend.workflows.given_values import with_values_in_files
 from tfmend.workflows.incident import Incident
 
 
@@ -22,8 +25,13 @@ class Commands(NamedTuple):
     """None when it could not check, since an empty script would read as "all clear"."""
 
 
-def commands_for(incident: Incident, choices: Choices, form: CommandsFormat) -> Commands:
+def commands_for(incident: Incident, choices: Choices, form: CommandsFormat, say: Say) -> Commands:
     report, selection = incident.report(choices), incident.selection
+    if form in (CommandsFormat.SCRIPT, CommandsFormat.JSON) and report.recovery.has_work:
+        moved, choices = with_values_in_files(incident, choices, say)
+        report = report if moved is incident else moved.report(choices)
+    elif form is CommandsFormat.ATLANTIS:
+        say(messages.not_in_the_comment(names_given(choices.plan_arguments)))
     recovery = report.recovery
     if recovery.overflows and form in (CommandsFormat.SCRIPT, CommandsFormat.ATLANTIS):
         raise TfmendError(

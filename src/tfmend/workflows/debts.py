@@ -1,12 +1,13 @@
 """What `plan` and `apply` share: recalling the debts, and making or checking a plan that pays them."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from tfmend.address import Address
+from tfmend.engine import Exit
 from tfmend.errors import TfmendError
 from tfmend.evidence.formats import ERRORED_STATE
 from tfmend.evidence.plan.model import Plan
@@ -14,21 +15,20 @@ from tfmend.recovery.choices import Shell
 from tfmend.recovery.operations import MakePlan
 from tfmend.recovery.planner import fits_one_command
 from tfmend.recovery.policy import Activity, blocking
-from tfmend.recovery.verification import dropped, moves_in, omitted
+from tfmend.recovery.verification import Owed, dropped, held_by, omitted, still_owed
 from tfmend.report import actions, messages
 from tfmend.report.verification import objection_lines
 from tfmend.sources.folder import Folder
 from tfmend.sources.runs import Scope
+from tfmend.sources.saved_plan import SavedPlan
 from tfmend.sources.selection import Selection
 from tfmend.sources.states import live_state, with_errored_state
 from tfmend.text import plural
 from tfmend.verdicts.findings import Findings
 from tfmend.verdicts.rules import Verdict
 from tfmend.workflows.apply_arguments import Command, EngineArguments
-from tfmend.workflows.executor import Executor, Say
+from tfmend.workflows.executor import Executor, Planner
 from tfmend.workflows.incident import NoEvidenceError, load
-
-Owed = Mapping[Address, Verdict | None]
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Request:
 
 
 def recall(executor: Executor, request: Request) -> Findings | None:
-    """What the kept runs left, if there are any."""
+    """What the kept runs left, if there are any, apart from what this command forgives."""
     store, findings = executor.writer.store, None
     try:
         if store.runs() or (request.forgive and store.ledgers()):
@@ -71,6 +71,7 @@ def recall(executor: Executor, request: Request) -> Findings | None:
             raise _would_fork(store.root)
         decided = {*request.include, *request.forgive}
         unknown = [each.address for each in findings.having(Verdict.UNKNOWN) if each.address not in decided]
+        findings = executor.live.forgiving([each for each in request.forgive if not each.is_action]).findings
         executor.say([*messages.left_alone(unknown), *messages.left_over(findings.leftovers)])
         if request.command is Command.PLAN:
             executor.say(actions.still_lost([each for each in findings.actions if each.callee.action not in decided]))
@@ -100,33 +101,40 @@ def _would_fork(source: Path) -> TfmendError:
     return TfmendError(str(source), problem, "Run `tfmend analyze` for the steps that save it.")
 
 
-def owed(request: Request, earlier: Findings | None, *more: Verdict) -> Owed:
-    found = earlier.having(Verdict.LOST, Verdict.AT_RISK, *more) if earlier else []
-    debts = {
-        each.address: each.verdict for each in found if each.address not in request.forgive and not each.is_inferred
-    }
-    return dict.fromkeys(request.include) | debts
+def owed(request: Request, earlier: Findings | None) -> Owed:
+    found = earlier.having(Verdict.LOST, Verdict.AT_RISK, Verdict.PENDING) if earlier else []
+    return {each.address: each.verdict for each in found if not each.is_inferred} | dict.fromkeys(request.include)
 
 
-def paying(executor: Executor, debts: Owed, arguments: EngineArguments) -> MakePlan:
-    races = bool(debts or "replace" in arguments.values) and executor.engine.version().has_replace_race
-    operation = MakePlan(tuple(debts), tuple(arguments.plan), races)
-    if debts and not fits_one_command(operation, Shell.POWERSHELL if sys.platform == "win32" else Shell.SH):
+def needing_flags(debts: Owed) -> list[Address]:
+    return [address for address, verdict in debts.items() if verdict is not Verdict.PENDING]
+
+
+def plan_with_debts(
+    executor: Executor, debts: Owed, arguments: EngineArguments, path: Path, planner: Planner
+) -> tuple[Exit, SavedPlan | None]:
+    """One whose trigger has not changed yet comes back by itself or is not wanted, so it starts with no flag."""
+    unfired = {each.address for each in executor.live.findings.owed if each.may_lapse} if any(debts.values()) else ()
+    flagged = tuple(each for each in needing_flags(debts) if debts[each] is None or each not in unfired)
+    races = bool(flagged or "replace" in arguments.values) and executor.engine.version().has_replace_race
+    operation = MakePlan(flagged, tuple(arguments.plan), races)
+    if flagged and not fits_one_command(operation, Shell.POWERSHELL if sys.platform == "win32" else Shell.SH):
         step = "Run `tfmend ci --taint`, which writes them into the state, then apply again."
-        raise TfmendError(plural(len(debts), "owed replacement"), "they do not fit on one command line", step)
-    executor.say(messages.adding(operation.replace))
-    return operation
+        raise TfmendError(plural(len(flagged), "owed replacement"), "they do not fit on one command line", step)
+    executor.say(messages.adding(flagged))
+    ended, saved = executor.plan_paying(operation, debts, path, planner)
+    if saved is None and not ended.interrupted:
+        executor.say(messages.if_the_flags_broke_it([each for each in flagged if debts[each]]))
+    return ended, saved
 
 
-def check_new_plan(plan: Plan, debts: Owed, arguments: EngineArguments, say: Say) -> None:
-    if arguments.is_targeted:  # what it leaves out stays in the store
-        held = {*plan.changes, *moves_in(plan)}
-        debts = {address: verdict for address, verdict in debts.items() if address in held}
-    refuse_if_lossy("the new plan", plan, debts, "Check each address against the configuration.", say)
-
-
-def refuse_if_lossy(name: str, plan: Plan, debts: Owed, step: str, say: Say) -> None:
-    if found := [*omitted(plan, debts), *dropped(plan)]:
-        say(objection_lines(name, found))
+def refuse_if_lossy(executor: Executor, plan: Plan, debts: Owed, name: str | None = None) -> None:
+    """The one check for debts. `name` is that of a saved plan."""
+    if any(debts.values()):
+        debts = still_owed(debts, plan, executor.live.evidence, executor.live.findings)
+    if found := [*omitted(plan, held_by(plan, debts)), *dropped(plan)]:
+        executor.say(objection_lines(name or "the new plan", found))
+        step = "Run `tfmend apply` with no saved plan, or make the plan with `tfmend plan`."
+        step = step if name else "Check each address against the configuration."
         problem = "it would lose a replacement, so nothing was applied"
-        raise TfmendError(name, problem, f"{step} To drop a debt, pass --forgive ADDRESS.")
+        raise TfmendError(name or "the new plan", problem, f"{step} To drop a debt, pass --forgive ADDRESS.")

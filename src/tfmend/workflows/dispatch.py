@@ -23,7 +23,7 @@ from tfmend.sources.store_writer import StoreWriter, writing
 from tfmend.sources.terragrunt import unit_of
 from tfmend.workflows.apply import Person, apply_saved_plan, plan_and_apply
 from tfmend.workflows.apply_arguments import Command, EngineArguments, read_arguments, with_saved_plan_last
-from tfmend.workflows.debts import Request, owed, recall
+from tfmend.workflows.debts import Request, needing_flags, owed, recall
 from tfmend.workflows.executor import GUARDED, Executor, Say
 from tfmend.workflows.place import named_program
 from tfmend.workflows.plan import can_lose, plan_with, watched_plan
@@ -71,9 +71,10 @@ def _run(engine: Engine, folder: Folder, request: Request, say: Say, person: Per
         executor = _executor(engine, arguments, writer, say)
         earlier = recall(executor, request)
         debts = owed(request, earlier) if arguments.can_replace else {}
+        at_stake = needing_flags(debts)
         outcome: int | Unguarded | None
         if obstacle:
-            outcome = obstacle if debts or request.command is Command.APPLY else None
+            outcome = obstacle if at_stake or request.command is Command.APPLY else None
         elif request.command is Command.PLAN:
             outcome = plan_with(executor, debts, arguments) if debts or spooled else None
         elif arguments.saved_plan:
@@ -81,8 +82,8 @@ def _run(engine: Engine, folder: Folder, request: Request, say: Say, person: Per
             outcome = apply_saved_plan(executor, given, arguments, earlier)
         else:
             outcome = plan_and_apply(executor, request, arguments, earlier, person)
-    if isinstance(outcome, Unguarded) and any((debts, request.forgive, spooled)):
-        raise TfmendError(*messages.cannot_guard(outcome, request.command, len(debts)))
+    if isinstance(outcome, Unguarded) and any((at_stake, request.forgive, spooled)):
+        raise TfmendError(*messages.cannot_guard(outcome, request.command, len(at_stake)))
     return outcome
 
 

@@ -1,13 +1,13 @@
 """The one place that runs a recovery's operations. Each asks the policy and the live state first."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import msgspec
+from msgspec import structs
 
 from tfmend.address import Address
 from tfmend.engine import Engine, Exit
@@ -20,13 +20,13 @@ from tfmend.recovery.choices import Choices
 from tfmend.recovery.operations import BACKUP, MakePlan, PushState, Taint
 from tfmend.recovery.planner import leftover_operations
 from tfmend.recovery.policy import Activity, blocking
+from tfmend.recovery.replanning import mended_plan
 from tfmend.recovery.side_effects import protected, with_destroy_provisioners
 from tfmend.recovery.unpaid import Standing, standings
-from tfmend.recovery.variables import plan_to_follow, values_of
-from tfmend.recovery.verification import moves_in
+from tfmend.recovery.variables import as_json_file, filling_in, plan_to_follow
+from tfmend.recovery.verification import Owed, still_owed, stranded
 from tfmend.report import messages
 from tfmend.report.lines import Line
-from tfmend.sources.config import folder_config, has_config
 from tfmend.sources.files import write_private
 from tfmend.sources.folder import Folder
 from tfmend.sources.runs import Scope
@@ -35,6 +35,8 @@ from tfmend.sources.selection import Selection
 from tfmend.sources.states import live_state
 from tfmend.sources.store import KeptRun
 from tfmend.sources.store_writer import StoreWriter, writing
+from tfmend.sources.variables import names_set_today
+from tfmend.verdicts.rules import Verdict
 from tfmend.workflows.bookkeeping import close_if_settled, record_actions, record_replacements, settle, was_refused
 from tfmend.workflows.incident import Incident, load
 
@@ -43,6 +45,7 @@ Planner = Callable[[Sequence[str], Path], Exit]
 Runner = Callable[[tuple[Path, Path]], Exit]
 """Applies, with the output in those logs."""
 
+MAX_PLANS = 5
 GUARDED = "TFMEND_GUARDED"
 """Names the unit whose store a tfmend holds, so that a stand-in below its Terragrunt steps aside."""
 
@@ -74,11 +77,17 @@ class Executor:
         self.engine, self.writer, self.say = engine, writer, say
         self._selection, self._scope, self._as_of = selection, scope, as_of
         self._live = live
+        self.fresh_plan: Plan | None = None
+        """Made to settle what was at risk, before a taint."""
 
     @property
     def live(self) -> Incident:
         self._live = self._live or load(self._selection, self._scope)
         return self._live
+
+    @property
+    def _state_flag(self) -> list[str]:
+        return [f"-state={Path(self._selection.state).absolute()}"] if self._selection.state else []
 
     def unpaid(self, addresses: Iterable[Address], choices: Choices) -> dict[Address, Standing]:
         """By the address that each has now. Stops if one may have been replaced."""
@@ -112,54 +121,101 @@ class Executor:
         if not due:
             return []
         self.stop_if_blocked(Activity.TAINT, choices)
+        if not (due := self._sure_to_be_owed(due, choices)):
+            return []
         live, tainted = self.live, list[Address]()
-        state_file = [f"-state={Path(self._selection.state).absolute()}"] if self._selection.state else []
         skipped = protected(due, live.evidence.config_now or live.evidence.config)
         self.say(messages.before_taint(skipped, with_destroy_provisioners(due, live.evidence.config)))
         with self.writing_state():
             try:
                 for address in (each for each in due if each not in skipped):
-                    self.engine.capture(*live.place.engine("taint", *state_file, str(address))[1:])
+                    self.engine.capture(*live.place.engine("taint", *self._state_flag, str(address))[1:])
                     tainted.append(address)
             finally:
                 settle(self.writer, tainted, Settlement.TAINTED, live)
                 self.say(messages.tainted(tainted))
         return tainted
 
+    def _sure_to_be_owed(self, addresses: list[Address], choices: Choices) -> list[Address]:
+        """A taint outlasts a rollback, so a plan first shows whether the trigger of one at risk ever changed."""
+        live = self.live
+        at_risk = {each.address for each in live.findings.having(Verdict.AT_RISK)}.difference(choices.include)
+        if at_risk.isdisjoint(addresses):
+            return addresses
+        self.fresh_plan = self.fresh_plan or self.plan_unseen(self.with_variables(choices.plan_arguments))
+        findings = live.with_next_plan(self.fresh_plan).findings if self.fresh_plan else live.findings
+        unsure = at_risk - {each.address for each in findings.owed if not each.may_lapse}
+        self.say(messages.left_untainted([each for each in addresses if each in unsure], bool(self.fresh_plan)))
+        return [each for each in addresses if each not in unsure]
+
     def plan_recovery(self, operation: MakePlan, choices: Choices, path: Path) -> tuple[Exit, SavedPlan | None]:
         """With only the replacements that are still owed."""
         self.stop_if_blocked(Activity.RECOVER, choices)
-        unpaid = tuple(self.unpaid(operation.replace, choices))
+        verdicts = {each.address: each.verdict for each in self.live.findings.owed}
+        unpaid = self.unpaid(operation.replace, choices)
+        coming = self.live.findings.having(Verdict.PENDING)
+        pending = {each.address: each.verdict for each in coming if each.address not in choices.exclude}
+        owed = {each: None if each in choices.include else verdicts.get(each) for each in unpaid}
         path.unlink(missing_ok=True)  # an older plan must not pass for this one
-        arguments = (*self.engine.early_variables(), *self.failed_values(), *operation.arguments)  # the last one wins
-        return self.plan(msgspec.structs.replace(operation, replace=unpaid, arguments=arguments), path)
+        operation = structs.replace(
+            operation, replace=tuple(unpaid), arguments=self.with_variables(operation.arguments)
+        )
+        return self.plan_paying(operation, {**pending, **owed}, path, widens=True)
 
-    def failed_values(self) -> tuple[str, ...]:
-        """The flag that gives the failed plan's values, for as long as they are the right ones."""
-        failed, folder = plan_to_follow(self.live.findings.history), self.engine.folder
-        if failed is None:
-            return ()
-        config = folder_config(folder, self.live.evidence.engine.name) if has_config(folder) else None
-        return self._variable_file(values_of(failed, config))
+    def plan_paying(
+        self, operation: MakePlan, owed: Owed, path: Path, planner: Planner | None = None, widens: bool = False
+    ) -> tuple[Exit, SavedPlan | None]:
+        """Plans again if its plan shows that a debt has lapsed, has moved, or does not come back by itself.
+
+        With `widens`, a targeted plan also gains each dependent that it would strand.
+        """
+        for remaining in reversed(range(MAX_PLANS)):
+            ended, saved = self.plan(operation, path, planner)
+            if saved is None or not remaining or not (owed or widens):
+                break
+            due = still_owed(owed, saved.plan, self.live.evidence, self.live.findings) if any(owed.values()) else owed
+            left_out = stranded(saved.plan, self.live.evidence) if widens and operation.is_targeted else ()
+            if (mended := mended_plan(operation, saved.plan, due, left_out)) is None:
+                break
+            self.say(messages.planning_again(operation, mended))
+            operation = structs.replace(mended, serially=bool(mended.replace) and saved.plan.engine.has_replace_race)
+        return ended, saved
 
     def plan(self, operation: MakePlan, path: Path, planner: Planner | None = None) -> tuple[Exit, SavedPlan | None]:
         """There is no plan if planning failed or was interrupted."""
         ended = (planner or self.engine.plan)(operation.flags, path)
-        if ended.interrupted or ended.code not in (0, 2) or not path.exists():
-            return ended, None
-        saved = saved_plan(path, self.engine)
-        moved = {old: new for old, new in moves_in(saved.plan).items() if old in operation.replace}
-        if not moved or moved.keys() & set(moved.values()):
-            return ended, saved
-        self.say(messages.planning_again(list(moved)))
-        renamed = tuple(moved.get(each, each) for each in operation.replace)
-        return self.plan(msgspec.structs.replace(operation, replace=renamed), path, planner)
+        is_made = not ended.interrupted and ended.code in (0, 2) and path.exists()
+        return ended, saved_plan(path, self.engine) if is_made else None
+
+    def plan_unseen(self, flags: Sequence[str]) -> Plan | None:
+        """A plan for tfmend's own eyes. None if it failed."""
+        engine = self.engine.unseen().without("TF_CLI_ARGS", "TF_CLI_ARGS_plan")
+        scratch = KeptRun(self.writer.scratch)
+        scratch.plan.unlink(missing_ok=True)
+        argv = ["plan", "-input=false", *self._state_flag, *flags, f"-out={scratch.plan}"]
+        ended = engine.run(argv, scratch.logs, lambda *_: None)
+        if ended.interrupted:
+            raise KeyboardInterrupt
+        with suppress(TfmendError):
+            return None if ended.code else replace(saved_plan(scratch.plan, engine).plan, source="a fresh plan")
+        return None
+
+    def with_variables(
+        self, arguments: Sequence[str], of: Plan | None = None, command: str = "plan"
+    ) -> tuple[str, ...]:
+        """Today's values win. The failed plan's, or those of the one named, fill in where nothing sets one."""
+        given = (*(each for each in self.engine.given_variables(command) if each not in arguments), *arguments)
+        failed, live = of or plan_to_follow(self.live.findings.history), self.live.evidence
+        if failed is None or not failed.variables or (set_today := names_set_today(self.engine, given)) is None:
+            return given
+        config = None if self.engine.is_terragrunt else live.config_now  # a unit's own files are only a part
+        return (*self._variable_file(filling_in(failed, config or live.config, set_today)), *given)
 
     def apply_recovery(self, saved: SavedPlan, arguments: Sequence[str], choices: Choices) -> Applied:
         self.stop_if_blocked(Activity.RECOVER, choices)
         if saved.plan.engine.checks_variables_at_apply:
-            config = saved.plan.config or self.live.evidence.config
-            arguments = (*self._variable_file(values_of(saved.plan, config)), *arguments)
+            config = saved.plan.config or self.live.evidence.config_now
+            arguments = (*self._variable_file(filling_in(saved.plan, config)), *arguments)
         early = self.engine.early_variables() if saved.plan.engine.takes_early_variables_at_apply else ()
         return self.apply(saved, (*early, *arguments))
 
@@ -205,7 +261,7 @@ class Executor:
 
     def _variable_file(self, values: Mapping[str, Any]) -> tuple[str, ...]:
         path = self.writer.scratch / "plan.tfvars.json"
-        write_private(path, msgspec.json.encode(values))
+        write_private(path, as_json_file(values))
         return (f"-var-file={path}",) if values else ()
 
     @contextmanager

@@ -5,11 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from tfmend.address import Address, parse_action, parse_address
-from tfmend.engine.commands import variable_flags
 from tfmend.errors import NOTHING_OWED, UsageError
 from tfmend.evidence.invocations import Callee
 from tfmend.recovery.actions import invoking
-from tfmend.recovery.choices import Choices, flag_name
+from tfmend.recovery.choices import Choices, flag_name, variable_flags
 from tfmend.recovery.operations import Invoke, MakePlan, Taint
 from tfmend.report import messages
 from tfmend.report.lines import Line
@@ -30,7 +29,10 @@ def run_if_owed(argv: Sequence[str], selection: Selection, choices: Choices, as_
     if len(argv) < 3:
         raise _not_an_operation()
     words = list(argv[3:] if tuple(argv[1:3]) == ("run", "--") else argv[1:])
-    selection = replace(selection, engine=argv[0], state=None, variables=selection.variables or variable_flags(words))
+    given = variable_flags(words)
+    selection = replace(
+        selection, engine=argv[0], state=None, variables=selection.variables or given, plan_variables=given
+    )
     live = load(selection, Scope.LIVE)
     with writing(live.store) as writer:
         executor = Executor(live.engine, writer, selection, Scope.LIVE, say, as_of, live)

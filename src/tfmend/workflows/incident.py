@@ -1,13 +1,15 @@
 """An incident: its evidence, its findings, and the place where a recovery runs."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from tfmend.address import Address
 from tfmend.engine import Engine
 from tfmend.errors import TfmendError, UsageError
-from tfmend.evidence.bundle import Attempt, Evidence
+from tfmend.evidence.bundle import Attempt, Evidence, Receipt, Settlement
 from tfmend.evidence.config.modules import Config
 from tfmend.evidence.engines import TERRAFORM, TOFU
 from tfmend.evidence.log.model import Ending
@@ -15,7 +17,7 @@ from tfmend.evidence.matching import check_next_plan
 from tfmend.evidence.plan.model import Coverage, Plan
 from tfmend.evidence.remarks import About, Remark
 from tfmend.evidence.state import State
-from tfmend.recovery.choices import Choices
+from tfmend.recovery.choices import Choices, names_given
 from tfmend.recovery.place import Place
 from tfmend.recovery.planner import recover
 from tfmend.report.model import Report
@@ -28,7 +30,7 @@ from tfmend.sources.folder import Folder
 from tfmend.sources.history.reading import newest_state
 from tfmend.sources.runs import Runs, Scope, gather
 from tfmend.sources.saved_plan import saved_plan
-from tfmend.sources.secrets import local_secrets
+from tfmend.sources.secrets import given_values, local_secrets
 from tfmend.sources.selection import Selection
 from tfmend.sources.states import NotPulledError, backup_of, found_state, live_state, state_file, with_errored_state
 from tfmend.sources.store import Store
@@ -60,8 +62,16 @@ class Incident:
         return Report(self.findings, recovery, self.sources, self.evidence.engine)
 
     def with_next_plan(self, plan: Plan) -> "Incident":
-        check_next_plan(plan, self.evidence.state)
-        evidence = replace(self.evidence, next_plan=plan)
+        return self._given(replace(self.evidence, next_plan=plan))
+
+    def forgiving(self, addresses: Collection[Address]) -> "Incident":
+        """As it will be once those are forgiven."""
+        receipts = dict.fromkeys(addresses, Receipt(Settlement.FORGIVEN, "", None, math.inf))
+        return (
+            self._given(replace(self.evidence, receipts={**self.evidence.receipts, **receipts})) if receipts else self
+        )
+
+    def _given(self, evidence: Evidence) -> "Incident":
         return replace(self, evidence=evidence, findings=analyze(evidence, self.findings.audit))
 
 
@@ -101,6 +111,7 @@ def _place(flags: Selection, evidence: Evidence, runs: Runs, home: Path) -> Plac
         workspace=recorded or (None if runs.workspace == "default" else runs.workspace),
         tfmend=own_command(),
         evidence_flags=evidence_flags(flags, home),
+        unprinted=tuple(names_given(flags.variables or ())),
     )
 
 
@@ -163,7 +174,8 @@ def _evidence(
     code = working_folder(home.path) if flags.history else home.path
     config, config_now = _configs(chain.attempts, flags.config, code, engine.name)
     has_failed = any(run and run.ending is not Ending.COMPLETE for _, run in chain.attempts)
-    record = ledger.record()
+    record, root = ledger.record(), flags.config or home.path
+    variables = (*(flags.variables or ()), *flags.plan_variables)
     return Evidence(
         attempts=tuple(chain.attempts),
         state=state,
@@ -180,7 +192,8 @@ def _evidence(
         action_receipts=ledger.action_receipts(),
         engine=engine,
         notes=tuple(chain.notes),
-        local_secrets=local_secrets(flags.config or home.path, config) if has_failed else (),
+        local_secrets=local_secrets(root, config, variables) if has_failed else (),
+        given_values=given_values(root, variables) if has_failed else (),
         receipt_key=record.key,
         own_writes=record.own_writes,
         cleared=state is not None and record.cleared_at == (state.lineage, state.serial),

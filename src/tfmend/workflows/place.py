@@ -9,9 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from tfmend.engine import Engine
-from tfmend.engine.commands import is_installed, variable_flags
+from tfmend.engine.commands import is_installed
 from tfmend.evidence.config.modules import SOURCE_FILE
 from tfmend.evidence.engines import TERRAFORM, TERRAGRUNT, TOFU, EngineVersion
+from tfmend.recovery.choices import variable_flags, without_values
 from tfmend.sources.config import has_config
 from tfmend.sources.files import is_stream
 from tfmend.sources.folder import Folder
@@ -66,12 +67,13 @@ def evidence_flags(flags: Selection, home: Path) -> tuple[str, ...]:
         words += ["--unit", flags.unit]
     if flags.engine:
         words += ["--engine", named_program(flags.engine)]
-    return (*words, *(f"-{each}" for each in flags.variables or ()))
+    return (*words, *(f"-{each}" for each in without_values(flags.variables or ())))
 
 
 def with_variables_of(flags: Selection, plan_arguments: Sequence[str]) -> Selection:
-    """Only where OpenTofu may need them before it plans, since every step of a script then repeats them."""
+    """Every step of a script repeats them, but only where OpenTofu may need them before it plans."""
     given, home = variable_flags(plan_arguments), root_module(flags)
+    flags = replace(flags, plan_variables=given)
     if not given or not has_config(home):
         return flags
     texts = (path.read_bytes() for path in home.iterdir() if SOURCE_FILE.fullmatch(path.name) and path.is_file())

@@ -11,6 +11,7 @@ from tfmend.engine import Engine, Exit
 from tfmend.engine.output import write
 from tfmend.errors import TfmendError
 from tfmend.evidence.plan.model import Plan
+from tfmend.recovery.verification import Owed
 from tfmend.report import messages
 from tfmend.report.check.text import after_a_plan
 from tfmend.report.lines import Line
@@ -19,7 +20,7 @@ from tfmend.report.transcript import Transcript
 from tfmend.sources.config import folder_config
 from tfmend.sources.saved_plan import saved_plan
 from tfmend.workflows.apply_arguments import EngineArguments
-from tfmend.workflows.debts import Owed, check_new_plan, paying
+from tfmend.workflows.debts import plan_with_debts, refuse_if_lossy
 from tfmend.workflows.executor import Executor, Say
 
 _ALREADY_AMONG_THE_FLAGS = ("TF_CLI_ARGS", "TF_CLI_ARGS_plan")
@@ -29,10 +30,10 @@ def plan_with(executor: Executor, debts: Owed, arguments: EngineArguments) -> in
     """The engine's exit code. The plan is saved even if the user saves none, so that it can be checked."""
     out, engine, scratch = arguments.values.get("out"), executor.engine, executor.writer.scratch
     path = engine.folder / out if out else scratch / "plan"
-    ended, saved = executor.plan(paying(executor, debts, arguments), path, partial(_plan, engine, scratch, out))
+    ended, saved = plan_with_debts(executor, debts, arguments, path, partial(_plan, engine, scratch, out))
     if saved:
         executor.say(_findings(saved.plan, engine))
-        check_new_plan(saved.plan, debts, arguments, executor.say)
+        refuse_if_lossy(executor, saved.plan, debts)
     return ended.code
 
 

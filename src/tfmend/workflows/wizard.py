@@ -92,18 +92,18 @@ class _Session:
         approved = self._incident.report(replace(self.choices, apply=True)).recovery
         operations = [each for each in approved.invocations if each.callee in owed]
         is_wanted = operations and self._person.confirm(Question.INVOKE)
-        return invoke_all(self._executor, operations, self.choices) if is_wanted else applied
+        choices = replace(self.choices, allow=tuple(each.callee.action for each in operations))
+        return invoke_all(self._executor, operations, choices) if is_wanted else applied
 
     def _verified_plan(self, strategy: Strategy) -> SavedPlan:
         saved, live = self._plan(strategy), self._executor.live
-        has_own_values = bool(self.choices.variable_arguments)
-        result = verify(saved.plan, live.evidence, live.findings, self.choices, False, has_own_values)
+        result = verify(saved.plan, live.evidence, live.findings, self.choices, strict=False, new_variables=True)
         self._person.review(result)
         found = result.objections
         if any(each.flaw is Flaw.VARIABLES for each in found) and (given := self._person.other_variables()) is not None:
             self.choices = replace(self.choices, plan_arguments=given)
             return self._verified_plan(strategy)
-        if found and not (all(each.is_allowable for each in found) and self._person.confirm(Question.ALL_MEANT)):
+        if found and not (all(each.departure for each in found) and self._person.confirm(Question.ALL_MEANT)):
             problem = "it failed verification, so nothing was applied"
             raise TfmendError("the recovery plan", problem, "See the problems above.")
         self.choices = replace(

@@ -89,6 +89,12 @@ class _Provider(rpc.ProviderServicer):
         found = self.cloud.objects.get(handle(_decode(request.current_state)))
         return pb.ReadResource.Response(new_state=_encode(found))
 
+    def ImportResourceState(self, request, context):
+        found = pb.ImportResourceState.ImportedResource(
+            type_name=request.type_name, state=_encode(self.cloud.objects[request.id])
+        )
+        return pb.ImportResourceState.Response(imported_resources=[found])
+
     def PlanResourceChange(self, request, context):
         prior, planned = _decode(request.prior_state), _decode(request.proposed_new_state)
         forced = []

@@ -10,7 +10,7 @@ from subprocess import CompletedProcess
 
 from tests.e2e.faults.audit import Audit
 from tests.e2e.faults.cloud import FAULT_KINDS, Cloud, Fault, fault_among
-from tests.e2e.faults.configs import SECRET, generate
+from tests.e2e.faults.configs import SECRET, Configuration, generate
 from tests.e2e.faults.provider import serve
 from tests.e2e.faults.routes import ApplyRoute, ScriptRoute
 from tests.e2e.faults.workspace import Change, StepFailed, Workspace
@@ -22,18 +22,20 @@ class Outcome:
     counts: Counter[str] = field(default_factory=Counter)
     missed: list[str] = field(default_factory=list)
     needless: list[str] = field(default_factory=list)
+    unapproved: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
 
     @property
     def problems(self) -> list[str]:
-        return [f"{kind}: {item}" for kind in ("missed", "needless", "errors") for item in getattr(self, kind)]
+        kinds = ("missed", "needless", "unapproved", "errors")
+        return [f"{kind}: {item}" for kind in kinds for item in getattr(self, kind)]
 
 
-def run_scenario(seed: int, engine: str, folder: Path) -> Outcome:
+def run_scenario(seed: int, engine: str, folder: Path, kind: "type[Scenario] | None" = None) -> Outcome:
     """Seeds 0 and 1 take the script route, 2 and 3 `tfmend apply`, and so on. Every third breaks its recovery too."""
     cloud = Cloud()
     with serve(cloud) as env:
-        scenario = _Scenario(seed, Workspace(folder / "work", engine, cloud, env))
+        scenario = (kind or Scenario)(seed, Workspace(folder / "work", engine, cloud, env))
         try:
             scenario.play()
         except StepFailed as error:
@@ -42,7 +44,7 @@ def run_scenario(seed: int, engine: str, folder: Path) -> Outcome:
     return scenario.outcome
 
 
-class _Scenario:
+class Scenario:
     def __init__(self, seed: int, workspace: Workspace) -> None:
         self.rng = Random(seed)
         self.workspace, self.cloud = workspace, workspace.cloud
@@ -51,17 +53,26 @@ class _Scenario:
         self.outcome = Outcome(story=[workspace.engine, type(self.route).__name__])
 
     def play(self) -> None:
+        self.fail(generate(self.rng))
+        # Widening a targeted run can pull in what it put off, and the operator accepts that.
+        allow = list(self.addresses.values()) if self.targeted else []
+        if self._recover(allow, self._recovery_fault() if self.breaks_recovery else None):
+            self.outcome.counts["failed recoveries"] += 1
+            self._recover(allow, None)
+        self._judge()
+
+    def fail(self, configuration: Configuration) -> None:
         workspace, rng = self.workspace, self.rng
-        configuration = generate(rng)
         workspace.write(configuration.files)
         workspace.run(workspace.engine, "init", "-no-color")
         workspace.run(workspace.engine, "apply", "-no-color", "-auto-approve", "-var=release=1")
 
         whole = workspace.plan()
         args = self._plan_args(whole, {edge.trigger for edge in configuration.edges})
-        targeted = any(arg.startswith("-target") for arg in args)
+        self.targets = [arg for arg in args if arg.startswith("-target")]
+        self.targeted = targeted = bool(self.targets)
         # In parallel, -replace flags can make the engine itself drop a trigger, and this plan is the truth.
-        planned = workspace.plan("-parallelism=1", *args) if args else whole
+        self.planned = planned = workspace.plan("-parallelism=1", *args) if args else whole
         whole = whole if targeted else planned
         self.addresses = {change.name: change.address for change in whole}
         self.owed_in_the_end = {change.name for change in whole if change.owed}
@@ -76,13 +87,6 @@ class _Scenario:
         if self._attempt(partial(self.route.first_run, args, style), fault) != bool(fault):
             raise StepFailed(f"the run never reached {fault}")
         self.outcome.counts["owed"] = len(owed | self.audit.unpaid)
-
-        # The recovery of a targeted run is not targeted, so the operator accepts what that run put off.
-        allow = [self.addresses[name] for name in sorted(replaced)] if targeted else []
-        if self._recover(allow, self._recovery_fault() if self.breaks_recovery else None):
-            self.outcome.counts["failed recoveries"] += 1
-            self._recover(allow, None)
-        self._judge()
 
     def _plan_args(self, changes: list[Change], triggers: set[str]) -> list[str]:
         roll = self.rng.random()
@@ -123,11 +127,13 @@ class _Scenario:
         return self._attempt(partial(self.route.recover, report, include, forgive, allow), fault)
 
     def _still_owed(self) -> set[str]:
-        """Recoveries are not targeted, so whatever an untargeted plan owed falls due in them."""
+        """A plain apply comes last, so whatever an untargeted plan owed falls due."""
         return {self.addresses[name] for name in self.audit.unpaid | (self.owed_in_the_end - self.audit.recreated)}
 
     def _judge(self) -> None:
         outcome = self.outcome
+        if self.targeted:  # what the targeting held back
+            self._attempt(partial(self.route.recover, {"replace": []}, [], [], []), None)
         outcome.missed = sorted(self._still_owed())
         outcome.needless = [self.addresses[name] for name in self.audit.needless]
         if left := [change.address for change in self.workspace.plan() if change.actions != ["no-op"]]:

@@ -4,7 +4,7 @@ import argparse
 import tempfile
 import traceback
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,7 @@ from tests.e2e.faults.scenario import Outcome
 
 Play = Callable[[int, Path], Outcome]
 TOTALS = ("seeds", "owed", "lost", "at_risk", "unknown", "unknown and owed", "failed recoveries")
-PROBLEMS = ("missed", "needless", "errors")
+PROBLEMS = ("missed", "needless", "unapproved", "errors")
 
 
 def _run(play: Play, seed: int, keep: Path | None) -> Outcome:
@@ -28,7 +28,7 @@ def _run(play: Play, seed: int, keep: Path | None) -> Outcome:
     return outcome
 
 
-def run_seeds(play: Play, options: argparse.Namespace, *more_totals: str) -> int:
+def run_seeds(play: Play, options: argparse.Namespace, *more_totals: str, usual: Sequence[str] = TOTALS) -> int:
     seeds = range(options.first, options.first + options.seeds)
     totals, failing = Counter(seeds=len(seeds)), []
     with ThreadPoolExecutor(options.jobs) as pool:
@@ -38,7 +38,7 @@ def run_seeds(play: Play, options: argparse.Namespace, *more_totals: str) -> int
             if outcome.problems:
                 failing.append(seed)
                 print(f"seed {seed}: {', '.join(outcome.story)}", *outcome.problems, sep="\n  ", flush=True)
-    for name in (*TOTALS, *more_totals, *PROBLEMS):
-        print(f"{name:<18}{totals[name]:>6}")
+    for name in (*usual, *more_totals, *PROBLEMS):
+        print(f"{name:<28}{totals[name]:>6}")
     print("failing seeds:", *failing or ["none"])
     return int(bool(failing))

@@ -23,6 +23,8 @@ class Change:
     name: str
     actions: list[str]
     reason: str | None
+    after: dict[str, object] | None
+    """Without what is unknown."""
 
     @property
     def replaces(self) -> bool:
@@ -75,7 +77,13 @@ class Workspace:
         self.run(self.engine, "plan", "-no-color", f"-out={out}", *args)
         changes = json.loads(self.run(self.engine, "show", "-json", out).stdout)["resource_changes"]
         return [
-            Change(each["address"], (change["after"] or change["before"])["name"], change["actions"], reason)
+            Change(
+                each["address"],
+                (change["after"] or change["before"])["name"],
+                change["actions"],
+                reason,
+                change["after"],
+            )
             for each in changes
             for change, reason in [(each["change"], each.get("action_reason"))]
         ]

@@ -3,6 +3,7 @@
 import json
 import unicodedata
 from collections.abc import Iterable, Iterator
+from numbers import Number
 from typing import Any
 
 from tfmend.diagnosis.secrets.escapes import SHORTEST
@@ -31,7 +32,7 @@ def _texts(value: Any) -> Iterator[str]:
     for _, leaf in leaves(value):
         if isinstance(leaf, str) and leaf not in _NOTHING_TO_HIDE:
             yield leaf
-        elif isinstance(leaf, int | float) and not isinstance(leaf, bool) and len(str(leaf)) > 3:
+        elif isinstance(leaf, Number) and not isinstance(leaf, bool) and len(str(leaf)) > 3:
             yield str(leaf)
 
 

@@ -81,6 +81,8 @@ class Config:
     modules: Mapping[Calls, Module]
     missing_modules: Mapping[Calls, str]
     """With the reason."""
+    edited_at: float | None = None
+    """For a folder's, the newest time of its files."""
 
     def block(self, address: Address) -> ResourceBlock | None:
         module = self.modules.get(module_calls(address.module))

@@ -260,7 +260,8 @@ class RunBuilder:
         }
         deposed = dict.fromkeys(unmarked, frozenset([""])) | run.deposed
         invocations = tuple(run.invocations) if run.shows_invocations or run.other_mode else None
-        return Plan(self.source, changes, coverage, False, deposed, invocations, engine=self.engine)
+        destroys = run.plans_to_destroy
+        return Plan(self.source, changes, coverage, False, deposed, invocations, engine=self.engine, destroys=destroys)
 
 
 def _event_by_place(call: Call, run: _OpenRun) -> Event | None:

@@ -57,6 +57,7 @@ class _Subject(msgspec.Struct, gc=False):
     action: str | _Resource | None = None
     lifecycle: _Lifecycle | None = None
     reason: str = ""
+    importing: object = None
     output: str = ""
     id_key: str = ""
     id_value: str | None = None
@@ -144,9 +145,8 @@ def _planned(change: _Subject, resource: _Resource, builder: RunBuilder) -> None
     if action is Action.NO_OP and reason is not Reason.OTHER:
         action = Action.REPLACE  # how OpenTofu reports forget-then-create
     moved_from = parse_address(change.previous_resource.addr) if change.previous_resource else None
-    builder.planned(
-        parse_address(resource.addr), Change(action, reason, None, moved_from), has_reason=bool(change.reason)
-    )
+    planned = Change(action, reason, None, moved_from, imports=change.importing is not None)
+    builder.planned(parse_address(resource.addr), planned, has_reason=bool(change.reason))
 
 
 def _hook(kind: str, hook: _Subject, resource: _Resource, builder: RunBuilder) -> None:

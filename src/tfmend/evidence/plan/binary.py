@@ -5,6 +5,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Any
 
 import msgspec
@@ -39,7 +40,7 @@ _ACTIONS = {
     10: Action.FORGET_AND_CREATE,
 }
 _REASONS = {1: Reason.TAINTED, 2: Reason.REQUESTED, 3: Reason.CANNOT_UPDATE, 9: Reason.TRIGGERED}
-_REFRESH_ONLY = 2
+_DESTROY, _REFRESH_ONLY = 1, 2
 _EVENTS = dict(enumerate(Event, 1))
 
 
@@ -97,7 +98,7 @@ def _plan(archive: _Archive, message: Any) -> tuple[Plan, bool]:
     with decoding(name, "the saved plan"):
         changes, deposed, marked, reads = _changes(name, message)
         contents = _Contents(archive, marked)
-        variables = {item.name: plain(_decode(item.value.msgpack)) for item in message.variables}
+        variables = {item.name: _typed(_decode(item.value.msgpack)) for item in message.variables}
         engine = EngineVersion(_engine_name(archive, message), message.engine_version)
         members = {member: archive.read(member) for member in archive.sizes if member.startswith("tfconfig/")}
         config = snapshot_config(name, members)
@@ -120,6 +121,7 @@ def _plan(archive: _Archive, message: Any) -> tuple[Plan, bool]:
         workspace=message.backend.workspace or message.state_store.workspace or None,
         backend=message.backend.type,
         targets=(*(f"-target={item}" for item in message.targets), *(f"-exclude={item}" for item in message.excludes)),
+        destroys=message.mode == _DESTROY,
         changes_more=reads or _changes_only_state(message),
         variables=variables,
         has_ephemeral_variables=bool(message.terraform_apply_time_variables),
@@ -186,6 +188,24 @@ def _invocation(entry: Any) -> Invocation:
 
 def _decode(packed: bytes) -> Any:
     return _values.decode(packed) if packed else None
+
+
+def _typed(value: Any, kind: Any = "dynamic") -> Any:
+    """A variable's value. The engines write a number that no float holds exactly, such as 0.1, as a string."""
+    match kind, value:
+        case "dynamic", [bytes(spelling), inner]:
+            return _typed(inner, msgspec.json.decode(spelling))
+        case "number", str():
+            return Decimal(value)
+        case ["list" | "set", element], list():
+            return [_typed(each, element) for each in value]
+        case ["tuple", list(elements)], list():
+            return list(map(_typed, value, elements))
+        case ["map", element], dict():
+            return {key: _typed(each, element) for key, each in value.items()}
+        case ["object", dict(attributes), *_], dict():
+            return {key: _typed(each, attributes.get(key)) for key, each in value.items()}
+    return value
 
 
 class _Values(Struct, frozen=True):

@@ -115,6 +115,8 @@ class Plan:
     workspace: str | None = None
     backend: str = ""
     targets: tuple[str, ...] = ()
+    destroys: bool = False
+    """It was made with -destroy."""
     changes_more: bool = False
     """It changes an output or reads a data source, or it only refreshes and found drift."""
     variables: Mapping[str, Any] | None = None

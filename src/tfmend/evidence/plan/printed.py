@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec import structs
+
 from tfmend.address import ADDRESS, NAME, QUOTED, Address, parse_address
 from tfmend.evidence.plan.model import Action, Change, Details, Reason
 from tfmend.evidence.state import id_text
@@ -66,12 +68,13 @@ class PrintedChange:
         self._before_id: str | None = None
         self._after: dict[str, Any] = {}
         self._elided = False
+        self._imports = phrase.startswith("will be imported")
 
     def change(self) -> Change:
+        shown = Change(self.action, self.reason, self._before_id, self.moved_from, imports=self._imports)
         if not self.closed or self._elided:
-            return Change(self.action, self.reason, self._before_id, self.moved_from)
-        details = Details(tuple(self._root.deltas), self._after)
-        return Change(self.action, self.reason, self._before_id, self.moved_from, tuple(self._forced), details)
+            return shown
+        return structs.replace(shown, forced=tuple(self._forced), values=Details(tuple(self._root.deltas), self._after))
 
     def feed(self, line: str) -> None:
         if self.in_heredoc:
@@ -83,6 +86,7 @@ class PrintedChange:
             self._elided |= line.startswith("# forces")
             if moved := _MOVED.match(line):
                 self.moved_from = parse_address(moved[1])
+            self._imports |= line.startswith("# (imported from")
             self.has_reason |= line.startswith("# (because")
             return
         self._elided |= line == "..." or _is_part_of_a_line(line)

@@ -117,6 +117,7 @@ def read_shown_plan(name: str, data: bytes) -> tuple[Plan, bool]:
         invocations=invocations,
         contents=_Contents(prior, document),
         engine=_engine(document),
+        destroys=_destroys(document),
         changes_more=_changes_more(document),
         variables={
             variable: given.value
@@ -135,12 +136,16 @@ def _changes_more(document: _Document) -> bool:
 
 
 def _is_whole(document: _Document, changes: dict[Address, Change], prior: State) -> bool:
-    """This form drops the targets and the mode. A plain plan has every instance, and a reason for each delete."""
-    entries = [each for each in document.resource_changes or () if not each.deposed]
-    only_deletes = entries and all(each.change.actions == ("delete",) for each in entries)
-    destroys = only_deletes and not all(each.action_reason for each in entries)
+    """This form drops the targets and the mode. A plain plan has every instance."""
     invokes = any(each.lifecycle_action_trigger is None for each in document.action_invocations or ())
-    return changes.keys() >= prior.objects.keys() and not destroys and not invokes
+    return changes.keys() >= prior.objects.keys() and not _destroys(document) and not invokes
+
+
+def _destroys(document: _Document) -> bool:
+    """A plain plan has a reason for each delete."""
+    entries = [each for each in document.resource_changes or () if not each.deposed]
+    only_deletes = all(each.change.actions == ("delete",) for each in entries)
+    return only_deletes and not all(each.action_reason for each in entries)
 
 
 def _changes(name: str, entries: list[_Entry]) -> tuple[dict[Address, Change], dict[Address, frozenset[str]]]:

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterator
 from functools import cached_property
 
+from msgspec import structs
+
 from tfmend.address import Address
 from tfmend.evidence.bundle import Evidence
 from tfmend.evidence.calls import VERBS, invocations_of
@@ -13,12 +15,12 @@ from tfmend.evidence.plan.model import Action as Planned
 from tfmend.evidence.plan.model import Coverage
 from tfmend.triggers.firing import YES
 from tfmend.verdicts.actions.change import Progress, has_changed_unseen, progress_of
-from tfmend.verdicts.actions.later import Later
+from tfmend.verdicts.actions.later import Later, Names
 from tfmend.verdicts.actions.model import Action, Ground
 from tfmend.verdicts.actions.rules import Case, rule_on
 from tfmend.verdicts.history import History, has_whole_log
 from tfmend.verdicts.next_plan import NextPlan
-from tfmend.verdicts.old_or_new import Statuses
+from tfmend.verdicts.old_or_new import NEW, Statuses
 from tfmend.verdicts.rules import Verdict
 
 _WORST_FIRST = tuple(Verdict)
@@ -37,7 +39,7 @@ class Actions:
             [(with_key(evidence.config, planned), call) for planned, call in invocations_of(each)]
             for each in evidence.attempts
         ]
-        self._later = Later(evidence, self._invoked)
+        self._later = Later(evidence, self._invoked, self._callees)
 
     def judge(self) -> list[Action]:
         """In the order in which they were to run."""
@@ -58,23 +60,33 @@ class Actions:
         for place, (planned, call) in enumerate(own):
             if (trigger := planned.trigger) is None:
                 continue  # whoever asked for it saw how it went
-            callee = callee_of(evidence.config, planned.action, trigger)
-            case = self._case(number, planned, trigger, callee, call)._replace(follows_a_failure=trigger in halted)
+            names = self._callees(number, planned)
+            case = self._case(number, planned, trigger, names, call)._replace(follows_a_failure=trigger in halted)
             if place < last_called.get((trigger, planned.event), 0):  # they run in turn, so it has had its own
                 case = case._replace(log_is_whole=False, follows_a_failure=False)
             if call and call.outcome is Outcome.FAILED and run and run.ending is Ending.FAILED:
                 halted.add(trigger)
             elif call:
                 halted.discard(trigger)
-            if case.outcome is Outcome.COMPLETE or not self._has_ended(number, trigger, callee, case):
+            if case.outcome is Outcome.COMPLETE or not self._has_ended(number, trigger, names, case):
                 now = self._history.address_now(trigger) if self._history else trigger
                 block = evidence.config.block(now) if evidence.config else None
-                yield Action(planned._replace(trigger=now), callee, rule_on(case), block.location if block else None)
+                invocation = planned._replace(action=names.now.action, trigger=now)
+                yield Action(invocation, names.now, rule_on(case), block and block.location, number, names.then)
 
-    def _case(self, number: int, planned: Invocation, trigger: Address, callee: Callee, call: Call | None) -> Case:
+    def _callees(self, number: int, planned: Invocation) -> Names:
+        """An action is in the module of the resource that triggers it, and so moves with that."""
+        config = self._evidence.attempts[number].plan.config or self._evidence.config
+        then = callee_of(config, planned.action, planned.trigger)
+        if self._history is None or planned.trigger is None:
+            return Names(then, then)
+        trigger = self._history.address_now(planned.trigger)
+        return Names(then, Callee(structs.replace(then.action, module=trigger.module), then.caller and trigger))
+
+    def _case(self, number: int, planned: Invocation, trigger: Address, names: Names, call: Call | None) -> Case:
         attempt, history = self._evidence.attempts[number], self._history
         outcome = call.outcome if call else Outcome.COMPLETE if attempt.ran_all_actions else None
-        case = Case(planned, outcome, self._later.outcome(callee, number), None, has_whole_log(attempt))
+        case = Case(planned, outcome, self._later.outcome(names, number), None, has_whole_log(attempt))
         if history is None or outcome is Outcome.COMPLETE:
             return case
         change, item = attempt.plan.changes.get(trigger), history.current(trigger)
@@ -86,13 +98,16 @@ class Actions:
             progress=progress,
             is_created_again=now in self._replaced or bool(item and item.tainted) or self._is_triggered_again(now),
             changed_unseen=progress is Progress.MADE and has_changed_unseen(trigger, number, history),
-            in_new_plan=None if self._in_new_plan is None else callee in self._in_new_plan,
+            in_new_plan=None if self._in_new_plan is None else names.now in self._in_new_plan,
         )
 
-    def _has_ended(self, number: int, trigger: Address, callee: Callee, case: Case) -> bool:
+    def _has_ended(self, number: int, trigger: Address, names: Names, case: Case) -> bool:
         evidence, history = self._evidence, self._history
-        if self._later.is_forgiven(callee, number) or is_removed(evidence.config_now, callee.action):
+        if self._later.is_forgiven(names, number) or is_removed(evidence.config_now, names.now.action):
             return True
+        change = evidence.attempts[number].plan.changes.get(trigger)
+        if history and change and change.action is Planned.UPDATE and self._statuses.of(trigger, number) in NEW:
+            return True  # it was for an object that is gone
         if case.progress is Progress.NOT_MADE:  # then a newer plan says what is still to come
             newer = (*(each.plan for each in evidence.attempts[number + 1 :]), evidence.next_plan)
             is_asked = any(each and (each.coverage is Coverage.WHOLE or trigger in each.changes) for each in newer)

@@ -34,8 +34,11 @@ class Action(NamedTuple):
     invocation: Invocation
     callee: Callee
     ground: Ground
-    location: Location | None = None
+    location: Location | None
     """Of the resource that triggers it."""
+    attempt: int
+    as_planned: Callee
+    """As that attempt named it, which no later move changes. Its receipts go by this."""
 
     @property
     def verdict(self) -> Verdict:

@@ -1,0 +1,220 @@
+"""Whether a new plan is within the approved one. This is an allow-list: what it does not recognise is outside."""
+
+from collections.abc import Collection, Iterable, Iterator
+from enum import Enum, auto
+from typing import NamedTuple
+
+from tfmend.address import Address
+from tfmend.diagnosis.model import Kind
+from tfmend.evidence.config.model import EVERYTHING, ResourceBlock
+from tfmend.evidence.plan.model import CREATING, REMOVING, REPLACING, Action, Change, Coverage, Details, Plan, Reason
+from tfmend.recovery.approved import Approved, Held
+from tfmend.recovery.same_values import Sources, Values, approved_values, compare, drifted, present_values
+from tfmend.verdicts.findings import Findings
+from tfmend.verdicts.history import History
+
+# For each action of a new plan, those of the approved plan that it can be the rest of.
+_REST_OF = {
+    Action.CREATE: CREATING,
+    Action.UPDATE: (Action.UPDATE, *CREATING),
+    Action.DELETE: (Action.DELETE,),
+    Action.FORGET: (Action.FORGET,),
+    Action.CREATE_FIRST: (Action.CREATE_FIRST, Action.DESTROY_FIRST, Action.REPLACE),
+    Action.DESTROY_FIRST: (Action.CREATE_FIRST, Action.DESTROY_FIRST, Action.REPLACE),
+    Action.CREATE_AND_FORGET: (Action.CREATE_AND_FORGET, Action.REPLACE),
+    Action.FORGET_AND_CREATE: (Action.FORGET_AND_CREATE, Action.REPLACE),
+}
+
+
+class Outside(Enum):
+    """Why something is outside the approval. report/verification.py has the words."""
+
+    UNPLANNED = auto()
+    FINISHED = auto()
+    OVERTAKEN = auto()
+    NEW_RULE = auto()
+    DESTROYS_FIRST = auto()
+    OTHER_VALUES = auto()
+    DRIFTED = auto()
+    EDITED = auto()
+    NOT_SHOWN = auto()
+    MOVE = auto()
+    IMPORT = auto()
+    DEPOSED = auto()
+    INVOCATION = auto()
+
+
+class Departure(NamedTuple):
+    address: Address
+    why: Outside
+    attributes: tuple[str, ...] = ()
+
+
+def departures(plan: Plan, history: History, findings: Findings, owed: Collection[Address]) -> list[Departure]:
+    """Empty if the plan is within the approval. `owed` may be replaced."""
+    found = _AllowList(plan, history, findings, owed).departures()
+    return sorted(dict.fromkeys(found), key=lambda each: each.address.sort_key())
+
+
+class _AllowList:
+    def __init__(self, plan: Plan, history: History, findings: Findings, owed: Collection[Address]) -> None:
+        self._plan, self._history, self._owed = plan, history, owed
+        self._approved = Approved(history)
+        self._last = next((each for each in self._approved.plans if each.coverage is not Coverage.INFERRED), None)
+        folder = history.evidence.config_now
+        self._config = plan.config or folder or history.evidence.config
+        self._sources = Sources(plan, self._config, folder.edited_at if folder else None)
+        self._debts = {each.address: each.debt for each in findings.owed if not each.is_inferred}
+        self._left_tainted = {each.address for each in findings.leftovers if each.kind is Kind.TAINTED}
+        self._changing = {each.block for each, change in plan.changes.items() if change.action is not Action.NO_OP}
+
+    def departures(self) -> Iterator[Departure]:
+        for address, change in self._plan.changes.items():
+            if change.moved_from or change.imports:
+                yield from self._of_bookkeeping(address, change)
+            if change.action is not Action.NO_OP and (found := self._of_change(address, change)):
+                yield found
+        yield from (Departure(each, Outside.DEPOSED) for each in self._plan.deposed if not self._was_left(each))
+        yield from self._of_invocations()
+
+    def _of_bookkeeping(self, address: Address, change: Change) -> Iterator[Departure]:
+        earlier = [held for plan in self._approved.plans if (held := plan.changes.get(address))]
+        if change.moved_from and not any(each.moved_from == change.moved_from for each in earlier):
+            yield Departure(address, Outside.MOVE)
+        if change.imports and not any(each.imports and each.before_id in (None, change.before_id) for each in earlier):
+            yield Departure(address, Outside.IMPORT)
+
+    def _was_left(self, address: Address) -> bool:
+        """Whether a run in the evidence was to delete that instance's deposed object, or could depose one."""
+        names = (address, self._approved.former_address(address, self._plan.changes.get(address)))
+        return any(
+            name in plan.deposed or (name in plan.changes and plan.changes[name].action in REPLACING)
+            for plan, _ in self._history.attempts
+            for name in names
+        )
+
+    def _of_invocations(self) -> Iterator[Departure]:
+        planned = {each.action.resource for plan in self._approved.plans for each in plan.invocations or ()}
+        for action, trigger, *_ in self._plan.invocations or ():
+            is_called = action.resource in planned or (trigger and self._is_unedited(trigger, "lifecycle"))
+            if not is_called or self._is_unedited(action) is False:
+                yield Departure(action, Outside.INVOCATION)
+
+    def _of_change(self, address: Address, change: Change) -> Departure | None:
+        held, details = self._approved.held(address, change), change.details() or Details((), {})
+        why = _against(change, held, self._approved.is_overtaken)
+        follows = why is not None and self._follows(address, change, details)
+        if why and not follows and (why := self._against_a_consequence(address, change, why)):
+            shown = change.action is Action.UPDATE or change.reason is Reason.CANNOT_UPDATE
+            return Departure(address, why, _names(details, only_known=change.action in REPLACING) if shown else ())
+        if change.action in REMOVING:
+            return None
+        if held and (held.change.action, change.action) == (Action.CREATE_FIRST, Action.DESTROY_FIRST):
+            return Departure(address, Outside.DESTROYS_FIRST)
+        found = list(self._of_values(address, change, details, held, follows))
+        return found[0] if all(found) else None
+
+    def _against_a_consequence(self, address: Address, change: Change, why: Outside) -> Outside | None:
+        """None for a replacement that is owed, that the run left tainted, or that a trigger fires."""
+        names = {address, change.moved_from}
+        if change.action in CREATING and any(each in self._owed for each in names):
+            return None
+        if change.action not in REPLACING:
+            return why
+        if change.reason is Reason.TRIGGERED:
+            return None if self._had_its_rule(address, change) else Outside.NEW_RULE
+        return None if change.reason is Reason.TAINTED and names & self._left_tainted else why
+
+    def _had_its_rule(self, address: Address, change: Change) -> bool:
+        """What fires it is judged by itself. With no configuration of that time, state's dependencies must do."""
+        then, now = self._block_then(address, change), self._block_now(address)
+        if then and now and not self._approved.is_overtaken:
+            return set(now.triggers) <= set(then.triggers)
+        item = self._history.current(change.moved_from or address)
+        return item is not None and not self._changing.isdisjoint(item.dependencies)
+
+    def _follows(self, address: Address, change: Change, details: Details) -> bool:
+        """Whether it takes up values that another change in this plan makes unknown."""
+        prior = self._plan.prior()
+        item = prior.objects.get(address) if prior else None
+        if item is None or self._changing.isdisjoint(item.dependencies):
+            return False
+        if change.action is Action.UPDATE:
+            return bool(details.deltas) and not _names(details, only_known=True)
+        forcing = [each for each in details.deltas if any(map(each.touches, change.forced or ()))]
+        return change.reason is Reason.CANNOT_UPDATE and bool(forcing) and not any(each.known for each in forcing)
+
+    def _of_values(
+        self, address: Address, change: Change, details: Details, held: Held | None, follows: bool
+    ) -> Iterator[Departure | None]:
+        """One answer for each set of values that it may have. Any of them will do."""
+        debt = self._debts.get(address) or self._debts.get(change.moved_from or address)
+        owing = self._approved.in_attempt(debt.attempt, debt.address) if debt else None
+        candidates = [each for each in (held, owing) if each and each.change.action not in REMOVING]
+        for each in () if follows else candidates:
+            is_late = self._approved.is_overtaken or each is not held
+            may_be_its_work = each.may_have_begun and not is_late
+            moved_on = drifted(details, each, may_be_its_work) if change.action is Action.UPDATE or is_late else ()
+            expected = approved_values(each.change, details.before or {})
+            found = self._compared(address, change, details, expected, each.plan)
+            yield found or (
+                Departure(address, Outside.DRIFTED, tuple(moved_on)) if moved_on and details.before else None
+            )
+        if follows or change.action is not Action.UPDATE or not candidates:
+            block = self._block_now(address)
+            ignored = block.ignored | block.partly_ignored if block else frozenset()
+            if not details.before or EVERYTHING in ignored:
+                ignored = frozenset(details.after)
+            if details.before or not candidates:
+                yield self._compared(address, change, details, present_values(details, ignored), self._last)
+
+    def _compared(
+        self, address: Address, change: Change, details: Details, expected: Values, earlier: Plan | None
+    ) -> Departure | None:
+        """There is no `earlier` plan after an audit, and then only known values can be compared."""
+        now, then = self._block_now(address), self._block_then(address, change)
+        arguments = now.arguments | (then.arguments if then else frozenset()) if now else None
+        other, unseen, alike = compare(change, details, expected, arguments)
+        former = self._approved.former_address(address, change)
+        same = {name: not earlier or self._sources.are_as_in(earlier, former, address, name) for name in unseen + alike}
+        found = {
+            Outside.OTHER_VALUES: other,
+            Outside.EDITED: [name for name in same if same[name] is False],
+            Outside.NOT_SHOWN: [name for name in unseen if same[name] is None],
+        }
+        return next((Departure(address, why, tuple(sorted(names))) for why, names in found.items() if names), None)
+
+    def _is_unedited(self, address: Address, argument: str = "") -> bool | None:
+        return not self._last or self._sources.are_as_in(self._last, address, address, argument)
+
+    def _block_now(self, address: Address) -> ResourceBlock | None:
+        return self._config.block(address) if self._config else None
+
+    def _block_then(self, address: Address, change: Change) -> ResourceBlock | None:
+        config = self._last.config if self._last else None
+        former = self._approved.former_address(address, change)
+        return (config.block(address) or config.block(former)) if config else None
+
+
+def _against(change: Change, held: Held | None, is_overtaken: bool) -> Outside | None:
+    """None for a change that the approved plan held, on the same object, and did not finish."""
+    if held is None or change.action not in _REST_OF or change.reason is Reason.REQUESTED:
+        return Outside.UNPLANNED  # a -replace stands or falls with its debt
+    then = held.change
+    # All that a log shows of a delete, or of a replacement that got no further, is that it began.
+    began_to_delete = then.action is Action.UNRECOGNISED and held.plan.coverage is Coverage.INFERRED
+    if then.action not in _REST_OF[change.action] and not began_to_delete:
+        return Outside.UNPLANNED
+    if held.is_finished:
+        return Outside.FINISHED
+    # An object that was created, and then imported or untainted, has an id that the plan did not know.
+    is_its_own = change.action is Action.UPDATE and then.action in CREATING and held.may_have_begun
+    if change.before_id and then.before_id not in (None, change.before_id) and not is_its_own:
+        return Outside.UNPLANNED
+    return Outside.OVERTAKEN if is_overtaken else None
+
+
+def _names(details: Details, only_known: bool) -> tuple[str, ...]:
+    changing = [each for each in details.deltas if each.path and not each.cosmetic]
+    known: Iterable[str] = sorted({str(each.path[0]) for each in changing if each.known})
+    return tuple(known if known or only_known else sorted({str(each.path[0]) for each in changing}))

@@ -1,0 +1,63 @@
+"""The flags that finish a destroy as a destroy, and a targeted plan with its own targets."""
+
+from collections.abc import Collection, Sequence
+
+from tfmend.address import Address
+from tfmend.evidence.plan.model import Coverage, Plan
+from tfmend.recovery.approved import Approved
+from tfmend.recovery.choices import flag_name
+from tfmend.verdicts.findings import Findings
+from tfmend.verdicts.history import History
+from tfmend.verdicts.rules import Verdict
+
+
+def unfinished_plans(findings: Findings) -> list[Plan]:
+    """Newest first. Empty unless one of them was narrowed."""
+    history = findings.history
+    if history is None or all(plan.coverage is not Coverage.TARGETED for plan, _ in history.attempts):
+        return []
+    return Approved(history).unfinished
+
+
+def scope_of(replace: Sequence[Address], findings: Findings, excluded: Collection[Address]) -> tuple[str, ...]:
+    """Empty for a plain plan."""
+    plans = unfinished_plans(findings)
+    # Only a saved plan shows what a destroy was narrowed to.
+    if plans and plans[0].destroys and plans[0].serial is not None and plans[0].changes.keys() >= set(replace):
+        return ("-destroy", *plans[0].targets)
+    plans = [each for each in plans if not each.destroys]
+    if not (plans and findings.history) or any(each.coverage is not Coverage.TARGETED for each in plans):
+        return ()
+    owed = [*replace, *(each.address for each in findings.having(Verdict.PENDING) if each.address not in excluded)]
+    widened = [*owed, *findings.cascade.of(owed)]
+    held = [each for plan in plans for each in plan.changes]
+    widened += _triggers_left_out([*held, *widened], findings.history)
+    own = (flag for each in plans for flag in _targets(each))
+    return tuple(dict.fromkeys((*own, *(f"-target={each}" for each in widened))))
+
+
+def _targets(plan: Plan) -> Sequence[str]:
+    """Only a saved plan holds its flags, and -exclude cannot go with -target."""
+    if plan.targets and all(flag_name(each) == "target" for each in plan.targets):
+        return plan.targets
+    return [f"-target={each}" for each in plan.outline()]
+
+
+def _triggers_left_out(targeted: list[Address], history: History) -> list[Address]:
+    """The engine plans only the named instances of a targeted resource, and fails at a rule that names another."""
+    graph, objects = history.graph, history.state.objects
+    by_block: dict[str, list[Address]] = {}
+    for address in graph.listed:
+        by_block.setdefault(address.block, []).append(address)
+    named = {each.block for each in targeted}
+    in_plan, seen, found = list(targeted), set[object](targeted), []
+    for address in in_plan:
+        triggers = [each for each in graph.listed.get(address, ()) if each not in seen]
+        blocks = [each for each in (objects[address].dependencies if address in objects else ()) if each not in seen]
+        seen.update(triggers, blocks)
+        members = (each for trigger in triggers for each in graph.members[trigger] if each.block in named)
+        missing = [each for each in dict.fromkeys(members) if each not in seen]
+        seen.update(missing)
+        found += missing
+        in_plan += [*missing, *(each for block in blocks if block not in named for each in by_block.get(block, ()))]
+    return found

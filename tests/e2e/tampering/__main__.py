@@ -1,0 +1,13 @@
+"""Run many seeds of tampering, alternating terraform and tofu, and print the totals."""
+
+import sys
+
+from tests.e2e.faults.batch import parse_options
+from tests.e2e.faults.totals import run_seeds
+from tests.e2e.tampering.scenario import TOTALS, run_tampering
+
+if __name__ == "__main__":
+    options = parse_options("python -m tests.e2e.tampering", __doc__)
+    sys.exit(
+        run_seeds(lambda seed, at: run_tampering(seed, ("terraform", "tofu")[seed % 2], at), options, usual=TOTALS)
+    )
