@@ -48,7 +48,8 @@ def test_from_the_log_of_an_auto_approved_apply_alone(project):
 
 
 def test_the_plans_workspace_and_variables_are_used(project):
-    project.deploy(workspace="staging").fail("-var=release=3", "-var=token=hunter2")
+    (project.deploy(workspace="staging").folder / "terraform.tfvars").unlink()
+    project.fail("-var=release=3", "-var=token=hunter2")
     project.ok("workspace", "select", "default")
 
     script = project.tfmend("commands", "--apply").stdout

@@ -170,7 +170,9 @@ def test_apply_refuses_over_a_state_that_a_plain_run_did_not_save(project):
 
 
 def test_a_script_reads_an_encrypted_plan_through_the_engine(tmp_path):
-    project = Project(tmp_path / "infra", require("tofu")).deploy(CONFIGURATION + ENCRYPTION).fail("-var=release=3")
+    project = Project(tmp_path / "infra", require("tofu")).deploy(CONFIGURATION + ENCRYPTION)
+    (project.folder / "terraform.tfvars").unlink()
+    project.fail("-var=release=3")
 
     assert (project.recover().returncode, project.created, project.value("settings")) == (0, STRANDED, 3)
     assert project.tfmend("applied", "recovery.tfplan").returncode == 0

@@ -88,14 +88,16 @@ def test_unknowns_and_500_instances_at_80_columns(story):
 
 
 def test_the_failed_plans_variables_need_no_typing(project):
-    screen = wizard(project.deploy().fail("-var=release=3"), [*TO_THE_PLAN, ("Apply this plan?", "y" + ENTER)])
+    (project.deploy().folder / "terraform.tfvars").unlink()
+    screen = wizard(project.fail("-var=release=3"), [*TO_THE_PLAN, ("Apply this plan?", "y" + ENTER)])
 
     assert (screen.end(), project.created, project.value("settings")) == (0, STRANDED, 3)
 
 
-def test_a_variable_that_a_log_cannot_show_can_be_given_after_the_check(project):
+@pytest.mark.parametrize("fail", [Project.fail, Project.fail_with_only_a_log])
+def test_a_var_that_overrode_a_file_can_be_given_again_after_the_check(project, fail):
     project.deploy().release(1)
-    project.fail_with_only_a_log("-var=release=2")
+    fail(project, "-var=release=2")
     again = [
         ("Plan again with other", "y" + ENTER),
         ("Any -var", "-var=release=2" + ENTER),

@@ -1,6 +1,6 @@
 """Whether a new plan pays what is owed, and does no other harm."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple
@@ -68,6 +68,8 @@ class Verification(NamedTuple):
     objections: list[Objection]
     outside: list[Departure]
     """Whether or not it is objected to."""
+    other_variables: Sequence[str] = ()
+    """Those that have other values than in the failed plan."""
 
 
 def verify(
@@ -85,14 +87,15 @@ def verify(
     objections = (
         _objection(each, plan, verdicts, evidence) for each in outside if not _is_allowed(each, plan, choices)
     )
+    names = _other_variables(plan, evidence, findings)
     found = [
-        *(() if new_variables else _other_variables(plan, evidence, findings)),
+        *([Objection(Problem.OTHER_VARIABLES, facts=names)] if names and not new_variables else ()),
         *omitted(plan, {address: verdict for address, verdict in owed.items() if address not in choices.exclude}),
         *(Objection(Problem.STRANDED, each) for each in stranded(plan, evidence) if each not in owed),
         *dropped(plan),
         *(each for each in objections if strict or each.problem is not Problem.EXTRA),
     ]
-    return Verification(plan, found, outside)
+    return Verification(plan, found, outside, names)
 
 
 def still_owed(debts: Owed, plan: Plan, evidence: Evidence, findings: Findings) -> Owed:
@@ -179,9 +182,8 @@ def moves_in(plan: Plan) -> dict[Address, Address]:
     return {change.moved_from: new for new, change in plan.changes.items() if change.moved_from}
 
 
-def _other_variables(plan: Plan, evidence: Evidence, findings: Findings) -> Iterator[Objection]:
+def _other_variables(plan: Plan, evidence: Evidence, findings: Findings) -> tuple[str, ...]:
     failed = plan_to_follow(findings.history)
     if failed is None or failed.variables is None or plan.variables is None:
-        return
-    if names := differing(failed.variables, plan.variables, plan.config or evidence.config):
-        yield Objection(Problem.OTHER_VARIABLES, facts=tuple(names))
+        return ()
+    return tuple(differing(failed.variables, plan.variables, plan.config or evidence.config))

@@ -107,7 +107,7 @@ def objection_lines(name: str, objections: Sequence[Objection]) -> Iterator[Line
 
 
 def verification_lines(name: str, result: Verification, doubts: Sequence[str]) -> Iterator[Line]:
-    plan, objections, _ = result
+    plan, objections = result.plan, result.objections
     yield from objection_lines(name, objections) if objections else _approval(name, plan)
     named = {each.departure for each in objections}
     if others := [each for each in result.outside if each not in named]:
@@ -115,6 +115,9 @@ def verification_lines(name: str, result: Verification, doubts: Sequence[str]) -
         for each in others:
             label = f"{each.address}  ({', '.join(each.attributes)})" if each.attributes else str(each.address)
             yield Line(label, indent="  ", tag=_verb(each, plan), tag_style="yellow")
+    if result.outside and result.other_variables and all(each.flaw is not Flaw.VARIABLES for each in objections):
+        names = some_of(result.other_variables, 20)
+        yield prose(f"Today's values for {names} differ from the failed plan's. If that had a -var, give it again.")
     yield from (Line(each, hang="         ", tag="Warning:", tag_style="bold yellow") for each in doubts)
 
 
@@ -137,7 +140,7 @@ def doubts_of(findings: Findings, choices: Choices) -> list[str]:
 
 
 def json_verification(result: Verification, doubts: Sequence[str]) -> str:
-    plan, objections, _ = result
+    plan, objections = result.plan, result.objections
     return dump(
         {
             "format_version": FORMAT_VERSION,

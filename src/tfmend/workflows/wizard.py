@@ -100,7 +100,10 @@ class _Session:
         result = verify(saved.plan, live.evidence, live.findings, self.choices, strict=False, new_variables=True)
         self._person.review(result)
         found = result.objections
-        if any(each.flaw is Flaw.VARIABLES for each in found) and (given := self._person.other_variables()) is not None:
+        may_lack_a_var = (result.outside and result.other_variables) or any(
+            each.flaw is Flaw.VARIABLES for each in found
+        )
+        if may_lack_a_var and (given := self._person.other_variables()) is not None:
             self.choices = replace(self.choices, plan_arguments=given)
             return self._verified_plan(strategy)
         if found and not (all(each.departure for each in found) and self._person.confirm(Question.ALL_MEANT)):
