@@ -2,23 +2,26 @@
 
 import json
 import uuid
+from random import Random
 
 from tests.support import report, verdicts
 from tfmend.address import parse_address
 
 LATER = object()  # known after apply
 FIRST, LAST = ["delete", "create"], ["create", "delete"]
+IDS = Random(0)
 FAILED = "\nError: the API said no\n"
 
 
 def new_id():
-    return str(uuid.uuid4())
+    return str(uuid.UUID(int=IDS.getrandbits(128), version=4))
 
 
 class Story:
     """Add resources as the plan saw them, then change `objects` and `log` to what the apply left."""
 
-    def __init__(self, folder, version="1.9.8", registry="registry.terraform.io"):
+    def __init__(self, folder, version="1.9.8", registry="registry.terraform.io", golden=None):
+        self._golden, self._told = golden, []
         self.folder, self.version, self.provider = folder, version, f"{registry}/acme/cloud"
         self.changes, self.prior, self.objects, self.deposed = [], {}, {}, {}
         self.blocks, self.dependencies, self.tainted, self.lines = {}, {}, set(), []
@@ -134,6 +137,12 @@ class Story:
         (self.folder / "state.json").write_text(json.dumps(self._state(self.objects, self.tainted, self.deposed)))
         (self.folder / "main.tf").write_text("".join(self.blocks.values()), encoding="utf-8")
         (self.folder / "apply.log").write_text("\n".join(self.lines) + "\n", encoding="utf-8")
+        told = [path.read_bytes() for path in sorted(self.folder.iterdir()) if path.is_file()]
+        if self._golden and told not in self._told:
+            self._told.append(told)
+            for mix, less in {"whole": {}, "no log": {"logs": []}, "no plan": {"plan": None}}.items():
+                if (evidence := self.evidence | less)["plan"] or evidence["logs"]:
+                    self._golden.add_report(f"{len(self._told)} {mix}", self.folder, **evidence)
         return self.folder
 
     @property
