@@ -93,6 +93,17 @@ def test_an_override_can_make_an_id_change(tmp_path):
     assert findings(tmp_path, files | {"override.tf": block("t", "triggers_replace = 1")}) == []
 
 
+def test_a_trigger_in_an_override_does_not_make_an_id_change(tmp_path):
+    files = {"main.tf": SOURCE + block("u") + block("d", watches="terraform_data.t.id")}
+    found = findings(tmp_path, files | {"override.tf": block("t", watches="terraform_data.u")})
+    assert (brief(found), [each["file"] for each in found]) == (NEVER * 2, ["main.tf", "override.tf"])
+
+
+def test_a_trigger_in_an_override_is_no_dependency(tmp_path):
+    files = {"main.tf": SOURCE + block("d", watches="terraform_data.t") + block("first", lifecycle=FIRST)}
+    assert brief(findings(tmp_path, files | {"override.tf": block("first", watches="terraform_data.d")})) == NEVER
+
+
 def test_each_item_has_its_own_line(tmp_path):
     found = findings(tmp_path, SOURCE + block("d", watches="\nterraform_data.t,\n# why\nvar.a,\nterraform_data.tt\n"))
     assert [each["line"] for each in found] == [9, 10]

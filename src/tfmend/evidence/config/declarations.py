@@ -1,7 +1,7 @@
 """A module's blocks with their override files merged in, each parsed when it is first asked for."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, reduce
 
 from tfmend.evidence.config.expressions import Mention, as_hcl, mentions
 from tfmend.evidence.config.model import KEYWORD, Location
@@ -41,10 +41,8 @@ class Declarations:
     def body(self, labels: Labels) -> Body:
         """Empty if there is no such block."""
         if labels not in self._bodies:
-            merged = Body({}, [])
-            for _, body in self.each_body(labels):
-                merged = _overridden(merged, body)
-            self._bodies[labels] = merged
+            bodies = [body for _, body in self.each_body(labels)]
+            self._bodies[labels] = reduce(_overridden, bodies or [Body({}, [])])
         return self._bodies[labels]
 
     def is_sound(self, labels: Labels) -> bool:
@@ -97,4 +95,10 @@ def _overridden(base: Body, override: Body) -> Body:
     """Nested blocks take the place of all of their type, but for lifecycle, which merges."""
     replaced = {name for name, _ in override.blocks} - {"lifecycle"}
     kept = [each for each in base.blocks if each[0] not in replaced]
-    return Body(base.arguments | override.arguments, kept + override.blocks)
+    added = [(name, _heeded(inner) if name == "lifecycle" else inner) for name, inner in override.blocks]
+    return Body(base.arguments | override.arguments, kept + added)
+
+
+def _heeded(lifecycle: Body) -> Body:
+    """An override's lifecycle, without the replace_triggered_by that both engines ignore."""
+    return Body({name: each for name, each in lifecycle.arguments.items() if name != KEYWORD}, lifecycle.blocks)
