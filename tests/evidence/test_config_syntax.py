@@ -141,6 +141,10 @@ def test_arguments_are_what_the_block_sets(tmp_path):
     assert block_of(tmp_path, body, "c = null\ne = 1").arguments == {"a", "disk", "rule", "provider", "e"}
 
 
+def test_a_null_in_an_override_leaves_a_nested_block(tmp_path):
+    assert block_of(tmp_path, "connection { host = 1 }", "connection = null").arguments == {"connection"}
+
+
 @pytest.mark.parametrize(("written", "ignored", "partly"), [("all", {"*"}, set()), (["a", 'm["k"]'], {"a"}, {"m"})])
 def test_the_same_in_json_syntax(written, ignored, partly, tmp_path):
     body = {

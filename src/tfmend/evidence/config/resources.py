@@ -41,7 +41,7 @@ def _arguments(bodies: Sequence[Body]) -> frozenset[str]:
     is_set: dict[str, bool] = {}
     for body in bodies:
         is_set |= {name: argument.source != "null" for name, argument in body.arguments.items()}
-        is_set |= {name: True for name, _ in body.blocks}
+    is_set |= {name: True for body in bodies for name, _ in body.blocks}
     return frozenset(name for name in is_set if is_set[name])
 
 
