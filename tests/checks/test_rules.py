@@ -34,6 +34,8 @@ def requiring(constraint):
         ({".opentofu-version": "latest"}, PERHAPS_NEVER),
         ({"v.tofu": requiring(">= 1.6, != 1.12.1, < 2.0")}, PERHAPS_NEVER),
         ({"v.tofu": requiring("~> 1.12.0")}, []),
+        ({"v.tofu": requiring(">= 1.12") + requiring(">= 1.6"), "override.tofu": "terraform {}\n"}, []),
+        ({"v.tofu": requiring(">= 1.12"), "override.tofu": requiring(">= 1.6")}, PERHAPS_NEVER),
     ],
 )
 def test_a_rotation_follows_the_engine_that_the_checkout_names(tmp_path, files, expected):

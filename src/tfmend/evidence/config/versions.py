@@ -5,6 +5,7 @@ import tomllib
 from collections.abc import Iterator, Mapping
 
 from tfmend.evidence.config.declarations import Declarations, source_of
+from tfmend.evidence.config.modules import is_override
 from tfmend.evidence.engines import TERRAFORM, TOFU, EngineVersion
 from tfmend.lazy import pattern
 
@@ -43,6 +44,9 @@ def _mise_tools(text: str) -> Iterator[tuple[str, str]]:
 
 def oldest_allowed(module: Declarations) -> tuple[int, ...]:
     """The major and minor version below which the module refuses OpenTofu."""
-    constraints = (source_of(body, "required_version") for _, body in module.each_body(("terraform",)))
+    constraints: list[str] = []
+    for file, body in module.each_body(("terraform",)):
+        if text := source_of(body, "required_version"):
+            constraints = [text] if is_override(file) else [*constraints, text]
     bounds = [tuple(map(int, each)) for text in constraints for each in _AT_LEAST.findall(text)]
     return max([*bounds, (1, 12) if LANGUAGE in module else ()])
