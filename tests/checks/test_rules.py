@@ -3,6 +3,7 @@
 import pytest
 
 from tests.checks.support import FIRST, block, brief, call, findings, write
+from tfmend.workflows.check import check_root
 
 CLOCK = block("time_rotating.clock", "rotation_days = 1")
 ROTATED = CLOCK + block("key", watches="time_rotating.clock")
@@ -104,6 +105,11 @@ def test_a_trigger_in_an_override_does_not_make_an_id_change(tmp_path):
 def test_a_trigger_in_an_override_is_no_dependency(tmp_path):
     files = {"main.tf": SOURCE + block("d", watches="terraform_data.t") + block("first", lifecycle=FIRST)}
     assert brief(findings(tmp_path, files | {"override.tf": block("first", watches="terraform_data.d")})) == NEVER
+
+
+def test_a_module_call_that_cannot_be_parsed_is_unchecked(tmp_path):
+    write(tmp_path, {"main.tf": call("m", 'name = "a" "b"'), "m/main.tf": block("d", watches="var.a")})
+    assert check_root(tmp_path, None, None).unparsed == [("main.tf", 1)]
 
 
 def test_each_item_has_its_own_line(tmp_path):
