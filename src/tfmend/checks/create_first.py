@@ -4,13 +4,12 @@ from collections import deque
 from collections.abc import Collection, Iterator, Mapping
 
 from tfmend.checks.dependencies import Dependencies, Kind, Node
-from tfmend.evidence.config.declarations import Declarations, Labels
-from tfmend.evidence.config.modules import Calls
+from tfmend.evidence.config.modules import Calls, Labels, Module
 
 SETTING = "create_before_destroy"
 
 
-def origins(modules: Mapping[Calls, Declarations], wanted: Collection[Node]) -> dict[Node, Node]:
+def origins(modules: Mapping[Calls, Module], wanted: Collection[Node]) -> dict[Node, Node]:
     """For each wanted resource that has it, the nearest block that sets it."""
     found = {each: each for each in wanted if _sets_it(modules[each.calls], each.labels)}
     missing = set(wanted) - found.keys()
@@ -26,12 +25,12 @@ def origins(modules: Mapping[Calls, Declarations], wanted: Collection[Node]) -> 
     return found | {each: reached[each] for each in wanted if each in reached}
 
 
-def _setters(modules: Mapping[Calls, Declarations]) -> Iterator[Node]:
+def _setters(modules: Mapping[Calls, Module]) -> Iterator[Node]:
     for calls, module in modules.items():
-        for labels in module.module.blocks:
+        for labels in module.blocks:
             if len(labels) == 3 and labels[0] == "resource" and _sets_it(module, labels):
                 yield Node(calls, Kind.RESOURCE, labels)
 
 
-def _sets_it(module: Declarations, labels: Labels) -> bool:
+def _sets_it(module: Module, labels: Labels) -> bool:
     return module.lifecycle(labels, SETTING).strip('"') == "true"

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum, auto
 from typing import NamedTuple
 
-from tfmend.evidence.config.declarations import Declarations, Labels, mentions_in, source_of
-from tfmend.evidence.config.expressions import Mention, mentions, words_of
-from tfmend.evidence.config.modules import Calls
+from tfmend.evidence.config.expressions import Mention, mentions, mentions_in, source_of, words_of
+from tfmend.evidence.config.modules import Calls, Labels, Module
 
 _RESOURCES = ("resource", "data", "ephemeral")
 _CONSTANT_INDEX = re.compile(r'\[(?:[0-9]+|"[^"$%]*")\]')
@@ -33,7 +32,7 @@ class Node(NamedTuple):
 
 
 class Dependencies:
-    def __init__(self, modules: Mapping[Calls, Declarations]) -> None:
+    def __init__(self, modules: Mapping[Calls, Module]) -> None:
         self._modules = modules
 
     def of(self, node: Node) -> Iterator[Node]:
@@ -88,7 +87,7 @@ class Dependencies:
 
     def _everything(self, calls: Calls) -> Iterator[Node]:
         module = self._modules[calls]
-        for labels in module.module.blocks:
+        for labels in module.blocks:
             match labels:
                 case [kind, _, _] if kind in _RESOURCES:
                     yield Node(calls, Kind.RESOURCE, labels)

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 from tfmend.address import Address
 from tfmend.checks.model import Finding, Fix, Rule, Severity
-from tfmend.evidence.config.declarations import Declarations, Labels
 from tfmend.evidence.config.expressions import as_hcl
 from tfmend.evidence.config.model import KEYWORD, Location, Reference
-from tfmend.evidence.config.modules import Calls, is_override
+from tfmend.evidence.config.modules import Calls, Labels, Module, is_override
 from tfmend.evidence.config.references import parse_reference
 from tfmend.evidence.config.syntax import Argument
 
@@ -24,7 +23,7 @@ class Item(NamedTuple):
 
 class Dependent(NamedTuple):
     calls: Calls
-    module: Declarations
+    module: Module
     labels: Labels
     items: tuple[Item, ...]
     overriding: tuple[Item, ...]
@@ -52,10 +51,10 @@ def block_address(calls: Calls, labels: Labels) -> Address:
     return Address(".".join(f"module.{call}" for call in calls), labels[1], labels[2])
 
 
-def dependents_in(module: Declarations) -> Iterator[Dependent]:
+def dependents_in(module: Module) -> Iterator[Dependent]:
     """As if the module were the root."""
-    for labels, blocks in module.module.blocks.items():
-        if len(labels) == 3 and labels[0] == "resource" and any(KEYWORD in block.text for _, block in blocks):
+    for labels in module.blocks:
+        if len(labels) == 3 and labels[0] == "resource" and any(KEYWORD in text for text in module.texts(labels)):
             own: list[Item] = []
             overriding: list[Item] = []
             for file, body in module.each_body(labels):

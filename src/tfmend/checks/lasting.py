@@ -39,7 +39,7 @@ def is_remembered(dependent: Dependent, reference: Reference) -> bool:
 
 
 def is_ignored(dependent: Dependent, argument: str) -> bool:
-    block = dependent.module.module.resource(*dependent.labels[1:])
+    block = dependent.module.resource(*dependent.labels[1:])
     return bool(block and {argument, EVERYTHING} & (block.ignored | block.partly_ignored))
 
 

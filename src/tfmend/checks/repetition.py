@@ -4,8 +4,8 @@ import re
 from enum import StrEnum
 from typing import NamedTuple
 
-from tfmend.evidence.config.declarations import Declarations, Labels
 from tfmend.evidence.config.expressions import Mention, mentions, words_of
+from tfmend.evidence.config.modules import Labels, Module
 
 MAX_STEPS = 200
 """Locals can refer to each other in a circle."""
@@ -29,7 +29,7 @@ class Inputs(NamedTuple):
 class Repetition(NamedTuple):
     kind: Kind
     source: str
-    module: Declarations
+    module: Module
 
     @property
     def is_keyed(self) -> bool:
@@ -85,7 +85,7 @@ class Repetition(NamedTuple):
         return words_of(self.module.argument(("variable", row[2]), "default")) if is_variable else row
 
 
-def repetition_of(module: Declarations, labels: Labels) -> Repetition:
+def repetition_of(module: Module, labels: Labels) -> Repetition:
     for kind in (Kind.COUNT, Kind.FOR_EACH):
         if source := module.argument(labels, kind):
             return Repetition(kind, source, module)
@@ -93,7 +93,7 @@ def repetition_of(module: Declarations, labels: Labels) -> Repetition:
     return Repetition(Kind.ENABLED if source else Kind.SINGLE, source, module)
 
 
-def _inside(row: list[str], module: Declarations) -> list[list[str]]:
+def _inside(row: list[str], module: Module) -> list[list[str]]:
     match row:
         case [group] | ["length" | "toset" | "tomap" | "tolist" | "keys", group] if group[0] == "(":
             return [words_of(group[1:-1])]

@@ -58,9 +58,6 @@ def _sorted_out(findings: Iterable[Finding], config: Config) -> Outcome:
 def _unparsed(subject: Subject) -> frozenset[Location]:
     """Once there is a dependent, any file may hold a block that it inherits from."""
     modules = set(subject.modules.values())
-    for module in modules:
-        for name in module.module.names("module"):
-            module.body(("module", name))  # a call that cannot be parsed may hide a dependent
-    files = (each for module in modules for each in module.module.unparsed.items())
+    files = (each for module in modules for each in module.unparsed.items())
     mattering = {place for place, data in files if subject.dependents or _MAY_HIDE_A_DEPENDENT.search(decode(data))}
-    return frozenset(mattering.union(*(module.unparsed for module in modules)))
+    return frozenset(mattering.union(*(module.unparsed_blocks for module in modules)))

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tfmend.checks.dependents import Dependent, dependents_in
-from tfmend.evidence.config.declarations import Declarations
-from tfmend.evidence.config.modules import Calls, Config
+from tfmend.evidence.config.modules import Calls, Config, Module
 from tfmend.evidence.engines import EngineVersion
 
 
@@ -18,10 +17,8 @@ class Subject:
     """Whether a tool adds files to the root module before the engine reads it."""
 
     @cached_property
-    def modules(self) -> Mapping[Calls, Declarations]:
-        """The calls of one folder share what is parsed."""
-        shared = {module: Declarations(module) for module in self.config.modules.values()}
-        return {calls: shared[self.config.modules[calls]] for calls in sorted(self.config.modules)}
+    def modules(self) -> Mapping[Calls, Module]:
+        return {calls: self.config.modules[calls] for calls in sorted(self.config.modules)}
 
     @cached_property
     def dependents(self) -> list[Dependent]:

@@ -10,7 +10,6 @@ import msgspec
 from tfmend.address import Address, quote
 from tfmend.diagnosis.secrets.variables import marked_variables
 from tfmend.evidence.config.constants import constant
-from tfmend.evidence.config.declarations import Declarations
 from tfmend.evidence.config.modules import Config
 from tfmend.evidence.config.reach import Reaches
 from tfmend.evidence.plan.model import Plan
@@ -32,7 +31,7 @@ def plan_to_follow(history: History | None) -> Plan | None:
 
 def filling_in(plan: Plan, config: Config | None, set_today: Collection[str] = ()) -> dict[str, Any]:
     """The plan's values for the variables that are still declared, are not ephemeral, and that nothing sets today."""
-    declared = Declarations(config.modules[()]) if config else None
+    declared = config.modules[()] if config else None
 
     def is_wanted(name: str) -> bool:
         labels = ("variable", name)
@@ -48,7 +47,7 @@ def as_json_file(values: Mapping[str, Any]) -> bytes:
 
 def as_assignment(name: str, text: str, config: Config | None) -> str:
     """A line of a .tfvars file that means what `-var NAME=TEXT` does."""
-    kind = Declarations(config.modules[()]).argument(("variable", name), "type") if config else None
+    kind = config.modules[()].argument(("variable", name), "type") if config else None
     is_text = not text.lstrip().startswith(("[", "{")) if kind is None else kind in _TAKEN_AS_TEXT
     return f"{name} = {quote(text) if is_text else text}\n"
 

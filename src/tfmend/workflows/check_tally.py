@@ -9,8 +9,8 @@ from tfmend.checks.model import Finding, Severity
 from tfmend.checks.run import Outcome
 from tfmend.checks.subject import Subject
 from tfmend.errors import TfmendError
-from tfmend.evidence.config.declarations import Labels
 from tfmend.evidence.config.model import Location
+from tfmend.evidence.config.modules import Labels
 from tfmend.report.check.model import CheckReport, Entry, below
 from tfmend.sources.config import data_folder
 from tfmend.sources.repository import path_in_repository

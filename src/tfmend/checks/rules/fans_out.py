@@ -7,8 +7,7 @@ from tfmend.checks.model import Finding, Fix, Rule, Severity
 from tfmend.checks.repetition import Repetition, repetition_of
 from tfmend.checks.spelling import resource_of
 from tfmend.checks.subject import Subject
-from tfmend.evidence.config.declarations import mentions_in
-from tfmend.evidence.config.expressions import words_of
+from tfmend.evidence.config.expressions import mentions_in, words_of
 from tfmend.evidence.config.model import Reference
 
 SUMMARY = "A change to one instance of the trigger replaces every instance of the dependent."

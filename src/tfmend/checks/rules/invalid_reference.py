@@ -69,10 +69,10 @@ def _not_a_resource(reference: Reference, own: Repetition) -> Fault:
 
 def _undeclared(dependent: Dependent, item: Item) -> Fault | None:
     module = dependent.module
-    if not item.reference or labels_of(item.reference) in module or module.module.unparsed:
+    if not item.reference or labels_of(item.reference) in module or module.unparsed:
         return None
     name = resource_of(item.reference)
-    others = [".".join(each[1:]) for each in module.module.blocks if each[0] == "resource" and each != dependent.labels]
+    others = [".".join(each[1:]) for each in module.blocks if each[0] == "resource" and each != dependent.labels]
     advice = "Name a resource of this module, or remove the item."
     if close := get_close_matches(name, others, n=1, cutoff=0.9):
         advice = f"Did you mean {close[0]}? {advice}"

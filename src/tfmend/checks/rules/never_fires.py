@@ -12,9 +12,9 @@ from tfmend.checks.model import Finding, Fix, Rule, Severity
 from tfmend.checks.repetition import repetition_of
 from tfmend.checks.spelling import resource_of, spelt
 from tfmend.checks.subject import Subject
-from tfmend.evidence.config.declarations import Declarations, Labels, mentions_in
-from tfmend.evidence.config.expressions import Mention, mentions, words_of
+from tfmend.evidence.config.expressions import Mention, mentions, mentions_in, words_of
 from tfmend.evidence.config.model import KEYWORD, Reference
+from tfmend.evidence.config.modules import Labels, Module
 from tfmend.evidence.config.versions import LANGUAGE, oldest_allowed
 from tfmend.evidence.engines import TOFU
 from tfmend.triggers.firing import MAYBE, NO, YES, Chance, create_fires
@@ -103,11 +103,11 @@ def _rotates_another_way(subject: Subject, dependent: Dependent, clock: Node) ->
     return MAYBE if clock in graph.behind(calls, _used_by(module, dependent.labels)) else NO
 
 
-def _used_by(module: Declarations, labels: Labels) -> Iterator[Mention]:
+def _used_by(module: Module, labels: Labels) -> Iterator[Mention]:
     return mentions_in(module.body(labels), without=("count", "for_each", "depends_on", "lifecycle", "provisioner"))
 
 
-def _through_time_static(module: Declarations, reference: Reference, own_key: str) -> Fix:
+def _through_time_static(module: Module, reference: Reference, own_key: str) -> Fix:
     clock, repetition = resource_of(reference), repetition_of(module, labels_of(reference))
     body = f"  rfc3339 = {clock}.rfc3339"
     if repetition.own_key == "count.index":
@@ -122,7 +122,7 @@ def _through_time_static(module: Declarations, reference: Reference, own_key: st
     )
 
 
-def _constant_id(module: Declarations, reference: Reference, own_key: str) -> Fault | None:
+def _constant_id(module: Module, reference: Reference, own_key: str) -> Fault | None:
     """With no input either, it is a handle for -replace."""
     labels = labels_of(reference)
     if reference.type != "terraform_data" or reference.path != ("id",) or not module.is_sound(labels):
@@ -136,7 +136,7 @@ def _constant_id(module: Declarations, reference: Reference, own_key: str) -> Fa
     )
 
 
-def _wrong_step(module: Declarations, reference: Reference, own_key: str) -> Fault | None:
+def _wrong_step(module: Module, reference: Reference, own_key: str) -> Fault | None:
     """Here the engines take `.name` only into an object, and `["name"]` only into a map."""
     if len(reference.path) < 2 or isinstance(reference.path[1], int):
         return None
@@ -155,7 +155,7 @@ def _wrong_step(module: Declarations, reference: Reference, own_key: str) -> Fau
     return None
 
 
-def _is_map(module: Declarations, reference: Reference) -> Chance | None:
+def _is_map(module: Module, reference: Reference) -> Chance | None:
     """NO is an object. None is anything else, or not known."""
     attribute = str(reference.path[0])
     if reference.type != "terraform_data":

@@ -37,7 +37,7 @@ def _declarations(config: Config | None) -> Iterator[tuple[str, list[str]]]:
     """Each variable's block, and its overrides."""
     for module in set(config.modules.values()) if config else ():
         for name in module.names("variable"):
-            yield name, [block.text for _, block in module.blocks["variable", name]]
+            yield name, module.texts(("variable", name))
 
 
 def _is_marked(texts: list[str]) -> bool:

@@ -5,7 +5,6 @@ import re
 from msgspec import structs
 
 from tfmend.address import Address, module_calls
-from tfmend.evidence.config.declarations import Declarations
 from tfmend.evidence.config.modules import Config, Module
 from tfmend.evidence.invocations import Callee, Invocation
 from tfmend.lazy import pattern
@@ -35,13 +34,13 @@ def _is_single(config: Config | None, action: Address) -> bool:
     module = _module(config, action)
     if module is None:
         return False
-    declared, labels = Declarations(module), ("action", action.type, action.name)
-    return declared.is_sound(labels) and not any(declared.argument(labels, each) for each in ("count", "for_each"))
+    labels = ("action", action.type, action.name)
+    return module.is_sound(labels) and not any(module.argument(labels, each) for each in ("count", "for_each"))
 
 
 def is_removed(config: Config | None, action: Address) -> bool:
     module = _module(config, action)
-    return module is not None and not module.problem and ("action", action.type, action.name) not in module.blocks
+    return module is not None and not module.problem and ("action", action.type, action.name) not in module
 
 
 def callee_of(config: Config | None, action: Address, trigger: Address | None) -> Callee:
@@ -55,7 +54,7 @@ def triggers_actions(config: Config | None, resource: Address) -> bool:
 
 def _texts(config: Config | None, kind: str, address: Address) -> list[str]:
     module = _module(config, address)
-    return [block.text for _, block in module.blocks.get((kind, address.type, address.name), ())] if module else []
+    return module.texts((kind, address.type, address.name)) if module else []
 
 
 def _module(config: Config | None, address: Address) -> Module | None:

@@ -6,16 +6,28 @@ from contextlib import suppress
 from typing import Any
 
 from tfmend.address import NAME
-from tfmend.evidence.config.syntax import Argument
+from tfmend.evidence.config.model import KEYWORD
+from tfmend.evidence.config.syntax import Argument, Body
 from tfmend.evidence.config.tokens import UnbalancedError, dotted_names, interpolations, words
 from tfmend.lazy import pattern
 
 Mention = tuple[str, ...]
 """A name and the steps into it. An index keeps its brackets."""
 
+_BARE = ("depends_on", "provider", "providers", KEYWORD, "type")
+ACTION_TRIGGER = "action_trigger"
+# Up to Terraform 1.15 an action is a node of its own, so what it uses is no dependency of its caller.
+_NO_DEPENDENCIES = ("ignore_changes", ACTION_TRIGGER)
 _NAME = pattern(rf"(?P<name>{NAME})")
 # An index with brackets inside ends the steps, and shows as `[]`.
 _STEP = pattern(rf"\s*+\.\s*+(?:(?P<name>{NAME})|(?P<digits>[0-9]++|\*))|[ \t]*+\[(?:(?P<index>[^\[\]]*+)\])?")
+
+
+def source_of(body: Body, name: str) -> str:
+    argument = body.arguments.get(name)
+    if argument is None or argument.source == "null":
+        return ""
+    return as_hcl(argument, name in _BARE)
 
 
 def as_hcl(argument: Argument, bare: bool = False) -> str:
@@ -58,3 +70,14 @@ def mentions(source: str) -> Iterator[Mention]:
         found = tuple(each["name"] or f"[{(each['digits'] or each['index'] or '').strip()}]" for each in steps if each)
         if len(found) > 1:
             yield found[1:] if found[0] == "resource" and len(found) > 2 else found
+
+
+def mentions_in(body: Body, without: tuple[str, ...] = ()) -> Iterator[Mention]:
+    """`without` names arguments and nested blocks of the top level."""
+    without += _NO_DEPENDENCIES
+    for name in body.arguments:
+        if name not in without:
+            yield from mentions(source_of(body, name))
+    for name, inner in body.blocks:
+        if name not in without:
+            yield from mentions_in(inner)

@@ -3,16 +3,17 @@
 import json
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import msgspec
 
 from tfmend.address import Address, module_calls
+from tfmend.evidence.config.expressions import ACTION_TRIGGER, Mention, as_hcl, mentions, mentions_in, source_of
 from tfmend.evidence.config.model import KEYWORD, Location, ResourceBlock
-from tfmend.evidence.config.resources import resource_block
-from tfmend.evidence.config.syntax import Block, blocks_in
+from tfmend.evidence.config.resources import is_all, resource_block
+from tfmend.evidence.config.syntax import Block, Body, blocks_in
 from tfmend.evidence.config.tokens import UnbalancedError
 from tfmend.evidence.values import HIDDEN
 from tfmend.lazy import pattern
@@ -20,6 +21,7 @@ from tfmend.text import decode
 
 SOURCE_FILE = pattern(r"(?!\.)(.*)\.(tf|tofu)(\.json)?", re.DOTALL)
 Calls = tuple[str, ...]
+Labels = tuple[str, ...]
 BlockKey = tuple[Calls, str, str]  # module calls, type, name
 
 
@@ -29,12 +31,13 @@ class ManifestEntry(msgspec.Struct):
 
 
 class Module:
-    """One folder's blocks, shared by every call of that module."""
+    """One folder's blocks with their override files merged in, shared by every call of that module."""
 
     def __init__(self, folder: str, files: Mapping[str, bytes]) -> None:
         self.folder = folder
         self.unparsed: dict[Location, bytes] = {}  # where each file that has no outline goes wrong, and its content
-        self.blocks: dict[tuple[str, ...], list[tuple[str, Block]]] = {}  # the block itself, then its overrides
+        self.unparsed_blocks: set[Location] = set()  # of those that were asked for
+        self.blocks: dict[Labels, list[tuple[str, Block]]] = {}  # the block itself, then its overrides
         for name in sorted(files, key=lambda name: (is_override(name), name)):
             file = posixpath.normpath(posixpath.join(folder, name))
             try:
@@ -45,13 +48,72 @@ class Module:
             except (ValueError, RecursionError) as error:
                 self.unparsed[Location(file, getattr(error, "lineno", 1))] = files[name]
         self.problem = next((f"{place} could not be parsed" for place in reversed(self.unparsed)), "")
+        self._bodies: dict[Labels, Body] = {}
         self._resources: dict[tuple[str, str], ResourceBlock | None] = {}
+
+    def __contains__(self, labels: Labels) -> bool:
+        return labels in self.blocks
+
+    def names(self, kind: str) -> list[str]:
+        return [labels[1] for labels in self.blocks if len(labels) == 2 and labels[0] == kind]
+
+    def location(self, labels: Labels) -> Location:
+        file, block = self.blocks[labels][0]
+        return Location(file, block.line)
+
+    def texts(self, labels: Labels) -> list[str]:
+        """The text of the block and of each override, to search without a parse."""
+        return [block.text for _, block in self.blocks.get(labels, ())]
+
+    def each_body(self, labels: Labels) -> Iterator[tuple[str, Body]]:
+        """The block and then its overrides, unmerged, each with its file."""
+        for file, block in self.blocks.get(labels, ()):
+            if (body := block.parse()) is not None:
+                yield file, body
+            else:
+                self.unparsed_blocks.add(Location(file, block.line))
+
+    def body(self, labels: Labels) -> Body:
+        """The block with its overrides merged in. Empty if there is no such block."""
+        if labels not in self._bodies:
+            bodies = [body for _, body in self.each_body(labels)]
+            self._bodies[labels] = reduce(_overridden, bodies or [Body({}, [])])
+        return self._bodies[labels]
+
+    def is_sound(self, labels: Labels) -> bool:
+        """Whether it is declared, and all that could override it was read."""
+        self.body(labels)
+        places = [Location(file, block.line) for file, block in self.blocks.get(labels, ())]
+        return bool(places) and not self.unparsed and self.unparsed_blocks.isdisjoint(places)
+
+    def argument(self, labels: Labels, name: str) -> str:
+        """As HCL. Empty if it is not set."""
+        return source_of(self.body(labels), name) if self._holds(labels, name) else ""
+
+    def lifecycle(self, labels: Labels, name: str) -> str:
+        return source_of(self.body(labels).lifecycle, name) if self._holds(labels, name) else ""
+
+    def mentions(self, labels: Labels) -> Iterator[Mention]:
+        """All in one block. One that nothing overrides needs no parse."""
+        match self.blocks.get(labels):
+            case [(_, block)] if block.json_body is None and ACTION_TRIGGER not in block.text:
+                return mentions(block.text)
+        return mentions_in(self.body(labels))
+
+    def _holds(self, labels: Labels, word: str) -> bool:
+        return any(block.json_body or word in block.text for _, block in self.blocks.get(labels, ()))
+
+    @cached_property
+    def locals(self) -> dict[str, str]:
+        return {name: as_hcl(each) for name, each in self.body(("locals",)).arguments.items()}
 
     def resource(self, type_: str, name: str) -> ResourceBlock | None:
         """None if there is no such block, or it cannot be parsed."""
         if (type_, name) not in self._resources:
-            found = self.blocks.get(("resource", type_, name))
-            self._resources[type_, name] = resource_block(*found[0], [each for _, each in found[1:]]) if found else None
+            labels = ("resource", type_, name)
+            body = self.body(labels)
+            is_read = labels in self and self.location(labels) not in self.unparsed_blocks
+            self._resources[type_, name] = resource_block(self.location(labels), body) if is_read else None
         return self._resources[type_, name]
 
     @cached_property
@@ -64,15 +126,31 @@ class Module:
 
     def module_sources(self) -> dict[str, object]:
         """HIDDEN for a source that is built from variables or locals, which only init works out."""
-        written = {name: self.arguments(("module", name)).get("source", "") for name in self.names("module")}
+        written = self.written("module", "source")
         return {name: HIDDEN if "${" in text or "%{" in text else _literal(text) for name, text in written.items()}
 
-    def arguments(self, labels: tuple[str, ...]) -> dict[str, str]:
-        bodies = filter(None, (block.parse() for _, block in self.blocks[labels]))
-        return {name: argument.source for body in bodies for name, argument in body.arguments.items()}
+    def written(self, kind: str, argument: str) -> dict[str, str]:
+        """The argument in its file's own syntax, for each block of a kind. Empty where it is not set."""
+        found = {name: self.body((kind, name)).arguments.get(argument) for name in self.names(kind)}
+        return {name: each.source if each else "" for name, each in found.items()}
 
-    def names(self, kind: str) -> list[str]:
-        return [labels[1] for labels in self.blocks if len(labels) == 2 and labels[0] == kind]
+
+def _overridden(base: Body, override: Body) -> Body:
+    """The two as one. Nested blocks take the place of all of their type, but for lifecycle, which merges."""
+    replaced = {name for name, _ in override.blocks} - {"lifecycle"}
+    kept = [each for each in base.blocks if each[0] not in replaced]
+    added = [(name, _heeded(inner, base) if name == "lifecycle" else inner) for name, inner in override.blocks]
+    return Body(base.arguments | override.arguments, kept + added)
+
+
+def _heeded(lifecycle: Body, base: Body) -> Body:
+    """An override's lifecycle, without what both engines ignore there."""
+    arguments = {name: each for name, each in lifecycle.arguments.items() if name != KEYWORD}
+    earlier, later = base.lifecycle.arguments.get("ignore_changes"), arguments.get("ignore_changes")
+    # An empty list replaces nothing, and a list replaces only a list, so nothing takes `all` back.
+    if earlier and later and not is_all(later) and (later.items == () or earlier.items is None):
+        del arguments["ignore_changes"]
+    return Body(arguments, lifecycle.blocks)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +168,7 @@ class Config:
 
     def defaults(self) -> dict[str, str]:
         """The source of each root variable's default. Empty for one that has none."""
-        root = self.modules.get((), Module(".", {}))
-        return {name: root.arguments(("variable", name)).get("default", "") for name in root.names("variable")}
+        return self.modules.get((), Module(".", {})).written("variable", "default")
 
     @cached_property
     def with_triggers(self) -> frozenset[BlockKey]:
@@ -119,7 +196,7 @@ class Config:
 
     def declares(self, address: Address) -> bool:
         calls, type_, name = block_key(address)
-        return calls in self.modules and ("resource", type_, name) in self.modules[calls].blocks
+        return calls in self.modules and ("resource", type_, name) in self.modules[calls]
 
     def is_blind_to(self, address: Address) -> bool:
         """Whether this instance could have a trigger that was not read."""

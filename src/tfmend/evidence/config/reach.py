@@ -5,9 +5,8 @@ from functools import cache
 from typing import NamedTuple
 
 from tfmend.address import Address, module_calls
-from tfmend.evidence.config.declarations import Declarations, Labels, mentions_in, source_of
-from tfmend.evidence.config.expressions import Mention, mentions, words_of
-from tfmend.evidence.config.modules import Calls, Config
+from tfmend.evidence.config.expressions import Mention, mentions, mentions_in, source_of, words_of
+from tfmend.evidence.config.modules import Calls, Config, Labels, Module
 
 
 class Reach(NamedTuple):
@@ -25,7 +24,7 @@ class _Place(NamedTuple):
 
 class Reaches:
     def __init__(self, config: Config) -> None:
-        self._modules = {calls: Declarations(module) for calls, module in config.modules.items()}
+        self._modules = config.modules
         self._from = cache(self._follow)
 
     def of(self, address: Address, argument: str = "") -> Reach | None:
@@ -35,7 +34,7 @@ class Reaches:
 
     def of_providers(self) -> frozenset[str]:
         """The root variables that any provider block reaches."""
-        blocks = ((calls, labels) for calls, each in self._modules.items() for labels in each.module.blocks)
+        blocks = ((calls, labels) for calls, each in self._modules.items() for labels in each.blocks)
         found = (self._from(_Place(calls, labels)) for calls, labels in blocks if labels[0] == "provider")
         return frozenset(name for each in found if each for name in each.variables)
 
@@ -68,19 +67,19 @@ class Reaches:
                 yield _Place(calls, ("data", type_, name))
             case ("module", name, *steps):
                 inner = self._modules.get((*calls, name))
-                outputs = inner.module.names("output") if inner else [""]
+                outputs = inner.names("output") if inner else [""]
                 for output in [each for each in steps[:2] if each in outputs][:1] or sorted(outputs):
                     yield _Place((*calls, name), ("output", output), "value")
 
 
-def _code(declared: Declarations, place: _Place) -> list[str]:
+def _code(declared: Module, place: _Place) -> list[str]:
     if not place.name:
-        return [_bare(block.text) for _, block in declared.module.blocks[place.labels]]
+        return list(map(_bare, declared.texts(place.labels)))
     argument = declared.body(place.labels).arguments.get(place.name)
     return [_bare(argument.source) if argument else ""]
 
 
-def _mentions(declared: Declarations, place: _Place) -> Iterable[Mention]:
+def _mentions(declared: Module, place: _Place) -> Iterable[Mention]:
     if place.labels[0] == "provider":  # several blocks may share its labels
         return (each for _, body in declared.each_body(place.labels) for each in mentions_in(body))
     body = declared.body(place.labels)

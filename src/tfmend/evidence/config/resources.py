@@ -1,60 +1,48 @@
 """From a parsed resource block to its triggers and lifecycle facts."""
 
-from collections.abc import Sequence
-
 from tfmend.evidence.config.model import EVERYTHING, KEYWORD, Location, ResourceBlock
-from tfmend.evidence.config.references import Step, parse_path, parse_reference
-from tfmend.evidence.config.syntax import Block, Body
+from tfmend.evidence.config.references import parse_path, parse_reference
+from tfmend.evidence.config.syntax import Argument, Body
 
 
-def resource_block(file: str, block: Block, overrides: Sequence[Block]) -> ResourceBlock | None:
-    """None when the block, or an item of its lifecycle lists, cannot be read."""
-    body = block.parse()
-    if body is None:
-        return None
-    bodies = [body, *filter(None, (override.parse() for override in overrides))]
-    # Both engines ignore a replace_triggered_by in an override file.
-    listed = body.lifecycle.arguments.get(KEYWORD)
+def resource_block(location: Location, body: Body) -> ResourceBlock | None:
+    """The facts in a merged body. None when one of its lifecycle lists cannot be read."""
+    lifecycle = body.lifecycle.arguments
+    listed, ignoring = lifecycle.get(KEYWORD), lifecycle.get("ignore_changes")
     try:
-        if listed and listed.items is None:
-            return None
-        triggers = tuple(map(parse_reference, listed.items or ())) if listed else ()
-        ignored = _ignored_paths(bodies)
+        triggers = tuple(map(parse_reference, _items(listed)))
+        ignored = [(EVERYTHING,)] if ignoring and is_all(ignoring) else list(map(parse_path, _items(ignoring)))
     except ValueError:
         return None
-    lifecycle = {name: value for each in bodies for name, value in each.lifecycle.arguments.items()}
     wholly = frozenset(str(path[0]) for path in ignored if len(path) == 1)
     return ResourceBlock(
-        location=Location(file, block.line),
-        arguments=_arguments(bodies),
+        location=location,
+        arguments=_arguments(body),
         triggers=triggers,
-        trigger_location=Location(file, listed.line) if listed else None,
+        trigger_location=Location(location.file, listed.line) if listed else None,
         prevent_destroy="prevent_destroy" in lifecycle and lifecycle["prevent_destroy"].source.strip('"') != "false",
-        has_destroy_provisioner=_has_destroy_provisioner(bodies),
+        has_destroy_provisioner=any(map(_runs_at_destroy, body.nested("provisioner"))),
         ignored=wholly,
         partly_ignored=frozenset(str(path[0]) for path in ignored) - wholly,
     )
 
 
-def _arguments(bodies: Sequence[Body]) -> frozenset[str]:
-    """Null leaves an argument to the provider, as if it were not written."""
-    is_set: dict[str, bool] = {}
-    for body in bodies:
-        is_set |= {name: argument.source != "null" for name, argument in body.arguments.items()}
-    is_set |= {name: True for body in bodies for name, _ in body.blocks}
-    return frozenset(name for name in is_set if is_set[name])
+def is_all(ignore_changes: Argument) -> bool:
+    return ignore_changes.source.strip('"') == "all"
 
 
-def _ignored_paths(bodies: Sequence[Body]) -> list[tuple[Step, ...]]:
-    """An override's list takes the place of the one before, unless it is empty. Nothing takes `all` back."""
-    written = [found for body in bodies if (found := body.lifecycle.arguments.get("ignore_changes"))]
-    if any(each.source.strip('"') == "all" for each in written):
-        return [(EVERYTHING,)]
-    if any(each.items is None for each in written):
+def _items(argument: Argument | None) -> tuple[str, ...]:
+    items = argument.items if argument else ()
+    if items is None:
         raise ValueError("not a list")
-    return [parse_path(item) for item in next((each.items for each in reversed(written) if each.items), ())]
+    return items
 
 
-def _has_destroy_provisioner(bodies: Sequence[Body]) -> bool:
-    provisioners = next((found for each in reversed(bodies) if (found := each.nested("provisioner"))), [])
-    return any("when" in each.arguments and "destroy" in each.arguments["when"].source for each in provisioners)
+def _arguments(body: Body) -> frozenset[str]:
+    """The names that it sets. Null leaves an argument to the provider, as if it were not written."""
+    names = frozenset(name for name, each in body.arguments.items() if each.source != "null")
+    return names.union(name for name, _ in body.blocks)
+
+
+def _runs_at_destroy(provisioner: Body) -> bool:
+    return "when" in provisioner.arguments and "destroy" in provisioner.arguments["when"].source

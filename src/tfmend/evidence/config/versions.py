@@ -4,8 +4,8 @@ import re
 import tomllib
 from collections.abc import Iterator, Mapping
 
-from tfmend.evidence.config.declarations import Declarations, source_of
-from tfmend.evidence.config.modules import is_override
+from tfmend.evidence.config.expressions import source_of
+from tfmend.evidence.config.modules import Module, is_override
 from tfmend.evidence.engines import TERRAFORM, TOFU, EngineVersion
 from tfmend.lazy import pattern
 
@@ -42,7 +42,7 @@ def _mise_tools(text: str) -> Iterator[tuple[str, str]]:
         yield re.split("[:/]", name)[-1], str(first.get("version") if isinstance(first, dict) else first)
 
 
-def oldest_allowed(module: Declarations) -> tuple[int, ...]:
+def oldest_allowed(module: Module) -> tuple[int, ...]:
     """The major and minor version below which the module refuses OpenTofu."""
     constraints: list[str] = []
     for file, body in module.each_body(("terraform",)):
