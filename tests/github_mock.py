@@ -18,6 +18,7 @@ class GitHubMock:
         self.user = BOT
         self.pulls = [{"number": 7}]
         self.moved_to = None  # where /repos/acme/old now is
+        self.moved_status = 307
         self.answer_to_all = None
         self._server = HTTPServer(("127.0.0.1", 0), _Handler)
         self._server.mock = self
@@ -63,7 +64,9 @@ class _Handler(BaseHTTPRequestHandler):
             status, answer = 401, {}
         else:
             status, answer = (
-                (307, {}) if has_moved else mock.answer_to_all or mock.answer(self.command, self.path, body)
+                (mock.moved_status, {})
+                if has_moved
+                else mock.answer_to_all or mock.answer(self.command, self.path, body)
             )
         reply = json.dumps(answer).encode()
         self.send_response(status)

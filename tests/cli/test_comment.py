@@ -1,9 +1,12 @@
 import json
+import socket
 
 import pytest
 
 from tests.github_mock import TOKEN, GitHubMock
 from tests.support import copy_of, environment, tfmend
+from tfmend.errors import TfmendError
+from tfmend.sources import github_api
 
 PERSON = {"login": "pat", "type": "User"}
 
@@ -103,6 +106,35 @@ def test_a_comment_that_fails_is_said_and_changes_no_verdict(github, ci, answer,
 
     assert (result.returncode, github.comments) == (3, [])
     assert said in " ".join(result.stderr.split())
+
+
+def test_a_permanent_redirect_keeps_the_method_and_the_body(github, ci):
+    github.moved_to, github.moved_status = "/repos/acme/infra", 301
+
+    ci(GITHUB_REPOSITORY="acme/old")
+
+    assert "A plain plan will not bring" in github.comments[0]["body"]
+
+
+def test_a_request_is_not_sent_again(github, ci):
+    github.answer_to_all = (502, {})
+
+    assert "502" in ci().stderr
+    assert len(github.requests) == 1
+
+
+def test_a_server_that_never_answers_is_given_up(monkeypatch):
+    monkeypatch.setattr(github_api, "_TIMEOUT_SECONDS", 0.1)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(TfmendError, match="could not be reached"):
+        github_api.GitHubApi(f"http://127.0.0.1:{silent.getsockname()[1]}", TOKEN).call("GET", "/user", dict)
+
+
+def test_only_a_comment_loads_the_http_library(ci):
+    env = {"PYTHONPROFILEIMPORTTIME": "1"}
+    without = tfmend("ci", cwd=ci.folder, env=environment(**env))
+
+    assert (without.returncode, "urllib3" in without.stderr, "urllib3" in ci(**env).stderr) == (3, False, True)
 
 
 def test_the_token_goes_over_https_or_loopback_only(github, ci):

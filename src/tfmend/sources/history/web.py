@@ -27,7 +27,7 @@ class _Retry(Retry):
 class _Adapter(HTTPAdapter):
     """Trusts the system's authorities, as the engines do."""
 
-    def __init__(self, authority: str) -> None:
+    def __init__(self, authority: str, retries: bool) -> None:
         self._context = ssl.create_default_context()
         if authority:
             self._context.load_verify_locations(cadata=authority)
@@ -41,7 +41,7 @@ class _Adapter(HTTPAdapter):
             backoff_factor=0.25,
             raise_on_status=False,
         )
-        super().__init__(max_retries=retry)
+        super().__init__(max_retries=retry if retries else 0)
 
     def build_connection_pool_key_attributes(self, request: Any, verify: Any, cert: Any = None) -> Any:
         host, pool = super().build_connection_pool_key_attributes(request, verify, cert)
@@ -49,9 +49,9 @@ class _Adapter(HTTPAdapter):
 
 
 class Session(requests.Session):
-    def __init__(self, authority: str = "") -> None:
+    def __init__(self, authority: str = "", retries: bool = True) -> None:
         super().__init__()
-        prepare(self, authority)
+        prepare(self, authority, retries)
 
     def rebuild_auth(self, prepared_request: requests.PreparedRequest, response: requests.Response) -> None:
         """Stricter than the library, which lets some changes of scheme pass and adds logins from ~/.netrc."""
@@ -59,9 +59,9 @@ class Session(requests.Session):
             prepared_request.headers.pop("Authorization", None)
 
 
-def prepare(session: requests.Session, authority: str = "") -> None:
+def prepare(session: requests.Session, authority: str = "", retries: bool = True) -> None:
     session.auth = lambda request: request  # or ~/.netrc would replace the backend's credential
-    adapter = _Adapter(authority)
+    adapter = _Adapter(authority, retries)
     session.mount("https://", adapter)
     session.mount("http://", adapter)
 
