@@ -14,7 +14,7 @@ _CONSTANT_INDEX = re.compile(r'\[(?:[0-9]+|"[^"$%]*")\]')
 
 class Kind(Enum):
     RESOURCE = auto()
-    """Managed, data or ephemeral."""
+    """A managed, data or ephemeral resource."""
     LOCAL = auto()
     VARIABLE = auto()
     OUTPUT = auto()
@@ -36,7 +36,7 @@ class Dependencies:
         self._modules = modules
 
     def of(self, node: Node) -> Iterator[Node]:
-        """Of a module that is not installed, only the call is known."""
+        """What a node depends on directly. Of a module that is not installed, only the call is known."""
         calls, kind, labels = node
         if kind is Kind.START:
             yield from self._passed(calls, ("count", "for_each", "depends_on"))
@@ -127,7 +127,7 @@ class Dependencies:
 
 
 def _part_of_module(calls: Calls, steps: list[str]) -> Node:
-    """Behind a computed index or a splat, the engine does not see which output is meant."""
+    """The output that the steps name, or the whole module: the engine sees none behind a computed index or splat."""
     if steps and _CONSTANT_INDEX.fullmatch(steps[0]):
         steps = steps[1:]
     if steps and not steps[0].startswith("["):

@@ -16,9 +16,9 @@ class Item(NamedTuple):
     location: Location
     source: str
     reference: Reference | None
-    """None for what is not a name with steps into it."""
+    """What it refers to. None for what is not a name with steps into it."""
     is_listed: bool = True
-    """False for a whole value that is not a list."""
+    """Whether it stands in a list, and is not the whole value."""
 
 
 class Dependent(NamedTuple):
@@ -27,7 +27,7 @@ class Dependent(NamedTuple):
     labels: Labels
     items: tuple[Item, ...]
     overriding: tuple[Item, ...]
-    """Those in override files."""
+    """The items in override files."""
 
     @property
     def block(self) -> Address:
@@ -52,7 +52,7 @@ def block_address(calls: Calls, labels: Labels) -> Address:
 
 
 def dependents_in(module: Module) -> Iterator[Dependent]:
-    """As if the module were the root."""
+    """The module's dependents, as if it were the root."""
     for labels in module.blocks:
         if len(labels) == 3 and labels[0] == "resource" and any(KEYWORD in text for text in module.texts(labels)):
             own: list[Item] = []

@@ -44,7 +44,7 @@ def is_ignored(dependent: Dependent, argument: str) -> bool:
 
 
 def after_a_loss(config: Config, address: Address) -> Fix | None:
-    """None where the block lists no trigger."""
+    """The lasting fix for a resource that lost a replacement. None where its block lists no trigger."""
     block = config.block(address)
     if not block or not block.triggers:
         return None
@@ -53,7 +53,7 @@ def after_a_loss(config: Config, address: Address) -> Fix | None:
 
 
 def lasting_fix(type_: str, watched: Sequence[str], arguments: Container[str]) -> Fix:
-    """For a resource of this type that lists these items, and sets these arguments."""
+    """The fix for a resource of this type that lists these items, and sets these arguments."""
     argument = forcing_argument(type_)
     if not argument:
         return Fix(
@@ -61,7 +61,7 @@ def lasting_fix(type_: str, watched: Sequence[str], arguments: Container[str]) -
             "state remembers it. Otherwise apply with `tfmend apply`, or run `tfmend ci` after each apply."
         )
     values = f"[{', '.join(watched)}]"
-    beside = ", beside what that holds" * (argument in arguments)
+    beside = ", beside what that holds" if argument in arguments else ""
     return Fix(
         f"Move {' and '.join(watched)} from replace_triggered_by into its own {argument}{beside}, since state "
         "remembers it there. That edit replaces it once.",

@@ -32,11 +32,11 @@ class Finding(NamedTuple):
     rule: Rule
     severity: Severity
     block: Address
-    """With the calls that lead to its module, and no keys."""
+    """The block's address, with the calls that lead to its module and no keys."""
     location: Location
     message: str
     fix: Fix
     instances: tuple[Address, ...] = ()
-    """For a finding about a plan."""
+    """The instances concerned, for a finding about a plan."""
     origin: Location | None = None
     """The block that it inherits create_before_destroy from."""

@@ -8,7 +8,7 @@ from tfmend.evidence.config.expressions import Mention, mentions, words_of
 from tfmend.evidence.config.modules import Labels, Module
 
 MAX_STEPS = 200
-"""Locals can refer to each other in a circle."""
+"""How many steps an expression is followed for. Locals can refer to each other in a circle."""
 
 _EITHER = re.compile(r"\|\||\b(?:anytrue|coalesce\w*|concat|max|merge|setunion|try)\(| \+ ")
 
@@ -53,7 +53,7 @@ class Repetition(NamedTuple):
         return found + pending
 
     def sizes(self) -> list[int | None]:
-        """For each outcome. None where it is not a literal."""
+        """How many instances each outcome gives. None where it is not a literal."""
         return [1] if self.kind is Kind.SINGLE else list(map(_size, self.outcomes()))
 
     def can_be_empty(self) -> bool:

@@ -56,7 +56,7 @@ def _sorted_out(findings: Iterable[Finding], config: Config) -> Outcome:
 
 
 def _unparsed(subject: Subject) -> frozenset[Location]:
-    """Once there is a dependent, any file may hold a block that it inherits from."""
+    """The places that matter and were not read. Once there is a dependent, it may inherit from any file."""
     modules = set(subject.modules.values())
     files = (each for module in modules for each in module.unparsed.items())
     mattering = {place for place, data in files if subject.dependents or _MAY_HIDE_A_DEPENDENT.search(decode(data))}

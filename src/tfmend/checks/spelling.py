@@ -10,7 +10,7 @@ def resource_of(reference: Reference) -> str:
 
 
 def spelt(reference: Reference, own_key: str) -> str:
-    """`own_key` is each.key or count.index."""
+    """The reference as HCL. `own_key` is each.key or count.index."""
     key = "" if reference.key is None else _index(reference.key, own_key)
     dotted = (True, *reference.dotted)
     steps = (

@@ -20,7 +20,7 @@ _NEEDED = frozenset({"Timestamp", "StackId", "LogicalResourceId", "ResourceStatu
 
 
 def pages_in(text: str, source: str) -> list[object]:
-    """Empty if the text is in none of these forms."""
+    """The pages in the text. Empty if it is in none of these forms."""
     if _YAML.search(text) and (start := _YAML_START.search(text)):
         return _yaml_pages(text[start.start() :], source)
     rows = _TEXT_ROW.split(_TEXT_TOKEN.sub("", text))[1:]
@@ -45,12 +45,12 @@ def _yaml_pages(text: str, source: str) -> list[object]:
 
 
 def _is_stream(document: object) -> bool:
-    """--output yaml-stream prints a list of pages."""
+    """Whether it is a list of pages, as --output yaml-stream prints."""
     return isinstance(document, list) and all(isinstance(page, dict) and "StackEvents" in page for page in document)
 
 
 def _text_event(row: str, number: int, source: str) -> dict[str, str]:
-    """The columns are in the order of their names, and those that no event has are absent."""
+    """The event in a row of text. Columns are in the order of their names, less those that no event has."""
     cells = [cell.strip() for cell in row.split("\t")]
     status = next((index for index, cell in enumerate(cells[:-4]) if STATUS.fullmatch(cell)), 0)
     ids = [index for index in range(1, status) if cells[index] == cells[-2] or _LOGICAL_ID.fullmatch(cells[index])]
@@ -72,7 +72,7 @@ def _text_event(row: str, number: int, source: str) -> dict[str, str]:
 
 
 def _table_events(text: str, source: str) -> list[dict[str, str]]:
-    """A table has a line for each event or, if that is too wide, a block with a line for each field."""
+    """A table's events. Each has a line or, if that is too wide, a block with a line for each field."""
     lines = [line.strip() for line in text.splitlines() if line.lstrip().startswith("||")]
     for index, line in enumerate(lines):
         if {cell.strip() for cell in line.split("|")} >= _NEEDED:
@@ -88,7 +88,7 @@ def _table_events(text: str, source: str) -> list[dict[str, str]]:
 
 
 def _wide_events(header: str, lines: list[str], source: str) -> list[dict[str, str]]:
-    """A cell may hold a bar, so the header's bars say where the cells are."""
+    """The events of a table with a line for each. A cell may hold a bar, so the header's bars place the cells."""
     spans = list(pairwise(index for index, letter in enumerate(header) if letter == "|"))[:64]
     events = []
     for number, line in enumerate(lines, 1):

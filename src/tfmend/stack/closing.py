@@ -36,7 +36,7 @@ class Closing:
 
 
 def joined_messages(text: str) -> str:
-    """Serverless wraps its message, and indents each line alike. Amplify gives each part a line."""
+    """The text with each message on one line. Serverless wraps and indents its own; Amplify gives each part a line."""
     return _WRAPPED.sub(lambda found: " ".join(found[0].split()), text)
 
 

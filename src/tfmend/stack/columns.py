@@ -97,7 +97,7 @@ def reason_of(words: list[str]) -> str:
 
 
 def row_of(cells: dict[str, str], day: str) -> Row | None:
-    """From cells whose fields are known."""
+    """The row in cells whose fields are known."""
     fields = {field: "" if cell in _EMPTY else cell for field, cell in cells.items() if field}
     if not STATUS.fullmatch(fields.get("status", "")) or not _NAME.fullmatch(fields.get("logical_id", "")):
         return None
@@ -106,14 +106,14 @@ def row_of(cells: dict[str, str], day: str) -> Row | None:
 
 
 def _by_keys(line: str, day: str) -> Row | None:
-    """A log line that names each field, as the API or the console does."""
+    """The row in a log line that names each field, as the API or the console does."""
     prefix, *parts = _KEY.split(line)
     fields = {field_of(key): value.strip(' ,"|-') for key, value in zip(parts[::2], parts[1::2], strict=True)}
     return row_of({"time": prefix} | fields, day)
 
 
 def _without_properties(cells: list[str], row: Row) -> list[str]:
-    """A divider inside the properties must not spill them into the reason."""
+    """The cells less the properties, which go to the row. A divider in them must not spill them into the reason."""
     start = next((index for index, cell in enumerate(cells) if cell.startswith("{")), len(cells))
     end = max((index + 1 for index in range(start, len(cells)) if cells[index].endswith("}")), default=len(cells))
     row.properties = "|".join(cells[start:end])
@@ -139,12 +139,13 @@ def _by_shape(cells: list[str], day: str) -> Row | None:
 
 
 def _set_aside(cells: list[str], at: int, row: Row, day: str) -> list[str]:
-    """Takes out the cells that say what they are wherever they stand, and puts a reason last."""
+    """The cells less those that say what they are wherever they stand, with a reason put last."""
     kept, last = [], []
     for index, cell in enumerate(cells):
         if time := TIME.fullmatch(cell):
             row.when = moment(time, day)
-            kept += [_WHEN] * (index < at)
+            if index < at:
+                kept.append(_WHEN)
         elif cell.startswith("arn:") and " " not in cell:
             row.physical_id = cell
         elif index > at + 1 and _TYPE.fullmatch(cell):
@@ -159,7 +160,7 @@ def _set_aside(cells: list[str], at: int, row: Row, day: str) -> list[str]:
 
 
 def _without_times(text: str, row: Row, day: str) -> list[str]:
-    """Of the times before the status, the last is the event's; the others are a CI system's."""
+    """The words, with a mark for each time before the status. The last is the event's; others are a CI system's."""
     status = STATUS.search(text)
     head, tail = (text[: status.start()], text[status.start() :]) if status else ("", "")
     for time in TIME.finditer(head):
@@ -187,7 +188,7 @@ def _around_status(row: Row, before: list[str], after: list[str], divided: bool)
 
 
 def _take_reason(row: Row, after: list[str]) -> None:
-    """Some tools put the type after the reason, or the date before it."""
+    """Set the row's reason. Some tools put the type after it, or the date before it."""
     if after and not row.kind and after[-1] == STACK_TYPE:
         row.kind = after.pop()
     row.reason = reason_of(after)
@@ -196,7 +197,7 @@ def _take_reason(row: Row, after: list[str]) -> None:
 
 
 def _take_name(row: Row, before: list[str], after: list[str]) -> bool:
-    """The logical id stands just before the status and the type, or else just after them."""
+    """Whether a logical id was found and set. It stands just before the status and the type, or else just after."""
     last = before[-1] if before else ""
     kind, _, name = last.rstrip(":").partition("/")
     if name and _TYPE.fullmatch(kind):
@@ -218,7 +219,7 @@ def _take_name(row: Row, before: list[str], after: list[str]) -> bool:
 
 
 def _after_path(words: list[str]) -> str:
-    """CDK prints a construct's path, then its logical id in brackets."""
+    """The logical id that CDK prints in brackets after a construct's path."""
     for index, word in enumerate(words[:5]):
         if (found := _BRACKETED.fullmatch(word)) and (index == 1 or (index and "/" in words[index - 1])):
             del words[: index + 1]

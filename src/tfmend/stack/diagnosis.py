@@ -77,7 +77,7 @@ def _is_stack_status(event: Event) -> bool:
 
 
 def _latest_operation(events: Sequence[Event]) -> Sequence[Event]:
-    """A rollback, even one continued by hand, belongs to the operation that it undoes."""
+    """The latest operation's events. A rollback, even one continued by hand, belongs to the one that it undoes."""
     start, previous, previous_index = 0, "", 0
     for index, event in enumerate(events):
         repeated = event.status == previous and previous in STARTS and event.reason != USER_INITIATED
@@ -94,12 +94,12 @@ def _latest_operation(events: Sequence[Event]) -> Sequence[Event]:
 
 
 def _undoes_creation(event: Event, previous: str) -> bool:
-    """With OnFailure=DELETE, a deletion takes the rollback's place."""
+    """Whether it is the deletion that takes a rollback's place with OnFailure=DELETE."""
     return (previous, event.status) == ("CREATE_IN_PROGRESS", "DELETE_IN_PROGRESS") and event.reason != USER_INITIATED
 
 
 def _resumed(later: Sequence[Event]) -> bool:
-    """Work that begins after the stack came to rest shows an operation whose own rows are missing."""
+    """Whether work began after the stack came to rest, which shows an operation whose own rows are missing."""
     return any(not event.of_stack and event.status.endswith("_IN_PROGRESS") for event in later)
 
 

@@ -16,7 +16,7 @@ HOW_TO_SAVE = "Save the events with: aws cloudformation describe-stack-events --
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """ResourceProperties may hold secrets, so it has no field here and nothing can print it."""
+    """One event of a stack. ResourceProperties may hold secrets, so it has no field here and nothing can print it."""
 
     time: datetime | None  # None if the input shows no date
     logical_id: str

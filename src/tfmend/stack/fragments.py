@@ -17,7 +17,7 @@ _NOTE = "The JSON is cut or damaged, so newer or older events may be missing."
 
 
 def read_fragments(text: str, source: str, stack_name: str | None) -> History | None:
-    """None if no event can be read."""
+    """The history in what is left of the JSON. None if no event can be read."""
     events = list(_whole_events(text))
     history = read_pages([events], source, stack_name) if events else read_paste(text, source, stack_name)
     if history is None:

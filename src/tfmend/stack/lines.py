@@ -120,7 +120,7 @@ class _Reader:
 
 
 def _unfolded(line: str) -> list[str]:
-    """Ansible prints rows as a list of strings, and a copy may lose its line breaks."""
+    """The rows held in one line. Ansible prints rows as a list of strings, and a copy may lose its line breaks."""
     if quoted := _QUOTED_ROW.findall(line):
         return quoted
     if not opens_row(line) or len(STATUS.findall(line)) < 2:
@@ -130,7 +130,7 @@ def _unfolded(line: str) -> list[str]:
 
 
 def _unwrapped(lines: list[str]) -> Iterator[str]:
-    """SAM wraps each cell within its column, even in the middle of a status or an id."""
+    """The lines with SAM's cells made whole. It wraps each within its column, even inside a status or an id."""
     starts: list[int] = []
     columns: list[list[str]] = []
     for line in [*lines, ""]:

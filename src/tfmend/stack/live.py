@@ -29,7 +29,7 @@ def fetch_history(stack: str) -> History:
 
 
 def _pages(client: Any, stack: str) -> Iterator[object]:
-    """Stops at the latest operation's start, as a stack may have years of events."""
+    """The pages of events back to the latest operation's start, as a stack may have years of them."""
     for page in client.get_paginator("describe_stack_events").paginate(StackName=stack):
         events = [event | {"Timestamp": event["Timestamp"].isoformat()} for event in page["StackEvents"]]
         yield {"StackEvents": events, "NextToken": page.get("NextToken")}

@@ -32,7 +32,7 @@ def is_nested(name: str, parent: str) -> bool:
 
 
 def _parents(name: str) -> set[str]:
-    """AWS names a nested stack PARENT-LogicalId-RANDOM."""
+    """The names that its parent could have. AWS names a nested stack PARENT-LogicalId-RANDOM."""
     parts = name[:256].split("-")
     if not (parts[-1].isupper() and len(parts[-1]) > 9):
         return set()

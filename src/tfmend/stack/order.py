@@ -10,7 +10,7 @@ _DAY = 86400
 
 
 def without_repeats(rows: Sequence[Row]) -> list[Row]:
-    """CDK lists the failures again at its end, and so does Serverless, adding the reason."""
+    """The rows, each once. CDK lists the failures again at its end, and so does Serverless, adding the reason."""
     kept: list[Row] = []
     failed: dict[object, Row] = {}
     for row in rows:
@@ -54,7 +54,7 @@ def _lateness(row: Row, name: str | None) -> int:
 
 
 def place_in_second(row: Row, name: str | None) -> int:
-    """The console shows whole seconds and its rows may be out of order, so ties follow the life cycle."""
+    """A row's rank within its second, by the life cycle. The console shows whole seconds, in no sure order."""
     running = row.status.endswith("_IN_PROGRESS")
     if row.logical_id != name:
         return 1 if running else 2
@@ -66,7 +66,7 @@ def place_in_second(row: Row, name: str | None) -> int:
 
 
 def oldest_first(rows: Sequence[Row], name: str | None) -> tuple[list[Row], bool]:
-    """Also says whether the order is certain."""
+    """The rows, oldest first, and whether that order is certain."""
     votes = direction(rows, name)
     times = {id(row): row.when.time for row in rows if row.when and row.when.time}
     if len(times) < len(rows):

@@ -21,7 +21,7 @@ _LONG_STATUSES = (
 
 
 def read_paste(text: str, source: str, stack_name: str | None) -> History | None:
-    """None if the text has no rows."""
+    """The history in a paste. None if the text has no rows."""
     listing = read_listing(text)
     listing.rows = listing.rows or _rows_of_closings(listing)
     if not listing.rows and not any(each.logical_id for _, each in listing.closings):
@@ -41,7 +41,7 @@ def read_paste(text: str, source: str, stack_name: str | None) -> History | None
 
 
 def _rows_of_closings(listing: Listing) -> list[Row]:
-    """Without --verbose, a tool's last words are all that there is."""
+    """Rows made from a tool's last words, which without --verbose are all that there is."""
     return [Row(each.stack, each.status) for _, each in listing.closings if each.stack and each.status][-1:]
 
 
@@ -62,7 +62,7 @@ def _of_one_stack(rows: list[Row], source: str, name: str | None) -> list[Row]:
 
 
 def _restore_statuses(rows: list[Row]) -> set[int]:
-    """CDK cuts a status at 20 letters. Returns the rows whose status could be either of two."""
+    """Restore the statuses that CDK cut at 20 letters. Returns the rows whose status could be either of two."""
     in_doubt = set()
     for row in rows:
         if not row.status.endswith(("_IN_PROGRESS", "_COMPLETE", "_FAILED", "_SKIPPED")):
@@ -85,7 +85,7 @@ def _events(rows: list[Row], name: str | None, in_doubt: set[int]) -> list[Event
 
 
 def _with_reasons(events: list[Event], listing: Listing) -> list[Event]:
-    """Serverless gives a failure's reason only in its closing message."""
+    """The events with their failures' reasons, which Serverless gives only in its closing message."""
     reasons = {closing.logical_id: closing.reason for _, closing in listing.closings}
     events = [
         replace(event, reason=event.reason or reasons.get(event.logical_id, "")) if "FAILED" in event.status else event

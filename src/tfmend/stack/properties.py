@@ -11,7 +11,7 @@ _VALUES = ("Value", "ParameterValue")
 
 
 def property_secrets(properties: object) -> Iterator[str]:
-    """AWS gives them as JSON in a string, and cuts a long one."""
+    """The secrets in an event's properties. AWS gives those as JSON in a string, and cuts a long one."""
     pending: list[tuple[str, Any]] = [("", properties)]
     while pending:
         name, value = pending.pop()
@@ -26,6 +26,6 @@ def property_secrets(properties: object) -> Iterator[str]:
 
 
 def _named(fields: dict[str, Any]) -> list[tuple[str, Any]]:
-    """In a pair such as an environment variable, the name of the value is the field beside it."""
+    """Each value with its name. In a pair such as an environment variable, the name is the field beside it."""
     label = next((fields[key] for key in _LABELS if isinstance(fields.get(key), str)), "")
     return [(label if key in _VALUES else key, value) for key, value in fields.items()]

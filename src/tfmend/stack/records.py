@@ -21,7 +21,7 @@ def with_records(lines: Iterable[str]) -> Iterator[str | Row]:
 
 
 def _records(lines: Iterable[str]) -> Iterator[tuple[list[str], dict[str, str]]]:
-    """A key that recurs starts the next record."""
+    """Each record's lines and fields. A key that recurs starts the next record."""
     own: list[str] = []
     keys: set[str] = set()
     fields: dict[str, str] = {}

@@ -34,7 +34,8 @@ def _aws(stack: Diagnosis, command: str, *options: str, target: str = "") -> tup
     # A deleted stack answers only to its id.
     target = target or (stack.stack_id if stack.status == "DELETE_COMPLETE" else "") or stack.name or ""
     region = region_in(stack.stack_id) or region_in(target)
-    return ("aws", "cloudformation", command, "--stack-name", target, *options, *(("--region", region) * bool(region)))
+    where = ("--region", region) if region else ()
+    return ("aws", "cloudformation", command, "--stack-name", target, *options, *where)
 
 
 def _or(step: Step) -> Step:

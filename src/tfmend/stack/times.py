@@ -37,7 +37,7 @@ def moment(found: re.Match[str], day: str = "") -> Moment:
 
 
 def _iso(date: str) -> str:
-    """Empty for a date such as 03/04/2025, which countries read differently."""
+    """The date in ISO form. Empty for one such as 03/04/2025, which countries read differently."""
     if date[:4].isdigit():
         return date.replace("/", "-")
     month = next((number for number, name in enumerate(_MONTHS, 1) if name in date), None)

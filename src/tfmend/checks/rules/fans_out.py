@@ -34,6 +34,6 @@ def _has_same_keys(own: Repetition, reference: Reference) -> bool:
 
 
 def _reads_them_all(dependent: Dependent, reference: Reference) -> bool:
-    """A member of a cluster that is given every peer is meant to follow every peer."""
+    """Whether it reads every instance. A cluster's member that is given every peer is meant to follow them all."""
     found = mentions_in(dependent.module.body(dependent.labels), ("count", "for_each", "depends_on", "lifecycle"))
     return any(each[:2] == (reference.type, reference.name) and each[2:3] in ((), ("[*]",)) for each in found)

@@ -15,7 +15,7 @@ Span = tuple[int, int]
 
 MAX_LAYERS = 5
 SHORTEST = 6
-"""A shorter value turns up by chance, so it counts only as a word of its own."""
+"""The least length that is matched anywhere. A shorter value turns up by chance, so it counts only as a word."""
 
 # What wrapping, and quoting for a shell, SQL, YAML or a form, adds and takes away.
 _QUOTING = frozenset("\\'\"`+^ \x7f\x85\xa0\u2028\u2029" + "".join(map(chr, range(32))))
@@ -64,7 +64,7 @@ def without_quoting(text: str) -> Layer:
 
 
 def without_escapes(text: str) -> Layer:
-    """One layer of backslash escapes, percent signs and entities comes off."""
+    """The text with one layer of backslash escapes, percent signs and entities taken off."""
 
     def offsets() -> tuple[list[int], list[int]]:
         starts: list[int] = []

@@ -35,7 +35,7 @@ class SecretIndex:
                 self._pieces.add(form[-_PIECE:])
 
     def spans(self, text: str) -> Iterator[Span]:
-        """In a text with no quoting. They may overlap."""
+        """Where the secrets stand in a text with no quoting. The spans may overlap."""
         heads = self._heads
         starts = range(len(text) - SHORTEST + 1) if heads else ()
         for start in [each for each in starts if text[each : each + SHORTEST] in heads]:
@@ -45,7 +45,7 @@ class SecretIndex:
                 yield start, start + size
 
     def word_spans(self, text: str) -> Iterator[Span]:
-        """Of the short secrets."""
+        """Where the short secrets stand as words."""
         for found in _WORD_START.finditer(text) if self._words else ():
             start = found.start()
             for end in (min(start + size, len(text)) for size in self._word_sizes):

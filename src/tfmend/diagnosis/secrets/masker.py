@@ -15,7 +15,7 @@ _MAX_GROWTH = 20  # four bytes of one character, URL-encoded twice
 
 
 class Masker:
-    """`secrets` are values of any type. They are read when the first text is masked, which may be never."""
+    """A mask for `secrets`, values of any type. They are read when the first text is masked, which may be never."""
 
     def __init__(self, secrets: Iterable[Any]) -> None:
         self._secrets = secrets

@@ -24,7 +24,7 @@ def is_secret_name(name: str) -> bool:
 
 
 def may_hold_secret(name: str) -> bool:
-    """A provider's attribute called `value` often does."""
+    """Whether an attribute of this name may hold a secret. A provider's `value` often does."""
     return is_secret_name(name) or name.lower() in _OFTEN_SECRET
 
 

@@ -34,7 +34,7 @@ _RADIXES = (
 
 
 def embedded_texts(text: str) -> Iterator[Layer]:
-    """All the digits are decoded as one run. What was not encoded comes out as noise, which is rarely readable."""
+    """The texts in all the digits, decoded as one run. What was not encoded comes out as noise, rarely readable."""
     source = text.encode("ascii", "replace")
     for radix in _RADIXES:
         digits = source.translate(_URL_SAFE, radix.non_digits)

@@ -12,7 +12,7 @@ _MARKS = ("sensitive", "ephemeral")
 
 
 def marked_variables(config: Config | None) -> frozenset[str]:
-    """From every module, since a root often hands a value on under the same name."""
+    """The sensitive or ephemeral variables of every module, since a root often hands a value on by the same name."""
     return frozenset(name for name, texts in _declarations(config) if _is_marked(texts))
 
 

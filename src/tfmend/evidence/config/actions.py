@@ -14,7 +14,7 @@ _LITERAL_KEY = pattern(r'\[(?:([0-9]{1,9})|"([\w .:/-]+)")\]')
 
 
 def with_key(config: Config | None, printed: Invocation) -> Invocation:
-    """A printed plan leaves out the action's key. The resource's block may say which it is."""
+    """The invocation with its action's key, which a printed plan leaves out and the resource's block may give."""
     action, trigger = printed.action, printed.trigger
     if not printed.lacks_key or trigger is None:
         return printed

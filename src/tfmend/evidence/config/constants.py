@@ -13,7 +13,7 @@ from tfmend.evidence.values import HIDDEN
 
 
 def constant(source: str) -> Any:
-    """HIDDEN for anything else. The parser's own message would quote the source, which may hold a secret."""
+    """The value, or HIDDEN for anything else. The parser's own message could quote a secret in the source."""
     if "${" in source or "%{" in source:  # HCL and its JSON syntax escape these differently
         return HIDDEN
     with suppress(ValueError, RecursionError):

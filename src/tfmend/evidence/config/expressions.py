@@ -31,7 +31,7 @@ def source_of(body: Body, name: str) -> str:
 
 
 def as_hcl(argument: Argument, bare: bool = False) -> str:
-    """In JSON syntax, the strings of a `bare` argument such as depends_on are code, and all others are templates."""
+    """The argument as HCL. In JSON, strings are code in a `bare` one such as depends_on, and else templates."""
     if not argument.is_json:
         return argument.source
     try:
@@ -55,7 +55,7 @@ def _from_json(value: Any, bare: bool) -> str:
 
 
 def words_of(source: str) -> list[str]:
-    """None of them, where the brackets do not match."""
+    """The tokens of an expression, or none where the brackets do not match."""
     with suppress(UnbalancedError):
         return words(source)
     return []
@@ -73,7 +73,7 @@ def mentions(source: str) -> Iterator[Mention]:
 
 
 def mentions_in(body: Body, without: tuple[str, ...] = ()) -> Iterator[Mention]:
-    """`without` names arguments and nested blocks of the top level."""
+    """Each mention in a body. `without` names arguments and nested blocks of the top level to skip."""
     without += _NO_DEPENDENCIES
     for name in body.arguments:
         if name not in without:

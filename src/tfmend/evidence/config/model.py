@@ -12,7 +12,7 @@ class Index(Enum):
 
 
 class Location(NamedTuple):
-    """`file` is relative to the root module."""
+    """A line of a file. `file` is relative to the root module."""
 
     file: str
     line: int

@@ -87,14 +87,14 @@ class Module:
         return bool(places) and not self.unparsed and self.unparsed_blocks.isdisjoint(places)
 
     def argument(self, labels: Labels, name: str) -> str:
-        """As HCL. Empty if it is not set."""
+        """An argument's source, as HCL. Empty if it is not set."""
         return source_of(self.body(labels), name) if self._holds(labels, name) else ""
 
     def lifecycle(self, labels: Labels, name: str) -> str:
         return source_of(self.body(labels).lifecycle, name) if self._holds(labels, name) else ""
 
     def mentions(self, labels: Labels) -> Iterator[Mention]:
-        """All in one block. One that nothing overrides needs no parse."""
+        """Each mention in a block. One that nothing overrides needs no parse."""
         match self.blocks.get(labels):
             case [(_, block)] if block.json_body is None and ACTION_TRIGGER not in block.text:
                 return mentions(block.text)
@@ -108,7 +108,7 @@ class Module:
         return {name: as_hcl(each) for name, each in self.body(("locals",)).arguments.items()}
 
     def resource(self, type_: str, name: str) -> ResourceBlock | None:
-        """None if there is no such block, or it cannot be parsed."""
+        """A resource's triggers and lifecycle facts. None if there is no such block, or it cannot be parsed."""
         if (type_, name) not in self._resources:
             labels = ("resource", type_, name)
             body = self.body(labels)
@@ -125,7 +125,7 @@ class Module:
         }
 
     def module_sources(self) -> dict[str, object]:
-        """HIDDEN for a source that is built from variables or locals, which only init works out."""
+        """Each call's source. HIDDEN for one that is built from variables or locals, which only init works out."""
         written = self.written("module", "source")
         return {name: HIDDEN if "${" in text or "%{" in text else _literal(text) for name, text in written.items()}
 
@@ -158,9 +158,9 @@ class Config:
     source: str
     modules: Mapping[Calls, Module]
     missing_modules: Mapping[Calls, str]
-    """With the reason."""
+    """The modules that were not found, with the reason."""
     edited_at: float | None = None
-    """For a folder's, the newest time of its files."""
+    """The newest time of its files, if it was read from a folder."""
 
     def block(self, address: Address) -> ResourceBlock | None:
         module = self.modules.get(module_calls(address.module))
@@ -212,7 +212,7 @@ def block_key(address: Address) -> BlockKey:
 
 
 def snapshot_config(source: str, members: Mapping[str, bytes]) -> Config | None:
-    """The copy inside a saved plan. It holds exactly the files that the engine read."""
+    """The configuration inside a saved plan. It holds exactly the files that the engine read."""
     if "tfconfig/modules.json" not in members:
         return None
     files: dict[str, dict[str, bytes]] = {}

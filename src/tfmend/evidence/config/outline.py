@@ -18,7 +18,7 @@ class Piece(NamedTuple):
     """The block's type, then its labels."""
     line: int
     text: str
-    """With its braces."""
+    """The block's body, with its braces."""
 
 
 class Assignment(NamedTuple):
@@ -33,7 +33,7 @@ def outline(text: str) -> Iterator[Piece]:
 
 
 def statements(text: str, line: int = 1) -> Iterator[Piece | Assignment]:
-    """Raises UnbalancedError at anything that is neither an argument nor a block."""
+    """The arguments and blocks of one level. Raises UnbalancedError at anything else."""
     counted = 0
     for start, end, row in _rows(text, line):
         line, counted = line + text.count("\n", counted, start[0]), start[0]
@@ -59,7 +59,7 @@ def _rows(text: str, first_line: int) -> Iterator[tuple[list[int], int, list[str
 
 
 def _is_value(row: list[str]) -> bool:
-    """Outside brackets, operands and operators take turns. An index or a call may follow an operand."""
+    """Whether operands and operators take turns outside brackets. An index or a call may follow an operand."""
     after_operand = False
     for token in row:
         is_operand = token not in _OPERATORS

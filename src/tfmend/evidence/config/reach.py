@@ -11,7 +11,7 @@ from tfmend.evidence.config.modules import Calls, Config, Labels, Module
 
 class Reach(NamedTuple):
     code: tuple[str, ...]
-    """Without layout and comments. Equal for two configurations if nothing that it reaches was edited."""
+    """The code, without layout and comments. Equal for two configurations if nothing that it reaches was edited."""
     variables: frozenset[str]
 
 

@@ -18,7 +18,7 @@ _MAX_WRAPPINGS = 20
 
 
 def parse_reference(source: str) -> Reference:
-    """Raises ValueError for anything else."""
+    """The reference in an item of replace_triggered_by. Raises ValueError for anything else."""
     steps = list(_steps(source))
     if len(steps) > 2 and steps[0][0] == "resource" and steps[2][1]:
         del steps[0]

@@ -48,7 +48,7 @@ class Block(NamedTuple):
     labels: tuple[str, ...]
     line: int
     text: str
-    """To search before paying for a parse."""
+    """Its body as text, to search before paying for a parse."""
     json_body: Body | None = None
     heading: str = ""
     """The comment lines right above it, in a file that addresses tfmend."""
@@ -58,7 +58,7 @@ class Block(NamedTuple):
 
 
 def blocks_in(file_name: str, text: str) -> list[Block]:
-    """Raises UnbalancedError for HCL, and ValueError for JSON, that has no outline."""
+    """A file's top-level blocks. Raises UnbalancedError for HCL, and ValueError for JSON, that has no outline."""
     if file_name.endswith(".json"):
         return list(_json_blocks(text))
     lines = text.split("\n") if DIRECTIVE in text else []
@@ -113,7 +113,7 @@ def _items(source: str) -> tuple[str, ...] | None:
 
 
 def _objects(value: Any) -> list[dict[str, Any]]:
-    """JSON syntax allows a list of objects wherever it allows an object."""
+    """The objects in a value. JSON syntax allows a list of them wherever it allows one."""
     return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict)]
 
 

@@ -46,14 +46,14 @@ _CLOSERS = {"{": "}", "${": "}", "%{": "}", "[": "]", "(": ")", '"': '"', "/*": 
 
 
 class UnbalancedError(ValueError):
-    """It never quotes the source, which may hold a secret."""
+    """HCL that cannot be cut into tokens or statements. It never quotes the source, which may hold a secret."""
 
     def __init__(self, line: int) -> None:
         self.line = line
 
 
 def tokens(text: str, first_line: int = 1) -> Iterator[tuple[int, str]]:
-    """(offset, token), without spaces and comments."""
+    """Each token with its offset, without spaces and comments."""
     position = 0
     while (match := _TOKEN.match(text, position)) and (kind := match.lastgroup):
         start, position = match.span(kind)

@@ -32,7 +32,7 @@ def pinned(files: Mapping[str, str]) -> list[EngineVersion]:
 
 
 def _mise_tools(text: str) -> Iterator[tuple[str, str]]:
-    """A name may start with its source, as in aqua:opentofu/opentofu. Of several versions, the first runs."""
+    """Each tool and its first version, which runs. A name may start with its source: aqua:opentofu/opentofu."""
     try:
         tools = tomllib.loads(text).get("tools")
     except (ValueError, RecursionError):

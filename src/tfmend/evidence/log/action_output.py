@@ -41,7 +41,7 @@ def _without_progress(lines: list[str]) -> Iterator[str]:
 
 
 def _engines_among(said: list[str], starts_below: bool) -> list[str]:
-    """Other resources report while an action runs, but the engine puts no blank line among their lines."""
+    """Other resources' lines amid an action's output. The engine puts no blank line among them."""
     below = next((len(said) - back for back, line in enumerate(reversed(said)) if line == BLANK), 0)
     found = [line for line in said[below:] if line == BREAK or _RESOURCE_LINE.match(line)]
     lost_its_blanks = starts_below and not below
@@ -49,7 +49,7 @@ def _engines_among(said: list[str], starts_below: bool) -> list[str]:
 
 
 def _with_failures_joined(lines: list[str]) -> list[str]:
-    """A failed action's text has no end mark, but its error quotes it again. Each copy becomes one line."""
+    """The lines, with each copy of a failed action's text as one. It has no end mark, but its error quotes it."""
     failures = [
         (at, call) for at, line in enumerate(lines) if (call := CALL.match(line)) and call["outcome"] == "failed"
     ]
@@ -71,10 +71,10 @@ def _with_failures_joined(lines: list[str]) -> list[str]:
                 continued.update(range(bisect_right(ends, copy.start()) + 1, bisect_left(ends, copy.end()) + 1))
     joined: list[list[str]] = []
     for at, line in enumerate(lines):
-        if at in continued:
-            joined[-1] += [without_layout(line).removeprefix("│").strip()] * (line != BLANK)
-        else:
+        if at not in continued:
             joined += [[line], [_HOLE]] if at in unquoted else [[line]]
+        elif line != BLANK:
+            joined[-1].append(without_layout(line).removeprefix("│").strip())
     return [" ".join(parts) for parts in joined]
 
 

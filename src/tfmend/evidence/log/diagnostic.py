@@ -20,9 +20,9 @@ HEADING = pattern(rf"({_GLUED})?( *+)(?:(│)( *+))?(Error|Warning): (.*)")
 
 
 def with_layout(line: str, margin: str, after_text: bool) -> str:
-    """Unwrapping drops indentation and blank lines. On an `Error:` line they tell a heading from an error's text."""
+    """An `Error:` line with the indentation and spacing that unwrapping drops. They tell a heading from text."""
     indentation = margin[len(margin.rstrip()) :].expandtabs()
-    return _GLUED * after_text + " " * len(indentation) + line
+    return (_GLUED if after_text else "") + " " * len(indentation) + line
 
 
 def without_layout(line: str) -> str:
@@ -40,7 +40,7 @@ class Heading(NamedTuple):
     framed: bool
     indentation: int
     glued: bool
-    """No blank line is above it."""
+    """Whether no blank line is above it."""
 
     @classmethod
     def of(cls, match: re.Match[str]) -> "Heading":
@@ -56,9 +56,9 @@ class PrintedDiagnostic:
         self._heading = heading
         self._frame_opened = frame_opened
         self.quotes_output = False
-        """The provisioner's own output has begun."""
+        """Whether the provisioner's own output has begun."""
         self.sealed = False
-        """Nothing more belongs to its text."""
+        """Whether nothing more belongs to its text."""
         self._address: Address | None = None
         self._location: Location | None = None
         self._block: Address | None = None
@@ -80,7 +80,7 @@ class PrintedDiagnostic:
         return self._frame_opened if self.framed else other.glued and not self._heading.glued
 
     def is_second_place(self, line: str) -> bool:
-        """An error has one place, so another shows that the next error has begun."""
+        """Whether the line gives a second place. An error has one, so the next error has then begun."""
         return bool(self._location) and is_place(line)
 
     @property
@@ -92,7 +92,7 @@ class PrintedDiagnostic:
         return not (self.framed or self._detail or self._address or self._location or self.is_provisioner_error)
 
     def lose_frame(self) -> None:
-        """A copy may keep the bar on the heading alone."""
+        """Take it as unframed if only its heading had a bar. A copy may keep that one alone."""
         self.framed &= self._has_bars or self.is_provisioner_error
 
     def take_back(self) -> None:
@@ -125,7 +125,7 @@ class PrintedDiagnostic:
 
 
 def without_output(error: Diagnostic) -> Diagnostic:
-    """For an error whose text may be a provisioner's command or output."""
+    """The error without its text, for one whose text may be a provisioner's command or output."""
     return error._replace(summary=f"A {PROVISIONER_ERROR}", detail="Its command and output may be sensitive.")
 
 

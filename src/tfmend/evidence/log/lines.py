@@ -130,7 +130,7 @@ class _Reader:
         return True
 
     def _continues_diagnostic(self, diagnostic: PrintedDiagnostic, line: str, is_heading: bool) -> bool:
-        """Without a frame, a provisioner's error quotes output that can look like the engine's own lines."""
+        """Whether the line is the error's. An unframed provisioner's error can quote what looks like the engine's."""
         if diagnostic.framed:
             return line.startswith("│") and not (is_heading and not diagnostic.is_provisioner_error)
         if not diagnostic.is_provisioner_error or not (
@@ -173,7 +173,7 @@ class _Reader:
         return True
 
     def _is_shortened_error(self) -> bool:
-        """People cut an error's place from a paste. In a run's log, what follows a cut may be another's text."""
+        """Whether a paste cut the error's place. In a run's log, what follows a cut may be another's text."""
         return bool(self.diagnostic and self.diagnostic.is_bare_heading and not self.builder.run.operations)
 
     def _other_line(self, line: str) -> None:

@@ -24,7 +24,7 @@ _VARYING = pattern(rf"([0-9]++(?:[-:./,][0-9]++)++|(?<![\w-])[0-9]++|\s++|{_LEVE
 
 
 def without_repeated_prefix(lines: list[str], bare: Bare) -> list[str]:
-    """`bare` takes the known prefixes off a line. Those stay, since they can name its unit."""
+    """The lines without the prefix that they repeat. Those that `bare` knows stay, since they can name a unit."""
     shapes = Counter(map(_shape, _before_marks(lines, bare)))
     if not shapes:
         return lines
@@ -37,7 +37,7 @@ def without_repeated_prefix(lines: list[str], bare: Bare) -> list[str]:
 
 
 def _before_marks(lines: list[str], bare: Bare) -> list[str]:
-    """Nothing if the engine's lines also stand bare: then the others only quote some engine."""
+    """The text before each of the engine's marks. Nothing if its lines also stand bare: the others then quote it."""
     before: list[str] = []
     unprefixed = 0
     for number, (text, mark) in enumerate(_marks(lines, bare)):

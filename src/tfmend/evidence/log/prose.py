@@ -28,11 +28,11 @@ _OTHER_MODE = _any_of(
 
 class Signs(NamedTuple):
     trigger: bool
-    """The reason that a plan gives for a triggered replacement."""
+    """Whether it shows the reason that a plan gives for a triggered replacement."""
     progress: bool
     targeting: bool
     other_mode: bool
-    """-destroy or -refresh-only."""
+    """Whether it shows -destroy or -refresh-only."""
 
 
 def signs_in(lines: Iterable[str]) -> Signs:

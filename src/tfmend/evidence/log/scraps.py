@@ -37,7 +37,7 @@ _COMMAND = pattern(r"Error running command|Command Error:|Output:|error executin
 
 
 def scraps_in(lines: Sequence[str]) -> Iterator[Scrap]:
-    """From the lines after a run's last progress that no rule took."""
+    """The errors in the lines after a run's last progress that no rule took."""
     lines = [part for line in lines[-MAX_LINES:] for part in _apart(line)]
     if old := [*_bullets(list(_with_bullets(lines))), *_state_errors(lines)]:
         yield from (Scrap(_discreet(each), True) for each in old)
@@ -55,7 +55,7 @@ def _apart(line: str) -> list[str]:
 
 
 def _with_bullets(lines: list[str]) -> Iterator[str]:
-    """The oldest versions print none, and a copy from a rendered list loses them."""
+    """The lines with their bullets put back. The oldest versions print none, and a rendered list loses them."""
     has_heading = any(map(OLD_HEADING.match, lines))
     for line in lines:
         subject = _SUBJECT.match(line)
@@ -64,7 +64,7 @@ def _with_bullets(lines: list[str]) -> Iterator[str]:
 
 
 def _bullets(lines: list[str]) -> Iterator[Diagnostic]:
-    """Before Terraform 0.12: `* ADDRESS: TEXT`, under a bullet that counts them and alone names the module."""
+    """Errors before Terraform 0.12: `* ADDRESS: TEXT`, under a bullet that counts them and alone names the module."""
     starts = [
         (number, match) for number, line in enumerate(lines) if (match := _BULLET.match(line)) and "_" in match[1]
     ]

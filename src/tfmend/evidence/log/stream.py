@@ -105,7 +105,7 @@ _decoder = msgspec.json.Decoder(_Message)
 
 
 def read_message(line: str, builder: RunBuilder) -> None:
-    """Raises ValueError for a line that is cut or damaged."""
+    """Report one message to the builder. Raises ValueError for a line that is cut or damaged."""
     message = _decoder.decode(line)
     if message.type == "version":
         builder.new_run()

@@ -97,7 +97,7 @@ def unwrap(text: str) -> list[tuple[str, str]]:
 
 
 def _open_docker_record(line: str) -> str:
-    """A record has its own newline, unless the line goes on in the next."""
+    """The text of a Docker log's record. It has its own newline, unless the line goes on in the next."""
     if line.startswith('{"log":'):
         with suppress(ValueError, RecursionError):
             if isinstance(text := json.loads(line)["log"], str):
@@ -125,7 +125,7 @@ def _open_envelope(line: str) -> list[str]:
 
 
 def _join_continuations(lines: list[str]) -> list[str]:
-    """GitLab splits long lines, and marks each later part with a plus."""
+    """The lines, with those that GitLab split made whole. It marks each later part with a plus."""
     joined: list[list[str]] = []
     latest: dict[str, list[str]] = {}
     for line in lines:
@@ -148,7 +148,7 @@ def _bare(line: str) -> str:
 
 
 def _repair_code_page(text: str) -> str:
-    """PowerShell decodes the engine's UTF-8 with the console's code page. The garbled frame tells which."""
+    """The text as it was before PowerShell decoded it with the console's code page. The garbled frame tells which."""
     for page in _CODE_PAGES:
         signs = [sign.encode().decode(page) for sign in "│─"]
         if any(sign[0] in text and sign in text for sign in signs):  # one character is much quicker to miss

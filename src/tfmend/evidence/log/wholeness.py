@@ -13,7 +13,7 @@ Operations = Mapping[Address, Sequence[Operation]]
 
 
 class Counts(NamedTuple):
-    """From the summary of a plan or of an apply."""
+    """The numbers in the summary of a plan or of an apply."""
 
     add: int = 0
     change: int = 0
@@ -45,7 +45,7 @@ def apply_adds_up(summary: Counts, operations: Operations) -> bool:
 def errors_add_up(
     errors: Sequence[Diagnostic], operations: Operations, calls: Sequence[Call], interrupted: bool
 ) -> bool:
-    """Only what began can fail, and an operation stops only at its end or at an error."""
+    """Whether only what began has failed, and each operation stopped only at its end or at an error."""
     an_action_failed = any(each.summary.startswith(ACTION_ERROR) for each in errors)
     if an_action_failed and all(call.outcome is Outcome.COMPLETE for call in calls):
         return False

@@ -37,7 +37,7 @@ Bare = Callable[[str], str]
 
 
 def join_hard_wraps(lines: list[str], bare: Bare) -> list[str]:
-    """`bare` takes the prefixes off a line. Nothing is joined unless that makes one of the engine's lines whole."""
+    """The lines, joined only where that makes one of the engine's whole. `bare` takes the prefixes off a line."""
     width = max(map(len, lines))
     if not 1 < width <= MAX_WIDTH:
         return lines
@@ -54,7 +54,7 @@ def join_hard_wraps(lines: list[str], bare: Bare) -> list[str]:
 
 
 def join_stray_ids(lines: list[str]) -> list[str]:
-    """A wrap between words has no one width, and most often puts a progress line's id on a line of its own."""
+    """The lines, with each stray id put back. A wrap between words has no one width, and most often strands an id."""
     return "\n".join(map(str.rstrip, lines)).replace("\n[id=", " [id=").split("\n")
 
 
@@ -85,7 +85,7 @@ def _may_go_on(line: str, following: str, full: bool) -> bool:
 
 
 def _split(parts: list[str], bare: Bare) -> Iterator[list[str]]:
-    """A line can fill the width by chance, so each break is judged by the text on both sides."""
+    """The parts, grouped into lines by the text on both sides of each break. A line can fill the width by chance."""
     reach = _SIGHT // len(parts[0]) + 1
     first = 0
     for index in range(1, len(parts)):

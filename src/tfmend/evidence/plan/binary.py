@@ -144,7 +144,7 @@ def _seconds(text: str) -> int:
 def _changes(
     name: str, message: Any
 ) -> tuple[dict[Address, Change], dict[Address, frozenset[str]], list[_Marked], bool]:
-    """The last is whether it reads a data source."""
+    """The changes, the deposed keys, the marked values, and whether it reads a data source."""
     reads = False
     changes: dict[Address, Change] = {}
     deposed: dict[Address, frozenset[str]] = {}
@@ -240,7 +240,7 @@ class _Contents:
 
 
 def _engine_name(archive: _Archive, message: Any) -> str:
-    """No field names the engine, but each signs the lock file that it embeds."""
+    """The engine that made the plan. No field names it, but each signs the lock file that it embeds."""
     lock = archive.read(".terraform.lock.hcl", 200) if ".terraform.lock.hcl" in archive.sizes else b""
     if b'"tofu init"' in lock:
         return TOFU

@@ -48,7 +48,7 @@ class _Scope:
 
 
 class PrintedChange:
-    """Takes the lines after a `# ADDRESS will be ...` header until the resource's block closes."""
+    """A reader of the lines after a `# ADDRESS will be ...` header, until the resource's block closes."""
 
     def __init__(self, header: re.Match[str]) -> None:
         self.address = parse_address(header[1])
@@ -142,7 +142,7 @@ class PrintedChange:
 
 
 def _is_part_of_a_line(line: str) -> bool:
-    """What a wrap leaves: it ends in a string, in a remark or at an operator, or it begins at an operator."""
+    """Whether a wrap left it: it ends in a string, in a remark or at an operator, or it begins at an operator."""
     in_string = not _BALANCED.fullmatch(line) if "\\" in line else line.count('"') % 2 == 1
     return in_string or line.endswith(_UNFINISHED) or line.startswith(("=", "->"))
 

@@ -136,13 +136,13 @@ def _changes_more(document: _Document) -> bool:
 
 
 def _is_whole(document: _Document, changes: dict[Address, Change], prior: State) -> bool:
-    """This form drops the targets and the mode. A plain plan has every instance."""
+    """Whether it has every instance, as a plain plan does. This form drops the targets and the mode."""
     invokes = any(each.lifecycle_action_trigger is None for each in document.action_invocations or ())
     return changes.keys() >= prior.objects.keys() and not _destroys(document) and not invokes
 
 
 def _destroys(document: _Document) -> bool:
-    """A plain plan has a reason for each delete."""
+    """Whether it was made with -destroy. A plain plan has a reason for each delete."""
     entries = [each for each in document.resource_changes or () if not each.deposed]
     only_deletes = all(each.change.actions == ("delete",) for each in entries)
     return only_deletes and not all(each.action_reason for each in entries)
@@ -226,7 +226,7 @@ def _secrets(name: str, document: _Document) -> Iterator[Any]:
 
 
 def _engine(document: _Document) -> EngineVersion:
-    """Terraform has printed `applyable` since 1.8, and OpenTofu began at 1.6."""
+    """The engine that made it. Terraform has printed `applyable` since 1.8, and OpenTofu began at 1.6."""
     numbers = EngineVersion(version=document.terraform_version).numbers
     name = engine_of_provider(" ".join({entry.provider_name for entry in document.resource_changes or ()}))
     if document.applyable is not None or () < numbers < (1, 6):

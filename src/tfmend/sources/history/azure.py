@@ -168,19 +168,19 @@ class History:
 
 
 def _stamp(blob: BlobProperties) -> str:
-    """Both kinds of id are times in one format, and `current` sorts after them."""
+    """The id that orders a blob's copies. Both kinds are times in one format, and `current` sorts after them."""
     return blob.snapshot or blob.version_id or _CURRENT
 
 
 def _written(oldest_copy: BlobProperties, before: BlobProperties | None) -> float | None:
-    """A lock changes a blob's time, so a snapshot has the next apply's. Each write begins with a snapshot, though."""
+    """When it was written. A lock gives a snapshot the next apply's time, but each write begins with a snapshot."""
     if oldest_copy.version_id and not oldest_copy.snapshot:
         return oldest_copy.last_modified.timestamp()
     return datetime.fromisoformat(before.snapshot).timestamp() if before and before.snapshot else None
 
 
 def _identity(settings: remote.Settings, authority: str) -> TokenCredential:
-    """In the engine's order. The SDK's default chain has another, and other variables."""
+    """The credential, sought in the engine's order. The SDK's default chain has another, and other variables."""
 
     def text(name: str) -> str:
         return settings.text(name, f"ARM_{name.upper()}")

@@ -18,7 +18,7 @@ _EXTRAS = ("s3", "gcs", "azure")
 
 
 def backend_source(folder: Path, workspace: str) -> Source | None:
-    """None for a local backend that has no state. Nothing is fetched until the source is asked for its versions."""
+    """The root's source of versions, which fetches nothing until asked. None for a local backend with no state."""
     backend = recorded_backend(folder)
     if not backend.type and _declares_a_remote_backend(folder):
         raise TfmendError(str(folder), "its backend is not initialised", "Run `terraform init` or `tofu init` there.")
@@ -42,7 +42,7 @@ def backend_source(folder: Path, workspace: str) -> Source | None:
 
 
 def _declares_a_remote_backend(folder: Path) -> bool:
-    """A fresh checkout must not pass for a root with a local state."""
+    """Whether its files name a remote backend. A fresh checkout must not pass for a root with a local state."""
     for path in (*folder.glob("*.tf"), *folder.glob("*.tofu")):
         with suppress(OSError, ValueError):
             for block in outline(decode(path.read_bytes())):

@@ -33,7 +33,7 @@ class Commits:
 
     @cached_property
     def _log(self) -> list[tuple[int, str]]:
-        """Oldest first. Without git, or outside a checkout, the state's own dependencies serve."""
+        """Each commit and its time, oldest first. Without git or a checkout, the state's own dependencies serve."""
         try:
             top = Path(self._git.capture("rev-parse", "--show-toplevel").decode().rstrip("\n")).resolve()
             folders = {each.folder for each in self._today.modules.values()}
@@ -70,7 +70,7 @@ class _Tree:
         self._commits, self._commit = commits, commit
 
     def block(self, address: Address) -> ResourceBlock | None:
-        """None inside a module that is not in the repository."""
+        """The resource's block at this commit. None inside a module that is not in the repository."""
         module = self._commits.module(self._commit, ".")
         for call in module_calls(address.module):
             if not (folder := local_source(module.folder, module.module_sources().get(call))):

@@ -30,7 +30,7 @@ class _Files:
 
 class FolderOfVersions(_Files):
     def versions(self) -> Iterator[Version]:
-        """By serial, the lineage written last first. A version with no serial may stand anywhere, so it leads."""
+        """The versions by serial, the lineage written last first. One with none may stand anywhere, so it leads."""
         if not self.path.is_dir():
             raise TfmendError(self.name, "it is not a folder", "Pass a folder of state files, or the word backend.")
         found: list[tuple[Header, Version]] = []
@@ -51,7 +51,7 @@ class FolderOfVersions(_Files):
         yield from (version for _, version in reversed(found))
 
     def _header(self, version: Version) -> Header:
-        """The engines write it first, which spares parsing every file twice and gives a cut one its place."""
+        """Its serial and lineage. The engines write them first, which spares a parse and places a cut file."""
         with Path(version.locator).open("rb") as stream:
             if found := _ENGINES_HEAD.match(stream.read(256)):
                 return Header(int(found[1]), found[2].decode())
@@ -60,14 +60,14 @@ class FolderOfVersions(_Files):
 
 class LocalBackup(_Files):
     def versions(self) -> Iterator[Version]:
-        """A backup's time is that of the command which overwrote it."""
+        """The state and its backup. A backup's time is that of the command which overwrote it."""
         yield Version(self.path.name, _written(self.path), self.name)
         if (backup := Path(f"{self.path}.backup")).is_file():
             yield Version(backup.name, None, str(backup))
 
 
 def _written(path: Path) -> float | None:
-    """None for a time that no calendar has."""
+    """When the file was written. None for a time that no calendar has."""
     with suppress(OSError, ValueError, OverflowError):
         return datetime.fromtimestamp(path.stat().st_mtime, UTC).timestamp()
     return None

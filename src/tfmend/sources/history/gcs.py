@@ -34,7 +34,7 @@ class History:
         self.name = f"gs://{settings.required('bucket')}/{self._key}"
 
     def versions(self) -> Iterator[Version]:
-        """The listing is oldest first, so all of it is read before the first is known."""
+        """The generations, newest first. The listing is oldest first, so all of it is read before one is known."""
         with remote.explained(self.name, partial(self._explain, None)):
             listed = self._bucket.list_blobs(prefix=self._key, versions=True, **_CALL)
             blobs, paging = [], remote.Paging(self.name)

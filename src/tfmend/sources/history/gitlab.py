@@ -41,7 +41,7 @@ class History:
             )
 
     def versions(self) -> Iterator[Version]:
-        """GitLab's REST API lists none, so each serial below the present one is tried."""
+        """The versions, newest first. GitLab's REST API lists none, so each serial below the present one is tried."""
         for serial in range(self._present_serial(), -1, -1):
             yield Version(str(serial), None)
 

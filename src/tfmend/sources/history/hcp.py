@@ -26,8 +26,10 @@ class History:
     def __init__(self, settings: remote.Settings, workspace: str) -> None:
         is_cloud = settings.backend == "cloud"
         self._settings = settings
-        self._host = settings.text("hostname", *["TF_CLOUD_HOSTNAME"] * is_cloud) or "app.terraform.io"
-        self._organization = settings.required("organization", *["TF_CLOUD_ORGANIZATION"] * is_cloud)
+        host_variables = ["TF_CLOUD_HOSTNAME"] if is_cloud else []
+        organization_variables = ["TF_CLOUD_ORGANIZATION"] if is_cloud else []
+        self._host = settings.text("hostname", *host_variables) or "app.terraform.io"
+        self._organization = settings.required("organization", *organization_variables)
         workspaces = settings.block("workspaces")
         self._workspace = workspaces.text("name") or workspaces.text("prefix") + workspace
         self.name = f"{self._host}/{self._organization}/{self._workspace}"
@@ -105,7 +107,7 @@ def _environment_token(host: str) -> str:
 
 
 def _stored_token(host: str, folder: Path) -> str:
-    """From the CLI's configuration, or else from the credentials helper that it names."""
+    """The host's token, from the CLI's configuration or else from the credentials helper that it names."""
     files, folders = _cli_places()
     tokens: dict[str, str] = {}
     helpers: dict[str, list[str]] = {}
@@ -146,7 +148,7 @@ def _cli_places() -> tuple[list[Path], list[Path]]:
 
 
 def _cli_config(text: str) -> Any:
-    """In the shape of its JSON syntax."""
+    """The CLI's configuration, in the shape of its JSON syntax."""
     if text.lstrip().startswith("{"):
         return json.loads(text)
     config: dict[str, dict[str, Any]] = {"credentials": {}, "credentials_helper": {}}

@@ -51,7 +51,7 @@ def past_states(
 
 
 def newest_state(source: Source) -> State:
-    """Stands for the present one. An older version must not, so a damaged newest one is an error."""
+    """The newest version, to stand for the present state. No older one may, so a damaged newest is an error."""
     for version in source.versions():
         if state := _state(source, version, source.read(version), None):
             return state
@@ -77,7 +77,7 @@ def _state(source: Source, version: Version, data: bytes, opener: Engine | None)
 
 
 def _plain(name: str, data: bytes) -> State:
-    """Stricter than for the present state, since a damaged key or a lost serial would read as a change."""
+    """An unencrypted version, read more strictly than the present state: a damaged key or serial looks like change."""
     state = read_raw_state(name, data)
     with decoding(name, "the state"):
         if not (state.serial and data.isascii()):
@@ -86,7 +86,7 @@ def _plain(name: str, data: bytes) -> State:
 
 
 def _decrypted(name: str, data: bytes, opener: Engine) -> State:
-    """The engine reads a version only from a file. It is still encrypted there, and comes back through a pipe."""
+    """A version as the engine decrypts it. It reads only a file, which is still encrypted, and answers by a pipe."""
     with decoding(name, "the state"):
         header = msgspec.json.decode(data, type=Header)
     with TemporaryDirectory() as folder:

@@ -38,12 +38,12 @@ class Settings:
         return text.lower() in ("1", "t", "true") if text else default
 
     def block(self, name: str) -> "Settings":
-        """Some releases record a nested block as a list of one."""
+        """A nested block's settings. Some releases record one as a list of one."""
         value = self.values.get(name) or {}
         return Settings(self.backend, value[0] if isinstance(value, list) else value, self.folder)
 
     def path(self, name: str) -> Path:
-        """The engine runs in the root, so a relative path starts there."""
+        """The path that a setting gives. The engine runs in the root, so a relative one starts there."""
         return self.folder / Path(name).expanduser()
 
     def file(self, name: str, *variables: str) -> bytes:
@@ -60,7 +60,7 @@ class Settings:
 
 @contextmanager
 def explained(source: str, explain: Callable[[Exception], TfmendError | None]) -> Iterator[None]:
-    """No library's error gets out: its text may quote a header, a signed URL or a response."""
+    """Put tfmend's error in place of any library's, whose text may quote a header, a signed URL or a response."""
     try:
         yield
     except TfmendError:
@@ -70,7 +70,7 @@ def explained(source: str, explain: Callable[[Exception], TfmendError | None]) -
 
 
 class Paging:
-    """A listing that leads back to one of its pages would never end."""
+    """The pages seen so far. A listing that leads back to one of them would never end."""
 
     def __init__(self, source: str) -> None:
         self._source = source
@@ -83,7 +83,7 @@ class Paging:
 
 
 def gather(source: str, version: Version | None, size: int, chunks: Iterable[bytes]) -> bytes:
-    """The stated size refuses a version early, and the count holds for one that is compressed or states none."""
+    """The chunks, joined. The stated size refuses a version early; the count holds if it is compressed or has none."""
     check_size(source, version, size)
     parts, total = [], 0
     for chunk in chunks:
@@ -142,7 +142,7 @@ def redirected(source: str) -> TfmendError:
 
 
 def refused(source: str, status: int, code: object = "") -> TfmendError:
-    """For an answer that has no meaning of its own to this backend."""
+    """The error for an answer that has no meaning of its own to this backend."""
     if 300 <= status < 400:
         return redirected(source)
     if status in (429, 503):

@@ -123,7 +123,7 @@ class History:
 
 
 def _stay_in_region(context: dict[str, Any], **_: Any) -> None:
-    """The SDK would sign again for the host of any region that a redirect names. The engines do not."""
+    """Stop the SDK from signing again for any region that a redirect names. The engines do not do that."""
     context.setdefault("s3_redirect", {})["redirected"] = True
 
 

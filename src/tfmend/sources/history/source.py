@@ -10,7 +10,7 @@ from tfmend.errors import TfmendError
 
 class Version(NamedTuple):
     name: str
-    """It is printed, so it is never a token or a signed URL."""
+    """What the user knows it by. It is printed, so it is never a token or a signed URL."""
     written: float | None
     locator: str = ""
     """What its source fetches it by, if not by name. It is never printed."""
@@ -35,10 +35,10 @@ class Source(Protocol):
     name: str
 
     def versions(self) -> Iterator[Version]:
-        """Newest first, and page by page where the backend allows it.
+        """The versions, newest first, and page by page where the backend allows it.
 
         Raises TfmendError, with the cause and the next step, when the backend keeps no history or denies it.
         """
 
     def read(self, version: Version) -> bytes:
-        """Called from several threads. Empty for a version that was deleted or never held a state."""
+        """A version's content, empty if it was deleted or never held a state. Called from several threads."""

@@ -25,7 +25,7 @@ class _Retry(Retry):
 
 
 class _Adapter(HTTPAdapter):
-    """Trusts the system's authorities, as the engines do."""
+    """A transport that trusts the system's authorities, as the engines do."""
 
     def __init__(self, authority: str, retries: bool) -> None:
         self._context = ssl.create_default_context()
@@ -54,7 +54,7 @@ class Session(requests.Session):
         prepare(self, authority, retries)
 
     def rebuild_auth(self, prepared_request: requests.PreparedRequest, response: requests.Response) -> None:
-        """Stricter than the library, which lets some changes of scheme pass and adds logins from ~/.netrc."""
+        """Drop the credential at a new origin. The library lets some new schemes pass and adds ~/.netrc's logins."""
         if origin(prepared_request.url or "") != origin(response.request.url or ""):
             prepared_request.headers.pop("Authorization", None)
 
