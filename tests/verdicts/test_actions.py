@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.story import FIRST, LAST, Story
+from tests.story import FIRST, LAST
 from tests.support import FIXTURES, copy_of, report, verdicts
 from tfmend.address import parse_action, parse_address
 from tfmend.evidence.invocations import Event, Invocation, Outcome
@@ -125,8 +125,9 @@ def test_a_failed_actions_output_is_not_quoted_from_either_stream(logs, said, tm
 
 
 @pytest.fixture
-def story(tmp_path):
-    return Story(tmp_path, "1.16.0")
+def story(story):
+    story.version = "1.16.0"
+    return story
 
 
 def updated_with_two_actions(story):

@@ -78,9 +78,9 @@ def test_a_tainted_trigger_fires_only_for_what_will_differ(story, reference, ver
         ("1.12.0", "registry.opentofu.org", "pending"),
     ],
 )
-def test_a_destroyed_trigger_fires_again_only_on_newer_opentofu(tmp_path, version, registry, verdict):
+def test_a_destroyed_trigger_fires_again_only_on_newer_opentofu(tmp_path, golden, version, registry, verdict):
     story = (
-        Story(tmp_path, version, registry)
+        Story(tmp_path, version, registry, golden)
         .resource(T, FIRST, forced=["size"], size="large")
         .resource(D, None, triggers=T)
     )
