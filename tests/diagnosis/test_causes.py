@@ -4,8 +4,8 @@ import pytest
 
 from tests.support import FIXTURES, ROOT, report
 from tfmend.address import parse_address
-from tfmend.diagnosis.causes import classify
-from tfmend.diagnosis.signatures import Cause
+from tfmend.causes.classify import classify
+from tfmend.causes.signatures import Cause
 from tfmend.evidence.log.model import Diagnostic
 
 # Made-up errors around the tokens that the services use.

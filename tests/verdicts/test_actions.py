@@ -7,29 +7,29 @@ from tests.support import FIXTURES, copy_of, report, verdicts
 from tfmend.address import parse_action, parse_address
 from tfmend.evidence.invocations import Event, Invocation, Outcome
 from tfmend.verdicts.actions import rules
-from tfmend.verdicts.actions.change import Progress
-from tfmend.verdicts.actions.model import Ground
+from tfmend.verdicts.actions.change import ChangeMade
+from tfmend.verdicts.actions.model import ActionReason
 
 AFTER = Invocation(parse_action("action.a.b"), parse_address("cloud_vm.a"), Event.AFTER_CREATE)
-NEVER_BEGAN = rules.Case(AFTER, None, None, Progress.MADE)
+NEVER_BEGAN = rules.ActionCase(AFTER, None, None, ChangeMade.MADE)
 CASES = {
-    rules.ran: ({"outcome": Outcome.COMPLETE}, Ground.RAN),
-    rules.ran_later: ({"later": Outcome.COMPLETE}, Ground.RAN_LATER),
-    rules.state_is_missing: ({"progress": None}, Ground.NO_STATE),
-    rules.new_plan_holds_it: ({"in_new_plan": True}, Ground.IN_NEW_PLAN),
-    rules.resource_is_created_again: ({"is_created_again": True}, Ground.CREATED_AGAIN),
-    rules.change_is_to_come: ({"progress": Progress.NOT_MADE}, Ground.CHANGE_TO_COME),
+    rules.ran: ({"outcome": Outcome.COMPLETE}, ActionReason.RAN),
+    rules.ran_later: ({"later": Outcome.COMPLETE}, ActionReason.RAN_LATER),
+    rules.state_is_missing: ({"progress": None}, ActionReason.NO_STATE),
+    rules.new_plan_holds_it: ({"in_new_plan": True}, ActionReason.IN_NEW_PLAN),
+    rules.resource_is_created_again: ({"is_created_again": True}, ActionReason.CREATED_AGAIN),
+    rules.change_is_to_come: ({"progress": ChangeMade.NOT_MADE}, ActionReason.CHANGE_TO_COME),
     rules.comes_before_the_change: (
         {"invocation": AFTER._replace(event=Event.BEFORE_CREATE), "outcome": Outcome.FAILED},
-        Ground.TOO_LATE,
+        ActionReason.TOO_LATE,
     ),
-    rules.has_no_ending: ({"outcome": Outcome.BEGAN}, Ground.NO_ENDING),
-    rules.may_have_run_later: ({"later": Outcome.BEGAN}, Ground.MAY_HAVE_RUN_LATER),
-    rules.change_is_in_doubt: ({"progress": Progress.IN_DOUBT}, Ground.CHANGE_IN_DOUBT),
-    rules.resource_changed_unseen: ({"changed_unseen": True}, Ground.CHANGED_UNSEEN),
-    rules.failed: ({"outcome": Outcome.FAILED, "log_is_whole": False}, Ground.FAILED),
-    rules.log_is_not_whole: ({"log_is_whole": False}, Ground.NOT_LOGGED),
-    rules.instance_is_not_shown: ({"invocation": AFTER._replace(lacks_key=True)}, Ground.INSTANCE_NOT_SHOWN),
+    rules.has_no_ending: ({"outcome": Outcome.BEGAN}, ActionReason.NO_ENDING),
+    rules.may_have_run_later: ({"later": Outcome.BEGAN}, ActionReason.MAY_HAVE_RUN_LATER),
+    rules.change_is_in_doubt: ({"progress": ChangeMade.IN_DOUBT}, ActionReason.CHANGE_IN_DOUBT),
+    rules.resource_changed_unseen: ({"changed_unseen": True}, ActionReason.CHANGED_UNSEEN),
+    rules.failed: ({"outcome": Outcome.FAILED, "log_is_whole": False}, ActionReason.FAILED),
+    rules.log_is_not_whole: ({"log_is_whole": False}, ActionReason.NOT_LOGGED),
+    rules.instance_is_not_shown: ({"invocation": AFTER._replace(lacks_key=True)}, ActionReason.INSTANCE_NOT_SHOWN),
 }
 RECORDED = FIXTURES / "lost-actions"
 TRUTH = {"warm": "done", "purge": "lost", "notify": "lost"}

@@ -4,7 +4,7 @@ import pytest
 
 from tests.story import LAST, new_id
 from tests.support import incident
-from tfmend.verdicts.gaps.continuity import last_jump
+from tfmend.timeline.continuity import last_jump
 
 T, D = "cloud_vm.trigger", "cloud_vm.dependent"
 

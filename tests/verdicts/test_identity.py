@@ -3,7 +3,7 @@
 import pytest
 
 from tests.story import FAILED, LAST
-from tfmend.evidence.identity import Sameness, compare, made_up_names
+from tfmend.timeline.identity import Sameness, compare, provider_generated
 
 T, D = "cloud_vm.trigger", "cloud_vm.dependent"
 KEY = "-----BEGIN PRIVATE KEY-----\nabc"
@@ -28,7 +28,7 @@ KEY = "-----BEGIN PRIVATE KEY-----\nabc"
     ],
 )
 def test_which_values_a_replacement_is_sure_to_change(attributes, sensitive, names):
-    assert made_up_names(attributes, attributes.keys() & {"name", "seed"}, sensitive) == names
+    assert provider_generated(attributes, attributes.keys() & {"name", "seed"}, sensitive) == names
 
 
 @pytest.mark.parametrize(

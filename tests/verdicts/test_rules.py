@@ -10,7 +10,7 @@ from tests.story import FAILED, FIRST, LAST, LATER, Story, new_id
 from tests.support import incident
 from tfmend.verdicts import old_or_new, rules
 from tfmend.verdicts.old_or_new import Status, Statuses
-from tfmend.verdicts.rules import Ground
+from tfmend.verdicts.rules import VerdictReason
 
 T, D = "cloud_vm.trigger", "cloud_vm.dependent"
 DONE = "Apply complete! Resources: 1 added, 1 changed, 1 destroyed."
@@ -115,31 +115,31 @@ STATUSES = {
 GROUNDS = {
     "action_is_unknown": (
         "unknown",
-        Ground.UNKNOWN_ACTION,
+        VerdictReason.UNKNOWN_ACTION,
         lambda s: stranded(s, ["teleport"]).saved(D, id=new_id()).log(FAILED),
     ),
-    "replaced": ("done", Ground.STATUS, lambda s: stranded(s).created(D).log(FAILED)),
-    "absent_or_tainted": ("pending", Ground.STATUS, lambda s: tainted(stranded(s)).log(FAILED)),
+    "replaced": ("done", VerdictReason.STATUS, lambda s: stranded(s).created(D).log(FAILED)),
+    "absent_or_tainted": ("pending", VerdictReason.STATUS, lambda s: tainted(stranded(s)).log(FAILED)),
     "new_plan_found_it_gone": (
         "pending",
-        Ground.FOUND_GONE,
+        VerdictReason.FOUND_GONE,
         lambda s: with_next_plan(stranded(s, id="name"), ["create"]),
     ),
-    "neither_old_nor_new": ("unknown", Ground.STATUS, lambda s: stranded(s, id="name")),
+    "neither_old_nor_new": ("unknown", VerdictReason.STATUS, lambda s: stranded(s, id="name")),
     "may_not_be_owed": (
         "unknown",
-        Ground.MAY_NOT_HAVE_FIRED,
+        VerdictReason.MAY_NOT_HAVE_FIRED,
         lambda s: s.resource(T, ["teleport"]).resource(D, None, triggers=T),
     ),
-    "new_plan_replaces_it": ("pending", Ground.IN_NEW_PLAN, lambda s: with_next_plan(stranded(s), LAST)),
+    "new_plan_replaces_it": ("pending", VerdictReason.IN_NEW_PLAN, lambda s: with_next_plan(stranded(s), LAST)),
     "new_plan_leaves_it": (
         "lost",
-        Ground.NOT_IN_NEW_PLAN,
+        VerdictReason.NOT_IN_NEW_PLAN,
         lambda s: with_next_plan(usual(s).updating(T).saved(T, size="large").error(T), ["no-op"]),
     ),
     "plan_is_out_of_date": (
         "at_risk",
-        Ground.PLAN_OUT_OF_DATE,
+        VerdictReason.PLAN_OUT_OF_DATE,
         lambda s: (
             stranded(s, forced=["size"], size="large")
             .resource("cloud_vm.x")
@@ -147,20 +147,24 @@ GROUNDS = {
             .saved("cloud_vm.x", id=new_id())
         ),
     ),
-    "trigger_fires_again": ("pending", Ground.FIRES_AGAIN, lambda s: other_fails(usual(s))),
+    "trigger_fires_again": ("pending", VerdictReason.FIRES_AGAIN, lambda s: other_fails(usual(s))),
     "own_change_forces_it": (
         "pending",
-        Ground.OWN_CHANGE,
+        VerdictReason.OWN_CHANGE,
         lambda s: stranded(s, forced=["size"], size="large").log(FAILED),
     ),
-    "trigger_may_fire_again": ("at_risk", Ground.MAY_FIRE_AGAIN, lambda s: usual(s).updating(T).error(T)),
+    "trigger_may_fire_again": ("at_risk", VerdictReason.MAY_FIRE_AGAIN, lambda s: usual(s).updating(T).error(T)),
     "own_change_may_force_it": (
         "at_risk",
-        Ground.MAYBE_OWN_CHANGE,
+        VerdictReason.MAYBE_OWN_CHANGE,
         lambda s: stranded(s, forced=["size"], size=LATER).log(FAILED),
     ),
-    "rest_of_plan_is_missing": ("at_risk", Ground.NO_WHOLE_PLAN, lambda s: unplanned(stranded(s).log(FAILED))),
-    "trigger_is_not_shown": ("at_risk", Ground.TRIGGER_NOT_SHOWN, lambda s: unconfigured(stranded(s).log(FAILED))),
+    "rest_of_plan_is_missing": ("at_risk", VerdictReason.NO_WHOLE_PLAN, lambda s: unplanned(stranded(s).log(FAILED))),
+    "trigger_is_not_shown": (
+        "at_risk",
+        VerdictReason.TRIGGER_NOT_SHOWN,
+        lambda s: unconfigured(stranded(s).log(FAILED)),
+    ),
 }
 
 
@@ -189,7 +193,7 @@ def test_verdict(rule, story, monkeypatch):
     verdict, ground, tell = GROUNDS[rule]
     tell(story)
 
-    assert [(each.verdict, each.ruling.ground) for each in judged(story).replacements] == [(verdict, ground)]
+    assert [(each.verdict, each.ruling.reason) for each in judged(story).replacements] == [(verdict, ground)]
     take_out(monkeypatch, rules, rule)
     assert [each.verdict for each in judged(story).replacements] != [verdict]
 
@@ -200,7 +204,7 @@ def test_the_order_of_questions_changes_nothing(seed, tmp_path):
     for number in range(1, 12):
         triggers = ", ".join({f"cloud_vm.n{rng.randrange(max(0, number - 2), number)}" for _ in range(2)})
         story.resource(f"cloud_vm.n{number}", rng.choice([FIRST, FIRST, LAST]), triggers=triggers, id=f"name-{number}")
-    history = judged(story.saved("cloud_vm.n0", size=rng.choice(["small", "large"]))).history
+    history = judged(story.saved("cloud_vm.n0", size=rng.choice(["small", "large"]))).timeline
     addresses = list(history.state.objects)[1:]
 
     alone = {address: Statuses(history).of(address, 0) for address in addresses}

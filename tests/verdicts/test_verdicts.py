@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.story import FAILED, FIRST, LAST, LATER, Story, new_id
-from tfmend.evidence.identity import is_generated
+from tfmend.timeline.identity import is_generated
 
 T, D = "cloud_vm.trigger", "cloud_vm.dependent"
 

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Collection, Iterator, Mapping
 
-from tfmend.checks.dependencies import Dependencies, Kind, Node
+from tfmend.checks.dependencies import Dependencies, Node, NodeKind
 from tfmend.evidence.config.modules import Calls, Labels, Module
 
 SETTING = "create_before_destroy"
@@ -29,7 +29,7 @@ def _setters(modules: Mapping[Calls, Module]) -> Iterator[Node]:
     for calls, module in modules.items():
         for labels in module.blocks:
             if len(labels) == 3 and labels[0] == "resource" and _sets_it(module, labels):
-                yield Node(calls, Kind.RESOURCE, labels)
+                yield Node(calls, NodeKind.RESOURCE, labels)
 
 
 def _sets_it(module: Module, labels: Labels) -> bool:

@@ -12,7 +12,7 @@ _RESOURCES = ("resource", "data", "ephemeral")
 _CONSTANT_INDEX = re.compile(r'\[(?:[0-9]+|"[^"$%]*")\]')
 
 
-class Kind(Enum):
+class NodeKind(Enum):
     RESOURCE = auto()
     """A managed, data or ephemeral resource."""
     LOCAL = auto()
@@ -27,7 +27,7 @@ class Kind(Enum):
 
 class Node(NamedTuple):
     calls: Calls
-    kind: Kind
+    kind: NodeKind
     labels: Labels = ()
 
 
@@ -38,15 +38,15 @@ class Dependencies:
     def of(self, node: Node) -> Iterator[Node]:
         """What a node depends on directly. Of a module that is not installed, only the call is known."""
         calls, kind, labels = node
-        if kind is Kind.START:
+        if kind is NodeKind.START:
             yield from self._passed(calls, ("count", "for_each", "depends_on"))
             if calls and (enabled := self._modules[calls[:-1]].lifecycle(("module", calls[-1]), "enabled")):
                 yield from self._named(calls[:-1], mentions(enabled))
             if len(calls) > 1:
-                yield Node(calls[:-1], Kind.START)
+                yield Node(calls[:-1], NodeKind.START)
             return
-        if calls and kind is not Kind.PROVIDER:
-            yield Node(calls, Kind.START)
+        if calls and kind is not NodeKind.PROVIDER:
+            yield Node(calls, NodeKind.START)
         if calls in self._modules:
             yield from self._within(calls, kind, labels)
 
@@ -60,23 +60,23 @@ class Dependencies:
             pending += new
         return reached
 
-    def _within(self, calls: Calls, kind: Kind, labels: Labels) -> Iterator[Node]:
+    def _within(self, calls: Calls, kind: NodeKind, labels: Labels) -> Iterator[Node]:
         module = self._modules[calls]
         match kind:
-            case Kind.RESOURCE:
+            case NodeKind.RESOURCE:
                 yield from self._named(calls, module.mentions(labels))
                 provider = "".join(words_of(module.argument(labels, "provider"))[:3])
-                yield Node(calls, Kind.PROVIDER, (provider or labels[1].partition("_")[0],))
-            case Kind.OUTPUT:
+                yield Node(calls, NodeKind.PROVIDER, (provider or labels[1].partition("_")[0],))
+            case NodeKind.OUTPUT:
                 yield from self._named(calls, module.mentions(labels))
-            case Kind.LOCAL:
+            case NodeKind.LOCAL:
                 yield from self._named(calls, mentions(module.locals.get(labels[0], "")))
-            case Kind.VARIABLE:
+            case NodeKind.VARIABLE:
                 yield from self._passed(calls, labels)
                 yield from self._named(calls, module.mentions(("variable", *labels)))  # by its validation
-            case Kind.PROVIDER:
+            case NodeKind.PROVIDER:
                 yield from self._configuring(calls, labels[0])
-            case Kind.END:
+            case NodeKind.END:
                 yield from self._everything(calls)
 
     def _passed(self, calls: Calls, arguments: Iterable[str]) -> Iterator[Node]:
@@ -90,13 +90,13 @@ class Dependencies:
         for labels in module.blocks:
             match labels:
                 case [kind, _, _] if kind in _RESOURCES:
-                    yield Node(calls, Kind.RESOURCE, labels)
+                    yield Node(calls, NodeKind.RESOURCE, labels)
                 case ["output", _]:
-                    yield Node(calls, Kind.OUTPUT, labels)
+                    yield Node(calls, NodeKind.OUTPUT, labels)
                 case ["variable", name]:
-                    yield Node(calls, Kind.VARIABLE, (name,))
+                    yield Node(calls, NodeKind.VARIABLE, (name,))
                 case ["module", name]:
-                    yield Node((*calls, name), Kind.END)
+                    yield Node((*calls, name), NodeKind.END)
 
     def _configuring(self, calls: Calls, provider: str) -> Iterator[Node]:
         """A module's own provider block, or else the one that its caller passes or has by that name."""
@@ -108,22 +108,22 @@ class Dependencies:
         if calls and not any(body.blocks or body.arguments.keys() - {"alias"} for body in own):
             passed = self._modules[calls[:-1]].argument(("module", calls[-1]), "providers")
             pairs = dict(re.findall(r'([\w.-]+)"?\s*[=:]\s*([\w.-]+)', passed))
-            yield Node(calls[:-1], Kind.PROVIDER, (pairs.get(provider, provider),))
+            yield Node(calls[:-1], NodeKind.PROVIDER, (pairs.get(provider, provider),))
 
     def _named(self, calls: Calls, found: Iterable[Mention]) -> Iterator[Node]:
         module = self._modules[calls]
         for mention in found:
             match mention:
                 case ["var", name, *_]:
-                    yield Node(calls, Kind.VARIABLE, (name,))
+                    yield Node(calls, NodeKind.VARIABLE, (name,))
                 case ["local", name, *_]:
-                    yield Node(calls, Kind.LOCAL, (name,))
+                    yield Node(calls, NodeKind.LOCAL, (name,))
                 case ["module", name, *steps] if ("module", name) in module:
                     yield _part_of_module((*calls, name), steps)
                 case ["data" | "ephemeral", _, _, *_] if mention[:3] in module:
-                    yield Node(calls, Kind.RESOURCE, mention[:3])
+                    yield Node(calls, NodeKind.RESOURCE, mention[:3])
                 case [type_, name, *_] if ("resource", type_, name) in module:
-                    yield Node(calls, Kind.RESOURCE, ("resource", type_, name))
+                    yield Node(calls, NodeKind.RESOURCE, ("resource", type_, name))
 
 
 def _part_of_module(calls: Calls, steps: list[str]) -> Node:
@@ -131,5 +131,5 @@ def _part_of_module(calls: Calls, steps: list[str]) -> Node:
     if steps and _CONSTANT_INDEX.fullmatch(steps[0]):
         steps = steps[1:]
     if steps and not steps[0].startswith("["):
-        return Node(calls, Kind.OUTPUT, ("output", steps[0]))
-    return Node(calls, Kind.END)
+        return Node(calls, NodeKind.OUTPUT, ("output", steps[0]))
+    return Node(calls, NodeKind.END)

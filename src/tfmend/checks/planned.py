@@ -10,7 +10,7 @@ from tfmend.evidence.config.model import Location
 from tfmend.evidence.config.modules import Config, block_key
 from tfmend.evidence.engines import EngineVersion
 from tfmend.evidence.plan.model import Plan
-from tfmend.verdicts.debts import Debt, Origin, debts_in
+from tfmend.verdicts.owed import Debt, Origin, debts_in
 
 
 class Shortfall(NamedTuple):

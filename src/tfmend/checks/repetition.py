@@ -13,7 +13,7 @@ MAX_STEPS = 200
 _EITHER = re.compile(r"\|\||\b(?:anytrue|coalesce\w*|concat|max|merge|setunion|try)\(| \+ ")
 
 
-class Kind(StrEnum):
+class Repeat(StrEnum):
     SINGLE = "single"
     COUNT = "count"
     FOR_EACH = "for_each"
@@ -27,17 +27,17 @@ class Inputs(NamedTuple):
 
 
 class Repetition(NamedTuple):
-    kind: Kind
+    kind: Repeat
     source: str
     module: Module
 
     @property
     def is_keyed(self) -> bool:
-        return self.kind in (Kind.COUNT, Kind.FOR_EACH)
+        return self.kind in (Repeat.COUNT, Repeat.FOR_EACH)
 
     @property
     def own_key(self) -> str:
-        return "count.index" if self.kind is Kind.COUNT else "each.key"
+        return "count.index" if self.kind is Repeat.COUNT else "each.key"
 
     def outcomes(self) -> list[list[str]]:
         """The tokens of each value that it can take, through conditionals, locals and conversions."""
@@ -54,10 +54,10 @@ class Repetition(NamedTuple):
 
     def sizes(self) -> list[int | None]:
         """How many instances each outcome gives. None where it is not a literal."""
-        return [1] if self.kind is Kind.SINGLE else list(map(_size, self.outcomes()))
+        return [1] if self.kind is Repeat.SINGLE else list(map(_size, self.outcomes()))
 
     def can_be_empty(self) -> bool:
-        if self.kind is Kind.ENABLED:
+        if self.kind is Repeat.ENABLED:
             return self.sizes() != [1]
         return any(_size(self._or_default(row)) == 0 or _is_filtered(row) for row in self.outcomes())
 
@@ -86,11 +86,11 @@ class Repetition(NamedTuple):
 
 
 def repetition_of(module: Module, labels: Labels) -> Repetition:
-    for kind in (Kind.COUNT, Kind.FOR_EACH):
+    for kind in (Repeat.COUNT, Repeat.FOR_EACH):
         if source := module.argument(labels, kind):
             return Repetition(kind, source, module)
-    source = module.lifecycle(labels, Kind.ENABLED)
-    return Repetition(Kind.ENABLED if source else Kind.SINGLE, source, module)
+    source = module.lifecycle(labels, Repeat.ENABLED)
+    return Repetition(Repeat.ENABLED if source else Repeat.SINGLE, source, module)
 
 
 def _inside(row: list[str], module: Module) -> list[list[str]]:

@@ -29,27 +29,27 @@ _ON_A_PLAN = (stranded.find, dropped.find)
 _MAY_HIDE_A_DEPENDENT = re.compile(rf'{KEYWORD}|^[ \t]*(?:module\s+"|"module"\s*:)', re.MULTILINE)
 
 
-class Outcome(NamedTuple):
+class CheckResult(NamedTuple):
     findings: list[Finding]
     silenced: list[Finding]
     unparsed: frozenset[Location] = frozenset()
     """What matters to a rule and could not be read."""
 
 
-def check_configuration(subject: Subject) -> Outcome:
+def check_configuration(subject: Subject) -> CheckResult:
     outcome = _sorted_out((each for find in _ON_A_CONFIGURATION for each in find(subject)), subject.config)
     return outcome._replace(unparsed=_unparsed(subject))
 
 
-def check_plan(plan: Plan, config: Config, engine: EngineVersion) -> Outcome:
+def check_plan(plan: Plan, config: Config, engine: EngineVersion) -> CheckResult:
     found = list(shortfalls(plan, config, engine))
     outcome = _sorted_out((each for find in _ON_A_PLAN for each in find(found)), config)
     is_targeted = plan.coverage is Coverage.TARGETED
     return outcome._replace(unparsed=frozenset(config.unreadable.values() if is_targeted else ()))
 
 
-def _sorted_out(findings: Iterable[Finding], config: Config) -> Outcome:
-    outcome = Outcome([], [])
+def _sorted_out(findings: Iterable[Finding], config: Config) -> CheckResult:
+    outcome = CheckResult([], [])
     for each in findings:
         (outcome.silenced if is_silenced(each, config) else outcome.findings).append(each)
     return outcome

@@ -96,7 +96,7 @@ def _run(
     taint: bool = False,
     invoke_lost: bool = False,
 ) -> None:
-    from tfmend.workflows.apply_arguments import Command, with_chdir_apart
+    from tfmend.workflows.apply_arguments import Subcommand, with_chdir_apart
     from tfmend.workflows.debts import Request
     from tfmend.workflows.dispatch import run_command
 
@@ -109,7 +109,7 @@ def _run(
     else:
         chdir, words = with_chdir_apart(words)
     addresses = options.addresses(include), options.addresses(forgive)
-    request = Request(Command(command), words, chdir, program, *addresses, taint, invoke_lost)
+    request = Request(Subcommand(command), words, chdir, program, *addresses, taint, invoke_lost)
     sys.stdout, sys.stderr = _forgiving(1), _forgiving(2)
     for number in (signal.SIGINT, signal.SIGTERM):  # the engine heeds SIGINT even where a shell has set it to ignored
         signal.signal(number, signal.default_int_handler)

@@ -10,7 +10,7 @@ from tfmend.report.formats import TextOrJson
 from tfmend.sources.files import read_bytes
 
 if TYPE_CHECKING:
-    from tfmend.stack.events import History
+    from tfmend.stack.events import StackEvents
 
 
 def stack(
@@ -42,7 +42,7 @@ def stack(
     emit(render(diagnosis, steps_for(diagnosis)))
 
 
-def _fetch(name: str) -> "History":
+def _fetch(name: str) -> "StackEvents":
     try:
         from tfmend.stack.live import fetch_history
     except ImportError:

@@ -6,15 +6,15 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from tfmend.address import ADDRESS, Address, parse_address
+from tfmend.causes.classify import classify, errors_of
+from tfmend.causes.signatures import KILLED, STOPPED, Advice, Cause, Signature
 from tfmend.diagnosis import hints
-from tfmend.diagnosis.causes import classify, errors_of
 from tfmend.diagnosis.model import Failure
 from tfmend.diagnosis.secrets.masker import Masker
-from tfmend.diagnosis.signatures import KILLED, STOPPED, Advice, Cause, Signature
-from tfmend.evidence.bundle import Attempt, Evidence
-from tfmend.evidence.log.model import ACTION_ERROR, PROVISIONER_ERROR, Diagnostic, Ending, Operation, Run, Verb
+from tfmend.evidence.log.model import ACTION_ERROR, PROVISIONER_ERROR, Diagnostic, Ending, LoggedStep, Run, Verb
 from tfmend.lazy import pattern
 from tfmend.text import shorten
+from tfmend.timeline.records import Attempt, Evidence
 
 MAX_MESSAGE = 600
 
@@ -162,7 +162,7 @@ def _failure(attempt: Attempt, evidence: Evidence, mask: Masker, problem: _Probl
     return Failure(address, problem.signature.cause, advice, message, guidance, verb, seconds, location, snippet)
 
 
-def _remedy(attempt: Attempt, evidence: Evidence, problem: _Problem, operation: Operation | None) -> _Remedy:
+def _remedy(attempt: Attempt, evidence: Evidence, problem: _Problem, operation: LoggedStep | None) -> _Remedy:
     """The signature's advice, sharpened by what the plan and the operation show."""
     address, cause = problem.error.address, problem.signature.cause
     remedy = _Remedy(problem.signature.advice, (problem.signature.guidance,))
@@ -181,7 +181,7 @@ def _remedy(attempt: Attempt, evidence: Evidence, problem: _Problem, operation: 
     return remedy
 
 
-def _hung(operation: Operation) -> bool:
+def _hung(operation: LoggedStep) -> bool:
     return not operation.provisioned and (operation.seconds or 0) >= hints.HANG_SECONDS
 
 
@@ -191,6 +191,6 @@ def _planned(attempt: Attempt, address: Address | None) -> Mapping[str, Any]:
     return details.after if details else {}
 
 
-def _operation(run: Run | None, address: Address | None) -> Operation | None:
+def _operation(run: Run | None, address: Address | None) -> LoggedStep | None:
     operations = run.operations.get(address, ()) if run and address else ()
     return next((each for each in operations if not each.finished), operations[-1] if operations else None)

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tfmend.address import Address
-from tfmend.diagnosis.causes import applies_nothing
-from tfmend.evidence.bundle import Attempt, Evidence
+from tfmend.causes.classify import applies_nothing
 from tfmend.evidence.values import leaves, value_at
 from tfmend.lazy import pattern
 from tfmend.text import duration
+from tfmend.timeline.records import Attempt, Evidence
 
 HANG_SECONDS = 30
 MAY_BE_TAINTED = (

@@ -3,19 +3,19 @@
 from collections.abc import Callable, Iterator
 
 from tfmend.address import Address
-from tfmend.diagnosis.causes import classify, errors_of
+from tfmend.causes.classify import classify, errors_of
+from tfmend.causes.signatures import Cause
 from tfmend.diagnosis.model import Leftover, Situation
 from tfmend.diagnosis.orphans import orphans_of
-from tfmend.diagnosis.signatures import Cause
 from tfmend.diagnosis.unsaved_state import unsaved_state
-from tfmend.evidence.bundle import Attempt, Evidence, Settlement
 from tfmend.evidence.config.modules import Config
-from tfmend.evidence.identity import Sameness, compare, made_up_names, names_one_object
 from tfmend.evidence.log.model import Run, Verb
 from tfmend.evidence.plan.model import CREATING, REPLACING, Action, Plan
 from tfmend.evidence.state import State, StateObject
 from tfmend.evidence.values import value_at
 from tfmend.lazy import pattern
+from tfmend.timeline.identity import Sameness, compare, names_one_object, provider_generated
+from tfmend.timeline.records import Attempt, Evidence, ReceiptKind
 
 _LOCK_ID = pattern(r"Lock Info: ID: (?!Path:)(\w[\w.:/-]{0,200}) Path:")
 _HTTP_LOCK_ID = pattern(r"already locked: ID=(\w[\w.:/-]{0,200})")
@@ -86,7 +86,7 @@ def _has_new_id(state: State | None, address: Address, old_id: str | None) -> bo
 
 def _tainted(evidence: Evidence, state: State) -> Iterator[Leftover]:
     """Objects that this incident tainted. One that a person tainted is meant to be replaced."""
-    on_purpose = {address for address, each in evidence.receipts.items() if each.settlement is Settlement.TAINTED}
+    on_purpose = {address for address, each in evidence.receipts.items() if each.settlement is ReceiptKind.TAINTED}
     for address, item in state.objects.items():
         if item.tainted and address not in on_purpose and (situation := _why_tainted(evidence, address, item.id)):
             yield Leftover(situation, address)
@@ -116,7 +116,7 @@ def _may_be_one_object(state: State, item: StateObject, deposed: StateObject, ar
     if item.id is None or item.id != deposed.id:
         return False
     new, old = state.attributes(item), state.attributes(deposed)
-    names = made_up_names(new, arguments, item.sensitive_names)
+    names = provider_generated(new, arguments, item.sensitive_names)
     return names_one_object(item.id, new) or compare(old, new, names, may_be_updated=False) is not Sameness.OTHER
 
 

@@ -8,11 +8,11 @@ from tfmend.address import Address
 from tfmend.diagnosis.secrets.masker import Masker
 from tfmend.diagnosis.secrets.names import may_hold_secret, named_secrets
 from tfmend.diagnosis.secrets.variables import marked_variables, secret_defaults, variable_secrets
-from tfmend.evidence.bundle import Evidence
 from tfmend.evidence.log.model import Verb
 from tfmend.evidence.plan.model import Plan
 from tfmend.evidence.state import State
 from tfmend.evidence.values import leaves
+from tfmend.timeline.records import Evidence
 
 
 def masker_for(evidence: Evidence, also: Iterable[str] = ()) -> Masker:

@@ -4,7 +4,7 @@ from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
 from tfmend.address import Address
-from tfmend.diagnosis.signatures import Advice, Cause
+from tfmend.causes.signatures import Advice, Cause
 from tfmend.evidence.config.model import Location
 
 
@@ -23,7 +23,7 @@ class Failure(NamedTuple):
     """A later run came after the one that failed this way."""
 
 
-class Kind(StrEnum):
+class LeftoverKind(StrEnum):
     """In the order to deal with them."""
 
     LOCK = "lock"
@@ -38,25 +38,25 @@ class Kind(StrEnum):
 class Situation(Enum):
     """Exactly what was left. report/leftovers.py has the words, and recovery/policy.py says what each blocks."""
 
-    LOCK_HELD = Kind.LOCK, auto()
-    LOCK_WITHOUT_ID = Kind.LOCK, auto()
-    LOCAL_LOCK = Kind.LOCK, auto()
-    STATE_AHEAD = Kind.UNSAVED_STATE, auto()
-    STATE_FORKED = Kind.UNSAVED_STATE, auto()
-    STATE_NOT_COMPARABLE = Kind.UNSAVED_STATE, auto()
-    BACKEND_NOT_SEEN = Kind.UNSAVED_STATE, auto()
-    STATE_NOT_FOUND = Kind.UNSAVED_STATE, auto()
-    DESTROYED = Kind.DESTROYED, auto()
-    CREATED_NOT_SAVED = Kind.ORPHAN, auto()
-    CREATED_STATE_MISSING = Kind.ORPHAN, auto()
-    NAME_TAKEN = Kind.ORPHAN, auto()
-    CREATE_IN_FLIGHT = Kind.ORPHAN, auto()
-    MAYBE_CREATED_TWICE = Kind.ORPHAN, auto()
-    PROVISIONER_FAILED = Kind.TAINTED, auto()
-    CREATE_FAILED = Kind.TAINTED, auto()
-    DEPOSED = Kind.DEPOSED, auto()
-    DEPOSED_TWIN = Kind.DEPOSED, auto()
-    SAVED_UPDATE = Kind.SAVED_UPDATE, auto()
+    LOCK_HELD = LeftoverKind.LOCK, auto()
+    LOCK_WITHOUT_ID = LeftoverKind.LOCK, auto()
+    LOCAL_LOCK = LeftoverKind.LOCK, auto()
+    STATE_AHEAD = LeftoverKind.UNSAVED_STATE, auto()
+    STATE_FORKED = LeftoverKind.UNSAVED_STATE, auto()
+    STATE_NOT_COMPARABLE = LeftoverKind.UNSAVED_STATE, auto()
+    BACKEND_NOT_SEEN = LeftoverKind.UNSAVED_STATE, auto()
+    STATE_NOT_FOUND = LeftoverKind.UNSAVED_STATE, auto()
+    DESTROYED = LeftoverKind.DESTROYED, auto()
+    CREATED_NOT_SAVED = LeftoverKind.ORPHAN, auto()
+    CREATED_STATE_MISSING = LeftoverKind.ORPHAN, auto()
+    NAME_TAKEN = LeftoverKind.ORPHAN, auto()
+    CREATE_IN_FLIGHT = LeftoverKind.ORPHAN, auto()
+    MAYBE_CREATED_TWICE = LeftoverKind.ORPHAN, auto()
+    PROVISIONER_FAILED = LeftoverKind.TAINTED, auto()
+    CREATE_FAILED = LeftoverKind.TAINTED, auto()
+    DEPOSED = LeftoverKind.DEPOSED, auto()
+    DEPOSED_TWIN = LeftoverKind.DEPOSED, auto()
+    SAVED_UPDATE = LeftoverKind.SAVED_UPDATE, auto()
 
 
 class Leftover(NamedTuple):
@@ -71,5 +71,5 @@ class Leftover(NamedTuple):
     """A whole apply has ended cleanly since."""
 
     @property
-    def kind(self) -> Kind:
+    def kind(self) -> LeftoverKind:
         return self.situation.value[0]

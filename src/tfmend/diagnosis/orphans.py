@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from tfmend.address import Address
-from tfmend.diagnosis.causes import classify, errors_of, may_have_happened
+from tfmend.causes.classify import classify, errors_of, may_have_happened
+from tfmend.causes.signatures import Cause
 from tfmend.diagnosis.import_ids import import_id
 from tfmend.diagnosis.model import Leftover, Situation
-from tfmend.diagnosis.signatures import Cause
-from tfmend.evidence.bundle import Evidence
-from tfmend.evidence.identity import looks_made_up
-from tfmend.evidence.log.model import Diagnostic, Ending, Operation, Run, Verb
+from tfmend.evidence.log.model import Diagnostic, Ending, LoggedStep, Run, Verb
 from tfmend.evidence.plan.model import Action, Change, Plan
 from tfmend.evidence.state import State, StateObject
 from tfmend.evidence.values import is_masked
+from tfmend.timeline.identity import looks_generated
+from tfmend.timeline.records import Evidence
 
 _STATE_ONLY_TYPES = ("terraform_data", "null_resource")  # they have no object to orphan
 
@@ -40,14 +40,14 @@ def _of_run(plan: Plan, run: Run, state: State | None, created_later: set[Addres
         created_later.add(address)
 
 
-def _creates(run: Run, refused: Iterable[Address | None], state: State | None) -> Iterator[tuple[Address, Operation]]:
+def _creates(run: Run, refused: Iterable[Address | None], state: State | None) -> Iterator[tuple[Address, LoggedStep]]:
     for address, operations in run.operations.items():
         if create := next((each for each in operations if each.verb is Verb.CREATE), None):
             yield address, create
     # With no progress lines, "already exists" shows a create, unless state has the object.
     for address in filter(None, refused):
         if address not in run.operations and address.mode == "managed" and not (state and address in state.objects):
-            yield address, Operation(Verb.CREATE)
+            yield address, LoggedStep(Verb.CREATE)
 
 
 def _held_an_object(address: Address, run: Run, change: Change | None) -> bool:
@@ -60,7 +60,7 @@ def _held_an_object(address: Address, run: Run, change: Change | None) -> bool:
 
 def _orphan(
     address: Address,
-    create: Operation,
+    create: LoggedStep,
     run: Run,
     change: Change | None,
     state: State | None,
@@ -96,10 +96,10 @@ def _after_failed_create(
     return Leftover(Situation.CREATE_IN_FLIGHT, address) if may_have_happened(run, address) else None
 
 
-def _duplicate(address: Address, create: Operation, run: Run, state: State | None) -> Leftover | None:
+def _duplicate(address: Address, create: LoggedStep, run: Run, state: State | None) -> Leftover | None:
     """A retry made another object. Only a killed run can have left the first one unrecorded, under its own id."""
     item = state.objects.get(address) if state else None
-    if run.saved_state or item is None or not looks_made_up(item.id):
+    if run.saved_state or item is None or not looks_generated(item.id):
         return None
     return Leftover(Situation.MAYBE_CREATED_TWICE, address, create.id)
 

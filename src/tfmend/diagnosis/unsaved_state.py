@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from tfmend.address import Address
 from tfmend.diagnosis.model import Leftover, Situation
-from tfmend.evidence.bundle import Evidence
 from tfmend.evidence.formats import ERRORED_STATE
-from tfmend.evidence.log.model import Operation, Run, Verb
+from tfmend.evidence.log.model import LoggedStep, Run, Verb
 from tfmend.evidence.plan.model import Plan
 from tfmend.evidence.state import State
 from tfmend.evidence.values import value_at
+from tfmend.timeline.records import Evidence
 
 
 def unsaved_state(evidence: Evidence) -> Iterator[Leftover]:
@@ -42,7 +42,7 @@ def _holds_work_of(plan: Plan, run: Run, state: State) -> bool:
     return {_shows(state, plan, *each) for each in finished} - {None} == {True}
 
 
-def _shows(state: State, plan: Plan, address: Address, operation: Operation) -> bool | None:
+def _shows(state: State, plan: Plan, address: Address, operation: LoggedStep) -> bool | None:
     """None when state would look the same either way."""
     item, change = state.objects.get(address), plan.changes.get(address)
     if operation.verb is Verb.CREATE:

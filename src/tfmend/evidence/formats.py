@@ -17,7 +17,7 @@ RECOVERY_PLAN = "recovery.tfplan"
 ERRORED_STATE = "errored.tfstate"
 
 
-class Kind(Enum):
+class FileKind(Enum):
     BINARY_PLAN = "a saved plan"
     JSON_PLAN = "a plan's `show -json`"
     STATE = "a state"
@@ -29,15 +29,15 @@ class Kind(Enum):
 
 
 _JSON_SIGNS = (
-    (Kind.BOOKMARK, r'"remote_plan_format"\s*:'),
+    (FileKind.BOOKMARK, r'"remote_plan_format"\s*:'),
     (
-        Kind.ENCRYPTED_STATE,
+        FileKind.ENCRYPTED_STATE,
         r'\A\{(?=[^{]*"lineage")(?![^{]*"(?:outputs|resources)").*?"(?:encrypted_data|encryption_version)"\s*:',
     ),
-    (Kind.ENCRYPTED_PLAN, r'\A\{\s*"(?:meta|encrypted_data|encryption_version)"\s*:'),
-    (Kind.JSON_PLAN, r'\A\{[^{]*"(?:variables|planned_values|resource_changes|configuration|prior_state)"\s*:'),
-    (Kind.JSON_STATE, r'\A\{(?=[^{]*"format_version")(?:[^{]*"values"\s*:|[^{\[]*\}\s*\Z)'),
-    (Kind.STATE, r'\A\{(?=[^{]*"(?:lineage|serial)")[^{]*"version"\s*:'),
+    (FileKind.ENCRYPTED_PLAN, r'\A\{\s*"(?:meta|encrypted_data|encryption_version)"\s*:'),
+    (FileKind.JSON_PLAN, r'\A\{[^{]*"(?:variables|planned_values|resource_changes|configuration|prior_state)"\s*:'),
+    (FileKind.JSON_STATE, r'\A\{(?=[^{]*"format_version")(?:[^{]*"values"\s*:|[^{\[]*\}\s*\Z)'),
+    (FileKind.STATE, r'\A\{(?=[^{]*"(?:lineage|serial)")[^{]*"version"\s*:'),
 )
 # The setup-terraform and setup-opentofu wrappers print these around whatever the engine prints.
 _WRAPPER_HEAD = pattern(rb"\A\[command\][^\n]*\n")
@@ -54,47 +54,47 @@ def json_bytes(data: bytes) -> bytes:
     return data
 
 
-def kind_of(data: bytes) -> Kind:
+def kind_of(data: bytes) -> FileKind:
     """Judged from the start of the file alone, so a cut file keeps its kind."""
     if data.startswith(b"PK\x03\x04"):
-        return Kind.BINARY_PLAN
+        return FileKind.BINARY_PLAN
     head = decode(json_bytes(data[:HEAD_BYTES])).lstrip()
     if head.startswith("{") and '"@level"' not in head[:200]:
         for kind, sign in _JSON_SIGNS:
             if re.search(sign, head, re.DOTALL):
                 return kind
         return _kind_by_keys(data)
-    return Kind.OTHER
+    return FileKind.OTHER
 
 
-def _kind_by_keys(data: bytes) -> Kind:
+def _kind_by_keys(data: bytes) -> FileKind:
     """For JSON that a tool such as `jq -S` has reordered."""
     try:
         keys = msgspec.json.decode(json_bytes(data), type=dict[str, msgspec.Raw]).keys()
     except (ValueError, RecursionError):
-        return Kind.OTHER
+        return FileKind.OTHER
     if keys & {"resource_changes", "planned_values"}:
-        return Kind.JSON_PLAN
+        return FileKind.JSON_PLAN
     if keys >= {"format_version", "values"}:
-        return Kind.JSON_STATE
-    return Kind.STATE if keys >= {"version", "lineage"} else Kind.OTHER
+        return FileKind.JSON_STATE
+    return FileKind.STATE if keys >= {"version", "lineage"} else FileKind.OTHER
 
 
 def wrong_kind(name: str, data: bytes, wanted: str) -> TfmendError:
     """Why this file cannot serve as a plan, a state or a log."""
     kind = kind_of(data)
     match kind:
-        case Kind.BOOKMARK:
+        case FileKind.BOOKMARK:
             step = "Download the run's JSON plan from HCP Terraform, or pass its plan and apply logs with --log."
-        case Kind.ENCRYPTED_PLAN:
+        case FileKind.ENCRYPTED_PLAN:
             step = "Save `tofu show -json PLANFILE` and pass that with --plan."
-        case Kind.ENCRYPTED_STATE:
+        case FileKind.ENCRYPTED_STATE:
             step = "Run `tofu state pull | tfmend analyze --state - ...`."
-        case Kind.BINARY_PLAN | Kind.JSON_PLAN:
+        case FileKind.BINARY_PLAN | FileKind.JSON_PLAN:
             step = "Pass it with --plan."
-        case Kind.STATE | Kind.JSON_STATE:
+        case FileKind.STATE | FileKind.JSON_STATE:
             step = "Pass it with --state."
-        case Kind.OTHER:
+        case FileKind.OTHER:
             if re.search(r'\{\s*"(?:format_)?version"\s*:', decode(data[:HEAD_BYTES]).lstrip()[1:]):
                 step = "Remove the lines before the JSON, or save it again without the wrapper that added them."
                 return TfmendError(name, "it has other text before its JSON", step)

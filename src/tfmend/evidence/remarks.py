@@ -4,7 +4,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 
-class About(Enum):
+class NoteKind(Enum):
     # Why a lost replacement could be missing from a report.
     NO_STATE = auto()
     NO_RUN = auto()
@@ -48,7 +48,7 @@ class About(Enum):
 
 
 class Remark(NamedTuple):
-    about: About
+    kind: NoteKind
     source: object = ""
     """The file, place or instance that it is about."""
     subjects: tuple[object, ...] = ()

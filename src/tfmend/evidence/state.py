@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from tfmend.address import Address, parse_address, parse_module
 from tfmend.evidence.engines import EngineVersion, engine_of_provider
-from tfmend.evidence.formats import Kind, decoding, json_bytes, kind_of, too_new, wrong_kind
+from tfmend.evidence.formats import FileKind, decoding, json_bytes, kind_of, too_new, wrong_kind
 from tfmend.evidence.values import AttributePath, deltas, marked_paths, secrets_at
 
 _NOTHING = msgspec.Raw(b"{}")
@@ -154,9 +154,9 @@ _Entry = tuple[Address, str, str, StateObject]  # address, deposed key, provider
 
 def read_state(name: str, data: bytes) -> State:
     kind = kind_of(data)
-    if kind is Kind.STATE:
+    if kind is FileKind.STATE:
         return read_raw_state(name, json_bytes(data))
-    if kind is Kind.JSON_STATE:
+    if kind is FileKind.JSON_STATE:
         return read_shown_state(name, json_bytes(data))
     raise wrong_kind(name, data, "a state")
 

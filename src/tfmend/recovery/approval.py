@@ -5,13 +5,13 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from tfmend.address import Address
-from tfmend.diagnosis.model import Kind
+from tfmend.diagnosis.model import LeftoverKind
 from tfmend.evidence.config.model import EVERYTHING, ResourceBlock
 from tfmend.evidence.plan.model import CREATING, REMOVING, REPLACING, Action, Change, Coverage, Details, Plan, Reason
 from tfmend.recovery.approved import Approved, Held
 from tfmend.recovery.same_values import Sources, Values, approved_values, compare, drifted, present_values
+from tfmend.timeline.build import Timeline
 from tfmend.verdicts.findings import Findings
-from tfmend.verdicts.history import History
 
 # For each action of a new plan, those of the approved plan that it can be the rest of.
 _REST_OF = {
@@ -50,22 +50,22 @@ class Departure(NamedTuple):
     attributes: tuple[str, ...] = ()
 
 
-def departures(plan: Plan, history: History, findings: Findings, owed: Collection[Address]) -> list[Departure]:
+def departures(plan: Plan, timeline: Timeline, findings: Findings, owed: Collection[Address]) -> list[Departure]:
     """Empty if the plan is within the approval. `owed` may be replaced."""
-    found = _AllowList(plan, history, findings, owed).departures()
+    found = _AllowList(plan, timeline, findings, owed).departures()
     return sorted(dict.fromkeys(found), key=lambda each: each.address.sort_key())
 
 
 class _AllowList:
-    def __init__(self, plan: Plan, history: History, findings: Findings, owed: Collection[Address]) -> None:
-        self._plan, self._history, self._owed = plan, history, owed
-        self._approved = Approved(history)
+    def __init__(self, plan: Plan, timeline: Timeline, findings: Findings, owed: Collection[Address]) -> None:
+        self._plan, self._timeline, self._owed = plan, timeline, owed
+        self._approved = Approved(timeline)
         self._last = next((each for each in self._approved.plans if each.coverage is not Coverage.INFERRED), None)
-        folder = history.evidence.config_now
-        self._config = plan.config or folder or history.evidence.config
+        folder = timeline.evidence.config_now
+        self._config = plan.config or folder or timeline.evidence.config
         self._sources = Sources(plan, self._config, folder.edited_at if folder else None)
         self._debts = {each.address: each.debt for each in findings.owed if not each.is_inferred}
-        self._left_tainted = {each.address for each in findings.leftovers if each.kind is Kind.TAINTED}
+        self._left_tainted = {each.address for each in findings.leftovers if each.kind is LeftoverKind.TAINTED}
         self._changing = {each.block for each, change in plan.changes.items() if change.action is not Action.NO_OP}
 
     def departures(self) -> Iterator[Departure]:
@@ -89,7 +89,7 @@ class _AllowList:
         names = (address, self._approved.former_address(address, self._plan.changes.get(address)))
         return any(
             name in plan.deposed or (name in plan.changes and plan.changes[name].action in REPLACING)
-            for plan, _ in self._history.attempts
+            for plan, _ in self._timeline.attempts
             for name in names
         )
 
@@ -130,7 +130,7 @@ class _AllowList:
         then, now = self._block_then(address, change), self._block_now(address)
         if then and now and not self._approved.is_overtaken:
             return set(now.triggers) <= set(then.triggers)
-        item = self._history.current(change.moved_from or address)
+        item = self._timeline.current(change.moved_from or address)
         return item is not None and not self._changing.isdisjoint(item.dependencies)
 
     def _follows(self, address: Address, change: Change, details: Details) -> bool:

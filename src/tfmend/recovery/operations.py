@@ -158,7 +158,7 @@ class Apply(Operation, frozen=True):
         return [Command(place.engine("apply", *self.arguments, place.file(RECOVERY_PLAN)))]
 
 
-class Record(Operation, frozen=True):
+class RecordApply(Operation, frozen=True):
     """For a person who ran the apply themselves. The executor's own apply leaves the same receipts."""
 
     name, role, needs_apply = "record", Role.RECORD, True

@@ -5,11 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tfmend.address import Address
-from tfmend.diagnosis.model import Kind, Leftover, Situation
-from tfmend.diagnosis.signatures import Advice, Cause
+from tfmend.causes.signatures import Advice, Cause
+from tfmend.diagnosis.model import Leftover, LeftoverKind, Situation
 from tfmend.errors import TfmendError
-from tfmend.evidence.bundle import Evidence
-from tfmend.evidence.identity import looks_made_up
 from tfmend.recovery.actions import check_named_actions, invoking
 from tfmend.recovery.choices import Choices, Shell, Strategy, flag_name
 from tfmend.recovery.operations import (
@@ -23,7 +21,7 @@ from tfmend.recovery.operations import (
     PlanAsUsual,
     PlanByTaint,
     PushState,
-    Record,
+    RecordApply,
     Taint,
     Unlock,
     Untaint,
@@ -33,6 +31,8 @@ from tfmend.recovery.place import Place
 from tfmend.recovery.policy import word_for
 from tfmend.recovery.scope import scope_of, unfinished_plans
 from tfmend.recovery.side_effects import SideEffect, side_effects
+from tfmend.timeline.identity import looks_generated
+from tfmend.timeline.records import Evidence
 from tfmend.verdicts.findings import Findings
 from tfmend.verdicts.rules import Verdict
 
@@ -111,7 +111,7 @@ def _plain_plan(findings: Findings) -> PlanAsUsual:
 
 
 def leftover_operations(leftovers: Sequence[Leftover], place: Place) -> Iterator[Operation]:
-    for kind in Kind:
+    for kind in LeftoverKind:
         found = [each for each in leftovers if each.kind is kind]
         if noticed := tuple(each for each in found if each.situation in _NOTICED):
             yield Notice(noticed)
@@ -122,13 +122,13 @@ def leftover_operations(leftovers: Sequence[Leftover], place: Place) -> Iterator
 
 def _dealing_with(leftover: Leftover, place: Place) -> list[Operation]:
     match leftover.kind:
-        case Kind.LOCK if leftover.handle:
+        case LeftoverKind.LOCK if leftover.handle:
             return [ByHand(leftover), Unlock(leftover)]
-        case Kind.UNSAVED_STATE if leftover.handle:
+        case LeftoverKind.UNSAVED_STATE if leftover.handle:
             return [PushState(leftover, place.relative(leftover.handle))]
-        case Kind.ORPHAN if leftover.handle:
+        case LeftoverKind.ORPHAN if leftover.handle:
             return [Import(leftover)]
-        case Kind.TAINTED if leftover.situation is not Situation.PROVISIONER_FAILED:
+        case LeftoverKind.TAINTED if leftover.situation is not Situation.PROVISIONER_FAILED:
             return [Untaint(leftover)]
         case _:
             return [ByHand(leftover)]
@@ -166,8 +166,8 @@ def _replacing(
     needs_variables = evidence.engine.checks_variables_at_apply or (failed and failed.has_ephemeral_variables)
     yield Apply(variables if needs_variables else ())
     objects = evidence.state.objects if evidence.state else {}
-    if not scope and any(address in objects and not looks_made_up(objects[address].id) for address in replace):
-        yield Record()
+    if not scope and any(address in objects and not looks_generated(objects[address].id) for address in replace):
+        yield RecordApply()
 
 
 def _check(choices: Choices, findings: Findings, evidence: Evidence) -> None:

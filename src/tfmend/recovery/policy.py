@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from enum import Enum, auto
 
-from tfmend.diagnosis.model import Kind, Leftover, Situation
+from tfmend.diagnosis.model import Leftover, LeftoverKind, Situation
 from tfmend.recovery.choices import Blocker
 
 
@@ -19,10 +19,10 @@ class Activity(Enum):
 
 
 _BLOCKERS = {
-    Kind.LOCK: Blocker.LOCK,
-    Kind.UNSAVED_STATE: Blocker.STATE,
-    Kind.ORPHAN: Blocker.ORPHANS,
-    Kind.DEPOSED: Blocker.DEPOSED,
+    LeftoverKind.LOCK: Blocker.LOCK,
+    LeftoverKind.UNSAVED_STATE: Blocker.STATE,
+    LeftoverKind.ORPHAN: Blocker.ORPHANS,
+    LeftoverKind.DEPOSED: Blocker.DEPOSED,
 }
 _HARMLESS = (Situation.MAYBE_CREATED_TWICE, Situation.CREATED_STATE_MISSING, Situation.DEPOSED)
 _BLOCKED = {

@@ -6,17 +6,17 @@ from tfmend.address import Address
 from tfmend.evidence.plan.model import Coverage, Plan
 from tfmend.recovery.approved import Approved
 from tfmend.recovery.choices import flag_name
+from tfmend.timeline.build import Timeline
 from tfmend.verdicts.findings import Findings
-from tfmend.verdicts.history import History
 from tfmend.verdicts.rules import Verdict
 
 
 def unfinished_plans(findings: Findings) -> list[Plan]:
     """Newest first. Empty unless one of them was narrowed."""
-    history = findings.history
-    if history is None or all(plan.coverage is not Coverage.TARGETED for plan, _ in history.attempts):
+    timeline = findings.timeline
+    if timeline is None or all(plan.coverage is not Coverage.TARGETED for plan, _ in timeline.attempts):
         return []
-    return Approved(history).unfinished
+    return Approved(timeline).unfinished
 
 
 def scope_of(replace: Sequence[Address], findings: Findings, excluded: Collection[Address]) -> tuple[str, ...]:
@@ -26,12 +26,12 @@ def scope_of(replace: Sequence[Address], findings: Findings, excluded: Collectio
     if plans and plans[0].destroys and plans[0].serial is not None and plans[0].changes.keys() >= set(replace):
         return ("-destroy", *plans[0].targets)
     plans = [each for each in plans if not each.destroys]
-    if not (plans and findings.history) or any(each.coverage is not Coverage.TARGETED for each in plans):
+    if not (plans and findings.timeline) or any(each.coverage is not Coverage.TARGETED for each in plans):
         return ()
     owed = [*replace, *(each.address for each in findings.having(Verdict.PENDING) if each.address not in excluded)]
     widened = [*owed, *findings.cascade.of(owed)]
     held = [each for plan in plans for each in plan.changes]
-    widened += _triggers_left_out([*held, *widened], findings.history)
+    widened += _triggers_left_out([*held, *widened], findings.timeline)
     own = (flag for each in plans for flag in _targets(each))
     return tuple(dict.fromkeys((*own, *(f"-target={each}" for each in widened))))
 
@@ -43,9 +43,9 @@ def _targets(plan: Plan) -> Sequence[str]:
     return [f"-target={each}" for each in plan.outline()]
 
 
-def _triggers_left_out(targeted: list[Address], history: History) -> list[Address]:
+def _triggers_left_out(targeted: list[Address], timeline: Timeline) -> list[Address]:
     """The engine plans only the named instances of a targeted resource, and fails at a rule that names another."""
-    graph, objects = history.graph, history.state.objects
+    graph, objects = timeline.graph, timeline.state.objects
     by_block: dict[str, list[Address]] = {}
     for address in graph.listed:
         by_block.setdefault(address.block, []).append(address)

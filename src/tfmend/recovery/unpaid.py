@@ -4,15 +4,15 @@ from collections.abc import Collection, Iterable
 from enum import Enum, auto
 
 from tfmend.address import Address
-from tfmend.evidence.bundle import Settlement
 from tfmend.evidence.invocations import Callee
+from tfmend.timeline.build import Timeline
+from tfmend.timeline.objects import made_up_in
+from tfmend.timeline.records import ReceiptKind
 from tfmend.verdicts.findings import Findings, Replacement
-from tfmend.verdicts.history import History
-from tfmend.verdicts.objects import made_up_in
 from tfmend.verdicts.rules import Verdict
 
 
-class Standing(Enum):
+class StillOwed(Enum):
     DUE = auto()
     COMING = auto()
     """Any plain plan replaces it."""
@@ -22,60 +22,60 @@ class Standing(Enum):
 
 def standings(
     addresses: Iterable[Address], live: Findings, included: Collection[Address], as_of: int | None
-) -> dict[Address, Standing]:
+) -> dict[Address, StillOwed]:
     """By the address that each has now. `as_of` is the serial of the state that the recovery was worked out from."""
-    history = live.history
-    if history is None:
-        return dict.fromkeys(addresses, Standing.IN_DOUBT)
+    timeline = live.timeline
+    if timeline is None:
+        return dict.fromkeys(addresses, StillOwed.IN_DOUBT)
     known = {each.debt.address: each for each in live.replacements} | {each.address: each for each in live.replacements}
     found = {}
     for address in addresses:
         owed = known.get(address)
         if owed and owed.verdict is Verdict.PENDING:
-            standing = Standing.COMING
+            standing = StillOwed.COMING
         elif address in included:
-            standing = _of_included(owed.address if owed else address, history, as_of)
+            standing = _of_included(owed.address if owed else address, timeline, as_of)
         else:
-            standing = _of_owed(owed, history, as_of)
+            standing = _of_owed(owed, timeline, as_of)
         found[owed.address if owed else address] = standing
     return found
 
 
-def standing_of_action(callee: Callee, live: Findings, included: Collection[Address]) -> Standing:
+def standing_of_action(callee: Callee, live: Findings, included: Collection[Address]) -> StillOwed:
     verdicts = {each.verdict for each in live.actions if each.callee == callee}
     if Verdict.LOST in verdicts:
-        return Standing.DUE
+        return StillOwed.DUE
     if Verdict.UNKNOWN in verdicts:
-        return Standing.DUE if callee.action in included else Standing.IN_DOUBT
-    return Standing.COMING if Verdict.PENDING in verdicts else Standing.PAID
+        return StillOwed.DUE if callee.action in included else StillOwed.IN_DOUBT
+    return StillOwed.COMING if Verdict.PENDING in verdicts else StillOwed.PAID
 
 
-def _of_owed(owed: Replacement | None, history: History, as_of: int | None) -> Standing:
+def _of_owed(owed: Replacement | None, timeline: Timeline, as_of: int | None) -> StillOwed:
     if owed is None or owed.verdict is Verdict.DONE:
-        return Standing.PAID
+        return StillOwed.PAID
     if owed.verdict is Verdict.UNKNOWN:
-        return Standing.IN_DOUBT
-    is_hidden = _others_wrote(history, as_of) and not made_up_in(
-        history.state, owed.address, history.evidence.config_now or history.evidence.config
+        return StillOwed.IN_DOUBT
+    is_hidden = _others_wrote(timeline, as_of) and not made_up_in(
+        timeline.state, owed.address, timeline.evidence.config_now or timeline.evidence.config
     )
-    return Standing.IN_DOUBT if is_hidden else Standing.DUE
+    return StillOwed.IN_DOUBT if is_hidden else StillOwed.DUE
 
 
-def _of_included(address: Address, history: History, as_of: int | None) -> Standing:
+def _of_included(address: Address, timeline: Timeline, as_of: int | None) -> StillOwed:
     """The user's word was about the object that was there then."""
-    item, receipt = history.current(address), history.receipts.get(address)
+    item, receipt = timeline.current(address), timeline.receipts.get(address)
     if item is None:
-        return Standing.PAID
+        return StillOwed.PAID
     if item.tainted:
-        return Standing.COMING
-    if receipt and receipt.settlement is Settlement.REPLACED and (receipt.serial or 0) >= (as_of or 0):
-        return Standing.PAID
-    return Standing.IN_DOUBT if _others_wrote(history, as_of) else Standing.DUE
+        return StillOwed.COMING
+    if receipt and receipt.settlement is ReceiptKind.REPLACED and (receipt.serial or 0) >= (as_of or 0):
+        return StillOwed.PAID
+    return StillOwed.IN_DOUBT if _others_wrote(timeline, as_of) else StillOwed.DUE
 
 
-def _others_wrote(history: History, as_of: int | None) -> bool:
+def _others_wrote(timeline: Timeline, as_of: int | None) -> bool:
     """Whether anything but tfmend in this folder has written the state since."""
-    state, own = history.state, history.evidence.own_writes
+    state, own = timeline.state, timeline.evidence.own_writes
     if as_of is None or state.serial == as_of:
         return False
     return not (own and own.lineage == state.lineage and own.first <= as_of and own.last == state.serial)

@@ -14,18 +14,18 @@ from tfmend.evidence.config.modules import Config
 from tfmend.evidence.config.reach import Reaches
 from tfmend.evidence.plan.model import Plan
 from tfmend.evidence.values import HIDDEN
-from tfmend.verdicts.history import History
-from tfmend.verdicts.later_applies import applied_since
+from tfmend.timeline.build import Timeline
+from tfmend.timeline.later_applies import applied_since
 
 _encoder = msgspec.json.Encoder(decimal_format="number")
 _TAKEN_AS_TEXT = ("", "string", "number", "bool")
 
 
-def plan_to_follow(history: History | None) -> Plan | None:
+def plan_to_follow(timeline: Timeline | None) -> Plan | None:
     """The failed plan, while the state is where its run left it. After that its values would roll a release back."""
-    for index, (plan, _) in reversed(list(enumerate(history.attempts if history else ()))):
-        if history and plan.variables is not None:
-            return None if applied_since(history, index) else plan
+    for index, (plan, _) in reversed(list(enumerate(timeline.attempts if timeline else ()))):
+        if timeline and plan.variables is not None:
+            return None if applied_since(timeline, index) else plan
     return None
 
 

@@ -6,14 +6,14 @@ from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
 from tfmend.address import Address
-from tfmend.evidence.bundle import Evidence
 from tfmend.evidence.plan.model import CREATING, REMOVING, REPLACING, Action, Coverage, Plan, Reason
 from tfmend.recovery.approval import Departure, Outside, departures
 from tfmend.recovery.choices import Choices
 from tfmend.recovery.variables import differing, plan_to_follow
+from tfmend.timeline.records import Evidence
 from tfmend.verdicts.analyze import analyze
-from tfmend.verdicts.debts import Origin, debts_in
 from tfmend.verdicts.findings import Findings
+from tfmend.verdicts.owed import Origin, debts_in
 from tfmend.verdicts.rules import Verdict
 
 Owed = Mapping[Address, Verdict | None]
@@ -81,8 +81,8 @@ def verify(
     must_hold = findings.having(Verdict.LOST, Verdict.AT_RISK, Verdict.PENDING)
     debts = {each.address: each.verdict for each in must_hold} | dict.fromkeys(choices.include)
     owed = still_owed(debts, plan, evidence, findings)
-    assert findings.history  # the plan's prior state serves if there is no other
-    outside = departures(plan, findings.history, findings, owed)
+    assert findings.timeline  # the plan's prior state serves if there is no other
+    outside = departures(plan, findings.timeline, findings, owed)
     verdicts = {each.address: each.verdict for each in findings.replacements}
     objections = (
         _objection(each, plan, verdicts, evidence) for each in outside if not _is_allowed(each, plan, choices)
@@ -183,7 +183,7 @@ def moves_in(plan: Plan) -> dict[Address, Address]:
 
 
 def _other_variables(plan: Plan, evidence: Evidence, findings: Findings) -> tuple[str, ...]:
-    failed = plan_to_follow(findings.history)
+    failed = plan_to_follow(findings.timeline)
     if failed is None or failed.variables is None or plan.variables is None:
         return ()
     return tuple(differing(failed.variables, plan.variables, plan.config or evidence.config))

@@ -9,20 +9,20 @@ MAX_SINGLE = 12
 
 
 @dataclass
-class Node:
+class Branch:
     """A root is a trigger that is not itself owed, and has no members."""
 
     label: str
     members: list[Replacement] = field(default_factory=list)
-    children: list["Node"] = field(default_factory=list)
+    children: list["Branch"] = field(default_factory=list)
 
 
-def chains(owed: list[Replacement], limit: int) -> tuple[list[Node], int]:
+def chains(owed: list[Replacement], limit: int) -> tuple[list[Branch], int]:
     """The roots, and how many instances are past the limit on nodes."""
     name = str if len(owed) <= MAX_SINGLE else _block
-    nodes: dict[object, Node] = {}
+    nodes: dict[object, Branch] = {}
     for each in owed:
-        nodes.setdefault((name(each.address), each.verdict), Node(name(each.address))).members.append(each)
+        nodes.setdefault((name(each.address), each.verdict), Branch(name(each.address))).members.append(each)
     shown = list(nodes.values())[:limit]
     by_trigger = {
         spelling: node
@@ -30,8 +30,8 @@ def chains(owed: list[Replacement], limit: int) -> tuple[list[Node], int]:
         for each in node.members
         for spelling in (each.address, each.address.resource)
     }
-    roots: dict[str, Node] = {}
-    parents: dict[int, Node] = {}
+    roots: dict[str, Branch] = {}
+    parents: dict[int, Branch] = {}
     for node in shown:
         first = node.members[0]
         node.label = str(first.address) if len(node.members) == 1 else f"{node.label} ({len(node.members):,} instances)"
@@ -49,7 +49,7 @@ def chains(owed: list[Replacement], limit: int) -> tuple[list[Node], int]:
                 ", ".join(list(dict.fromkeys(map(spell, first.triggers)))[:3])
                 or "(-replace, or a trigger that the evidence does not name)"
             )
-            parent = roots.setdefault(label, Node(label))
+            parent = roots.setdefault(label, Branch(label))
         parent.children.append(node)
         parents[id(node)] = parent
     return list(roots.values()), len(owed) - sum(len(node.members) for node in shown)
@@ -59,7 +59,7 @@ def _block(address: Address) -> str:
     return address.block
 
 
-def _is_under(node: Node | None, top: Node, parents: dict[int, Node]) -> bool:
+def _is_under(node: Branch | None, top: Branch, parents: dict[int, Branch]) -> bool:
     while node is not None and node is not top:
         node = parents.get(id(node))
     return node is top

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from tfmend.diagnosis.model import Failure, Kind
+from tfmend.diagnosis.model import Failure, LeftoverKind
 from tfmend.evidence.config.model import Location
 from tfmend.recovery.operations import Operation, Role
 from tfmend.recovery.planner import Recovery
@@ -19,7 +19,7 @@ from tfmend.report.past import audit_json, dates_json
 from tfmend.report.reasons import reason, to_settle
 from tfmend.report.script import if_owed
 from tfmend.report.steps import steps_of, warnings
-from tfmend.verdicts.actions.model import Action
+from tfmend.verdicts.actions.model import JudgedAction
 from tfmend.verdicts.findings import Replacement
 from tfmend.verdicts.rules import Verdict
 
@@ -68,7 +68,7 @@ def report_document(report: Report) -> dict[str, Any]:
                 "address": each.address and str(each.address),
                 "detail": describe(each),
                 "blocks": blocker_of(each) is not None,
-                "attributes": each.facts if each.kind is Kind.SAVED_UPDATE else (),
+                "attributes": each.facts if each.kind is LeftoverKind.SAVED_UPDATE else (),
             }
             for each in findings.leftovers
         ],
@@ -133,7 +133,7 @@ def _place(location: Location | None) -> dict[str, Any]:
     return {"file": location.file if location else None, "line": location.line if location else None}
 
 
-def _action(action: Action) -> dict[str, Any]:
+def _action(action: JudgedAction) -> dict[str, Any]:
     return {
         "address": str(action.invocation.action),
         "trigger": str(action.invocation.trigger),

@@ -14,17 +14,17 @@ from tfmend.text import printable
 from tfmend.verdicts.rules import Verdict
 
 
-class Outcome(StrEnum):
+class JunitResult(StrEnum):
     PASSED = "system-out"
     FAILURE = "failure"
     ERROR = "error"
     SKIPPED = "skipped"
 
 
-class Case(NamedTuple):
+class JunitCase(NamedTuple):
     group: str
     name: str
-    outcome: Outcome
+    outcome: JunitResult
     kind: str
     text: str
 
@@ -33,39 +33,45 @@ def junit_report(report: Report) -> str:
     return junit({"tfmend": cases(report)})
 
 
-def evidence_case(outcome: Outcome, text: str) -> Case:
-    return Case("evidence", "replacements could be checked", outcome, "unchecked", text)
+def evidence_case(outcome: JunitResult, text: str) -> JunitCase:
+    return JunitCase("evidence", "replacements could be checked", outcome, "unchecked", text)
 
 
-def cases(report: Report) -> Iterator[Case]:
+def cases(report: Report) -> Iterator[JunitCase]:
     findings = report.findings
     yield evidence_case(
-        Outcome.ERROR if report.unchecked else Outcome.PASSED, " ".join(report.unchecked) or report.used
+        JunitResult.ERROR if report.unchecked else JunitResult.PASSED, " ".join(report.unchecked) or report.used
     )
     for each in findings.replacements:
-        outcome = Outcome.PASSED if each.verdict in (Verdict.DONE, Verdict.PENDING) else Outcome.FAILURE
-        yield Case("replacements", str(each.address), outcome, each.verdict, f"{spoken(each.verdict)}: {reason(each)}")
+        outcome = JunitResult.PASSED if each.verdict in (Verdict.DONE, Verdict.PENDING) else JunitResult.FAILURE
+        yield JunitCase(
+            "replacements", str(each.address), outcome, each.verdict, f"{spoken(each.verdict)}: {reason(each)}"
+        )
     for action in findings.actions:
         name, verdict = f"{action.invocation.action} ({actions.cause(action)})", action.verdict
-        outcome = Outcome.PASSED if verdict in (Verdict.DONE, Verdict.PENDING) else Outcome.FAILURE
-        yield Case("actions", name, outcome, verdict, f"{spoken(verdict)}: {actions.reason(action)}")
+        outcome = JunitResult.PASSED if verdict in (Verdict.DONE, Verdict.PENDING) else JunitResult.FAILURE
+        yield JunitCase("actions", name, outcome, verdict, f"{spoken(verdict)}: {actions.reason(action)}")
     for leftover in findings.leftovers:
         name = f"{leftover.kind} {leftover.address or ''}".strip()
-        outcome = Outcome.FAILURE if blocker_of(leftover) else Outcome.PASSED
-        yield Case("leftovers", name, outcome, leftover.kind, describe(leftover))
+        outcome = JunitResult.FAILURE if blocker_of(leftover) else JunitResult.PASSED
+        yield JunitCase("leftovers", name, outcome, leftover.kind, describe(leftover))
     for failure in findings.failures:
         name = f"{failure.cause} {failure.address or ''}".strip()
-        yield Case("causes", name, Outcome.PASSED, failure.cause, f"{failure.message} {' '.join(failure.guidance)}")
+        yield JunitCase(
+            "causes", name, JunitResult.PASSED, failure.cause, f"{failure.message} {' '.join(failure.guidance)}"
+        )
 
 
-def junit(suites: Mapping[str, Iterable[Case]]) -> str:
+def junit(suites: Mapping[str, Iterable[JunitCase]]) -> str:
     """A suite's name starts its class names, since viewers merge cases whose names are alike."""
     document = ElementTree.Element("testsuites", name="tfmend")
     for name, members in suites.items():
         suite = ElementTree.SubElement(document, "testsuite", name=printable(name))
         for case in members:
             names = {"classname": printable(f"{name}.{case.group}"), "name": printable(case.name)}
-            attributes = {} if case.outcome is Outcome.PASSED else {"type": case.kind, "message": printable(case.text)}
+            attributes = (
+                {} if case.outcome is JunitResult.PASSED else {"type": case.kind, "message": printable(case.text)}
+            )
             element = ElementTree.SubElement(suite, "testcase", names)
             ElementTree.SubElement(element, case.outcome.value, attributes).text = printable(case.text)
         _count(suite)

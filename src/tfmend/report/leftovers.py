@@ -1,6 +1,6 @@
 """The words for what a failed apply left behind."""
 
-from tfmend.diagnosis.model import Kind, Leftover, Situation
+from tfmend.diagnosis.model import Leftover, LeftoverKind, Situation
 from tfmend.text import shorten, some_of
 
 _SERIALS = "{0} has serial {2}, and the backend ({1}) has {3}."
@@ -42,9 +42,9 @@ _WORDS = {
 def describe(leftover: Leftover) -> str:
     facts = leftover.facts
     text = _WORDS[leftover.situation].format(*facts, all=some_of(facts, 8))
-    if leftover.kind is Kind.LOCK:
+    if leftover.kind is LeftoverKind.LOCK:
         return "The state is locked" + (f" by {facts[0]} since {facts[1]}." if facts else ".") + text
-    if leftover.kind is Kind.ORPHAN and facts:
+    if leftover.kind is LeftoverKind.ORPHAN and facts:
         text += f" Its id is {shorten(str(facts[0]), 300)}."
     if leftover.address_is_taken:
         text += " Its address is taken in state, so it cannot be imported there: delete it if it is a stray."

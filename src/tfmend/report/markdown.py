@@ -9,7 +9,7 @@ from itertools import count
 from tfmend.checks.model import Fix
 from tfmend.recovery.operations import Role
 from tfmend.report import actions
-from tfmend.report.chains import Node, chains
+from tfmend.report.chains import Branch, chains
 from tfmend.report.model import Report
 from tfmend.report.reasons import reason, spoken, to_settle
 from tfmend.report.steps import steps_of, warnings
@@ -92,10 +92,10 @@ def _actions(report: Report, limit: int) -> Iterator[str]:
         yield f"Cut: {plural(len(owed) - limit, 'more action')}. {_FULL}"
 
 
-def _mermaid(roots: list[Node]) -> Iterator[str]:
+def _mermaid(roots: list[Branch]) -> Iterator[str]:
     yield "flowchart LR"
     numbers = count()
-    queue: list[tuple[int | None, Node]] = [(None, root) for root in roots]
+    queue: list[tuple[int | None, Branch]] = [(None, root) for root in roots]
     for parent, node in queue:
         number, verdict = next(numbers), node.members[0].verdict if node.members else None
         label = re.sub(r"[^\w .,()-]|(?<!\w)_|__", _entities, shorten(printable(node.label), 120))

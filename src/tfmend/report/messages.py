@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from tfmend.address import Address
-from tfmend.diagnosis.model import Kind, Leftover
+from tfmend.diagnosis.model import Leftover, LeftoverKind
 from tfmend.errors import TfmendError
 from tfmend.evidence.invocations import Callee
 from tfmend.recovery.operations import MakePlan
@@ -190,7 +190,9 @@ def left_alone(unknown: Sequence[Address]) -> Iterator[Line]:
 
 def left_over(leftovers: Sequence[Leftover]) -> Iterator[Line]:
     """The plan itself shows what is tainted, deposed or missing."""
-    unseen = [each for each in leftovers if blocker_of(each) or each.kind in (Kind.ORPHAN, Kind.SAVED_UPDATE)]
+    unseen = [
+        each for each in leftovers if blocker_of(each) or each.kind in (LeftoverKind.ORPHAN, LeftoverKind.SAVED_UPDATE)
+    ]
     for each in unseen[:MAX_SHOWN]:
         yield aside(f"{each.address or 'After an earlier run'}: {describe(each)}", "yellow")
 

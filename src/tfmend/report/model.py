@@ -7,7 +7,7 @@ from functools import cached_property
 
 from tfmend.checks.lasting import after_a_loss
 from tfmend.checks.model import Fix
-from tfmend.diagnosis.model import Failure, Kind
+from tfmend.diagnosis.model import Failure, LeftoverKind
 from tfmend.evidence.engines import EngineVersion
 from tfmend.recovery.planner import Recovery
 from tfmend.recovery.policy import blocker_of, word_for
@@ -70,16 +70,16 @@ class Report:
     def conclusion(self) -> list[str]:
         """The headline first."""
         kinds = Counter(
-            each.kind for each in self.findings.leftovers if blocker_of(each) or each.kind is Kind.DESTROYED
+            each.kind for each in self.findings.leftovers if blocker_of(each) or each.kind is LeftoverKind.DESTROYED
         )
-        down, orphans = kinds[Kind.DESTROYED], kinds[Kind.ORPHAN]
+        down, orphans = kinds[LeftoverKind.DESTROYED], kinds[LeftoverKind.ORPHAN]
         lines = (
-            kinds[Kind.UNSAVED_STATE] and "The state was not saved. Do not plan or apply until it is.",
+            kinds[LeftoverKind.UNSAVED_STATE] and "The state was not saved. Do not plan or apply until it is.",
             *self._on_replacements(),
-            kinds[Kind.LOCK] and "The state is locked.",
+            kinds[LeftoverKind.LOCK] and "The state is locked.",
             down and f"{plural(down, 'instance')} {_be(down)} down: destroyed and not created again.",
             orphans and f"{plural(orphans, 'object')} may exist outside state.",
-            kinds[Kind.DEPOSED] and "The next apply may delete a live object through its deposed twin.",
+            kinds[LeftoverKind.DEPOSED] and "The next apply may delete a live object through its deposed twin.",
         )
         return [each for each in lines if isinstance(each, str)]
 

@@ -1,11 +1,11 @@
 """The words for why an instance got its verdict, and for what would settle a doubt."""
 
 from tfmend.report.past import how_old, when_changed
-from tfmend.verdicts.debts import Origin
 from tfmend.verdicts.findings import Dates, Replacement
-from tfmend.verdicts.next_plan import Because
+from tfmend.verdicts.next_plan import ChangeReason
 from tfmend.verdicts.old_or_new import Status
-from tfmend.verdicts.rules import Ground, Verdict
+from tfmend.verdicts.owed import Origin
+from tfmend.verdicts.rules import Verdict, VerdictReason
 
 _STATUS = {
     Status.ABSENT: "It is gone from state, so a plain plan creates it",
@@ -29,45 +29,47 @@ _WHY_OLD = {
 }
 _BECAUSE = {
     None: "",
-    Because.ITS_TRIGGERS: "that depends on its own triggers",
-    Because.TAINTED: "it is tainted",
-    Because.UNKNOWN_ACTION: "its planned action is not known",
-    Because.UPDATE_FAILED: "its update failed, and may or may not have taken effect",
-    Because.UPDATE_NOT_SAVED: "the log shows its update, but state does not",
-    Because.UPDATE_NOT_LOGGED: "no whole log shows whether its update ran",
-    Because.UPDATE_TO_COME: "its update is still to come",
-    Because.UPDATE_RESTS_ON_UNKNOWNS: "its update may rest only on values that were unknown at plan time",
-    Because.MAYBE_REPLACED: "it may have been replaced already",
-    Because.FORCED: "its own change forces a replacement",
-    Because.FORCED_BY_UNKNOWNS: "a value that forces its replacement was unknown at plan time",
-    Because.OWN_CHANGES: "it may have changes of its own",
-    Because.OWN_CHANGES_NOT_SHOWN: "the evidence does not show its own changes",
-    Because.MAYBE_OVERWRITTEN: "a create under the same id may have taken effect",
-    Because.MAYBE_DESTROYED: "a destroy may have happened without reaching state",
+    ChangeReason.ITS_TRIGGERS: "that depends on its own triggers",
+    ChangeReason.TAINTED: "it is tainted",
+    ChangeReason.UNKNOWN_ACTION: "its planned action is not known",
+    ChangeReason.UPDATE_FAILED: "its update failed, and may or may not have taken effect",
+    ChangeReason.UPDATE_NOT_SAVED: "the log shows its update, but state does not",
+    ChangeReason.UPDATE_NOT_LOGGED: "no whole log shows whether its update ran",
+    ChangeReason.UPDATE_TO_COME: "its update is still to come",
+    ChangeReason.UPDATE_RESTS_ON_UNKNOWNS: "its update may rest only on values that were unknown at plan time",
+    ChangeReason.MAYBE_REPLACED: "it may have been replaced already",
+    ChangeReason.FORCED: "its own change forces a replacement",
+    ChangeReason.FORCED_BY_UNKNOWNS: "a value that forces its replacement was unknown at plan time",
+    ChangeReason.OWN_CHANGES: "it may have changes of its own",
+    ChangeReason.OWN_CHANGES_NOT_SHOWN: "the evidence does not show its own changes",
+    ChangeReason.MAYBE_OVERWRITTEN: "a create under the same id may have taken effect",
+    ChangeReason.MAYBE_DESTROYED: "a destroy may have happened without reaching state",
 }
 _REASONS = {
-    Ground.UNKNOWN_ACTION: "The plan has an action for it that this tfmend does not know.",
-    Ground.STATUS: "{status}.",
-    Ground.FOUND_GONE: "The new plan found it gone, and creates it.",
-    Ground.REPLACED_EITHER_WAY: "{status}.",
-    Ground.MAY_NOT_HAVE_FIRED: "Its trigger changed, but the evidence does not show whether that fired this reference.",
-    Ground.IN_NEW_PLAN: "{old}, and the new plan replaces it.",
-    Ground.NOT_IN_NEW_PLAN: "{old}, and the new plan leaves it alone.",
-    Ground.PLAN_OUT_OF_DATE: "{old}, and the state has changed since the plan that would have brought it back.",
-    Ground.FIRES_AGAIN: "{old}, but {trigger} will fire again.",
-    Ground.OWN_CHANGE: "{old}, but {because}.",
-    Ground.MAY_FIRE_AGAIN: "{old}, and {trigger} may not fire again: {because}.",
-    Ground.MAYBE_OWN_CHANGE: "{old}, and a plain plan may leave it: {because}.",
-    Ground.NO_WHOLE_PLAN: "{old}, and no whole plan shows what else was to change.",
-    Ground.TRIGGER_NOT_SHOWN: "{old}, and the evidence does not show its trigger.",
-    Ground.NOTHING_FIRES: "{old}, and no trigger will fire again.",
-    Ground.NO_STATE: "It was owed a replacement, and there is no state to show whether it got one.",
+    VerdictReason.UNKNOWN_ACTION: "The plan has an action for it that this tfmend does not know.",
+    VerdictReason.STATUS: "{status}.",
+    VerdictReason.FOUND_GONE: "The new plan found it gone, and creates it.",
+    VerdictReason.REPLACED_EITHER_WAY: "{status}.",
+    VerdictReason.MAY_NOT_HAVE_FIRED: (
+        "Its trigger changed, but the evidence does not show whether that fired this reference."
+    ),
+    VerdictReason.IN_NEW_PLAN: "{old}, and the new plan replaces it.",
+    VerdictReason.NOT_IN_NEW_PLAN: "{old}, and the new plan leaves it alone.",
+    VerdictReason.PLAN_OUT_OF_DATE: "{old}, and the state has changed since the plan that would have brought it back.",
+    VerdictReason.FIRES_AGAIN: "{old}, but {trigger} will fire again.",
+    VerdictReason.OWN_CHANGE: "{old}, but {because}.",
+    VerdictReason.MAY_FIRE_AGAIN: "{old}, and {trigger} may not fire again: {because}.",
+    VerdictReason.MAYBE_OWN_CHANGE: "{old}, and a plain plan may leave it: {because}.",
+    VerdictReason.NO_WHOLE_PLAN: "{old}, and no whole plan shows what else was to change.",
+    VerdictReason.TRIGGER_NOT_SHOWN: "{old}, and the evidence does not show its trigger.",
+    VerdictReason.NOTHING_FIRES: "{old}, and no trigger will fire again.",
+    VerdictReason.NO_STATE: "It was owed a replacement, and there is no state to show whether it got one.",
 }
 _TO_SETTLE = {
-    Ground.UNKNOWN_ACTION: "Upgrade tfmend.",
-    Ground.REPLACED_EITHER_WAY: "The new plan replaces it either way, so no -replace is needed.",
-    Ground.MAY_NOT_HAVE_FIRED: "Pass the saved plan with --plan, or check whether what it refers to changed.",
-    Ground.NO_STATE: "Pass --state.",
+    VerdictReason.UNKNOWN_ACTION: "Upgrade tfmend.",
+    VerdictReason.REPLACED_EITHER_WAY: "The new plan replaces it either way, so no -replace is needed.",
+    VerdictReason.MAY_NOT_HAVE_FIRED: "Pass the saved plan with --plan, or check whether what it refers to changed.",
+    VerdictReason.NO_STATE: "Pass --state.",
 }
 _NEXT_PLAN = "Make a plain plan and pass it with --next-plan. Replacing it is right either way."
 _MAY_LAPSE = "Make a plain plan and pass it with --next-plan. Its trigger may never have changed: tfmend checks first."
@@ -91,7 +93,7 @@ def reason(replacement: Replacement) -> str:
         changed = f"Its trigger changed after {replacement.debt.since}, in an apply that left no evidence"
         status = status if replacement.status is not Status.UNSURE else f"{changed}. {status}"
         old = f"{changed}. The old object is still there"
-    return _REASONS[ruling.ground].format(
+    return _REASONS[ruling.reason].format(
         status=status, old=old, because=_BECAUSE[ruling.because], trigger=ruling.trigger
     )
 
@@ -100,9 +102,9 @@ def _by_history(replacement: Replacement, dates: Dates) -> str:
     ruling, changed = replacement.ruling, when_changed(dates, replacement.debt.certain)
     if replacement.status is Status.UNSURE:
         return f"{changed}. A replacement of this object leaves no trace in state."
-    if ruling.ground in (Ground.MAY_NOT_HAVE_FIRED, Ground.NOTHING_FIRES):
+    if ruling.reason in (VerdictReason.MAY_NOT_HAVE_FIRED, VerdictReason.NOTHING_FIRES):
         return f"{changed}. {how_old(dates)}."
-    said = _REASONS[ruling.ground].format(
+    said = _REASONS[ruling.reason].format(
         status=_STATUS[replacement.status], old=how_old(dates), because=_BECAUSE[ruling.because], trigger=ruling.trigger
     )
     return f"{changed}. {said}"
@@ -113,7 +115,7 @@ def to_settle(replacement: Replacement) -> str | None:
     if replacement.verdict is not Verdict.UNKNOWN:
         advice = _MAY_LAPSE if replacement.may_lapse else _NEXT_PLAN
         return advice if replacement.verdict is Verdict.AT_RISK else None
-    if replacement.dates and replacement.ruling.ground is not Ground.REPLACED_EITHER_WAY:
+    if replacement.dates and replacement.ruling.reason is not VerdictReason.REPLACED_EITHER_WAY:
         return _LOOK_OR_ACCEPT
     by_status = _LOOK if replacement.status is Status.UNSURE else "Pass the saved plan with --plan."
-    return _TO_SETTLE.get(replacement.ruling.ground, by_status)
+    return _TO_SETTLE.get(replacement.ruling.reason, by_status)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from tfmend.evidence.remarks import About, Remark
+from tfmend.evidence.remarks import NoteKind, Remark
 from tfmend.text import some_of
 
 _NO_PLAN = "There is no plan, and {source} does not print one, so a lost -replace cannot be seen"
@@ -13,76 +13,80 @@ _SETTLE_GAP = (
     "If you know that nothing was lost, remove the older evidence."
 )
 _WORDS = {
-    About.NO_STATE: "There is no state. Pass --state, or run this in the initialised folder.",
-    About.NO_RUN: "There is neither a plan nor a log. Pass --plan, --log or both, or run `tfmend audit`.",
-    About.NO_PLAN: f"{_NO_PLAN}. {_PASS_A_PLAN}",
-    About.NO_PLAN_OR_CONFIG: f"{_NO_PLAN}, nor any trigger without the configuration. {_PASS_A_PLAN}",
-    About.PLAN_NOT_WHOLE: "The plan printed in {source} is not whole. Pass the saved plan with --plan.",
-    About.PARTIAL_PLAN_WITHOUT_CONFIG: (
+    NoteKind.NO_STATE: "There is no state. Pass --state, or run this in the initialised folder.",
+    NoteKind.NO_RUN: "There is neither a plan nor a log. Pass --plan, --log or both, or run `tfmend audit`.",
+    NoteKind.NO_PLAN: f"{_NO_PLAN}. {_PASS_A_PLAN}",
+    NoteKind.NO_PLAN_OR_CONFIG: f"{_NO_PLAN}, nor any trigger without the configuration. {_PASS_A_PLAN}",
+    NoteKind.PLAN_NOT_WHOLE: "The plan printed in {source} is not whole. Pass the saved plan with --plan.",
+    NoteKind.PARTIAL_PLAN_WITHOUT_CONFIG: (
         "{source} leaves instances out, and only the configuration shows which are owed. Pass --config."
     ),
-    About.TRIGGERS_UNREAD: "The triggers of {subjects} could not be read, and {source} leaves them out.",
-    About.TRIGGER_NOT_UNDERSTOOD: (
+    NoteKind.TRIGGERS_UNREAD: "The triggers of {subjects} could not be read, and {source} leaves them out.",
+    NoteKind.TRIGGER_NOT_UNDERSTOOD: (
         "{source} mentions replace_triggered_by where no address could be read. Pass the saved plan with --plan, "
         "or the log as the engine wrote it."
     ),
-    About.ACTIONS_NOT_SHOWN: (
+    NoteKind.ACTIONS_NOT_SHOWN: (
         "{source} does not show which actions were planned for {subjects}, so one that never began cannot be seen. "
         f"{_PASS_A_PLAN}"
     ),
-    About.ORDER_NOT_KNOWN: (
+    NoteKind.ORDER_NOT_KNOWN: (
         "After {source}, runs that left no evidence changed both {subjects} and what triggers them, and their order "
         f"is not known. {_SETTLE_GAP}"
     ),
-    About.GAP_WITHOUT_START: (
+    NoteKind.GAP_WITHOUT_START: (
         "Nothing ties {source} to the present state, and a log does not hold the state that it left, so the triggers "
         f"of {{subjects}} may have fired since. {_SETTLE_GAP}"
     ),
-    About.GAP_WITHOUT_RULES: (
+    NoteKind.GAP_WITHOUT_RULES: (
         "The state has changed since {source}, and the configuration that says what is triggered could not be read. "
         "Pass --config."
     ),
-    About.BEGINS_LATE_WITHOUT_RULES: f"{_FOUND_DAMAGE} Pass its log with --log, and the root module with --config.",
-    About.BEGINS_LATE: f"{_FOUND_DAMAGE} It may have lost the replacement of {{subjects}}. {_SETTLE_GAP}",
-    About.NO_OLDER_VERSION: (
+    NoteKind.BEGINS_LATE_WITHOUT_RULES: f"{_FOUND_DAMAGE} Pass its log with --log, and the root module with --config.",
+    NoteKind.BEGINS_LATE: f"{_FOUND_DAMAGE} It may have lost the replacement of {{subjects}}. {_SETTLE_GAP}",
+    NoteKind.NO_OLDER_VERSION: (
         "{source} has no older version of this state. Turn on versioning, or pass a folder of saved versions with "
         "--history."
     ),
-    About.VERSION_UNREADABLE: "A version could not be read. {source}",
-    About.VERSIONS_MISSING: (
+    NoteKind.VERSION_UNREADABLE: "A version could not be read. {source}",
+    NoteKind.VERSIONS_MISSING: (
         "{source} lacks the versions that would show whether {subjects} changed before or after what triggers them. "
         "Add those versions, or bound the search with --since."
     ),
-    About.RULES_UNREAD: "The triggers of {subjects} could not be read. Run init, or fix the block that a note names.",
-    About.NEW_LINEAGE: "{source} is of another lineage, so the history of this state begins after it.",
-    About.ROLLED_BACK: (
+    NoteKind.RULES_UNREAD: (
+        "The triggers of {subjects} could not be read. Run init, or fix the block that a note names."
+    ),
+    NoteKind.NEW_LINEAGE: "{source} is of another lineage, so the history of this state begins after it.",
+    NoteKind.ROLLED_BACK: (
         "Left out the versions that {source} does not descend from. The state was rolled back by a push, or that copy "
         "is old."
     ),
-    About.MAYBE_ROLLED_BACK: "The state came back to exactly what {source} holds, perhaps by a push.",
-    About.STATE_NOT_PULLED: "The state could not be pulled. {source}",
-    About.LEFT_OUT_FILE: "Left out {source}.",
-    About.NEVER_APPLIED: "Left out {source}: later evidence shows that it was never applied.",
-    About.EARLIER_FAILURE: f"{_FOUND_DAMAGE} Each dependent has been replaced or tainted since.",
-    About.CLEARED: "The last run through tfmend left nothing owed, and the state has not changed since.",
-    About.NO_LOG: "There is no log of applying {source}, so the cause is unknown and verdicts are less sure.",
-    About.MAYBE_NEVER_APPLIED: "The state has not changed since {source} was made. Perhaps it was never applied.",
-    About.LOG_HAS_NO_ENDING: (
+    NoteKind.MAYBE_ROLLED_BACK: "The state came back to exactly what {source} holds, perhaps by a push.",
+    NoteKind.STATE_NOT_PULLED: "The state could not be pulled. {source}",
+    NoteKind.LEFT_OUT_FILE: "Left out {source}.",
+    NoteKind.NEVER_APPLIED: "Left out {source}: later evidence shows that it was never applied.",
+    NoteKind.EARLIER_FAILURE: f"{_FOUND_DAMAGE} Each dependent has been replaced or tainted since.",
+    NoteKind.CLEARED: "The last run through tfmend left nothing owed, and the state has not changed since.",
+    NoteKind.NO_LOG: "There is no log of applying {source}, so the cause is unknown and verdicts are less sure.",
+    NoteKind.MAYBE_NEVER_APPLIED: "The state has not changed since {source} was made. Perhaps it was never applied.",
+    NoteKind.LOG_HAS_NO_ENDING: (
         "{source} has no ending: the run was killed, the log was cut short, or it lacks stderr. "
         "Its silence proves nothing."
     ),
-    About.LOG_HAS_HOLES: "Lines are missing or masked in {source}. Its silence proves nothing.",
-    About.LOG_HAS_NO_PROGRESS: "{source} has no progress lines (-concise, or only stderr). Its silence proves nothing.",
-    About.UNKNOWN_ACTION: "{source} has an action that this tfmend does not know, on {subjects}.",
-    About.TRIGGERS_GUESSED: (
+    NoteKind.LOG_HAS_HOLES: "Lines are missing or masked in {source}. Its silence proves nothing.",
+    NoteKind.LOG_HAS_NO_PROGRESS: (
+        "{source} has no progress lines (-concise, or only stderr). Its silence proves nothing."
+    ),
+    NoteKind.UNKNOWN_ACTION: "{source} has an action that this tfmend does not know, on {subjects}.",
+    NoteKind.TRIGGERS_GUESSED: (
         "There is no configuration, so triggers are guessed from state's dependencies. Pass --config."
     ),
-    About.MODULE_UNREAD: "In the configuration, {source}.",
-    About.BLOCK_UNREAD: "In the configuration, the block at {source} could not be parsed.",
-    About.RULE_MISSING: (
+    NoteKind.MODULE_UNREAD: "In the configuration, {source}.",
+    NoteKind.BLOCK_UNREAD: "In the configuration, the block at {source} could not be parsed.",
+    NoteKind.RULE_MISSING: (
         "The configuration has no replace_triggered_by for {subjects}, which the plan triggers. Has it changed since?"
     ),
-    About.TRIGGER_ONLY_CREATED: (
+    NoteKind.TRIGGER_ONLY_CREATED: (
         "{source} was planned as a create, and this engine does not fire replace_triggered_by on a create. "
         "If it was created again after being lost, decide whether {subjects} should be replaced too."
     ),
@@ -90,5 +94,5 @@ _WORDS = {
 
 
 def sentences(remarks: Iterable[Remark]) -> list[str]:
-    said = (_WORDS[each.about].format(source=each.source, subjects=some_of(each.subjects)) for each in remarks)
+    said = (_WORDS[each.kind].format(source=each.source, subjects=some_of(each.subjects)) for each in remarks)
     return list(dict.fromkeys(said))

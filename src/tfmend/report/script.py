@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterator
 
-from tfmend.recovery.operations import Operation, PushState, Record, Verify
+from tfmend.recovery.operations import Operation, PushState, RecordApply, Verify
 from tfmend.recovery.planner import Recovery
 from tfmend.report.shells import DIALECTS, Dialect
 from tfmend.report.steps import Step, steps_of, warnings
@@ -62,7 +62,7 @@ def _lines(steps: list[Step], dialect: Dialect, runs: bool) -> Iterator[str]:
         yield from ("", *_comment(f"{step.title}. {step.detail}"))
         if step.argv is None:
             continue
-        if runs and not step.needs_judgement and not (step.stdout_to or isinstance(operation, Record)):
+        if runs and not step.needs_judgement and not (step.stdout_to or isinstance(operation, RecordApply)):
             argv = step.argv
             if isinstance(operation, Verify):  # if_owed has chosen the variables
                 argv = (*argv, *(each for each in ("--new-variables", "--live") if each not in argv))

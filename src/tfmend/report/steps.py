@@ -5,7 +5,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from tfmend.address import quote
-from tfmend.diagnosis.model import Kind, Leftover, Situation
+from tfmend.diagnosis.model import Leftover, LeftoverKind, Situation
 from tfmend.recovery import operations as ops
 from tfmend.recovery.choices import names_given
 from tfmend.recovery.operations import Operation
@@ -37,7 +37,7 @@ _FIXED: dict[type[Operation], tuple[str, str]] = {
     ops.PlanByTaint: ("Recover by taint", TOO_LONG),
     ops.Verify: ("Check the plan", ""),
     ops.Apply: ("Apply it", ""),
-    ops.Record: (
+    ops.RecordApply: (
         "Once that has succeeded, record it",
         "State will not show the replacement of an object that keeps its id.",
     ),
@@ -112,21 +112,21 @@ def _words(operation: Operation, recovery: Recovery, in_script: bool) -> list[tu
 def _by_hand(leftover: Leftover) -> tuple[str, str]:
     address, detail = leftover.address, describe(leftover)
     match leftover.kind:
-        case Kind.LOCK:
+        case LeftoverKind.LOCK:
             return "Check that the lock's holder is dead", f"{detail} If it is alive, wait."
-        case Kind.UNSAVED_STATE:
+        case LeftoverKind.UNSAVED_STATE:
             how = "Compare lineage and serial with `state pull`, keep that copy, then `state push errored.tfstate`."
             return "Save the state, before any plan", f"{detail} {how}"
-        case Kind.ORPHAN if leftover.handle:
+        case LeftoverKind.ORPHAN if leftover.handle:
             return f"Import {address}, if the object exists and is yours", f"{detail} An import block does the same."
-        case Kind.ORPHAN:
+        case LeftoverKind.ORPHAN:
             how = "" if leftover.address_is_taken else " If it is there, import it or delete it."
             return f"Look for an orphan of {address}", detail + how
-        case Kind.TAINTED if leftover.situation is Situation.PROVISIONER_FAILED:
+        case LeftoverKind.TAINTED if leftover.situation is Situation.PROVISIONER_FAILED:
             return f"Let the next apply replace {address}", detail
-        case Kind.TAINTED:
+        case LeftoverKind.TAINTED:
             return f"Optional: keep {address}, if it is healthy", detail
-        case Kind.DEPOSED:
+        case LeftoverKind.DEPOSED:
             how = "To keep it, `state rm` the instance and import it again; that leaves its deposed object out."
             return f"Check the deposed object of {address}", f"{detail} {how}"
         case _:
@@ -135,7 +135,7 @@ def _by_hand(leftover: Leftover) -> tuple[str, str]:
 
 def _notice(leftovers: tuple[Leftover, ...]) -> tuple[str, str]:
     count, names = plural(len(leftovers), "instance"), some_of([each.address for each in leftovers], 10)
-    if leftovers[0].kind is Kind.DESTROYED:
+    if leftovers[0].kind is LeftoverKind.DESTROYED:
         return f"Down now: {count} destroyed and not created again", f"{names}. The next apply creates what is missing."
     if len(leftovers) > 1:
         return f"The next apply deletes the deposed objects of {count}", f"{names}."

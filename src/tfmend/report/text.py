@@ -6,7 +6,7 @@ from itertools import groupby
 from tfmend.recovery.operations import MakePlan, Operation, Role
 from tfmend.recovery.planner import Recovery
 from tfmend.report import actions
-from tfmend.report.chains import Node, chains
+from tfmend.report.chains import Branch, chains
 from tfmend.report.lines import Line, prose
 from tfmend.report.model import Report
 from tfmend.report.reasons import reason, spoken, to_settle
@@ -82,7 +82,7 @@ def _replacements(report: Report) -> Iterator[Line]:
         yield from (prose(each, "  ") for each in closing if isinstance(each, str))
 
 
-def _branches(parent: Node, indent: str, said: set[str]) -> Iterator[Line]:
+def _branches(parent: Branch, indent: str, said: set[str]) -> Iterator[Line]:
     previous = ""
     for node in parent.children:
         last, first = node is parent.children[-1], node.members[0]

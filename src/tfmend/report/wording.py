@@ -2,8 +2,8 @@
 
 import shlex
 
+from tfmend.causes.signatures import Advice
 from tfmend.diagnosis.model import Failure
-from tfmend.diagnosis.signatures import Advice
 from tfmend.recovery.place import Place
 from tfmend.report.shells import sh_command
 from tfmend.report.steps import Step

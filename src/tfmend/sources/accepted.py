@@ -6,10 +6,10 @@ from pathlib import Path
 import msgspec
 
 from tfmend.address import Address, parse_address
-from tfmend.evidence.bundle import Receipt, Settlement
 from tfmend.evidence.formats import decoding, json_bytes, too_new
 from tfmend.evidence.state import State
 from tfmend.sources.files import read_bytes, write_private
+from tfmend.timeline.records import Receipt, ReceiptKind
 
 ACCEPTED = ".tfmend-accepted.json"
 
@@ -29,7 +29,7 @@ def with_accepted(receipts: dict[Address, Receipt], root: Path, state: State | N
     with decoding(str(root / ACCEPTED), "the list of accepted losses"):
         accepted = {parse_address(text): at for text, at in _read(root).lineages.get(state.lineage, {}).items()}
     return receipts | {
-        address: Receipt(Settlement.FORGIVEN, state.lineage, serial, 0)
+        address: Receipt(ReceiptKind.FORGIVEN, state.lineage, serial, 0)
         for address, serial in accepted.items()
         if serial <= state.serial and (address not in receipts or (receipts[address].serial or 0) < serial)
     }

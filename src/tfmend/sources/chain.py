@@ -7,24 +7,24 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tfmend.errors import TfmendError
-from tfmend.evidence.bundle import Attempt
-from tfmend.evidence.calls import with_saved_changes
-from tfmend.evidence.checkpoint import Checkpoint
 from tfmend.evidence.formats import RECOVERY_PLAN
-from tfmend.evidence.found import Tied, tie_in
 from tfmend.evidence.log.builder import join_runs
-from tfmend.evidence.matching import check_state
-from tfmend.evidence.ordering import in_order
-from tfmend.evidence.pairing import attempts_of
 from tfmend.evidence.plan.model import Plan
-from tfmend.evidence.remarks import About, Remark
+from tfmend.evidence.remarks import NoteKind, Remark
 from tfmend.evidence.state import State
-from tfmend.evidence.unapplied import was_never_applied
-from tfmend.evidence.units import runs_of
 from tfmend.sources.runs import Runs
 from tfmend.sources.saved_plan import saved_plan
 from tfmend.sources.states import States
 from tfmend.sources.store import KeptRun, Ledger
+from tfmend.timeline.calls import with_saved_changes
+from tfmend.timeline.checkpoint import Checkpoint
+from tfmend.timeline.found import Tied, tie_in
+from tfmend.timeline.matching import check_state
+from tfmend.timeline.ordering import in_order
+from tfmend.timeline.pairing import attempts_of
+from tfmend.timeline.records import Attempt
+from tfmend.timeline.unapplied import was_never_applied
+from tfmend.timeline.units import runs_of
 
 
 class Chain(NamedTuple):
@@ -62,8 +62,8 @@ def _settled(attempts: Sequence[Attempt], vouched: set[str]) -> frozenset[int]:
 
 
 def _notes(left_out: Sequence[TfmendError], never_applied: Sequence[Plan]) -> list[Remark]:
-    notes = [Remark(About.LEFT_OUT_FILE, str(each)) for each in left_out]
-    return notes + [Remark(About.NEVER_APPLIED, plan.source) for plan in never_applied]
+    notes = [Remark(NoteKind.LEFT_OUT_FILE, str(each)) for each in left_out]
+    return notes + [Remark(NoteKind.NEVER_APPLIED, plan.source) for plan in never_applied]
 
 
 def _kept(ledger: Ledger, state: State | None, has_other_evidence: bool) -> list[Attempt]:

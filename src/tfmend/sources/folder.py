@@ -11,10 +11,9 @@ from pathlib import Path
 from tfmend.engine import Engine
 from tfmend.errors import TfmendError
 from tfmend.evidence.engines import TERRAFORM, TOFU
-from tfmend.evidence.formats import ERRORED_STATE, HEAD_BYTES, RECOVERY_PLAN, Kind, kind_of
+from tfmend.evidence.formats import ERRORED_STATE, HEAD_BYTES, RECOVERY_PLAN, FileKind, kind_of
 from tfmend.evidence.log.model import Log
 from tfmend.evidence.log.reader import read_log
-from tfmend.evidence.ordering import is_same_plan
 from tfmend.evidence.plan.model import Plan
 from tfmend.evidence.state import State, read_state
 from tfmend.sources.backend import Backend, recorded_backend
@@ -23,11 +22,12 @@ from tfmend.sources.files import is_stream, label, read_bytes
 from tfmend.sources.saved_plan import saved_plan
 from tfmend.sources.terragrunt import CACHE, is_unit, unit_of, working_folders
 from tfmend.text import decode
+from tfmend.timeline.ordering import is_same_plan
 
 _NEVER_EVIDENCE = re.compile(r"\.(?:tf|tofu|tfvars)(?:\.json)?$|\.(?:hcl|md|sh|ps1|py|xml|ya?ml|backup)$|^\.")
 _LOG_SIGN = re.compile(r"ing\.\.\.|Error: |complete!|Plan:|@module")  # spares parsing a large data file
-_PLANS = (Kind.BINARY_PLAN, Kind.JSON_PLAN, Kind.BOOKMARK, Kind.ENCRYPTED_PLAN)
-STATES = (Kind.STATE, Kind.JSON_STATE, Kind.ENCRYPTED_STATE)
+_PLANS = (FileKind.BINARY_PLAN, FileKind.JSON_PLAN, FileKind.BOOKMARK, FileKind.ENCRYPTED_PLAN)
+STATES = (FileKind.STATE, FileKind.JSON_STATE, FileKind.ENCRYPTED_STATE)
 
 
 class AmbiguousError(TfmendError):
@@ -50,7 +50,7 @@ class Folder:
                     heads[str(path)] = stream.read(HEAD_BYTES)
         return heads
 
-    def _named(self, *kinds: Kind) -> list[str]:
+    def _named(self, *kinds: FileKind) -> list[str]:
         """In the order of `kinds`, so the better form comes first."""
         found = {name: kind_of(head) for name, head in self._heads.items()}
         return [name for kind in kinds for name in found if found[name] is kind]
@@ -80,7 +80,7 @@ class Folder:
     def logs(self) -> list[Log]:
         """Oldest first."""
         found = []
-        for name in sorted(self._named(Kind.OTHER), key=lambda name: Path(name).stat().st_mtime):
+        for name in sorted(self._named(FileKind.OTHER), key=lambda name: Path(name).stat().st_mtime):
             with suppress(TfmendError):
                 if "\0" not in decode(self._heads[name]) and _LOG_SIGN.search(decode(data := read_bytes(name))):
                     found.append(log_file(name, data))

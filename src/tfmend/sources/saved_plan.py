@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tfmend.engine import Engine
-from tfmend.evidence.formats import Kind, kind_of
+from tfmend.evidence.formats import FileKind, kind_of
 from tfmend.evidence.plan.model import Plan
 from tfmend.evidence.plan.reader import read_plan
 from tfmend.sources.files import is_stream, label, read_bytes
@@ -21,7 +21,7 @@ class SavedPlan(NamedTuple):
 def saved_plan(name: str | Path, engine: Engine | None) -> SavedPlan:
     path, data = Path(name), read_bytes(str(name))
     is_file = not is_stream(str(name))
-    if engine and is_file and kind_of(data) is Kind.ENCRYPTED_PLAN:
+    if engine and is_file and kind_of(data) is FileKind.ENCRYPTED_PLAN:
         data = engine.capture("show", "-json", str(path.absolute()))
     plan = read_plan(label(str(name)), data)
     return SavedPlan(path, replace(plan, saved_at=path.stat().st_mtime) if is_file else plan, data)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tfmend.engine import Engine
 from tfmend.errors import TfmendError
-from tfmend.evidence.formats import ERRORED_STATE, HEAD_BYTES, Kind, kind_of
+from tfmend.evidence.formats import ERRORED_STATE, HEAD_BYTES, FileKind, kind_of
 from tfmend.evidence.state import State, read_state
 from tfmend.sources.config import has_config
 from tfmend.sources.files import label, read_bytes
@@ -61,7 +61,7 @@ def found_state(folder: Folder, workspace: str, engine: Engine) -> State | None:
 
 def _is_encrypted(path: Path) -> bool:
     with path.open("rb") as stream:
-        return kind_of(stream.read(HEAD_BYTES)) is Kind.ENCRYPTED_STATE
+        return kind_of(stream.read(HEAD_BYTES)) is FileKind.ENCRYPTED_STATE
 
 
 def with_errored_state(state: State | None, folders: Sequence[Path], write_failed: bool) -> States:

@@ -12,22 +12,22 @@ import msgspec
 from tfmend.address import Address, parse_address
 from tfmend.diagnosis.model import Failure
 from tfmend.errors import TfmendError
-from tfmend.evidence.bundle import Attempt, OwnWrites, Receipt, Settlement
-from tfmend.evidence.checkpoint import Checkpoint
 from tfmend.evidence.formats import decoding, too_new
-from tfmend.evidence.identity import Fingerprint, digest
 from tfmend.evidence.log.model import Ending, Run
 from tfmend.evidence.log.reader import read_log
 from tfmend.evidence.plan.reader import read_plan
 from tfmend.evidence.state import State
 from tfmend.sources.files import read_bytes
+from tfmend.timeline.checkpoint import Checkpoint
+from tfmend.timeline.identity import Fingerprint, digest
+from tfmend.timeline.records import Attempt, OwnWrites, Receipt, ReceiptKind
 
 FORMAT_VERSION = 2
 _KILLED = b"137"
 
 
 class StoredReceipt(msgspec.Struct):
-    settlement: Settlement
+    settlement: ReceiptKind
     lineage: str
     serial: int | None
     time: float

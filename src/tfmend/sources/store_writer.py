@@ -13,14 +13,14 @@ from filelock import FileLock, Timeout
 from tfmend.address import Address
 from tfmend.diagnosis.model import Failure
 from tfmend.errors import TfmendError
-from tfmend.evidence.bundle import Evidence, OwnWrites, Settlement
-from tfmend.evidence.checkpoint import checkpoint_of
-from tfmend.evidence.identity import fingerprint
 from tfmend.evidence.invocations import Callee
 from tfmend.evidence.plan.model import Plan
 from tfmend.evidence.state import State
 from tfmend.sources.files import write_private
 from tfmend.sources.store import FORMAT_VERSION, KeptRun, Ledger, Record, Store, StoredReceipt
+from tfmend.timeline.checkpoint import checkpoint_of
+from tfmend.timeline.identity import fingerprint
+from tfmend.timeline.records import Evidence, OwnWrites, ReceiptKind
 
 MAX_REMEMBERED_RUNS = 2000
 
@@ -82,7 +82,7 @@ class StoreWriter:
             shutil.rmtree(ledger.path)
 
     def settle(
-        self, made_up: Mapping[Address, tuple[str, ...]], settlement: Settlement, state: State, by: Plan | None = None
+        self, made_up: Mapping[Address, tuple[str, ...]], settlement: ReceiptKind, state: State, by: Plan | None = None
     ) -> None:
         """Write a receipt for each object, as of the plan that did it, or else as of now."""
         serial = by.serial if by and by.serial is not None else state.serial
@@ -97,7 +97,7 @@ class StoreWriter:
     def settle_actions(
         self,
         callees: Iterable[Callee],
-        settlement: Settlement | None,
+        settlement: ReceiptKind | None,
         state: State,
         by: Plan | None,
         runs: tuple[str, ...] | None,

@@ -7,7 +7,16 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from tfmend.errors import TfmendError
-from tfmend.stack.events import HOW_TO_SAVE, STACK_TYPE, Event, History, listed, name_in, parse_time, several_stacks
+from tfmend.stack.events import (
+    HOW_TO_SAVE,
+    STACK_TYPE,
+    StackEvent,
+    StackEvents,
+    listed,
+    name_in,
+    parse_time,
+    several_stacks,
+)
 from tfmend.stack.properties import property_secrets
 
 _NEXT_DOCUMENT = re.compile(r"[^\s,]")
@@ -15,7 +24,7 @@ _NEXT_DOCUMENT = re.compile(r"[^\s,]")
 
 @dataclass(frozen=True, slots=True)
 class _Entry:
-    event: Event
+    event: StackEvent
     time: datetime
     event_id: str
     stack_name: str
@@ -23,7 +32,7 @@ class _Entry:
     secrets: frozenset[str]
 
 
-def read_pages(pages: Iterable[object], source: str, stack_name: str | None) -> History:
+def read_pages(pages: Iterable[object], source: str, stack_name: str | None) -> StackEvents:
     entries: list[_Entry] = []
     has_older = False
     for page in pages:
@@ -40,7 +49,7 @@ def read_pages(pages: Iterable[object], source: str, stack_name: str | None) -> 
     entries = _of_one_stack(entries, source, stack_name)
     last = entries[-1]
     events = tuple(entry.event for entry in entries)
-    return History(events, last.stack_name or stack_name, last.stack_id, has_older, secrets=secrets)
+    return StackEvents(events, last.stack_name or stack_name, last.stack_id, has_older, secrets=secrets)
 
 
 def json_pages(text: str, source: str) -> Iterator[object]:
@@ -95,7 +104,7 @@ def _entry(item: object, number: int, source: str) -> _Entry:
         if field(f"{check}Status").endswith("FAILED") and field(f"{check}FailureMode") != "WARN":
             veto = field(f"{check}StatusReason")
     reason = veto or field("ResourceStatusReason")
-    event = Event(time, logical or name, field("ResourceStatus"), reason, physical, kind, of_stack, bool(veto))
+    event = StackEvent(time, logical or name, field("ResourceStatus"), reason, physical, kind, of_stack, bool(veto))
     secrets = frozenset(property_secrets(item.get("ResourceProperties")))
     return _Entry(event, time, field("EventId"), name, stack_id, secrets)
 

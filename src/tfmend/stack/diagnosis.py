@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from tfmend.stack.events import STACK_TYPE, STARTS, SUMMARY, USER_INITIATED, Event, History
+from tfmend.stack.events import STACK_TYPE, STARTS, SUMMARY, USER_INITIATED, StackEvent, StackEvents
 
 _CANCELLED = re.compile(r"Resource \w{1,12} cancell?ed", re.IGNORECASE)
 _EMBEDDED = re.compile(r"Embedded stack (arn:[\w:/-]{1,400})", re.ASCII)
@@ -16,19 +16,19 @@ class Diagnosis:
     stack_id: str
     status: str | None
     complete: bool  # the events reach back to the operation's start
-    failures: tuple[Event, ...]  # oldest first
-    left_behind: tuple[Event, ...]
-    rollback_failures: tuple[Event, ...]
+    failures: tuple[StackEvent, ...]  # oldest first
+    left_behind: tuple[StackEvent, ...]
+    rollback_failures: tuple[StackEvent, ...]
     notes: tuple[str, ...]
     exact_ids: bool
     secrets: frozenset[str] = field(repr=False)
 
     @property
-    def first_failure(self) -> Event | None:
+    def first_failure(self) -> StackEvent | None:
         return self.failures[0] if self.failures and self.complete else None
 
 
-def diagnose(history: History) -> Diagnosis:
+def diagnose(history: StackEvents) -> Diagnosis:
     operation = _latest_operation(history.events)
     own = [event for event in operation if _is_stack_status(event)]
     status = own[-1].status if own else None
@@ -61,7 +61,7 @@ def diagnose(history: History) -> Diagnosis:
     )
 
 
-def nested_stack(event: Event) -> str | None:
+def nested_stack(event: StackEvent) -> str | None:
     """The child's id if the event is about a nested stack ("" if it has no id yet), else None."""
     if event.of_stack:
         return None
@@ -72,11 +72,11 @@ def nested_stack(event: Event) -> str | None:
     return event.physical_id if event.physical_id.startswith("arn:") and event.physical_id.isprintable() else ""
 
 
-def _is_stack_status(event: Event) -> bool:
+def _is_stack_status(event: StackEvent) -> bool:
     return event.of_stack and bool(event.status)
 
 
-def _latest_operation(events: Sequence[Event]) -> Sequence[Event]:
+def _latest_operation(events: Sequence[StackEvent]) -> Sequence[StackEvent]:
     """The latest operation's events. A rollback, even one continued by hand, belongs to the one that it undoes."""
     start, previous, previous_index = 0, "", 0
     for index, event in enumerate(events):
@@ -93,17 +93,17 @@ def _latest_operation(events: Sequence[Event]) -> Sequence[Event]:
     return events[start:]
 
 
-def _undoes_creation(event: Event, previous: str) -> bool:
+def _undoes_creation(event: StackEvent, previous: str) -> bool:
     """Whether it is the deletion that takes a rollback's place with OnFailure=DELETE."""
     return (previous, event.status) == ("CREATE_IN_PROGRESS", "DELETE_IN_PROGRESS") and event.reason != USER_INITIATED
 
 
-def _resumed(later: Sequence[Event]) -> bool:
+def _resumed(later: Sequence[StackEvent]) -> bool:
     """Whether work began after the stack came to rest, which shows an operation whose own rows are missing."""
     return any(not event.of_stack and event.status.endswith("_IN_PROGRESS") for event in later)
 
 
-def _is_failure(event: Event) -> bool:
+def _is_failure(event: StackEvent) -> bool:
     if _CANCELLED.match(event.reason):
         return False
     if event.vetoed:
@@ -115,7 +115,7 @@ def _is_failure(event: Event) -> bool:
     return event.status.endswith("_FAILED")
 
 
-def _failures(operation: Sequence[Event], own: Sequence[Event]) -> tuple[Event, ...]:
+def _failures(operation: Sequence[StackEvent], own: Sequence[StackEvent]) -> tuple[StackEvent, ...]:
     failures = [event for event in operation if _is_failure(event)]
     # A refused deletion puts the old status back and gives its cause there.
     if own and own[0].status == "DELETE_IN_PROGRESS" and not own[-1].status.startswith("DELETE") and own[-1].reason:
@@ -129,8 +129,8 @@ def _failures(operation: Sequence[Event], own: Sequence[Event]) -> tuple[Event, 
     return tuple(event for index, event in enumerate(failures) if index == 0 or not event.of_stack)
 
 
-def _left_behind(operation: Sequence[Event]) -> tuple[Event, ...]:
-    left: dict[str, Event] = {}
+def _left_behind(operation: Sequence[StackEvent]) -> tuple[StackEvent, ...]:
+    left: dict[str, StackEvent] = {}
     for event in operation:
         if event.of_stack:
             continue
@@ -144,11 +144,11 @@ def _left_behind(operation: Sequence[Event]) -> tuple[Event, ...]:
     return tuple(left.values())
 
 
-def _rollback_failures(operation: Sequence[Event]) -> tuple[Event, ...]:
+def _rollback_failures(operation: Sequence[StackEvent]) -> tuple[StackEvent, ...]:
     """What stopped the latest attempt to roll back. AWS allows only such resources to be skipped."""
-    rollback: Event | None = None
-    previous: dict[str, Event] = {}
-    failed: dict[str, Event] = {}
+    rollback: StackEvent | None = None
+    previous: dict[str, StackEvent] = {}
+    failed: dict[str, StackEvent] = {}
     attempted: set[str] = set()
     early: set[int] = set()
     for event in operation:
@@ -173,5 +173,5 @@ def _rollback_failures(operation: Sequence[Event]) -> tuple[Event, ...]:
     return tuple(event for event in failed.values() if event.logical_id in attempted) or tuple(failed.values())
 
 
-def _earlier(event: Event, rollback: Event, listed_before: set[int]) -> bool:
+def _earlier(event: StackEvent, rollback: StackEvent, listed_before: set[int]) -> bool:
     return event.time < rollback.time if event.time and rollback.time else id(event) in listed_before

@@ -15,7 +15,7 @@ HOW_TO_SAVE = "Save the events with: aws cloudformation describe-stack-events --
 
 
 @dataclass(frozen=True, slots=True)
-class Event:
+class StackEvent:
     """One event of a stack. ResourceProperties may hold secrets, so it has no field here and nothing can print it."""
 
     time: datetime | None  # None if the input shows no date
@@ -29,10 +29,10 @@ class Event:
 
 
 @dataclass(frozen=True, slots=True)
-class History:
+class StackEvents:
     """One stack's events, oldest first."""
 
-    events: tuple[Event, ...]
+    events: tuple[StackEvent, ...]
     name: str | None
     stack_id: str = ""
     has_older: bool = False

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from tfmend.stack.api import read_pages
-from tfmend.stack.events import History
+from tfmend.stack.events import StackEvents
 from tfmend.stack.paste import read_paste
 from tfmend.stack.properties import property_secrets
 
@@ -16,7 +16,7 @@ _PROPERTIES = re.compile(r'"ResourceProperties": ?"(.*)')
 _NOTE = "The JSON is cut or damaged, so newer or older events may be missing."
 
 
-def read_fragments(text: str, source: str, stack_name: str | None) -> History | None:
+def read_fragments(text: str, source: str, stack_name: str | None) -> StackEvents | None:
     """The history in what is left of the JSON. None if no event can be read."""
     events = list(_whole_events(text))
     history = read_pages([events], source, stack_name) if events else read_paste(text, source, stack_name)

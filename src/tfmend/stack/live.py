@@ -10,7 +10,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from tfmend.diagnosis.secrets.masker import Masker
 from tfmend.errors import TfmendError
 from tfmend.stack.api import read_pages
-from tfmend.stack.events import STARTS, USER_INITIATED, History, region_in
+from tfmend.stack.events import STARTS, USER_INITIATED, StackEvents, region_in
 from tfmend.stack.reading import checked
 from tfmend.text import printable, shorten
 
@@ -18,7 +18,7 @@ _CONFIG = Config(connect_timeout=10, read_timeout=30, retries={"mode": "standard
 _CHECK = "Check the name, AWS_PROFILE and AWS_DEFAULT_REGION. A deleted stack answers only to its id."
 
 
-def fetch_history(stack: str) -> History:
+def fetch_history(stack: str) -> StackEvents:
     source = f"the stack {printable(shorten(stack, 200))}"
     try:
         client = boto3.Session().client("cloudformation", region_name=region_in(stack) or None, config=_CONFIG)

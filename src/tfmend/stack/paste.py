@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from tfmend.stack.columns import Row
-from tfmend.stack.events import STACK_TYPE, STARTS, Event, History, name_in, several_stacks
+from tfmend.stack.events import STACK_TYPE, STARTS, StackEvent, StackEvents, name_in, several_stacks
 from tfmend.stack.lines import Listing, read_listing
 from tfmend.stack.naming import is_nested, stack_names
 from tfmend.stack.order import oldest_first, without_repeats
@@ -20,7 +20,7 @@ _LONG_STATUSES = (
 )
 
 
-def read_paste(text: str, source: str, stack_name: str | None) -> History | None:
+def read_paste(text: str, source: str, stack_name: str | None) -> StackEvents | None:
     """The history in a paste. None if the text has no rows."""
     listing = read_listing(text)
     listing.rows = listing.rows or _rows_of_closings(listing)
@@ -37,7 +37,7 @@ def read_paste(text: str, source: str, stack_name: str | None) -> History | None
         notes.append(f"The last status is cut short. It may already be {_ROLLED_BACK}.")
     secrets = frozenset(secret for row in listing.rows for secret in property_secrets(row.properties))
     whole = ordered and not listing.elided and not listing.unread
-    return History(tuple(events), name, notes=tuple(notes), secrets=secrets, whole=whole, exact_ids=exact)
+    return StackEvents(tuple(events), name, notes=tuple(notes), secrets=secrets, whole=whole, exact_ids=exact)
 
 
 def _rows_of_closings(listing: Listing) -> list[Row]:
@@ -72,7 +72,7 @@ def _restore_statuses(rows: list[Row]) -> set[int]:
     return in_doubt
 
 
-def _events(rows: list[Row], name: str | None, in_doubt: set[int]) -> list[Event]:
+def _events(rows: list[Row], name: str | None, in_doubt: set[int]) -> list[StackEvent]:
     events, previous = [], ""
     for row in rows:
         own, status = row.logical_id == name and STACK_TYPE.startswith(row.kind), row.status
@@ -80,11 +80,11 @@ def _events(rows: list[Row], name: str | None, in_doubt: set[int]) -> list[Event
             # A rollback passes through its clean-up once, so a second such row is its end.
             previous = status = _ROLLED_BACK if id(row) in in_doubt and previous == _CLEANING else status
         time = row.when.time if row.when else None
-        events.append(Event(time, row.logical_id, status, row.reason, row.physical_id, row.kind, own))
+        events.append(StackEvent(time, row.logical_id, status, row.reason, row.physical_id, row.kind, own))
     return events
 
 
-def _with_reasons(events: list[Event], listing: Listing) -> list[Event]:
+def _with_reasons(events: list[StackEvent], listing: Listing) -> list[StackEvent]:
     """The events with their failures' reasons, which Serverless gives only in its closing message."""
     reasons = {closing.logical_id: closing.reason for _, closing in listing.closings}
     events = [
@@ -93,18 +93,18 @@ def _with_reasons(events: list[Event], listing: Listing) -> list[Event]:
     ]
     if all(event.of_stack for event in events) and not (events and events[0].status in STARTS):
         # Such a message does not say in what the resource failed, so the event has no status.
-        events[:0] = [Event(None, failed, "", reason, vetoed=True) for failed, reason in reasons.items() if failed]
+        events[:0] = [StackEvent(None, failed, "", reason, vetoed=True) for failed, reason in reasons.items() if failed]
     return events
 
 
-def _with_last_status(events: list[Event], listing: Listing, name: str | None) -> list[Event]:
+def _with_last_status(events: list[StackEvent], listing: Listing, name: str | None) -> list[StackEvent]:
     # Work listed below a message is a later attempt, of which the message says nothing.
     busy = max((index for index, row in enumerate(listing.rows) if "FAILED" not in row.status), default=-1)
     is_silent = not any(event.of_stack for event in events)
     final = (each for after, each in listing.closings if after > busy or (each.heads_rows and is_silent))
     said = [each.status for each in final if each.status and each.stack == name]
     if name and said and said[-1:] != [event.status for event in events if event.of_stack][-1:]:
-        events.append(Event(None, name, said[-1], of_stack=True))
+        events.append(StackEvent(None, name, said[-1], of_stack=True))
     return events
 
 

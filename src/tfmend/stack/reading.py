@@ -5,7 +5,7 @@ import re
 from tfmend.errors import TfmendError
 from tfmend.stack.api import json_pages, read_pages
 from tfmend.stack.cli_forms import pages_in
-from tfmend.stack.events import HOW_TO_SAVE, History, region_in
+from tfmend.stack.events import HOW_TO_SAVE, StackEvents, region_in
 from tfmend.stack.fragments import read_fragments
 from tfmend.stack.paste import read_paste
 from tfmend.text import decode, printable, shorten
@@ -21,14 +21,14 @@ _DECORATION = re.compile(
 _JSON_START = re.compile(r"^ {0,16}[\[{]", re.MULTILINE)
 
 
-def read_history(data: bytes, source: str, stack_name: str | None = None) -> History:
+def read_history(data: bytes, source: str, stack_name: str | None = None) -> StackEvents:
     text = _DECORATION.sub("", decode(data)).replace("\u00a0", " ")
     if not text.strip():
         raise TfmendError(source, "it is empty", HOW_TO_SAVE)
     return checked(_read(text, source, stack_name), source)
 
 
-def _read(text: str, source: str, stack_name: str | None) -> History:
+def _read(text: str, source: str, stack_name: str | None) -> StackEvents:
     if '"ResourceStatus":' in text and (start := _JSON_START.search(text)):
         return _read_json(text, start.start(), source, stack_name)
     if pages := pages_in(text, source):
@@ -40,7 +40,7 @@ def _read(text: str, source: str, stack_name: str | None) -> History:
     raise TfmendError(source, "it is neither JSON nor YAML nor rows with a logical id and a status", HOW_TO_SAVE)
 
 
-def _read_json(text: str, start: int, source: str, stack_name: str | None) -> History:
+def _read_json(text: str, start: int, source: str, stack_name: str | None) -> StackEvents:
     if '":' in text[:start]:  # not a prompt above the JSON, but the end of an event
         start = 0
     try:
@@ -52,7 +52,7 @@ def _read_json(text: str, start: int, source: str, stack_name: str | None) -> Hi
     return read_pages(pages, source, stack_name)
 
 
-def checked(history: History, source: str) -> History:
+def checked(history: StackEvents, source: str) -> StackEvents:
     words = [history.name or "", history.stack_id, region_in(history.stack_id)]
     for word in (*words, *(event.logical_id for event in history.events)):
         # Quoting stops a shell, but the AWS CLI itself would read these as an option or as a file to load.

@@ -8,14 +8,14 @@ from dataclasses import asdict
 
 from tfmend.diagnosis.secrets.masker import Masker
 from tfmend.stack.diagnosis import Diagnosis
-from tfmend.stack.events import Event
-from tfmend.stack.steps import Step
+from tfmend.stack.events import StackEvent
+from tfmend.stack.steps import StackStep
 from tfmend.text import printable, shorten
 
 _MAX_FIELD = 2000
 
 
-def render_json(stack: Diagnosis, steps: Sequence[Step]) -> str:
+def render_json(stack: Diagnosis, steps: Sequence[StackStep]) -> str:
     mask = Masker(stack.secrets)
     document = {
         "format_version": "1.0",
@@ -32,7 +32,7 @@ def render_json(stack: Diagnosis, steps: Sequence[Step]) -> str:
     return json.dumps(document, indent=2)
 
 
-def _event_json(event: Event, mask: Masker) -> dict[str, str | None]:
+def _event_json(event: StackEvent, mask: Masker) -> dict[str, str | None]:
     return {
         "logical_id": event.logical_id,
         "physical_id": mask(event.physical_id) or None,
@@ -43,7 +43,7 @@ def _event_json(event: Event, mask: Masker) -> dict[str, str | None]:
     }
 
 
-def render_text(stack: Diagnosis, steps: Sequence[Step]) -> str:
+def render_text(stack: Diagnosis, steps: Sequence[StackStep]) -> str:
     mask = Masker(stack.secrets)
     lines = [f"Stack:  {stack.name or 'unknown'}", f"Status: {stack.status or 'unknown'}"]
     for note in stack.notes:
@@ -59,7 +59,7 @@ def render_text(stack: Diagnosis, steps: Sequence[Step]) -> str:
     return "\n".join(map(printable, lines))
 
 
-def _event_lines(event: Event, mask: Masker) -> Iterator[str]:
+def _event_lines(event: StackEvent, mask: Masker) -> Iterator[str]:
     kind = f" ({event.resource_type})" if event.resource_type else ""
     when = f" at {event.time.isoformat(' ', 'seconds')}" if event.time else ""
     yield f"  {event.logical_id}{kind} {event.status or 'failed'}{when}"
@@ -73,7 +73,7 @@ def _quoted(text: str, mask: Masker) -> str:
     return shorten(mask.excerpt(text, _MAX_FIELD), _MAX_FIELD)
 
 
-def _step_lines(steps: Sequence[Step]) -> Iterator[str]:
+def _step_lines(steps: Sequence[StackStep]) -> Iterator[str]:
     number = 0
     for step in steps:
         number += not step.alternative

@@ -9,7 +9,7 @@ from tfmend.text import some_of
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class StackStep:
     title: str
     argv: tuple[str, ...] | None  # None: done by hand
     detail: str
@@ -17,13 +17,13 @@ class Step:
     alternative: bool = False  # instead of the step before it, not after it
 
 
-def steps_for(stack: Diagnosis) -> tuple[Step, ...]:
+def steps_for(stack: Diagnosis) -> tuple[StackStep, ...]:
     if stack.name is None:
-        return (Step("Get the stack's own events", None, "Include the newest rows that bear the stack's name."),)
-    steps: list[Step] = []
+        return (StackStep("Get the stack's own events", None, "Include the newest rows that bear the stack's name."),)
+    steps: list[StackStep] = []
     if not stack.complete or stack.status is None or not stack.exact_ids:
         argv = _aws(stack, "describe-stack-events", "--output", "json")
-        steps.append(Step("Get all the events", argv, "Give the output to tfmend stack."))
+        steps.append(StackStep("Get all the events", argv, "Give the output to tfmend stack."))
     steps += _read_children(stack)
     if stack.status is not None:
         steps += _BY_STATUS.get(stack.status, _undocumented)(stack)
@@ -38,14 +38,14 @@ def _aws(stack: Diagnosis, command: str, *options: str, target: str = "") -> tup
     return ("aws", "cloudformation", command, "--stack-name", target, *options, *where)
 
 
-def _or(step: Step) -> Step:
+def _or(step: StackStep) -> StackStep:
     return replace(step, alternative=True)
 
 
-def _read_children(stack: Diagnosis) -> list[Step]:
+def _read_children(stack: Diagnosis) -> list[StackStep]:
     children = {nested_stack(event): event.logical_id for event in (*stack.failures[:1], *stack.rollback_failures)}
     return [
-        Step(
+        StackStep(
             f"Read the events of the nested stack {logical_id}",
             _aws(stack, "describe-stack-events", "--output", "json", target=child),
             "The cause is in there. Commands that change anything belong on the root stack.",
@@ -55,60 +55,60 @@ def _read_children(stack: Diagnosis) -> list[Step]:
     ]
 
 
-def _wait(stack: Diagnosis, detail: str) -> Step:
+def _wait(stack: Diagnosis, detail: str) -> StackStep:
     argv = _aws(stack, "describe-stacks", "--query", "Stacks[0].StackStatus", "--output", "text")
-    return Step("Wait, and check the status", argv, detail)
+    return StackStep("Wait, and check the status", argv, detail)
 
 
-def _delete(stack: Diagnosis, title: str, detail: str, *options: str) -> Step:
+def _delete(stack: Diagnosis, title: str, detail: str, *options: str) -> StackStep:
     detail += " Termination protection must be off."
-    return Step(title, _aws(stack, "delete-stack", *options), detail, needs_judgement=True)
+    return StackStep(title, _aws(stack, "delete-stack", *options), detail, needs_judgement=True)
 
 
 def _undeleted(stack: Diagnosis) -> list[str]:
     return [event.logical_id for event in stack.left_behind if event.status == "DELETE_FAILED"]
 
 
-def _unblock(stack: Diagnosis) -> list[Step]:
+def _unblock(stack: Diagnosis) -> list[StackStep]:
     if not (blocked := _undeleted(stack)):
         return []
     detail = "Remove what depends on it or what it holds, grant the missing permission, or delete it in its service."
-    return [Step(f"Clear what blocks the deletion of {some_of(blocked)}", None, detail, needs_judgement=True)]
+    return [StackStep(f"Clear what blocks the deletion of {some_of(blocked)}", None, detail, needs_judgement=True)]
 
 
-def _leftovers(stack: Diagnosis) -> list[Step]:
+def _leftovers(stack: Diagnosis) -> list[StackStep]:
     if not stack.left_behind:
         return []
     names = some_of([event.logical_id for event in stack.left_behind])
     detail = "CloudFormation will not try again. If it still exists and nothing needs it, delete it in its service."
-    return [Step(f"Decide what to do with {names}", None, detail, needs_judgement=True)]
+    return [StackStep(f"Decide what to do with {names}", None, detail, needs_judgement=True)]
 
 
-def _deploy_again(detail: str) -> Step:
-    return Step("Fix the cause and deploy again", None, detail)
+def _deploy_again(detail: str) -> StackStep:
+    return StackStep("Fix the cause and deploy again", None, detail)
 
 
-def _stable(stack: Diagnosis) -> list[Step]:
+def _stable(stack: Diagnosis) -> list[StackStep]:
     steps = _leftovers(stack)
     if stack.failures and stack.failures[0].of_stack and "ROLLBACK" not in stack.failures[0].status:
-        steps.append(Step("Fix the cause and repeat the operation", None, "The stack is stable."))
+        steps.append(StackStep("Fix the cause and repeat the operation", None, "The stack is stable."))
     elif "ROLLBACK" in (stack.status or ""):
         steps.append(_deploy_again("The stack is stable and accepts updates."))
     return steps
 
 
-def _paused(stack: Diagnosis) -> list[Step]:
+def _paused(stack: Diagnosis) -> list[StackStep]:
     if stack.status == "CREATE_FAILED":
         effect = "This stack never had a stable state, so rolling back DELETES it."
     else:
         effect = "This returns to the last stable state and deletes what was created since."
     return [
         _deploy_again("Keep rollback disabled; the resources that succeeded stay."),
-        _or(Step("Roll back", _aws(stack, "rollback-stack"), effect, needs_judgement=True)),
+        _or(StackStep("Roll back", _aws(stack, "rollback-stack"), effect, needs_judgement=True)),
     ]
 
 
-def _never_created(stack: Diagnosis) -> list[Step]:
+def _never_created(stack: Diagnosis) -> list[StackStep]:
     return [
         *_unblock(stack),
         _delete(stack, "Delete the stack", "Its creation failed, so it cannot be updated."),
@@ -116,23 +116,25 @@ def _never_created(stack: Diagnosis) -> list[Step]:
     ]
 
 
-def _updating(stack: Diagnosis) -> list[Step]:
+def _updating(stack: Diagnosis) -> list[StackStep]:
     detail = "This rolls back everything that the update has changed."
-    cancel = Step("Cancel the update", _aws(stack, "cancel-update-stack"), detail, needs_judgement=True)
+    cancel = StackStep("Cancel the update", _aws(stack, "cancel-update-stack"), detail, needs_judgement=True)
     return [*_running(stack), _or(cancel)]
 
 
-def _running(stack: Diagnosis) -> list[Step]:
+def _running(stack: Diagnosis) -> list[StackStep]:
     return [_wait(stack, "The operation is still running. A stuck resource usually holds it until its timeout.")]
 
 
-def _rollback_failed(stack: Diagnosis) -> list[Step]:
+def _rollback_failed(stack: Diagnosis) -> list[StackStep]:
     names = some_of([event.logical_id for event in stack.rollback_failures])
     detail = "The stack accepts no update or change set until the rollback has finished."
     resume = "continue-update-rollback"
     steps = [
-        Step(f"Fix what stopped the rollback{names and ' of '}{names}", None, detail),
-        Step("Continue the rollback", _aws(stack, resume), "If this stack is nested, name its root stack instead."),
+        StackStep(f"Fix what stopped the rollback{names and ' of '}{names}", None, detail),
+        StackStep(
+            "Continue the rollback", _aws(stack, resume), "If this stack is nested, name its root stack instead."
+        ),
     ]
     mismatch = "A skipped resource no longer matches the template: reconcile it before the next update."
     # Whether a nested stack may be skipped depends on its own status, which these events do not show.
@@ -140,17 +142,17 @@ def _rollback_failed(stack: Diagnosis) -> list[Step]:
     if skippable and stack.exact_ids:
         argv = _aws(stack, resume, "--resources-to-skip", *skippable)
         detail = f"A last resort. Skip as few as you can. {mismatch}"
-        steps.append(_or(Step("Continue, skipping what failed to roll back", argv, detail, needs_judgement=True)))
+        steps.append(_or(StackStep("Continue, skipping what failed to roll back", argv, detail, needs_judgement=True)))
     if len(skippable) < len(stack.rollback_failures):
         detail = (
             "A last resort. Find what failed during the child's rollback and skip it from the root stack as "
             f"ChildStackName.LogicalId, with the child's real name. {mismatch}"
         )
-        steps.append(_or(Step("Continue, skipping inside the nested stack", None, detail, needs_judgement=True)))
+        steps.append(_or(StackStep("Continue, skipping inside the nested stack", None, detail, needs_judgement=True)))
     return [*steps, _or(_delete(stack, "Delete the stack", "A last resort: its resources are deleted with it."))]
 
 
-def _delete_failed(stack: Diagnosis) -> list[Step]:
+def _delete_failed(stack: Diagnosis) -> list[StackStep]:
     steps = [*_unblock(stack), _delete(stack, "Delete the stack again", "This retries what is left.")]
     if stack.exact_ids and (blocked := _undeleted(stack)):
         title, detail = "Delete the stack, keeping what failed", "What is kept stays in the account, unmanaged."
@@ -159,30 +161,30 @@ def _delete_failed(stack: Diagnosis) -> list[Step]:
     return [*steps, _or(_delete(stack, "Force the deletion", detail, "--deletion-mode", "FORCE_DELETE_STACK"))]
 
 
-def _cleaning_up(stack: Diagnosis) -> list[Step]:
+def _cleaning_up(stack: Diagnosis) -> list[StackStep]:
     waiting = (
         "The stack's resources are usable, but no command ends a clean-up. CloudFormation tries each deletion "
         "three times, then leaves the resource behind and moves on."
     )
     stuck = "If this stack is nested, look first for a sibling that failed to roll back: it holds up the others."
-    steps = [*_unblock(stack), _wait(stack, waiting), Step("If it stays stuck, contact AWS Support", None, stuck)]
+    steps = [*_unblock(stack), _wait(stack, waiting), StackStep("If it stays stuck, contact AWS Support", None, stuck)]
     if stack.status == "UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS":
         steps.append(_deploy_again("Only once the status is UPDATE_ROLLBACK_COMPLETE."))
     return steps
 
 
-def _in_review(stack: Diagnosis) -> list[Step]:
+def _in_review(stack: Diagnosis) -> list[StackStep]:
     return [
-        Step("Find the change set, then execute it", _aws(stack, "list-change-sets"), "The stack waits for one."),
+        StackStep("Find the change set, then execute it", _aws(stack, "list-change-sets"), "The stack waits for one."),
         _or(_delete(stack, "Delete the stack", "It has no resources yet.")),
     ]
 
 
-def _undocumented(stack: Diagnosis) -> list[Step]:
-    return [Step("Contact AWS Support", None, f"tfmend knows no documented recovery from {stack.status}.")]
+def _undocumented(stack: Diagnosis) -> list[StackStep]:
+    return [StackStep("Contact AWS Support", None, f"tfmend knows no documented recovery from {stack.status}.")]
 
 
-_BY_STATUS: dict[str, Callable[[Diagnosis], list[Step]]] = {
+_BY_STATUS: dict[str, Callable[[Diagnosis], list[StackStep]]] = {
     "CREATE_IN_PROGRESS": _running,
     "CREATE_FAILED": _paused,
     "CREATE_COMPLETE": _stable,

@@ -7,32 +7,32 @@ from tfmend.address import Address
 from tfmend.diagnosis.failures import failures_of
 from tfmend.diagnosis.leftovers import leftovers_of
 from tfmend.diagnosis.masking import masker_for
-from tfmend.evidence.bundle import Attempt, Evidence
 from tfmend.evidence.config.modules import Config
 from tfmend.evidence.plan.model import Coverage
+from tfmend.timeline.build import Timeline
+from tfmend.timeline.records import Attempt, Evidence
 from tfmend.triggers.cascade import Cascade
 from tfmend.triggers.graph import TriggerGraph
 from tfmend.verdicts.actions.judge import Actions, has_actions
 from tfmend.verdicts.coverage import unchecked
-from tfmend.verdicts.debts import Debt, debts_of, guessed_triggers
 from tfmend.verdicts.findings import Findings, Replacement
 from tfmend.verdicts.gaps.audit import Audit
 from tfmend.verdicts.gaps.chain import Gaps, judge_gaps
 from tfmend.verdicts.gaps.closing import closed_by
-from tfmend.verdicts.history import History
 from tfmend.verdicts.notes import notes_on
 from tfmend.verdicts.old_or_new import Status
+from tfmend.verdicts.owed import Debt, debts_of, guessed_triggers
 from tfmend.verdicts.replacements import Replacements
-from tfmend.verdicts.rules import Ground, Ruling, Verdict
+from tfmend.verdicts.rules import Ruling, Verdict, VerdictReason
 
 _ORDER = {verdict: rank for rank, verdict in enumerate(Verdict)}
 
 
 def analyze(evidence: Evidence, audit: Audit | None = None) -> Findings:
     graph = _graph(evidence, evidence.config, evidence.attempts)
-    history = History(evidence, evidence.state, graph) if evidence.state else None
-    debts = list(_debts(evidence, graph, history.renamed if history else {}))
-    found, gaps = _with_state(history, debts, audit) if history else (_without_state(debts), Gaps())
+    timeline = Timeline(evidence, evidence.state, graph) if evidence.state else None
+    debts = list(_debts(evidence, graph, timeline.renamed if timeline else {}))
+    found, gaps = _with_state(timeline, debts, audit) if timeline else (_without_state(debts), Gaps())
     replacements = sorted(found, key=lambda each: (_ORDER[each.verdict], each.address.sort_key()))
     mask = masker_for(evidence)
     # An id to import may well be built from a harmless variable, so only errors lose every given value.
@@ -45,7 +45,7 @@ def analyze(evidence: Evidence, audit: Audit | None = None) -> Findings:
         unchecked=tuple(dict.fromkeys((*unchecked(evidence, is_audited=audit is not None), *gaps.unchecked))),
         notes=tuple(dict.fromkeys(notes)),
         cascade=Cascade(graph, evidence.config, evidence.state.objects if evidence.state else ()),
-        history=history,
+        timeline=timeline,
         audit=audit,
     )
     return _with_actions(findings, evidence) if has_actions(evidence) else findings
@@ -54,7 +54,7 @@ def analyze(evidence: Evidence, audit: Audit | None = None) -> Findings:
 def _with_actions(findings: Findings, evidence: Evidence) -> Findings:
     pending = (each.address for each in findings.having(Verdict.PENDING))
     replaced = {*findings.to_replace, *findings.cascade.of(findings.to_replace), *pending}
-    return replace(findings, actions=tuple(Actions(evidence, findings.history, replaced).judge()))
+    return replace(findings, actions=tuple(Actions(evidence, findings.timeline, replaced).judge()))
 
 
 def _graph(evidence: Evidence, config: Config | None, attempts: Sequence[Attempt]) -> TriggerGraph:
@@ -81,11 +81,11 @@ def _as_declared(renamed: Mapping[Address, Address], config: Config | None) -> d
     return {old: new for old, new in renamed.items() if config and config.declares(new)}
 
 
-def _with_state(history: History, debts: list[Debt], audit: Audit | None) -> tuple[Iterable[Replacement], Gaps]:
-    judge = Replacements(history)
+def _with_state(timeline: Timeline, debts: list[Debt], audit: Audit | None) -> tuple[Iterable[Replacement], Gaps]:
+    judge = Replacements(timeline)
     found = {each.address: each for each in judge.of(debts)}
-    gaps = judge_gaps(history, {address for address, each in found.items() if each.verdict.needs_replace})
-    gaps = closed_by(audit, gaps, history) if audit else gaps
+    gaps = judge_gaps(timeline, {address for address, each in found.items() if each.verdict.needs_replace})
+    gaps = closed_by(audit, gaps, timeline) if audit else gaps
     for each in (judge.in_gap(firing, audit) for firing in gaps.firings):
         known = found.get(each.address)
         if known is None or _ORDER[each.verdict] < _ORDER[known.verdict]:
@@ -95,5 +95,5 @@ def _with_state(history: History, debts: list[Debt], audit: Audit | None) -> tup
 
 def _without_state(debts: list[Debt]) -> list[Replacement]:
     newest = {debt.address: debt for debt in debts}.values()
-    ruling = Ruling(Verdict.UNKNOWN, Ground.NO_STATE)
+    ruling = Ruling(Verdict.UNKNOWN, VerdictReason.NO_STATE)
     return [Replacement(each.address, ruling, each, Status.UNSURE, each.triggers) for each in newest]

@@ -2,27 +2,27 @@
 
 from collections.abc import Iterator
 
-from tfmend.diagnosis.causes import applies_nothing
-from tfmend.evidence.bundle import Attempt, Evidence
+from tfmend.causes.classify import applies_nothing
 from tfmend.evidence.config.actions import triggers_actions
 from tfmend.evidence.plan.model import Action, Coverage
-from tfmend.evidence.remarks import About, Remark
+from tfmend.evidence.remarks import NoteKind, Remark
+from tfmend.timeline.records import Attempt, Evidence
 
 
 def unchecked(evidence: Evidence, is_audited: bool) -> Iterator[Remark]:
     """Reasons why a lost replacement could be missing from the findings."""
     if evidence.state is None:
-        yield Remark(About.NO_STATE)
+        yield Remark(NoteKind.NO_STATE)
     if not (evidence.attempts or evidence.cleared or evidence.checkpoint or is_audited):
-        yield Remark(About.NO_RUN)
+        yield Remark(NoteKind.NO_RUN)
     has_real_plan = any(plan.coverage is not Coverage.INFERRED for plan, _ in evidence.attempts)
     for attempt in (each for number, each in enumerate(evidence.attempts) if number not in evidence.settled):
         if attempt.run and attempt.run.unread_triggers and not attempt.plan.lists_no_ops:
-            yield Remark(About.TRIGGER_NOT_UNDERSTOOD, attempt.run.source)
+            yield Remark(NoteKind.TRIGGER_NOT_UNDERSTOOD, attempt.run.source)
         if attempt.plan.coverage in (Coverage.TARGETED, Coverage.FRAGMENT):
             yield from _left_out(attempt, evidence)
         elif not has_real_plan:
-            yield Remark(About.NO_PLAN if evidence.config else About.NO_PLAN_OR_CONFIG, attempt.plan.source)
+            yield Remark(NoteKind.NO_PLAN if evidence.config else NoteKind.NO_PLAN_OR_CONFIG, attempt.plan.source)
         yield from _unseen_actions(attempt, evidence)
 
 
@@ -32,16 +32,16 @@ def _unseen_actions(attempt: Attempt, evidence: Evidence) -> Iterator[Remark]:
         callers = {each.trigger for each in run.calls} if run else set()
         changed = (address for address, change in plan.changes.items() if change.action is not Action.NO_OP)
         if found := tuple(each for each in changed if each in callers or triggers_actions(evidence.config, each)):
-            yield Remark(About.ACTIONS_NOT_SHOWN, plan.source, found)
+            yield Remark(NoteKind.ACTIONS_NOT_SHOWN, plan.source, found)
 
 
 def _left_out(attempt: Attempt, evidence: Evidence) -> Iterator[Remark]:
     plan, run = attempt
     if plan.coverage is Coverage.FRAGMENT:
-        yield Remark(About.PLAN_NOT_WHOLE, plan.source)
+        yield Remark(NoteKind.PLAN_NOT_WHOLE, plan.source)
     if evidence.config is None:
-        yield Remark(About.PARTIAL_PLAN_WITHOUT_CONFIG, plan.source)
+        yield Remark(NoteKind.PARTIAL_PLAN_WITHOUT_CONFIG, plan.source)
     elif evidence.state and not (run and applies_nothing(run)):
         outside = (address for address in evidence.state.objects if address not in plan.changes)
         if blind := tuple(address for address in outside if evidence.config.is_blind_to(address)):
-            yield Remark(About.TRIGGERS_UNREAD, plan.source, blind)
+            yield Remark(NoteKind.TRIGGERS_UNREAD, plan.source, blind)

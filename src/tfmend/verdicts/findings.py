@@ -11,12 +11,12 @@ from tfmend.evidence.config.model import Location
 from tfmend.evidence.invocations import Callee
 from tfmend.evidence.remarks import Remark
 from tfmend.evidence.versions import Stamp
+from tfmend.timeline.build import Timeline
 from tfmend.triggers.cascade import Cascade
-from tfmend.verdicts.actions.model import Action
-from tfmend.verdicts.debts import Debt, Origin
+from tfmend.verdicts.actions.model import JudgedAction
 from tfmend.verdicts.gaps.audit import Audit
-from tfmend.verdicts.history import History
 from tfmend.verdicts.old_or_new import Status
+from tfmend.verdicts.owed import Debt, Origin
 from tfmend.verdicts.rules import Ruling, Verdict
 
 
@@ -60,10 +60,10 @@ class Findings:
     """Why a lost replacement could be missing from the list. Empty when the check is whole."""
     notes: tuple[Remark, ...]
     cascade: Cascade
-    history: History | None
+    timeline: Timeline | None
     """None without a state."""
     audit: Audit | None = None
-    actions: tuple[Action, ...] = ()
+    actions: tuple[JudgedAction, ...] = ()
     """In the order in which they were to run."""
 
     def having(self, *verdicts: Verdict) -> list[Replacement]:
@@ -78,7 +78,7 @@ class Findings:
         return list(dict.fromkeys(each.callee for each in self.actions if each.verdict is Verdict.LOST))
 
     @property
-    def owed_actions(self) -> list[Action]:
+    def owed_actions(self) -> list[JudgedAction]:
         return [each for each in self.actions if each.verdict is not Verdict.DONE]
 
     @property

@@ -7,18 +7,18 @@ from functools import cached_property
 from msgspec import Struct, structs
 
 from tfmend.address import Address
-from tfmend.diagnosis.causes import may_have_happened
-from tfmend.evidence.identity import Sameness
+from tfmend.causes.classify import may_have_happened
 from tfmend.evidence.log.model import Verb
 from tfmend.evidence.plan.model import CREATING, REPLACING, Action, Change, Reason
 from tfmend.evidence.values import AttributePath, Delta
+from tfmend.timeline.build import Timeline
+from tfmend.timeline.identity import Sameness
 from tfmend.triggers.firing import MAYBE, NO, YES, Chance, create_fires, is_argument, is_configured, replacement_fires
 from tfmend.triggers.graph import Trigger
-from tfmend.verdicts.history import History
 from tfmend.verdicts.old_or_new import NEW, Status, Statuses
 
 
-class Because(Enum):
+class ChangeReason(Enum):
     """Why a plain plan will, or may, change an instance."""
 
     ITS_TRIGGERS = auto()
@@ -47,29 +47,29 @@ class Outlook(Struct, frozen=True):
     may_be_gone: bool = False
     """State has it, but the refresh may find it destroyed."""
     unfinished: Change | None = None
-    why: Because = Because.ITS_TRIGGERS
+    why: ChangeReason = ChangeReason.ITS_TRIGGERS
 
 
 _SETTLED = Outlook()
 
 
 class NextPlan:
-    def __init__(self, history: History, statuses: Statuses) -> None:
-        self._history, self._statuses = history, statuses
-        self._config = history.evidence.config
-        self._create_fires = create_fires(history.evidence.engine)
+    def __init__(self, timeline: Timeline, statuses: Statuses) -> None:
+        self._timeline, self._statuses = timeline, statuses
+        self._config = timeline.evidence.config
+        self._create_fires = create_fires(timeline.evidence.engine)
         self._outlooks: dict[Address, Outlook] = {}
         self._firing: dict[Trigger, tuple[Chance, Address | None]] = {}
-        for node in history.graph.in_order:
+        for node in timeline.graph.in_order:
             if isinstance(node, Trigger):
-                chances = ((self._fires(member, node.path), member) for member in history.graph.members[node])
+                chances = ((self._fires(member, node.path), member) for member in timeline.graph.members[node])
                 chance, member = max(chances, key=_chance, default=(NO, None))
                 self._firing[node] = (min(chance, MAYBE) if node.guessed else chance), member
 
     def triggered_again(self, address: Address) -> tuple[Chance, Address | None]:
         """And by which instance."""
         likeliest = None
-        for trigger in self._history.graph.listed.get(address, ()):
+        for trigger in self._timeline.graph.listed.get(address, ()):
             firing = self._firing[trigger]
             if likeliest is None or firing[0] > likeliest[0]:
                 likeliest = firing
@@ -83,7 +83,7 @@ class NextPlan:
     def _fires(self, address: Address, path: AttributePath) -> Chance:
         own = self.outlook(address)
         created = self._create_fires
-        if self._history.current(address) is None:
+        if self._timeline.current(address) is None:
             return min(own.create, created)
         replace = max(own.replace, self.triggered_again(address)[0])
         chance = max(replace, own.update)
@@ -112,9 +112,9 @@ class NextPlan:
     def _delta_recurs(self, address: Address, delta: Delta, change: Change, own: Outlook, replace: Chance) -> Chance:
         either = max(replace, own.update)
         if delta.known:
-            item = self._history.current(address)
+            item = self._timeline.current(address)
             if item and item.tainted:
-                return {True: NO, False: YES, None: MAYBE}[self._history.in_state(address, delta)]
+                return {True: NO, False: YES, None: MAYBE}[self._timeline.in_state(address, delta)]
             # After a failed update the refresh may find the value changed, even if the object is then replaced.
             return own.update if change.action is Action.UPDATE else either
         if is_configured(self._config, address, delta.path) is not False:
@@ -124,106 +124,106 @@ class NextPlan:
         return replace if delta.path == ("id",) else max(replace, min(own.update, MAYBE))
 
     def _outlook(self, address: Address) -> Outlook:
-        history = self._history
-        item, planned = history.current(address), history.latest(address)
+        timeline = self._timeline
+        item, planned = timeline.current(address), timeline.latest(address)
         change = planned.change if planned else None
         if item is None:
             return Outlook(create=YES if change and change.action in CREATING else NO)
         if item.tainted:
-            return Outlook(replace=YES, unfinished=change, why=Because.TAINTED)
-        if planned is None or history.all_applied:
+            return Outlook(replace=YES, unfinished=change, why=ChangeReason.TAINTED)
+        if planned is None or timeline.all_applied:
             return _SETTLED
         if planned.change.action is Action.UPDATE:
             return self._after_update(address, planned.attempt, planned.change)
         if planned.change.action in REPLACING:
             return self._after_replace(address, planned.attempt, planned.change)
         if planned.change.action is Action.UNRECOGNISED:
-            return Outlook(replace=MAYBE, update=MAYBE, why=Because.UNKNOWN_ACTION)
+            return Outlook(replace=MAYBE, update=MAYBE, why=ChangeReason.UNKNOWN_ACTION)
         return _SETTLED
 
     def _after_update(self, address: Address, since: int, change: Change) -> Outlook:
-        history = self._history
-        if history.attempts[since].applied_all:
+        timeline = self._timeline
+        if timeline.attempts[since].applied_all:
             return _SETTLED
         doubt = Outlook(update=MAYBE, unfinished=change)
-        if tries := history.operations(address, since, Verb.UPDATE):
+        if tries := timeline.operations(address, since, Verb.UPDATE):
             last_run, last = tries[-1]
             if not last.finished:
-                return structs.replace(doubt, why=Because.UPDATE_FAILED)
-            if last_run.saved_state or history.update_in_state(address, change):
+                return structs.replace(doubt, why=ChangeReason.UPDATE_FAILED)
+            if last_run.saved_state or timeline.update_in_state(address, change):
                 return _SETTLED
-            return structs.replace(doubt, why=Because.UPDATE_NOT_SAVED)
+            return structs.replace(doubt, why=ChangeReason.UPDATE_NOT_SAVED)
         if not (
-            history.silence_is_proof(address, since)
-            or history.update_never_began(address, since, change)
-            or (address in self._held_back and not history.update_in_state(address, change))
+            timeline.silence_is_proof(address, since)
+            or timeline.update_never_began(address, since, change)
+            or (address in self._held_back and not timeline.update_in_state(address, change))
         ):
-            return structs.replace(doubt, why=Because.UPDATE_NOT_LOGGED)
+            return structs.replace(doubt, why=ChangeReason.UPDATE_NOT_LOGGED)
         details = change.details()
         if (
             any(delta.known and not delta.cosmetic for delta in details.deltas)
             if details
             else self._changes_alone(address, since)
         ):
-            return Outlook(update=YES, unfinished=change, why=Because.UPDATE_TO_COME)
-        return structs.replace(doubt, why=Because.UPDATE_RESTS_ON_UNKNOWNS)
+            return Outlook(update=YES, unfinished=change, why=ChangeReason.UPDATE_TO_COME)
+        return structs.replace(doubt, why=ChangeReason.UPDATE_RESTS_ON_UNKNOWNS)
 
     def _after_replace(self, address: Address, since: int, change: Change) -> Outlook:
         status = self._statuses.of(address, since)
         if status in NEW:
             return _SETTLED
         if status is Status.UNSURE:
-            return Outlook(NO, MAYBE, MAYBE, True, change, Because.MAYBE_REPLACED)
+            return Outlook(NO, MAYBE, MAYBE, True, change, ChangeReason.MAYBE_REPLACED)
         gone = status is Status.OLD_BESIDE_ORPHAN or self._may_be_gone(address, since, change)
         replace, update, why = self._own_changes(address, since, change)
         if replace is YES and self._may_have_been_overwritten(address, since):
-            replace, why = MAYBE, Because.MAYBE_OVERWRITTEN
-        return Outlook(NO, replace, update, gone, change, Because.MAYBE_DESTROYED if gone and not replace else why)
+            replace, why = MAYBE, ChangeReason.MAYBE_OVERWRITTEN
+        return Outlook(NO, replace, update, gone, change, ChangeReason.MAYBE_DESTROYED if gone and not replace else why)
 
-    def _own_changes(self, address: Address, since: int, change: Change) -> tuple[Chance, Chance, Because]:
+    def _own_changes(self, address: Address, since: int, change: Change) -> tuple[Chance, Chance, ChangeReason]:
         """Whether what a planned replacement changed will force one again, and whether it will need an update."""
         details = change.details()
         if details is None or change.forced is None:
             if change.reason is Reason.CANNOT_UPDATE and self._changes_alone(address, since):
-                return YES, MAYBE, Because.FORCED
-            return MAYBE, MAYBE, Because.OWN_CHANGES_NOT_SHOWN
+                return YES, MAYBE, ChangeReason.FORCED
+            return MAYBE, MAYBE, ChangeReason.OWN_CHANGES_NOT_SHOWN
         differing = details.deltas if change.forced else ()
         forcing = [delta for delta in differing if delta.path != ("id",) and any(map(delta.touches, change.forced))]
         # A replacement is planned from nothing, so it also lists defaults and ignored changes.
         update = MAYBE if self._may_update(address, details.deltas) else NO
         if any(delta.known and not delta.cosmetic for delta in forcing):
-            return YES, update, Because.FORCED
+            return YES, update, ChangeReason.FORCED
         if forcing or change.reason is Reason.CANNOT_UPDATE:
-            return MAYBE, update, Because.FORCED_BY_UNKNOWNS
-        return NO, update, Because.OWN_CHANGES
+            return MAYBE, update, ChangeReason.FORCED_BY_UNKNOWNS
+        return NO, update, ChangeReason.OWN_CHANGES
 
     def _may_update(self, address: Address, deltas: Iterable[Delta]) -> bool:
         block = self._config.block(address) if self._config else None
         return any(not each.cosmetic if each.known else is_argument(block, each.path) is not False for each in deltas)
 
     def _may_be_gone(self, address: Address, since: int, change: Change) -> bool:
-        history = self._history
-        if destroys := history.operations(address, since, Verb.DELETE):
+        timeline = self._timeline
+        if destroys := timeline.operations(address, since, Verb.DELETE):
             return any(each.finished or may_have_happened(run, address) for run, each in destroys)
-        if history.silence_is_proof(address, since):
+        if timeline.silence_is_proof(address, since):
             return False
         # A create-first object goes last, so it can only be gone while state is behind.
         return address not in self._held_back and (
-            change.action is not Action.CREATE_FIRST or not history.state_is_current
+            change.action is not Action.CREATE_FIRST or not timeline.state_is_current
         )
 
     def _may_have_been_overwritten(self, address: Address, since: int) -> bool:
-        tried = self._history.operations(address, since, Verb.CREATE) or not self._history.silence_is_proof(
+        tried = self._timeline.operations(address, since, Verb.CREATE) or not self._timeline.silence_is_proof(
             address, since
         )
         return bool(tried) and address not in self._held_back and not self._is_surely_old(address, since)
 
     def _is_surely_old(self, address: Address, since: int) -> bool:
-        return self._history.sameness(address, since) is Sameness.SAME
+        return self._timeline.sameness(address, since) is Sameness.SAME
 
     def _changes_alone(self, address: Address, since: int) -> bool:
         """Whether its change cannot rest on unknown values, because nothing that it depends on changes."""
-        item = self._history.current(address)
+        item = self._timeline.current(address)
         changing = self._changing_blocks[since]
         return (
             item is not None
@@ -235,25 +235,25 @@ class NextPlan:
     def _changing_blocks(self) -> list[set[str]]:
         return [
             {address.block for address, change in plan.changes.items() if change.action is not Action.NO_OP}
-            for plan, _ in self._history.attempts
+            for plan, _ in self._timeline.attempts
         ]
 
     @cached_property
     def _held_back(self) -> set[Address]:
         """Triggers whose change cannot have begun, since a dependent that goes first is still there."""
-        history, held = self._history, set()
+        timeline, held = self._timeline, set()
         seen: set[Trigger] = set()
-        for address, triggers in history.graph.listed.items():
-            planned, item = history.latest(address), history.current(address)
+        for address, triggers in timeline.graph.listed.items():
+            planned, item = timeline.latest(address), timeline.current(address)
             if not planned or not item or planned.change.action is not Action.DESTROY_FIRST:
                 continue
             if item.id != planned.change.before_id or not self._is_surely_old(address, planned.attempt):
                 continue
             for trigger in triggers:
-                if trigger not in seen and history.waits_for_destroy(trigger.target, address, planned.attempt):
+                if trigger not in seen and timeline.waits_for_destroy(trigger.target, address, planned.attempt):
                     seen.add(trigger)
-                    held.update(history.graph.members[trigger])
-        return held if history.state_is_current else set()
+                    held.update(timeline.graph.members[trigger])
+        return held if timeline.state_is_current else set()
 
 
 def _chance(pair: tuple[Chance, Address | None]) -> Chance:

@@ -4,13 +4,13 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 
 from tfmend.address import Address
-from tfmend.diagnosis.causes import applies_nothing, errors_of
-from tfmend.evidence.bundle import Evidence
+from tfmend.causes.classify import applies_nothing, errors_of
 from tfmend.evidence.config.modules import Config
 from tfmend.evidence.log.model import Ending, Run
 from tfmend.evidence.plan.model import REPLACING, Action, Coverage, Plan, Reason
-from tfmend.evidence.remarks import About, Remark
+from tfmend.evidence.remarks import NoteKind, Remark
 from tfmend.evidence.state import State
+from tfmend.timeline.records import Evidence
 from tfmend.triggers.graph import TriggerGraph
 
 MAX_CREATED_TRIGGERS = 10
@@ -19,7 +19,7 @@ MAX_CREATED_TRIGGERS = 10
 def notes_on(evidence: Evidence, graph: TriggerGraph, owed: Collection[Address]) -> Iterator[Remark]:
     yield from evidence.notes
     if evidence.cleared and not evidence.attempts:
-        yield Remark(About.CLEARED)
+        yield Remark(NoteKind.CLEARED)
     for plan, run in (each for number, each in enumerate(evidence.attempts) if number not in evidence.settled):
         yield from _on_log(plan, run) if run else _on_missing_log(plan, evidence.state)
     triggered = {
@@ -31,39 +31,39 @@ def notes_on(evidence: Evidence, graph: TriggerGraph, owed: Collection[Address])
     if evidence.config:
         yield from _on_config(evidence.config, triggered)
     elif triggered:
-        yield Remark(About.TRIGGERS_GUESSED)
+        yield Remark(NoteKind.TRIGGERS_GUESSED)
     if evidence.state and not evidence.engine.fires_on_create:
         yield from _on_created_triggers(_created(evidence), evidence.state, graph, owed)
 
 
 def _on_missing_log(plan: Plan, state: State | None) -> Iterator[Remark]:
-    yield Remark(About.NO_LOG, plan.source)
+    yield Remark(NoteKind.NO_LOG, plan.source)
     if state and plan.serial is not None and plan.serial == state.serial:
-        yield Remark(About.MAYBE_NEVER_APPLIED, plan.source)
+        yield Remark(NoteKind.MAYBE_NEVER_APPLIED, plan.source)
 
 
 def _on_log(plan: Plan, run: Run) -> Iterator[Remark]:
     just_stops = run.ending is Ending.NONE and not run.uncut
     error_is_cut = just_stops and bool(errors_of(run))
     if just_stops and not error_is_cut:
-        yield Remark(About.LOG_HAS_NO_ENDING, run.source)
+        yield Remark(NoteKind.LOG_HAS_NO_ENDING, run.source)
     if run.has_holes or error_is_cut:
-        yield Remark(About.LOG_HAS_HOLES, run.source)
+        yield Remark(NoteKind.LOG_HAS_HOLES, run.source)
     is_inferred = plan.coverage is Coverage.INFERRED
     busy = is_inferred or any(change.action is not Action.NO_OP for change in plan.changes.values())
     if not run.operations and busy and not applies_nothing(run):
-        yield Remark(About.LOG_HAS_NO_PROGRESS, run.source)
+        yield Remark(NoteKind.LOG_HAS_NO_PROGRESS, run.source)
     strange = tuple(address for address, change in plan.changes.items() if change.action is Action.UNRECOGNISED)
     if strange and not is_inferred:
-        yield Remark(About.UNKNOWN_ACTION, plan.source, strange)
+        yield Remark(NoteKind.UNKNOWN_ACTION, plan.source, strange)
 
 
 def _on_config(config: Config, triggered: set[Address]) -> Iterator[Remark]:
-    yield from (Remark(About.MODULE_UNREAD, problem) for problem in config.unread_modules.values())
-    yield from (Remark(About.BLOCK_UNREAD, place) for place in config.unreadable.values())
+    yield from (Remark(NoteKind.MODULE_UNREAD, problem) for problem in config.unread_modules.values())
+    yield from (Remark(NoteKind.BLOCK_UNREAD, place) for place in config.unreadable.values())
     readable = (each for each in triggered if not config.is_blind_to(each))
     if missing := [each for each in readable if not ((block := config.block(each)) and block.triggers)]:
-        yield Remark(About.RULE_MISSING, subjects=tuple(sorted(missing)))
+        yield Remark(NoteKind.RULE_MISSING, subjects=tuple(sorted(missing)))
 
 
 def _created(evidence: Evidence) -> set[Address]:
@@ -92,4 +92,4 @@ def _on_created_triggers(
         if is_left and (trigger := next(filter(None, map(named.get, triggers)), None)):
             untouched.setdefault(trigger, []).append(address)
     for trigger, dependents in islice(untouched.items(), MAX_CREATED_TRIGGERS):
-        yield Remark(About.TRIGGER_ONLY_CREATED, trigger, tuple(dependents))
+        yield Remark(NoteKind.TRIGGER_ONLY_CREATED, trigger, tuple(dependents))

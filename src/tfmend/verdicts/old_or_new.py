@@ -9,15 +9,15 @@ from enum import Enum, auto
 from msgspec import Struct, structs
 
 from tfmend.address import Address
-from tfmend.diagnosis.causes import was_refused
-from tfmend.evidence.bundle import Settlement
-from tfmend.evidence.identity import Sameness, looks_made_up, names_one_object
-from tfmend.evidence.log.model import Operation, Run, Verb
-from tfmend.evidence.matching import is_garbled
+from tfmend.causes.classify import was_refused
+from tfmend.evidence.log.model import LoggedStep, Run, Verb
 from tfmend.evidence.plan.model import REPLACING, Action, Change, Coverage, Plan
 from tfmend.evidence.state import StateObject
-from tfmend.verdicts.history import History
-from tfmend.verdicts.moves import was_there
+from tfmend.timeline.build import Timeline
+from tfmend.timeline.identity import Sameness, looks_generated, names_one_object
+from tfmend.timeline.matching import is_garbled
+from tfmend.timeline.moves import was_there
+from tfmend.timeline.records import ReceiptKind
 
 MAX_TRIGGERS_ASKED = 20
 """A sample of a large resource keeps the work linear, at the price of more `unknown`."""
@@ -49,10 +49,10 @@ NEW = (
 )
 
 
-class Case(Struct, frozen=True):
+class ObjectCase(Struct, frozen=True):
     """One instance, from one attempt on."""
 
-    history: History
+    timeline: Timeline
     address: Address
     since: int
     plan: Plan
@@ -60,7 +60,7 @@ class Case(Struct, frozen=True):
     change: Change | None
     item: StateObject | None
     old_id: str | None
-    creates: list[tuple[Run, Operation]]
+    creates: list[tuple[Run, LoggedStep]]
     triggers: Mapping[Address, bool | None]
     """By state alone: True once a trigger's change has begun, False while it has not finished."""
 
@@ -70,23 +70,23 @@ class Case(Struct, frozen=True):
 
     @property
     def destroyed_in(self) -> list[Run]:
-        destroys = self.history.operations(self.address, self.since, Verb.DELETE)
+        destroys = self.timeline.operations(self.address, self.since, Verb.DELETE)
         # A -json log does not say which object a destroy is of.
         had_deposed = (
-            any(self.address in plan.deposed for plan, _ in self.history.attempts[self.since :]) if destroys else False
+            any(self.address in plan.deposed for plan, _ in self.timeline.attempts[self.since :]) if destroys else False
         )
         return [run for run, each in destroys if each.finished and not had_deposed]
 
     @property
     def may_be_replaced_unseen(self) -> bool:
         """In a run that is not in the evidence. A made-up id would show that."""
-        history = self.history
-        if looks_made_up(self.old_id):
+        timeline = self.timeline
+        if looks_generated(self.old_id):
             return False
-        if self.old_id is None and history.appeared_unseen(self.address, self.since):
+        if self.old_id is None and timeline.appeared_unseen(self.address, self.since):
             return True
-        is_old_file = self.plan.source in history.evidence.found_logs and self.since < len(history.attempts) - 1
-        return is_old_file or self.plan.source in history.stale_logs or history.has_gap_after(self.since)
+        is_old_file = self.plan.source in timeline.evidence.found_logs and self.since < len(timeline.attempts) - 1
+        return is_old_file or self.plan.source in timeline.stale_logs or timeline.has_gap_after(self.since)
 
     @property
     def create_is_in_doubt(self) -> bool:
@@ -94,44 +94,46 @@ class Case(Struct, frozen=True):
         return any(self.address in run.callers or not was_refused(run, self.address) for run, _ in self.creates)
 
 
-def address_is_garbled(case: Case) -> Status | None:
+def address_is_garbled(case: ObjectCase) -> Status | None:
     if case.item or case.plan.lists_no_ops or (case.run and case.address in case.run.operations):
         return None
     return Status.MISSPELT if is_garbled(case.address) else None
 
 
-def may_be_another_address_now(case: Case) -> Status | None:
+def may_be_another_address_now(case: ObjectCase) -> Status | None:
     """It left state undestroyed, nothing tells it from others of its type, and one of those is new."""
     if case.item or case.plan.prior() or case.destroyed_in or names_one_object(case.old_id, {}):
         return None
-    others = case.history.objects.with_id(case.address.type, case.old_id)
-    is_known = (any(was_there(each, attempt) for attempt in case.history.attempts[: case.since + 1]) for each in others)
+    others = case.timeline.objects.with_id(case.address.type, case.old_id)
+    is_known = (
+        any(was_there(each, attempt) for attempt in case.timeline.attempts[: case.since + 1]) for each in others
+    )
     return None if all(is_known) else Status.MAYBE_RENAMED
 
 
-def absent(case: Case) -> Status | None:
+def absent(case: ObjectCase) -> Status | None:
     return Status.ABSENT if case.item is None else None
 
 
-def tainted(case: Case) -> Status | None:
+def tainted(case: ObjectCase) -> Status | None:
     return Status.TAINTED if case.item and case.item.tainted else None
 
 
-def id_changed(case: Case) -> Status | None:
+def id_changed(case: ObjectCase) -> Status | None:
     return Status.NEW_ID if case.item and case.old_id and case.item.id not in (None, case.old_id) else None
 
 
-def old_one_is_deposed(case: Case) -> Status | None:
+def old_one_is_deposed(case: ObjectCase) -> Status | None:
     before = case.plan.deposed.get(case.address, frozenset())
-    now = case.history.state.deposed.get(case.history.address_now(case.address))
+    now = case.timeline.state.deposed.get(case.timeline.address_now(case.address))
     return Status.NEW_BESIDE_OLD if now and "" not in before and now.keys() - before else None
 
 
-def has_a_receipt(case: Case) -> Status | None:
-    return Status.NEW_BY_RECEIPT if case.history.receipt(case.address, case.since, Settlement.REPLACED) else None
+def has_a_receipt(case: ObjectCase) -> Status | None:
+    return Status.NEW_BY_RECEIPT if case.timeline.receipt(case.address, case.since, ReceiptKind.REPLACED) else None
 
 
-def logged_create_missed_state(case: Case) -> Status | None:
+def logged_create_missed_state(case: ObjectCase) -> Status | None:
     """As after a kill."""
     made = [(run, each) for run, each in case.creates if each.finished]
     if not made or case.item is None:
@@ -140,79 +142,79 @@ def logged_create_missed_state(case: Case) -> Status | None:
     if last.id and last.id.isascii() and last.id != case.item.id:
         return Status.OLD_BESIDE_ORPHAN if case.old_id or not run.saved_state else None
     id_is_unread = not (last.id and last.id.isascii())
-    if case.old_id and id_is_unread and case.history.has_generated_id(case.address, case.since):
+    if case.old_id and id_is_unread and case.timeline.has_generated_id(case.address, case.since):
         return Status.OLD_BESIDE_ORPHAN
-    unsaved = not run.saved_state and case.old_id and case.history.sameness(case.address, case.since) is Sameness.SAME
+    unsaved = not run.saved_state and case.old_id and case.timeline.sameness(case.address, case.since) is Sameness.SAME
     return Status.OLD_BESIDE_ORPHAN if unsaved else None
 
 
-def logged_create(case: Case) -> Status | None:
+def logged_create(case: ObjectCase) -> Status | None:
     return Status.NEW_IN_LOG if any(each.finished for _, each in case.creates) else None
 
 
-def made_up_values_changed(case: Case) -> Status | None:
-    if case.item and case.item.id and looks_made_up(case.item.id):
+def made_up_values_changed(case: ObjectCase) -> Status | None:
+    if case.item and case.item.id and looks_generated(case.item.id):
         return None  # spares decoding it
-    return Status.NEW_VALUES if case.history.sameness(case.address, case.since) is Sameness.OTHER else None
+    return Status.NEW_VALUES if case.timeline.sameness(case.address, case.since) is Sameness.OTHER else None
 
 
-def taint_is_gone(case: Case) -> Status | None:
+def taint_is_gone(case: ObjectCase) -> Status | None:
     """Someone replaced it or untainted it, in a run that no log shows."""
-    if not case.history.receipt(case.address, case.since, Settlement.TAINTED):
+    if not case.timeline.receipt(case.address, case.since, ReceiptKind.TAINTED):
         return None
-    return Status.OLD if case.history.sameness(case.address, case.since) is Sameness.SAME else Status.UNSURE
+    return Status.OLD if case.timeline.sameness(case.address, case.since) is Sameness.SAME else Status.UNSURE
 
 
-def whole_logs_show_no_create(case: Case) -> Status | None:
+def whole_logs_show_no_create(case: ObjectCase) -> Status | None:
     is_silent = (
-        case.history.silence_is_proof(case.address, case.since)
+        case.timeline.silence_is_proof(case.address, case.since)
         and not case.create_is_in_doubt
         and not case.destroyed_in
     )
     return Status.OLD if is_silent and not case.may_be_replaced_unseen else None
 
 
-def made_up_values_unchanged(case: Case) -> Status | None:
+def made_up_values_unchanged(case: ObjectCase) -> Status | None:
     was_seen = case.old_id or case.create_is_in_doubt or case.plan.prior()
-    return Status.OLD if was_seen and case.history.sameness(case.address, case.since) is Sameness.SAME else None
+    return Status.OLD if was_seen and case.timeline.sameness(case.address, case.since) is Sameness.SAME else None
 
 
-def saved_after_its_destroy(case: Case) -> Status | None:
+def saved_after_its_destroy(case: ObjectCase) -> Status | None:
     return Status.NEW_IN_LOG if any(run.saved_state for run in case.destroyed_in) else None
 
 
-def summary_counts_every_create(case: Case) -> Status | None:
+def summary_counts_every_create(case: ObjectCase) -> Status | None:
     return Status.NEW_IN_LOG if case.is_replacing and case.run and case.run.added == case.plan.additions else None
 
 
-def create_may_have_happened(case: Case) -> Status | None:
+def create_may_have_happened(case: ObjectCase) -> Status | None:
     return Status.UNSURE if case.create_is_in_doubt else None
 
 
-def never_planned(case: Case) -> Status | None:
+def never_planned(case: ObjectCase) -> Status | None:
     """Its plan did not replace it, whatever that run's log lacks."""
     if case.is_replacing or case.plan.coverage is Coverage.INFERRED:
         return None
-    is_silent = case.history.silence_is_proof(case.address, case.since + 1)
+    is_silent = case.timeline.silence_is_proof(case.address, case.since + 1)
     return Status.OLD if is_silent and not case.may_be_replaced_unseen else None
 
 
-def trigger_has_not_finished(case: Case) -> Status | None:
+def trigger_has_not_finished(case: ObjectCase) -> Status | None:
     """A replacement is only created after its triggers' changes."""
-    is_waiting = case.history.state_is_current and False in case.triggers.values()
+    is_waiting = case.timeline.state_is_current and False in case.triggers.values()
     return Status.OLD if is_waiting and not case.may_be_replaced_unseen else None
 
 
-def outlived_its_triggers_change(case: Case) -> Status | None:
+def outlived_its_triggers_change(case: ObjectCase) -> Status | None:
     """A destroy-first object is gone before its trigger's change begins."""
-    if not (case.change and case.change.action is Action.DESTROY_FIRST and case.history.state_is_current):
+    if not (case.change and case.change.action is Action.DESTROY_FIRST and case.timeline.state_is_current):
         return None
     begun = (trigger for trigger, progress in case.triggers.items() if progress)
-    waited = any(case.history.waits_for_destroy(trigger, case.address, case.since) for trigger in begun)
+    waited = any(case.timeline.waits_for_destroy(trigger, case.address, case.since) for trigger in begun)
     return Status.NEW_BY_ORDER if waited else None
 
 
-Rule = Callable[[Case], Status | None]
+Rule = Callable[[ObjectCase], Status | None]
 
 RULES: tuple[Rule, ...] = (
     address_is_garbled,
@@ -238,8 +240,8 @@ RULES_ON_TRIGGERS: tuple[Rule, ...] = (trigger_has_not_finished, outlived_its_tr
 
 
 class Statuses:
-    def __init__(self, history: History) -> None:
-        self._history = history
+    def __init__(self, timeline: Timeline) -> None:
+        self._timeline = timeline
         self._known: dict[tuple[Address, int], Status] = {}
 
     def of(self, address: Address, since: int) -> Status:
@@ -256,7 +258,7 @@ class Statuses:
 
     def _decide(self, address: Address, since: int) -> list[Address]:
         """Returns the triggers that must be decided first, if any."""
-        case = _case(self._history, address, since)
+        case = _case(self._timeline, address, since)
         status = _first(RULES, case)
         if status is None:
             changed = dict(self._changed_triggers(case))
@@ -268,8 +270,8 @@ class Statuses:
         self._known[address, since] = status or Status.UNSURE
         return []
 
-    def _changed_triggers(self, case: Case) -> Iterator[tuple[Address, Change]]:
-        graph = self._history.graph
+    def _changed_triggers(self, case: ObjectCase) -> Iterator[tuple[Address, Change]]:
+        graph = self._timeline.graph
         for trigger in graph.listed.get(case.address, ()):
             members = graph.members[trigger]
             if trigger.guessed and len(members) > 1:
@@ -280,26 +282,26 @@ class Statuses:
 
     def _progress(self, trigger: Address, change: Change, since: int) -> bool | None:
         if change.action is Action.UPDATE:
-            return self._history.update_in_state(trigger, change)
+            return self._timeline.update_in_state(trigger, change)
         status = self._known[trigger, since]
         if status in NEW:
             return True
         return None if status is Status.UNSURE else False
 
 
-def _first(rules: tuple[Rule, ...], case: Case) -> Status | None:
+def _first(rules: tuple[Rule, ...], case: ObjectCase) -> Status | None:
     for rule in rules:
         if status := rule(case):
             return status
     return None
 
 
-def _case(history: History, address: Address, since: int) -> Case:
-    plan, run = history.attempts[since]
+def _case(timeline: Timeline, address: Address, since: int) -> ObjectCase:
+    plan, run = timeline.attempts[since]
     change = plan.changes.get(address)
-    creates = history.operations(address, since, Verb.CREATE)
+    creates = timeline.operations(address, since, Verb.CREATE)
     old_id = _old_id(address, plan, run)
-    return Case(history, address, since, plan, run, change, history.current(address), old_id, creates, {})
+    return ObjectCase(timeline, address, since, plan, run, change, timeline.current(address), old_id, creates, {})
 
 
 def _old_id(address: Address, plan: Plan, run: Run | None) -> str | None:

@@ -3,30 +3,30 @@
 from collections.abc import Iterable, Iterator
 
 from tfmend.address import Address
-from tfmend.evidence.bundle import Settlement
 from tfmend.evidence.config.model import Location
 from tfmend.evidence.plan.model import REMOVING, Action, Coverage
+from tfmend.timeline.build import Timeline
+from tfmend.timeline.records import ReceiptKind
 from tfmend.triggers.firing import YES
-from tfmend.verdicts.debts import LEFT_OUT, Debt, Origin
 from tfmend.verdicts.findings import Dates, Replacement
 from tfmend.verdicts.gaps.audit import Audit
 from tfmend.verdicts.gaps.walk import Age, Firing
-from tfmend.verdicts.history import History
 from tfmend.verdicts.next_plan import NextPlan
 from tfmend.verdicts.old_or_new import Status, Statuses
+from tfmend.verdicts.owed import LEFT_OUT, Debt, Origin
 from tfmend.verdicts.reverts import Reverts
-from tfmend.verdicts.rules import Case, Ground, Verdict, rule_on
+from tfmend.verdicts.rules import DebtCase, Verdict, VerdictReason, rule_on
 
 
 class Replacements:
-    def __init__(self, history: History) -> None:
-        self._history, self._evidence = history, history.evidence
-        self._statuses = Statuses(history)
-        self._next_plan = NextPlan(history, self._statuses)
-        self._reverts = Reverts(history, self._statuses)
+    def __init__(self, timeline: Timeline) -> None:
+        self._timeline, self._evidence = timeline, timeline.evidence
+        self._statuses = Statuses(timeline)
+        self._next_plan = NextPlan(timeline, self._statuses)
+        self._reverts = Reverts(timeline, self._statuses)
         self._removed_in = {
             address: index if change.action in REMOVING else -1
-            for index, (plan, _) in enumerate(history.attempts[1:], 1)
+            for index, (plan, _) in enumerate(timeline.attempts[1:], 1)
             for address, change in plan.changes.items()
         }
 
@@ -34,7 +34,7 @@ class Replacements:
         """`debts` is oldest first."""
         by_address: dict[Address, list[Debt]] = {}
         for debt in debts:
-            by_address.setdefault(self._history.address_now(debt.address), []).append(debt)
+            by_address.setdefault(self._timeline.address_now(debt.address), []).append(debt)
         for address, own in by_address.items():
             found = self._replacement(address, standing) if (standing := self._standing(own)) else None
             # tfmend has seen the end of a settled run, and has deleted the logs that showed it.
@@ -43,8 +43,8 @@ class Replacements:
 
     def in_gap(self, firing: Firing, audit: Audit | None) -> Replacement:
         address, since = firing.dependent, firing.after.name
-        debt = Debt(address, len(self._history.attempts), Origin.GAP, (firing.trigger,), firing.chance is YES, since)
-        is_tainted = self._history.state.objects[address].tainted
+        debt = Debt(address, len(self._timeline.attempts), Origin.GAP, (firing.trigger,), firing.chance is YES, since)
+        is_tainted = self._timeline.state.objects[address].tainted
         status = Status.TAINTED if is_tainted else Status.OLD if firing.age is Age.OLDER else Status.UNSURE
         return Replacement(
             address,
@@ -79,13 +79,13 @@ class Replacements:
             case = self._case(debts[0])
             ruling = rule_on(case)
         triggers = case.debt.triggers or next((each.triggers for each in debts if each.triggers), ())
-        is_asked = ruling.verdict is Verdict.AT_RISK or ruling.ground is Ground.IN_NEW_PLAN
+        is_asked = ruling.verdict is Verdict.AT_RISK or ruling.reason is VerdictReason.IN_NEW_PLAN
         may_lapse = is_asked and self._reverts.has_not_fired(case.debt)
         return Replacement(address, ruling, case.debt, case.status, triggers, self._location(address), None, may_lapse)
 
-    def _case(self, debt: Debt, status: Status | None = None) -> Case:
+    def _case(self, debt: Debt, status: Status | None = None) -> DebtCase:
         status = status or self._statuses.of(debt.address, debt.attempt)
-        return Case(debt, status, self._next_action(debt.address), self._history, self._next_plan, self._reverts)
+        return DebtCase(debt, status, self._next_action(debt.address), self._timeline, self._next_plan, self._reverts)
 
     def _has_ended(self, debt: Debt) -> bool:
         return (
@@ -93,7 +93,7 @@ class Replacements:
         )
 
     def _is_forgiven(self, debt: Debt) -> bool:
-        return self._history.receipt(debt.address, debt.attempt, Settlement.FORGIVEN) is not None
+        return self._timeline.receipt(debt.address, debt.attempt, ReceiptKind.FORGIVEN) is not None
 
     def _is_moot(self, debt: Debt) -> bool:
         """Owed or not, a plain plan makes it anew."""
@@ -105,13 +105,13 @@ class Replacements:
         """Whether it has been taken out of the configuration."""
         if self._next_action(debt.address) in REMOVING:
             return True
-        if self._history.current(debt.address) or self._statuses.of(debt.address, debt.attempt) is not Status.ABSENT:
+        if self._timeline.current(debt.address) or self._statuses.of(debt.address, debt.attempt) is not Status.ABSENT:
             return False
         return self._removed_in.get(debt.address, -1) > debt.attempt or not self._is_configured(debt)
 
     def _is_configured(self, debt: Debt) -> bool:
         """For an instance that is not in the state. A whole plan would create it."""
-        evidence, address = self._evidence, self._history.address_now(debt.address)
+        evidence, address = self._evidence, self._timeline.address_now(debt.address)
         later = (plan for plan, _ in reversed(evidence.attempts[debt.attempt + 1 :]) if plan.coverage is Coverage.WHOLE)
         if plan := evidence.next_plan or next(later, None):
             return address in plan.changes
@@ -120,7 +120,7 @@ class Replacements:
 
     def _next_action(self, address: Address) -> Action | None:
         plan = self._evidence.next_plan
-        change = plan.changes.get(self._history.address_now(address)) if plan else None
+        change = plan.changes.get(self._timeline.address_now(address)) if plan else None
         return change.action if change and change.action is not Action.UNRECOGNISED else None
 
 

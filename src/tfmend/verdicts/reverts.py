@@ -3,22 +3,22 @@
 from functools import cache
 
 from tfmend.address import Address
-from tfmend.evidence.bundle import Settlement
-from tfmend.evidence.identity import Attributes
 from tfmend.evidence.log.model import Verb
 from tfmend.evidence.plan.model import REPLACING, Action, Change, Coverage, Plan, Reason
 from tfmend.evidence.values import HIDDEN, value_at
+from tfmend.timeline.build import Timeline
+from tfmend.timeline.identity import Attributes
+from tfmend.timeline.records import ReceiptKind
 from tfmend.triggers.graph import Trigger
-from tfmend.verdicts.debts import Debt
-from tfmend.verdicts.history import History
 from tfmend.verdicts.old_or_new import Status, Statuses
+from tfmend.verdicts.owed import Debt
 
 
 class Reverts:
-    def __init__(self, history: History, statuses: Statuses) -> None:
-        self._history, self._statuses = history, statuses
+    def __init__(self, timeline: Timeline, statuses: Statuses) -> None:
+        self._timeline, self._statuses = timeline, statuses
         self._known: dict[tuple[int, bool], set[Address]] = {}
-        whole = (index for index, (plan, _) in enumerate(history.attempts) if plan.coverage is Coverage.WHOLE)
+        whole = (index for index, (plan, _) in enumerate(timeline.attempts) if plan.coverage is Coverage.WHOLE)
         self._last_whole = max(whole, default=-1)
         self._may_lapse = cache(self._can_be_unwanted)
 
@@ -31,22 +31,22 @@ class Reverts:
 
     def _can_be_unwanted(self, since: int) -> bool:
         """A later plan shows that, and so do an untaint and a --forgive."""
-        changes = self._history.attempts[since].plan.changes.values()
+        changes = self._timeline.attempts[since].plan.changes.values()
         return bool(
-            self._later_plan(since) or self._history.receipts or Reason.TAINTED in {each.reason for each in changes}
+            self._later_plan(since) or self._timeline.receipts or Reason.TAINTED in {each.reason for each in changes}
         )
 
     def _later_plan(self, since: int) -> Plan | None:
-        history = self._history
-        return history.evidence.next_plan or (
-            history.attempts[self._last_whole].plan if self._last_whole > since else None
+        timeline = self._timeline
+        return timeline.evidence.next_plan or (
+            timeline.attempts[self._last_whole].plan if self._last_whole > since else None
         )
 
     def _unchanged(self, since: int, unwanted: bool) -> set[Address]:
         """Instances whose own change in that plan had no effect, and those that only they triggered."""
         if (since, unwanted) in self._known:
             return self._known[since, unwanted]
-        graph, changes = self._history.graph, self._history.attempts[since].plan.changes
+        graph, changes = self._timeline.graph, self._timeline.attempts[since].plan.changes
         found = self._known[since, unwanted] = set[Address]()
         has_fired: dict[Trigger, bool] = {}  # only triggers that the plan fired
         for node in graph.in_order:
@@ -60,14 +60,14 @@ class Reverts:
         return found
 
     def _is_unchanged(self, address: Address, since: int, unwanted: bool, fired: set[bool | None]) -> bool:
-        history = self._history
-        change = history.attempts[since].plan.changes.get(address)
-        if (change is None or change.action in REPLACING) and history.receipt(address, since, Settlement.FORGIVEN):
+        timeline = self._timeline
+        change = timeline.attempts[since].plan.changes.get(address)
+        if (change is None or change.action in REPLACING) and timeline.receipt(address, since, ReceiptKind.FORGIVEN):
             return self._statuses.of(address, since) is Status.OLD
         if change is None or change.reason is Reason.TRIGGERED:
             return fired - {None} == {False} and self._statuses.of(address, since) in (Status.OLD, Status.UNSURE)
-        later = self._later_plan(since) if unwanted else history.evidence.next_plan
-        now = later.changes.get(history.address_now(address)) if later else None
+        later = self._later_plan(since) if unwanted else timeline.evidence.next_plan
+        now = later.changes.get(timeline.address_now(address)) if later else None
         if unwanted and _acts(now):
             return False
         if change.reason is Reason.TAINTED:
@@ -77,25 +77,25 @@ class Reverts:
 
     def _had_no_effect(self, address: Address, since: int, change: Change, refreshed: Change | None) -> bool:
         """A later no-op alone is not enough: its refresh may have found the change made."""
-        history, details = self._history, change.details()
-        operations = [each for verb in Verb for _, each in history.operations(address, since, verb)]
+        timeline, details = self._timeline, change.details()
+        operations = [each for verb in Verb for _, each in timeline.operations(address, since, verb)]
         if any(each.finished for each in operations):
             return False
         if change.action in REPLACING and self._statuses.of(address, since) is not Status.OLD:
             return False
         if details is None:
-            return not operations and history.silence_is_proof(address, since) and not history.has_gap_after(since)
-        values, arguments = self._values(address, refreshed), history.arguments(address, since) or ()
+            return not operations and timeline.silence_is_proof(address, since) and not timeline.has_gap_after(since)
+        values, arguments = self._values(address, refreshed), timeline.arguments(address, since) or ()
         given = [each for each in details.deltas if not each.cosmetic and (each.known or each.path[0] in arguments)]
         return bool(given and values) and all(
             each.before is not HIDDEN and value_at(values, each.path) == each.before for each in given
         )
 
     def _values(self, address: Address, refreshed: Change | None) -> Attributes:
-        details, item = refreshed.details() if refreshed else None, self._history.current(address)
+        details, item = refreshed.details() if refreshed else None, self._timeline.current(address)
         if details and details.before:
             return details.before
-        return self._history.state.attributes(item) if item else {}
+        return self._timeline.state.attributes(item) if item else {}
 
 
 def _acts(change: Change | None) -> bool:

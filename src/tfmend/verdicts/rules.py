@@ -12,11 +12,11 @@ from msgspec import Struct
 from tfmend.address import Address
 from tfmend.evidence.log.model import Ending
 from tfmend.evidence.plan.model import CREATING, Action, Coverage
+from tfmend.timeline.build import Timeline
 from tfmend.triggers.firing import MAYBE, YES
-from tfmend.verdicts.debts import Debt, Origin
-from tfmend.verdicts.history import History
-from tfmend.verdicts.next_plan import Because, NextPlan
+from tfmend.verdicts.next_plan import ChangeReason, NextPlan
 from tfmend.verdicts.old_or_new import NEW, Status
+from tfmend.verdicts.owed import Debt, Origin
 from tfmend.verdicts.reverts import Reverts
 
 
@@ -32,7 +32,7 @@ class Verdict(StrEnum):
         return self in (Verdict.LOST, Verdict.AT_RISK)
 
 
-class Ground(Enum):
+class VerdictReason(Enum):
     """What a verdict rests on. report/reasons.py has the words."""
 
     UNKNOWN_ACTION = auto()
@@ -55,111 +55,111 @@ class Ground(Enum):
 
 class Ruling(NamedTuple):
     verdict: Verdict
-    ground: Ground
-    because: Because | None = None
+    reason: VerdictReason
+    because: ChangeReason | None = None
     trigger: Address | None = None
 
 
-class Case(Struct, frozen=True):
+class DebtCase(Struct, frozen=True):
     debt: Debt
     status: Status
     next_action: Action | None
     """In the plan given with --next-plan."""
-    history: History
+    timeline: Timeline
     next_plan: NextPlan
     reverts: Reverts
 
 
-def action_is_unknown(case: Case) -> Ruling | None:
-    return Ruling(Verdict.UNKNOWN, Ground.UNKNOWN_ACTION) if case.debt.origin is Origin.UNRECOGNISED else None
+def action_is_unknown(case: DebtCase) -> Ruling | None:
+    return Ruling(Verdict.UNKNOWN, VerdictReason.UNKNOWN_ACTION) if case.debt.origin is Origin.UNRECOGNISED else None
 
 
-def replaced(case: Case) -> Ruling | None:
-    return Ruling(Verdict.DONE, Ground.STATUS) if case.status in NEW else None
+def replaced(case: DebtCase) -> Ruling | None:
+    return Ruling(Verdict.DONE, VerdictReason.STATUS) if case.status in NEW else None
 
 
-def absent_or_tainted(case: Case) -> Ruling | None:
-    return Ruling(Verdict.PENDING, Ground.STATUS) if case.status in (Status.ABSENT, Status.TAINTED) else None
+def absent_or_tainted(case: DebtCase) -> Ruling | None:
+    return Ruling(Verdict.PENDING, VerdictReason.STATUS) if case.status in (Status.ABSENT, Status.TAINTED) else None
 
 
-def new_plan_found_it_gone(case: Case) -> Ruling | None:
+def new_plan_found_it_gone(case: DebtCase) -> Ruling | None:
     is_gone = case.status is Status.UNSURE and case.next_action is Action.CREATE
-    return Ruling(Verdict.PENDING, Ground.FOUND_GONE) if is_gone else None
+    return Ruling(Verdict.PENDING, VerdictReason.FOUND_GONE) if is_gone else None
 
 
-def neither_old_nor_new(case: Case) -> Ruling | None:
+def neither_old_nor_new(case: DebtCase) -> Ruling | None:
     if case.status in (Status.OLD, Status.OLD_BESIDE_ORPHAN):
         return None
     is_moot = case.status is Status.UNSURE and case.next_action in CREATING
-    return Ruling(Verdict.UNKNOWN, Ground.REPLACED_EITHER_WAY if is_moot else Ground.STATUS)
+    return Ruling(Verdict.UNKNOWN, VerdictReason.REPLACED_EITHER_WAY if is_moot else VerdictReason.STATUS)
 
 
-def may_not_be_owed(case: Case) -> Ruling | None:
-    return None if case.debt.certain else Ruling(Verdict.UNKNOWN, Ground.MAY_NOT_HAVE_FIRED)
+def may_not_be_owed(case: DebtCase) -> Ruling | None:
+    return None if case.debt.certain else Ruling(Verdict.UNKNOWN, VerdictReason.MAY_NOT_HAVE_FIRED)
 
 
-def new_plan_replaces_it(case: Case) -> Ruling | None:
-    return Ruling(Verdict.PENDING, Ground.IN_NEW_PLAN) if case.next_action in CREATING else None
+def new_plan_replaces_it(case: DebtCase) -> Ruling | None:
+    return Ruling(Verdict.PENDING, VerdictReason.IN_NEW_PLAN) if case.next_action in CREATING else None
 
 
-def new_plan_leaves_it(case: Case) -> Ruling | None:
-    return Ruling(Verdict.LOST, Ground.NOT_IN_NEW_PLAN) if case.next_action else None
+def new_plan_leaves_it(case: DebtCase) -> Ruling | None:
+    return Ruling(Verdict.LOST, VerdictReason.NOT_IN_NEW_PLAN) if case.next_action else None
 
 
-def plan_is_out_of_date(case: Case) -> Ruling | None:
+def plan_is_out_of_date(case: DebtCase) -> Ruling | None:
     """Its trigger has changed for good, and a later apply may have taken back what was to bring it along."""
-    address, history = case.debt.address, case.history
+    address, timeline = case.debt.address, case.timeline
     again, trigger = case.next_plan.triggered_again(address)
-    if again is YES and trigger and (item := history.current(trigger)) and item.tainted:
+    if again is YES and trigger and (item := timeline.current(trigger)) and item.tainted:
         return None  # that is a fact of the present state
     is_promised = again is YES or case.next_plan.outlook(address).replace is YES
-    if not is_promised or not history.attempts or not history.has_gap_after(len(history.attempts) - 1):
+    if not is_promised or not timeline.attempts or not timeline.has_gap_after(len(timeline.attempts) - 1):
         return None
     is_due = case.debt.origin is Origin.GAP or not case.reverts.has_not_fired(case.debt)
-    return Ruling(Verdict.AT_RISK, Ground.PLAN_OUT_OF_DATE) if is_due else None
+    return Ruling(Verdict.AT_RISK, VerdictReason.PLAN_OUT_OF_DATE) if is_due else None
 
 
-def trigger_fires_again(case: Case) -> Ruling | None:
+def trigger_fires_again(case: DebtCase) -> Ruling | None:
     again, trigger = case.next_plan.triggered_again(case.debt.address)
-    return Ruling(Verdict.PENDING, Ground.FIRES_AGAIN, trigger=trigger) if again is YES else None
+    return Ruling(Verdict.PENDING, VerdictReason.FIRES_AGAIN, trigger=trigger) if again is YES else None
 
 
-def own_change_forces_it(case: Case) -> Ruling | None:
+def own_change_forces_it(case: DebtCase) -> Ruling | None:
     own = case.next_plan.outlook(case.debt.address)
-    return Ruling(Verdict.PENDING, Ground.OWN_CHANGE, own.why) if own.replace is YES else None
+    return Ruling(Verdict.PENDING, VerdictReason.OWN_CHANGE, own.why) if own.replace is YES else None
 
 
-def trigger_may_fire_again(case: Case) -> Ruling | None:
+def trigger_may_fire_again(case: DebtCase) -> Ruling | None:
     again, trigger = case.next_plan.triggered_again(case.debt.address)
     if again is not MAYBE or trigger is None:
         return None
-    return Ruling(Verdict.AT_RISK, Ground.MAY_FIRE_AGAIN, case.next_plan.outlook(trigger).why, trigger)
+    return Ruling(Verdict.AT_RISK, VerdictReason.MAY_FIRE_AGAIN, case.next_plan.outlook(trigger).why, trigger)
 
 
-def own_change_may_force_it(case: Case) -> Ruling | None:
+def own_change_may_force_it(case: DebtCase) -> Ruling | None:
     own = case.next_plan.outlook(case.debt.address)
     is_possible = own.replace is MAYBE or own.may_be_gone
-    return Ruling(Verdict.AT_RISK, Ground.MAYBE_OWN_CHANGE, own.why) if is_possible else None
+    return Ruling(Verdict.AT_RISK, VerdictReason.MAYBE_OWN_CHANGE, own.why) if is_possible else None
 
 
-def rest_of_plan_is_missing(case: Case) -> Ruling | None:
+def rest_of_plan_is_missing(case: DebtCase) -> Ruling | None:
     if case.debt.origin is Origin.GAP:
         return None
-    plan, run = case.history.attempts[-1]
+    plan, run = case.timeline.attempts[-1]
     if plan.coverage not in (Coverage.INFERRED, Coverage.FRAGMENT) or (run and run.ending is Ending.COMPLETE):
         return None
-    planned = map(case.history.latest, (case.debt.address, *case.debt.triggers[:1]))
+    planned = map(case.timeline.latest, (case.debt.address, *case.debt.triggers[:1]))
     is_shown = any(each and each.change.forced is not None for each in planned)
-    return None if is_shown else Ruling(Verdict.AT_RISK, Ground.NO_WHOLE_PLAN)
+    return None if is_shown else Ruling(Verdict.AT_RISK, VerdictReason.NO_WHOLE_PLAN)
 
 
-def trigger_is_not_shown(case: Case) -> Ruling | None:
-    if case.history.all_applied or case.debt.triggers or case.debt.origin is Origin.REQUESTED:
+def trigger_is_not_shown(case: DebtCase) -> Ruling | None:
+    if case.timeline.all_applied or case.debt.triggers or case.debt.origin is Origin.REQUESTED:
         return None
-    return Ruling(Verdict.AT_RISK, Ground.TRIGGER_NOT_SHOWN)
+    return Ruling(Verdict.AT_RISK, VerdictReason.TRIGGER_NOT_SHOWN)
 
 
-RULES: tuple[Callable[[Case], Ruling | None], ...] = (
+RULES: tuple[Callable[[DebtCase], Ruling | None], ...] = (
     action_is_unknown,
     replaced,
     absent_or_tainted,
@@ -176,10 +176,10 @@ RULES: tuple[Callable[[Case], Ruling | None], ...] = (
     rest_of_plan_is_missing,
     trigger_is_not_shown,
 )
-_OTHERWISE = Ruling(Verdict.LOST, Ground.NOTHING_FIRES)
+_OTHERWISE = Ruling(Verdict.LOST, VerdictReason.NOTHING_FIRES)
 
 
-def rule_on(case: Case) -> Ruling:
+def rule_on(case: DebtCase) -> Ruling:
     for rule in RULES:
         if ruling := rule(case):
             return ruling

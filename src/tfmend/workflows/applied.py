@@ -5,9 +5,7 @@ from pathlib import Path
 from tfmend.address import Address
 from tfmend.engine import Engine
 from tfmend.errors import TfmendError
-from tfmend.evidence.bundle import Settlement
 from tfmend.evidence.engines import TOFU
-from tfmend.evidence.identity import Attributes, Sameness, compare
 from tfmend.evidence.plan.model import CREATING, REMOVING, REPLACING, Action, Change, Coverage, Plan
 from tfmend.evidence.planned_values import is_planned
 from tfmend.evidence.state import State
@@ -18,7 +16,9 @@ from tfmend.sources.selection import Selection
 from tfmend.sources.states import live_state
 from tfmend.sources.store import Store
 from tfmend.sources.store_writer import writing
-from tfmend.verdicts.objects import made_up_in
+from tfmend.timeline.identity import Attributes, Sameness, compare
+from tfmend.timeline.objects import made_up_in
+from tfmend.timeline.records import ReceiptKind
 from tfmend.workflows.place import opener, program
 
 
@@ -37,7 +37,7 @@ def record_applied(name: str, engine: str | None) -> tuple[int, Path]:
     made = [address for address, change in plan.changes.items() if change.action in CREATING]
     store = Store(folder.path, workspace)
     with writing(store) as writer:
-        writer.settle({each: made_up_in(state, each, plan.config) for each in made}, Settlement.REPLACED, state, plan)
+        writer.settle({each: made_up_in(state, each, plan.config) for each in made}, ReceiptKind.REPLACED, state, plan)
     return len(made), store.root
 
 

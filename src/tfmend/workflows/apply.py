@@ -13,7 +13,7 @@ from tfmend.engine.output import write
 from tfmend.engine.signals import uninterrupted
 from tfmend.errors import StoppedError, TfmendError
 from tfmend.evidence.engines import TERRAFORM
-from tfmend.evidence.formats import Kind, kind_of
+from tfmend.evidence.formats import FileKind, kind_of
 from tfmend.evidence.invocations import Callee
 from tfmend.evidence.plan.binary import read_binary_plan
 from tfmend.evidence.plan.model import Coverage
@@ -52,7 +52,7 @@ def apply_saved_plan(
     try:
         if is_stream(str(path)):  # reading it would leave nothing for the engine
             return Unguarded(Obstacle.UNREADABLE_PLAN, name)
-        if kind_of(read_bytes(str(path))) is Kind.BOOKMARK:
+        if kind_of(read_bytes(str(path))) is FileKind.BOOKMARK:
             return Unguarded(Obstacle.REMOTE_RUN)
         saved = saved_plan(path, engine)
     except TfmendError:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from tfmend.errors import UsageError
 
 
-class Command(StrEnum):
+class Subcommand(StrEnum):
     PLAN = "plan"
     APPLY = "apply"
 
@@ -34,10 +34,10 @@ _VALUED = {
     **dict.fromkeys(("state", "parallelism", "lock-timeout", "deprecation"), _Run.BOTH),
     **dict.fromkeys(("backup", "state-out"), _Run.APPLY),
 }
-_OWN_SWITCHES = {Command.APPLY: {"auto-approve": _Run.NEITHER}, Command.PLAN: {"detailed-exitcode": _Run.PLAN}}
+_OWN_SWITCHES = {Subcommand.APPLY: {"auto-approve": _Run.NEITHER}, Subcommand.PLAN: {"detailed-exitcode": _Run.PLAN}}
 _OWN_VALUED = {
-    Command.APPLY: {},
-    Command.PLAN: {"out": _Run.NEITHER, "generate-config-out": _Run.PLAN, "json-into": _Run.PLAN},
+    Subcommand.APPLY: {},
+    Subcommand.PLAN: {"out": _Run.NEITHER, "generate-config-out": _Run.PLAN, "json-into": _Run.PLAN},
 }
 # The engines pick these out wherever they stand, and only in this spelling.
 _VIEW = re.compile(r"-(?:no-color|compact-warnings|concise|consolidate-(?:warnings|errors)(?:=true|=false)?)")
@@ -98,7 +98,7 @@ class EngineArguments:
         return sum(float(number) * _SECONDS[unit] for number, unit in parts)
 
 
-def read_arguments(command: Command, words: Sequence[str], env: Mapping[str, str]) -> EngineArguments:
+def read_arguments(command: Subcommand, words: Sequence[str], env: Mapping[str, str]) -> EngineArguments:
     found, inherited = EngineArguments(), list[str]()
     for name in (f"TF_CLI_ARGS_{command}", "TF_CLI_ARGS"):
         if _PLAIN_WORDS.fullmatch(text := env.get(name, "")):
@@ -108,15 +108,15 @@ def read_arguments(command: Command, words: Sequence[str], env: Mapping[str, str
     found.view = [word for word in (*inherited, *words) if _VIEW.fullmatch(word)]
     remaining = (word for word in (*inherited, *words) if not _VIEW.fullmatch(word))
     positional = _read_flags(command, remaining, found)
-    if len(positional) > (command is Command.APPLY):
+    if len(positional) > (command is Subcommand.APPLY):
         found.strange = found.strange or "an argument after the flags"
     found.saved_plan = next(iter(positional), None) or None
-    if command is Command.APPLY and found.is_on("json") and not (found.saved_plan or found.is_on("auto-approve")):
+    if command is Subcommand.APPLY and found.is_on("json") and not (found.saved_plan or found.is_on("auto-approve")):
         found.strange = found.strange or "-json without -auto-approve"
     return found
 
 
-def _read_flags(command: Command, words: Iterator[str], found: EngineArguments) -> list[str]:
+def _read_flags(command: Subcommand, words: Iterator[str], found: EngineArguments) -> list[str]:
     """As Go's flag package does. Returns what follows the flags."""
     switches, valued = _SWITCHES | _OWN_SWITCHES[command], _VALUED | _OWN_VALUED[command]
     for word in words:

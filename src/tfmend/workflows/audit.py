@@ -6,7 +6,6 @@ from pathlib import Path
 
 from tfmend.address import Address
 from tfmend.errors import MUST_ACT, TfmendError
-from tfmend.evidence.bundle import Evidence
 from tfmend.evidence.engines import TERRAFORM
 from tfmend.evidence.state import State
 from tfmend.recovery.choices import Choices
@@ -22,6 +21,7 @@ from tfmend.sources.selection import BACKEND, Selection
 from tfmend.sources.shares import check_shareable, share_out
 from tfmend.sources.terragrunt import is_unit
 from tfmend.text import some_of
+from tfmend.timeline.records import Evidence
 from tfmend.verdicts.analyze import analyze
 from tfmend.verdicts.gaps.audit import Audit
 from tfmend.verdicts.rules import Verdict

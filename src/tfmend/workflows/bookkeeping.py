@@ -3,21 +3,21 @@
 from collections.abc import Collection, Iterable
 
 from tfmend.address import Address
-from tfmend.diagnosis.causes import classify
-from tfmend.diagnosis.signatures import Cause
-from tfmend.evidence.bundle import Settlement
+from tfmend.causes.classify import classify
+from tfmend.causes.signatures import Cause
 from tfmend.evidence.config.actions import callee_of
 from tfmend.evidence.invocations import Callee, Outcome
 from tfmend.evidence.log.model import Run, Verb
 from tfmend.evidence.plan.model import Plan
 from tfmend.recovery.policy import Activity, blocking
 from tfmend.sources.store_writer import StoreWriter
-from tfmend.verdicts.objects import made_up_in
+from tfmend.timeline.objects import made_up_in
+from tfmend.timeline.records import ReceiptKind
 from tfmend.workflows.incident import Incident
 
 
 def settle(
-    writer: StoreWriter, addresses: Iterable[Address], settlement: Settlement, live: Incident, by: Plan | None = None
+    writer: StoreWriter, addresses: Iterable[Address], settlement: ReceiptKind, live: Incident, by: Plan | None = None
 ) -> None:
     state, config = live.evidence.state, live.evidence.config
     if state and (made_up := {address: made_up_in(state, address, config) for address in addresses}):
@@ -25,15 +25,15 @@ def settle(
 
 
 def forgive(writer: StoreWriter, addresses: Collection[Address], live: Incident) -> None:
-    settle(writer, (each for each in addresses if not each.is_action), Settlement.FORGIVEN, live)
+    settle(writer, (each for each in addresses if not each.is_action), ReceiptKind.FORGIVEN, live)
     callees = [each.callee for each in live.findings.actions if each.callee.action in addresses]
-    settle_actions(writer, callees, Settlement.FORGIVEN, live)
+    settle_actions(writer, callees, ReceiptKind.FORGIVEN, live)
 
 
 def settle_actions(
     writer: StoreWriter,
     callees: Collection[Callee],
-    settlement: Settlement | None,
+    settlement: ReceiptKind | None,
     live: Incident,
     by: Plan | None = None,
 ) -> None:
@@ -56,7 +56,7 @@ def record_replacements(writer: StoreWriter, live: Incident, serial_before: int 
                 if each.verb is Verb.CREATE and each.finished and address in state.objects
                 if each.id in (None, state.objects[address].id)
             )
-            settle(writer, made, Settlement.REPLACED, live, plan)
+            settle(writer, made, ReceiptKind.REPLACED, live, plan)
     if state:
         writer.wrote(serial_before, state)
 
@@ -66,7 +66,7 @@ def record_actions(writer: StoreWriter, live: Incident) -> None:
     for plan, run in live.evidence.attempts:
         calls, config = run.calls if run and run.is_kept else (), plan.config or live.evidence.config
         ran = {callee_of(config, *each[:2]) for each in calls if each.outcome is Outcome.COMPLETE}
-        settle_actions(writer, ran, Settlement.INVOKED, live, plan)
+        settle_actions(writer, ran, ReceiptKind.INVOKED, live, plan)
 
 
 def close_if_settled(writer: StoreWriter, live: Incident) -> bool:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from tfmend.checks.model import Severity
-from tfmend.checks.run import Outcome, check_configuration, check_plan
+from tfmend.checks.run import CheckResult, check_configuration, check_plan
 from tfmend.checks.subject import Subject
 from tfmend.engine import Engine
 from tfmend.errors import MUST_ACT, TfmendError
@@ -97,7 +97,7 @@ def _subject(folder: Path, known: EngineVersion, saved: Config | None = None) ->
     return Subject(folder_config(folder, engine.name), engine, Folder(folder).uses_terragrunt)
 
 
-def _gate(plan: Plan, subject: Subject, tally: Tally) -> Outcome:
+def _gate(plan: Plan, subject: Subject, tally: Tally) -> CheckResult:
     if plan.coverage is Coverage.TARGETED and subject.config.missing_modules:
         problem = "it may strand a dependent in a module that is not installed"
         tally.fail(TfmendError(plan.source, problem, "Pass the binary plan, or run init."))

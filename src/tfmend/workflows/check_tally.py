@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tfmend.checks.model import Finding, Severity
-from tfmend.checks.run import Outcome
+from tfmend.checks.run import CheckResult
 from tfmend.checks.subject import Subject
 from tfmend.errors import TfmendError
 from tfmend.evidence.config.model import Location
@@ -28,7 +28,7 @@ class Tally:
         self._failures: list[str] = []
         self._not_installed: set[str] = set()
 
-    def add(self, root: str, subject: Subject, outcome: Outcome) -> None:
+    def add(self, root: str, subject: Subject, outcome: CheckResult) -> None:
         self._found += [(root, _from_top(root, each)) for each in outcome.findings]
         self._silenced += [(root, _from_top(root, each)) for each in outcome.silenced]
         blocks = {(each.module.location(each.labels), each.labels) for each in subject.dependents}

@@ -26,14 +26,14 @@ from tfmend.sources.states import live_state, with_errored_state
 from tfmend.text import plural
 from tfmend.verdicts.findings import Findings
 from tfmend.verdicts.rules import Verdict
-from tfmend.workflows.apply_arguments import Command, EngineArguments
+from tfmend.workflows.apply_arguments import EngineArguments, Subcommand
 from tfmend.workflows.executor import Executor, Planner
 from tfmend.workflows.incident import NoEvidenceError, load
 
 
 @dataclass(frozen=True)
 class Request:
-    command: Command
+    command: Subcommand
     words: Sequence[str]
     """The engine's arguments, after the command."""
     chdir: str | None = None
@@ -73,7 +73,7 @@ def recall(executor: Executor, request: Request) -> Findings | None:
         unknown = [each.address for each in findings.having(Verdict.UNKNOWN) if each.address not in decided]
         findings = executor.live.forgiving([each for each in request.forgive if not each.is_action]).findings
         executor.say([*messages.left_alone(unknown), *messages.left_over(findings.leftovers)])
-        if request.command is Command.PLAN:
+        if request.command is Subcommand.PLAN:
             executor.say(actions.still_lost([each for each in findings.actions if each.callee.action not in decided]))
     return findings
 

@@ -22,7 +22,7 @@ from tfmend.sources.store import Store
 from tfmend.sources.store_writer import StoreWriter, writing
 from tfmend.sources.terragrunt import unit_of
 from tfmend.workflows.apply import Person, apply_saved_plan, plan_and_apply
-from tfmend.workflows.apply_arguments import Command, EngineArguments, read_arguments, with_saved_plan_last
+from tfmend.workflows.apply_arguments import EngineArguments, Subcommand, read_arguments, with_saved_plan_last
 from tfmend.workflows.debts import Request, needing_flags, owed, recall
 from tfmend.workflows.executor import GUARDED, Executor, Say
 from tfmend.workflows.place import named_program
@@ -41,11 +41,11 @@ def run_command(request: Request, say: Say, person: Person, as_stand_in: bool) -
     program = named_program(request.program or _usual_program(folder, request))
     if (engine := Engine(program, path)).is_terragrunt:
         return through_terragrunt(engine, request, say)
-    if request.command is Command.APPLY and not as_stand_in:
+    if request.command is Subcommand.APPLY and not as_stand_in:
         request = replace(request, words=with_saved_plan_last(request.words))
     engine = replace(engine, by_chdir=request.chdir is not None)
     outcome = _run(engine, folder, request, say, person)
-    if outcome is None and request.command is Command.PLAN:
+    if outcome is None and request.command is Subcommand.PLAN:
         outcome = _watch(engine, folder, request, say)
     if isinstance(outcome, int):
         return outcome
@@ -62,7 +62,7 @@ def _run(engine: Engine, folder: Folder, request: Request, say: Say, person: Per
     arguments = read_arguments(request.command, request.words, os.environ)
     store, obstacle = Store(unit, folder.selected_workspace()), _obstacle(folder, arguments)
     if not any((request.include, request.forgive, store.runs())):
-        if request.command is Command.PLAN:
+        if request.command is Subcommand.PLAN:
             return None
         if obstacle := obstacle or _read_only(store):
             return obstacle
@@ -74,8 +74,8 @@ def _run(engine: Engine, folder: Folder, request: Request, say: Say, person: Per
         at_stake = needing_flags(debts)
         outcome: int | Unguarded | None
         if obstacle:
-            outcome = obstacle if at_stake or request.command is Command.APPLY else None
-        elif request.command is Command.PLAN:
+            outcome = obstacle if at_stake or request.command is Subcommand.APPLY else None
+        elif request.command is Subcommand.PLAN:
             outcome = plan_with(executor, debts, arguments) if debts or spooled else None
         elif arguments.saved_plan:
             given = _with_spooled_files(request, arguments, executor) if spooled else request

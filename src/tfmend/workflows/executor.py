@@ -13,7 +13,6 @@ from tfmend.address import Address
 from tfmend.engine import Engine, Exit
 from tfmend.engine.signals import uninterrupted
 from tfmend.errors import StoppedError, TfmendError
-from tfmend.evidence.bundle import Settlement
 from tfmend.evidence.log.model import Ending, Run
 from tfmend.evidence.plan.model import Plan
 from tfmend.recovery.choices import Choices
@@ -22,7 +21,7 @@ from tfmend.recovery.planner import leftover_operations
 from tfmend.recovery.policy import Activity, blocking
 from tfmend.recovery.replanning import mended_plan
 from tfmend.recovery.side_effects import protected, with_destroy_provisioners
-from tfmend.recovery.unpaid import Standing, standings
+from tfmend.recovery.unpaid import StillOwed, standings
 from tfmend.recovery.variables import as_json_file, filling_in, plan_to_follow
 from tfmend.recovery.verification import Owed, still_owed, stranded
 from tfmend.report import messages
@@ -36,6 +35,7 @@ from tfmend.sources.states import live_state
 from tfmend.sources.store import KeptRun
 from tfmend.sources.store_writer import StoreWriter, writing
 from tfmend.sources.variables import names_set_today
+from tfmend.timeline.records import ReceiptKind
 from tfmend.verdicts.rules import Verdict
 from tfmend.workflows.bookkeeping import close_if_settled, record_actions, record_replacements, settle, was_refused
 from tfmend.workflows.incident import Incident, load
@@ -89,12 +89,12 @@ class Executor:
     def _state_flag(self) -> list[str]:
         return [f"-state={Path(self._selection.state).absolute()}"] if self._selection.state else []
 
-    def unpaid(self, addresses: Iterable[Address], choices: Choices) -> dict[Address, Standing]:
+    def unpaid(self, addresses: Iterable[Address], choices: Choices) -> dict[Address, StillOwed]:
         """By the address that each has now. Stops if one may have been replaced."""
         found = standings(addresses, self.live.findings, choices.include, self._as_of)
-        if doubtful := [address for address, standing in found.items() if standing is Standing.IN_DOUBT]:
+        if doubtful := [address for address, standing in found.items() if standing is StillOwed.IN_DOUBT]:
             raise StoppedError(*messages.maybe_paid(doubtful))
-        return {address: standing for address, standing in found.items() if standing is not Standing.PAID}
+        return {address: standing for address, standing in found.items() if standing is not StillOwed.PAID}
 
     def stop_if_blocked(self, activity: Activity, choices: Choices) -> None:
         if found := blocking(self.live.findings.leftovers, activity, choices.handled):
@@ -117,7 +117,9 @@ class Executor:
 
     def taint(self, operation: Taint, choices: Choices) -> list[Address]:
         """Those that it tainted."""
-        due = [each for each, standing in self.unpaid(operation.addresses, choices).items() if standing is Standing.DUE]
+        due = [
+            each for each, standing in self.unpaid(operation.addresses, choices).items() if standing is StillOwed.DUE
+        ]
         if not due:
             return []
         self.stop_if_blocked(Activity.TAINT, choices)
@@ -132,7 +134,7 @@ class Executor:
                     self.engine.capture(*live.place.engine("taint", *self._state_flag, str(address))[1:])
                     tainted.append(address)
             finally:
-                settle(self.writer, tainted, Settlement.TAINTED, live)
+                settle(self.writer, tainted, ReceiptKind.TAINTED, live)
                 self.say(messages.tainted(tainted))
         return tainted
 
@@ -205,7 +207,7 @@ class Executor:
     ) -> tuple[str, ...]:
         """Today's values win. The failed plan's, or those of the one named, fill in where nothing sets one."""
         given = (*(each for each in self.engine.given_variables(command) if each not in arguments), *arguments)
-        failed, live = of or plan_to_follow(self.live.findings.history), self.live.evidence
+        failed, live = of or plan_to_follow(self.live.findings.timeline), self.live.evidence
         if failed is None or not failed.variables or (set_today := names_set_today(self.engine, given)) is None:
             return given
         config = None if self.engine.is_terragrunt else live.config_now  # a unit's own files are only a part

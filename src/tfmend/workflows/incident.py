@@ -9,13 +9,11 @@ from pathlib import Path
 from tfmend.address import Address
 from tfmend.engine import Engine
 from tfmend.errors import TfmendError, UsageError
-from tfmend.evidence.bundle import Attempt, Evidence, Receipt, Settlement
 from tfmend.evidence.config.modules import Config
 from tfmend.evidence.engines import TERRAFORM, TOFU
 from tfmend.evidence.log.model import Ending
-from tfmend.evidence.matching import check_next_plan
 from tfmend.evidence.plan.model import Coverage, Plan
-from tfmend.evidence.remarks import About, Remark
+from tfmend.evidence.remarks import NoteKind, Remark
 from tfmend.evidence.state import State
 from tfmend.recovery.choices import Choices, names_given
 from tfmend.recovery.place import Place
@@ -34,6 +32,8 @@ from tfmend.sources.secrets import given_values, local_secrets
 from tfmend.sources.selection import Selection
 from tfmend.sources.states import NotPulledError, backup_of, found_state, live_state, state_file, with_errored_state
 from tfmend.sources.store import Store
+from tfmend.timeline.matching import check_next_plan
+from tfmend.timeline.records import Attempt, Evidence, Receipt, ReceiptKind
 from tfmend.verdicts.analyze import analyze
 from tfmend.verdicts.findings import Findings
 from tfmend.workflows.past import audited, history_source, working_folder
@@ -66,7 +66,7 @@ class Incident:
 
     def forgiving(self, addresses: Collection[Address]) -> "Incident":
         """As it will be once those are forgiven."""
-        receipts = dict.fromkeys(addresses, Receipt(Settlement.FORGIVEN, "", None, math.inf))
+        receipts = dict.fromkeys(addresses, Receipt(ReceiptKind.FORGIVEN, "", None, math.inf))
         return (
             self._given(replace(self.evidence, receipts={**self.evidence.receipts, **receipts})) if receipts else self
         )
@@ -155,7 +155,7 @@ def _state(
                 return replace(state, engine=replace(state.engine, name=TOFU)), []
         if scope is not Scope.USUAL:
             raise
-        return None, [Remark(About.STATE_NOT_PULLED, f"{error}. {error.next_step}")]
+        return None, [Remark(NoteKind.STATE_NOT_PULLED, f"{error}. {error.next_step}")]
 
 
 def _evidence(

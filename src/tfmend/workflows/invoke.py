@@ -7,17 +7,17 @@ from msgspec import structs
 from tfmend.address import Address
 from tfmend.engine.signals import uninterrupted
 from tfmend.errors import StoppedError, TfmendError
-from tfmend.evidence.bundle import Settlement
 from tfmend.evidence.invocations import Outcome
 from tfmend.evidence.plan.model import Plan
 from tfmend.recovery.choices import Choices, variable_flags
 from tfmend.recovery.operations import Invoke
 from tfmend.recovery.policy import Activity
-from tfmend.recovery.unpaid import Standing, standing_of_action
+from tfmend.recovery.unpaid import StillOwed, standing_of_action
 from tfmend.recovery.variables import differing, used_by
 from tfmend.report import messages
 from tfmend.sources.files import write_private
 from tfmend.sources.store import KeptRun
+from tfmend.timeline.records import ReceiptKind
 from tfmend.workflows.bookkeeping import close_if_settled, settle_actions
 from tfmend.workflows.executor import Applied, Executor
 from tfmend.workflows.incident import Incident
@@ -31,9 +31,9 @@ def invoke(executor: Executor, operation: Invoke, choices: Choices) -> int | Non
         (each.callee for each in live.findings.actions if each.as_planned == operation.callee), operation.callee
     )
     standing = standing_of_action(callee, live.findings, _now(choices.include_actions, live))
-    if standing is Standing.IN_DOUBT or live.evidence.state is None:
+    if standing is StillOwed.IN_DOUBT or live.evidence.state is None:
         raise StoppedError(*messages.maybe_invoked(callee))
-    if standing is not Standing.DUE:
+    if standing is not StillOwed.DUE:
         return None
     executor.stop_if_blocked(Activity.RECOVER, choices)
     lost_in = live.evidence.attempts[
@@ -46,7 +46,7 @@ def invoke(executor: Executor, operation: Invoke, choices: Choices) -> int | Non
     for path in run.logs:
         write_private(path, b"")
     executor.say(messages.invoking(callee))
-    settle_actions(writer, [callee], Settlement.INVOKING, live)
+    settle_actions(writer, [callee], ReceiptKind.INVOKING, live)
     with executor.writing_state():  # its refresh can
         try:
             ended = executor.engine.without("TF_CLI_ARGS", "TF_CLI_ARGS_apply").run(
@@ -58,7 +58,7 @@ def invoke(executor: Executor, operation: Invoke, choices: Choices) -> int | Non
         with uninterrupted():
             settlement = _settlement(run, ended.code)
             settle_actions(writer, [callee], settlement, live)
-    return ended.code or int(ended.interrupted or settlement is not Settlement.INVOKED)
+    return ended.code or int(ended.interrupted or settlement is not ReceiptKind.INVOKED)
 
 
 def _now(actions: Collection[Address], live: Incident) -> set[Address]:
@@ -87,10 +87,10 @@ def invoke_all(executor: Executor, operations: Sequence[Invoke], choices: Choice
     return Applied(code, executor.live, close_if_settled(executor.writer, executor.live))
 
 
-def _settlement(run: KeptRun, code: int) -> Settlement | None:
+def _settlement(run: KeptRun, code: int) -> ReceiptKind | None:
     """None where it is as lost as before. An exit code of 0 proves nothing, since Ctrl-C gives it too."""
     logged = run.run()
     outcomes = {each.outcome for each in logged.calls} if logged else set()
     if outcomes == {Outcome.COMPLETE}:
-        return Settlement.INVOKED
-    return Settlement.INVOKING if Outcome.BEGAN in outcomes or (not outcomes and code != 1) else None
+        return ReceiptKind.INVOKED
+    return ReceiptKind.INVOKING if Outcome.BEGAN in outcomes or (not outcomes and code != 1) else None

@@ -1,8 +1,8 @@
 """Settling what is at risk with a plain plan, which changes nothing."""
 
-from tfmend.evidence.matching import check_next_plan
 from tfmend.recovery.choices import Choices
 from tfmend.recovery.operations import MakePlan
+from tfmend.timeline.matching import check_next_plan
 from tfmend.workflows.executor import Say, executing
 from tfmend.workflows.incident import Incident
 

@@ -6,7 +6,6 @@ from contextlib import closing
 from pathlib import Path
 
 from tfmend.errors import TfmendError, UsageError
-from tfmend.evidence.bundle import Evidence
 from tfmend.evidence.state import State
 from tfmend.sources.config import data_folder
 from tfmend.sources.folder import Folder
@@ -17,6 +16,7 @@ from tfmend.sources.history.reading import past_states
 from tfmend.sources.history.source import Source
 from tfmend.sources.selection import BACKEND, Selection
 from tfmend.sources.terragrunt import CACHE, is_unit, working_folders
+from tfmend.timeline.records import Evidence
 from tfmend.verdicts.gaps.audit import Audit, audit
 from tfmend.workflows.place import opener
 

@@ -1,10 +1,10 @@
 """--taint: writing the debts into the state, with nobody watching."""
 
-from tfmend.evidence.unapplied import was_applied
 from tfmend.recovery.choices import Choices
 from tfmend.recovery.operations import Taint
 from tfmend.recovery.policy import Activity, blocking
 from tfmend.report import messages
+from tfmend.timeline.unapplied import was_applied
 from tfmend.verdicts.rules import Verdict
 from tfmend.workflows.executor import Executor
 from tfmend.workflows.incident import Incident

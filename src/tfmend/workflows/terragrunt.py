@@ -17,7 +17,7 @@ from tfmend.engine.commands import is_installed
 from tfmend.engine.programs import real_program
 from tfmend.errors import TfmendError, UsageError
 from tfmend.evidence.engines import TERRAFORM, TOFU
-from tfmend.evidence.formats import HEAD_BYTES, Kind, kind_of
+from tfmend.evidence.formats import HEAD_BYTES, FileKind, kind_of
 from tfmend.report import messages
 from tfmend.report.messages import Obstacle, Unguarded
 from tfmend.sources.folder import Folder
@@ -115,5 +115,5 @@ def _is_plan(path: Path) -> bool:
     with suppress(OSError, ValueError):
         if path.is_file():
             with path.open("rb") as stream:
-                return kind_of(stream.read(HEAD_BYTES)) in (Kind.BINARY_PLAN, Kind.ENCRYPTED_PLAN)
+                return kind_of(stream.read(HEAD_BYTES)) in (FileKind.BINARY_PLAN, FileKind.ENCRYPTED_PLAN)
     return False

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from tfmend.checks.model import Finding, Fix, Rule
 from tfmend.checks.planned import Shortfall
 from tfmend.text import some_of
-from tfmend.verdicts.debts import Origin
+from tfmend.verdicts.owed import Origin
 
 SUMMARY = "The engine saw the trigger fire and still planned no replacement."
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tfmend.checks.create_first import origins
-from tfmend.checks.dependencies import Kind, Node
+from tfmend.checks.dependencies import Node, NodeKind
 from tfmend.checks.dependents import block_address
 from tfmend.checks.lasting import is_remembered, lasting_fix
 from tfmend.checks.model import Finding, Rule, Severity
@@ -15,7 +15,7 @@ SUMMARY = "A failed apply can lose this replacement, because create_before_destr
 
 
 def find(subject: Subject) -> Iterator[Finding]:
-    dependents = {Node(each.calls, Kind.RESOURCE, each.labels): each for each in subject.dependents}
+    dependents = {Node(each.calls, NodeKind.RESOURCE, each.labels): each for each in subject.dependents}
     for node, origin in origins(subject.modules, dependents).items():
         dependent = dependents[node]
         open_items = [(item, each) for item, each in dependent.triggers() if not is_remembered(dependent, each)]

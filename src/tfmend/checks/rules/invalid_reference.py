@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 from tfmend.checks.dependents import Dependent, Item, labels_of
 from tfmend.checks.model import Finding, Fix, Rule, Severity
-from tfmend.checks.repetition import Kind, Repetition, repetition_of
+from tfmend.checks.repetition import Repeat, Repetition, repetition_of
 from tfmend.checks.spelling import resource_of, spelt
 from tfmend.checks.subject import Subject
 from tfmend.evidence.config.expressions import Mention, mentions, words_of
@@ -21,7 +21,7 @@ _NOT_RESOURCES = {
     "path": "a path",
     "terraform": "a setting",
 }
-_OWN_KEYS: dict[Mention, Kind] = {("each", "key"): Kind.FOR_EACH, ("count", "index"): Kind.COUNT}
+_OWN_KEYS: dict[Mention, Repeat] = {("each", "key"): Repeat.FOR_EACH, ("count", "index"): Repeat.COUNT}
 _PLAIN = "Name one resource of this module in each item, indexed by a literal, count.index or each.key at most."
 
 Fault = tuple[str, Fix]
@@ -99,7 +99,7 @@ def _wrong_key(dependent: Dependent, item: Item) -> Fault | None:
 def _key_advice(reference: Reference, own: Repetition, theirs: Repetition) -> str | None:
     name, key = resource_of(reference), reference.key
     if key is None:
-        example = own.own_key if own.kind is theirs.kind else "0" if theirs.kind is Kind.COUNT else '"KEY"'
+        example = own.own_key if own.kind is theirs.kind else "0" if theirs.kind is Repeat.COUNT else '"KEY"'
         is_wrong = theirs.is_keyed and reference.path
         return (
             f"It has {theirs.kind}: write {name}[{example}] before the attribute, or {name} alone."
@@ -108,9 +108,9 @@ def _key_advice(reference: Reference, own: Repetition, theirs: Repetition) -> st
         )
     if not theirs.is_keyed:
         return f"Drop the index: {name} has neither count nor for_each."
-    kind = own.kind if isinstance(key, Index) else Kind.COUNT if isinstance(key, int) else Kind.FOR_EACH
+    kind = own.kind if isinstance(key, Index) else Repeat.COUNT if isinstance(key, int) else Repeat.FOR_EACH
     if kind is not theirs.kind:
-        return f"Index {name} with a {'number' if theirs.kind is Kind.COUNT else 'string'}, as it has {theirs.kind}."
+        return f"Index {name} with a {'number' if theirs.kind is Repeat.COUNT else 'string'}, as it has {theirs.kind}."
     sizes = theirs.sizes()
     if isinstance(key, int) and any(sizes) and all(size is not None and size <= key for size in sizes):
         return f"Use an index below the count of {name}."

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tfmend.address import NAME
-from tfmend.checks.dependencies import Dependencies, Kind, Node
+from tfmend.checks.dependencies import Dependencies, Node, NodeKind
 from tfmend.checks.dependents import Dependent, labels_of
 from tfmend.checks.lasting import forcing_argument, is_ignored
 from tfmend.checks.model import Finding, Fix, Rule, Severity
@@ -68,7 +68,7 @@ def _rotation(subject: Subject, dependent: Dependent, reference: Reference, own_
     """An expired time_rotating drops out of state, and is planned as a create."""
     if reference.type != "time_rotating" or (fires := _create_fires(subject, dependent)) is YES:
         return None
-    clock = Node(dependent.calls, Kind.RESOURCE, labels_of(reference))
+    clock = Node(dependent.calls, NodeKind.RESOURCE, labels_of(reference))
     other_way = _rotates_another_way(subject, dependent, clock)
     if other_way is YES:
         return None

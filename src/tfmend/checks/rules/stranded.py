@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from tfmend.checks.model import Finding, Fix, Rule
 from tfmend.checks.planned import Shortfall
 from tfmend.text import some_of
-from tfmend.verdicts.debts import Origin
+from tfmend.verdicts.owed import Origin
 
 SUMMARY = "Targeting fires a trigger and leaves its dependent out, so the replacement is lost."
 

@@ -10,7 +10,7 @@ from msgspec import structs
 from tfmend.address import Address
 from tfmend.evidence.engines import EngineVersion
 from tfmend.evidence.invocations import Call, Event, Invocation, Outcome
-from tfmend.evidence.log.model import ACTION_ERROR, PROVISIONER_ERROR, Diagnostic, Ending, Operation, Run, Scrap, Verb
+from tfmend.evidence.log.model import ACTION_ERROR, PROVISIONER_ERROR, Diagnostic, Ending, LoggedStep, Run, Scrap, Verb
 from tfmend.evidence.log.prose import Signs, signs_in
 from tfmend.evidence.log.scraps import scraps_in
 from tfmend.evidence.log.wholeness import Counts, apply_adds_up, errors_add_up, plan_adds_up
@@ -21,7 +21,7 @@ SUPPRESSED = "(output suppressed due to"
 
 class _OpenRun:
     def __init__(self) -> None:
-        self.operations: dict[Address, list[Operation]] = {}
+        self.operations: dict[Address, list[LoggedStep]] = {}
         self.invocations: list[Invocation] = []
         self.calls: list[Call] = []
         self.running: dict[tuple[Address, Address | None], int] = {}
@@ -153,18 +153,18 @@ class RunBuilder:
         earlier = self.run.operations.get(address, ())
         if self.run.ended or (verb is not Verb.DELETE and any(operation.verb is verb for operation in earlier)):
             self.new_run()
-        self.run.operations.setdefault(address, []).append(Operation(verb, False, id_, None, deposed))
+        self.run.operations.setdefault(address, []).append(LoggedStep(verb, False, id_, None, deposed))
 
     def advanced(self, address: Address, verb: Verb, seconds: int | None, finished: bool, id_: str | None) -> None:
         operations = self.run.operations.setdefault(address, [])
         for index, operation in enumerate(operations):
             if operation.verb is verb and not operation.finished:
                 id_ = operation.id or id_
-                operations[index] = Operation(verb, finished, id_, seconds, operation.deposed, operation.provisioned)
+                operations[index] = LoggedStep(verb, finished, id_, seconds, operation.deposed, operation.provisioned)
                 return
         if not any(operation.verb is verb for operation in operations):
             self.run.has_holes = True
-            operations.append(Operation(verb, finished, id_, seconds))
+            operations.append(LoggedStep(verb, finished, id_, seconds))
 
     def called(self, call: Call) -> None:
         if call.outcome is Outcome.BEGAN and self.run.ended:

@@ -11,9 +11,9 @@ from msgspec import Struct
 from tfmend.address import Address
 from tfmend.evidence.config.model import Location
 from tfmend.evidence.engines import EngineVersion
-from tfmend.evidence.identity import looks_made_up
 from tfmend.evidence.invocations import Call, Outcome
 from tfmend.evidence.plan.model import Plan
+from tfmend.timeline.identity import looks_generated
 
 
 class Verb(StrEnum):
@@ -22,7 +22,7 @@ class Verb(StrEnum):
     DELETE = "delete"
 
 
-class Operation(Struct, frozen=True):
+class LoggedStep(Struct, frozen=True):
     verb: Verb
     finished: bool = False
     id: str | None = None
@@ -58,7 +58,7 @@ class Ending(Enum):
 @dataclass(frozen=True)
 class Run:
     source: str
-    operations: Mapping[Address, Sequence[Operation]] = field(default_factory=dict)
+    operations: Mapping[Address, Sequence[LoggedStep]] = field(default_factory=dict)
     errors: tuple[Diagnostic, ...] = ()
     ending: Ending = Ending.NONE
     plan: Plan | None = None
@@ -105,7 +105,7 @@ class Run:
     def is_unmistakable(self) -> bool:
         """Whether it created or destroyed an object with a made-up id. Other runs can print the very same lines."""
         operations = (each for own in self.operations.values() for each in own)
-        return any(each.finished and each.verb is not Verb.UPDATE and looks_made_up(each.id) for each in operations)
+        return any(each.finished and each.verb is not Verb.UPDATE and looks_generated(each.id) for each in operations)
 
     @cached_property
     def errors_by_address(self) -> Mapping[Address | None, list[Diagnostic]]:

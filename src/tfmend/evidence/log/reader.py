@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import chain
 
 from tfmend.errors import TfmendError
-from tfmend.evidence.formats import Kind, kind_of, wrong_kind
+from tfmend.evidence.formats import FileKind, kind_of, wrong_kind
 from tfmend.evidence.log.lines import LOST_PROGRESS, read_lines
 from tfmend.evidence.log.model import Run
 from tfmend.evidence.log.prose import signs_in
@@ -16,7 +16,7 @@ MAX_LOG_BYTES = 256 << 20
 
 def read_log(name: str, data: bytes) -> dict[str, list[Run]]:
     """Runs by Terragrunt unit or Atlantis project. Most logs have one entry."""
-    if kind_of(data) is not Kind.OTHER:
+    if kind_of(data) is not FileKind.OTHER:
         raise wrong_kind(name, data, "a log")
     if len(data) > MAX_LOG_BYTES:
         raise TfmendError(name, "it is larger than the limit of 256 MiB for a log", "Remove the debug lines from it.")

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from tfmend.address import Address
 from tfmend.evidence.invocations import Call, Outcome
-from tfmend.evidence.log.model import ACTION_ERROR, PROVISIONER_ERROR, Diagnostic, Operation, Verb
+from tfmend.evidence.log.model import ACTION_ERROR, PROVISIONER_ERROR, Diagnostic, LoggedStep, Verb
 from tfmend.evidence.plan.model import CREATING, REPLACING, Action
 
-Operations = Mapping[Address, Sequence[Operation]]
+Operations = Mapping[Address, Sequence[LoggedStep]]
 
 
 class Counts(NamedTuple):

@@ -1,7 +1,7 @@
 """Reading a plan file of either form."""
 
 from tfmend.errors import TfmendError
-from tfmend.evidence.formats import Kind, json_bytes, kind_of, wrong_kind
+from tfmend.evidence.formats import FileKind, json_bytes, kind_of, wrong_kind
 from tfmend.evidence.plan.binary import read_binary_plan
 from tfmend.evidence.plan.model import Plan
 from tfmend.evidence.plan.shown import read_shown_plan
@@ -9,9 +9,9 @@ from tfmend.evidence.plan.shown import read_shown_plan
 
 def read_plan(name: str, data: bytes) -> Plan:
     match kind_of(data):
-        case Kind.BINARY_PLAN:
+        case FileKind.BINARY_PLAN:
             plan, errored = read_binary_plan(name, data)
-        case Kind.JSON_PLAN:
+        case FileKind.JSON_PLAN:
             plan, errored = read_shown_plan(name, json_bytes(data))
         case _:
             raise wrong_kind(name, data, "a plan")

@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterator
 
 from tfmend.report.github import Level, annotation, annotations, outputs
-from tfmend.report.roots.model import Status, Survey
+from tfmend.report.roots.model import RootStatus, Survey
 
 _UNCHECKED = {"title": "tfmend: could not check"}
 
@@ -14,7 +14,7 @@ def survey_annotations(survey: Survey, top_path: str) -> Iterator[str]:
     for root in survey.worst_first:
         if root.report:
             yield from annotations(root.report, posixpath.join(top_path, root.name), root.name)
-        if root.status is Status.UNCHECKED:
+        if root.status is RootStatus.UNCHECKED:
             yield annotation(Level.ERROR, _UNCHECKED, f"{root.name}: {' '.join(root.unchecked)}")
     yield from (annotation(Level.ERROR, _UNCHECKED, each) for each in survey.unchecked)
 

@@ -11,7 +11,7 @@ from tfmend.report.model import Report
 from tfmend.text import plural, some_of
 
 
-class Status(StrEnum):
+class RootStatus(StrEnum):
     """Worst first."""
 
     MUST_ACT = "must_act"
@@ -21,7 +21,7 @@ class Status(StrEnum):
 
     @property
     def spoken(self) -> str:
-        return "could not check" if self is Status.UNCHECKED else self.replace("_", " ")
+        return "could not check" if self is RootStatus.UNCHECKED else self.replace("_", " ")
 
 
 @dataclass(frozen=True)
@@ -35,17 +35,17 @@ class RootResult:
     error: TfmendError | None = None
 
     @property
-    def status(self) -> Status:
+    def status(self) -> RootStatus:
         if self.report is None:
-            return Status.UNCHECKED if self.error else Status.NO_EVIDENCE
+            return RootStatus.UNCHECKED if self.error else RootStatus.NO_EVIDENCE
         # With no state every verdict is unknown, and that is no finding.
-        if self.report.hazards and not (self.exit_code == 1 and self.report.findings.history is None):
-            return Status.MUST_ACT
-        return Status.SAFE if self.report.retry_is_safe else Status.UNCHECKED
+        if self.report.hazards and not (self.exit_code == 1 and self.report.findings.timeline is None):
+            return RootStatus.MUST_ACT
+        return RootStatus.SAFE if self.report.retry_is_safe else RootStatus.UNCHECKED
 
     @property
     def needs_attention(self) -> bool:
-        return self.status in (Status.MUST_ACT, Status.UNCHECKED)
+        return self.status in (RootStatus.MUST_ACT, RootStatus.UNCHECKED)
 
     @property
     def has_details(self) -> bool:
@@ -78,17 +78,17 @@ class Survey:
     errors: Sequence[TfmendError] = ()
     """Those of no single root."""
 
-    def having(self, status: Status) -> list[RootResult]:
+    def having(self, status: RootStatus) -> list[RootResult]:
         return [each for each in self.roots if each.status is status]
 
     @property
     def worst_first(self) -> list[RootResult]:
-        return [each for status in Status for each in self.having(status)]
+        return [each for status in RootStatus for each in self.having(status)]
 
     @property
     def unchecked(self) -> list[str]:
         """What no root's own report says."""
-        if self.errors or len(self.having(Status.NO_EVIDENCE)) < len(self.roots):
+        if self.errors or len(self.having(RootStatus.NO_EVIDENCE)) < len(self.roots):
             return list(map(sentence, self.errors))
         return ["No root has any evidence." if self.roots else "No root module or Terragrunt unit was found."]
 
@@ -109,16 +109,16 @@ class Survey:
     def conclusion(self) -> list[str]:
         """The headline first."""
         lines = []
-        if acting := self.having(Status.MUST_ACT):
+        if acting := self.having(RootStatus.MUST_ACT):
             lines.append(f"A person must act in {self._some(acting)}.")
-        if unchecked := self.having(Status.UNCHECKED):
+        if unchecked := self.having(RootStatus.UNCHECKED):
             lines.append(f"Could not check {self._some(unchecked)}.")
         if self.unchecked:
             lines.append(f"Could not check for {'all ' * bool(lines)}lost replacements.")
-        lines = lines or [f"No replacement is lost in {plural(len(self.having(Status.SAFE)), 'checked root')}."]
-        if short := [each for each in self.having(Status.SAFE) if each.has_an_unseen_past]:
+        lines = lines or [f"No replacement is lost in {plural(len(self.having(RootStatus.SAFE)), 'checked root')}."]
+        if short := [each for each in self.having(RootStatus.SAFE) if each.has_an_unseen_past]:
             lines.append(f"The audit cannot see back to each object's creation in {self._some(short)}.")
-        if silent := self.having(Status.NO_EVIDENCE):
+        if silent := self.having(RootStatus.NO_EVIDENCE):
             lines.append(f"There is no evidence, and so no verdict, for {self._some(silent)}.")
         return lines
 

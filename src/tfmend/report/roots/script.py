@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import PurePath
 
 from tfmend.errors import MUST_ACT
-from tfmend.report.roots.model import Status, Survey
+from tfmend.report.roots.model import RootStatus, Survey
 from tfmend.report.script import script
 from tfmend.text import inert
 
@@ -24,7 +24,7 @@ def survey_script(survey: Survey, locate: Callable[[PurePath], str]) -> str:
     parts = list(_recoveries(survey, locate))
     if not parts:
         return ""
-    doubts = [f"{each.name}: {' '.join(each.unchecked)}" for each in survey.having(Status.UNCHECKED)]
+    doubts = [f"{each.name}: {' '.join(each.unchecked)}" for each in survey.having(RootStatus.UNCHECKED)]
     parts += [f"{_say(f'Could not check: {each}')}\nended 1\n" for each in (*doubts, *survey.unchecked)]
     return "\n".join((_PREAMBLE, *parts, 'exit "$worst"\n'))
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from tfmend.report.lines import Line, prose
-from tfmend.report.roots.model import Status, Survey
+from tfmend.report.roots.model import RootStatus, Survey
 from tfmend.report.text import text_report
 
-_STYLES = {Status.MUST_ACT: "bold red", Status.UNCHECKED: "bold yellow", Status.SAFE: "green"}
-_WIDTH = max(len(each.spoken) for each in Status) + 1
+_STYLES = {RootStatus.MUST_ACT: "bold red", RootStatus.UNCHECKED: "bold yellow", RootStatus.SAFE: "green"}
+_WIDTH = max(len(each.spoken) for each in RootStatus) + 1
 
 
 def text_survey(survey: Survey) -> Iterator[Line]:

@@ -45,7 +45,7 @@ _SIGN_IN = "Run `az login`, or set ARM_ACCESS_KEY, ARM_SAS_TOKEN or the ARM_CLIE
 _CURRENT = "current"
 
 
-class History:
+class AzureVersions:
     def __init__(self, settings: remote.Settings, workspace: str) -> None:
         self._settings = settings
         self._account = settings.required("storage_account_name")

@@ -27,7 +27,7 @@ _SIGN_IN = "Run `gcloud auth application-default login`, or set GOOGLE_CREDENTIA
 _CALL = {"retry": None, "timeout": web.TIMEOUT}  # the session retries, and gives up on a dead endpoint sooner
 
 
-class History:
+class GcsVersions:
     def __init__(self, settings: remote.Settings, workspace: str) -> None:
         self._settings = settings
         self._key = posixpath.normpath(posixpath.join(settings.text("prefix").lstrip("/"), f"{workspace}.tfstate"))

@@ -16,7 +16,7 @@ _PERMISSION = "the Developer role in the project, and the `api` scope"
 _SIGN_IN = "Set TF_HTTP_USERNAME, and an access token in TF_HTTP_PASSWORD."
 
 
-class History:
+class GitlabVersions:
     def __init__(self, settings: remote.Settings, workspace: str) -> None:
         with remote.explained("the http backend", lambda _: None):
             address = urlsplit(settings.required("address", "TF_HTTP_ADDRESS"))

@@ -22,7 +22,7 @@ from tfmend.text import decode
 _PERMISSION = 'the workspace permission "Read state versions"'
 
 
-class History:
+class HcpVersions:
     def __init__(self, settings: remote.Settings, workspace: str) -> None:
         is_cloud = settings.backend == "cloud"
         self._settings = settings

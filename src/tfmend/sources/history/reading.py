@@ -13,7 +13,7 @@ import msgspec
 
 from tfmend.engine import Engine
 from tfmend.errors import TfmendError
-from tfmend.evidence.formats import Kind, decoding, json_bytes, kind_of
+from tfmend.evidence.formats import FileKind, decoding, json_bytes, kind_of
 from tfmend.evidence.state import State, read_raw_state, read_state
 from tfmend.evidence.versions import PastState
 from tfmend.sources.history.commits import Commits
@@ -62,13 +62,13 @@ def _state(source: Source, version: Version, data: bytes, opener: Engine | None)
     if not data:
         return None
     kind = kind_of(data)
-    if kind is Kind.ENCRYPTED_STATE:
+    if kind is FileKind.ENCRYPTED_STATE:
         with suppress(TfmendError):
             if opener:
                 return _decrypted(version.name, json_bytes(data), opener)
         raise unreadable(source.name, version, "it is encrypted, and the engine did not open it", _TO_DECRYPT)
-    if kind is not Kind.STATE:
-        problem = "it is damaged, or is not a state" if kind is Kind.OTHER else f"it is {kind.value}"
+    if kind is not FileKind.STATE:
+        problem = "it is damaged, or is not a state" if kind is FileKind.OTHER else f"it is {kind.value}"
         raise unreadable(source.name, version, problem, "Save it again as `state pull` prints it, or leave it out.")
     try:
         return _plain(version.name, json_bytes(data))

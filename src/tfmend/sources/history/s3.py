@@ -24,7 +24,7 @@ _SIGN_IN = "Sign in as for the engine: set AWS_PROFILE or AWS_ACCESS_KEY_ID, or 
 _BAD_CREDENTIALS = ("InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken")
 
 
-class History:
+class S3Versions:
     def __init__(self, settings: remote.Settings, workspace: str) -> None:
         self._settings = settings
         self._bucket, self._key = settings.required("bucket"), settings.required("key")

@@ -6,19 +6,18 @@ from functools import cached_property
 from msgspec import structs
 
 from tfmend.address import Address
-from tfmend.evidence.bundle import Evidence
-from tfmend.evidence.calls import VERBS, invocations_of
 from tfmend.evidence.config.actions import callee_of, is_removed, with_key
 from tfmend.evidence.invocations import Call, Callee, Invocation, Outcome
 from tfmend.evidence.log.model import Ending, Verb
-from tfmend.evidence.plan.model import Action as Planned
-from tfmend.evidence.plan.model import Coverage
+from tfmend.evidence.plan.model import Action, Coverage
+from tfmend.timeline.build import Timeline, has_whole_log
+from tfmend.timeline.calls import VERBS, invocations_of
+from tfmend.timeline.records import Evidence
 from tfmend.triggers.firing import YES
-from tfmend.verdicts.actions.change import Progress, has_changed_unseen, progress_of
+from tfmend.verdicts.actions.change import ChangeMade, has_changed_unseen, progress_of
 from tfmend.verdicts.actions.later import Later, Names
-from tfmend.verdicts.actions.model import Action, Ground
-from tfmend.verdicts.actions.rules import Case, rule_on
-from tfmend.verdicts.history import History, has_whole_log
+from tfmend.verdicts.actions.model import ActionReason, JudgedAction
+from tfmend.verdicts.actions.rules import ActionCase, rule_on
 from tfmend.verdicts.next_plan import NextPlan
 from tfmend.verdicts.old_or_new import NEW, Statuses
 from tfmend.verdicts.rules import Verdict
@@ -33,17 +32,17 @@ def has_actions(evidence: Evidence) -> bool:
 class Actions:
     """`replaced` is what the recovery or a plain plan replaces."""
 
-    def __init__(self, evidence: Evidence, history: History | None, replaced: Collection[Address]) -> None:
-        self._evidence, self._history, self._replaced = evidence, history, replaced
+    def __init__(self, evidence: Evidence, timeline: Timeline | None, replaced: Collection[Address]) -> None:
+        self._evidence, self._timeline, self._replaced = evidence, timeline, replaced
         self._invoked = [
             [(with_key(evidence.config, planned), call) for planned, call in invocations_of(each)]
             for each in evidence.attempts
         ]
         self._later = Later(evidence, self._invoked, self._callees)
 
-    def judge(self) -> list[Action]:
+    def judge(self) -> list[JudgedAction]:
         """In the order in which they were to run."""
-        found: dict[object, Action] = {}
+        found: dict[object, JudgedAction] = {}
         for number, own in enumerate(self._invoked):
             for action in self._of_attempt(number, own):
                 key = action.callee, *action.invocation[1:3], action.invocation.lacks_key and action.invocation.position
@@ -53,7 +52,7 @@ class Actions:
                     found[key] = min(action, known, key=lambda each: _WORST_FIRST.index(each.verdict))
         return list(self._without_repeats(sorted(found.values(), key=self._order)))
 
-    def _of_attempt(self, number: int, own: list[tuple[Invocation, Call | None]]) -> Iterator[Action]:
+    def _of_attempt(self, number: int, own: list[tuple[Invocation, Call | None]]) -> Iterator[JudgedAction]:
         evidence, halted = self._evidence, set[Address]()
         run = evidence.attempts[number].run
         last_called = {(planned.trigger, planned.event): place for place, (planned, call) in enumerate(own) if call}
@@ -69,75 +68,77 @@ class Actions:
             elif call:
                 halted.discard(trigger)
             if case.outcome is Outcome.COMPLETE or not self._has_ended(number, trigger, names, case):
-                now = self._history.address_now(trigger) if self._history else trigger
+                now = self._timeline.address_now(trigger) if self._timeline else trigger
                 block = evidence.config.block(now) if evidence.config else None
                 invocation = planned._replace(action=names.now.action, trigger=now)
-                yield Action(invocation, names.now, rule_on(case), block and block.location, number, names.then)
+                yield JudgedAction(invocation, names.now, rule_on(case), block and block.location, number, names.then)
 
     def _callees(self, number: int, planned: Invocation) -> Names:
         """An action is in the module of the resource that triggers it, and so moves with that."""
         config = self._evidence.attempts[number].plan.config or self._evidence.config
         then = callee_of(config, planned.action, planned.trigger)
-        if self._history is None or planned.trigger is None:
+        if self._timeline is None or planned.trigger is None:
             return Names(then, then)
-        trigger = self._history.address_now(planned.trigger)
+        trigger = self._timeline.address_now(planned.trigger)
         return Names(then, Callee(structs.replace(then.action, module=trigger.module), then.caller and trigger))
 
-    def _case(self, number: int, planned: Invocation, trigger: Address, names: Names, call: Call | None) -> Case:
-        attempt, history = self._evidence.attempts[number], self._history
+    def _case(self, number: int, planned: Invocation, trigger: Address, names: Names, call: Call | None) -> ActionCase:
+        attempt, timeline = self._evidence.attempts[number], self._timeline
         outcome = call.outcome if call else Outcome.COMPLETE if attempt.ran_all_actions else None
-        case = Case(planned, outcome, self._later.outcome(names, number), None, has_whole_log(attempt))
-        if history is None or outcome is Outcome.COMPLETE:
+        case = ActionCase(planned, outcome, self._later.outcome(names, number), None, has_whole_log(attempt))
+        if timeline is None or outcome is Outcome.COMPLETE:
             return case
-        change, item = attempt.plan.changes.get(trigger), history.current(trigger)
-        usual = Verb.UPDATE if change and change.action is Planned.UPDATE else Verb.CREATE
+        change, item = attempt.plan.changes.get(trigger), timeline.current(trigger)
+        usual = Verb.UPDATE if change and change.action is Action.UPDATE else Verb.CREATE
         verb = VERBS.get(planned.event, usual) if planned.event else usual
-        progress = progress_of(trigger, verb, number, history, self._statuses)
-        now = history.address_now(trigger)
+        progress = progress_of(trigger, verb, number, timeline, self._statuses)
+        now = timeline.address_now(trigger)
         return case._replace(
             progress=progress,
             is_created_again=now in self._replaced or bool(item and item.tainted) or self._is_triggered_again(now),
-            changed_unseen=progress is Progress.MADE and has_changed_unseen(trigger, number, history),
+            changed_unseen=progress is ChangeMade.MADE and has_changed_unseen(trigger, number, timeline),
             in_new_plan=None if self._in_new_plan is None else names.now in self._in_new_plan,
         )
 
-    def _has_ended(self, number: int, trigger: Address, names: Names, case: Case) -> bool:
-        evidence, history = self._evidence, self._history
+    def _has_ended(self, number: int, trigger: Address, names: Names, case: ActionCase) -> bool:
+        evidence, timeline = self._evidence, self._timeline
         if self._later.is_forgiven(names, number) or is_removed(evidence.config_now, names.now.action):
             return True
         change = evidence.attempts[number].plan.changes.get(trigger)
-        if history and change and change.action is Planned.UPDATE and self._statuses.of(trigger, number) in NEW:
+        if timeline and change and change.action is Action.UPDATE and self._statuses.of(trigger, number) in NEW:
             return True  # it was for an object that is gone
-        if case.progress is Progress.NOT_MADE:  # then a newer plan says what is still to come
+        if case.progress is ChangeMade.NOT_MADE:  # then a newer plan says what is still to come
             newer = (*(each.plan for each in evidence.attempts[number + 1 :]), evidence.next_plan)
             is_asked = any(each and (each.coverage is Coverage.WHOLE or trigger in each.changes) for each in newer)
             return is_asked and not case.in_new_plan and case.later is not Outcome.COMPLETE
         event = case.invocation.event
         is_of_a_destroy = event is not None and VERBS.get(event) is Verb.DELETE
-        return bool(history and case.progress is Progress.MADE and not is_of_a_destroy and not history.current(trigger))
+        return bool(
+            timeline and case.progress is ChangeMade.MADE and not is_of_a_destroy and not timeline.current(trigger)
+        )
 
-    def _without_repeats(self, actions: list[Action]) -> Iterator[Action]:
+    def _without_repeats(self, actions: list[JudgedAction]) -> Iterator[JudgedAction]:
         """One that runs anyway is left to that, unless it would then overtake a lost one that comes before it."""
         coming = {each.callee for each in actions if self._is_sure_to_run(each)}
         waiting: set[Address | None] = set()
         for each in actions:
             if each.verdict is Verdict.LOST and each.callee in coming and each.invocation.trigger not in waiting:
-                each = each._replace(ground=Ground.RUNS_FOR_ANOTHER)
+                each = each._replace(reason=ActionReason.RUNS_FOR_ANOTHER)
             elif each.verdict is Verdict.LOST:
                 waiting.add(each.invocation.trigger)
             yield each
 
-    def _is_sure_to_run(self, action: Action) -> bool:
+    def _is_sure_to_run(self, action: JudgedAction) -> bool:
         trigger = action.invocation.trigger
-        if action.ground is Ground.CHANGE_TO_COME and trigger and not action.invocation.lacks_key:
+        if action.reason is ActionReason.CHANGE_TO_COME and trigger and not action.invocation.lacks_key:
             outlook = self._next_plan.outlook(trigger)
             return YES in (outlook.create, outlook.replace, outlook.update)
-        return action.ground is Ground.CREATED_AGAIN and not action.invocation.lacks_key
+        return action.reason is ActionReason.CREATED_AGAIN and not action.invocation.lacks_key
 
-    def _order(self, action: Action) -> tuple[object, ...]:
+    def _order(self, action: JudgedAction) -> tuple[object, ...]:
         """State lists all that a resource depends on, however indirectly, so a dependent has the longer list."""
         trigger = action.invocation.trigger
-        item = self._history.current(trigger) if self._history and trigger else None
+        item = self._timeline.current(trigger) if self._timeline and trigger else None
         return (
             len(item.dependencies) if item else 0,
             trigger and trigger.sort_key(),
@@ -154,10 +155,10 @@ class Actions:
 
     @cached_property
     def _statuses(self) -> Statuses:
-        assert self._history
-        return Statuses(self._history)
+        assert self._timeline
+        return Statuses(self._timeline)
 
     @cached_property
     def _next_plan(self) -> NextPlan:
-        assert self._history
-        return NextPlan(self._history, self._statuses)
+        assert self._timeline
+        return NextPlan(self._timeline, self._statuses)

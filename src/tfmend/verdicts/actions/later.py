@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from tfmend.evidence.bundle import Evidence, Receipt, Settlement
 from tfmend.evidence.invocations import Call, Callee, Invocation, Outcome
-from tfmend.verdicts.history import has_whole_log
+from tfmend.timeline.build import has_whole_log
+from tfmend.timeline.records import Evidence, Receipt, ReceiptKind
 
 Invoked = Sequence[Sequence[tuple[Invocation, Call | None]]]
 """By attempt."""
@@ -35,7 +35,7 @@ class Later:
 
     def is_forgiven(self, names: Names, since: int) -> bool:
         return any(
-            each.settlement is Settlement.FORGIVEN and self._covers(each, since) for each in self._receipts(names)
+            each.settlement is ReceiptKind.FORGIVEN and self._covers(each, since) for each in self._receipts(names)
         )
 
     def _receipts(self, names: Names) -> Iterator[Receipt]:
@@ -43,9 +43,9 @@ class Later:
 
     def _by_receipt(self, names: Names, since: int) -> Iterator[Outcome]:
         state = self._evidence.state
-        for receipt in (each for each in self._receipts(names) if each.settlement is not Settlement.FORGIVEN):
+        for receipt in (each for each in self._receipts(names) if each.settlement is not ReceiptKind.FORGIVEN):
             if self._covers(receipt, since):
-                yield Outcome.COMPLETE if receipt.settlement is Settlement.INVOKED else Outcome.BEGAN
+                yield Outcome.COMPLETE if receipt.settlement is ReceiptKind.INVOKED else Outcome.BEGAN
             elif state and self._evidence.attempts[since].plan.serial is None and receipt.serial == state.serial:
                 yield Outcome.BEGAN  # a log that was fetched again looks newer than the receipt
 

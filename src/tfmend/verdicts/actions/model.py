@@ -8,7 +8,7 @@ from tfmend.evidence.invocations import Callee, Invocation
 from tfmend.verdicts.rules import Verdict
 
 
-class Ground(Enum):
+class ActionReason(Enum):
     """report/actions.py has the words."""
 
     RAN = Verdict.DONE, auto()
@@ -30,10 +30,10 @@ class Ground(Enum):
     NEVER_BEGAN = Verdict.LOST, auto()
 
 
-class Action(NamedTuple):
+class JudgedAction(NamedTuple):
     invocation: Invocation
     callee: Callee
-    ground: Ground
+    reason: ActionReason
     location: Location | None
     """Of the resource that triggers it."""
     attempt: int
@@ -42,4 +42,4 @@ class Action(NamedTuple):
 
     @property
     def verdict(self) -> Verdict:
-        return self.ground.value[0]
+        return self.reason.value[0]

@@ -5,18 +5,18 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from tfmend.address import Address
-from tfmend.evidence.bundle import Evidence, Settlement
 from tfmend.evidence.config.modules import Config
-from tfmend.evidence.remarks import About, Remark
+from tfmend.evidence.remarks import NoteKind, Remark
 from tfmend.evidence.state import State
 from tfmend.evidence.versions import PastState, Stamp
+from tfmend.timeline.intervals import KnownState, interval_between
+from tfmend.timeline.receipts import receipts_in_force
+from tfmend.timeline.records import Evidence, ReceiptKind
+from tfmend.timeline.snapshots import ObjectIndex
 from tfmend.triggers.firing import MAYBE, YES
 from tfmend.triggers.graph import TriggerGraph
 from tfmend.verdicts.gaps.firings import Present
-from tfmend.verdicts.gaps.snapshots import Snapshot
-from tfmend.verdicts.gaps.spans import Known, span_between
 from tfmend.verdicts.gaps.walk import Age, Firing, Walk
-from tfmend.verdicts.receipts import receipts_in_force
 
 
 class Audit(NamedTuple):
@@ -44,22 +44,22 @@ def audit(evidence: Evidence, config: Config, source: str, past: Iterable[PastSt
     state = evidence.state
     assert state
     graph = TriggerGraph(state.objects, config, {}, state)
-    present = Present(Snapshot(state), graph, config, evidence.engine)
+    present = Present(ObjectIndex(state), graph, config, evidence.engine)
     walk = Walk(present, graph.listed, receipts_in_force(evidence, state, {}))
     line = _Ancestors(state, source, since)
     for newer, older in pairwise(line.through(past) if walk.open else ()):
-        span, own = span_between(older, (), newer, evidence), evidence.own_writes
+        interval, own = interval_between(older, (), newer, evidence), evidence.own_writes
         # A replacement's receipt has the serial that its run began with, and a long run writes several versions.
-        walk.close_paid_since(own.first if own and span.is_watched else older.serial, [Settlement.REPLACED])
+        walk.close_paid_since(own.first if own and interval.is_watched else older.serial, [ReceiptKind.REPLACED])
         # tfmend's own write may be the push of someone else's run.
-        walk.through(span._replace(is_watched=False), older.snapshot, newer.snapshot)
+        walk.through(interval._replace(is_watched=False), older.snapshot, newer.snapshot)
         line.doubt_what_was_undone(walk.found, older)
         if not walk.open:
             break
     unchecked = [*line.unreadable[:1], *_blind_spots(config, state), *_out_of_order(walk.found.values(), source)]
     is_whole = not walk.open or line.oldest.serial in (0, 1)
     if not is_whole and line.count < 2 and not line.reached_since and not unchecked:
-        unchecked.append(Remark(About.NO_OLDER_VERSION, source))
+        unchecked.append(Remark(NoteKind.NO_OLDER_VERSION, source))
     older_ones = frozenset(() if is_whole else walk.open)
     oldest = line.oldest if line.count else None
     standing = dict.fromkeys(walk.open, line.oldest)
@@ -92,9 +92,9 @@ class _Ancestors:
         self.readable_since: float | None = None
         self.notes: list[Remark] = []
 
-    def through(self, past: Iterable[PastState]) -> Iterator[Known]:
+    def through(self, past: Iterable[PastState]) -> Iterator[KnownState]:
         """The present one first."""
-        newer, is_given = Known(self._present.source, self._present.serial, self._present), False
+        newer, is_given = KnownState(self._present.source, self._present.serial, self._present), False
         for name, written, state, revision, problem in past:
             if self._is_before_since(newer.written):
                 break
@@ -102,24 +102,24 @@ class _Ancestors:
             if state is None:
                 if is_given and not self.unreadable:
                     self.readable_since = newer.written
-                self.unreadable.append(Remark(About.VERSION_UNREADABLE, problem))
+                self.unreadable.append(Remark(NoteKind.VERSION_UNREADABLE, problem))
                 if is_given and self._is_before_since(written):
                     break
             elif newer.snapshot.state.lineage not in ("", state.lineage):
-                self.notes.append(Remark(About.NEW_LINEAGE, name))
+                self.notes.append(Remark(NoteKind.NEW_LINEAGE, name))
                 break
             elif newer.serial is None or (state.serial or 0) < newer.serial:
                 yield from () if is_given else [self._taken(newer)]
-                newer, is_given = Known(name, state.serial, state, written=written, revision=revision), True
+                newer, is_given = KnownState(name, state.serial, state, written=written, revision=revision), True
                 yield self._taken(newer)
             elif state.serial != newer.serial or not _is_copy(state, newer.snapshot.state):
-                self.notes[:] = self.notes or [Remark(About.ROLLED_BACK, newer.source)]
+                self.notes[:] = self.notes or [Remark(NoteKind.ROLLED_BACK, newer.source)]
             elif not is_given:
                 self._seen[_content(state)] = state.serial or 0  # a decrypted version is spelt another way
-                newer = Known(name, state.serial, self._present, written=written, revision=revision)
+                newer = KnownState(name, state.serial, self._present, written=written, revision=revision)
         yield from () if is_given else [self._taken(newer)]
 
-    def _taken(self, known: Known) -> Known:
+    def _taken(self, known: KnownState) -> KnownState:
         self.oldest, self.count = known.stamp, self.count + 1
         if self.count == 1:
             self._seen[_content(known.snapshot.state)] = known.serial or 0
@@ -129,13 +129,13 @@ class _Ancestors:
         self.reached_since = self._since is not None and written is not None and written < self._since
         return self.reached_since
 
-    def doubt_what_was_undone(self, found: dict[Address, Firing], older: Known) -> None:
+    def doubt_what_was_undone(self, found: dict[Address, Firing], older: KnownState) -> None:
         """Between two equal versions, either applies went there and back, or the later one was pushed."""
         twin = self._seen.setdefault(_content(older.snapshot.state), older.serial or 0)
         for each in [each for each in found.values() if each.chance is YES] if twin > (older.serial or 0) else ():
             if (each.seen_in.serial or 0) <= twin:
                 found[each.dependent] = each._replace(chance=MAYBE)
-                self.notes.append(Remark(About.MAYBE_ROLLED_BACK, older.source))
+                self.notes.append(Remark(NoteKind.MAYBE_ROLLED_BACK, older.source))
 
 
 def _content(state: State) -> int:
@@ -148,9 +148,9 @@ def _is_copy(one: State, other: State) -> bool:
 
 def _blind_spots(config: Config, state: State) -> list[Remark]:
     blind = tuple(filter(config.is_blind_to, state.objects)) if config.unread_modules or config.unreadable else ()
-    return [Remark(About.RULES_UNREAD, subjects=blind)] * bool(blind)
+    return [Remark(NoteKind.RULES_UNREAD, subjects=blind)] * bool(blind)
 
 
 def _out_of_order(firings: Iterable[Firing], source: str) -> list[Remark]:
     found = tuple(each.dependent for each in firings if each.age is Age.ORDER_NOT_KNOWN)
-    return [Remark(About.VERSIONS_MISSING, source, found)] * bool(found)
+    return [Remark(NoteKind.VERSIONS_MISSING, source, found)] * bool(found)

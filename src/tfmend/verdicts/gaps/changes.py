@@ -1,19 +1,19 @@
-"""How one object changed in a span, beyond what the runs in it account for."""
+"""How one object changed in a interval, beyond what the runs in it account for."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from tfmend.address import Address
-from tfmend.evidence.bundle import Attempt
 from tfmend.evidence.config.model import EVERYTHING, ResourceBlock
-from tfmend.evidence.identity import Sameness, compare, made_up_names, names_one_object
-from tfmend.evidence.log.model import Operation, Verb
-from tfmend.evidence.matching import is_legible
+from tfmend.evidence.log.model import LoggedStep, Verb
 from tfmend.evidence.plan.model import CREATING, Action, Change, Details
 from tfmend.evidence.planned_values import is_planned
 from tfmend.evidence.values import Marker, is_empty, leaves, value_at
+from tfmend.timeline.identity import Sameness, compare, names_one_object, provider_generated
+from tfmend.timeline.matching import is_legible
+from tfmend.timeline.records import Attempt
+from tfmend.timeline.snapshots import ObjectIndex, ObjectVersion
 from tfmend.triggers.firing import MAYBE, NO, YES, Chance
-from tfmend.verdicts.gaps.snapshots import Sighting, Snapshot
 
 
 class Changed(NamedTuple):
@@ -39,12 +39,14 @@ class Step(NamedTuple):
     may_depose: bool
 
 
-def made_up(sighting: Sighting, block: ResourceBlock | None) -> tuple[str, ...]:
+def made_up(sighting: ObjectVersion, block: ResourceBlock | None) -> tuple[str, ...]:
     given = block.arguments if block else sighting.values.keys() - {"id"}
-    return made_up_names(sighting.values, given, sighting.item.sensitive_names)
+    return provider_generated(sighting.values, given, sighting.item.sensitive_names)
 
 
-def earlier_self(later: Sighting, older: Snapshot, block: ResourceBlock | None) -> tuple[Sighting | None, Sameness]:
+def earlier_self(
+    later: ObjectVersion, older: ObjectIndex, block: ResourceBlock | None
+) -> tuple[ObjectVersion | None, Sameness]:
     """The same object in an older state, wherever it stood, or else whatever stood at its address."""
     here, names = older.at(later.address), made_up(later, block)
     if here is None or not all(older.holds(here, name, later.values.get(name)) for name in ("id", *names)):
@@ -54,7 +56,7 @@ def earlier_self(later: Sighting, older: Snapshot, block: ResourceBlock | None) 
     return here, Sameness.SAME if names else Sameness.UNSURE
 
 
-def _how_different(old: Sighting, new: Sighting, older: Snapshot, block: ResourceBlock | None) -> Sameness:
+def _how_different(old: ObjectVersion, new: ObjectVersion, older: ObjectIndex, block: ResourceBlock | None) -> Sameness:
     if not older.holds(old, "id", new.values.get("id")):
         return Sameness.OTHER
     if names_one_object(new.item.id, new.values) or older.key is None:
@@ -91,23 +93,23 @@ def steps_on(addresses: Collection[Address], attempts: Sequence[Attempt]) -> lis
     return found
 
 
-def _destroyed(operations: Sequence[Operation]) -> bool:
+def _destroyed(operations: Sequence[LoggedStep]) -> bool:
     deletes = [each for each in operations if each.verb is Verb.DELETE]
     return all(each.finished for each in deletes) and any(not each.deposed for each in deletes)
 
 
 def changes_of(
-    old: Sighting | None,
-    new: Sighting,
+    old: ObjectVersion | None,
+    new: ObjectVersion,
     sameness: Sameness,
-    older: Snapshot,
+    older: ObjectIndex,
     steps: Sequence[Step],
     block: ResourceBlock | None,
     was_set: Collection[str],
 ) -> Changed:
-    """`was_set` are the arguments that the block had at the span's start, where that is known.
+    """`was_set` are the arguments that the block had at the interval's start, where that is known.
 
-    There is no `old` when a run in the span created it.
+    There is no `old` when a run in the interval created it.
     """
     replaced = _replaced(old, new, sameness, steps)
     names = {*(old.values if old else ()), *new.values} - {"id"}
@@ -117,7 +119,7 @@ def changes_of(
     return Changed(replaced, updated, attributes, hides)
 
 
-def _replaced(old: Sighting | None, new: Sighting, sameness: Sameness, steps: Sequence[Step]) -> Chance:
+def _replaced(old: ObjectVersion | None, new: ObjectVersion, sameness: Sameness, steps: Sequence[Step]) -> Chance:
     creating = [each for each in steps if each.change.action in (*CREATING, Action.UNRECOGNISED)]
     # Only a replacement deposes an object, whatever its id.
     was_deposed = old.state.deposed.get(old.address, {}).keys() if old else set()
@@ -133,7 +135,7 @@ def _replaced(old: Sighting | None, new: Sighting, sameness: Sameness, steps: Se
     return YES if is_deposed else MAYBE if old and old.item.tainted and not new.item.tainted else NO
 
 
-def _fires(name: str, new: Sighting, block: ResourceBlock | None, was_set: Collection[str]) -> Chance:
+def _fires(name: str, new: ObjectVersion, block: ResourceBlock | None, was_set: Collection[str]) -> Chance:
     if block is None:
         return MAYBE
     if not block.ignored.isdisjoint((name, EVERYTHING)):
@@ -144,7 +146,7 @@ def _fires(name: str, new: Sighting, block: ResourceBlock | None, was_set: Colle
 
 
 def _attribute_changed(
-    name: str, old: Sighting | None, new: Sighting, older: Snapshot, steps: Sequence[Step]
+    name: str, old: ObjectVersion | None, new: ObjectVersion, older: ObjectIndex, steps: Sequence[Step]
 ) -> Chance:
     is_as_before = older.holds(old, name, new.values.get(name)) if old else is_empty(new.values.get(name))
     for step in reversed(steps):
@@ -162,14 +164,14 @@ def _attribute_changed(
     return NO if is_as_before else YES
 
 
-def _is_as_planned(name: str, details: Details, new: Sighting) -> bool:
+def _is_as_planned(name: str, details: Details, new: ObjectVersion) -> bool:
     if details.before is not None:
         return is_planned(details.after.get(name), new.values.get(name))
     shown = (each for each in details.deltas if each.touches((name,)) and is_legible(each))
     return all(is_planned(each.after, value_at(new.values, each.path)) for each in shown)
 
 
-def _is_as_found(name: str, details: Details, new: Sighting) -> bool:
+def _is_as_found(name: str, details: Details, new: ObjectVersion) -> bool:
     own = (each for each in details.deltas if each.touches((name,)))
     return all(is_planned(each.before, value_at(new.values, each.path)) for each in own)
 

@@ -1,4 +1,4 @@
-"""Which triggers fired in one span, in applies that no run accounts for."""
+"""Which triggers fired in one interval, in applies that no run accounts for."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -8,39 +8,43 @@ from tfmend.address import Address
 from tfmend.evidence.config.model import ResourceBlock
 from tfmend.evidence.config.modules import Config
 from tfmend.evidence.engines import EngineVersion
-from tfmend.evidence.identity import Sameness
 from tfmend.evidence.plan.model import Action
 from tfmend.evidence.values import AttributePath, value_at
+from tfmend.timeline.identity import Sameness
+from tfmend.timeline.intervals import Interval
+from tfmend.timeline.snapshots import ObjectIndex, ObjectVersion
 from tfmend.triggers.firing import MAYBE, NO, YES, Chance, create_fires
 from tfmend.triggers.graph import Trigger, TriggerGraph
 from tfmend.verdicts.gaps.changes import Changed, Step, changes_of, earlier_self, made_up, steps_on
-from tfmend.verdicts.gaps.snapshots import Sighting, Snapshot
-from tfmend.verdicts.gaps.spans import Span
 
 
 class Present(NamedTuple):
-    snapshot: Snapshot
+    snapshot: ObjectIndex
     graph: TriggerGraph
     config: Config
     engine: EngineVersion
 
 
 class Firings:
-    """Instances go by the address that they have today. `places` has the ones that they had at the span's end."""
+    """Instances go by the address that they have today. `places` has the ones that they had at the interval's end."""
 
     def __init__(
-        self, span: Span, ends: tuple[Snapshot, Snapshot], places: Mapping[Address, Address], present: Present
+        self,
+        interval: Interval,
+        ends: tuple[ObjectIndex, ObjectIndex],
+        places: Mapping[Address, Address],
+        present: Present,
     ) -> None:
-        self._span, (self._older, self._newer), self._places = span, ends, places
+        self._interval, (self._older, self._newer), self._places = interval, ends, places
         self._now, self._graph, self._config, self._engine = present
         self.due: set[Address] = set()
         """Instances that were due for a replacement that would leave no trace."""
-        self._pairs: dict[Address, tuple[Sighting | None, Sighting | None, Sameness]] = {}
+        self._pairs: dict[Address, tuple[ObjectVersion | None, ObjectVersion | None, Sameness]] = {}
         self._changes: dict[Address, Changed] = {}
         self._fired: dict[Trigger, tuple[Chance, Address]] = {}
         self._changed_blocks: dict[str, bool] = {}
 
-    def pair(self, address: Address) -> tuple[Sighting | None, Sighting | None, Sameness]:
+    def pair(self, address: Address) -> tuple[ObjectVersion | None, ObjectVersion | None, Sameness]:
         """The object at the start and at the end, and whether they are one."""
         if address not in self._pairs:
             place = self._places.get(address, address)
@@ -87,14 +91,16 @@ class Firings:
     def _fires(self, member: Address, trigger: Trigger) -> Chance:
         path = trigger.path
         unseen = MAYBE if member in self.due and path in ((), ("id",)) else NO
-        if self.is_untouched(member) and not self._span.attempts:
+        if self.is_untouched(member) and not self._interval.attempts:
             return unseen
         old, new, _ = self.pair(member)
         if new is None or (old is None and not self._is_made_by_a_run(member)):
             return self._went(member, old, trigger) if old else self._came(member, new)
         return max(unseen, self._change_fires(member, path, old, new))
 
-    def _change_fires(self, member: Address, path: AttributePath, old: Sighting | None, new: Sighting) -> Chance:
+    def _change_fires(
+        self, member: Address, path: AttributePath, old: ObjectVersion | None, new: ObjectVersion
+    ) -> Chance:
         changed = self._changed(member)
         hidden = MAYBE if changed.may_hide_more and any(map(self._block_changed, new.item.dependencies)) else NO
         if not path:
@@ -105,7 +111,11 @@ class Firings:
         return max(self._attribute_fires(path, changed, (old, new), block), hidden)
 
     def _attribute_fires(
-        self, path: AttributePath, changed: Changed, pair: tuple[Sighting | None, Sighting], block: ResourceBlock | None
+        self,
+        path: AttributePath,
+        changed: Changed,
+        pair: tuple[ObjectVersion | None, ObjectVersion],
+        block: ResourceBlock | None,
     ) -> Chance:
         name = str(path[0])
         if block and name in block.ignored:
@@ -121,7 +131,7 @@ class Firings:
             differs = min(differs, MAYBE if self._steps(new.address) else NO)
         return min(changed.at_all, differs)
 
-    def _went(self, member: Address, old: Sighting, trigger: Trigger) -> Chance:
+    def _went(self, member: Address, old: ObjectVersion, trigger: Trigger) -> Chance:
         """Half of a replacement, unless its resource has only shrunk."""
         if self._steps(member):
             return NO
@@ -135,17 +145,17 @@ class Firings:
         name = str(trigger.path[0])
         return NO if self._older.holds(old, name, back.values.get(name)) else MAYBE
 
-    def _came(self, member: Address, new: Sighting | None) -> Chance:
+    def _came(self, member: Address, new: ObjectVersion | None) -> Chance:
         """It may be another under a new name."""
         return max(create_fires(self._engine), MAYBE if member.type in self._vanished_types else NO) if new else NO
 
-    def _block(self, member: Address, new: Sighting) -> ResourceBlock | None:
-        revision = self._span.newer.revision
+    def _block(self, member: Address, new: ObjectVersion) -> ResourceBlock | None:
+        revision = self._interval.newer.revision
         return (revision and revision.blocks.block(new.address)) or self._config.block(member)
 
     def _steps(self, member: Address) -> list[Step]:
         places = {each.address for each in self.pair(member)[:2] if each} or {self._places.get(member, member)}
-        return steps_on(places, self._span.attempts)
+        return steps_on(places, self._interval.attempts)
 
     def _is_made_by_a_run(self, member: Address) -> bool:
         return any(each.change.action is Action.CREATE for each in self._steps(member)[:1])
@@ -156,7 +166,7 @@ class Firings:
             self._changes[member] = Changed()
             if new and (old or self._is_made_by_a_run(member)):
                 steps = self._steps(member)
-                then = self._span.config.block((old or new).address) if self._span.config else None
+                then = self._interval.config.block((old or new).address) if self._interval.config else None
                 block = self._block(member, new) or then
                 self._changes[member] = changes_of(
                     old, new, sameness, self._older, steps, block, then.arguments if then else ()

@@ -1,32 +1,32 @@
-"""Whether a rule of today's configuration was there already in a span."""
+"""Whether a rule of today's configuration was there already in a interval."""
 
 from tfmend.address import Address
 from tfmend.evidence.config.model import Index, Reference, ResourceBlock
+from tfmend.timeline.intervals import Interval
+from tfmend.timeline.snapshots import ObjectVersion
 from tfmend.triggers.firing import MAYBE, NO, YES, Chance
 from tfmend.triggers.graph import Trigger
 from tfmend.verdicts.gaps.firings import Firings
-from tfmend.verdicts.gaps.snapshots import Sighting
-from tfmend.verdicts.gaps.spans import Span
 
 
-def rule_existed(address: Address, trigger: Trigger, member: Address, span: Span, firings: Firings) -> Chance:
+def rule_existed(address: Address, trigger: Trigger, member: Address, interval: Interval, firings: Firings) -> Chance:
     """`member` is the instance of the trigger that changed."""
     old, new, _ = firings.pair(address)
     places = {each.address for each in firings.pair(member)[:2] if each} | {member}
     by_state, at_end = _by_dependencies(old, new, {each.block for each in places})
-    revision = span.newer.revision
+    revision = interval.newer.revision
     if revision and new and (block := revision.blocks.block(new.address)):
         if listed := _lists(block, trigger, places):
             return listed if by_state else MAYBE  # the apply may have run from an older commit
         later = revision.following.block(new.address) or revision.following.block(address)
         return min(by_state, MAYBE, _lists(later, trigger, places)) if later else NO
-    if span.config and old and (block := span.config.block(old.address)):
+    if interval.config and old and (block := interval.config.block(old.address)):
         return _lists(block, trigger, places) or (MAYBE if at_end else NO)
     return by_state
 
 
-def _by_dependencies(old: Sighting | None, new: Sighting | None, names: set[str]) -> tuple[Chance, bool]:
-    """A rule is a dependency too. Also gives whether the dependency is there at the span's end."""
+def _by_dependencies(old: ObjectVersion | None, new: ObjectVersion | None, names: set[str]) -> tuple[Chance, bool]:
+    """A rule is a dependency too. Also gives whether the dependency is there at the interval's end."""
     at_start, at_end = (each is not None and not names.isdisjoint(each.item.dependencies) for each in (old, new))
     return YES if at_start or (at_end and old is None) else MAYBE if at_end else NO, at_end
 

@@ -1,4 +1,4 @@
-"""Following each dependent back from the present, span by span, until its creation is reached."""
+"""Following each dependent back from the present, interval by interval, until its creation is reached."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from enum import Enum, auto
@@ -6,19 +6,19 @@ from itertools import chain
 from typing import NamedTuple
 
 from tfmend.address import Address
-from tfmend.evidence.bundle import Attempt, Receipt, Settlement
-from tfmend.evidence.identity import Sameness
 from tfmend.evidence.plan.model import CREATING
 from tfmend.evidence.versions import Stamp
+from tfmend.timeline.identity import Sameness
+from tfmend.timeline.intervals import Interval
+from tfmend.timeline.records import Attempt, Receipt, ReceiptKind
+from tfmend.timeline.snapshots import ObjectIndex, ObjectVersion
 from tfmend.triggers.firing import NO, YES, Chance
 from tfmend.triggers.graph import Trigger
 from tfmend.verdicts.gaps.changes import Step, made_up, steps_on
 from tfmend.verdicts.gaps.firings import Firings, Present
 from tfmend.verdicts.gaps.rule_then import rule_existed
-from tfmend.verdicts.gaps.snapshots import Sighting, Snapshot
-from tfmend.verdicts.gaps.spans import Span
 
-_PAYMENTS = (Settlement.REPLACED, Settlement.FORGIVEN)
+_PAYMENTS = (ReceiptKind.REPLACED, ReceiptKind.FORGIVEN)
 
 
 class Age(Enum):
@@ -39,7 +39,7 @@ class Firing(NamedTuple):
 
 
 class Walk:
-    """Give it the spans newest first. Instances go by the address that they have today."""
+    """Give it the intervals newest first. Instances go by the address that they have today."""
 
     def __init__(self, present: Present, dependents: Collection[Address], receipts: Mapping[Address, Receipt]) -> None:
         self._present, self._graph, self._receipts = present, present.graph, receipts
@@ -53,7 +53,7 @@ class Walk:
         self.found: dict[Address, Firing] = {}
         self.born: dict[Address, Stamp] = {}
 
-    def close_paid_since(self, serial: int | None, settlements: Collection[Settlement] = _PAYMENTS) -> None:
+    def close_paid_since(self, serial: int | None, settlements: Collection[ReceiptKind] = _PAYMENTS) -> None:
         """Those that tfmend replaced, or was told to forgive, in a state from that serial on."""
         today = {place: address for address, place in self._places.items()} if self._receipts else {}
         for address, receipt in self._receipts.items():
@@ -69,56 +69,56 @@ class Walk:
     def _was_created(self, address: Address, attempts: Sequence[Attempt]) -> bool:
         return any(each.finished and each.change.action in CREATING for each in self._steps(address, attempts))
 
-    def through(self, span: Span, older: Snapshot, newer: Snapshot) -> None:
-        assert span.older
-        self.close_paid_since(span.newer.serial)
-        firings = Firings(span, (older, newer), self._places, self._present)
+    def through(self, interval: Interval, older: ObjectIndex, newer: ObjectIndex) -> None:
+        assert interval.older
+        self.close_paid_since(interval.newer.serial)
+        firings = Firings(interval, (older, newer), self._places, self._present)
         # With no run to account for, only what differs between the two states needs a look.
-        touched = self._followed if span.attempts else firings.touched(self._followed)
+        touched = self._followed if interval.attempts else firings.touched(self._followed)
         stirred = {each for each, members in self._watched.items() if not touched.isdisjoint(members)}
         for address in list(self.open) if touched else ():
-            is_stirred = not span.has_no_gap and not stirred.isdisjoint(self._graph.listed[address])
-            if is_stirred and self._judge(address, span.older.stamp, span, firings) is Age.NO_TRACE:
+            is_stirred = not interval.has_no_gap and not stirred.isdisjoint(self._graph.listed[address])
+            if is_stirred and self._judge(address, interval.older.stamp, interval, firings) is Age.NO_TRACE:
                 firings.due.add(address)
                 stirred.update(each for each in self._graph.following.get(address, ()) if isinstance(each, Trigger))
-            if address in touched and self._is_born_in(address, span, firings):
+            if address in touched and self._is_born_in(address, interval, firings):
                 del self.open[address]
-                self.born[address] = span.newer.stamp
+                self.born[address] = interval.newer.stamp
         if older.key is None:
             self._follow_moves(touched, firings)
 
     def _steps(self, address: Address, attempts: Sequence[Attempt]) -> list[Step]:
         return steps_on({address, self._places.get(address, address)}, attempts)
 
-    def _is_born_in(self, address: Address, span: Span, firings: Firings) -> bool:
-        if self._was_created(address, span.attempts):
+    def _is_born_in(self, address: Address, interval: Interval, firings: Firings) -> bool:
+        if self._was_created(address, interval.attempts):
             return True
         return not firings.is_untouched(address) and firings.is_new(address)
 
-    def _judge(self, address: Address, after: Stamp, span: Span, firings: Firings) -> Age | None:
+    def _judge(self, address: Address, after: Stamp, interval: Interval, firings: Firings) -> Age | None:
         chance, member = NO, address
         for trigger in self._graph.listed[address]:
             fired, by = firings.of(trigger)
-            if fired > chance and (fired := min(fired, rule_existed(address, trigger, by, span, firings))) > chance:
+            if fired > chance and (fired := min(fired, rule_existed(address, trigger, by, interval, firings))) > chance:
                 chance, member = fired, by
         new = firings.pair(address)[1] if chance else None
-        age, known = self._age(address, new, span, firings) if new else None, self.found.get(address)
+        age, known = self._age(address, new, interval, firings) if new else None, self.found.get(address)
         if age and (known is None or (known.chance is not YES and chance is YES and age is Age.OLDER)):
-            self.found[address] = Firing(address, member, chance, age, after, span.newer.stamp)
+            self.found[address] = Firing(address, member, chance, age, after, interval.newer.stamp)
         return age
 
-    def _age(self, address: Address, new: Sighting, span: Span, firings: Firings) -> Age | None:
+    def _age(self, address: Address, new: ObjectVersion, interval: Interval, firings: Firings) -> Age | None:
         """None when it is newer than the change."""
         if firings.pair(address)[2] is Sameness.SAME:
             return Age.OLDER
-        made = [each.made_id for each in self._steps(address, span.attempts)]
+        made = [each.made_id for each in self._steps(address, interval.attempts)]
         block = self._present.config.block(address)
         is_runs_own = bool(made) and made[-1] == new.item.id and made_up(new, block) == ("id",)
-        if is_runs_own and len(span.attempts) == 1 and span.attempts[0].plan.contents:
+        if is_runs_own and len(interval.attempts) == 1 and interval.attempts[0].plan.contents:
             return Age.OLDER  # the gap can only lie after the run that made it
         if not firings.is_new(address):
             return Age.NO_TRACE
-        return None if span.is_one_command else Age.ORDER_NOT_KNOWN
+        return None if interval.is_one_command else Age.ORDER_NOT_KNOWN
 
     def _follow_moves(self, touched: Iterable[Address], firings: Firings) -> None:
         pairs = {each: firings.pair(each) for each in touched if not firings.is_untouched(each)}

@@ -7,12 +7,12 @@ from enum import Enum
 from msgspec import Struct
 
 from tfmend.address import Address
-from tfmend.evidence.bundle import Attempt, Evidence
 from tfmend.evidence.config.modules import Config
 from tfmend.evidence.engines import EngineVersion
 from tfmend.evidence.log.model import Ending
 from tfmend.evidence.plan.model import REPLACING, Action, Change, Coverage, Plan, Reason
 from tfmend.evidence.state import State
+from tfmend.timeline.records import Attempt, Evidence
 from tfmend.triggers.firing import MAYBE, NO, YES, Chance, change_fires, replacement_fires
 from tfmend.triggers.graph import Trigger, TriggerGraph
 

@@ -5,8 +5,8 @@ from fnmatch import translate
 from functools import cache, lru_cache
 
 from tfmend.address import Address
-from tfmend.diagnosis.codes import Codes, codes_in
-from tfmend.diagnosis.signatures import SIGNATURES, UNMATCHED, Cause, Signature
+from tfmend.causes.codes import Codes, codes_in
+from tfmend.causes.signatures import SIGNATURES, UNMATCHED, Cause, Signature
 from tfmend.evidence.log.diagnostic import without_output
 from tfmend.evidence.log.model import Diagnostic, Ending, Run
 from tfmend.lazy import pattern

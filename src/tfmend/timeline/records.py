@@ -6,14 +6,14 @@ from enum import Enum
 from typing import Any, NamedTuple
 
 from tfmend.address import Address
-from tfmend.evidence.checkpoint import Checkpoint
 from tfmend.evidence.config.modules import Config
 from tfmend.evidence.engines import EngineVersion
-from tfmend.evidence.identity import Fingerprint, digest
 from tfmend.evidence.log.model import Ending, Run
 from tfmend.evidence.plan.model import Coverage, Plan
 from tfmend.evidence.remarks import Remark
 from tfmend.evidence.state import State
+from tfmend.timeline.checkpoint import Checkpoint
+from tfmend.timeline.identity import Fingerprint, digest
 
 
 class Attempt(NamedTuple):
@@ -50,7 +50,7 @@ class Attempt(NamedTuple):
         return {digest(each, "") for each in found}
 
 
-class Settlement(Enum):
+class ReceiptKind(Enum):
     REPLACED = "replaced"
     TAINTED = "tainted"
     FORGIVEN = "forgiven"
@@ -61,7 +61,7 @@ class Settlement(Enum):
 class Receipt(NamedTuple):
     """What a run through tfmend did about an instance. It settles debts from plans no newer than that run."""
 
-    settlement: Settlement
+    settlement: ReceiptKind
     lineage: str
     serial: int | None
     time: float

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tfmend.evidence.bundle import Attempt
 from tfmend.evidence.log.model import Run, Verb
-from tfmend.evidence.matching import check_log, check_retry, fits
 from tfmend.evidence.plan.model import Action, Change, Coverage, Plan
 from tfmend.evidence.state import State
+from tfmend.timeline.matching import check_log, check_retry, fits
+from tfmend.timeline.records import Attempt
 
 
 def attempts_of(plan: Plan | None, runs: Sequence[Run], state: State | None) -> list[Attempt]:

@@ -4,9 +4,9 @@ import msgspec
 
 from tfmend.address import parse_address
 from tfmend.evidence.config.modules import Config
-from tfmend.evidence.identity import digest
 from tfmend.evidence.state import State, StateObject
 from tfmend.evidence.values import is_empty
+from tfmend.timeline.identity import digest
 
 
 class _Object(msgspec.Struct, gc=False, array_like=True):

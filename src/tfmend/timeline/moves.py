@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from tfmend.address import Address
-from tfmend.evidence.bundle import Attempt, Evidence
 from tfmend.evidence.config.modules import Config
-from tfmend.evidence.identity import Attributes, names_one_object
 from tfmend.evidence.log.model import Verb
 from tfmend.evidence.plan.model import Coverage
 from tfmend.evidence.state import State, StateObject
-from tfmend.verdicts.objects import made_up_in
+from tfmend.timeline.identity import Attributes, names_one_object
+from tfmend.timeline.objects import made_up_in
+from tfmend.timeline.records import Attempt, Evidence
 
 
 def not_yet_moved(attempts: Sequence[Attempt]) -> dict[Address, Address]:

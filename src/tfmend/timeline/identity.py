@@ -13,7 +13,7 @@ from tfmend.evidence.values import leaves, plain
 from tfmend.lazy import pattern
 
 # Shapes that a service or a provider makes up. Anything else is taken for a name, which errs towards `unknown`.
-_MADE_UP = pattern(
+_GENERATED = pattern(
     r"""(?:[a-z]{1,20}-){0,3} (?: [0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12} )  # a UUID
     | (?:[a-z0-9]{1,20}-){1,3} (?: [0-9a-f]{11,26} | (?=[0-9]*[a-f])[0-9a-f]{8,10} )  # i-0abc, not a decimal checksum
     | [0-9]{15,40}  # a random number or a serial, not an account
@@ -44,13 +44,13 @@ class Fingerprint(NamedTuple):
 
 
 @lru_cache(maxsize=64)  # several rules in a row ask about one id
-def looks_made_up(id_: str | None) -> bool:
-    return id_ is not None and len(id_) < 120 and bool(_MADE_UP.fullmatch(id_.lower()))
+def looks_generated(id_: str | None) -> bool:
+    return id_ is not None and len(id_) < 120 and bool(_GENERATED.fullmatch(id_.lower()))
 
 
 def is_generated(id_: str | None, configured: Iterable[object]) -> bool:
     """A made-up id that is built from an argument, such as another object's id, is dictated all the same."""
-    if id_ is None or not looks_made_up(id_):
+    if id_ is None or not looks_generated(id_):
         return False
     return not any(isinstance(value, str) and value and f"-{value}-" in f"-{id_}-" for value in configured)
 
@@ -63,7 +63,7 @@ def names_one_object(id_: str | None, attributes: Attributes) -> bool:
     return not is_word or any(plain(value) == id_ for name, value in attributes.items() if name != "id")
 
 
-def made_up_names(
+def provider_generated(
     attributes: Attributes, configured: Collection[str], sensitive: Collection[object] = ()
 ) -> tuple[str, ...]:
     """The attributes that a replacement is sure to change. Empty for an object whose replacement leaves no trace."""
@@ -77,12 +77,12 @@ def made_up_names(
     return tuple(
         name
         for name, value in sorted(attributes.items())
-        if name not in configured and isinstance(value, str) and _is_made_up(name, value, name in sensitive)
+        if name not in configured and isinstance(value, str) and _is_generated_value(name, value, name in sensitive)
         if value not in texts and not any(len(text) > 5 and text in value for text in texts)
     )
 
 
-def _is_made_up(name: str, value: str, is_sensitive: bool) -> bool:
+def _is_generated_value(name: str, value: str, is_sensitive: bool) -> bool:
     if _DERIVED_NAME.search(name):
         return False
     if _TIME.match(value):

@@ -5,15 +5,15 @@ from collections.abc import Collection, Mapping, Sequence
 
 from tfmend.address import Address
 from tfmend.errors import TfmendError
-from tfmend.evidence.bundle import Attempt
-from tfmend.evidence.identity import looks_made_up
-from tfmend.evidence.log.model import Ending, Operation, Run, Verb
+from tfmend.evidence.log.model import Ending, LoggedStep, Run, Verb
 from tfmend.evidence.plan.model import CREATING, REPLACING, Action, Change, Coverage, Plan, Reason
 from tfmend.evidence.planned_values import is_planned
 from tfmend.evidence.state import State
 from tfmend.evidence.values import Delta, is_masked, value_at
 from tfmend.lazy import pattern
 from tfmend.text import some_of
+from tfmend.timeline.identity import looks_generated
+from tfmend.timeline.records import Attempt
 
 _PLAIN_WORD = pattern(r"[\w.:/-]{1,60}", re.ASCII)
 _SAME_RUN = "Use the plan, the state and the log of one and the same apply, with its workspace selected."
@@ -89,7 +89,7 @@ def _readable(outline: dict[Address, tuple[Action, bool]]) -> dict[Address, tupl
     }
 
 
-def _planned(plan: Plan, address: Address, operation: Operation) -> bool:
+def _planned(plan: Plan, address: Address, operation: LoggedStep) -> bool:
     if operation.verb is Verb.DELETE and address in plan.deposed:
         return True
     change = plan.changes.get(address)
@@ -135,7 +135,7 @@ def _has_other_ids(run: Run, state: State, updated: Mapping[Address, str | None]
 def _holds_any(state: State, run: Run) -> bool:
     """Whether an object that the run saw is still there, at any address. Others may have been replaced since."""
     seen = {*run.refreshed.values(), *(each.id for operations in run.operations.values() for each in operations)}
-    return any(item.id in seen and looks_made_up(item.id) for item in state.objects.values())
+    return any(item.id in seen and looks_generated(item.id) for item in state.objects.values())
 
 
 def _creates(run: Run, address: Address) -> bool:

@@ -1,4 +1,4 @@
-"""The chain of evidence as spans, each from one known state to the next."""
+"""The chain of evidence as intervals, each from one known state to the next."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -6,19 +6,19 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from tfmend.evidence.bundle import Attempt, Evidence
-from tfmend.evidence.checkpoint import Checkpoint
 from tfmend.evidence.log.model import Verb
-from tfmend.evidence.ordering import time_of
 from tfmend.evidence.plan.model import Plan
 from tfmend.evidence.state import State
 from tfmend.evidence.versions import Blocks, Revision, Stamp
-from tfmend.verdicts.gaps.continuity import shows_run
-from tfmend.verdicts.gaps.snapshots import Snapshot
+from tfmend.timeline.checkpoint import Checkpoint
+from tfmend.timeline.continuity import shows_run
+from tfmend.timeline.ordering import time_of
+from tfmend.timeline.records import Attempt, Evidence
+from tfmend.timeline.snapshots import ObjectIndex
 
 
 @dataclass(frozen=True)
-class Known:
+class KnownState:
     """A known state, which is read only when needed."""
 
     source: str
@@ -33,18 +33,18 @@ class Known:
         return Stamp(self.source, self.serial, self.written, self.revision.commit if self.revision else "")
 
     @cached_property
-    def snapshot(self) -> Snapshot:
+    def snapshot(self) -> ObjectIndex:
         if isinstance(self.origin, Checkpoint):
-            return Snapshot(self.origin.state(self.source), self.key)
+            return ObjectIndex(self.origin.state(self.source), self.key)
         state = self.origin.prior() if isinstance(self.origin, Plan) else self.origin
-        return Snapshot(state or State(self.source, {}, {}))
+        return ObjectIndex(state or State(self.source, {}, {}))
 
 
-class Span(NamedTuple):
-    older: Known | None
+class Interval(NamedTuple):
+    older: KnownState | None
     """None when the chain begins with a log."""
     attempts: Sequence[Attempt]
-    newer: Known
+    newer: KnownState
     is_one_command: bool
     """At most one apply lies between the two states."""
     is_watched: bool = False
@@ -65,22 +65,22 @@ class Span(NamedTuple):
         return not self.has_no_gap and (not self.attempts or self.outlasts_tfmend)
 
 
-def spans_of(evidence: Evidence, state: State) -> list[Span]:
+def intervals_of(evidence: Evidence, state: State) -> list[Interval]:
     """Oldest first."""
-    row: list[Known | Attempt] = []
+    row: list[KnownState | Attempt] = []
     for attempt in evidence.attempts:
         plan = attempt.plan
-        row += [Known(plan.source, plan.serial, plan), attempt] if plan.contents else [attempt]
+        row += [KnownState(plan.source, plan.serial, plan), attempt] if plan.contents else [attempt]
     if evidence.checkpoint:
         found = evidence.checkpoint
-        _insert(row, Known("tfmend's last run", found.serial, found, evidence.receipt_key), evidence, state)
+        _insert(row, KnownState("tfmend's last run", found.serial, found, evidence.receipt_key), evidence, state)
     if evidence.backup:
-        _insert(row, Known(evidence.backup.source, evidence.backup.serial, evidence.backup), evidence, state)
-    row.append(Known(state.source, state.serial, state))
+        _insert(row, KnownState(evidence.backup.source, evidence.backup.serial, evidence.backup), evidence, state)
+    row.append(KnownState(state.source, state.serial, state))
     return list(_cut(row, evidence))
 
 
-def _insert(row: list[Known | Attempt], known: Known, evidence: Evidence, present: State) -> None:
+def _insert(row: list[KnownState | Attempt], known: KnownState, evidence: Evidence, present: State) -> None:
     settled = {id(evidence.attempts[number]) for number in evidence.settled}
     place = max((number + 1 for number, each in enumerate(row) if _precedes(each, known, settled, present)), default=0)
     # A saved plan stays right after the state that it holds.
@@ -89,44 +89,48 @@ def _insert(row: list[Known | Attempt], known: Known, evidence: Evidence, presen
     row.insert(place, known)
 
 
-def _precedes(link: Known | Attempt, known: Known, settled: set[int], present: State) -> bool:
-    serial = link.serial if isinstance(link, Known) else link.plan.serial
+def _precedes(link: KnownState | Attempt, known: KnownState, settled: set[int], present: State) -> bool:
+    serial = link.serial if isinstance(link, KnownState) else link.plan.serial
     if isinstance(known.origin, Checkpoint) and id(link) in settled:
         return True
     if serial is not None:
         return serial < (known.serial or 0)
-    if isinstance(link, Known):
+    if isinstance(link, KnownState):
         return False
     if isinstance(known.origin, Checkpoint):
         return time_of(link) <= known.origin.time
     return shows_run(known.snapshot.state, link, present)
 
 
-def _cut(row: Sequence[Known | Attempt], evidence: Evidence) -> Iterator[Span]:
-    places = [number for number, each in enumerate(row) if isinstance(each, Known)]
+def _cut(row: Sequence[KnownState | Attempt], evidence: Evidence) -> Iterator[Interval]:
+    places = [number for number, each in enumerate(row) if isinstance(each, KnownState)]
     for start, end in pairwise([-1, *places] if places[0] else places):
         older, newer = row[start] if start >= 0 else None, row[end]
-        assert not isinstance(older, Attempt) and isinstance(newer, Known)
-        yield span_between(older, [each for each in row[start + 1 : end] if isinstance(each, Attempt)], newer, evidence)
+        assert not isinstance(older, Attempt) and isinstance(newer, KnownState)
+        yield interval_between(
+            older, [each for each in row[start + 1 : end] if isinstance(each, Attempt)], newer, evidence
+        )
 
 
-def span_between(older: Known | None, attempts: Sequence[Attempt], newer: Known, evidence: Evidence) -> Span:
+def interval_between(
+    older: KnownState | None, attempts: Sequence[Attempt], newer: KnownState, evidence: Evidence
+) -> Interval:
     config: Blocks | None = older.revision.blocks if older and older.revision else None
     if older and isinstance(older.origin, Plan):
         config = older.origin.config
     one_command, watched = _is_one_command(older, newer, evidence), _is_watched(older, newer, evidence)
     outlasts = _outlasts_tfmend(older, attempts, newer, evidence)
-    return Span(older, attempts, newer, one_command, watched, config, outlasts)
+    return Interval(older, attempts, newer, one_command, watched, config, outlasts)
 
 
-def _is_one_command(older: Known | None, newer: Known, evidence: Evidence) -> bool:
+def _is_one_command(older: KnownState | None, newer: KnownState, evidence: Evidence) -> bool:
     if older is None or older.serial is None or newer.serial is None:
         return False
     since_backup = evidence.backup is not None and older.serial >= (evidence.backup.serial or 0)
     return since_backup or newer.serial <= older.serial + 1
 
 
-def _is_watched(older: Known | None, newer: Known, evidence: Evidence) -> bool:
+def _is_watched(older: KnownState | None, newer: KnownState, evidence: Evidence) -> bool:
     if older is None or older.serial is None or newer.serial is None:
         return False
     own = evidence.own_writes
@@ -136,7 +140,9 @@ def _is_watched(older: Known | None, newer: Known, evidence: Evidence) -> bool:
     )
 
 
-def _outlasts_tfmend(older: Known | None, attempts: Sequence[Attempt], newer: Known, evidence: Evidence) -> bool:
+def _outlasts_tfmend(
+    older: KnownState | None, attempts: Sequence[Attempt], newer: KnownState, evidence: Evidence
+) -> bool:
     own = evidence.own_writes
     if own is None or older is None or older.serial is None or newer.serial is None:
         return False

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from tfmend.evidence.bundle import Attempt
-from tfmend.evidence.identity import looks_made_up
 from tfmend.evidence.log.model import Ending, Run, Verb
-from tfmend.evidence.matching import fits
 from tfmend.evidence.plan.model import Plan
 from tfmend.lazy import nx
+from tfmend.timeline.identity import looks_generated
+from tfmend.timeline.matching import fits
+from tfmend.timeline.records import Attempt
 
 SAME_MOMENT = 5.0
 """Seconds between the end of a kept log and the end of its copy through `tee`."""
@@ -51,7 +51,7 @@ def _by_ids(attempts: Sequence[Attempt]) -> Iterator[tuple[int, int]]:
         for number, (_, run) in enumerate(attempts)
         for operations in (run.operations.values() if run else ())
         for each in operations
-        if each.finished and looks_made_up(each.id)
+        if each.finished and looks_generated(each.id)
     }
     for number, (plan, run) in enumerate(attempts):
         for id_ in {*(each.before_id for each in plan.changes.values()), *(run.refreshed.values() if run else ())}:

@@ -6,9 +6,9 @@ from dataclasses import replace
 from msgspec import structs
 
 from tfmend.address import Address
-from tfmend.evidence.bundle import Attempt
 from tfmend.evidence.invocations import Call, Event, Invocation
 from tfmend.evidence.log.model import Verb
+from tfmend.timeline.records import Attempt
 
 VERBS = {
     **dict.fromkeys((Event.BEFORE_CREATE, Event.AFTER_CREATE), Verb.CREATE),

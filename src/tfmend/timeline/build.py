@@ -5,20 +5,20 @@ from functools import cached_property
 from msgspec import Struct
 
 from tfmend.address import Address
-from tfmend.diagnosis.causes import applies_nothing
-from tfmend.evidence.bundle import Attempt, Evidence, Receipt, Settlement
+from tfmend.causes.classify import applies_nothing
 from tfmend.evidence.engines import TERRAFORM
-from tfmend.evidence.identity import Attributes, Sameness, compare, made_up_names
-from tfmend.evidence.log.model import Ending, Operation, Run, Verb
-from tfmend.evidence.matching import is_garbled
+from tfmend.evidence.log.model import Ending, LoggedStep, Run, Verb
 from tfmend.evidence.plan.model import CREATING, Action, Change, Coverage
 from tfmend.evidence.state import State, StateObject
 from tfmend.evidence.values import HIDDEN, UNKNOWN, Delta, plain, value_at
+from tfmend.timeline.continuity import last_jump
+from tfmend.timeline.identity import Attributes, Sameness, compare, provider_generated
+from tfmend.timeline.intervals import Interval, intervals_of
+from tfmend.timeline.matching import is_garbled
+from tfmend.timeline.moves import Objects, not_yet_moved, renamed_since
+from tfmend.timeline.receipts import receipts_in_force
+from tfmend.timeline.records import Attempt, Evidence, Receipt, ReceiptKind
 from tfmend.triggers.graph import TriggerGraph
-from tfmend.verdicts.gaps.continuity import last_jump
-from tfmend.verdicts.gaps.spans import Span, spans_of
-from tfmend.verdicts.moves import Objects, not_yet_moved, renamed_since
-from tfmend.verdicts.receipts import receipts_in_force
 
 
 class Planned(Struct, frozen=True):
@@ -26,7 +26,7 @@ class Planned(Struct, frozen=True):
     change: Change
 
 
-class History:
+class Timeline:
     def __init__(self, evidence: Evidence, state: State, graph: TriggerGraph) -> None:
         self.evidence, self.state, self.graph = evidence, state, graph
         self.attempts = evidence.attempts
@@ -34,7 +34,7 @@ class History:
         self.renamed = renamed_since(evidence, state, self.objects)
         self._elsewhere = not_yet_moved(evidence.attempts)
         self.receipts = receipts_in_force(evidence, state, self.renamed)
-        self._operations: dict[Address, list[tuple[int, Run, Operation]]] = {}
+        self._operations: dict[Address, list[tuple[int, Run, LoggedStep]]] = {}
         for index, (_, run) in enumerate(self.attempts):
             for address, operations in run.operations.items() if run else ():
                 self._operations.setdefault(address, []).extend([(index, run, each) for each in operations if run])
@@ -49,7 +49,7 @@ class History:
         """The address that a new plan will use."""
         return self.renamed.get(address, address)
 
-    def receipt(self, address: Address, since: int, settlement: Settlement) -> Receipt | None:
+    def receipt(self, address: Address, since: int, settlement: ReceiptKind) -> Receipt | None:
         if not self.receipts:
             return None
         receipt = self.receipts.get(self.address_now(address)) or self.receipts.get(address)
@@ -70,7 +70,7 @@ class History:
                 return Planned(index, change) if change and change.action is not Action.NO_OP else inferred
         return inferred
 
-    def operations(self, address: Address, since: int, verb: Verb) -> list[tuple[Run, Operation]]:
+    def operations(self, address: Address, since: int, verb: Verb) -> list[tuple[Run, LoggedStep]]:
         if address not in self._operations:
             return []
         return [
@@ -101,13 +101,13 @@ class History:
         )
 
     @cached_property
-    def spans(self) -> list[Span]:
-        return spans_of(self.evidence, self.state)
+    def intervals(self) -> list[Interval]:
+        return intervals_of(self.evidence, self.state)
 
     @cached_property
     def stale_logs(self) -> frozenset[str]:
         """Old files that no backup ties to the present state."""
-        return frozenset() if self.spans[-1].has_no_gap else self.evidence.old_logs
+        return frozenset() if self.intervals[-1].has_no_gap else self.evidence.old_logs
 
     def has_gap_after(self, since: int) -> bool:
         """Whether something shows a write of the state, after that attempt began, that no run accounts for."""
@@ -115,7 +115,7 @@ class History:
 
     def appeared_unseen(self, address: Address, since: int) -> bool:
         """An earlier plan of everything lacks it and no later one has it, so it came in a gap of unknown place."""
-        last = self.spans[-1]
+        last = self.intervals[-1]
         if last.has_no_gap and since >= len(self.attempts) - len(last.attempts):
             return False  # the gap lies before that attempt
         for index in range(since, -1, -1):
@@ -130,10 +130,10 @@ class History:
     def _last_gap(self) -> int:
         """The newest attempt that a gap follows, or -1."""
         found, before = last_jump(self.attempts, self.state), len(self.attempts) - 1
-        for span in reversed(self.spans):
-            if span.is_surely_a_gap and before >= 0:
+        for interval in reversed(self.intervals):
+            if interval.is_surely_a_gap and before >= 0:
                 return max(found, before)
-            before -= len(span.attempts)
+            before -= len(interval.attempts)
         return found
 
     @cached_property
@@ -194,7 +194,7 @@ class History:
             given |= {name for name, value in details.after.items() if value is not UNKNOWN}
         elif arguments is None:
             given = attributes.keys() - {"id"}
-        names = made_up_names(attributes, given, item.sensitive_names)
+        names = provider_generated(attributes, given, item.sensitive_names)
         # Without the configuration, an unknown value may be an argument that comes from another resource.
         return attributes, names if arguments is not None or names == ("id",) else ()
 

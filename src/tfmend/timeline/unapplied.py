@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from tfmend.address import Address
-from tfmend.evidence.bundle import Attempt
-from tfmend.evidence.identity import Attributes, looks_made_up
-from tfmend.evidence.matching import is_legible
 from tfmend.evidence.plan.model import REPLACING, Action, Change, Coverage, Plan
 from tfmend.evidence.planned_values import is_planned
 from tfmend.evidence.state import State
 from tfmend.evidence.values import plain, value_at
+from tfmend.timeline.identity import Attributes, looks_generated
+from tfmend.timeline.matching import is_legible
+from tfmend.timeline.records import Attempt
 
 
 def was_never_applied(plan: Plan, later: Sequence[Attempt], state: State) -> bool:
@@ -62,4 +62,4 @@ def _has_printed_values(change: Change, now: Attributes) -> bool:
     found = [structs.replace(each, after=each.before) for each in details.deltas if each.known] if details else []
     if legible := [each for each in found if is_legible(each)]:
         return all(is_planned(each.after, value_at(now, each.path)) for each in legible)
-    return change.action in REPLACING and looks_made_up(change.before_id)
+    return change.action in REPLACING and looks_generated(change.before_id)

@@ -1,40 +1,40 @@
 """Whether the state is still where the failed run left it."""
 
 from tfmend.address import Address
-from tfmend.evidence.identity import Attributes
 from tfmend.evidence.log.model import Verb
 from tfmend.evidence.plan.model import CREATING, Action, Change, Coverage
 from tfmend.evidence.planned_values import agree
-from tfmend.verdicts.history import History, has_whole_log
+from tfmend.timeline.build import Timeline, has_whole_log
+from tfmend.timeline.identity import Attributes
 
 
-def applied_since(history: History, since: int) -> bool:
+def applied_since(timeline: Timeline, since: int) -> bool:
     """Whether an apply came after that attempt. Taint, import and `state mv` are not applies."""
-    plan = history.attempts[since].plan
-    later = history.attempts[since + 1 :]
-    if since in history.evidence.settled or any(
+    plan = timeline.attempts[since].plan
+    later = timeline.attempts[since + 1 :]
+    if since in timeline.evidence.settled or any(
         each.applied_all or (each.run and each.run.operations) for each in later
     ):
         return True
-    if plan.serial is not None and plan.serial == history.state.serial:
+    if plan.serial is not None and plan.serial == timeline.state.serial:
         return False
-    planned = {history.address_now(address) for address in plan.changes}
+    planned = {timeline.address_now(address) for address in plan.changes}
     planned |= {change.moved_from for change in plan.changes.values() if change.moved_from}
-    if plan.lists_no_ops and plan.coverage is Coverage.WHOLE and not planned.issuperset(history.state.objects):
+    if plan.lists_no_ops and plan.coverage is Coverage.WHOLE and not planned.issuperset(timeline.state.objects):
         return True
-    return not all(accounts_for(history, since, *each) for each in plan.changes.items())
+    return not all(accounts_for(timeline, since, *each) for each in plan.changes.items())
 
 
-def accounts_for(history: History, since: int, address: Address, change: Change) -> bool:
+def accounts_for(timeline: Timeline, since: int, address: Address, change: Change) -> bool:
     """Whether that attempt alone could have left the instance as it is."""
-    attempt, item = history.attempts[since], history.current(address)
+    attempt, item = timeline.attempts[since], timeline.current(address)
     operations = attempt.run.operations.get(address, ()) if attempt.run else ()
     may_have_begun = change.action is not Action.NO_OP and (bool(operations) or not has_whole_log(attempt))
     if item is None:
         return change.action is Action.CREATE or (may_have_begun and change.action is not Action.UPDATE)
     finished = any(each.finished and each.verb is not Verb.DELETE for each in operations)
     options = _possible_values(change, item.id == change.before_id, may_have_begun, finished)
-    now, names = history.state.attributes(item), history.arguments(address, since) or ()
+    now, names = timeline.state.attributes(item), timeline.arguments(address, since) or ()
     return bool(options) and all(any(agree(each, now, (name,)) for each in options) for name in names)
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from tfmend.address import Address
-from tfmend.evidence.bundle import Evidence, Receipt
-from tfmend.evidence.identity import fingerprint, names_one_object
 from tfmend.evidence.state import State
+from tfmend.timeline.identity import fingerprint, names_one_object
+from tfmend.timeline.records import Evidence, Receipt
 
 
 def receipts_in_force(evidence: Evidence, state: State, renamed: Mapping[Address, Address]) -> dict[Address, Receipt]:

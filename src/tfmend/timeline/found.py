@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tfmend.errors import TfmendError
-from tfmend.evidence.bundle import Attempt
-from tfmend.evidence.identity import looks_made_up
 from tfmend.evidence.log.builder import join_runs
 from tfmend.evidence.log.model import Log, Run, Verb
-from tfmend.evidence.matching import check_lineage, fits, predates
-from tfmend.evidence.pairing import attempts_of
 from tfmend.evidence.plan.model import Coverage, Plan
 from tfmend.evidence.state import State
-from tfmend.evidence.units import runs_of
+from tfmend.timeline.identity import looks_generated
+from tfmend.timeline.matching import check_lineage, fits, predates
+from tfmend.timeline.pairing import attempts_of
+from tfmend.timeline.records import Attempt
+from tfmend.timeline.units import runs_of
 
 CLOCK_SLACK = 1.0
 """Seconds. Unpacking an artifact writes a plan and its log in any order."""
@@ -114,7 +114,7 @@ def _ids(plan: Plan, run: Run) -> set[tuple[Verb, bool]]:
         (each.verb, each.id == change.before_id)
         for address, operations in run.operations.items()
         for each in operations
-        if looks_made_up(each.id) and (change := plan.changes.get(address)) and not each.deposed
+        if looks_generated(each.id) and (change := plan.changes.get(address)) and not each.deposed
     }
 
 

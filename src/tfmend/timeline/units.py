@@ -2,10 +2,10 @@
 
 from tfmend.errors import TfmendError
 from tfmend.evidence.log.model import Log, Run, Verb
-from tfmend.evidence.matching import fits
 from tfmend.evidence.plan.model import Plan
 from tfmend.evidence.state import State
 from tfmend.text import some_of
+from tfmend.timeline.matching import fits
 
 
 def runs_of(log: Log, unit: str | None, plan: Plan | None, state: State | None) -> list[Run]:

@@ -2,8 +2,8 @@
 
 from tfmend.address import Address
 from tfmend.evidence.config.modules import Config
-from tfmend.evidence.identity import made_up_names
 from tfmend.evidence.state import State
+from tfmend.timeline.identity import provider_generated
 
 
 def made_up_in(state: State, address: Address, config: Config | None) -> tuple[str, ...]:
@@ -12,4 +12,6 @@ def made_up_in(state: State, address: Address, config: Config | None) -> tuple[s
     if item is None:
         return ()
     attributes, block = state.attributes(item), config.block(address) if config else None
-    return made_up_names(attributes, block.arguments if block else attributes.keys() - {"id"}, item.sensitive_names)
+    return provider_generated(
+        attributes, block.arguments if block else attributes.keys() - {"id"}, item.sensitive_names
+    )

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Sequence
 from msgspec import structs
 
 from tfmend.address import Address
-from tfmend.evidence.bundle import Attempt
-from tfmend.evidence.identity import looks_made_up
-from tfmend.evidence.log.model import Ending, Operation, Verb
-from tfmend.evidence.matching import is_legible
+from tfmend.evidence.log.model import Ending, LoggedStep, Verb
 from tfmend.evidence.plan.model import Action, Change
 from tfmend.evidence.planned_values import is_planned
 from tfmend.evidence.state import State, StateObject
 from tfmend.evidence.values import value_at
+from tfmend.timeline.identity import looks_generated
+from tfmend.timeline.matching import is_legible
+from tfmend.timeline.records import Attempt
 
 _Ids = dict[Address, str | None]
 
@@ -28,12 +28,12 @@ def shows_run(state: State, attempt: Attempt, present: State) -> bool:
         if item and _is_updated_already(address, item, operations, present):
             return True
         made = {each.id for each in operations if each.verb is Verb.CREATE and each.finished}
-        if item and item.id in made and item.id != seen.get(address) and looks_made_up(item.id):
+        if item and item.id in made and item.id != seen.get(address) and looks_generated(item.id):
             return True
     return any(_values_differ(state, address, change, before=True) for address, change in plan.changes.items())
 
 
-def _is_updated_already(address: Address, item: StateObject, operations: Sequence[Operation], present: State) -> bool:
+def _is_updated_already(address: Address, item: StateObject, operations: Sequence[LoggedStep], present: State) -> bool:
     now = present.objects.get(address)
     was_updated = any(each.verb is Verb.UPDATE and each.finished for each in operations)
     return was_updated and now is not None and now.raw_attributes == item.raw_attributes
@@ -94,7 +94,7 @@ def _contradicts(known: _Ids, seen: Iterable[tuple[Address, str | None]]) -> boo
 
 def _has_vanished(known: _Ids, state: State) -> bool:
     """An object that was renamed and then replaced contradicts no address."""
-    missing = {id_ for address, id_ in known.items() if address not in state.objects and looks_made_up(id_)}
+    missing = {id_ for address, id_ in known.items() if address not in state.objects and looks_generated(id_)}
     # An interrupt can leave one deposed, with no successor.
     missing -= {item.id for group in state.deposed.values() for item in group.values()}
     return bool(missing) and bool(missing - {item.id for item in state.objects.values()})

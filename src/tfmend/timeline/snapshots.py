@@ -6,17 +6,17 @@ from functools import cached_property
 from typing import Any
 
 from tfmend.address import Address
-from tfmend.evidence.checkpoint import value_digest
-from tfmend.evidence.identity import Attributes, names_one_object
 from tfmend.evidence.state import State, StateObject
 from tfmend.evidence.values import is_empty, plain
+from tfmend.timeline.checkpoint import value_digest
+from tfmend.timeline.identity import Attributes, names_one_object
 
 _Index = dict[str | None, tuple[Address, StateObject] | None]
 """None where several objects are alike."""
 
 
 @dataclass(frozen=True)
-class Sighting:
+class ObjectVersion:
     address: Address
     item: StateObject
     state: State
@@ -27,22 +27,22 @@ class Sighting:
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class ObjectIndex:
     state: State
     key: str | None = None
     """Set for a checkpoint, whose values are digests."""
     _indexes: dict[object, _Index] = field(default_factory=dict)
 
-    def at(self, address: Address) -> Sighting | None:
+    def at(self, address: Address) -> ObjectVersion | None:
         """A version written in the middle of a replacement has only the deposed object."""
         item = self.state.objects.get(address) or next(iter(self.state.deposed.get(address, {}).values()), None)
-        return Sighting(address, item, self.state) if item else None
+        return ObjectVersion(address, item, self.state) if item else None
 
-    def holds(self, own: Sighting, name: str, value: Any) -> bool:
+    def holds(self, own: ObjectVersion, name: str, value: Any) -> bool:
         """Whether one of its objects has this value, which is from a real state."""
         return bool(self._own(own.values.get(name)) == self._as_own(value))
 
-    def find(self, later: Sighting, made_up: Sequence[str]) -> Sighting | None:
+    def find(self, later: ObjectVersion, made_up: Sequence[str]) -> ObjectVersion | None:
         """The same object as one from a later state, at any address. None when that cannot be told."""
         names = tuple(dict.fromkeys(("id", *made_up)))
         if not made_up and not names_one_object(later.item.id, later.values):
@@ -51,7 +51,7 @@ class Snapshot:
             self._indexes[later.address.type, names] = self._index(later.address.type, names)
         wanted = later.item.id if self._by_id(names) else str([self._as_own(later.values.get(each)) for each in names])
         found = self._indexes[later.address.type, names].get(wanted)
-        return Sighting(*found, self.state) if found else None
+        return ObjectVersion(*found, self.state) if found else None
 
     def _by_id(self, names: Sequence[str]) -> bool:
         """Which spares decoding any values."""

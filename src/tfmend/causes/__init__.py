@@ -1,0 +1,1 @@
+"""What an error means, and what it proves about its operation. Pure."""

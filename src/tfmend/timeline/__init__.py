@@ -1,0 +1,1 @@
+"""The evidence in order, and what each run did to each object. Pure."""
