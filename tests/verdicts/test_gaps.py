@@ -69,4 +69,4 @@ def test_an_object_that_an_interrupt_left_deposed_is_no_gap(story):
     story.log(f"{D}: Refreshing state... [id={story.objects[D]['id']}]").updated(T, size="large").error(T)
     story.deposed[D] = story.objects.pop(D)
     evidence = incident(story.write(), **story.evidence).evidence
-    assert last_jump(evidence.attempts, evidence.state) == -1
+    assert last_jump(evidence.attempts, evidence.state) is None

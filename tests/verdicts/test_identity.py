@@ -1,9 +1,12 @@
 """An object is known by what its provider made up."""
 
+import msgspec
 import pytest
 
 from tests.story import FAILED, LAST
-from tfmend.timeline.identity import Sameness, compare, provider_generated
+from tfmend.address import parse_address
+from tfmend.evidence.state import State, StateObject
+from tfmend.timeline.identity import ObjectVersion, Sameness, compare, provider_generated
 
 T, D = "cloud_vm.trigger", "cloud_vm.dependent"
 KEY = "-----BEGIN PRIVATE KEY-----\nabc"
@@ -42,7 +45,11 @@ def test_which_values_a_replacement_is_sure_to_change(attributes, sensitive, nam
     ],
 )
 def test_a_difference_proves_nothing_that_an_update_or_a_refresh_could_cause(id_, new, updated, sameness):
-    assert compare({"id": id_, "a": "1", "b": "2"}, {"id": id_, **new}, ("a", "b"), updated) is sameness
+    def version(**values):
+        item = StateObject(id_, False, (), msgspec.Raw(msgspec.json.encode({"id": id_, **values})), ())
+        return ObjectVersion(parse_address(D), item, State("", {}, {}))
+
+    assert compare(version(a="1", b="2", size=1), version(**new, size=1 + updated), ("a", "b"), ["size"]) is sameness
 
 
 @pytest.fixture

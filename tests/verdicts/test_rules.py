@@ -8,6 +8,7 @@ import pytest
 
 from tests.story import FAILED, FIRST, LAST, LATER, Story, new_id
 from tests.support import incident
+from tfmend.timeline.build import Timeline
 from tfmend.verdicts import old_or_new, rules
 from tfmend.verdicts.old_or_new import Status, Statuses
 from tfmend.verdicts.rules import VerdictReason
@@ -92,13 +93,13 @@ STATUSES = {
         lambda s: stranded(s).log(f"{D}: Creating...", f"{D}: Creation complete after 1s [id={new_id()}]"),
     ),
     "logged_create": (Status.NEW_IN_LOG, lambda s: stranded(s).created(D, id=s.objects[D]["id"]).log(FAILED)),
-    "made_up_values_changed": (
+    "generated_values_changed": (
         Status.NEW_VALUES,
         lambda s: stranded(s, **PASSWORD).log(FAILED).saved(D, hidden="other-one"),
     ),
     "taint_is_gone": (Status.UNSURE, lambda s: with_receipt(stranded(s, id="name").log(FAILED), "tainted")),
     "whole_logs_show_no_create": (Status.OLD, lambda s: stranded(s, id="name").log(FAILED)),
-    "made_up_values_unchanged": (Status.OLD, lambda s: usual(s, **PASSWORD).saved(T, size="large")),
+    "generated_values_unchanged": (Status.OLD, lambda s: usual(s, **PASSWORD).saved(T, size="large")),
     "saved_after_its_destroy": (
         Status.NEW_IN_LOG,
         lambda s: stranded(s, FIRST, id="name").destroyed(D).saved(D, id="name").log(FAILED),
@@ -204,10 +205,10 @@ def test_the_order_of_questions_changes_nothing(seed, tmp_path):
     for number in range(1, 12):
         triggers = ", ".join({f"cloud_vm.n{rng.randrange(max(0, number - 2), number)}" for _ in range(2)})
         story.resource(f"cloud_vm.n{number}", rng.choice([FIRST, FIRST, LAST]), triggers=triggers, id=f"name-{number}")
-    history = judged(story.saved("cloud_vm.n0", size=rng.choice(["small", "large"]))).timeline
-    addresses = list(history.state.objects)[1:]
-
-    alone = {address: Statuses(history).of(address, 0) for address in addresses}
+    found = incident(story.saved("cloud_vm.n0", size=rng.choice(["small", "large"])).write(), **story.evidence)
+    timeline, graph = Timeline(found.evidence, found.evidence.state), found.findings.cascade.graph
+    (attempt,), addresses = timeline.attempts, list(timeline.state.objects)[1:]
+    alone = {address: Statuses(timeline, graph).of(address, attempt) for address in addresses}
     for _ in range(4):
-        statuses = Statuses(history)
-        assert {address: statuses.of(address, 0) for address in rng.sample(addresses, len(addresses))} == alone
+        statuses = Statuses(timeline, graph)
+        assert {address: statuses.of(address, attempt) for address in rng.sample(addresses, len(addresses))} == alone

@@ -121,7 +121,7 @@ def errors_of(run: Run) -> list[Diagnostic]:
 
 def _discreet(error: Diagnostic, run: Run) -> Diagnostic:
     """With its heading cut, what follows a provisioner may be its output, which can hold a secret."""
-    subjects = [error.address] if error.address else run.operations
-    if any(each.provisioned and not each.finished for address in subjects for each in run.operations.get(address, ())):
+    subjects = [error.address] if error.address else run.in_flight
+    if any(each in run.in_flight and run.in_flight[each].provisioned for each in subjects):
         return without_output(error)
     return error

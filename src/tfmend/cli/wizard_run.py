@@ -66,7 +66,7 @@ def run_recovery(incident: Incident, choices: Choices, fine: Sequence[Address]) 
 
 
 def ask_plan_arguments(incident: Incident) -> tuple[str, ...]:
-    failed = plan_to_follow(incident.findings.timeline)
+    failed = plan_to_follow(incident.evidence)
     if failed and not failed.variables and not failed.has_ephemeral_variables:
         return ()
     if failed and failed.variables:

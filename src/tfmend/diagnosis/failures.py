@@ -74,9 +74,7 @@ def _found_plan_stale(attempt: Attempt) -> bool:
 
 
 def _problems(run: Run) -> list[_Problem]:
-    unfinished = {
-        address for address, operations in run.operations.items() if not all(each.finished for each in operations)
-    }
+    unfinished = set(run.in_flight)
     problems = _reported(run, errors_of(run), unfinished)
     problems |= _unreported(run, unfinished, problems.values())
     if _is_only_an_echo(run, problems):
@@ -192,5 +190,6 @@ def _planned(attempt: Attempt, address: Address | None) -> Mapping[str, Any]:
 
 
 def _operation(run: Run | None, address: Address | None) -> LoggedStep | None:
-    operations = run.operations.get(address, ()) if run and address else ()
-    return next((each for each in operations if not each.finished), operations[-1] if operations else None)
+    if run is None or address is None or address not in run.operations:
+        return None
+    return run.in_flight.get(address) or run.operations[address][-1]

@@ -8,14 +8,15 @@ from tfmend.causes.signatures import Cause
 from tfmend.diagnosis.model import Leftover, Situation
 from tfmend.diagnosis.orphans import orphans_of
 from tfmend.diagnosis.unsaved_state import unsaved_state
+from tfmend.evidence.config.model import ResourceBlock
 from tfmend.evidence.config.modules import Config
 from tfmend.evidence.log.model import Run, Verb
-from tfmend.evidence.plan.model import CREATING, REPLACING, Action, Plan
-from tfmend.evidence.state import State, StateObject
-from tfmend.evidence.values import value_at
+from tfmend.evidence.plan.model import CREATING, REPLACING, Action
+from tfmend.evidence.state import State
 from tfmend.lazy import pattern
-from tfmend.timeline.identity import Sameness, compare, names_one_object, provider_generated
-from tfmend.timeline.records import Attempt, Evidence, ReceiptKind
+from tfmend.timeline.identity import ObjectVersion, Sameness, compare, names_one_object, provider_generated, version_at
+from tfmend.timeline.progress import Progress, delta_in, logged, progress_of
+from tfmend.timeline.records import Evidence, ReceiptKind
 
 _LOCK_ID = pattern(r"Lock Info: ID: (?!Path:)(\w[\w.:/-]{0,200}) Path:")
 _HTTP_LOCK_ID = pattern(r"already locked: ID=(\w[\w.:/-]{0,200})")
@@ -59,29 +60,23 @@ def _destroyed(evidence: Evidence) -> Iterator[Leftover]:
         for address, change in attempt.plan.changes.items():
             if change.action not in REPLACING and address not in down:
                 continue
-            operations = attempt.run.operations.get(address, ()) if attempt.run else ()
-            done = {each.verb for each in operations if each.finished and not each.deposed}
-            if Verb.CREATE in done or change.action is Action.DELETE:
+            progress = progress_of(attempt, address)
+            if progress.ended(Verb.CREATE) or change.action is Action.DELETE:
                 down.pop(address, None)
-            elif change.action in REPLACING and _is_down(address, attempt, Verb.DELETE in done, evidence.state):
+            elif change.action in REPLACING and _is_down(progress, evidence.state):
                 down[address] = None
     for address in down:
         yield Leftover(Situation.DESTROYED, address)
 
 
-def _is_down(address: Address, attempt: Attempt, destroy_logged: bool, state: State | None) -> bool:
-    plan, run = attempt
-    change = plan.changes[address]
-    destroy_logged &= address not in plan.deposed
+def _is_down(progress: Progress, state: State | None) -> bool:
+    address, attempt, change = progress.address, progress.attempt, progress.change
+    is_destroyed = progress.ended(Verb.DELETE) and address not in attempt.plan.deposed
     if state is None:
-        return destroy_logged
-    if address in state.objects or change.moved_from in state.objects:
-        return destroy_logged and not (run and run.saved_state) and not _has_new_id(state, address, change.before_id)
-    return address not in state.deposed and (destroy_logged or not (run and run.saved_state and run.operations))
-
-
-def _has_new_id(state: State | None, address: Address, old_id: str | None) -> bool:
-    return state is not None and address in state.objects and old_id is not None and state.objects[address].id != old_id
+        return is_destroyed
+    if (item := state.objects.get(address)) or change.moved_from in state.objects:
+        return is_destroyed and not attempt.is_saved and (item is None or change.before_id in (None, item.id))
+    return address not in state.deposed and (is_destroyed or not (attempt.is_saved and any(logged(attempt))))
 
 
 def _tainted(evidence: Evidence, state: State) -> Iterator[Leftover]:
@@ -93,50 +88,46 @@ def _tainted(evidence: Evidence, state: State) -> Iterator[Leftover]:
 
 
 def _why_tainted(evidence: Evidence, address: Address, id_: str | None) -> Situation | None:
-    creates = [each for run in evidence.runs for each in run.operations.get(address, ()) if each.verb is Verb.CREATE]
     errors = next((own for run in reversed(evidence.runs) if (own := run.errors_by_address.get(address))), ())
     provisioned = any(classify(each).cause is Cause.PROVISIONER for each in errors)
     situation = Situation.PROVISIONER_FAILED if provisioned else Situation.CREATE_FAILED
-    if creates:
-        return None if creates[-1].finished else Situation.PROVISIONER_FAILED if creates[-1].provisioned else situation
+    for progress in (progress_of(each, address) for each in reversed(evidence.attempts)):
+        if create := progress.step(Verb.CREATE):
+            return (
+                None
+                if progress.ended(Verb.CREATE)
+                else Situation.PROVISIONER_FAILED
+                if create.provisioned
+                else situation
+            )
     changes = filter(None, (plan.changes.get(address) for plan, _ in evidence.attempts))
     return situation if any(each.action in CREATING and each.before_id != id_ for each in changes) else None
 
 
 def _deposed(state: State, config: Config | None) -> Iterator[Leftover]:
     for address, group in state.deposed.items():
-        item, block = state.objects.get(address), config.block(address) if config else None
-        arguments = block.arguments if block else frozenset()
-        is_twin = item and any(_may_be_one_object(state, item, old, arguments) for old in group.values())
+        new, block = version_at(state, address), config.block(address) if config else None
+        is_twin = new and any(_may_be_one(ObjectVersion(address, each, state), new, block) for each in group.values())
         yield Leftover(Situation.DEPOSED_TWIN if is_twin else Situation.DEPOSED, address, facts=tuple(group))
 
 
-def _may_be_one_object(state: State, item: StateObject, deposed: StateObject, arguments: frozenset[str]) -> bool:
-    """A provider deletes by id, unless the id is a placeholder."""
-    if item.id is None or item.id != deposed.id:
+def _may_be_one(deposed: ObjectVersion, new: ObjectVersion, block: ResourceBlock | None) -> bool:
+    """Whether deleting one deletes the other. A provider deletes by id, unless the id is a placeholder."""
+    if new.item.id is None or new.item.id != deposed.item.id:
         return False
-    new, old = state.attributes(item), state.attributes(deposed)
-    names = provider_generated(new, arguments, item.sensitive_names)
-    return names_one_object(item.id, new) or compare(old, new, names, may_be_updated=False) is not Sameness.OTHER
+    names = provider_generated(new.values, block.arguments if block else (), new.item.sensitive_names)
+    return names_one_object(new.item.id, new.values) or compare(deposed, new, names) is not Sameness.OTHER
 
 
 def _saved_updates(evidence: Evidence, state: State) -> Iterator[Leftover]:
-    for address, plan in _failed_updates(evidence).items():
-        item, change = state.objects.get(address), plan.changes.get(address)
-        if item and change and (details := change.details()):
-            attributes = state.attributes(item)
-            changing = (each for each in details.deltas if each.path and not each.cosmetic)
-            saved = (str(each.path[0]) for each in changing if value_at(attributes, each.path) == each.after)
+    failed: dict[Address, Progress] = {}
+    for each in (each for attempt in evidence.attempts for each in logged(attempt)):
+        if each.ended(*Verb):
+            failed.pop(each.address, None)
+        elif each.step(Verb.UPDATE) and each.attempt.run and each.attempt.run.errors:
+            failed[each.address] = each
+    for address, each in failed.items():
+        if (now := version_at(state, address)) and (details := each.change.details()):
+            saved = (str(delta.path[0]) for delta in details.deltas if delta.path and delta_in(now.values, delta))
             if names := tuple(dict.fromkeys(saved)):
                 yield Leftover(Situation.SAVED_UPDATE, address, facts=names)
-
-
-def _failed_updates(evidence: Evidence) -> dict[Address, Plan]:
-    failed: dict[Address, Plan] = {}
-    for plan, run in evidence.attempts:
-        for address, operations in (run.operations if run else {}).items():
-            if operations[-1].finished:
-                failed.pop(address, None)
-            elif operations[-1].verb is Verb.UPDATE and run and run.errors:
-                failed[address] = plan
-    return failed

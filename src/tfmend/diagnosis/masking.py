@@ -8,10 +8,10 @@ from tfmend.address import Address
 from tfmend.diagnosis.secrets.masker import Masker
 from tfmend.diagnosis.secrets.names import may_hold_secret, named_secrets
 from tfmend.diagnosis.secrets.variables import marked_variables, secret_defaults, variable_secrets
-from tfmend.evidence.log.model import Verb
 from tfmend.evidence.plan.model import Plan
 from tfmend.evidence.state import State
 from tfmend.evidence.values import leaves
+from tfmend.timeline.progress import logged
 from tfmend.timeline.records import Evidence
 
 
@@ -34,12 +34,10 @@ def _failed(evidence: Evidence) -> Iterator[Address]:
     """What a report may quote something about: an error, or the id of an object that state lacks."""
     objects = evidence.state.objects if evidence.state else {}
     for run in evidence.runs:
-        yield from filter(None, (*run.errors_by_address, *(each.error.address for each in run.scraps)))
-        for address, operations in run.operations.items():
-            last = next((each for each in operations if each.verb is Verb.CREATE), operations[-1])
-            recorded = address in objects and objects[address].id == last.id
-            if not last.finished or (last.verb is Verb.CREATE and last.id and not recorded):
-                yield address
+        yield from filter(None, (*run.errors_by_address, *run.in_flight, *(each.error.address for each in run.scraps)))
+    for each in (each for attempt in evidence.attempts for each in logged(attempt)):
+        if each.new_id and (each.address not in objects or objects[each.address].id != each.new_id):
+            yield each.address
 
 
 def _plan_secrets(plan: Plan, failed: Collection[Address], marked: Collection[str]) -> Iterator[Any]:

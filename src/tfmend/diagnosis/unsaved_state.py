@@ -2,13 +2,9 @@
 
 from collections.abc import Iterator
 
-from tfmend.address import Address
 from tfmend.diagnosis.model import Leftover, Situation
 from tfmend.evidence.formats import ERRORED_STATE
-from tfmend.evidence.log.model import LoggedStep, Run, Verb
-from tfmend.evidence.plan.model import Plan
-from tfmend.evidence.state import State
-from tfmend.evidence.values import value_at
+from tfmend.timeline.progress import logged
 from tfmend.timeline.records import Evidence
 
 
@@ -29,26 +25,8 @@ def unsaved_state(evidence: Evidence) -> Iterator[Leftover]:
 
 
 def _last_write_is_missing(evidence: Evidence) -> bool:
-    for plan, run in reversed(evidence.attempts):
-        if run:
-            failed = run.state_write_failed and not run.state_recovered
-            return failed and not (evidence.state and _holds_work_of(plan, run, evidence.state))
-    return False
-
-
-def _holds_work_of(plan: Plan, run: Run, state: State) -> bool:
-    """Whether the state has been pushed since the run failed to save it. A snapshot from halfway does not count."""
-    finished = ((address, each) for address, ops in run.operations.items() for each in ops if each.finished)
-    return {_shows(state, plan, *each) for each in finished} - {None} == {True}
-
-
-def _shows(state: State, plan: Plan, address: Address, operation: LoggedStep) -> bool | None:
-    """None when state would look the same either way."""
-    item, change = state.objects.get(address), plan.changes.get(address)
-    if operation.verb is Verb.CREATE:
-        if item is None:
-            return False
-        return None if operation.id == (change.before_id if change else None) else operation.id in (None, item.id)
-    details = change.details() if change and operation.verb is Verb.UPDATE else None
-    delta = next((each for each in details.deltas if each.known and not each.cosmetic), None) if details else None
-    return value_at(state.attributes(item), delta.path) != delta.before if item and delta else None
+    last, state = next((each for each in reversed(evidence.attempts) if each.run), None), evidence.state
+    if not (last and last.run and last.run.state_write_failed) or last.run.state_recovered:
+        return False
+    # It may have been pushed since. A snapshot from halfway does not count.
+    return not (state and {each.is_shown_by(state) for each in logged(last)} - {None} == {True})

@@ -1,18 +1,12 @@
 """Whether a value in state is the one that a plan gave, allowing for how providers respell values."""
 
 import json
-from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tfmend.evidence.values import MAX_NESTING, Marker, plain
 
 MAX_REORDERED = 200
 """A longer list is compared only in order."""
-
-
-def agree(planned: Mapping[str, Any], actual: Mapping[str, Any], names: Iterable[str]) -> bool:
-    """A name that `planned` lacks agrees with anything."""
-    return all(name not in planned or is_planned(planned[name], actual.get(name)) for name in names)
 
 
 def is_planned(planned: Any, actual: Any, depth: int = 0) -> bool:

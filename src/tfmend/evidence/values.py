@@ -1,10 +1,13 @@
 """Attribute values: paths into them, and what differs between two of them."""
 
+import re
 from collections.abc import Iterator
 from enum import Enum
 from typing import Any
 
 from msgspec import Struct
+
+from tfmend.lazy import pattern
 
 MAX_NESTING = 200
 
@@ -17,6 +20,7 @@ class Marker(Enum):
 
 
 UNKNOWN, HIDDEN = Marker.UNKNOWN, Marker.HIDDEN
+_PLAIN_WORD = pattern(r"[\w.:/-]{1,60}", re.ASCII)
 _PRIMITIVE_TYPES = ("string", "number", "bool")
 
 
@@ -37,6 +41,11 @@ class Delta(Struct, frozen=True):
         """Providers swap null and empty values in a plan, which alone would change nothing."""
         return not self.before and not self.after and None in (self.before, self.after)
 
+    @property
+    def is_legible(self) -> bool:
+        """Whether a printed value is sure to have come through wrapping and a console's code page unchanged."""
+        return self.exact and isinstance(self.after, str | int) and bool(_PLAIN_WORD.fullmatch(str(self.after)))
+
     def touches(self, path: AttributePath) -> bool:
         return all(str(ours) == str(theirs) for ours, theirs in zip(self.path, path, strict=False))
 
@@ -44,6 +53,16 @@ class Delta(Struct, frozen=True):
 def is_masked(text: str) -> bool:
     """Whether a CI system has hidden part of it, as they do to an account number inside an id."""
     return "***" in text or "[MASKED]" in text
+
+
+def is_garbled(printed: object) -> bool:
+    """Whether a CI system's masking or a console's code page may have changed an address or an id."""
+    text = str(printed)
+    return is_masked(text) or not text.isascii()
+
+
+def legible_id(printed: str | None) -> str | None:
+    return None if is_garbled(printed) else printed
 
 
 def plain(value: Any) -> Any:

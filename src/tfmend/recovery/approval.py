@@ -8,9 +8,10 @@ from tfmend.address import Address
 from tfmend.diagnosis.model import LeftoverKind
 from tfmend.evidence.config.model import EVERYTHING, ResourceBlock
 from tfmend.evidence.plan.model import CREATING, REMOVING, REPLACING, Action, Change, Coverage, Details, Plan, Reason
-from tfmend.recovery.approved import Approved, Held
+from tfmend.recovery.approved import Approved
 from tfmend.recovery.same_values import Sources, Values, approved_values, compare, drifted, present_values
 from tfmend.timeline.build import Timeline
+from tfmend.timeline.progress import Progress, progress_of
 from tfmend.verdicts.findings import Findings
 
 # For each action of a new plan, those of the approved plan that it can be the rest of.
@@ -64,9 +65,12 @@ class _AllowList:
         folder = timeline.evidence.config_now
         self._config = plan.config or folder or timeline.evidence.config
         self._sources = Sources(plan, self._config, folder.edited_at if folder else None)
-        self._debts = {each.address: each.debt for each in findings.owed if not each.is_inferred}
+        self._debts = {each.address: each.debt for each in findings.owed}
         self._left_tainted = {each.address for each in findings.leftovers if each.kind is LeftoverKind.TAINTED}
-        self._changing = {each.block for each, change in plan.changes.items() if change.action is not Action.NO_OP}
+        changing = {each: change for each, change in plan.changes.items() if change.action is not Action.NO_OP}
+        self._changing = {each.block for each in changing}
+        # State's dependencies keep the old name.
+        self._renamed = {self._approved.former_address(*each).block for each in changing.items()} - self._changing
 
     def departures(self) -> Iterator[Departure]:
         for address, change in self._plan.changes.items():
@@ -102,7 +106,7 @@ class _AllowList:
 
     def _of_change(self, address: Address, change: Change) -> Departure | None:
         held, details = self._approved.held(address, change), change.details() or Details((), {})
-        why = _against(change, held, self._approved.is_overtaken)
+        why = self._against(change, held)
         follows = why is not None and self._follows(address, change, details)
         if why and not follows and (why := self._against_a_consequence(address, change, why)):
             shown = change.action is Action.UPDATE or change.reason is Reason.CANNOT_UPDATE
@@ -113,6 +117,23 @@ class _AllowList:
             return Departure(address, Outside.DESTROYS_FIRST)
         found = list(self._of_values(address, change, details, held, follows))
         return found[0] if all(found) else None
+
+    def _against(self, change: Change, held: Progress | None) -> Outside | None:
+        """None for a change that the approved plan held, on the same object, and did not finish."""
+        if held is None or change.action not in _REST_OF or change.reason is Reason.REQUESTED:
+            return Outside.UNPLANNED  # a -replace stands or falls with its debt
+        then = held.change
+        # All that a log shows of a delete, or of a replacement that got no further, is that it began.
+        began_to_delete = then.action is Action.UNRECOGNISED and held.attempt.plan.coverage is Coverage.INFERRED
+        if then.action not in _REST_OF[change.action] and not began_to_delete:
+            return Outside.UNPLANNED
+        if any(each.is_done for each in self._approved.tries(held)):
+            return Outside.FINISHED
+        # An object that was created, and then imported or untainted, has an id that the plan did not know.
+        is_its_own = change.action is Action.UPDATE and then.action in CREATING and held.may_have_begun
+        if change.before_id and then.before_id not in (None, change.before_id) and not is_its_own:
+            return Outside.UNPLANNED
+        return Outside.OVERTAKEN if self._approved.is_overtaken else None
 
     def _against_a_consequence(self, address: Address, change: Change, why: Outside) -> Outside | None:
         """None for a replacement that is owed, that the run left tainted, or that a trigger fires."""
@@ -128,10 +149,13 @@ class _AllowList:
     def _had_its_rule(self, address: Address, change: Change) -> bool:
         """What fires it is judged by itself. With no configuration of that time, state's dependencies must do."""
         then, now = self._block_then(address, change), self._block_now(address)
+        item = self._timeline.current(change.moved_from or address)
+        dependencies = item.dependencies if item else ()
+        if not self._renamed.isdisjoint(dependencies):
+            return True
         if then and now and not self._approved.is_overtaken:
             return set(now.triggers) <= set(then.triggers)
-        item = self._timeline.current(change.moved_from or address)
-        return item is not None and not self._changing.isdisjoint(item.dependencies)
+        return not self._changing.isdisjoint(dependencies)
 
     def _follows(self, address: Address, change: Change, details: Details) -> bool:
         """Whether it takes up values that another change in this plan makes unknown."""
@@ -145,18 +169,20 @@ class _AllowList:
         return change.reason is Reason.CANNOT_UPDATE and bool(forcing) and not any(each.known for each in forcing)
 
     def _of_values(
-        self, address: Address, change: Change, details: Details, held: Held | None, follows: bool
+        self, address: Address, change: Change, details: Details, held: Progress | None, follows: bool
     ) -> Iterator[Departure | None]:
         """One answer for each set of values that it may have. Any of them will do."""
         debt = self._debts.get(address) or self._debts.get(change.moved_from or address)
-        owing = self._approved.in_attempt(debt.attempt, debt.address) if debt else None
-        candidates = [each for each in (held, owing) if each and each.change.action not in REMOVING]
+        owing = progress_of(debt.attempt, debt.address) if debt and debt.attempt else None
+        candidates = [each for each in (held, owing) if each and each.change.action not in (Action.NO_OP, *REMOVING)]
         for each in () if follows else candidates:
-            is_late = self._approved.is_overtaken or each is not held
-            may_be_its_work = each.may_have_begun and not is_late
-            moved_on = drifted(details, each, may_be_its_work) if change.action is Action.UPDATE or is_late else ()
+            is_late = self._approved.is_overtaken or each != held
+            may_be_its_work = not is_late and any(run.may_have_begun for run in self._approved.tries(each))
+            moved_on = (
+                drifted(details, each.change, may_be_its_work) if change.action is Action.UPDATE or is_late else ()
+            )
             expected = approved_values(each.change, details.before or {})
-            found = self._compared(address, change, details, expected, each.plan)
+            found = self._compared(address, change, details, expected, each.attempt.plan)
             yield found or (
                 Departure(address, Outside.DRIFTED, tuple(moved_on)) if moved_on and details.before else None
             )
@@ -194,24 +220,6 @@ class _AllowList:
         config = self._last.config if self._last else None
         former = self._approved.former_address(address, change)
         return (config.block(address) or config.block(former)) if config else None
-
-
-def _against(change: Change, held: Held | None, is_overtaken: bool) -> Outside | None:
-    """None for a change that the approved plan held, on the same object, and did not finish."""
-    if held is None or change.action not in _REST_OF or change.reason is Reason.REQUESTED:
-        return Outside.UNPLANNED  # a -replace stands or falls with its debt
-    then = held.change
-    # All that a log shows of a delete, or of a replacement that got no further, is that it began.
-    began_to_delete = then.action is Action.UNRECOGNISED and held.plan.coverage is Coverage.INFERRED
-    if then.action not in _REST_OF[change.action] and not began_to_delete:
-        return Outside.UNPLANNED
-    if held.is_finished:
-        return Outside.FINISHED
-    # An object that was created, and then imported or untainted, has an id that the plan did not know.
-    is_its_own = change.action is Action.UPDATE and then.action in CREATING and held.may_have_begun
-    if change.before_id and then.before_id not in (None, change.before_id) and not is_its_own:
-        return Outside.UNPLANNED
-    return Outside.OVERTAKEN if is_overtaken else None
 
 
 def _names(details: Details, only_known: bool) -> tuple[str, ...]:

@@ -73,7 +73,7 @@ def recover(findings: Findings, evidence: Evidence, place: Place, choices: Choic
     check_named_actions(findings, choices)
     excluded = set(choices.exclude)
     replace = tuple(each for each in dict.fromkeys((*findings.to_replace, *choices.include)) if each not in excluded)
-    scope = scope_of(replace, findings, excluded)
+    scope = scope_of(replace, findings, evidence, excluded)
     _check_arguments(choices.plan_arguments, scope)
     left = [each for each in findings.leftovers if word_for(each) not in choices.handled]
     operations = list(leftover_operations(left, place))
@@ -87,7 +87,7 @@ def recover(findings: Findings, evidence: Evidence, place: Place, choices: Choic
         or findings.owed_actions
         or any(not each.superseded for each in findings.failures)
     ):
-        operations.append(_plain_plan(findings))
+        operations.append(_plain_plan(findings, evidence))
     return Recovery(
         place,
         choices,
@@ -99,14 +99,14 @@ def recover(findings: Findings, evidence: Evidence, place: Place, choices: Choic
     )
 
 
-def _plain_plan(findings: Findings) -> PlanAsUsual:
+def _plain_plan(findings: Findings, evidence: Evidence) -> PlanAsUsual:
     failures = [each for each in findings.failures if not each.superseded]
     verdicts = {each.verdict for each in findings.actions} | {each.verdict for each in findings.replacements}
     return PlanAsUsual(
         in_doubt=bool(findings.unchecked) or Verdict.UNKNOWN in verdicts,
         needs_fix=any(each.advice is Advice.FIX_FIRST and each.cause is not Cause.STALE_PLAN for each in failures),
         cause_is_unknown=any(each.cause is Cause.OTHER for each in failures),
-        was_a_destroy=any(each.destroys for each in unfinished_plans(findings)[:1]),
+        was_a_destroy=any(each.destroys for each in unfinished_plans(evidence)[:1]),
     )
 
 

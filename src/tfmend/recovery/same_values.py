@@ -12,7 +12,6 @@ from tfmend.evidence.config.reach import Reaches
 from tfmend.evidence.plan.model import Action, Change, Details, Plan
 from tfmend.evidence.planned_values import is_planned
 from tfmend.evidence.values import HIDDEN, AttributePath, Delta, Marker, deltas, is_empty, leaves, plain
-from tfmend.recovery.approved import Held
 from tfmend.recovery.variables import differing
 
 Values = Mapping[str, Any]
@@ -73,9 +72,9 @@ def _with(value: Any, path: AttributePath, new: Any) -> Any:
     return {**inner, path[0]: _with(inner.get(path[0]), path[1:], new)}
 
 
-def drifted(details: Details, held: Held, may_be_its_work: bool) -> list[str]:
+def drifted(details: Details, held: Change, may_be_its_work: bool) -> list[str]:
     """The attributes that a new plan changes from another value than the approved plan found."""
-    then = held.change.details()
+    then = held.details()
     changing = (each for each in details.deltas if each.known and not each.cosmetic) if then else ()
     found = (each for each in changing if then and not _was_so(each, then, may_be_its_work))
     return list(dict.fromkeys(str(each.path[0]) for each in found if each.path))

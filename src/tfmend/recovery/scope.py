@@ -1,37 +1,41 @@
 """The flags that finish a destroy as a destroy, and a targeted plan with its own targets."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from tfmend.address import Address
 from tfmend.evidence.plan.model import Coverage, Plan
+from tfmend.evidence.state import StateObject
 from tfmend.recovery.approved import Approved
 from tfmend.recovery.choices import flag_name
 from tfmend.timeline.build import Timeline
+from tfmend.timeline.records import Evidence
+from tfmend.triggers.graph import TriggerGraph
 from tfmend.verdicts.findings import Findings
 from tfmend.verdicts.rules import Verdict
 
 
-def unfinished_plans(findings: Findings) -> list[Plan]:
+def unfinished_plans(evidence: Evidence) -> list[Plan]:
     """Newest first. Empty unless one of them was narrowed."""
-    timeline = findings.timeline
-    if timeline is None or all(plan.coverage is not Coverage.TARGETED for plan, _ in timeline.attempts):
+    if evidence.state is None or all(plan.coverage is not Coverage.TARGETED for plan, _ in evidence.attempts):
         return []
-    return Approved(timeline).unfinished
+    return Approved(Timeline(evidence, evidence.state)).unfinished
 
 
-def scope_of(replace: Sequence[Address], findings: Findings, excluded: Collection[Address]) -> tuple[str, ...]:
+def scope_of(
+    replace: Sequence[Address], findings: Findings, evidence: Evidence, excluded: Collection[Address]
+) -> tuple[str, ...]:
     """Empty for a plain plan."""
-    plans = unfinished_plans(findings)
+    plans = unfinished_plans(evidence)
     # Only a saved plan shows what a destroy was narrowed to.
     if plans and plans[0].destroys and plans[0].serial is not None and plans[0].changes.keys() >= set(replace):
         return ("-destroy", *plans[0].targets)
     plans = [each for each in plans if not each.destroys]
-    if not (plans and findings.timeline) or any(each.coverage is not Coverage.TARGETED for each in plans):
+    if not (plans and evidence.state) or any(each.coverage is not Coverage.TARGETED for each in plans):
         return ()
     owed = [*replace, *(each.address for each in findings.having(Verdict.PENDING) if each.address not in excluded)]
     widened = [*owed, *findings.cascade.of(owed)]
     held = [each for plan in plans for each in plan.changes]
-    widened += _triggers_left_out([*held, *widened], findings.timeline)
+    widened += _triggers_left_out([*held, *widened], findings.cascade.graph, evidence.state.objects)
     own = (flag for each in plans for flag in _targets(each))
     return tuple(dict.fromkeys((*own, *(f"-target={each}" for each in widened))))
 
@@ -43,9 +47,10 @@ def _targets(plan: Plan) -> Sequence[str]:
     return [f"-target={each}" for each in plan.outline()]
 
 
-def _triggers_left_out(targeted: list[Address], timeline: Timeline) -> list[Address]:
+def _triggers_left_out(
+    targeted: list[Address], graph: TriggerGraph, objects: Mapping[Address, StateObject]
+) -> list[Address]:
     """The engine plans only the named instances of a targeted resource, and fails at a rule that names another."""
-    graph, objects = timeline.graph, timeline.state.objects
     by_block: dict[str, list[Address]] = {}
     for address in graph.listed:
         by_block.setdefault(address.block, []).append(address)

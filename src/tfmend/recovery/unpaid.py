@@ -6,8 +6,8 @@ from enum import Enum, auto
 from tfmend.address import Address
 from tfmend.evidence.invocations import Callee
 from tfmend.timeline.build import Timeline
-from tfmend.timeline.objects import made_up_in
-from tfmend.timeline.records import ReceiptKind
+from tfmend.timeline.identity import generated_at
+from tfmend.timeline.records import Evidence, ReceiptKind
 from tfmend.verdicts.findings import Findings, Replacement
 from tfmend.verdicts.rules import Verdict
 
@@ -21,12 +21,12 @@ class StillOwed(Enum):
 
 
 def standings(
-    addresses: Iterable[Address], live: Findings, included: Collection[Address], as_of: int | None
+    addresses: Iterable[Address], live: Findings, evidence: Evidence, included: Collection[Address], as_of: int | None
 ) -> dict[Address, StillOwed]:
     """By the address that each has now. `as_of` is the serial of the state that the recovery was worked out from."""
-    timeline = live.timeline
-    if timeline is None:
+    if evidence.state is None:
         return dict.fromkeys(addresses, StillOwed.IN_DOUBT)
+    timeline = Timeline(evidence, evidence.state)
     known = {each.debt.address: each for each in live.replacements} | {each.address: each for each in live.replacements}
     found = {}
     for address in addresses:
@@ -55,7 +55,7 @@ def _of_owed(owed: Replacement | None, timeline: Timeline, as_of: int | None) ->
         return StillOwed.PAID
     if owed.verdict is Verdict.UNKNOWN:
         return StillOwed.IN_DOUBT
-    is_hidden = _others_wrote(timeline, as_of) and not made_up_in(
+    is_hidden = _others_wrote(timeline, as_of) and not generated_at(
         timeline.state, owed.address, timeline.evidence.config_now or timeline.evidence.config
     )
     return StillOwed.IN_DOUBT if is_hidden else StillOwed.DUE

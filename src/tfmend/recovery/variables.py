@@ -16,17 +16,17 @@ from tfmend.evidence.plan.model import Plan
 from tfmend.evidence.values import HIDDEN
 from tfmend.timeline.build import Timeline
 from tfmend.timeline.later_applies import applied_since
+from tfmend.timeline.records import Evidence
 
 _encoder = msgspec.json.Encoder(decimal_format="number")
 _TAKEN_AS_TEXT = ("", "string", "number", "bool")
 
 
-def plan_to_follow(timeline: Timeline | None) -> Plan | None:
+def plan_to_follow(evidence: Evidence) -> Plan | None:
     """The failed plan, while the state is where its run left it. After that its values would roll a release back."""
-    for index, (plan, _) in reversed(list(enumerate(timeline.attempts if timeline else ()))):
-        if timeline and plan.variables is not None:
-            return None if applied_since(timeline, index) else plan
-    return None
+    last = next((each for each in reversed(evidence.attempts) if each.plan.variables is not None), None)
+    is_current = last and evidence.state and not applied_since(Timeline(evidence, evidence.state), last)
+    return last.plan if last and is_current else None
 
 
 def filling_in(plan: Plan, config: Config | None, set_today: Collection[str] = ()) -> dict[str, Any]:

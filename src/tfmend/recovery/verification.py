@@ -10,6 +10,7 @@ from tfmend.evidence.plan.model import CREATING, REMOVING, REPLACING, Action, Co
 from tfmend.recovery.approval import Departure, Outside, departures
 from tfmend.recovery.choices import Choices
 from tfmend.recovery.variables import differing, plan_to_follow
+from tfmend.timeline.build import Timeline
 from tfmend.timeline.records import Evidence
 from tfmend.verdicts.analyze import analyze
 from tfmend.verdicts.findings import Findings
@@ -81,13 +82,13 @@ def verify(
     must_hold = findings.having(Verdict.LOST, Verdict.AT_RISK, Verdict.PENDING)
     debts = {each.address: each.verdict for each in must_hold} | dict.fromkeys(choices.include)
     owed = still_owed(debts, plan, evidence, findings)
-    assert findings.timeline  # the plan's prior state serves if there is no other
-    outside = departures(plan, findings.timeline, findings, owed)
+    assert evidence.state  # the plan's prior state serves if there is no other
+    outside = departures(plan, Timeline(evidence, evidence.state), findings, owed)
     verdicts = {each.address: each.verdict for each in findings.replacements}
     objections = (
         _objection(each, plan, verdicts, evidence) for each in outside if not _is_allowed(each, plan, choices)
     )
-    names = _other_variables(plan, evidence, findings)
+    names = _other_variables(plan, evidence)
     found = [
         *([Objection(Problem.OTHER_VARIABLES, facts=names)] if names and not new_variables else ()),
         *omitted(plan, {address: verdict for address, verdict in owed.items() if address not in choices.exclude}),
@@ -182,8 +183,8 @@ def moves_in(plan: Plan) -> dict[Address, Address]:
     return {change.moved_from: new for new, change in plan.changes.items() if change.moved_from}
 
 
-def _other_variables(plan: Plan, evidence: Evidence, findings: Findings) -> tuple[str, ...]:
-    failed = plan_to_follow(findings.timeline)
+def _other_variables(plan: Plan, evidence: Evidence) -> tuple[str, ...]:
+    failed = plan_to_follow(evidence)
     if failed is None or failed.variables is None or plan.variables is None:
         return ()
     return tuple(differing(failed.variables, plan.variables, plan.config or evidence.config))

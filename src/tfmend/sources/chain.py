@@ -31,7 +31,7 @@ class Chain(NamedTuple):
     attempts: list[Attempt]
     """Oldest first."""
     checkpoint: Checkpoint | None
-    settled: frozenset[int]
+    settled: frozenset[Attempt]
     notes: list[Remark]
 
 
@@ -49,21 +49,14 @@ def chain_to(states: States, runs: Runs, ledger: Ledger, unit: str | None, home:
     attempts = list(map(with_saved_changes, attempts))
     if states.recovered:
         attempts = [Attempt(plan, run and replace(run, state_recovered=True)) for plan, run in attempts]
-    named = {id(each.plan) for each in (*kept, *(loose.sequences[0] if runs.are_named else ()))}
+    named = {each.plan for each in (*kept, *(loose.sequences[0] if runs.are_named else ()))}
     never = _never_applied(attempts, named, state) if state else []
-    attempts = [each for each in attempts if not any(each.plan is plan for plan in never)]
+    attempts = [each for each in attempts if each.plan not in never]
     if state:
         check_state(state, attempts)
-    return Chain(attempts, checkpoint, _settled(attempts, vouched), _notes(left_out, never))
-
-
-def _settled(attempts: Sequence[Attempt], vouched: set[str]) -> frozenset[int]:
-    return frozenset(number for number, each in enumerate(attempts if vouched else ()) if vouched & each.names())
-
-
-def _notes(left_out: Sequence[TfmendError], never_applied: Sequence[Plan]) -> list[Remark]:
+    settled = frozenset(each for each in attempts if vouched and vouched & each.names())
     notes = [Remark(NoteKind.LEFT_OUT_FILE, str(each)) for each in left_out]
-    return notes + [Remark(NoteKind.NEVER_APPLIED, plan.source) for plan in never_applied]
+    return Chain(attempts, checkpoint, settled, notes + [Remark(NoteKind.NEVER_APPLIED, each.source) for each in never])
 
 
 def _kept(ledger: Ledger, state: State | None, has_other_evidence: bool) -> list[Attempt]:
@@ -92,14 +85,14 @@ def _unlogged_recovery(home: Path, state: State | None, vouched: set[str]) -> li
         with suppress(TfmendError):
             plan = saved_plan(home / RECOVERY_PLAN, None).plan
             if plan.lineage == state.lineage and (plan.serial or 0) < (state.serial or 0):
-                return [Attempt(plan, None)] * vouched.isdisjoint(Attempt(plan, None).names())
+                return [] if vouched & Attempt(plan, None).names() else [Attempt(plan, None)]
     return []
 
 
-def _never_applied(attempts: Sequence[Attempt], named: set[int], state: State) -> list[Plan]:
+def _never_applied(attempts: Sequence[Attempt], named: set[Plan], state: State) -> list[Plan]:
     """A plan that the user names, or that tfmend began to apply, is taken at its word."""
     return [
         plan
         for number, (plan, run) in enumerate(attempts)
-        if run is None and id(plan) not in named and was_never_applied(plan, attempts[number + 1 :], state)
+        if run is None and plan not in named and was_never_applied(plan, attempts[number + 1 :], state)
     ]

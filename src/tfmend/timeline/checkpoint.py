@@ -34,14 +34,10 @@ class Checkpoint(msgspec.Struct):
 def checkpoint_of(state: State, config: Config | None, key: str, time: float, runs: list[str]) -> Checkpoint:
     objects = {}
     for address, item in state.objects.items():
-        digests = {name: found for name, value in state.attributes(item).items() if (found := value_digest(value, key))}
+        digests = {name: digest(value, key) for name, value in state.attributes(item).items() if not is_empty(value)}
         block = config.block(address) if config else None
         has_rule = block is None or bool(block.triggers)
         objects[str(address)] = _Object(
             msgspec.Raw(msgspec.json.encode(digests)), item.dependencies if has_rule else ()
         )
     return Checkpoint(state.lineage, state.serial or 0, time, runs, objects)
-
-
-def value_digest(value: object, key: str) -> str | None:
-    return None if is_empty(value) else digest(value, key)

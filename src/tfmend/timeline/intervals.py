@@ -1,9 +1,8 @@
-"""The chain of evidence as intervals, each from one known state to the next."""
+"""The evidence as intervals, each from one known state to the next."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import NamedTuple
 
 from tfmend.evidence.log.model import Verb
@@ -12,14 +11,15 @@ from tfmend.evidence.state import State
 from tfmend.evidence.versions import Blocks, Revision, Stamp
 from tfmend.timeline.checkpoint import Checkpoint
 from tfmend.timeline.continuity import shows_run
+from tfmend.timeline.identity import ObjectIndex
 from tfmend.timeline.ordering import time_of
+from tfmend.timeline.progress import logged
 from tfmend.timeline.records import Attempt, Evidence
-from tfmend.timeline.snapshots import ObjectIndex
 
 
 @dataclass(frozen=True)
 class KnownState:
-    """A known state, which is read only when needed."""
+    """A state whose place in time is known. It is read only when needed."""
 
     source: str
     serial: int | None
@@ -33,7 +33,7 @@ class KnownState:
         return Stamp(self.source, self.serial, self.written, self.revision.commit if self.revision else "")
 
     @cached_property
-    def snapshot(self) -> ObjectIndex:
+    def index(self) -> ObjectIndex:
         if isinstance(self.origin, Checkpoint):
             return ObjectIndex(self.origin.state(self.source), self.key)
         state = self.origin.prior() if isinstance(self.origin, Plan) else self.origin
@@ -41,16 +41,18 @@ class KnownState:
 
 
 class Interval(NamedTuple):
+    """Two known states and the attempts between them: none in a gap or a step of an audit, several among bare logs."""
+
     older: KnownState | None
-    """None when the chain begins with a log."""
+    """None when the evidence begins with a log."""
     attempts: Sequence[Attempt]
     newer: KnownState
-    is_one_command: bool
+    config: Blocks | None
+    """At its start, if known."""
+    is_one_command: bool = False
     """At most one apply lies between the two states."""
     is_watched: bool = False
     """Nothing but tfmend, or nothing at all, wrote the state in it."""
-    config: Blocks | None = None
-    """At its start, if known."""
     outlasts_tfmend: bool = False
     """It goes on past tfmend's own last write."""
 
@@ -61,7 +63,7 @@ class Interval(NamedTuple):
 
     @property
     def is_surely_a_gap(self) -> bool:
-        """By serials alone. With no sign either way, only the objects can tell."""
+        """Whether serials alone show one. With no sign either way, only the objects can tell."""
         return not self.has_no_gap and (not self.attempts or self.outlasts_tfmend)
 
 
@@ -71,45 +73,39 @@ def intervals_of(evidence: Evidence, state: State) -> list[Interval]:
     for attempt in evidence.attempts:
         plan = attempt.plan
         row += [KnownState(plan.source, plan.serial, plan), attempt] if plan.contents else [attempt]
-    if evidence.checkpoint:
-        found = evidence.checkpoint
+    if found := evidence.checkpoint:
         _insert(row, KnownState("tfmend's last run", found.serial, found, evidence.receipt_key), evidence, state)
     if evidence.backup:
         _insert(row, KnownState(evidence.backup.source, evidence.backup.serial, evidence.backup), evidence, state)
-    row.append(KnownState(state.source, state.serial, state))
-    return list(_cut(row, evidence))
+    intervals, older, between = [], None, []
+    for each in (*row, KnownState(state.source, state.serial, state)):
+        if isinstance(each, Attempt):
+            between.append(each)
+            continue
+        if older or between:
+            intervals.append(interval_between(older, between, each, evidence))
+        older, between = each, []
+    return intervals
 
 
 def _insert(row: list[KnownState | Attempt], known: KnownState, evidence: Evidence, present: State) -> None:
-    settled = {id(evidence.attempts[number]) for number in evidence.settled}
-    place = max((number + 1 for number, each in enumerate(row) if _precedes(each, known, settled, present)), default=0)
+    place = max((number + 1 for number, each in enumerate(row) if _precedes(each, known, evidence, present)), default=0)
     # A saved plan stays right after the state that it holds.
     while place < len(row) and isinstance(following := row[place], Attempt) and following.plan.contents:
         place += 1
     row.insert(place, known)
 
 
-def _precedes(link: KnownState | Attempt, known: KnownState, settled: set[int], present: State) -> bool:
-    serial = link.serial if isinstance(link, KnownState) else link.plan.serial
-    if isinstance(known.origin, Checkpoint) and id(link) in settled:
-        return True
-    if serial is not None:
-        return serial < (known.serial or 0)
+def _precedes(link: KnownState | Attempt, known: KnownState, evidence: Evidence, present: State) -> bool:
     if isinstance(link, KnownState):
-        return False
+        return link.serial is not None and link.serial < (known.serial or 0)
+    if isinstance(known.origin, Checkpoint) and link in evidence.settled:
+        return True
+    if link.plan.serial is not None:
+        return link.plan.serial < (known.serial or 0)
     if isinstance(known.origin, Checkpoint):
         return time_of(link) <= known.origin.time
-    return shows_run(known.snapshot.state, link, present)
-
-
-def _cut(row: Sequence[KnownState | Attempt], evidence: Evidence) -> Iterator[Interval]:
-    places = [number for number, each in enumerate(row) if isinstance(each, KnownState)]
-    for start, end in pairwise([-1, *places] if places[0] else places):
-        older, newer = row[start] if start >= 0 else None, row[end]
-        assert not isinstance(older, Attempt) and isinstance(newer, KnownState)
-        yield interval_between(
-            older, [each for each in row[start + 1 : end] if isinstance(each, Attempt)], newer, evidence
-        )
+    return shows_run(known.index.state, link, present)
 
 
 def interval_between(
@@ -118,49 +114,21 @@ def interval_between(
     config: Blocks | None = older.revision.blocks if older and older.revision else None
     if older and isinstance(older.origin, Plan):
         config = older.origin.config
-    one_command, watched = _is_one_command(older, newer, evidence), _is_watched(older, newer, evidence)
-    outlasts = _outlasts_tfmend(older, attempts, newer, evidence)
-    return Interval(older, attempts, newer, one_command, watched, config, outlasts)
-
-
-def _is_one_command(older: KnownState | None, newer: KnownState, evidence: Evidence) -> bool:
-    if older is None or older.serial is None or newer.serial is None:
-        return False
-    since_backup = evidence.backup is not None and older.serial >= (evidence.backup.serial or 0)
-    return since_backup or newer.serial <= older.serial + 1
-
-
-def _is_watched(older: KnownState | None, newer: KnownState, evidence: Evidence) -> bool:
-    if older is None or older.serial is None or newer.serial is None:
-        return False
-    own = evidence.own_writes
-    is_own = own and evidence.state and own.lineage == evidence.state.lineage
-    return older.serial == newer.serial or bool(
-        own and is_own and own.first <= older.serial and newer.serial <= own.last
+    first, last, own = older.serial if older else None, newer.serial, evidence.own_writes
+    if first is None or last is None:
+        return Interval(older, attempts, newer, config)
+    is_one_command = last <= first + 1 or (evidence.backup is not None and first >= (evidence.backup.serial or 0))
+    is_own = (
+        own and evidence.state and own.lineage == evidence.state.lineage and own.first <= first and last <= own.last
     )
-
-
-def _outlasts_tfmend(
-    older: KnownState | None, attempts: Sequence[Attempt], newer: KnownState, evidence: Evidence
-) -> bool:
-    own = evidence.own_writes
-    if own is None or older is None or older.serial is None or newer.serial is None:
-        return False
     is_kept = any(run and run.is_kept for _, run in attempts[-1:])
-    return is_kept and own.first <= older.serial <= own.last < newer.serial
+    outlasts = is_kept and own is not None and own.first <= first <= own.last < last
+    return Interval(older, attempts, newer, config, is_one_command, first == last or bool(is_own), outlasts)
 
 
 def _wrote_state(attempt: Attempt) -> bool:
-    """A run whose every operation failed, or that only replaced an object with its like, may have left it alone."""
-    plan, run = attempt
-    return (
-        run is not None
-        and run.saved_state
-        and any(
-            each.verb is Verb.UPDATE
-            or (each.verb is Verb.CREATE and each.id != getattr(plan.changes.get(address), "before_id", None))
-            for address, operations in run.operations.items()
-            for each in operations
-            if each.finished
-        )
+    """Whether it surely did. A run whose every step failed, or that replaced an object with its like, may not have."""
+    return attempt.is_saved and any(
+        each.ended(Verb.UPDATE) or (each.ended(Verb.CREATE) and each.new_id != each.change.before_id)
+        for each in logged(attempt)
     )

@@ -1,6 +1,5 @@
 """Whether pieces of evidence belong together. Those that do not are refused."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 
 from tfmend.address import Address
@@ -9,13 +8,11 @@ from tfmend.evidence.log.model import Ending, LoggedStep, Run, Verb
 from tfmend.evidence.plan.model import CREATING, REPLACING, Action, Change, Coverage, Plan, Reason
 from tfmend.evidence.planned_values import is_planned
 from tfmend.evidence.state import State
-from tfmend.evidence.values import Delta, is_masked, value_at
-from tfmend.lazy import pattern
+from tfmend.evidence.values import is_garbled, value_at
 from tfmend.text import some_of
 from tfmend.timeline.identity import looks_generated
 from tfmend.timeline.records import Attempt
 
-_PLAIN_WORD = pattern(r"[\w.:/-]{1,60}", re.ASCII)
 _SAME_RUN = "Use the plan, the state and the log of one and the same apply, with its workspace selected."
 
 
@@ -62,23 +59,12 @@ def _is_printed_form(printed: Plan, plan: Plan) -> bool:
 
 def _is_same_change(printed: Change, saved: Change) -> bool:
     """Each release may change the same instances, but from other objects or to other values."""
-    if printed.before_id and printed.before_id.isascii() and saved.before_id not in (None, printed.before_id):
+    if printed.before_id and saved.before_id not in (None, printed.before_id):
         return False
     shown = printed.details() if printed.action is Action.UPDATE else None
-    legible = [each for each in shown.deltas if is_legible(each)] if shown else []
+    legible = [each for each in shown.deltas if each.is_legible] if shown else []
     details = saved.details() if legible else None
     return details is None or all(is_planned(value_at(details.after, each.path), each.after) for each in legible)
-
-
-def is_legible(printed: Delta) -> bool:
-    """Whether a printed value is sure to have come through wrapping and a console's code page unchanged."""
-    return printed.exact and isinstance(printed.after, str | int) and bool(_PLAIN_WORD.fullmatch(str(printed.after)))
-
-
-def is_garbled(address: Address) -> bool:
-    """Whether a CI system's masking or a console's code page may have changed the address."""
-    text = str(address)
-    return is_masked(text) or not text.isascii()
 
 
 def _readable(outline: dict[Address, tuple[Action, bool]]) -> dict[Address, tuple[Action, bool]]:
@@ -97,7 +83,7 @@ def _planned(plan: Plan, address: Address, operation: LoggedStep) -> bool:
         return False
     if operation.verb is Verb.CREATE:
         return change.action in (*CREATING, Action.UNRECOGNISED)
-    if operation.id and change.before_id and operation.id != change.before_id and operation.id.isascii():
+    if operation.id and change.before_id and operation.id != change.before_id:
         return False
     if operation.verb is Verb.UPDATE:
         return change.action in (Action.UPDATE, Action.UNRECOGNISED)

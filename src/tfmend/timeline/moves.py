@@ -5,10 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from tfmend.address import Address
 from tfmend.evidence.config.modules import Config
 from tfmend.evidence.log.model import Verb
-from tfmend.evidence.plan.model import Coverage
+from tfmend.evidence.plan.model import Coverage, Plan
 from tfmend.evidence.state import State, StateObject
-from tfmend.timeline.identity import Attributes, names_one_object
-from tfmend.timeline.objects import made_up_in
+from tfmend.timeline.identity import ObjectIndex, generated_at, names_one_object, version_at
 from tfmend.timeline.records import Attempt, Evidence
 
 
@@ -22,46 +21,9 @@ def not_yet_moved(attempts: Sequence[Attempt]) -> dict[Address, Address]:
     }
 
 
-class Objects:
-    """A state's objects, to be found by what they are and not by where."""
-
-    def __init__(self, state: State) -> None:
-        self._state = state
-        self._by_id: dict[tuple[str, str | None], list[Address]] = {}
-        self._by_values: dict[tuple[str, tuple[str, ...]], dict[tuple[str, ...], Address]] = {}
-
-    def with_id(self, type_: str, id_: str | None) -> list[Address]:
-        if not self._by_id:
-            for address, item in self._state.objects.items():
-                self._by_id.setdefault((address.type, item.id), []).append(address)
-        return self._by_id.get((type_, id_), [])
-
-    def find(self, type_: str, id_: str | None, attributes: Attributes, made_up: tuple[str, ...]) -> Address | None:
-        """None when it is gone, or nothing tells it from others."""
-        candidates = self.with_id(type_, id_)
-        if not candidates:
-            return None
-        if len(candidates) == 1 and names_one_object(id_, self._attributes(candidates[0])):
-            return candidates[0]
-        if not made_up:
-            return None
-        names = ("id", *made_up)
-        if (type_, names) not in self._by_values:
-            same_type = (address for address in self._state.objects if address.type == type_)
-            self._by_values[type_, names] = {_key(self._attributes(each), names): each for each in same_type}
-        return self._by_values[type_, names].get(_key(attributes, names))
-
-    def _attributes(self, address: Address) -> Attributes:
-        return self._state.attributes(self._state.objects[address])
-
-
-def _key(attributes: Attributes, names: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(str(attributes.get(name)) for name in names)
-
-
-def renamed_since(evidence: Evidence, state: State, objects: Objects) -> dict[Address, Address]:
+def renamed_since(evidence: Evidence, index: ObjectIndex) -> dict[Address, Address]:
     """Old address to new: by a later plan's moves, or failing that by what the object is."""
-    attempts = evidence.attempts
+    state, attempts = index.state, evidence.attempts
     later = [*attempts[1:], *([Attempt(evidence.next_plan, None)] if evidence.next_plan else [])]
     renamed: dict[Address, Address] = {}
     for attempt in reversed(later):
@@ -70,7 +32,7 @@ def renamed_since(evidence: Evidence, state: State, objects: Objects) -> dict[Ad
     not_moved = not_yet_moved(attempts)
     for attempt in attempts:
         for address, old_id in _possibly_moved(attempt, state):
-            found = objects.find(address.type, old_id, *_old_values(address, old_id, attempt, evidence.config))
+            found = _found_in(index, address, old_id, attempt.plan, evidence.config)
             if found is None and names_one_object(old_id, {}):
                 last_planned = last_planned or _last_planned(later)
                 found = last_planned.get((address.type, old_id))
@@ -112,14 +74,17 @@ def _possibly_moved(attempt: Attempt, state: State) -> Iterator[tuple[Address, s
             yield address, old_id
 
 
-def _old_values(
-    address: Address, old_id: str | None, attempt: Attempt, config: Config | None
-) -> tuple[Attributes, tuple[str, ...]]:
-    prior = None if names_one_object(old_id, {}) else attempt.plan.prior()
-    item = prior.objects.get(address) if prior else None
-    if prior is None or item is None:
-        return {}, ()
-    return prior.attributes(item), made_up_in(prior, address, attempt.plan.config or config)
+def _found_in(
+    index: ObjectIndex, address: Address, old_id: str | None, plan: Plan, config: Config | None
+) -> Address | None:
+    """Where the object that the plan saw is now. None when it is gone, or nothing tells it from others."""
+    candidates = index.with_id(address.type, old_id)
+    if len(candidates) == 1 and (only := index.at(candidates[0])) and names_one_object(old_id, only.values):
+        return only.address
+    prior = plan.prior() if candidates and not names_one_object(old_id, {}) else None
+    old = version_at(prior, address) if prior else None
+    found = index.find(old, generated_at(old.state, address, plan.config or config)) if old else None
+    return found.address if found and found.address in candidates else None
 
 
 def _last_planned(later: Sequence[Attempt]) -> dict[tuple[str, str | None], Address]:

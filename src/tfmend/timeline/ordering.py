@@ -8,7 +8,7 @@ from tfmend.evidence.plan.model import Plan
 from tfmend.lazy import nx
 from tfmend.timeline.identity import looks_generated
 from tfmend.timeline.matching import fits
-from tfmend.timeline.records import Attempt
+from tfmend.timeline.records import Attempt, is_unmistakable
 
 SAME_MOMENT = 5.0
 """Seconds between the end of a kept log and the end of its copy through `tee`."""
@@ -20,45 +20,44 @@ def in_order(sequences: Sequence[Sequence[Attempt]]) -> list[Attempt]:
     attempts = [attempt for sequence in sequences for attempt in sequence]
     if sum(map(bool, sequences)) < 2:
         return attempts
-    numbers = {id(attempt): number for number, attempt in enumerate(attempts)}
-    graph: nx.DiGraph[int] = nx.DiGraph()
-    graph.add_nodes_from(range(len(attempts)))
-    graph.add_edges_from((numbers[id(a)], numbers[id(b)]) for sequence in sequences for a, b in pairwise(sequence))
+    graph: nx.DiGraph[Attempt] = nx.DiGraph()
+    graph.add_nodes_from(attempts)
+    graph.add_edges_from(pair for sequence in sequences for pair in pairwise(sequence))
     for earlier, later in (*_by_serial(attempts), *_by_ids(attempts)):
         if not graph.has_edge(earlier, later) and not nx.has_path(graph, later, earlier):
             graph.add_edge(earlier, later)
-    return [attempts[each] for each in nx.lexicographical_topological_sort(graph, lambda each: time_of(attempts[each]))]
+    return list(nx.lexicographical_topological_sort(graph, time_of))
 
 
 def time_of(attempt: Attempt) -> float:
     return (attempt.run and attempt.run.saved_at) or attempt.plan.saved_at or 0
 
 
-def _by_serial(attempts: Sequence[Attempt]) -> Iterator[tuple[int, int]]:
+def _by_serial(attempts: Sequence[Attempt]) -> Iterator[tuple[Attempt, Attempt]]:
     """Of two plans from one state, the one with a log of real work came last: it made the other stale."""
-    saved = [
-        (plan.serial, bool(run and run.operations and run.saved_state), time_of(attempts[number]), number)
-        for number, (plan, run) in enumerate(attempts)
-        if plan.serial is not None
-    ]
-    return pairwise(each[-1] for each in sorted(saved))
+
+    def key(each: Attempt) -> tuple[int, bool, float]:
+        return each.plan.serial or 0, bool(each.run and each.run.operations) and each.is_saved, time_of(each)
+
+    return pairwise(sorted((each for each in attempts if each.plan.serial is not None), key=key))
 
 
-def _by_ids(attempts: Sequence[Attempt]) -> Iterator[tuple[int, int]]:
+def _by_ids(attempts: Sequence[Attempt]) -> Iterator[tuple[Attempt, Attempt]]:
     """An object is seen only after it is created, and before it is destroyed."""
-    done: dict[tuple[Verb, str | None], int] = {
-        (each.verb, each.id): number
-        for number, (_, run) in enumerate(attempts)
-        for operations in (run.operations.values() if run else ())
+    done: dict[tuple[Verb, str | None], Attempt] = {
+        (each.verb, each.id): attempt
+        for attempt in attempts
+        for operations in (attempt.run.operations.values() if attempt.run else ())
         for each in operations
         if each.finished and looks_generated(each.id)
     }
-    for number, (plan, run) in enumerate(attempts):
+    for attempt in attempts:
+        plan, run = attempt
         for id_ in {*(each.before_id for each in plan.changes.values()), *(run.refreshed.values() if run else ())}:
-            if (creator := done.get((Verb.CREATE, id_), number)) != number:
-                yield creator, number
-            if (destroyer := done.get((Verb.DELETE, id_), number)) != number:
-                yield number, destroyer
+            if (creator := done.get((Verb.CREATE, id_), attempt)) != attempt:
+                yield creator, attempt
+            if (destroyer := done.get((Verb.DELETE, id_), attempt)) != attempt:
+                yield attempt, destroyer
 
 
 def _without_copies(sequences: Sequence[Sequence[Attempt]]) -> list[list[Attempt]]:
@@ -82,7 +81,7 @@ def _is_copy(one: Attempt, other: Attempt) -> bool:
         return is_one_run and is_same_plan(one.plan, other.plan)
     if one.run and other.run:
         is_one_event = (
-            one.run.is_unmistakable or other.run.is_unmistakable or abs(time_of(one) - time_of(other)) < SAME_MOMENT
+            is_unmistakable(one.run) or is_unmistakable(other.run) or abs(time_of(one) - time_of(other)) < SAME_MOMENT
         )
         return is_one_event and _is_same_run(one.run, other.run) and _print_alike(one, other)
     plan, run = (one.plan, other.run) if other.run else (other.plan, one.run)
@@ -100,7 +99,7 @@ def _is_same_run(one: Run, other: Run) -> bool:
     cut, whole = sorted((one, other), key=lambda run: run.ending is not Ending.NONE)
     finished = ((address, each) for address, ops in cut.operations.items() for each in ops if each.finished)
     is_a_start = all(each in whole.operations.get(address, ()) for address, each in finished)
-    return cut.ending is Ending.NONE and cut.is_unmistakable and is_a_start
+    return cut.ending is Ending.NONE and is_unmistakable(cut) and is_a_start
 
 
 def is_same_plan(one: Plan, other: Plan) -> bool:

@@ -3,17 +3,20 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from tfmend.address import Address
+from tfmend.causes.classify import applies_nothing
 from tfmend.evidence.config.modules import Config
 from tfmend.evidence.engines import EngineVersion
-from tfmend.evidence.log.model import Ending, Run
+from tfmend.evidence.log.model import Ending, Run, Verb
 from tfmend.evidence.plan.model import Coverage, Plan
 from tfmend.evidence.remarks import Remark
 from tfmend.evidence.state import State
+from tfmend.evidence.values import is_garbled
 from tfmend.timeline.checkpoint import Checkpoint
-from tfmend.timeline.identity import Fingerprint, digest
+from tfmend.timeline.identity import Fingerprint, digest, looks_generated
 
 
 class Attempt(NamedTuple):
@@ -21,6 +24,15 @@ class Attempt(NamedTuple):
 
     plan: Plan
     run: Run | None
+
+    @property
+    def is_saved(self) -> bool:
+        """Whether the engine got to write all that it did to the backend."""
+        return self.run is not None and self.run.saved_state
+
+    @property
+    def has_whole_log(self) -> bool:
+        return self.run is not None and _is_whole(self.plan, self.run)
 
     @property
     def is_targeted(self) -> bool:
@@ -46,8 +58,25 @@ class Attempt(NamedTuple):
             (plan.lineage, plan.serial, sorted(map(str, plan.outline().items())))
         ] * plan.lists_no_ops
         if run and run.operations:
-            found.append((sorted(map(str, run.operations.items())), run.is_unmistakable or run.saved_at))
+            found.append((sorted(map(str, run.operations.items())), is_unmistakable(run) or run.saved_at))
         return {digest(each, "") for each in found}
+
+
+@lru_cache(maxsize=1024)  # asked for each instance
+def _is_whole(plan: Plan, run: Run) -> bool:
+    return (
+        (run.ending is not Ending.NONE or run.uncut)
+        and not run.has_holes
+        and (bool(run.operations) or run.added == 0 or applies_nothing(run))
+        and not (plan.lists_no_ops and any(map(is_garbled, run.operations.keys() - plan.changes.keys())))
+    )
+
+
+@lru_cache(maxsize=1024)
+def is_unmistakable(run: Run) -> bool:
+    """Whether it created or destroyed an object with a generated id. Other runs can print the very same lines."""
+    steps = (each for own in run.operations.values() for each in own)
+    return any(each.finished and each.verb is not Verb.UPDATE and looks_generated(each.id) for each in steps)
 
 
 class ReceiptKind(Enum):
@@ -102,7 +131,7 @@ class Evidence:
     backup: State | None = None
     """The local backend's copy from before the last command that wrote the state."""
     checkpoint: Checkpoint | None = None
-    settled: frozenset[int] = frozenset()
+    settled: frozenset[Attempt] = frozenset()
     """The attempts that the checkpoint vouches for."""
     found_logs: frozenset[str] = frozenset()
     """Logs that merely lay in the folder, so that nobody has said that no run came between them."""
@@ -127,9 +156,13 @@ class Evidence:
         return [attempt.run for attempt in self.attempts if attempt.run]
 
     @property
+    def unsettled(self) -> list[Attempt]:
+        return [each for each in self.attempts if each not in self.settled]
+
+    @property
     def is_settled(self) -> bool:
         """Whether tfmend has seen the end of the newest attempt, and so of all that it left."""
-        return len(self.attempts) - 1 in self.settled
+        return bool(self.attempts) and self.attempts[-1] in self.settled
 
     @property
     def last_plan(self) -> Plan | None:

@@ -2,15 +2,12 @@
 
 from collections.abc import Sequence
 
-from msgspec import structs
-
 from tfmend.address import Address
 from tfmend.evidence.plan.model import REPLACING, Action, Change, Coverage, Plan
-from tfmend.evidence.planned_values import is_planned
 from tfmend.evidence.state import State
-from tfmend.evidence.values import plain, value_at
-from tfmend.timeline.identity import Attributes, looks_generated
-from tfmend.timeline.matching import is_legible
+from tfmend.evidence.values import plain
+from tfmend.timeline.identity import looks_generated
+from tfmend.timeline.progress import has_printed_values
 from tfmend.timeline.records import Attempt
 
 
@@ -49,17 +46,9 @@ def _has_begun(address: Address, change: Change, plan: Plan, state: State) -> bo
         return (item is None) != (change.action is Action.CREATE)
     if state.deposed.get(address, {}).keys() - plan.deposed.get(address, frozenset()):
         return True
-    details = change.details()
-    if details is None or details.before is None:  # a printed plan
-        return item.id != change.before_id or not _has_printed_values(change, state.attributes(item))
-    now = state.attributes(item)
-    return any(plain(value) != plain(now.get(name)) for name, value in details.before.items())
-
-
-def _has_printed_values(change: Change, now: Attributes) -> bool:
-    """Whether the object is as the plan found it. Without values, only a replacement's made-up id can say so."""
-    details = change.details()
-    found = [structs.replace(each, after=each.before) for each in details.deltas if each.known] if details else []
-    if legible := [each for each in found if is_legible(each)]:
-        return all(is_planned(each.after, value_at(now, each.path)) for each in legible)
-    return change.action in REPLACING and looks_generated(change.before_id)
+    details, now = change.details(), state.attributes(item)
+    if details and details.before is not None:
+        return any(plain(value) != plain(now.get(name)) for name, value in details.before.items())
+    if (is_as_found := has_printed_values(now, change, before=True)) is None:
+        is_as_found = change.action in REPLACING and looks_generated(change.before_id)  # which would have changed
+    return item.id != change.before_id or not is_as_found

@@ -6,7 +6,8 @@ from itertools import islice
 
 from tfmend.address import Address
 from tfmend.evidence.config.modules import Config
-from tfmend.triggers.firing import replacement_fires
+from tfmend.evidence.engines import EngineVersion
+from tfmend.triggers.firing import fires, replacement_diff
 from tfmend.triggers.graph import Node, Trigger, TriggerGraph
 
 
@@ -15,6 +16,7 @@ class Cascade:
     graph: TriggerGraph
     config: Config | None
     existing: Collection[Address]
+    engine: EngineVersion
 
     def of(self, replaced: Iterable[Address], limit: int | None = None) -> list[Address]:
         """Nearest first, so that a caller who wants the first few pays for few."""
@@ -37,4 +39,5 @@ class Cascade:
     def _fires(self, address: Address, trigger: Node) -> bool:
         if not isinstance(trigger, Trigger) or trigger.guessed:
             return False
-        return bool(replacement_fires(self.config, address, trigger.path))
+        block = self.config.block(address) if self.config and trigger.path else None
+        return bool(fires(replacement_diff(block), trigger.path, self.engine))

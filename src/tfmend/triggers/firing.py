@@ -1,14 +1,16 @@
-"""When a change fires a trigger, in three values."""
+"""Whether what happened to an object fires a reference to it, in three values."""
 
+from collections.abc import Callable
 from enum import IntEnum
+from functools import partial
+from typing import Any
 
-from tfmend.address import Address
+from msgspec import Struct
+
 from tfmend.evidence.config.model import ResourceBlock
-from tfmend.evidence.config.modules import Config
 from tfmend.evidence.engines import EngineVersion
 from tfmend.evidence.plan.model import Action, Change
-from tfmend.evidence.state import State
-from tfmend.evidence.values import AttributePath, plain
+from tfmend.evidence.values import AttributePath, Delta
 
 
 class Chance(IntEnum):
@@ -20,32 +22,81 @@ class Chance(IntEnum):
 
 
 NO, MAYBE, YES = Chance.NO, Chance.MAYBE, Chance.YES
-_ALWAYS_MAPS = ("tags", "tags_all")
-_FIRING = (Action.UPDATE, Action.DESTROY_FIRST, Action.CREATE_FIRST, Action.REPLACE, Action.FORGET_AND_CREATE)
+
+_REPLACING = (Action.DESTROY_FIRST, Action.CREATE_FIRST, Action.REPLACE, Action.FORGET_AND_CREATE)
+_MAPS = {
+    "aws": ("tags", "tags_all"),
+    "azurerm": ("tags",),
+    "google": ("labels", "effective_labels", "terraform_labels"),
+    "null": ("triggers",),
+    "random": ("keepers",),
+    "time": ("triggers",),
+}
+_USUALLY_MAPS = ("tags", "tags_all", "labels")
 
 
-def create_fires(engine: EngineVersion) -> Chance:
-    return {True: YES, False: NO, None: MAYBE}[engine.fires_on_create]
+class ObjectDiff(Struct, frozen=True):
+    """What happened to one object, or will. A plan, a pair of states and the forecast each give one."""
+
+    created: Chance = NO
+    """Where there was none."""
+    replaced: Chance = NO
+    updated: Chance = NO
+    differs: Callable[[AttributePath], Chance] = lambda _: YES
+    """Whether the value at a path changed with it. Asked only when needed, since that decodes values."""
 
 
-def is_configured(config: Config | None, address: Address, path: AttributePath) -> bool | None:
-    return is_argument(config.block(address) if config else None, path)
+def fires(diff: ObjectDiff, path: AttributePath, engine: EngineVersion) -> Chance:
+    """Whether it fires a reference to that path of the object. An empty path is the whole object."""
+    chance = max(diff.replaced, diff.updated)
+    if chance and path:
+        chance = min(chance, diff.differs(path))
+    if diff.created:
+        return max(chance, min(diff.created, {True: YES, False: NO, None: MAYBE}[engine.fires_on_create]))
+    return chance
+
+
+def planned_diff(change: Change) -> ObjectDiff:
+    if change.action is Action.UNRECOGNISED:
+        return ObjectDiff(updated=MAYBE)
+    created, updated = (YES if change.action is each else NO for each in (Action.CREATE, Action.UPDATE))
+    return ObjectDiff(created, YES if change.action in _REPLACING else NO, updated, partial(_differs_in, change))
+
+
+def _differs_in(change: Change, path: AttributePath) -> Chance:
+    details = change.details()
+    if details is None:
+        return MAYBE if path != ("id",) else NO if change.action is Action.UPDATE else YES
+    return max((reaches(each, path) for each in details.deltas), default=NO)
+
+
+def reaches(delta: Delta, path: AttributePath) -> Chance:
+    """Whether the delta changes the value at that path."""
+    return NO if not delta.touches(path) else YES if delta.exact or len(path) <= len(delta.path) else MAYBE
+
+
+def replacement_diff(block: ResourceBlock | None) -> ObjectDiff:
+    """A replacement whose values are not known: a new object has a new id and the same arguments."""
+    return ObjectDiff(
+        replaced=YES, differs=lambda path: NO if is_argument(block, path) else YES if path == ("id",) else MAYBE
+    )
 
 
 def is_argument(block: ResourceBlock | None, path: AttributePath) -> bool | None:
-    """As opposed to an attribute that the provider computes."""
+    """Whether the configuration sets it, and not the provider."""
     if block is None:
         return False if path[:1] == ("id",) else None
     return not path or path[0] in block.arguments
 
 
-def can_follow(state: State | None, address: Address, path: AttributePath, dotted: tuple[bool, ...]) -> bool:
-    """The engines take `.name` only into an object and `["name"]` only into a map. The wrong one never fires."""
-    item = state.objects.get(address) if state else None
-    value = state.attributes(item).get(str(path[0])) if state and item else None
-    # Raw state has the type of a dynamic attribute. Others' types are in the provider's schema.
-    kind = value["type"] if value and plain(value) is not value else ["map", None] if path[0] in _ALWAYS_MAPS else None
-    for step, is_dotted in zip(path[1:], dotted, strict=True):
+def is_map(type_: str, attribute: str) -> Chance:
+    """Whether a provider's attribute is a map. Its type is in a schema that tfmend does not have."""
+    return YES if attribute in _MAPS.get(type_.partition("_")[0], ()) else MAYBE if attribute in _USUALLY_MAPS else NO
+
+
+def can_follow(kind: Any, steps: AttributePath, dotted: tuple[bool, ...]) -> bool:
+    """Whether a reference gets into a value of that type. `.name` goes only into an object, `["name"]` into a map."""
+    for step, is_dotted in zip(steps, dotted, strict=True):
         match kind:
             case ["object", dict(attributes)] if is_dotted:
                 kind = attributes.get(step)
@@ -56,27 +107,3 @@ def can_follow(state: State | None, address: Address, path: AttributePath, dotte
             case _:
                 break
     return True
-
-
-def replacement_fires(config: Config | None, address: Address, path: AttributePath) -> Chance:
-    """For a replacement whose values are not known: a new object has a new id and the same arguments."""
-    if not path:
-        return YES
-    if is_configured(config, address, path):
-        return NO
-    return YES if path == ("id",) else MAYBE
-
-
-def change_fires(change: Change, path: AttributePath, engine: EngineVersion) -> Chance:
-    """Whether a planned change fired a reference in that same plan."""
-    if change.action is Action.CREATE:
-        return create_fires(engine)
-    if change.action not in _FIRING:
-        return MAYBE if change.action is Action.UNRECOGNISED else NO
-    if not path:
-        return YES
-    details = change.details()
-    if details is None:
-        return MAYBE if path != ("id",) else NO if change.action is Action.UPDATE else YES
-    touching = (delta for delta in details.deltas if delta.touches(path))
-    return max((YES if delta.exact or len(path) <= len(delta.path) else MAYBE for delta in touching), default=NO)

@@ -15,9 +15,9 @@ from tfmend.errors import TfmendError
 from tfmend.evidence.config.model import Index, Reference
 from tfmend.evidence.config.modules import Config, block_key
 from tfmend.evidence.state import State
-from tfmend.evidence.values import AttributePath
+from tfmend.evidence.values import AttributePath, plain
 from tfmend.lazy import nx
-from tfmend.triggers.firing import can_follow
+from tfmend.triggers.firing import can_follow, is_map
 
 
 class Trigger(Struct, frozen=True, cache_hash=True):
@@ -84,8 +84,21 @@ def _listed(by_resource: Mapping[Address, list[Address]], config: Config) -> dic
 def _members(trigger: Trigger, by_resource: Mapping[Address, list[Address]], state: State | None) -> list[Address]:
     members = by_resource.get(trigger.target, []) if trigger.target.key is None else [trigger.target]
     if trigger.dotted:
-        return [each for each in members if can_follow(state, each, trigger.path, trigger.dotted)]
+        return [
+            each
+            for each in members
+            if can_follow(_type_of(each, str(trigger.path[0]), state), trigger.path[1:], trigger.dotted)
+        ]
     return members
+
+
+def _type_of(address: Address, attribute: str, state: State | None) -> object:
+    """In the engines' notation. Raw state has it only for a dynamic attribute."""
+    item = state.objects.get(address) if state else None
+    value = state.attributes(item).get(attribute) if state and item else None
+    if value and plain(value) is not value:
+        return value["type"]
+    return ["map", None] if is_map(address.type, attribute) else None
 
 
 def _resolve(reference: Reference, dependent: Address) -> Trigger:

@@ -18,7 +18,6 @@ from tfmend.verdicts.coverage import unchecked
 from tfmend.verdicts.findings import Findings, Replacement
 from tfmend.verdicts.gaps.audit import Audit
 from tfmend.verdicts.gaps.chain import Gaps, judge_gaps
-from tfmend.verdicts.gaps.closing import closed_by
 from tfmend.verdicts.notes import notes_on
 from tfmend.verdicts.old_or_new import Status
 from tfmend.verdicts.owed import Debt, debts_of, guessed_triggers
@@ -30,9 +29,10 @@ _ORDER = {verdict: rank for rank, verdict in enumerate(Verdict)}
 
 def analyze(evidence: Evidence, audit: Audit | None = None) -> Findings:
     graph = _graph(evidence, evidence.config, evidence.attempts)
-    timeline = Timeline(evidence, evidence.state, graph) if evidence.state else None
+    timeline = Timeline(evidence, evidence.state) if evidence.state else None
     debts = list(_debts(evidence, graph, timeline.renamed if timeline else {}))
-    found, gaps = _with_state(timeline, debts, audit) if timeline else (_without_state(debts), Gaps())
+    judge = Replacements(timeline, graph) if timeline else None
+    found, gaps = _with_state(judge, graph, debts, audit) if judge else (_without_state(debts), Gaps())
     replacements = sorted(found, key=lambda each: (_ORDER[each.verdict], each.address.sort_key()))
     mask = masker_for(evidence)
     # An id to import may well be built from a harmless variable, so only errors lose every given value.
@@ -44,17 +44,14 @@ def analyze(evidence: Evidence, audit: Audit | None = None) -> Findings:
         leftovers=tuple(leftovers_of(evidence, mask)),
         unchecked=tuple(dict.fromkeys((*unchecked(evidence, is_audited=audit is not None), *gaps.unchecked))),
         notes=tuple(dict.fromkeys(notes)),
-        cascade=Cascade(graph, evidence.config, evidence.state.objects if evidence.state else ()),
-        timeline=timeline,
+        cascade=Cascade(graph, evidence.config, evidence.state.objects if evidence.state else (), evidence.engine),
         audit=audit,
     )
-    return _with_actions(findings, evidence) if has_actions(evidence) else findings
-
-
-def _with_actions(findings: Findings, evidence: Evidence) -> Findings:
+    if not has_actions(evidence):
+        return findings
     pending = (each.address for each in findings.having(Verdict.PENDING))
     replaced = {*findings.to_replace, *findings.cascade.of(findings.to_replace), *pending}
-    return replace(findings, actions=tuple(Actions(evidence, findings.timeline, replaced).judge()))
+    return replace(findings, actions=tuple(Actions(evidence, judge, replaced).judge()))
 
 
 def _graph(evidence: Evidence, config: Config | None, attempts: Sequence[Attempt]) -> TriggerGraph:
@@ -67,25 +64,21 @@ def _graph(evidence: Evidence, config: Config | None, attempts: Sequence[Attempt
 
 def _debts(evidence: Evidence, graph: TriggerGraph, renamed: Mapping[Address, Address]) -> Iterator[Debt]:
     """Each plan owes by the rules that it was made with."""
-    for index, attempt in enumerate(evidence.attempts):
-        config = attempt.plan.config
-        if config is None:
-            yield from debts_of(evidence, index, graph, _as_declared(renamed, evidence.config))
-        else:
-            yield from debts_of(
-                evidence, index, graph if config is evidence.config else _graph(evidence, config, [attempt]), {}
-            )
+    for attempt in evidence.attempts:
+        config, now = attempt.plan.config, evidence.config
+        declared = {old: new for old, new in renamed.items() if config is None and now and now.declares(new)}
+        yield from debts_of(
+            evidence, attempt, graph if config in (None, now) else _graph(evidence, config, [attempt]), declared
+        )
 
 
-def _as_declared(renamed: Mapping[Address, Address], config: Config | None) -> dict[Address, Address]:
-    return {old: new for old, new in renamed.items() if config and config.declares(new)}
-
-
-def _with_state(timeline: Timeline, debts: list[Debt], audit: Audit | None) -> tuple[Iterable[Replacement], Gaps]:
-    judge = Replacements(timeline)
+def _with_state(
+    judge: Replacements, graph: TriggerGraph, debts: list[Debt], audit: Audit | None
+) -> tuple[Iterable[Replacement], Gaps]:
     found = {each.address: each for each in judge.of(debts)}
-    gaps = judge_gaps(timeline, {address for address, each in found.items() if each.verdict.needs_replace})
-    gaps = closed_by(audit, gaps, timeline) if audit else gaps
+    gaps = judge_gaps(
+        judge.timeline, graph, {each.address for each in found.values() if each.verdict.needs_replace}, audit
+    )
     for each in (judge.in_gap(firing, audit) for firing in gaps.firings):
         known = found.get(each.address)
         if known is None or _ORDER[each.verdict] < _ORDER[known.verdict]:

@@ -16,7 +16,7 @@ def unchecked(evidence: Evidence, is_audited: bool) -> Iterator[Remark]:
     if not (evidence.attempts or evidence.cleared or evidence.checkpoint or is_audited):
         yield Remark(NoteKind.NO_RUN)
     has_real_plan = any(plan.coverage is not Coverage.INFERRED for plan, _ in evidence.attempts)
-    for attempt in (each for number, each in enumerate(evidence.attempts) if number not in evidence.settled):
+    for attempt in evidence.unsettled:
         if attempt.run and attempt.run.unread_triggers and not attempt.plan.lists_no_ops:
             yield Remark(NoteKind.TRIGGER_NOT_UNDERSTOOD, attempt.run.source)
         if attempt.plan.coverage in (Coverage.TARGETED, Coverage.FRAGMENT):

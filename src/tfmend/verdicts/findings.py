@@ -11,7 +11,6 @@ from tfmend.evidence.config.model import Location
 from tfmend.evidence.invocations import Callee
 from tfmend.evidence.remarks import Remark
 from tfmend.evidence.versions import Stamp
-from tfmend.timeline.build import Timeline
 from tfmend.triggers.cascade import Cascade
 from tfmend.verdicts.actions.model import JudgedAction
 from tfmend.verdicts.gaps.audit import Audit
@@ -60,8 +59,6 @@ class Findings:
     """Why a lost replacement could be missing from the list. Empty when the check is whole."""
     notes: tuple[Remark, ...]
     cascade: Cascade
-    timeline: Timeline | None
-    """None without a state."""
     audit: Audit | None = None
     actions: tuple[JudgedAction, ...] = ()
     """In the order in which they were to run."""

@@ -2,19 +2,22 @@
 
 from collections.abc import Iterable
 from enum import Enum, auto
-from functools import cached_property
+from functools import cached_property, partial
+from operator import itemgetter
 
 from msgspec import Struct, structs
 
 from tfmend.address import Address
-from tfmend.causes.classify import may_have_happened
+from tfmend.evidence.config.model import ResourceBlock
 from tfmend.evidence.log.model import Verb
 from tfmend.evidence.plan.model import CREATING, REPLACING, Action, Change, Reason
 from tfmend.evidence.values import AttributePath, Delta
-from tfmend.timeline.build import Timeline
+from tfmend.timeline.build import Timeline, waits_for_destroy
 from tfmend.timeline.identity import Sameness
-from tfmend.triggers.firing import MAYBE, NO, YES, Chance, create_fires, is_argument, is_configured, replacement_fires
-from tfmend.triggers.graph import Trigger
+from tfmend.timeline.progress import delta_in
+from tfmend.timeline.records import Attempt
+from tfmend.triggers.firing import MAYBE, NO, YES, Chance, ObjectDiff, fires, is_argument, reaches, replacement_diff
+from tfmend.triggers.graph import Trigger, TriggerGraph
 from tfmend.verdicts.old_or_new import NEW, Status, Statuses
 
 
@@ -54,22 +57,21 @@ _SETTLED = Outlook()
 
 
 class NextPlan:
-    def __init__(self, timeline: Timeline, statuses: Statuses) -> None:
-        self._timeline, self._statuses = timeline, statuses
-        self._config = timeline.evidence.config
-        self._create_fires = create_fires(timeline.evidence.engine)
+    def __init__(self, timeline: Timeline, graph: TriggerGraph, statuses: Statuses) -> None:
+        self._timeline, self._graph, self._statuses = timeline, graph, statuses
+        self._config, self._engine = timeline.evidence.config, timeline.evidence.engine
         self._outlooks: dict[Address, Outlook] = {}
         self._firing: dict[Trigger, tuple[Chance, Address | None]] = {}
-        for node in timeline.graph.in_order:
+        for node in self._graph.in_order:
             if isinstance(node, Trigger):
-                chances = ((self._fires(member, node.path), member) for member in timeline.graph.members[node])
-                chance, member = max(chances, key=_chance, default=(NO, None))
+                chances = ((self._fires(member, node.path), member) for member in self._graph.members[node])
+                chance, member = max(chances, key=itemgetter(0), default=(NO, None))
                 self._firing[node] = (min(chance, MAYBE) if node.guessed else chance), member
 
     def triggered_again(self, address: Address) -> tuple[Chance, Address | None]:
         """And by which instance."""
         likeliest = None
-        for trigger in self._timeline.graph.listed.get(address, ()):
+        for trigger in self._graph.listed.get(address, ()):
             firing = self._firing[trigger]
             if likeliest is None or firing[0] > likeliest[0]:
                 likeliest = firing
@@ -82,46 +84,41 @@ class NextPlan:
 
     def _fires(self, address: Address, path: AttributePath) -> Chance:
         own = self.outlook(address)
-        created = self._create_fires
         if self._timeline.current(address) is None:
-            return min(own.create, created)
+            return fires(ObjectDiff(created=own.create), path, self._engine)
         replace = max(own.replace, self.triggered_again(address)[0])
-        chance = max(replace, own.update)
-        if chance and path:
-            chance = self._attribute_fires(address, path, own, replace)
-        return (
-            max(min(chance, MAYBE), min(created, MAYBE))
-            if own.may_be_gone and (chance, created) != (YES, YES)
-            else chance
-        )
+        diff = ObjectDiff(NO, replace, own.update, partial(self._differs, address, own, replace))
+        chance = fires(diff, path, self._engine)
+        return MAYBE if own.may_be_gone and chance is not fires(ObjectDiff(created=YES), path, self._engine) else chance
 
-    def _attribute_fires(self, address: Address, path: AttributePath, own: Outlook, replace: Chance) -> Chance:
-        change, either = own.unfinished, max(replace, own.update)
+    def _differs(self, address: Address, own: Outlook, replace: Chance, path: AttributePath) -> Chance:
+        change = own.unfinished
         details = change.details() if change else None
         chance = NO
         if not (change and details and change.action in CREATING):
-            chance = min(replace, replacement_fires(self._config, address, path))
+            chance = min(replace, replacement_diff(self._block(address)).differs(path))
         if change is None or details is None:
-            return max(chance, min(either, MAYBE)) if change and path != ("id",) else chance
+            return max(chance, MAYBE) if change and path != ("id",) else chance
         for delta in details.deltas:
-            if delta.touches(path):
-                located = YES if delta.exact or len(path) <= len(delta.path) else MAYBE
+            if located := reaches(delta, path):
                 chance = max(chance, min(located, self._delta_recurs(address, delta, change, own, replace)))
         return chance
 
     def _delta_recurs(self, address: Address, delta: Delta, change: Change, own: Outlook, replace: Chance) -> Chance:
-        either = max(replace, own.update)
         if delta.known:
             item = self._timeline.current(address)
             if item and item.tainted:
-                return {True: NO, False: YES, None: MAYBE}[self._timeline.in_state(address, delta)]
+                return {True: NO, False: YES, None: MAYBE}[delta_in(self._timeline.values(address), delta)]
             # After a failed update the refresh may find the value changed, even if the object is then replaced.
-            return own.update if change.action is Action.UPDATE else either
-        if is_configured(self._config, address, delta.path) is not False:
-            return min(either, MAYBE)  # it came from another resource, and may turn out the same
+            return own.update if change.action is Action.UPDATE else YES
+        if is_argument(self._block(address), delta.path) is not False:
+            return MAYBE  # it came from another resource, and may turn out the same
         if change.action is Action.UPDATE:
-            return either
+            return YES
         return replace if delta.path == ("id",) else max(replace, min(own.update, MAYBE))
+
+    def _block(self, address: Address) -> ResourceBlock | None:
+        return self._config.block(address) if self._config else None
 
     def _outlook(self, address: Address) -> Outlook:
         timeline = self._timeline
@@ -141,16 +138,15 @@ class NextPlan:
             return Outlook(replace=MAYBE, update=MAYBE, why=ChangeReason.UNKNOWN_ACTION)
         return _SETTLED
 
-    def _after_update(self, address: Address, since: int, change: Change) -> Outlook:
+    def _after_update(self, address: Address, since: Attempt, change: Change) -> Outlook:
         timeline = self._timeline
-        if timeline.attempts[since].applied_all:
+        if since.applied_all:
             return _SETTLED
         doubt = Outlook(update=MAYBE, unfinished=change)
-        if tries := timeline.operations(address, since, Verb.UPDATE):
-            last_run, last = tries[-1]
-            if not last.finished:
+        if tries := timeline.runs_on(address, since, Verb.UPDATE):
+            if not tries[-1].ended(Verb.UPDATE):
                 return structs.replace(doubt, why=ChangeReason.UPDATE_FAILED)
-            if last_run.saved_state or timeline.update_in_state(address, change):
+            if tries[-1].attempt.is_saved or timeline.update_in_state(address, change):
                 return _SETTLED
             return structs.replace(doubt, why=ChangeReason.UPDATE_NOT_SAVED)
         if not (
@@ -168,7 +164,7 @@ class NextPlan:
             return Outlook(update=YES, unfinished=change, why=ChangeReason.UPDATE_TO_COME)
         return structs.replace(doubt, why=ChangeReason.UPDATE_RESTS_ON_UNKNOWNS)
 
-    def _after_replace(self, address: Address, since: int, change: Change) -> Outlook:
+    def _after_replace(self, address: Address, since: Attempt, change: Change) -> Outlook:
         status = self._statuses.of(address, since)
         if status in NEW:
             return _SETTLED
@@ -180,7 +176,7 @@ class NextPlan:
             replace, why = MAYBE, ChangeReason.MAYBE_OVERWRITTEN
         return Outlook(NO, replace, update, gone, change, ChangeReason.MAYBE_DESTROYED if gone and not replace else why)
 
-    def _own_changes(self, address: Address, since: int, change: Change) -> tuple[Chance, Chance, ChangeReason]:
+    def _own_changes(self, address: Address, since: Attempt, change: Change) -> tuple[Chance, Chance, ChangeReason]:
         """Whether what a planned replacement changed will force one again, and whether it will need an update."""
         details = change.details()
         if details is None or change.forced is None:
@@ -198,13 +194,13 @@ class NextPlan:
         return NO, update, ChangeReason.OWN_CHANGES
 
     def _may_update(self, address: Address, deltas: Iterable[Delta]) -> bool:
-        block = self._config.block(address) if self._config else None
+        block = self._block(address)
         return any(not each.cosmetic if each.known else is_argument(block, each.path) is not False for each in deltas)
 
-    def _may_be_gone(self, address: Address, since: int, change: Change) -> bool:
+    def _may_be_gone(self, address: Address, since: Attempt, change: Change) -> bool:
         timeline = self._timeline
-        if destroys := timeline.operations(address, since, Verb.DELETE):
-            return any(each.finished or may_have_happened(run, address) for run, each in destroys)
+        if destroys := timeline.runs_on(address, since, Verb.DELETE):
+            return any(each.ended(Verb.DELETE) or each.may_have_happened for each in destroys)
         if timeline.silence_is_proof(address, since):
             return False
         # A create-first object goes last, so it can only be gone while state is behind.
@@ -212,16 +208,15 @@ class NextPlan:
             change.action is not Action.CREATE_FIRST or not timeline.state_is_current
         )
 
-    def _may_have_been_overwritten(self, address: Address, since: int) -> bool:
-        tried = self._timeline.operations(address, since, Verb.CREATE) or not self._timeline.silence_is_proof(
-            address, since
-        )
+    def _may_have_been_overwritten(self, address: Address, since: Attempt) -> bool:
+        timeline = self._timeline
+        tried = timeline.runs_on(address, since, Verb.CREATE) or not timeline.silence_is_proof(address, since)
         return bool(tried) and address not in self._held_back and not self._is_surely_old(address, since)
 
-    def _is_surely_old(self, address: Address, since: int) -> bool:
+    def _is_surely_old(self, address: Address, since: Attempt) -> bool:
         return self._timeline.sameness(address, since) is Sameness.SAME
 
-    def _changes_alone(self, address: Address, since: int) -> bool:
+    def _changes_alone(self, address: Address, since: Attempt) -> bool:
         """Whether its change cannot rest on unknown values, because nothing that it depends on changes."""
         item = self._timeline.current(address)
         changing = self._changing_blocks[since]
@@ -232,29 +227,25 @@ class NextPlan:
         )
 
     @cached_property
-    def _changing_blocks(self) -> list[set[str]]:
-        return [
-            {address.block for address, change in plan.changes.items() if change.action is not Action.NO_OP}
-            for plan, _ in self._timeline.attempts
-        ]
+    def _changing_blocks(self) -> dict[Attempt, set[str]]:
+        return {
+            each: {address.block for address, change in each.plan.changes.items() if change.action is not Action.NO_OP}
+            for each in self._timeline.attempts
+        }
 
     @cached_property
     def _held_back(self) -> set[Address]:
         """Triggers whose change cannot have begun, since a dependent that goes first is still there."""
         timeline, held = self._timeline, set()
         seen: set[Trigger] = set()
-        for address, triggers in timeline.graph.listed.items():
+        for address, triggers in self._graph.listed.items():
             planned, item = timeline.latest(address), timeline.current(address)
             if not planned or not item or planned.change.action is not Action.DESTROY_FIRST:
                 continue
             if item.id != planned.change.before_id or not self._is_surely_old(address, planned.attempt):
                 continue
             for trigger in triggers:
-                if trigger not in seen and timeline.waits_for_destroy(trigger.target, address, planned.attempt):
+                if trigger not in seen and waits_for_destroy(trigger.target, address, planned.attempt):
                     seen.add(trigger)
-                    held.update(timeline.graph.members[trigger])
+                    held.update(self._graph.members[trigger])
         return held if timeline.state_is_current else set()
-
-
-def _chance(pair: tuple[Chance, Address | None]) -> Chance:
-    return pair[0]

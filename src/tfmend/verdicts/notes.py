@@ -20,7 +20,7 @@ def notes_on(evidence: Evidence, graph: TriggerGraph, owed: Collection[Address])
     yield from evidence.notes
     if evidence.cleared and not evidence.attempts:
         yield Remark(NoteKind.CLEARED)
-    for plan, run in (each for number, each in enumerate(evidence.attempts) if number not in evidence.settled):
+    for plan, run in evidence.unsettled:
         yield from _on_log(plan, run) if run else _on_missing_log(plan, evidence.state)
     triggered = {
         address.resource

@@ -9,15 +9,16 @@ from enum import Enum, auto
 from msgspec import Struct, structs
 
 from tfmend.address import Address
-from tfmend.causes.classify import was_refused
-from tfmend.evidence.log.model import LoggedStep, Run, Verb
-from tfmend.evidence.plan.model import REPLACING, Action, Change, Coverage, Plan
+from tfmend.evidence.log.model import Verb
+from tfmend.evidence.plan.model import REPLACING, Action, Change, Coverage
 from tfmend.evidence.state import StateObject
-from tfmend.timeline.build import Timeline
+from tfmend.evidence.values import is_garbled
+from tfmend.timeline.build import Timeline, waits_for_destroy
 from tfmend.timeline.identity import Sameness, looks_generated, names_one_object
-from tfmend.timeline.matching import is_garbled
 from tfmend.timeline.moves import was_there
-from tfmend.timeline.records import ReceiptKind
+from tfmend.timeline.progress import Progress, progress_of
+from tfmend.timeline.records import Attempt, ReceiptKind
+from tfmend.triggers.graph import TriggerGraph
 
 MAX_TRIGGERS_ASKED = 20
 """A sample of a large resource keeps the work linear, at the price of more `unknown`."""
@@ -54,13 +55,11 @@ class ObjectCase(Struct, frozen=True):
 
     timeline: Timeline
     address: Address
-    since: int
-    plan: Plan
-    run: Run | None
+    since: Attempt
     change: Change | None
     item: StateObject | None
     old_id: str | None
-    creates: list[tuple[Run, LoggedStep]]
+    creates: list[Progress]
     triggers: Mapping[Address, bool | None]
     """By state alone: True once a trigger's change has begun, False while it has not finished."""
 
@@ -69,45 +68,48 @@ class ObjectCase(Struct, frozen=True):
         return self.change is not None and self.change.action in REPLACING
 
     @property
-    def destroyed_in(self) -> list[Run]:
-        destroys = self.timeline.operations(self.address, self.since, Verb.DELETE)
+    def sameness(self) -> Sameness:
+        return self.timeline.sameness(self.address, self.since)
+
+    @property
+    def destroyed_in(self) -> list[Attempt]:
+        destroys = self.timeline.runs_on(self.address, self.since, Verb.DELETE)
         # A -json log does not say which object a destroy is of.
-        had_deposed = (
-            any(self.address in plan.deposed for plan, _ in self.timeline.attempts[self.since :]) if destroys else False
-        )
-        return [run for run, each in destroys if each.finished and not had_deposed]
+        if not destroys or any(
+            self.address in plan.deposed for plan, _ in (self.since, *self.timeline.after(self.since))
+        ):
+            return []
+        return [each.attempt for each in destroys if each.ended(Verb.DELETE)]
 
     @property
     def may_be_replaced_unseen(self) -> bool:
-        """In a run that is not in the evidence. A made-up id would show that."""
-        timeline = self.timeline
+        """Whether a run that is not in the evidence may have replaced it. A generated id would show that."""
+        timeline, source = self.timeline, self.since.plan.source
         if looks_generated(self.old_id):
             return False
         if self.old_id is None and timeline.appeared_unseen(self.address, self.since):
             return True
-        is_old_file = self.plan.source in timeline.evidence.found_logs and self.since < len(timeline.attempts) - 1
-        return is_old_file or self.plan.source in timeline.stale_logs or timeline.has_gap_after(self.since)
+        is_old_file = source in timeline.evidence.found_logs and self.since != timeline.attempts[-1]
+        return is_old_file or source in timeline.stale_logs or timeline.has_gap_after(self.since)
 
     @property
     def create_is_in_doubt(self) -> bool:
-        """From Terraform 1.16 its error may be that of an action, which says nothing of the create."""
-        return any(self.address in run.callers or not was_refused(run, self.address) for run, _ in self.creates)
+        return not all(each.was_refused for each in self.creates)
 
 
 def address_is_garbled(case: ObjectCase) -> Status | None:
-    if case.item or case.plan.lists_no_ops or (case.run and case.address in case.run.operations):
+    if case.item or case.since.plan.lists_no_ops or progress_of(case.since, case.address).steps:
         return None
     return Status.MISSPELT if is_garbled(case.address) else None
 
 
 def may_be_another_address_now(case: ObjectCase) -> Status | None:
     """It left state undestroyed, nothing tells it from others of its type, and one of those is new."""
-    if case.item or case.plan.prior() or case.destroyed_in or names_one_object(case.old_id, {}):
+    if case.item or case.since.plan.prior() or case.destroyed_in or names_one_object(case.old_id, {}):
         return None
-    others = case.timeline.objects.with_id(case.address.type, case.old_id)
-    is_known = (
-        any(was_there(each, attempt) for attempt in case.timeline.attempts[: case.since + 1]) for each in others
-    )
+    others = case.timeline.index.with_id(case.address.type, case.old_id)
+    attempts = (*case.timeline.before(case.since), case.since)
+    is_known = (any(was_there(each, attempt) for attempt in attempts) for each in others)
     return None if all(is_known) else Status.MAYBE_RENAMED
 
 
@@ -124,7 +126,7 @@ def id_changed(case: ObjectCase) -> Status | None:
 
 
 def old_one_is_deposed(case: ObjectCase) -> Status | None:
-    before = case.plan.deposed.get(case.address, frozenset())
+    before = case.since.plan.deposed.get(case.address, frozenset())
     now = case.timeline.state.deposed.get(case.timeline.address_now(case.address))
     return Status.NEW_BESIDE_OLD if now and "" not in before and now.keys() - before else None
 
@@ -135,34 +137,32 @@ def has_a_receipt(case: ObjectCase) -> Status | None:
 
 def logged_create_missed_state(case: ObjectCase) -> Status | None:
     """As after a kill."""
-    made = [(run, each) for run, each in case.creates if each.finished]
-    if not made or case.item is None:
+    last = next((each for each in reversed(case.creates) if each.ended(Verb.CREATE)), None)
+    if last is None or case.item is None:
         return None
-    run, last = made[-1]
-    if last.id and last.id.isascii() and last.id != case.item.id:
-        return Status.OLD_BESIDE_ORPHAN if case.old_id or not run.saved_state else None
-    id_is_unread = not (last.id and last.id.isascii())
-    if case.old_id and id_is_unread and case.timeline.has_generated_id(case.address, case.since):
+    if last.new_id and last.new_id != case.item.id:
+        return Status.OLD_BESIDE_ORPHAN if case.old_id or not last.attempt.is_saved else None
+    if case.old_id and not last.new_id and case.timeline.generated(case.address, case.since) == ("id",):
         return Status.OLD_BESIDE_ORPHAN
-    unsaved = not run.saved_state and case.old_id and case.timeline.sameness(case.address, case.since) is Sameness.SAME
-    return Status.OLD_BESIDE_ORPHAN if unsaved else None
+    is_unsaved = not last.attempt.is_saved and case.old_id and case.sameness is Sameness.SAME
+    return Status.OLD_BESIDE_ORPHAN if is_unsaved else None
 
 
 def logged_create(case: ObjectCase) -> Status | None:
-    return Status.NEW_IN_LOG if any(each.finished for _, each in case.creates) else None
+    return Status.NEW_IN_LOG if any(each.ended(Verb.CREATE) for each in case.creates) else None
 
 
-def made_up_values_changed(case: ObjectCase) -> Status | None:
+def generated_values_changed(case: ObjectCase) -> Status | None:
     if case.item and case.item.id and looks_generated(case.item.id):
         return None  # spares decoding it
-    return Status.NEW_VALUES if case.timeline.sameness(case.address, case.since) is Sameness.OTHER else None
+    return Status.NEW_VALUES if case.sameness is Sameness.OTHER else None
 
 
 def taint_is_gone(case: ObjectCase) -> Status | None:
     """Someone replaced it or untainted it, in a run that no log shows."""
     if not case.timeline.receipt(case.address, case.since, ReceiptKind.TAINTED):
         return None
-    return Status.OLD if case.timeline.sameness(case.address, case.since) is Sameness.SAME else Status.UNSURE
+    return Status.OLD if case.sameness is Sameness.SAME else Status.UNSURE
 
 
 def whole_logs_show_no_create(case: ObjectCase) -> Status | None:
@@ -174,17 +174,21 @@ def whole_logs_show_no_create(case: ObjectCase) -> Status | None:
     return Status.OLD if is_silent and not case.may_be_replaced_unseen else None
 
 
-def made_up_values_unchanged(case: ObjectCase) -> Status | None:
-    was_seen = case.old_id or case.create_is_in_doubt or case.plan.prior()
-    return Status.OLD if was_seen and case.timeline.sameness(case.address, case.since) is Sameness.SAME else None
+def generated_values_unchanged(case: ObjectCase) -> Status | None:
+    was_seen = case.old_id or case.create_is_in_doubt or case.since.plan.prior()
+    return Status.OLD if was_seen and case.sameness is Sameness.SAME else None
 
 
 def saved_after_its_destroy(case: ObjectCase) -> Status | None:
-    return Status.NEW_IN_LOG if any(run.saved_state for run in case.destroyed_in) else None
+    return Status.NEW_IN_LOG if any(each.is_saved for each in case.destroyed_in) else None
 
 
 def summary_counts_every_create(case: ObjectCase) -> Status | None:
-    return Status.NEW_IN_LOG if case.is_replacing and case.run and case.run.added == case.plan.additions else None
+    return (
+        Status.NEW_IN_LOG
+        if case.is_replacing and case.since.run and case.since.run.added == case.since.plan.additions
+        else None
+    )
 
 
 def create_may_have_happened(case: ObjectCase) -> Status | None:
@@ -193,9 +197,10 @@ def create_may_have_happened(case: ObjectCase) -> Status | None:
 
 def never_planned(case: ObjectCase) -> Status | None:
     """Its plan did not replace it, whatever that run's log lacks."""
-    if case.is_replacing or case.plan.coverage is Coverage.INFERRED:
+    if case.is_replacing or case.since.plan.coverage is Coverage.INFERRED:
         return None
-    is_silent = case.timeline.silence_is_proof(case.address, case.since + 1)
+    timeline, later = case.timeline, case.timeline.after(case.since)
+    is_silent = timeline.silence_is_proof(case.address, later[0]) if later else not timeline.unlogged_work
     return Status.OLD if is_silent and not case.may_be_replaced_unseen else None
 
 
@@ -210,7 +215,7 @@ def outlived_its_triggers_change(case: ObjectCase) -> Status | None:
     if not (case.change and case.change.action is Action.DESTROY_FIRST and case.timeline.state_is_current):
         return None
     begun = (trigger for trigger, progress in case.triggers.items() if progress)
-    waited = any(case.timeline.waits_for_destroy(trigger, case.address, case.since) for trigger in begun)
+    waited = any(waits_for_destroy(trigger, case.address, case.since) for trigger in begun)
     return Status.NEW_BY_ORDER if waited else None
 
 
@@ -226,10 +231,10 @@ RULES: tuple[Rule, ...] = (
     has_a_receipt,
     logged_create_missed_state,
     logged_create,
-    made_up_values_changed,
+    generated_values_changed,
     taint_is_gone,
     whole_logs_show_no_create,
-    made_up_values_unchanged,
+    generated_values_unchanged,
     saved_after_its_destroy,
     summary_counts_every_create,
     create_may_have_happened,
@@ -240,11 +245,11 @@ RULES_ON_TRIGGERS: tuple[Rule, ...] = (trigger_has_not_finished, outlived_its_tr
 
 
 class Statuses:
-    def __init__(self, timeline: Timeline) -> None:
-        self._timeline = timeline
-        self._known: dict[tuple[Address, int], Status] = {}
+    def __init__(self, timeline: Timeline, graph: TriggerGraph) -> None:
+        self._timeline, self._graph = timeline, graph
+        self._known: dict[tuple[Address, Attempt], Status] = {}
 
-    def of(self, address: Address, since: int) -> Status:
+    def of(self, address: Address, since: Attempt) -> Status:
         if known := self._known.get((address, since)):
             return known
         # A stack, since a chain of triggers can be deeper than Python's.
@@ -256,7 +261,7 @@ class Statuses:
                 waiting += self._decide(waiting[-1], since)
         return self._known[address, since]
 
-    def _decide(self, address: Address, since: int) -> list[Address]:
+    def _decide(self, address: Address, since: Attempt) -> list[Address]:
         """Returns the triggers that must be decided first, if any."""
         case = _case(self._timeline, address, since)
         status = _first(RULES, case)
@@ -271,16 +276,16 @@ class Statuses:
         return []
 
     def _changed_triggers(self, case: ObjectCase) -> Iterator[tuple[Address, Change]]:
-        graph = self._timeline.graph
+        graph = self._graph
         for trigger in graph.listed.get(case.address, ()):
             members = graph.members[trigger]
             if trigger.guessed and len(members) > 1:
                 continue  # it may depend on only one of them
             for member in members[:MAX_TRIGGERS_ASKED]:
-                if (change := case.plan.changes.get(member)) and change.action in (Action.UPDATE, *REPLACING):
+                if (change := case.since.plan.changes.get(member)) and change.action in (Action.UPDATE, *REPLACING):
                     yield member, change
 
-    def _progress(self, trigger: Address, change: Change, since: int) -> bool | None:
+    def _progress(self, trigger: Address, change: Change, since: Attempt) -> bool | None:
         if change.action is Action.UPDATE:
             return self._timeline.update_in_state(trigger, change)
         status = self._known[trigger, since]
@@ -296,17 +301,15 @@ def _first(rules: tuple[Rule, ...], case: ObjectCase) -> Status | None:
     return None
 
 
-def _case(timeline: Timeline, address: Address, since: int) -> ObjectCase:
-    plan, run = timeline.attempts[since]
-    change = plan.changes.get(address)
-    creates = timeline.operations(address, since, Verb.CREATE)
-    old_id = _old_id(address, plan, run)
-    return ObjectCase(timeline, address, since, plan, run, change, timeline.current(address), old_id, creates, {})
+def _case(timeline: Timeline, address: Address, since: Attempt) -> ObjectCase:
+    creates, change = timeline.runs_on(address, since, Verb.CREATE), since.plan.changes.get(address)
+    return ObjectCase(timeline, address, since, change, timeline.current(address), _old_id(address, since), creates, {})
 
 
-def _old_id(address: Address, plan: Plan, run: Run | None) -> str | None:
+def _old_id(address: Address, attempt: Attempt) -> str | None:
+    plan, run = attempt
     if (change := plan.changes.get(address)) and change.before_id:
-        return None if not plan.lists_no_ops and not change.before_id.isascii() else change.before_id
+        return change.before_id
     prior = plan.prior()
     if prior and address in prior.objects:
         return prior.objects[address].id

@@ -13,7 +13,7 @@ from tfmend.evidence.log.model import Ending
 from tfmend.evidence.plan.model import REPLACING, Action, Change, Coverage, Plan, Reason
 from tfmend.evidence.state import State
 from tfmend.timeline.records import Attempt, Evidence
-from tfmend.triggers.firing import MAYBE, NO, YES, Chance, change_fires, replacement_fires
+from tfmend.triggers.firing import MAYBE, NO, YES, Chance, fires, planned_diff, replacement_diff
 from tfmend.triggers.graph import Trigger, TriggerGraph
 
 MAX_NAMED_INSTANCES = 5
@@ -35,7 +35,8 @@ LEFT_OUT = (Origin.UNTARGETED, Origin.NOT_SHOWN)
 
 class Debt(Struct, frozen=True):
     address: Address
-    attempt: int
+    attempt: Attempt | None
+    """None for a gap."""
     origin: Origin
     triggers: tuple[Address, ...]
     certain: bool = True
@@ -69,17 +70,18 @@ def _has_rule(config: Config | None, address: Address) -> bool:
     return bool(block and block.triggers)
 
 
-def debts_of(evidence: Evidence, index: int, graph: TriggerGraph, renamed: Mapping[Address, Address]) -> Iterator[Debt]:
+def debts_of(
+    evidence: Evidence, attempt: Attempt, graph: TriggerGraph, renamed: Mapping[Address, Address]
+) -> Iterator[Debt]:
     """`renamed` leads from the plan's addresses to the graph's, where that is from a later configuration."""
-    plan = evidence.attempts[index].plan
-    walk = _Walk(evidence, index, graph, renamed)
+    plan, walk = attempt.plan, _Walk(evidence, attempt, graph, renamed)
     yield from walk.left_out.values()
     for address, change in plan.changes.items():
         if change.action is not Action.NO_OP or change.reason is not Reason.OTHER:
             now = renamed.get(address, address)
             origin = _origin(change, plan, now in graph.listed)
             if origin and now not in walk.left_out:
-                yield Debt(address, index, origin, walk.triggers_of(now), origin is not Origin.UNRECOGNISED)
+                yield Debt(address, attempt, origin, walk.triggers_of(now), origin is not Origin.UNRECOGNISED)
 
 
 def debts_in(plan: Plan, config: Config, engine: EngineVersion) -> Iterator[Debt]:
@@ -87,21 +89,23 @@ def debts_in(plan: Plan, config: Config, engine: EngineVersion) -> Iterator[Debt
     prior = plan.prior()
     objects = prior.objects if prior else {}
     graph = TriggerGraph(dict.fromkeys((*plan.changes, *objects)), config, {}, prior)
-    debts = debts_of(Evidence((Attempt(plan, None),), config=config, engine=engine), 0, graph, {})
+    debts = debts_of(Evidence(config=config, engine=engine), Attempt(plan, None), graph, {})
     return (each for each in debts if not (each.address in objects and objects[each.address].tainted))
 
 
 class _Walk:
     """Which triggers fired in one plan, and which of their dependents it does not hold."""
 
-    def __init__(self, evidence: Evidence, index: int, graph: TriggerGraph, renamed: Mapping[Address, Address]) -> None:
-        self._evidence, self._index, self._graph = evidence, index, graph
-        self._plan = plan = evidence.attempts[index].plan
+    def __init__(
+        self, evidence: Evidence, attempt: Attempt, graph: TriggerGraph, renamed: Mapping[Address, Address]
+    ) -> None:
+        self._evidence, self._attempt, self._graph = evidence, attempt, graph
+        self._plan = plan = attempt.plan
         if renamed:
             self._plan = replace(plan, changes={renamed.get(old, old): change for old, change in plan.changes.items()})
         self._fired: dict[Trigger, tuple[Chance, tuple[Address, ...]]] = {}
         self.left_out: dict[Address, Debt] = {}
-        hidden = _may_hide_dependents(evidence.attempts[index])
+        hidden = _may_hide_dependents(attempt)
         for node in graph.in_order:
             if isinstance(node, Trigger):
                 chances = {member: chance for member in graph.members[node] if (chance := self._fires(member, node))}
@@ -119,20 +123,26 @@ class _Walk:
         if chance and (YES in (chance, hidden) or self._was_not_refreshed(address)):
             origin = Origin.UNTARGETED if self._plan.coverage is Coverage.TARGETED else Origin.NOT_SHOWN
             self.left_out[address] = Debt(
-                address, self._index, origin, self.triggers_of(address), chance is hidden is YES
+                address, self._attempt, origin, self.triggers_of(address), chance is hidden is YES
             )
 
     def _was_not_refreshed(self, address: Address) -> bool:
         """The word on targeting comes last, so a log that is cut can lack it."""
-        run = self._evidence.attempts[self._index].run
+        run = self._attempt.run
         return run is not None and run.ending is Ending.NONE and bool(run.refreshed) and address not in run.refreshed
 
     def _fires(self, member: Address, trigger: Trigger) -> Chance:
+        config, engine = self._evidence.config, self._evidence.engine
         if change := self._plan.changes.get(member):
-            return change_fires(change, trigger.path, self._evidence.engine)
+            return fires(planned_diff(change), trigger.path, engine) if change.action is not Action.NO_OP else NO
+        if member not in self.left_out or not self.left_out[member].certain:
+            return NO
         # What only may follow is left to the cascade of the recovery plan.
-        is_owed = member in self.left_out and self.left_out[member].certain
-        return YES if is_owed and replacement_fires(self._evidence.config, member, trigger.path) is YES else NO
+        return (
+            YES
+            if fires(replacement_diff(config.block(member) if config else None), trigger.path, engine) is YES
+            else NO
+        )
 
 
 def _origin(change: Change, plan: Plan, has_triggers: bool) -> Origin | None:

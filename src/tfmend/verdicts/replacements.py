@@ -6,8 +6,9 @@ from tfmend.address import Address
 from tfmend.evidence.config.model import Location
 from tfmend.evidence.plan.model import REMOVING, Action, Coverage
 from tfmend.timeline.build import Timeline
-from tfmend.timeline.records import ReceiptKind
+from tfmend.timeline.records import Attempt, ReceiptKind
 from tfmend.triggers.firing import YES
+from tfmend.triggers.graph import TriggerGraph
 from tfmend.verdicts.findings import Dates, Replacement
 from tfmend.verdicts.gaps.audit import Audit
 from tfmend.verdicts.gaps.walk import Age, Firing
@@ -19,22 +20,18 @@ from tfmend.verdicts.rules import DebtCase, Verdict, VerdictReason, rule_on
 
 
 class Replacements:
-    def __init__(self, timeline: Timeline) -> None:
-        self._timeline, self._evidence = timeline, timeline.evidence
-        self._statuses = Statuses(timeline)
-        self._next_plan = NextPlan(timeline, self._statuses)
-        self._reverts = Reverts(timeline, self._statuses)
-        self._removed_in = {
-            address: index if change.action in REMOVING else -1
-            for index, (plan, _) in enumerate(timeline.attempts[1:], 1)
-            for address, change in plan.changes.items()
-        }
+    def __init__(self, timeline: Timeline, graph: TriggerGraph) -> None:
+        self.timeline, self._evidence = timeline, timeline.evidence
+        self.statuses = Statuses(timeline, graph)
+        self.next_plan = NextPlan(timeline, graph, self.statuses)
+        self._reverts = Reverts(timeline, graph, self.statuses)
+        self._last_planned = {address: each for each in timeline.attempts[1:] for address in each.plan.changes}
 
     def of(self, debts: Iterable[Debt]) -> Iterator[Replacement]:
         """`debts` is oldest first."""
         by_address: dict[Address, list[Debt]] = {}
         for debt in debts:
-            by_address.setdefault(self._timeline.address_now(debt.address), []).append(debt)
+            by_address.setdefault(self.timeline.address_now(debt.address), []).append(debt)
         for address, own in by_address.items():
             found = self._replacement(address, standing) if (standing := self._standing(own)) else None
             # tfmend has seen the end of a settled run, and has deleted the logs that showed it.
@@ -43,8 +40,8 @@ class Replacements:
 
     def in_gap(self, firing: Firing, audit: Audit | None) -> Replacement:
         address, since = firing.dependent, firing.after.name
-        debt = Debt(address, len(self._timeline.attempts), Origin.GAP, (firing.trigger,), firing.chance is YES, since)
-        is_tainted = self._timeline.state.objects[address].tainted
+        debt = Debt(address, None, Origin.GAP, (firing.trigger,), firing.chance is YES, since)
+        is_tainted = self.timeline.state.objects[address].tainted
         status = Status.TAINTED if is_tainted else Status.OLD if firing.age is Age.OLDER else Status.UNSURE
         return Replacement(
             address,
@@ -84,43 +81,43 @@ class Replacements:
         return Replacement(address, ruling, case.debt, case.status, triggers, self._location(address), None, may_lapse)
 
     def _case(self, debt: Debt, status: Status | None = None) -> DebtCase:
-        status = status or self._statuses.of(debt.address, debt.attempt)
-        return DebtCase(debt, status, self._next_action(debt.address), self._timeline, self._next_plan, self._reverts)
+        status = status or self._status(debt)
+        return DebtCase(debt, status, self._next_action(debt.address), self.timeline, self.next_plan, self._reverts)
+
+    def _status(self, debt: Debt) -> Status:
+        assert debt.attempt
+        return self.statuses.of(debt.address, debt.attempt)
 
     def _has_ended(self, debt: Debt) -> bool:
-        return (
-            self._is_forgiven(debt) or self._is_moot(debt) or self._is_removed(debt) or self._reverts.has_lapsed(debt)
-        )
-
-    def _is_forgiven(self, debt: Debt) -> bool:
-        return self._timeline.receipt(debt.address, debt.attempt, ReceiptKind.FORGIVEN) is not None
-
-    def _is_moot(self, debt: Debt) -> bool:
-        """Owed or not, a plain plan makes it anew."""
-        if debt.certain or debt.origin not in LEFT_OUT:
-            return False
-        return self._statuses.of(debt.address, debt.attempt) in (Status.ABSENT, Status.TAINTED)
-
-    def _is_removed(self, debt: Debt) -> bool:
-        """Whether it has been taken out of the configuration."""
-        if self._next_action(debt.address) in REMOVING:
+        assert debt.attempt
+        if self.timeline.receipt(debt.address, debt.attempt, ReceiptKind.FORGIVEN):
             return True
-        if self._timeline.current(debt.address) or self._statuses.of(debt.address, debt.attempt) is not Status.ABSENT:
-            return False
-        return self._removed_in.get(debt.address, -1) > debt.attempt or not self._is_configured(debt)
+        # Owed or not, a plain plan makes it anew.
+        is_moot = not debt.certain and debt.origin in LEFT_OUT and self._status(debt) in (Status.ABSENT, Status.TAINTED)
+        return is_moot or self._is_removed(debt, debt.attempt) or self._reverts.has_lapsed(debt)
 
-    def _is_configured(self, debt: Debt) -> bool:
-        """For an instance that is not in the state. A whole plan would create it."""
-        evidence, address = self._evidence, self._timeline.address_now(debt.address)
-        later = (plan for plan, _ in reversed(evidence.attempts[debt.attempt + 1 :]) if plan.coverage is Coverage.WHOLE)
-        if plan := evidence.next_plan or next(later, None):
+    def _is_removed(self, debt: Debt, since: Attempt) -> bool:
+        """Whether it has been taken out of the configuration."""
+        timeline, address = self.timeline, debt.address
+        if self._next_action(address) in REMOVING:
+            return True
+        if timeline.current(address) or self._status(debt) is not Status.ABSENT:
+            return False
+        last = self._last_planned.get(address)
+        was_deleted = last and timeline.is_later(last, since) and last.plan.changes[address].action in REMOVING
+        return bool(was_deleted) or not self._is_configured(timeline.address_now(address), since)
+
+    def _is_configured(self, address: Address, since: Attempt) -> bool:
+        """Whether a whole plan would create an instance that is not in the state."""
+        later = (plan for plan, _ in reversed(self.timeline.after(since)) if plan.coverage is Coverage.WHOLE)
+        if plan := self._evidence.next_plan or next(later, None):
             return address in plan.changes
-        config = evidence.config_now
+        config = self._evidence.config_now
         return config is None or config.is_blind_to(address) or config.declares(address)
 
     def _next_action(self, address: Address) -> Action | None:
         plan = self._evidence.next_plan
-        change = plan.changes.get(self._timeline.address_now(address)) if plan else None
+        change = plan.changes.get(self.timeline.address_now(address)) if plan else None
         return change.action if change and change.action is not Action.UNRECOGNISED else None
 
 

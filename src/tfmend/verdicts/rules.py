@@ -113,10 +113,9 @@ def plan_is_out_of_date(case: DebtCase) -> Ruling | None:
     if again is YES and trigger and (item := timeline.current(trigger)) and item.tainted:
         return None  # that is a fact of the present state
     is_promised = again is YES or case.next_plan.outlook(address).replace is YES
-    if not is_promised or not timeline.attempts or not timeline.has_gap_after(len(timeline.attempts) - 1):
+    if not is_promised or not timeline.attempts or not timeline.has_gap_after(timeline.attempts[-1]):
         return None
-    is_due = case.debt.origin is Origin.GAP or not case.reverts.has_not_fired(case.debt)
-    return Ruling(Verdict.AT_RISK, VerdictReason.PLAN_OUT_OF_DATE) if is_due else None
+    return None if case.reverts.has_not_fired(case.debt) else Ruling(Verdict.AT_RISK, VerdictReason.PLAN_OUT_OF_DATE)
 
 
 def trigger_fires_again(case: DebtCase) -> Ruling | None:

@@ -6,18 +6,16 @@ from tfmend.address import Address
 from tfmend.engine import Engine
 from tfmend.errors import TfmendError
 from tfmend.evidence.engines import TOFU
-from tfmend.evidence.plan.model import CREATING, REMOVING, REPLACING, Action, Change, Coverage, Plan
-from tfmend.evidence.planned_values import is_planned
+from tfmend.evidence.plan.model import CREATING, REMOVING, REPLACING, Action, Coverage, Plan
 from tfmend.evidence.state import State
-from tfmend.evidence.values import value_at
 from tfmend.sources.folder import Folder
 from tfmend.sources.saved_plan import saved_plan
 from tfmend.sources.selection import Selection
 from tfmend.sources.states import live_state
 from tfmend.sources.store import Store
 from tfmend.sources.store_writer import writing
-from tfmend.timeline.identity import Attributes, Sameness, compare
-from tfmend.timeline.objects import made_up_in
+from tfmend.timeline.identity import Sameness, compare, generated_at, version_at
+from tfmend.timeline.progress import update_in
 from tfmend.timeline.records import ReceiptKind
 from tfmend.workflows.place import opener, program
 
@@ -37,7 +35,9 @@ def record_applied(name: str, engine: str | None) -> tuple[int, Path]:
     made = [address for address, change in plan.changes.items() if change.action in CREATING]
     store = Store(folder.path, workspace)
     with writing(store) as writer:
-        writer.settle({each: made_up_in(state, each, plan.config) for each in made}, ReceiptKind.REPLACED, state, plan)
+        writer.settle(
+            {each: generated_at(state, each, plan.config) for each in made}, ReceiptKind.REPLACED, state, plan
+        )
     return len(made), store.root
 
 
@@ -48,9 +48,9 @@ def _contradiction(plan: Plan, state: State) -> str | None:
         item = state.objects.get(address)
         if change.action in CREATING and (item is None or item.tainted):
             return f"{address} is missing or tainted"
-        if change.action in REPLACING and _is_still_there(address, change, plan, state):
+        if change.action in REPLACING and _is_still_there(address, plan, state):
             return f"{address} is still the old object"
-        if item and change.action is Action.UPDATE and _lacks_update(change, state.attributes(item)):
+        if item and change.action is Action.UPDATE and update_in(state.attributes(item), change) is False:
             return f"{address} still has its old values"
         if item and change.action in REMOVING and item.id == change.before_id:
             return f"{address} is still there"
@@ -63,13 +63,7 @@ def _contradiction(plan: Plan, state: State) -> str | None:
     return None
 
 
-def _lacks_update(change: Change, now: Attributes) -> bool:
-    details = change.details()
-    values = ((each, value_at(now, each.path)) for each in (details.deltas if details else ()) if each.known)
-    return any(value == each.before and not is_planned(each.after, value) for each, value in values)
-
-
-def _is_still_there(address: Address, change: Change, plan: Plan, state: State) -> bool:
-    details, now = change.details(), state.attributes(state.objects[address])
-    names = made_up_in(state, address, plan.config)
-    return details is not None and compare(details.before or {}, now, names, may_be_updated=False) is Sameness.SAME
+def _is_still_there(address: Address, plan: Plan, state: State) -> bool:
+    prior = plan.prior()
+    old, new = version_at(prior, address) if prior else None, version_at(state, address)
+    return bool(old and new and compare(old, new, generated_at(state, address, plan.config)) is Sameness.SAME)

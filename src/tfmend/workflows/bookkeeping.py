@@ -11,7 +11,8 @@ from tfmend.evidence.log.model import Run, Verb
 from tfmend.evidence.plan.model import Plan
 from tfmend.recovery.policy import Activity, blocking
 from tfmend.sources.store_writer import StoreWriter
-from tfmend.timeline.objects import made_up_in
+from tfmend.timeline.identity import generated_at
+from tfmend.timeline.progress import logged
 from tfmend.timeline.records import ReceiptKind
 from tfmend.workflows.incident import Incident
 
@@ -20,8 +21,8 @@ def settle(
     writer: StoreWriter, addresses: Iterable[Address], settlement: ReceiptKind, live: Incident, by: Plan | None = None
 ) -> None:
     state, config = live.evidence.state, live.evidence.config
-    if state and (made_up := {address: made_up_in(state, address, config) for address in addresses}):
-        writer.settle(made_up, settlement, state, by)
+    if state and (generated := {address: generated_at(state, address, config) for address in addresses}):
+        writer.settle(generated, settlement, state, by)
 
 
 def forgive(writer: StoreWriter, addresses: Collection[Address], live: Incident) -> None:
@@ -47,16 +48,12 @@ def settle_actions(
 def record_replacements(writer: StoreWriter, live: Incident, serial_before: int | None) -> None:
     """State may not show a replacement, so a receipt must outlive the log that does."""
     state = live.evidence.state
-    for plan, run in live.evidence.attempts:
-        if state and run and run.is_kept and run.saved_state:
+    for attempt in live.evidence.attempts:
+        if state and attempt.run and attempt.run.is_kept and attempt.is_saved:
             made = (
-                address
-                for address, operations in run.operations.items()
-                for each in operations
-                if each.verb is Verb.CREATE and each.finished and address in state.objects
-                if each.id in (None, state.objects[address].id)
+                each for each in logged(attempt) if each.ended(Verb.CREATE) and each.is_shown_by(state) is not False
             )
-            settle(writer, made, ReceiptKind.REPLACED, live, plan)
+            settle(writer, (each.address for each in made), ReceiptKind.REPLACED, live, attempt.plan)
     if state:
         writer.wrote(serial_before, state)
 

@@ -118,7 +118,7 @@ def _report(selection: Selection, taint: bool, say: Say) -> Report:
 
 def _exit_code(report: Report, fail_on: Collection[Condition]) -> int:
     # With no state everything is unknown, which is "could not tell".
-    present = report.conditions - ({Condition.UNKNOWN} if report.findings.timeline is None else set())
+    present = report.conditions - ({Condition.UNKNOWN} if not report.sources["state"] else set())
     return MUST_ACT if present.intersection(fail_on) else int(bool(report.unchecked))
 
 

@@ -91,7 +91,7 @@ class Executor:
 
     def unpaid(self, addresses: Iterable[Address], choices: Choices) -> dict[Address, StillOwed]:
         """By the address that each has now. Stops if one may have been replaced."""
-        found = standings(addresses, self.live.findings, choices.include, self._as_of)
+        found = standings(addresses, self.live.findings, self.live.evidence, choices.include, self._as_of)
         if doubtful := [address for address, standing in found.items() if standing is StillOwed.IN_DOUBT]:
             raise StoppedError(*messages.maybe_paid(doubtful))
         return {address: standing for address, standing in found.items() if standing is not StillOwed.PAID}
@@ -207,7 +207,7 @@ class Executor:
     ) -> tuple[str, ...]:
         """Today's values win. The failed plan's, or those of the one named, fill in where nothing sets one."""
         given = (*(each for each in self.engine.given_variables(command) if each not in arguments), *arguments)
-        failed, live = of or plan_to_follow(self.live.findings.timeline), self.live.evidence
+        failed, live = of or plan_to_follow(self.live.evidence), self.live.evidence
         if failed is None or not failed.variables or (set_today := names_set_today(self.engine, given)) is None:
             return given
         config = None if self.engine.is_terragrunt else live.config_now  # a unit's own files are only a part

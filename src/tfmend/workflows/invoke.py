@@ -36,9 +36,8 @@ def invoke(executor: Executor, operation: Invoke, choices: Choices) -> int | Non
     if standing is not StillOwed.DUE:
         return None
     executor.stop_if_blocked(Activity.RECOVER, choices)
-    lost_in = live.evidence.attempts[
-        max(each.attempt for each in live.findings.owed_actions if each.callee == callee)
-    ].plan
+    losing = {each.attempt for each in live.findings.owed_actions if each.callee == callee}
+    lost_in = next(each.plan for each in reversed(live.evidence.attempts) if each in losing)
     operation = Invoke(callee, executor.with_variables(operation.arguments, lost_in, "apply"))
     if callee.action not in _now(choices.allow, live):
         _refuse_other_variables(executor, operation, lost_in)

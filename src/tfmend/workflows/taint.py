@@ -16,8 +16,10 @@ def taint_debts(executor: Executor) -> Incident:
     owed = findings.having(Verdict.LOST, Verdict.AT_RISK)
     if not owed or evidence.state is None:
         return executor.live
-    unproven = {number for number, each in enumerate(evidence.attempts) if not was_applied(each, evidence.state)}
-    if blocking(findings.leftovers, Activity.TAINT) or not all(run.saved_state for run in evidence.runs[-1:]):
+    unproven = {each for each in evidence.attempts if not was_applied(each, evidence.state)}
+    if blocking(findings.leftovers, Activity.TAINT) or not all(
+        each.is_saved for each in [each for each in evidence.attempts if each.run][-1:]
+    ):
         executor.say(messages.not_tainted("the last run did not save its state, or could not lock it."))
     elif proven := tuple(each.address for each in owed if each.debt.attempt not in unproven):
         executor.taint(Taint(proven), Choices())

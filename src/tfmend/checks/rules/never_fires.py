@@ -17,19 +17,9 @@ from tfmend.evidence.config.model import KEYWORD, Reference
 from tfmend.evidence.config.modules import Labels, Module
 from tfmend.evidence.config.versions import LANGUAGE, oldest_allowed
 from tfmend.evidence.engines import TOFU
-from tfmend.triggers.firing import MAYBE, NO, YES, Chance, create_fires
+from tfmend.triggers.firing import MAYBE, NO, YES, Chance, ObjectDiff, can_follow, fires, is_map
 
 SUMMARY = "This item of replace_triggered_by cannot do its job."
-
-_MAPS = {
-    "aws": ("tags", "tags_all"),
-    "azurerm": ("tags",),
-    "google": ("labels", "effective_labels", "terraform_labels"),
-    "null": ("triggers",),
-    "random": ("keepers",),
-    "time": ("triggers",),
-}
-_USUALLY_MAPS = ("tags", "labels")
 
 
 class Fault(NamedTuple):
@@ -66,20 +56,20 @@ _IN_AN_OVERRIDE = Fault(
 
 def _rotation(subject: Subject, dependent: Dependent, reference: Reference, own_key: str) -> Fault | None:
     """An expired time_rotating drops out of state, and is planned as a create."""
-    if reference.type != "time_rotating" or (fires := _create_fires(subject, dependent)) is YES:
+    if reference.type != "time_rotating" or (on_create := _create_fires(subject, dependent)) is YES:
         return None
     clock = Node(dependent.calls, NodeKind.RESOURCE, labels_of(reference))
     other_way = _rotates_another_way(subject, dependent, clock)
     if other_way is YES:
         return None
     message = f"When {resource_of(reference)} expires it is created anew, which fires a trigger only on OpenTofu 1.12+"
-    if fires is MAYBE:
+    if on_create is MAYBE:
         message += ", and nothing here requires that version."
     elif other_way is MAYBE:
         message += ", so this rotates only if an argument that uses the time forces replacement."
     else:
         message += ", so it never rotates this block."
-    return Fault(message, _through_time_static(dependent.module, reference, own_key), fires is other_way is NO)
+    return Fault(message, _through_time_static(dependent.module, reference, own_key), on_create is other_way is NO)
 
 
 def _create_fires(subject: Subject, dependent: Dependent) -> Chance:
@@ -87,7 +77,7 @@ def _create_fires(subject: Subject, dependent: Dependent) -> Chance:
     if subject.engine.name != TOFU and LANGUAGE not in root:
         return NO
     if subject.engine.version:
-        return create_fires(subject.engine)
+        return fires(ObjectDiff(created=YES), (), subject.engine)
     return YES if max(map(oldest_allowed, (root, dependent.module))) >= (1, 12) else MAYBE
 
 
@@ -140,28 +130,25 @@ def _wrong_step(module: Module, reference: Reference, own_key: str) -> Fault | N
     """Here the engines take `.name` only into an object, and `["name"]` only into a map."""
     if len(reference.path) < 2 or isinstance(reference.path[1], int):
         return None
-    is_map, written = _is_map(module, reference), spelt(reference, own_key)
+    as_map, written = _is_map(module, reference), spelt(reference, own_key)
+    if as_map is None or can_follow(["map", None] if as_map else ["object", {}], ("",), reference.dotted[:1]):
+        return None
     whole = spelt(reference._replace(path=reference.path[:1]), own_key)
     other = spelt(reference._replace(dotted=(not reference.dotted[0], *reference.dotted[1:])), own_key)
-    if reference.dotted[0] and is_map:
-        verb = "is" if is_map is YES else "is probably"
+    if as_map:
+        verb = "is" if as_map is YES else "is probably"
         message = f"{whole} {verb} a map, and a trigger cannot follow a dot into one, so {written} never fires."
-        return Fault(message, Fix(f"Write {other}."), is_map is YES)
-    if not reference.dotted[0] and is_map is NO:
-        message = f"{whole} is an object, and a trigger cannot follow an index into one, so {written} never fires."
-        step = reference.path[1]
-        is_name = isinstance(step, str) and re.fullmatch(NAME, step)
-        return Fault(message, Fix(f"Write {other}." if is_name else "Wrap that value in tomap()."))
-    return None
+        return Fault(message, Fix(f"Write {other}."), as_map is YES)
+    message = f"{whole} is an object, and a trigger cannot follow an index into one, so {written} never fires."
+    is_name = isinstance(step := reference.path[1], str) and re.fullmatch(NAME, step)
+    return Fault(message, Fix(f"Write {other}." if is_name else "Wrap that value in tomap()."))
 
 
 def _is_map(module: Module, reference: Reference) -> Chance | None:
     """NO is an object. None is anything else, or not known."""
     attribute = str(reference.path[0])
     if reference.type != "terraform_data":
-        if attribute in _MAPS.get(reference.type.partition("_")[0], ()):
-            return YES
-        return MAYBE if attribute in _USUALLY_MAPS else None
+        return is_map(reference.type, attribute) or None
     if not module.is_sound(labels_of(reference)):
         return None
     match words_of(module.argument(labels_of(reference), "input" if attribute == "output" else attribute)):

@@ -16,7 +16,7 @@ from tfmend.evidence.log.unwrap import BREAK, TERRAGRUNT_SIGN
 from tfmend.evidence.log.wholeness import Counts
 from tfmend.evidence.plan.printed import HEADER, PrintedChange
 from tfmend.evidence.plan.printed_actions import PrintedActions
-from tfmend.evidence.values import is_masked
+from tfmend.evidence.values import legible_id
 from tfmend.lazy import pattern
 
 _PHRASE = (
@@ -222,9 +222,9 @@ class _Reader:
             self.builder.called(Call(parse_action(match["action"]), trigger, None, _OUTCOMES[match["outcome"]]))
 
     def _operation(self, address: Address, doing: str, done: str, duration: str, rest: str, deposed: bool) -> None:
-        # A "Still" line shortens the id, and a CI system masks what it takes for a secret.
-        whole = rest.startswith(" [id=") and rest.endswith("]") and not is_masked(rest) and "..." not in rest
-        id_ = rest[5:-1] if whole else None
+        # A "Still" line shortens the id.
+        whole = rest.startswith(" [id=") and rest.endswith("]") and "..." not in rest
+        id_ = legible_id(rest[5:-1]) if whole else None
         self.builder.run.has_holes |= rest.startswith(" [") and "]" not in rest
         if done:
             self.builder.advanced(address, _VERBS[done], _seconds(duration), True, id_)

@@ -13,7 +13,6 @@ from tfmend.evidence.config.model import Location
 from tfmend.evidence.engines import EngineVersion
 from tfmend.evidence.invocations import Call, Outcome
 from tfmend.evidence.plan.model import Plan
-from tfmend.timeline.identity import looks_generated
 
 
 class Verb(StrEnum):
@@ -55,7 +54,7 @@ class Ending(Enum):
     NONE = "the log just stops: a kill, a cut, or stderr that was not captured"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Run:
     source: str
     operations: Mapping[Address, Sequence[LoggedStep]] = field(default_factory=dict)
@@ -102,10 +101,10 @@ class Run:
         return bool(self.scraps) and not more and self.ending is Ending.NONE
 
     @cached_property
-    def is_unmistakable(self) -> bool:
-        """Whether it created or destroyed an object with a made-up id. Other runs can print the very same lines."""
-        operations = (each for own in self.operations.values() for each in own)
-        return any(each.finished and each.verb is not Verb.UPDATE and looks_generated(each.id) for each in operations)
+    def in_flight(self) -> Mapping[Address, LoggedStep]:
+        """For each instance, the first step that began and did not end."""
+        steps = ((address, each) for address, own in self.operations.items() for each in reversed(own))
+        return {address: each for address, each in steps if not each.finished}
 
     @cached_property
     def errors_by_address(self) -> Mapping[Address | None, list[Diagnostic]]:

@@ -10,7 +10,7 @@ from tfmend.evidence.log.builder import RunBuilder
 from tfmend.evidence.log.model import Diagnostic, Verb
 from tfmend.evidence.log.wholeness import Counts
 from tfmend.evidence.plan.model import Action, Change, Reason
-from tfmend.evidence.values import is_masked
+from tfmend.evidence.values import legible_id
 
 _VERBS = {verb.value: verb for verb in Verb}
 _ACTIONS = {
@@ -151,7 +151,7 @@ def _planned(change: _Subject, resource: _Resource, builder: RunBuilder) -> None
 
 def _hook(kind: str, hook: _Subject, resource: _Resource, builder: RunBuilder) -> None:
     address = parse_address(resource.addr)
-    id_ = hook.id_value if hook.id_key == "id" and not is_masked(hook.id_value or "") else None
+    id_ = legible_id(hook.id_value) if hook.id_key == "id" else None
     if address.mode != "managed":
         return
     if kind == "refresh_start":

@@ -97,7 +97,7 @@ class Coverage(Enum):
     INFERRED = "there is no plan, only what the log shows being done"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Plan:
     source: str
     changes: Mapping[Address, Change]

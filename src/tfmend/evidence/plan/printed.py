@@ -10,7 +10,7 @@ from msgspec import structs
 from tfmend.address import ADDRESS, NAME, QUOTED, Address, parse_address
 from tfmend.evidence.plan.model import Action, Change, Details, Reason
 from tfmend.evidence.state import id_text
-from tfmend.evidence.values import HIDDEN, MAX_NESTING, UNKNOWN, AttributePath, Delta, is_masked
+from tfmend.evidence.values import HIDDEN, MAX_NESTING, UNKNOWN, AttributePath, Delta, is_masked, legible_id
 from tfmend.lazy import pattern
 
 HEADER = pattern(rf"# ({ADDRESS})(?: \(deposed object (\w+)\))? ((?:will|must|is tainted,|has) .*)")
@@ -122,7 +122,7 @@ class PrintedChange:
         if len(path) == 1 and not scope.coarse:
             self._after[str(path[0])] = after if changed else before
             if path[0] == "id" and not added:
-                self._before_id = id_text(before)
+                self._before_id = legible_id(id_text(before))
         if changed:
             scope.deltas.append(Delta(path, before, after))
 

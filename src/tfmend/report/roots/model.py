@@ -39,7 +39,7 @@ class RootResult:
         if self.report is None:
             return RootStatus.UNCHECKED if self.error else RootStatus.NO_EVIDENCE
         # With no state every verdict is unknown, and that is no finding.
-        if self.report.hazards and not (self.exit_code == 1 and self.report.findings.timeline is None):
+        if self.report.hazards and not (self.exit_code == 1 and not self.report.sources["state"]):
             return RootStatus.MUST_ACT
         return RootStatus.SAFE if self.report.retry_is_safe else RootStatus.UNCHECKED
 

@@ -37,9 +37,8 @@ def backend_source(folder: Path, workspace: str) -> Source | None:
         raise TfmendError(
             f"the {backend.type} backend", "its SDK is not installed", f"Run: pip install 'tfmend[{name}]'"
         ) from None
-    source: Source = getattr(module, f"{name.capitalize()}Versions")(
-        Settings(backend.type, backend.config or {}, folder), workspace
-    )
+    versions = getattr(module, f"{name.capitalize()}Versions")
+    source: Source = versions(Settings(backend.type, backend.config or {}, folder), workspace)
     return source
 
 

@@ -3,11 +3,12 @@
 from enum import Enum, auto
 
 from tfmend.address import Address
-from tfmend.causes.classify import was_refused
 from tfmend.evidence.log.model import Verb
 from tfmend.evidence.plan.model import Action
-from tfmend.timeline.build import Timeline, has_whole_log
+from tfmend.timeline.build import Timeline
 from tfmend.timeline.later_applies import accounts_for
+from tfmend.timeline.progress import Progress, progress_of
+from tfmend.timeline.records import Attempt
 from tfmend.verdicts.old_or_new import NEW, Status, Statuses
 
 
@@ -20,44 +21,41 @@ class ChangeMade(Enum):
     IN_DOUBT = auto()
 
 
-def progress_of(trigger: Address, verb: Verb, since: int, timeline: Timeline, statuses: Statuses) -> ChangeMade:
-    attempt = timeline.attempts[since]
-    run = attempt.run
-    own = [each for each in run.operations.get(trigger, ()) if each.verb is verb and not each.deposed] if run else []
-    shown = _in_state(trigger, verb, since, timeline, statuses)
-    if run and any(each.finished for each in own):
-        if run.saved_state or shown:
-            return ChangeMade.MADE
+def change_made(own: Progress, verb: Verb, timeline: Timeline, statuses: Statuses) -> ChangeMade:
+    since = own.attempt
+    shown = _in_state(own.address, verb, since, timeline, statuses)
+    is_missing = verb is Verb.CREATE and shown is False
+    if own.ended(verb):
         # What state missed is created again, but a refresh finds an update and plans nothing.
-        return ChangeMade.NOT_MADE if verb is Verb.CREATE and shown is False else ChangeMade.IN_DOUBT
-    if any(each.finished for _, each in timeline.operations(trigger, since + 1, verb)) and has_whole_log(attempt):
+        return (
+            ChangeMade.MADE if since.is_saved or shown else ChangeMade.NOT_MADE if is_missing else ChangeMade.IN_DOUBT
+        )
+    if not since.has_whole_log:
+        return ChangeMade.MADE if shown else ChangeMade.NOT_MADE if is_missing else ChangeMade.IN_DOUBT
+    if is_missing or any(each.ended(verb) for each in timeline.runs_on(own.address, since, verb)):
         return ChangeMade.NOT_MADE
-    if shown and not has_whole_log(attempt):
-        return ChangeMade.MADE
-    if shown:
-        is_refreshed_away = bool(own) and verb is not Verb.CREATE
-        return ChangeMade.IN_DOUBT if is_refreshed_away else ChangeMade.MADE_UNSEEN
-    if verb is Verb.CREATE and shown is False:
-        return ChangeMade.NOT_MADE
-    is_untouched = has_whole_log(attempt) and (not own or (run is not None and was_refused(run, trigger)))
-    is_present = shown is False or not timeline.has_gap_after(since)
-    return ChangeMade.NOT_MADE if is_untouched and is_present else ChangeMade.IN_DOUBT
+    return _after_no_end(own, verb, shown, timeline)
 
 
-def has_changed_unseen(trigger: Address, since: int, timeline: Timeline) -> bool:
-    """Since the last run that shows it. That change had its own actions, and no log says how they went."""
-    for number in range(len(timeline.attempts) - 1, since - 1, -1):
-        if change := timeline.attempts[number].plan.changes.get(trigger):
-            if change.details() is None or (item := timeline.current(trigger)) is None:
-                return timeline.has_gap_after(since)
-            made = (each.id for _, each in timeline.operations(trigger, number, Verb.CREATE) if each.finished)
-            is_another = any(id_ and id_.isascii() and id_ != item.id for id_ in made)
-            return is_another or not accounts_for(timeline, number, trigger, change)
-    return timeline.has_gap_after(since)
+def _after_no_end(own: Progress, verb: Verb, shown: bool | None, timeline: Timeline) -> ChangeMade:
+    began = own.step(verb) is not None
+    if shown:  # a refresh may take a failed update away again
+        return ChangeMade.IN_DOUBT if began and verb is not Verb.CREATE else ChangeMade.MADE_UNSEEN
+    is_present = shown is False or not timeline.has_gap_after(own.attempt)
+    return ChangeMade.NOT_MADE if is_present and (not began or own.was_refused) else ChangeMade.IN_DOUBT
 
 
-def _in_state(trigger: Address, verb: Verb, since: int, timeline: Timeline, statuses: Statuses) -> bool | None:
-    change = timeline.attempts[since].plan.changes.get(trigger)
+def has_changed_unseen(trigger: Address, since: Attempt, timeline: Timeline) -> bool:
+    """Whether it changed after the last run that shows it. That had its own actions, and no log says how they went."""
+    last = next((each for each in reversed((since, *timeline.after(since))) if trigger in each.plan.changes), None)
+    if last is None or last.plan.changes[trigger].details() is None or (item := timeline.current(trigger)) is None:
+        return timeline.has_gap_after(since)
+    is_another = any(each.new_id not in (None, item.id) for each in timeline.runs_on(trigger, last, Verb.CREATE))
+    return is_another or not accounts_for(timeline, progress_of(last, trigger))
+
+
+def _in_state(trigger: Address, verb: Verb, since: Attempt, timeline: Timeline, statuses: Statuses) -> bool | None:
+    change = since.plan.changes.get(trigger)
     if change is None:
         return None
     if verb is Verb.UPDATE:

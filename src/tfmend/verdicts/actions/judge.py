@@ -10,16 +10,16 @@ from tfmend.evidence.config.actions import callee_of, is_removed, with_key
 from tfmend.evidence.invocations import Call, Callee, Invocation, Outcome
 from tfmend.evidence.log.model import Ending, Verb
 from tfmend.evidence.plan.model import Action, Coverage
-from tfmend.timeline.build import Timeline, has_whole_log
 from tfmend.timeline.calls import VERBS, invocations_of
-from tfmend.timeline.records import Evidence
+from tfmend.timeline.progress import progress_of
+from tfmend.timeline.records import Attempt, Evidence
 from tfmend.triggers.firing import YES
-from tfmend.verdicts.actions.change import ChangeMade, has_changed_unseen, progress_of
+from tfmend.verdicts.actions.change import ChangeMade, change_made, has_changed_unseen
 from tfmend.verdicts.actions.later import Later, Names
 from tfmend.verdicts.actions.model import ActionReason, JudgedAction
 from tfmend.verdicts.actions.rules import ActionCase, rule_on
-from tfmend.verdicts.next_plan import NextPlan
-from tfmend.verdicts.old_or_new import NEW, Statuses
+from tfmend.verdicts.old_or_new import NEW
+from tfmend.verdicts.replacements import Replacements
 from tfmend.verdicts.rules import Verdict
 
 _WORST_FIRST = tuple(Verdict)
@@ -32,83 +32,93 @@ def has_actions(evidence: Evidence) -> bool:
 class Actions:
     """`replaced` is what the recovery or a plain plan replaces."""
 
-    def __init__(self, evidence: Evidence, timeline: Timeline | None, replaced: Collection[Address]) -> None:
-        self._evidence, self._timeline, self._replaced = evidence, timeline, replaced
-        self._invoked = [
-            [(with_key(evidence.config, planned), call) for planned, call in invocations_of(each)]
+    def __init__(self, evidence: Evidence, judge: Replacements | None, replaced: Collection[Address]) -> None:
+        self._evidence, self._judge, self._replaced = evidence, judge, replaced
+        self._timeline = judge.timeline if judge else None
+        self._invoked = {
+            each: [(with_key(evidence.config, planned), call) for planned, call in invocations_of(each)]
             for each in evidence.attempts
-        ]
+        }
         self._later = Later(evidence, self._invoked, self._callees)
 
     def judge(self) -> list[JudgedAction]:
         """In the order in which they were to run."""
         found: dict[object, JudgedAction] = {}
-        for number, own in enumerate(self._invoked):
-            for action in self._of_attempt(number, own):
+        for attempt, own in self._invoked.items():
+            for action in self._of_attempt(attempt, own):
                 key = action.callee, *action.invocation[1:3], action.invocation.lacks_key and action.invocation.position
                 known = found.get(key, action)
                 # tfmend has seen the end of a settled run, and has deleted the logs that showed it.
-                if action.verdict is Verdict.DONE or number not in self._evidence.settled:
+                if action.verdict is Verdict.DONE or attempt not in self._evidence.settled:
                     found[key] = min(action, known, key=lambda each: _WORST_FIRST.index(each.verdict))
         return list(self._without_repeats(sorted(found.values(), key=self._order)))
 
-    def _of_attempt(self, number: int, own: list[tuple[Invocation, Call | None]]) -> Iterator[JudgedAction]:
+    def _of_attempt(self, attempt: Attempt, own: list[tuple[Invocation, Call | None]]) -> Iterator[JudgedAction]:
         evidence, halted = self._evidence, set[Address]()
-        run = evidence.attempts[number].run
+        run = attempt.run
         last_called = {(planned.trigger, planned.event): place for place, (planned, call) in enumerate(own) if call}
         for place, (planned, call) in enumerate(own):
             if (trigger := planned.trigger) is None:
                 continue  # whoever asked for it saw how it went
-            names = self._callees(number, planned)
-            case = self._case(number, planned, trigger, names, call)._replace(follows_a_failure=trigger in halted)
+            names = self._callees(attempt, planned)
+            case = self._case(attempt, planned, trigger, names, call)._replace(follows_a_failure=trigger in halted)
             if place < last_called.get((trigger, planned.event), 0):  # they run in turn, so it has had its own
                 case = case._replace(log_is_whole=False, follows_a_failure=False)
             if call and call.outcome is Outcome.FAILED and run and run.ending is Ending.FAILED:
                 halted.add(trigger)
             elif call:
                 halted.discard(trigger)
-            if case.outcome is Outcome.COMPLETE or not self._has_ended(number, trigger, names, case):
+            if case.outcome is Outcome.COMPLETE or not self._has_ended(attempt, trigger, names, case):
                 now = self._timeline.address_now(trigger) if self._timeline else trigger
                 block = evidence.config.block(now) if evidence.config else None
                 invocation = planned._replace(action=names.now.action, trigger=now)
-                yield JudgedAction(invocation, names.now, rule_on(case), block and block.location, number, names.then)
+                yield JudgedAction(invocation, names.now, rule_on(case), block and block.location, attempt, names.then)
 
-    def _callees(self, number: int, planned: Invocation) -> Names:
+    def _callees(self, attempt: Attempt, planned: Invocation) -> Names:
         """An action is in the module of the resource that triggers it, and so moves with that."""
-        config = self._evidence.attempts[number].plan.config or self._evidence.config
+        config = attempt.plan.config or self._evidence.config
         then = callee_of(config, planned.action, planned.trigger)
         if self._timeline is None or planned.trigger is None:
             return Names(then, then)
         trigger = self._timeline.address_now(planned.trigger)
         return Names(then, Callee(structs.replace(then.action, module=trigger.module), then.caller and trigger))
 
-    def _case(self, number: int, planned: Invocation, trigger: Address, names: Names, call: Call | None) -> ActionCase:
-        attempt, timeline = self._evidence.attempts[number], self._timeline
+    def _case(
+        self, attempt: Attempt, planned: Invocation, trigger: Address, names: Names, call: Call | None
+    ) -> ActionCase:
         outcome = call.outcome if call else Outcome.COMPLETE if attempt.ran_all_actions else None
-        case = ActionCase(planned, outcome, self._later.outcome(names, number), None, has_whole_log(attempt))
-        if timeline is None or outcome is Outcome.COMPLETE:
+        case = ActionCase(planned, outcome, self._later.outcome(names, attempt), None, attempt.has_whole_log)
+        if (judge := self._judge) is None or outcome is Outcome.COMPLETE:
             return case
+        timeline = judge.timeline
         change, item = attempt.plan.changes.get(trigger), timeline.current(trigger)
         usual = Verb.UPDATE if change and change.action is Action.UPDATE else Verb.CREATE
         verb = VERBS.get(planned.event, usual) if planned.event else usual
-        progress = progress_of(trigger, verb, number, timeline, self._statuses)
+        progress = change_made(progress_of(attempt, trigger), verb, timeline, judge.statuses)
         now = timeline.address_now(trigger)
         return case._replace(
             progress=progress,
-            is_created_again=now in self._replaced or bool(item and item.tainted) or self._is_triggered_again(now),
-            changed_unseen=progress is ChangeMade.MADE and has_changed_unseen(trigger, number, timeline),
+            is_created_again=now in self._replaced
+            or bool(item and item.tainted)
+            or judge.next_plan.triggered_again(now)[0] is YES,
+            changed_unseen=progress is ChangeMade.MADE and has_changed_unseen(trigger, attempt, timeline),
             in_new_plan=None if self._in_new_plan is None else names.now in self._in_new_plan,
         )
 
-    def _has_ended(self, number: int, trigger: Address, names: Names, case: ActionCase) -> bool:
+    def _has_ended(self, attempt: Attempt, trigger: Address, names: Names, case: ActionCase) -> bool:
         evidence, timeline = self._evidence, self._timeline
-        if self._later.is_forgiven(names, number) or is_removed(evidence.config_now, names.now.action):
+        if self._later.is_forgiven(names, attempt) or is_removed(evidence.config_now, names.now.action):
             return True
-        change = evidence.attempts[number].plan.changes.get(trigger)
-        if timeline and change and change.action is Action.UPDATE and self._statuses.of(trigger, number) in NEW:
+        change = attempt.plan.changes.get(trigger)
+        if (
+            self._judge
+            and change
+            and change.action is Action.UPDATE
+            and self._judge.statuses.of(trigger, attempt) in NEW
+        ):
             return True  # it was for an object that is gone
         if case.progress is ChangeMade.NOT_MADE:  # then a newer plan says what is still to come
-            newer = (*(each.plan for each in evidence.attempts[number + 1 :]), evidence.next_plan)
+            newer = (*(each.plan for each in (timeline.after(attempt) if timeline else ())), evidence.next_plan)
             is_asked = any(each and (each.coverage is Coverage.WHOLE or trigger in each.changes) for each in newer)
             return is_asked and not case.in_new_plan and case.later is not Outcome.COMPLETE
         event = case.invocation.event
@@ -130,8 +140,8 @@ class Actions:
 
     def _is_sure_to_run(self, action: JudgedAction) -> bool:
         trigger = action.invocation.trigger
-        if action.reason is ActionReason.CHANGE_TO_COME and trigger and not action.invocation.lacks_key:
-            outlook = self._next_plan.outlook(trigger)
+        if self._judge and action.reason is ActionReason.CHANGE_TO_COME and trigger and not action.invocation.lacks_key:
+            outlook = self._judge.next_plan.outlook(trigger)
             return YES in (outlook.create, outlook.replace, outlook.update)
         return action.reason is ActionReason.CREATED_AGAIN and not action.invocation.lacks_key
 
@@ -145,20 +155,7 @@ class Actions:
             action.invocation.turn,
         )
 
-    def _is_triggered_again(self, trigger: Address) -> bool:
-        return self._next_plan.triggered_again(trigger)[0] is YES
-
     @cached_property
     def _in_new_plan(self) -> set[Callee] | None:
         plan, config = self._evidence.next_plan, self._evidence.config
         return None if plan is None else {callee_of(config, *each[:2]) for each in plan.invocations or ()}
-
-    @cached_property
-    def _statuses(self) -> Statuses:
-        assert self._timeline
-        return Statuses(self._timeline)
-
-    @cached_property
-    def _next_plan(self) -> NextPlan:
-        assert self._timeline
-        return NextPlan(self._timeline, self._statuses)

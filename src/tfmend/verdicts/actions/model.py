@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from tfmend.evidence.config.model import Location
 from tfmend.evidence.invocations import Callee, Invocation
+from tfmend.timeline.records import Attempt
 from tfmend.verdicts.rules import Verdict
 
 
@@ -36,7 +37,7 @@ class JudgedAction(NamedTuple):
     reason: ActionReason
     location: Location | None
     """Of the resource that triggers it."""
-    attempt: int
+    attempt: Attempt
     as_planned: Callee
     """As that attempt named it, which no later move changes. Its receipts go by this."""
 

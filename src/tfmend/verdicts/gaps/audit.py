@@ -9,10 +9,10 @@ from tfmend.evidence.config.modules import Config
 from tfmend.evidence.remarks import NoteKind, Remark
 from tfmend.evidence.state import State
 from tfmend.evidence.versions import PastState, Stamp
+from tfmend.timeline.identity import ObjectIndex
 from tfmend.timeline.intervals import KnownState, interval_between
 from tfmend.timeline.receipts import receipts_in_force
 from tfmend.timeline.records import Evidence, ReceiptKind
-from tfmend.timeline.snapshots import ObjectIndex
 from tfmend.triggers.firing import MAYBE, YES
 from tfmend.triggers.graph import TriggerGraph
 from tfmend.verdicts.gaps.firings import Present
@@ -45,14 +45,14 @@ def audit(evidence: Evidence, config: Config, source: str, past: Iterable[PastSt
     assert state
     graph = TriggerGraph(state.objects, config, {}, state)
     present = Present(ObjectIndex(state), graph, config, evidence.engine)
-    walk = Walk(present, graph.listed, receipts_in_force(evidence, state, {}))
+    walk = Walk(present, graph.listed, receipts_in_force(evidence, present.objects, {}))
     line = _Ancestors(state, source, since)
     for newer, older in pairwise(line.through(past) if walk.open else ()):
         interval, own = interval_between(older, (), newer, evidence), evidence.own_writes
         # A replacement's receipt has the serial that its run began with, and a long run writes several versions.
         walk.close_paid_since(own.first if own and interval.is_watched else older.serial, [ReceiptKind.REPLACED])
         # tfmend's own write may be the push of someone else's run.
-        walk.through(interval._replace(is_watched=False), older.snapshot, newer.snapshot)
+        walk.through(interval._replace(is_watched=False), older.index, newer.index)
         line.doubt_what_was_undone(walk.found, older)
         if not walk.open:
             break
@@ -105,14 +105,14 @@ class _Ancestors:
                 self.unreadable.append(Remark(NoteKind.VERSION_UNREADABLE, problem))
                 if is_given and self._is_before_since(written):
                     break
-            elif newer.snapshot.state.lineage not in ("", state.lineage):
+            elif newer.index.state.lineage not in ("", state.lineage):
                 self.notes.append(Remark(NoteKind.NEW_LINEAGE, name))
                 break
             elif newer.serial is None or (state.serial or 0) < newer.serial:
                 yield from () if is_given else [self._taken(newer)]
                 newer, is_given = KnownState(name, state.serial, state, written=written, revision=revision), True
                 yield self._taken(newer)
-            elif state.serial != newer.serial or not _is_copy(state, newer.snapshot.state):
+            elif state.serial != newer.serial or not _is_copy(state, newer.index.state):
                 self.notes[:] = self.notes or [Remark(NoteKind.ROLLED_BACK, newer.source)]
             elif not is_given:
                 self._seen[_content(state)] = state.serial or 0  # a decrypted version is spelt another way
@@ -122,7 +122,7 @@ class _Ancestors:
     def _taken(self, known: KnownState) -> KnownState:
         self.oldest, self.count = known.stamp, self.count + 1
         if self.count == 1:
-            self._seen[_content(known.snapshot.state)] = known.serial or 0
+            self._seen[_content(known.index.state)] = known.serial or 0
         return known
 
     def _is_before_since(self, written: float | None) -> bool:
@@ -131,7 +131,7 @@ class _Ancestors:
 
     def doubt_what_was_undone(self, found: dict[Address, Firing], older: KnownState) -> None:
         """Between two equal versions, either applies went there and back, or the later one was pushed."""
-        twin = self._seen.setdefault(_content(older.snapshot.state), older.serial or 0)
+        twin = self._seen.setdefault(_content(older.index.state), older.serial or 0)
         for each in [each for each in found.values() if each.chance is YES] if twin > (older.serial or 0) else ():
             if (each.seen_in.serial or 0) <= twin:
                 found[each.dependent] = each._replace(chance=MAYBE)
@@ -148,9 +148,9 @@ def _is_copy(one: State, other: State) -> bool:
 
 def _blind_spots(config: Config, state: State) -> list[Remark]:
     blind = tuple(filter(config.is_blind_to, state.objects)) if config.unread_modules or config.unreadable else ()
-    return [Remark(NoteKind.RULES_UNREAD, subjects=blind)] * bool(blind)
+    return [Remark(NoteKind.RULES_UNREAD, subjects=blind)] if blind else []
 
 
 def _out_of_order(firings: Iterable[Firing], source: str) -> list[Remark]:
     found = tuple(each.dependent for each in firings if each.age is Age.ORDER_NOT_KNOWN)
-    return [Remark(NoteKind.VERSIONS_MISSING, source, found)] * bool(found)
+    return [Remark(NoteKind.VERSIONS_MISSING, source, found)] if found else []

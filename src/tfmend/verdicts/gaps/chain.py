@@ -1,6 +1,7 @@
 """Whether the evidence leads to the present state, and what the gaps in it owe."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from tfmend.address import Address
@@ -12,9 +13,11 @@ from tfmend.timeline.build import Timeline
 from tfmend.timeline.checkpoint import Checkpoint
 from tfmend.timeline.continuity import is_as_left, last_jump
 from tfmend.timeline.intervals import Interval
+from tfmend.timeline.ordering import time_of
 from tfmend.timeline.records import Attempt, Evidence
-from tfmend.timeline.snapshots import ObjectIndex
 from tfmend.triggers.graph import TriggerGraph
+from tfmend.verdicts.gaps.audit import Audit
+from tfmend.verdicts.gaps.changes import was_created
 from tfmend.verdicts.gaps.firings import Present
 from tfmend.verdicts.gaps.walk import Age, Firing, Walk
 
@@ -25,28 +28,56 @@ class Gaps(NamedTuple):
     notes: Sequence[Remark] = ()
 
 
-def judge_gaps(timeline: Timeline, known_lost: Collection[Address]) -> Gaps:
-    evidence, intervals = timeline.evidence, timeline.intervals
+def judge_gaps(timeline: Timeline, graph: TriggerGraph, known_lost: Collection[Address], audit: Audit | None) -> Gaps:
+    """The audit's versions decide wherever they reach, and the chain of evidence elsewhere."""
+    gaps = _in_the_chain(timeline, graph, known_lost)
+    if audit is None:
+        return gaps
+    unseen = frozenset() if _reaches_the_chain(audit, timeline.intervals) else audit.older
+    firings = {each.dependent: each for each in gaps.firings if each.dependent in unseen or each.age is Age.NO_TRACE}
+    doubted = {*firings, *(subject for each in gaps.unchecked for subject in each.subjects)}
+    for address, each in audit.firings.items():
+        # The versions cannot show a replacement that leaves no trace, but an unbroken chain of logs can.
+        is_paid = each.age is Age.NO_TRACE and address not in doubted and was_created([address], timeline.attempts)
+        if each.age is not Age.ORDER_NOT_KNOWN and not is_paid:
+            firings[address] = each
+    unchecked = []
+    for remark in gaps.unchecked:
+        beyond = audit.older if remark.kind is NoteKind.BEGINS_LATE else unseen
+        if (subjects := tuple(each for each in remark.subjects if each in beyond)) or not remark.subjects:
+            unchecked.append(remark._replace(subjects=subjects))
+    return Gaps(list(firings.values()), [*unchecked, *audit.unchecked], [*gaps.notes, *audit.notes])
+
+
+def _reaches_the_chain(audit: Audit, intervals: Sequence[Interval]) -> bool:
+    if (oldest := audit.oldest) is None or not intervals:
+        return True
+    if start := intervals[0].older:
+        return (oldest.serial or 0) <= (start.serial or 0)
+    return oldest.written is not None and oldest.written <= time_of(intervals[0].attempts[0])
+
+
+def _in_the_chain(timeline: Timeline, graph: TriggerGraph, known_lost: Collection[Address]) -> Gaps:
+    evidence, intervals, state = timeline.evidence, timeline.intervals, timeline.state
     config, begins_late = evidence.config_now or evidence.config, _begins_late(evidence)
-    if not begins_late and all(interval.has_no_gap for interval in intervals):
+    if not begins_late and all(each.has_no_gap for each in intervals):
         return Gaps()
-    blind = [Remark(NoteKind.GAP_WITHOUT_RULES, _start_of(intervals[-1]))] if _may_hide_rules(timeline, config) else []
+    unchecked = (
+        [Remark(NoteKind.GAP_WITHOUT_RULES, _start_of(intervals[-1]))] if _may_hide_rules(timeline, config) else []
+    )
     if config is None:
-        return Gaps(unchecked=[*blind, *[Remark(NoteKind.BEGINS_LATE_WITHOUT_RULES, begins_late)] * bool(begins_late)])
-    walk = _walk(timeline, config, known_lost)
-    unchecked = [*blind, *_walk_back(walk, intervals, evidence), *_out_of_order(walk.found.values())]
+        return Gaps(
+            (), [*unchecked, Remark(NoteKind.BEGINS_LATE_WITHOUT_RULES, begins_late)] if begins_late else unchecked
+        )
+    graph = graph if config is evidence.config else TriggerGraph(state.objects, config, {}, state)
+    ruled = (each for each, triggers in graph.listed.items() if not any(trigger.guessed for trigger in triggers))
+    dependents = {each for each in ruled if each in state.objects and each not in known_lost}
+    walk = Walk(Present(timeline.index, graph, config, evidence.engine), dependents, timeline.receipts)
+    unchecked += [*_walk_back(walk, intervals, evidence), *_out_of_order(walk.found.values())]
     firings = [each for each in walk.found.values() if each.age is not Age.ORDER_NOT_KNOWN]
     if begins_late and walk.open and not _were_tainted_on_purpose(evidence.attempts[0], config):
         return Gaps(firings, [*unchecked, Remark(NoteKind.BEGINS_LATE, begins_late, tuple(walk.open))])
-    return Gaps(firings, unchecked, [Remark(NoteKind.EARLIER_FAILURE, begins_late)] * bool(begins_late))
-
-
-def _walk(timeline: Timeline, config: Config, known_lost: Collection[Address]) -> Walk:
-    state, evidence = timeline.state, timeline.evidence
-    graph = timeline.graph if config is evidence.config else TriggerGraph(state.objects, config, {}, state)
-    ruled = (each for each, triggers in graph.listed.items() if not any(trigger.guessed for trigger in triggers))
-    dependents = {each for each in ruled if each in state.objects and each not in known_lost}
-    return Walk(Present(ObjectIndex(state), graph, config, evidence.engine), dependents, timeline.receipts)
+    return Gaps(firings, unchecked, [Remark(NoteKind.EARLIER_FAILURE, begins_late)] if begins_late else ())
 
 
 def _out_of_order(firings: Iterable[Firing]) -> list[Remark]:
@@ -58,11 +89,10 @@ def _out_of_order(firings: Iterable[Firing]) -> list[Remark]:
 
 
 def _walk_back(walk: Walk, intervals: Sequence[Interval], evidence: Evidence) -> Iterator[Remark]:
-    settled = {id(evidence.attempts[number]) for number in evidence.settled}
     newer = intervals[-1].newer
     for number, interval in reversed(list(enumerate(intervals))):
         if isinstance(interval.newer.origin, Checkpoint):
-            if all(id(each) in settled for earlier in intervals[: number + 1] for each in earlier.attempts):
+            if all(each in evidence.settled for earlier in intervals[: number + 1] for each in earlier.attempts):
                 return
             walk.close_paid_since(None)
         else:
@@ -70,9 +100,9 @@ def _walk_back(walk: Walk, intervals: Sequence[Interval], evidence: Evidence) ->
         if not walk.open:
             return
         if interval.older:
-            walk.through(interval, interval.older.snapshot, newer.snapshot)
+            walk.through(interval, interval.older.index, newer.index)
         else:
-            yield from _through_logs(walk, interval, newer.snapshot.state, evidence)
+            yield from _through_logs(walk, interval, newer.index.state, evidence)
 
 
 def _through_logs(walk: Walk, interval: Interval, state: State, evidence: Evidence) -> Iterator[Remark]:
@@ -83,17 +113,17 @@ def _through_logs(walk: Walk, interval: Interval, state: State, evidence: Eviden
     jump = last_jump(attempts, state)
     is_old = interval.newer.origin is evidence.state and attempts[-1].plan.source in evidence.old_logs
     if is_backup or is_old or not is_as_left(attempts[-1], state):
-        jump = len(attempts) - 1
-    walk.close_created_in(attempts[jump + 1 :])
-    if jump >= 0 and (exposed := tuple(each for each in walk.open if each not in walk.found)):
-        yield Remark(NoteKind.GAP_WITHOUT_START, attempts[jump].plan.source, exposed)
+        jump = attempts[-1]
+    walk.close_created_in(list(takewhile(lambda each: each != jump, reversed(attempts))))
+    if jump and (exposed := tuple(each for each in walk.open if each not in walk.found)):
+        yield Remark(NoteKind.GAP_WITHOUT_START, jump.plan.source, exposed)
     walk.close_created_in(attempts)
 
 
 def _may_hide_rules(timeline: Timeline, config: Config | None) -> bool:
     may_be_blind = config is None or config.unread_modules or config.unreadable
     is_blind = may_be_blind and (config is None or any(map(config.is_blind_to, timeline.state.objects)))
-    return bool(is_blind) and timeline.has_gap_after(0)
+    return bool(is_blind) and any(map(timeline.has_gap_after, timeline.attempts[:1]))
 
 
 def _start_of(interval: Interval) -> str:

@@ -1,7 +1,7 @@
 """Which triggers fired in one interval, in applies that no run accounts for."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from tfmend.address import Address
@@ -10,16 +10,16 @@ from tfmend.evidence.config.modules import Config
 from tfmend.evidence.engines import EngineVersion
 from tfmend.evidence.plan.model import Action
 from tfmend.evidence.values import AttributePath, value_at
-from tfmend.timeline.identity import Sameness
+from tfmend.timeline.identity import ObjectIndex, ObjectVersion, Sameness
 from tfmend.timeline.intervals import Interval
-from tfmend.timeline.snapshots import ObjectIndex, ObjectVersion
-from tfmend.triggers.firing import MAYBE, NO, YES, Chance, create_fires
+from tfmend.timeline.progress import Progress
+from tfmend.triggers.firing import MAYBE, NO, YES, Chance, ObjectDiff, fires
 from tfmend.triggers.graph import Trigger, TriggerGraph
-from tfmend.verdicts.gaps.changes import Changed, Step, changes_of, earlier_self, made_up, steps_on
+from tfmend.verdicts.gaps.changes import Changed, changes_of, earlier_self, steps_on
 
 
 class Present(NamedTuple):
-    snapshot: ObjectIndex
+    objects: ObjectIndex
     graph: TriggerGraph
     config: Config
     engine: EngineVersion
@@ -96,40 +96,27 @@ class Firings:
         old, new, _ = self.pair(member)
         if new is None or (old is None and not self._is_made_by_a_run(member)):
             return self._went(member, old, trigger) if old else self._came(member, new)
-        return max(unseen, self._change_fires(member, path, old, new))
-
-    def _change_fires(
-        self, member: Address, path: AttributePath, old: ObjectVersion | None, new: ObjectVersion
-    ) -> Chance:
         changed = self._changed(member)
-        hidden = MAYBE if changed.may_hide_more and any(map(self._block_changed, new.item.dependencies)) else NO
-        if not path:
-            return max(changed.at_all, hidden)
-        block = self._block(member, new)
-        if path == ("id",):  # a replacement fires this even when the id comes out the same
-            return max(changed.replaced, NO if made_up(new, block) else min(changed.at_all, MAYBE))
-        return max(self._attribute_fires(path, changed, (old, new), block), hidden)
+        diff = ObjectDiff(NO, changed.replaced, changed.updated, partial(self._differs, member, old, new))
+        # An update that its plan left open may have changed anything but the id.
+        is_open = changed.may_hide_more and path != ("id",) and any(map(self._block_changed, new.item.dependencies))
+        return max(unseen, fires(diff, path, self._engine), MAYBE if is_open else NO)
 
-    def _attribute_fires(
-        self,
-        path: AttributePath,
-        changed: Changed,
-        pair: tuple[ObjectVersion | None, ObjectVersion],
-        block: ResourceBlock | None,
-    ) -> Chance:
-        name = str(path[0])
-        if block and name in block.ignored:
-            return min(changed.replaced, changed.attributes.get(name, NO))
-        old, new = pair
+    def _differs(self, member: Address, old: ObjectVersion | None, new: ObjectVersion, path: AttributePath) -> Chance:
+        changed, block, name = self._changed(member), self._block(member, new), str(path[0])
+        if path == ("id",):  # a replacement fires this even when the id comes out the same
+            return max(changed.replaced, NO if new.generated(block) else MAYBE)
         differs = changed.attributes.get(name, NO)
+        if block and name in block.ignored:
+            return min(changed.replaced, differs)
         # What a plan left unknown passes as accounted for, so a computed attribute is compared by itself.
-        if block and name not in block.arguments and not (old and self._older.holds(old, name, new.values.get(name))):
+        if block and name not in block.arguments and not (old and old.holds(name, new.values.get(name))):
             differs = YES
-        if len(path) > 1 and (old is None or self._older.key):
-            differs = min(differs, MAYBE)
-        elif old and not self._older.key and value_at(old.values, path) == value_at(new.values, path):
-            differs = min(differs, MAYBE if self._steps(new.address) else NO)
-        return min(changed.at_all, differs)
+        if len(path) > 1 and (old is None or old.key):
+            return min(differs, MAYBE)
+        if old and not old.key and value_at(old.values, path) == value_at(new.values, path):
+            return min(differs, MAYBE if self._steps(new.address) else NO)
+        return differs
 
     def _went(self, member: Address, old: ObjectVersion, trigger: Trigger) -> Chance:
         """Half of a replacement, unless its resource has only shrunk."""
@@ -143,17 +130,21 @@ class Firings:
         if trigger.path in ((), ("id",)):
             return YES if is_named else MAYBE
         name = str(trigger.path[0])
-        return NO if self._older.holds(old, name, back.values.get(name)) else MAYBE
+        return NO if old.holds(name, back.values.get(name)) else MAYBE
 
     def _came(self, member: Address, new: ObjectVersion | None) -> Chance:
         """It may be another under a new name."""
-        return max(create_fires(self._engine), MAYBE if member.type in self._vanished_types else NO) if new else NO
+        return (
+            max(fires(ObjectDiff(created=YES), (), self._engine), MAYBE if member.type in self._vanished_types else NO)
+            if new
+            else NO
+        )
 
     def _block(self, member: Address, new: ObjectVersion) -> ResourceBlock | None:
         revision = self._interval.newer.revision
         return (revision and revision.blocks.block(new.address)) or self._config.block(member)
 
-    def _steps(self, member: Address) -> list[Step]:
+    def _steps(self, member: Address) -> list[Progress]:
         places = {each.address for each in self.pair(member)[:2] if each} or {self._places.get(member, member)}
         return steps_on(places, self._interval.attempts)
 
@@ -168,9 +159,7 @@ class Firings:
                 steps = self._steps(member)
                 then = self._interval.config.block((old or new).address) if self._interval.config else None
                 block = self._block(member, new) or then
-                self._changes[member] = changes_of(
-                    old, new, sameness, self._older, steps, block, then.arguments if then else ()
-                )
+                self._changes[member] = changes_of(old, new, sameness, steps, block, then.arguments if then else ())
         return self._changes[member]
 
     def _block_changed(self, block: str) -> bool:

@@ -2,8 +2,8 @@
 
 from tfmend.address import Address
 from tfmend.evidence.config.model import Index, Reference, ResourceBlock
+from tfmend.timeline.identity import ObjectVersion
 from tfmend.timeline.intervals import Interval
-from tfmend.timeline.snapshots import ObjectVersion
 from tfmend.triggers.firing import MAYBE, NO, YES, Chance
 from tfmend.triggers.graph import Trigger
 from tfmend.verdicts.gaps.firings import Firings

@@ -6,15 +6,13 @@ from itertools import chain
 from typing import NamedTuple
 
 from tfmend.address import Address
-from tfmend.evidence.plan.model import CREATING
 from tfmend.evidence.versions import Stamp
-from tfmend.timeline.identity import Sameness
+from tfmend.timeline.identity import ObjectIndex, ObjectVersion, Sameness
 from tfmend.timeline.intervals import Interval
 from tfmend.timeline.records import Attempt, Receipt, ReceiptKind
-from tfmend.timeline.snapshots import ObjectIndex, ObjectVersion
 from tfmend.triggers.firing import NO, YES, Chance
 from tfmend.triggers.graph import Trigger
-from tfmend.verdicts.gaps.changes import Step, made_up, steps_on
+from tfmend.verdicts.gaps.changes import made_id, steps_on, was_created
 from tfmend.verdicts.gaps.firings import Firings, Present
 from tfmend.verdicts.gaps.rule_then import rule_existed
 
@@ -63,11 +61,8 @@ class Walk:
 
     def close_created_in(self, attempts: Sequence[Attempt]) -> None:
         for address in list(self.open):
-            if self._was_created(address, attempts):
+            if was_created(self._names(address), attempts):
                 del self.open[address]
-
-    def _was_created(self, address: Address, attempts: Sequence[Attempt]) -> bool:
-        return any(each.finished and each.change.action in CREATING for each in self._steps(address, attempts))
 
     def through(self, interval: Interval, older: ObjectIndex, newer: ObjectIndex) -> None:
         assert interval.older
@@ -87,11 +82,11 @@ class Walk:
         if older.key is None:
             self._follow_moves(touched, firings)
 
-    def _steps(self, address: Address, attempts: Sequence[Attempt]) -> list[Step]:
-        return steps_on({address, self._places.get(address, address)}, attempts)
+    def _names(self, address: Address) -> set[Address]:
+        return {address, self._places.get(address, address)}
 
     def _is_born_in(self, address: Address, interval: Interval, firings: Firings) -> bool:
-        if self._was_created(address, interval.attempts):
+        if was_created(self._names(address), interval.attempts):
             return True
         return not firings.is_untouched(address) and firings.is_new(address)
 
@@ -111,9 +106,9 @@ class Walk:
         """None when it is newer than the change."""
         if firings.pair(address)[2] is Sameness.SAME:
             return Age.OLDER
-        made = [each.made_id for each in self._steps(address, interval.attempts)]
+        made = list(map(made_id, steps_on(self._names(address), interval.attempts)))
         block = self._present.config.block(address)
-        is_runs_own = bool(made) and made[-1] == new.item.id and made_up(new, block) == ("id",)
+        is_runs_own = bool(made) and made[-1] == new.item.id and new.generated(block) == ("id",)
         if is_runs_own and len(interval.attempts) == 1 and interval.attempts[0].plan.contents:
             return Age.OLDER  # the gap can only lie after the run that made it
         if not firings.is_new(address):

@@ -1,0 +1,123 @@
+"""What one run did to one object: by its log, and by whether a state shows it."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from tfmend.address import Address
+from tfmend.causes.classify import may_have_happened, was_refused
+from tfmend.evidence.log.model import LoggedStep, Verb
+from tfmend.evidence.plan.model import Action, Change
+from tfmend.evidence.planned_values import is_planned
+from tfmend.evidence.state import State
+from tfmend.evidence.values import HIDDEN, Delta, value_at
+from tfmend.timeline.identity import Attributes
+from tfmend.timeline.records import Attempt
+
+_NO_CHANGE = Change(Action.NO_OP)
+_LAST_STEP = {Action.UPDATE: Verb.UPDATE, Action.DELETE: Verb.DELETE}
+MAX_DELTAS_ASKED = 50
+
+
+class Progress(Struct, frozen=True):
+    """Each answer is worked out when it is asked for. A step on a deposed object counts only where it says so."""
+
+    attempt: Attempt
+    address: Address
+    steps: Sequence[LoggedStep]
+
+    @property
+    def change(self) -> Change:
+        return self.attempt.plan.changes.get(self.address, _NO_CHANGE)
+
+    def step(self, verb: Verb) -> LoggedStep | None:
+        return next((each for each in reversed(self.steps) if each.verb is verb and not each.deposed), None)
+
+    def ended(self, *verbs: Verb) -> bool:
+        return any(each.finished and each.verb in verbs and not each.deposed for each in self.steps)
+
+    @property
+    def is_made(self) -> bool:
+        """Whether the log shows it created or updated."""
+        return self.ended(Verb.CREATE, Verb.UPDATE)
+
+    @property
+    def is_done(self) -> bool:
+        """Whether the last step of its change ended, and reached the state."""
+        return self.attempt.is_saved and self.ended(_LAST_STEP.get(self.change.action, Verb.CREATE))
+
+    @property
+    def new_id(self) -> str | None:
+        return next((each.id for each in reversed(self.steps) if each.verb is Verb.CREATE and each.finished), None)
+
+    @property
+    def may_have_begun(self) -> bool:
+        return bool(self.steps) or not self.attempt.has_whole_log
+
+    @property
+    def is_untouched(self) -> bool:
+        """Whether the run surely left it as it was."""
+        run = self.attempt.run
+        return run is not None and run.saved_state and not run.has_holes and not self.steps
+
+    @property
+    def may_have_deposed(self) -> bool:
+        """Whether the run can have left a deposed object there."""
+        deletes = [each for each in self.steps if each.verb is Verb.DELETE]
+        is_clean = self.ended(Verb.DELETE) and all(each.finished for each in deletes)
+        return not (self.is_done and is_clean)
+
+    @property
+    def was_refused(self) -> bool:
+        """Whether a known error proves that its step had no effect. From Terraform 1.16 it may be an action's."""
+        run = self.attempt.run
+        return run is not None and self.address not in run.callers and was_refused(run, self.address)
+
+    @property
+    def may_have_happened(self) -> bool:
+        """Whether nothing says that the service refused its unfinished step."""
+        return self.attempt.run is None or may_have_happened(self.attempt.run, self.address)
+
+    def is_shown_by(self, state: State) -> bool | None:
+        """Whether a state holds its logged create or update. None when it would look the same either way."""
+        item = state.objects.get(self.address)
+        if self.ended(Verb.CREATE):
+            if item is None or self.new_id != self.change.before_id:
+                return item is not None and self.new_id in (None, item.id)
+            return None
+        return update_in(state.attributes(item), self.change) if item and self.ended(Verb.UPDATE) else None
+
+
+def progress_of(attempt: Attempt, address: Address) -> Progress:
+    return Progress(attempt, address, attempt.run.operations.get(address, ()) if attempt.run else ())
+
+
+def logged(attempt: Attempt) -> Iterator[Progress]:
+    """For each instance that its log shows a step of."""
+    return (Progress(attempt, *each) for each in (attempt.run.operations.items() if attempt.run else ()))
+
+
+def delta_in(values: Attributes, delta: Delta) -> bool | None:
+    """Whether an object has the value after the change (True), before it (False), or neither."""
+    if not delta.known or delta.cosmetic:
+        return None
+    now = value_at(values, delta.path)
+    if delta.after is not HIDDEN and now == delta.after:
+        return True
+    return False if delta.before is not HIDDEN and now == delta.before else None
+
+
+def update_in(values: Attributes, change: Change) -> bool | None:
+    """Whether an object has any value that the change gave it (True), or else any that it had before (False)."""
+    details = change.details()
+    shown = {delta_in(values, each) for each in details.deltas[:MAX_DELTAS_ASKED]} if details else set()
+    return True if True in shown else False if False in shown else None
+
+
+def has_printed_values(values: Attributes, change: Change, before: bool) -> bool | None:
+    """Whether an object has every legible value of one side of a change. None if it has no such value."""
+    details = change.details()
+    known = (each for each in details.deltas if each.known) if details else ()
+    sides = (Delta(each.path, None, each.before, each.exact) if before else each for each in known)
+    found = [is_planned(each.after, value_at(values, each.path)) for each in sides if each.is_legible]
+    return all(found) if found else None
