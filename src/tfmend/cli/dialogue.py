@@ -25,7 +25,7 @@ from tfmend.text import plural, some_of
 from tfmend.verdicts.rules import Verdict
 from tfmend.workflows.given_values import with_values_in_files
 from tfmend.workflows.incident import Incident, NoEvidenceError, load
-from tfmend.workflows.next_plan import with_fresh_plan
+from tfmend.workflows.wizard import with_fresh_plan
 
 INTERRUPTED = 130
 _AUDIT = "Look for old losses in the backend's state history? It only reads."
@@ -193,7 +193,7 @@ def _finish(incident: Incident, choices: Choices, fine: tuple[Address, ...]) -> 
     work += f", {plural(len(recovery.invocations), 'action')} to invoke" if recovery.invocations else ""
     chosen = prompts.select(f"{work}. What now?", answers)
     if chosen is _Next.RUN:
-        return run_recovery(incident, choices, fine)
+        return run_recovery(incident, replace(choices, forgive=fine))
     folder = str(Path(incident.place.folder).absolute())
     incident, choices = with_values_in_files(incident, choices, show)
     if chosen is _Next.PRINT:

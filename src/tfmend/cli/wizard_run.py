@@ -1,68 +1,102 @@
 """The wizard's questions while a recovery runs."""
 
 import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Set
+from dataclasses import replace
 
 from tfmend.address import Address
 from tfmend.cli import prompts
 from tfmend.cli.output import show
-from tfmend.errors import TfmendError
+from tfmend.errors import NOTHING_OWED, TfmendError
+from tfmend.recovery.approval import Departure
 from tfmend.recovery.choices import Choices
+from tfmend.recovery.operations import Invoke, Operation, PushState, Taint
 from tfmend.recovery.variables import plan_to_follow
-from tfmend.recovery.verification import Verification
+from tfmend.recovery.verification import Flaw, Verification
 from tfmend.report.lines import Line
 from tfmend.report.remarks import sentences
 from tfmend.report.text import diagnosis
 from tfmend.report.verification import verification_lines
+from tfmend.sources.saved_plan import SavedPlan
 from tfmend.text import plural, some_of
+from tfmend.workflows.execution import Attendant, DeclinedError
 from tfmend.workflows.incident import Incident
-from tfmend.workflows.wizard import Question, Unapplied, recover_with
+from tfmend.workflows.wizard import recover_with
 
-_QUESTIONS = {
-    Question.PUSH_STATE: "Back up the backend's state and push errored.tfstate?",
-    Question.ALL_MEANT: "Is every one of those meant?",
-    Question.APPLY: "Apply this plan?",
-    Question.TAINT_AND_APPLY: "Taint {count} and apply this?",
-    Question.APPLY_CHANGED_PLAN: "This plan is not the one you saw. Apply it?",
-    Question.INVOKE: "Now invoke the actions, one after another?",
-}
-_UNAPPLIED = {
-    Unapplied.STATE_NOT_SAVED: "Nothing was changed. No plan is safe until the state is saved.",
-    Unapplied.NOTHING_OWED: "The live state needs no replacement.",
-    Unapplied.DECLINED: "Nothing was applied.",
-    Unapplied.DECLINED_AFTER_TAINT: "Nothing was applied. The taints stay, so the next plan replaces those instances.",
-}
+_KEPT = "The plan and the log of this run are kept. Run `tfmend wizard` again to go on."
 
 
-@dataclass(frozen=True)
-class _AtTheTerminal:
-    incident: Incident
-    count: int
-
-    def confirm(self, question: Question) -> bool:
-        return prompts.confirm(_QUESTIONS[question].format(count=plural(self.count, "instance")))
-
-    def review(self, result: Verification) -> None:
-        show([Line(), *verification_lines("the plan", result, sentences(self.incident.findings.unchecked)), Line()])
-
-    def other_variables(self) -> tuple[str, ...] | None:
-        return _plan_arguments(self.incident) if prompts.confirm("Plan again with other variables?") else None
+class _PlanAgainError(Exception):
+    """The person has other variables to give."""
 
 
-def run_recovery(incident: Incident, choices: Choices, fine: Sequence[Address]) -> int:
-    person = _AtTheTerminal(incident, len(incident.report(choices).recovery.replace))
-    outcome = recover_with(person, incident, choices, fine, show)
-    if isinstance(outcome, Unapplied):
-        prompts.say(_UNAPPLIED[outcome])
+class _AtTheTerminal(Attendant):
+    def __init__(self, incident: Incident) -> None:
+        self._doubts = sentences(incident.findings.unchecked)
+        self._seen: Set[Address] | None = None
+        self._meant: set[Departure | None] = set()
+        self._wants_invoked = self.has_tainted = False
+
+    def agrees(self, operation: Operation, saved: SavedPlan | None) -> bool:
+        outline = saved.plan.outline().keys() if saved else None
+        match operation:
+            case PushState():
+                return prompts.confirm("Back up the backend's state and push errored.tfstate?")
+            case Taint(addresses):
+                self._seen = outline
+                self.has_tainted = prompts.confirm(f"Taint {plural(len(addresses), 'instance')} and apply this?")
+                return self.has_tainted
+            case Invoke():
+                self._wants_invoked = self._wants_invoked or prompts.confirm(
+                    "Now invoke the actions, one after another?"
+                )
+                return self._wants_invoked
+        if self.has_tainted:
+            return outline == self._seen or prompts.confirm("This plan is not the one you saw. Apply it?")
+        return prompts.confirm("Apply this plan?")
+
+    def accepts(self, result: Verification) -> bool:
+        found = [each for each in result.objections if not (each.departure and each.departure in self._meant)]
+        show([Line(), *verification_lines("the plan", result._replace(objections=found), self._doubts), Line()])
+        may_lack_a_var = (result.outside and result.other_variables) or any(
+            each.flaw is Flaw.VARIABLES for each in found
+        )
+        if may_lack_a_var and not self.has_tainted and prompts.confirm("Plan again with other variables?"):
+            raise _PlanAgainError
+        self._meant.update(each.departure for each in found)
+        return not found or (all(each.departure for each in found) and prompts.confirm("Is every one of those meant?"))
+
+
+def run_recovery(incident: Incident, choices: Choices) -> int:
+    person = _AtTheTerminal(incident)
+    try:
+        code, execution = recover_with(person, incident, choices, show)
+    except _PlanAgainError:
+        return run_recovery(incident, replace(choices, plan_arguments=_plan_arguments(incident)))
+    except DeclinedError as declined:
+        prompts.say(_after_a_no(declined.operation, person.has_tainted))
         return 0
-    if outcome.incident:
-        show([Line(), *diagnosis(outcome.incident.report(), causes=outcome.code != 0)])
-    if outcome.is_settled:
-        prompts.say("Nothing is owed.", "bold green")
-    else:
-        prompts.say("The plan and the log of this run are kept. Run `tfmend wizard` again to go on.")
-    return 1 if outcome.code else 0
+    if code in (None, NOTHING_OWED):
+        prompts.say("The live state needs no replacement.")
+        return 0
+    if execution.saved is None:
+        if execution.interrupted:
+            raise KeyboardInterrupt
+        raise TfmendError("plan", "it failed, so nothing was applied", "Fix the error above, and run the wizard again.")
+    if execution.known:
+        show([Line(), *diagnosis(execution.known.report(), causes=code != 0)])
+    prompts.say("Nothing is owed." if execution.is_settled else _KEPT, "bold green" if execution.is_settled else "")
+    return 1 if code else 0
+
+
+def _after_a_no(operation: Operation, has_tainted: bool) -> str:
+    if isinstance(operation, PushState):
+        return "Nothing was changed. No plan is safe until the state is saved."
+    if isinstance(operation, Invoke):
+        return _KEPT
+    return "Nothing was applied." + (
+        " The taints stay, so the next plan replaces those instances." if has_tainted else ""
+    )
 
 
 def ask_plan_arguments(incident: Incident) -> tuple[str, ...]:

@@ -41,6 +41,8 @@ class Choices:
     plan_arguments: tuple[str, ...] = ()
     include_actions: tuple[Address, ...] = ()
     exclude_actions: tuple[Address, ...] = ()
+    forgive: tuple[Address, ...] = ()
+    """Dropped for good, once an apply has its yes."""
 
     @property
     def variable_arguments(self) -> tuple[str, ...]:

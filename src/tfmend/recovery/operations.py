@@ -1,4 +1,4 @@
-"""The operations that a recovery is made of. report/steps.py prints them, and workflows/executor.py runs them."""
+"""The operations that a recovery is made of. report/steps.py prints them, and workflows/runners/ runs them."""
 
 from enum import StrEnum
 from typing import ClassVar, NamedTuple
@@ -12,6 +12,7 @@ from tfmend.evidence.invocations import Callee
 from tfmend.recovery.choices import Blocker, flag_name
 from tfmend.recovery.place import Place
 from tfmend.recovery.policy import Activity, blocker_of
+from tfmend.recovery.verification import Owed
 
 BACKUP = "backend-before-push.tfstate.backup"
 
@@ -183,3 +184,19 @@ class Invoke(Operation, frozen=True):
 
     def commands(self, place: Place) -> list[Command]:
         return [Command(place.engine("apply", *self.flags))]
+
+
+class PlanNewWork(Operation, frozen=True):
+    """The user's own plan, with the debts added. It and the next two stand in for the engine, and are not printed."""
+
+    owed: Owed
+    arguments: tuple[str, ...]
+
+
+class CheckDebts(Operation, frozen=True):
+    owed: Owed
+    saved_as: str | None = None
+
+
+class ApplyNewWork(Operation, frozen=True):
+    pass

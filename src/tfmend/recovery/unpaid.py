@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterable
 from enum import Enum, auto
 
 from tfmend.address import Address
-from tfmend.evidence.invocations import Callee
 from tfmend.timeline.build import Timeline
 from tfmend.timeline.identity import generated_at
 from tfmend.timeline.records import Evidence, ReceiptKind
+from tfmend.verdicts.actions.model import JudgedAction
 from tfmend.verdicts.findings import Findings, Replacement
 from tfmend.verdicts.rules import Verdict
 
@@ -41,12 +41,12 @@ def standings(
     return found
 
 
-def standing_of_action(callee: Callee, live: Findings, included: Collection[Address]) -> StillOwed:
-    verdicts = {each.verdict for each in live.actions if each.callee == callee}
+def standing_of_action(invocations: Iterable[JudgedAction], is_included: bool) -> StillOwed:
+    verdicts = {each.verdict for each in invocations}
     if Verdict.LOST in verdicts:
         return StillOwed.DUE
     if Verdict.UNKNOWN in verdicts:
-        return StillOwed.DUE if callee.action in included else StillOwed.IN_DOUBT
+        return StillOwed.DUE if is_included else StillOwed.IN_DOUBT
     return StillOwed.COMING if Verdict.PENDING in verdicts else StillOwed.PAID
 
 

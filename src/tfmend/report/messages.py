@@ -71,6 +71,16 @@ def cannot_guard(why: Unguarded, command: str, owed: int) -> _Error:
     return command, f"{stake}it is refused, since {reason.format(why.subject)}", step
 
 
+def would_lose(name: str, is_saved: bool) -> _Error:
+    step = "Run `tfmend apply` with no saved plan, or make the plan with `tfmend plan`."
+    step = step if is_saved else "Check each address against the configuration."
+    return (
+        name,
+        "it would lose a replacement, so nothing was applied",
+        f"{step} To drop a debt, pass --forgive ADDRESS.",
+    )
+
+
 def maybe_paid(addresses: Sequence[Address]) -> _Error:
     problem = "it may have been replaced since this recovery was worked out, and the state cannot show whether it was"
     step = "Nothing was changed. Check it, and run `tfmend commands` again, with --include or --exclude for it."

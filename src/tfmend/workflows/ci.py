@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tfmend.errors import MUST_ACT, TfmendError
+from tfmend.recovery.choices import Choices
 from tfmend.report import messages
 from tfmend.report.conditions import Condition
 from tfmend.report.document import json_report
@@ -31,7 +32,7 @@ from tfmend.sources.runner import append_to, on_github
 from tfmend.sources.selection import Selection
 from tfmend.sources.shares import check_shareable, has_store, share_out
 from tfmend.workflows.audit import without_rules
-from tfmend.workflows.executor import Say, executing
+from tfmend.workflows.execution import Say, executing
 from tfmend.workflows.incident import Incident, NoEvidenceError, load
 from tfmend.workflows.survey import survey
 from tfmend.workflows.taint import taint_debts
@@ -125,8 +126,8 @@ def _exit_code(report: Report, fail_on: Collection[Condition]) -> int:
 def _tainted(incident: Incident, say: Say) -> Incident:
     """If tainting fails, the report must still be written."""
     try:
-        with executing(incident, say, None) as executor:
-            return taint_debts(executor)
+        with executing(incident, say, Choices()) as execution:
+            return taint_debts(execution)
     except TfmendError as error:
         say(messages.could_not_taint(error))
         return incident

@@ -14,7 +14,7 @@ from tfmend.report.script import script
 from tfmend.report.steps import TOO_LONG
 from tfmend.sources.files import is_stream, label
 from tfmend.sources.repository import path_in_repository
-from tfmend.workflows.executor import Say
+from tfmend.workflows.execution import Say
 from tfmend.workflows.given_values import with_values_in_files
 from tfmend.workflows.incident import Incident
 

@@ -21,10 +21,11 @@ from tfmend.sources.states import state_file
 from tfmend.sources.store import Store
 from tfmend.sources.store_writer import StoreWriter, writing
 from tfmend.sources.terragrunt import unit_of
-from tfmend.workflows.apply import Person, apply_saved_plan, plan_and_apply
+from tfmend.verdicts.rules import Verdict
+from tfmend.workflows.apply import Person, guarded_apply
 from tfmend.workflows.apply_arguments import EngineArguments, Subcommand, read_arguments, with_saved_plan_last
-from tfmend.workflows.debts import Request, needing_flags, owed, recall
-from tfmend.workflows.executor import GUARDED, Executor, Say
+from tfmend.workflows.debts import Request, owed, recall
+from tfmend.workflows.execution import GUARDED, Execution, Say
 from tfmend.workflows.place import named_program
 from tfmend.workflows.plan import can_lose, plan_with, watched_plan
 from tfmend.workflows.terragrunt import through_terragrunt
@@ -68,20 +69,18 @@ def _run(engine: Engine, folder: Folder, request: Request, say: Say, person: Per
             return obstacle
     with _waiting_for(store, arguments.lock_seconds) as writer:
         spooled = not obstacle and _spool_variable_files(arguments, folder, writer)
-        executor = _executor(engine, arguments, writer, say)
-        earlier = recall(executor, request)
-        debts = owed(request, earlier) if arguments.can_replace else {}
-        at_stake = needing_flags(debts)
+        execution = _execution(engine, arguments, writer, say)
+        earlier = recall(execution, request)
+        debts = owed(request, earlier) if arguments.can_replace or arguments.saved_plan else {}
+        at_stake = [each for each, verdict in debts.items() if verdict is not Verdict.PENDING]
         outcome: int | Unguarded | None
         if obstacle:
             outcome = obstacle if at_stake or request.command is Subcommand.APPLY else None
         elif request.command is Subcommand.PLAN:
-            outcome = plan_with(executor, debts, arguments) if debts or spooled else None
-        elif arguments.saved_plan:
-            given = _with_spooled_files(request, arguments, executor) if spooled else request
-            outcome = apply_saved_plan(executor, given, arguments, earlier)
+            outcome = plan_with(execution, debts, arguments) if debts or spooled else None
         else:
-            outcome = plan_and_apply(executor, request, arguments, earlier, person)
+            given = _with_spooled_files(request, arguments, execution) if spooled and arguments.saved_plan else request
+            outcome = guarded_apply(execution, given, arguments, debts, person, has_past=earlier is not None)
     if isinstance(outcome, Unguarded) and any((at_stake, request.forgive, spooled)):
         raise TfmendError(*messages.cannot_guard(outcome, request.command, len(at_stake)))
     return outcome
@@ -93,9 +92,9 @@ def _read_only(store: Store) -> Unguarded | None:
     return None if is_writable else Unguarded(Obstacle.READ_ONLY, str(unit))
 
 
-def _with_spooled_files(request: Request, arguments: EngineArguments, executor: Executor) -> Request:
+def _with_spooled_files(request: Request, arguments: EngineArguments, execution: Execution) -> Request:
     """The environment's flags may name the pipes too, so they are spelt out."""
-    executor.engine = executor.engine.without("TF_CLI_ARGS", "TF_CLI_ARGS_apply")
+    execution.engine = execution.engine.without("TF_CLI_ARGS", "TF_CLI_ARGS_apply")
     return replace(request, words=[*arguments.view, *map(str, arguments.flags), arguments.saved_plan or ""])
 
 
@@ -117,7 +116,7 @@ def _obstacle(folder: Folder, arguments: EngineArguments) -> Unguarded | None:
     return None
 
 
-def _executor(engine: Engine, arguments: EngineArguments, writer: StoreWriter, say: Say) -> Executor:
+def _execution(engine: Engine, arguments: EngineArguments, writer: StoreWriter, say: Say) -> Execution:
     variables = _reusable_variables(engine, arguments)
     state = arguments.values.get("state-out") or arguments.values.get("state")
     selection = Selection(
@@ -127,7 +126,7 @@ def _executor(engine: Engine, arguments: EngineArguments, writer: StoreWriter, s
         variables=variables,
         by_chdir=engine.by_chdir,
     )
-    return Executor(replace(engine, variables=variables), writer, selection, Scope.KEPT, say)
+    return Execution(replace(engine, variables=variables), writer, selection, Scope.KEPT, say)
 
 
 def _reusable_variables(engine: Engine, arguments: EngineArguments) -> tuple[str, ...]:

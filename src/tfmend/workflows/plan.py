@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,6 +10,7 @@ from tfmend.engine import Engine, Exit
 from tfmend.engine.output import write
 from tfmend.errors import TfmendError
 from tfmend.evidence.plan.model import Plan
+from tfmend.recovery.operations import CheckDebts, PlanNewWork
 from tfmend.recovery.verification import Owed
 from tfmend.report import messages
 from tfmend.report.check.text import after_a_plan
@@ -20,21 +20,21 @@ from tfmend.report.transcript import Transcript
 from tfmend.sources.config import folder_config
 from tfmend.sources.saved_plan import saved_plan
 from tfmend.workflows.apply_arguments import EngineArguments
-from tfmend.workflows.debts import plan_with_debts, refuse_if_lossy
-from tfmend.workflows.executor import Executor, Say
+from tfmend.workflows.execution import Attendant, Execution, Say
+from tfmend.workflows.executor import execute
 
 _ALREADY_AMONG_THE_FLAGS = ("TF_CLI_ARGS", "TF_CLI_ARGS_plan")
 
 
-def plan_with(executor: Executor, debts: Owed, arguments: EngineArguments) -> int:
+def plan_with(execution: Execution, debts: Owed, arguments: EngineArguments) -> int:
     """The engine's exit code. The plan is saved even if the user saves none, so that it can be checked."""
-    out, engine, scratch = arguments.values.get("out"), executor.engine, executor.writer.scratch
-    path = engine.folder / out if out else scratch / "plan"
-    ended, saved = plan_with_debts(executor, debts, arguments, path, partial(_plan, engine, scratch, out))
-    if saved:
-        executor.say(_findings(saved.plan, engine))
-        refuse_if_lossy(executor, saved.plan, debts)
-    return ended.code
+    out, engine = arguments.values.get("out"), execution.engine
+    execution.attendant = planner = _Planner(execution.writer.scratch, out)
+    execution.plan_path = engine.folder / out if out else None
+    if not (code := execute(execution, [PlanNewWork(debts, tuple(arguments.plan))])) and execution.saved:
+        execution.say(_findings(execution.saved.plan, engine))
+        execute(execution, [CheckDebts(debts)])
+    return code or planner.code
 
 
 def can_lose(engine: Engine, arguments: EngineArguments) -> bool:
@@ -50,7 +50,7 @@ def watched_plan(engine: Engine, arguments: EngineArguments, say: Say) -> int:
     out = arguments.values.get("out")
     with TemporaryDirectory(prefix="tfmend-") as scratch:
         path = engine.folder / out if out else Path(scratch, "plan")
-        ended = _plan(engine, Path(scratch), out, arguments.plan, path)
+        ended = _Planner(Path(scratch), out).plan(engine, arguments.plan, path)
         if not ended.interrupted and ended.code in (0, 2):
             try:
                 say(_findings(saved_plan(path, engine).plan, engine))
@@ -64,13 +64,21 @@ def _findings(plan: Plan, engine: Engine) -> list[Line]:
     return list(after_a_plan(check_plan(plan, config, plan.engine).findings, engine.folder.as_posix()))
 
 
-def _plan(engine: Engine, scratch: Path, out: str | None, flags: Sequence[str], path: Path) -> Exit:
-    if out:
-        return engine.without(*_ALREADY_AMONG_THE_FLAGS).run(["plan", *flags, f"-out={out}"])
-    transcript = Transcript(write, defers_warnings=False)
-    ended = plan_without_advice(engine, scratch, transcript, flags, path)
-    transcript.planned_only()
-    return ended
+class _Planner(Attendant):
+    """Prints as the engine's own plan would."""
+
+    def __init__(self, scratch: Path, out: str | None) -> None:
+        self._scratch, self._out, self.code = scratch, out, 0
+
+    def plan(self, engine: Engine, flags: Sequence[str], path: Path) -> Exit:
+        if self._out:
+            ended = engine.without(*_ALREADY_AMONG_THE_FLAGS).run(["plan", *flags, f"-out={self._out}"])
+        else:
+            transcript = Transcript(write, defers_warnings=False)
+            ended = plan_without_advice(engine, self._scratch, transcript, flags, path)
+            transcript.planned_only()
+        self.code = ended.code
+        return ended
 
 
 def plan_without_advice(engine: Engine, scratch: Path, transcript: Transcript, flags: Sequence[str], out: Path) -> Exit:

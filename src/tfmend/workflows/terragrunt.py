@@ -24,7 +24,7 @@ from tfmend.sources.folder import Folder
 from tfmend.sources.store import Store
 from tfmend.sources.terragrunt import binaries_named, units_below
 from tfmend.workflows.debts import Request
-from tfmend.workflows.executor import Say
+from tfmend.workflows.execution import Say
 from tfmend.workflows.place import named_program
 
 _MANY_UNITS = ("--all", "-a", "--graph", "--filter", "--filter-affected")
