@@ -1,20 +1,13 @@
 """tfmend analyze"""
 
-from typing import Annotated
-
-import typer
-
-from tfmend.cli.options import with_evidence
+from tfmend.cli import options
 from tfmend.report.formats import ReportFormat
 from tfmend.report.progress import progress
 from tfmend.sources.selection import Selection
 
 
-@with_evidence
-def analyze(
-    selection: Selection,
-    output: Annotated[ReportFormat, typer.Option("--format", help="How to print the report.")] = ReportFormat.TEXT,
-) -> None:
+@options.with_evidence
+def analyze(selection: Selection, output: options.FormatOfReport = ReportFormat.TEXT) -> None:
     """Report what a failed apply lost, why it failed, and what to do.
 
     Changes nothing. With no --plan or --log, it finds the files in DIR by their content.

@@ -14,14 +14,12 @@ from tfmend.sources.selection import Selection
 @options.with_evidence
 def audit(
     selection: Selection,
-    output: Annotated[ReportFormat, typer.Option("--format", help="How to print the report.")] = ReportFormat.TEXT,
+    output: options.FormatOfReport = ReportFormat.TEXT,
     accept: Annotated[
         list[str] | None,
         typer.Option(metavar="ADDRESS", help="Record that this loss is harmless, until its trigger changes again."),
     ] = None,
-    recursive: Annotated[
-        bool, typer.Option("--recursive", help="One report for every root module or Terragrunt unit below DIR.")
-    ] = False,
+    recursive: options.Recursive = False,
 ) -> None:
     """Find old losses in the state's past versions, with no plan and no log.
 

@@ -41,9 +41,7 @@ def ci(
             show_default="from --config or DIR",
         ),
     ] = None,
-    recursive: Annotated[
-        bool, typer.Option("--recursive", help="One report for every root module or Terragrunt unit below DIR.")
-    ] = False,
+    recursive: options.Recursive = False,
     require_evidence: Annotated[
         bool, typer.Option("--require-evidence", help="With --recursive, exit 1 if any root has no evidence.")
     ] = False,

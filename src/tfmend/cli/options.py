@@ -12,95 +12,34 @@ import typer
 
 from tfmend.address import ACTION, Address, parse_action, parse_address
 from tfmend.recovery.choices import Blocker, Choices
+from tfmend.report.formats import ReportFormat
 from tfmend.sources.selection import Selection
 from tfmend.text import printable
 
-_PANEL = "Evidence"
+
+def _evidence(flag: str, metavar: str, text: str, **more: Any) -> Any:
+    """An option that --help lists under Evidence."""
+    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Evidence", **more)
+
 
 Folder = Annotated[
     Path | None,
     typer.Argument(metavar="[DIR]", help="The root module, or a folder with its plan and log.", show_default="."),
 ]
-PlanFile = Annotated[
-    str | None,
-    typer.Option(
-        "--plan", metavar="FILE", help="The saved plan that failed, or its show -json.", rich_help_panel=_PANEL
-    ),
-]
-StateFile = Annotated[
-    str | None,
-    typer.Option(
-        "--state", metavar="FILE", help="The state as it is now, raw or show -json. - is stdin.", rich_help_panel=_PANEL
-    ),
-]
-LogFiles = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--log", metavar="FILE", help="Output of plan or apply. Repeat it, oldest first.", rich_help_panel=_PANEL
-    ),
-]
-ConfigFolder = Annotated[
-    Path | None,
-    typer.Option(
-        "--config", metavar="DIR", help="The root module. A saved plan has its own copy.", rich_help_panel=_PANEL
-    ),
-]
-NextPlanFile = Annotated[
-    str | None,
-    typer.Option(
-        "--next-plan",
-        metavar="FILE",
-        help="A plain plan made after the failure, to settle what is at risk.",
-        rich_help_panel=_PANEL,
-    ),
-]
 EngineName = Annotated[
     str | None,
-    typer.Option(
+    _evidence(
         "--engine",
-        metavar="NAME",
+        "NAME",
+        "terraform, tofu, terragrunt or a path.",
         envvar="TFMEND_ENGINE",
-        help="terraform, tofu, terragrunt or a path.",
         show_default="from the evidence",
-        rich_help_panel=_PANEL,
     ),
 ]
-UnitName = Annotated[
-    str | None,
-    typer.Option(
-        "--unit",
-        metavar="NAME",
-        help="The Terragrunt unit or Atlantis project, in a log with several.",
-        rich_help_panel=_PANEL,
-    ),
+FormatOfReport = Annotated[ReportFormat, typer.Option("--format", help="How to print the report.")]
+Recursive = Annotated[
+    bool, typer.Option("--recursive", help="One report for every root module or Terragrunt unit below DIR.")
 ]
-HistorySource = Annotated[
-    str | None,
-    typer.Option(
-        "--history",
-        metavar="PATH|backend",
-        help="The state's past versions: a folder of them, or those that the backend keeps.",
-        rich_help_panel=_PANEL,
-    ),
-]
-Since = Annotated[
-    datetime | None,
-    typer.Option(
-        "--since",
-        metavar="DATE",
-        formats=["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S%z"],
-        help="Search the history only for changes from this date on.",
-        rich_help_panel=_PANEL,
-    ),
-]
-_EARLY = "For a backend, an encryption block or a module source that uses variables. Repeatable."
-Variables = Annotated[
-    list[str] | None, typer.Option("--var", metavar="NAME=VALUE", help=_EARLY, rich_help_panel=_PANEL)
-]
-VariableFiles = Annotated[
-    list[str] | None, typer.Option("--var-file", metavar="FILE", help=_EARLY, rich_help_panel=_PANEL)
-]
-
 Included = Annotated[
     list[str] | None,
     typer.Option("--include", metavar="ADDRESS", help="Replace this instance too, such as an unknown one. Repeatable."),
@@ -151,18 +90,39 @@ def decisions(
     )
 
 
+_DATES = ["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S%z"]
 _EVIDENCE = {
-    "plan": PlanFile,
-    "state": StateFile,
-    "logs": LogFiles,
-    "config": ConfigFolder,
-    "next_plan": NextPlanFile,
+    "plan": Annotated[str | None, _evidence("--plan", "FILE", "The saved plan that failed, or its show -json.")],
+    "state": Annotated[
+        str | None, _evidence("--state", "FILE", "The state as it is now, raw or show -json. - is stdin.")
+    ],
+    "logs": Annotated[
+        list[str] | None, _evidence("--log", "FILE", "Output of plan or apply. Repeat it, oldest first.")
+    ],
+    "config": Annotated[Path | None, _evidence("--config", "DIR", "The root module. A saved plan has its own copy.")],
+    "next_plan": Annotated[
+        str | None, _evidence("--next-plan", "FILE", "A plain plan made after the failure, to settle what is at risk.")
+    ],
     "engine": EngineName,
-    "unit": UnitName,
-    "history": HistorySource,
-    "since": Since,
+    "unit": Annotated[
+        str | None, _evidence("--unit", "NAME", "The Terragrunt unit or Atlantis project, in a log with several.")
+    ],
+    "history": Annotated[
+        str | None,
+        _evidence(
+            "--history", "PATH|backend", "The state's past versions: a folder of them, or those that the backend keeps."
+        ),
+    ],
+    "since": Annotated[
+        datetime | None,
+        _evidence("--since", "DATE", "Search the history only for changes from this date on.", formats=_DATES),
+    ],
 }
-_VARIABLES = {"var_file": VariableFiles, "var": Variables}
+_EARLY = "For a backend, an encryption block or a module source that uses variables. Repeatable."
+_VARIABLES = {
+    "var_file": Annotated[list[str] | None, _evidence("--var-file", "FILE", _EARLY)],
+    "var": Annotated[list[str] | None, _evidence("--var", "NAME=VALUE", _EARLY)],
+}
 
 
 def with_evidence(command: Callable[..., None]) -> Callable[..., None]:
