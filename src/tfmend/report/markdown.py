@@ -3,7 +3,7 @@
 import re
 import textwrap
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 
 from tfmend.checks.model import Fix
@@ -28,28 +28,41 @@ MAX_SNIPPET = 1000
 
 _COLOURS = {Verdict.LOST: "#cf222e", Verdict.AT_RISK: "#9a6700", Verdict.UNKNOWN: "#8250df", Verdict.PENDING: "#0969da"}
 _MANY = {Role.LEFTOVER: "on leftovers, due before the plan", Role.INVOKE: "on actions"}
-_FULL = "The JSON report has them all."
 
 
 def markdown_report(report: Report) -> str:
-    for limit in LIMITS:
-        text = "\n\n".join(sections(report, limit)) + "\n"
+    return first_that_fits(sections(report, limit) for limit in LIMITS)
+
+
+def first_that_fits(drafts: Iterable[Iterable[str]]) -> str:
+    """The first draft whose sections fit in a comment, or else the last."""
+    for draft in drafts:
+        text = "\n\n".join(draft) + "\n"
         if len(text.encode()) <= MAX_BYTES:
             break
     return text
 
 
-def sections(report: Report, limit: int, title: str = "tfmend") -> Iterator[str]:
-    """`limit` bounds each list, and with it the whole."""
-    findings = report.findings
-    headline, *rest = report.conclusion()
+def opening(title: str, conclusion: Sequence[str], unchecked: Sequence[str]) -> Iterator[str]:
+    headline, *rest = conclusion
     yield f"### {title}: {escaped(headline)}"
-    if bullets := [*rest, *report.unchecked[:limit]]:
+    if bullets := [*rest, *unchecked]:
         yield "\n".join(f"- {escaped(each)}" for each in bullets)
+
+
+def cut(left_out: int, noun: str, wording: str = "{}") -> Iterator[str]:
+    """The line that says how many a list left out, if it left out any."""
+    if left_out > 0:
+        yield f"Cut: {wording.format(plural(left_out, f'more {noun}'))}. The JSON report has them all."
+
+
+def sections(report: Report, limit: int, title: str = "tfmend") -> Iterator[str]:
+    """The report's paragraphs. `limit` bounds each list, and with it the whole."""
+    findings = report.findings
+    yield from opening(title, report.conclusion(), report.unchecked[:limit])
     if owed := findings.owed:
         yield "\n".join(_table(report, limit))
-        if len(owed) > limit:
-            yield f"Cut: {plural(len(owed) - limit, 'more instance')}. {_FULL}"
+        yield from cut(len(owed) - limit, "instance")
         roots, left_out = chains(owed, min(limit, 25))
         yield _fenced("\n".join(_mermaid(roots)), "mermaid")
         if left_out:
@@ -64,8 +77,7 @@ def sections(report: Report, limit: int, title: str = "tfmend") -> Iterator[str]
     yield from _lasting_fixes(report, min(limit, MAX_LASTING_FIXES))
     for label, remarks in (("Warning", warnings(report.recovery.side_effects)), ("Note", report.notes)):
         yield from (f"**{label}:** {escaped(each)}" for each in remarks[:limit])
-        if len(remarks) > limit:
-            yield f"Cut: {plural(len(remarks) - limit, 'more ' + label.lower())}. {_FULL}"
+        yield from cut(len(remarks) - limit, label.lower())
     yield f"Evidence: {escaped(report.used)}"
 
 
@@ -88,8 +100,7 @@ def _actions(report: Report, limit: int) -> Iterator[str]:
         rows.append(f"| **{spoken(each.verdict)}** | {names} | {evidence} |")
     if owed:
         yield from ("#### Actions", "\n".join(rows))
-    if len(owed) > limit:
-        yield f"Cut: {plural(len(owed) - limit, 'more action')}. {_FULL}"
+    yield from cut(len(owed) - limit, "action")
 
 
 def _mermaid(roots: list[Branch]) -> Iterator[str]:
@@ -123,19 +134,18 @@ def _failures(report: Report, limit: int) -> Iterator[str]:
         yield f"*{ADVICE[first.advice]}:* {escaped(' '.join(first.guidance))}"
         if first.snippet:
             yield _fenced(first.snippet, "hcl")
-    if len(groups) > limit:
-        yield f"Cut: {plural(sum(map(len, groups[limit:])), 'more failure')}. {_FULL}"
+    yield from cut(sum(map(len, groups[limit:])), "failure")
 
 
 def _steps(report: Report, limit: int) -> Iterator[str]:
     recovery = report.recovery
     if recovery.operations:
         yield "#### Steps" + ("" if str(recovery.place.folder) == "." else f", in {code(str(recovery.place.folder))}")
-    counts, cut = Counter[Role](), Counter[Role]()
+    counts, left_out = Counter[Role](), Counter[Role]()
     for number, step in enumerate(steps_of(recovery), 1):
         counts[role := step.operation.role] += 1
         if role in _MANY and counts[role] > limit:
-            cut[role] += 1
+            left_out[role] += 1
             continue
         yield (
             f"**{number}. {escaped(step.title)}**"
@@ -148,7 +158,8 @@ def _steps(report: Report, limit: int) -> Iterator[str]:
         elif command:
             yield _fenced(command, "sh")
             yield from [_fenced(step.snippet, "hcl")] if step.snippet else ()
-    yield from (f"Cut: {plural(number, 'more step')} {_MANY[role]}. {_FULL}" for role, number in cut.items())
+    for role, number in left_out.items():
+        yield from cut(number, "step", "{} " + _MANY[role])
 
 
 def _lasting_fixes(report: Report, limit: int) -> Iterator[str]:
@@ -157,8 +168,7 @@ def _lasting_fixes(report: Report, limit: int) -> Iterator[str]:
         yield f"#### {LASTING}"
     for block, fix in fixes[:limit]:
         yield from fix_sections(code(block), fix)
-    if len(fixes) > limit:
-        yield f"Cut: {plural(len(fixes) - limit, 'more block')}. {_FULL}"
+    yield from cut(len(fixes) - limit, "block")
 
 
 def fix_sections(label: str, fix: Fix) -> Iterator[str]:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from tfmend.report.check.model import CheckReport, Entry, below
-from tfmend.report.markdown import MAX_BYTES, code, escaped, fix_sections
-from tfmend.text import plural, some_of
+from tfmend.report.markdown import MAX_BYTES, code, cut, escaped, fix_sections
+from tfmend.text import some_of
 
 MAX_REMARKS = 5
 
@@ -17,7 +17,7 @@ def markdown_check(report: CheckReport) -> str:
         section = "\n\n".join(_section(entry, report.in_repository))
         room -= len(section.encode()) + 2
         if room < 0:
-            parts.append(f"Cut: {plural(len(report.entries) - shown, 'more finding')}. The JSON report has them all.")
+            parts += cut(len(report.entries) - shown, "finding")
             break
         parts.append(section)
     return "\n\n".join(parts) + "\n"
