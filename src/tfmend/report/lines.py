@@ -1,5 +1,6 @@
 """Lines of text for a person, with their styles."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 
@@ -15,6 +16,15 @@ class Line(NamedTuple):
 
 def prose(text: str, indent: str = "", style: str = "") -> Line:
     return Line(text, style, indent, indent)
+
+
+def note(text: str) -> Line:
+    return Line(text, hang="      ", tag="Note:")
+
+
+def verbatim(code: str | None, indent: str) -> Iterator[Line]:
+    """A snippet to be copied, whose lines stay whole."""
+    return (Line(each, "cyan", indent) for each in (code or "").splitlines())
 
 
 def aside(text: str, style: str = "") -> Line:

@@ -1,13 +1,13 @@
 """The report for a person: the conclusion, the chains, the cause, the steps."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from tfmend.recovery.operations import MakePlan, Operation, Role
 from tfmend.recovery.planner import Recovery
 from tfmend.report import actions
 from tfmend.report.chains import Branch, chains
-from tfmend.report.lines import Line, prose
+from tfmend.report.lines import Line, note, prose, verbatim
 from tfmend.report.model import Report
 from tfmend.report.reasons import reason, spoken, to_settle
 from tfmend.report.steps import Step, steps_of, warnings
@@ -19,6 +19,7 @@ MAX_NODES = 12
 MAX_FAILURES = 5
 MAX_STEPS_OF_A_KIND = 5
 MAX_FLAGS = 12
+_IN_JSON = "--format json lists them all."
 
 STYLES = {
     Verdict.LOST: "bold red",
@@ -35,11 +36,15 @@ def text_report(report: Report) -> Iterator[Line]:
     yield from footer(report)
 
 
+def opening(conclusion: Sequence[str], unchecked: Sequence[str], is_safe: bool) -> Iterator[Line]:
+    headline, *rest = conclusion
+    yield prose(headline, style="bold green" if is_safe else "bold red")
+    yield from (prose(each, style="bold") for each in rest)
+    yield from (prose(each, "  ") for each in unchecked)
+
+
 def diagnosis(report: Report, causes: bool = True) -> Iterator[Line]:
-    style = "bold green" if report.retry_is_safe else "bold red"
-    for number, sentence in enumerate(report.conclusion()):
-        yield prose(sentence, style="bold" if number else style)
-    yield from (prose(each, "  ") for each in report.unchecked)
+    yield from opening(report.conclusion(), report.unchecked, report.retry_is_safe)
     yield from _replacements(report)
     yield from _actions(report)
     if causes:
@@ -48,7 +53,7 @@ def diagnosis(report: Report, causes: bool = True) -> Iterator[Line]:
 
 def footer(report: Report) -> Iterator[Line]:
     yield Line()
-    yield from (Line(note, hang="      ", tag="Note:") for note in report.notes[:12])
+    yield from map(note, report.notes[:12])
     yield Line(report.used, "dim", hang="          ", tag="Evidence:", tag_style="dim")
 
 
@@ -59,7 +64,7 @@ def _lasting_fixes(report: Report) -> Iterator[Line]:
         yield Line(LASTING, "bold")
     for block, fix in fixes[:MAX_LASTING_FIXES]:
         yield Line(f"{block}: {fix.text}", indent="  ", hang="    ")
-        yield from (Line(each, "cyan", "      ") for each in fix.snippet.splitlines())
+        yield from verbatim(fix.snippet, "      ")
     if len(fixes) > MAX_LASTING_FIXES:
         yield prose(f"And {plural(len(fixes) - MAX_LASTING_FIXES, 'more block')}; --format json has each one's.", "  ")
 
@@ -73,7 +78,7 @@ def _replacements(report: Report) -> Iterator[Line]:
         yield from _branches(root, "  ", set())
     extra = findings.cascade.of(findings.to_replace)
     closing = (
-        left_out and f"And {plural(left_out, 'more instance')}; --format json lists them all.",
+        left_out and f"And {plural(left_out, 'more instance')}; {_IN_JSON}",
         extra and f"The recovery also replaces, through their triggers: {some_of(extra)}.",
         report.counts[Verdict.DONE] and f"{plural(report.counts[Verdict.DONE], 'replacement')} done already.",
     )
@@ -118,7 +123,7 @@ def _actions(report: Report) -> Iterator[Line]:
             said.add(advice)
             yield prose(f"To settle it: {advice}", "    ")
     if len(owed) > len(shown):
-        yield prose(f"And {plural(len(owed) - len(shown), 'more action')}; --format json lists them all.", "  ")
+        yield prose(f"And {plural(len(owed) - len(shown), 'more action')}; {_IN_JSON}", "  ")
 
 
 def _failures(report: Report) -> Iterator[Line]:
@@ -142,11 +147,9 @@ def _failures(report: Report) -> Iterator[Line]:
             advised.add(first.guidance)
             advice, guidance = ADVICE[first.advice], " ".join(first.guidance)
             yield prose(guidance if guidance.startswith(advice) else f"{advice}. {guidance}", "    ")
-            yield from (Line(each, "cyan", "      ") for each in (first.snippet or "").splitlines())
+            yield from verbatim(first.snippet, "      ")
     if len(groups) > MAX_FAILURES:
-        yield prose(
-            f"And {plural(sum(map(len, groups[MAX_FAILURES:])), 'more failure')}; --format json lists them all.", "  "
-        )
+        yield prose(f"And {plural(sum(map(len, groups[MAX_FAILURES:])), 'more failure')}; {_IN_JSON}", "  ")
 
 
 def steps(recovery: Recovery, only: list[Operation] | None = None) -> Iterator[Line]:
@@ -161,9 +164,7 @@ def steps(recovery: Recovery, only: list[Operation] | None = None) -> Iterator[L
             number += 1
             yield from _step(number, step, recovery)
         if len(group) > MAX_STEPS_OF_A_KIND:
-            yield prose(
-                f"And {len(group) - MAX_STEPS_OF_A_KIND:,} more like that; --format json lists them all.", "     "
-            )
+            yield prose(f"And {len(group) - MAX_STEPS_OF_A_KIND:,} more like that; {_IN_JSON}", "     ")
     yield from (
         Line(each, indent="  ", hang="           ", tag="Warning:", tag_style="bold yellow")
         for each in warnings(recovery.side_effects)
@@ -181,7 +182,7 @@ def _step(number: int, step: Step, recovery: Recovery) -> Iterator[Line]:
         yield from (Line(part, "cyan", "     ") for part in command.split("\n"))
     if step.detail:
         yield prose(step.detail, "     ", "dim")
-    yield from (Line(each, "cyan", "     ") for each in (step.snippet or "").splitlines())
+    yield from verbatim(step.snippet, "     ")
 
 
 def beside_commands(report: Report) -> Iterator[Line]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from tfmend.checks.model import Finding, Severity
 from tfmend.report.check.model import CheckReport, Entry, below
-from tfmend.report.lines import Line, aside, prose
+from tfmend.report.lines import Line, aside, note, prose, verbatim
 from tfmend.text import some_of
 
 _STYLES = {Severity.ERROR: "bold red", Severity.WARNING: "bold yellow"}
@@ -15,7 +15,7 @@ def text_check(report: CheckReport) -> Iterator[Line]:
         yield from entry_lines(entry, report.folder)
         yield Line()
     yield prose(report.conclusion(), style="bold" if report.entries or report.unchecked else "bold green")
-    yield from (Line(note, hang="      ", tag="Note:") for note in report.notes)
+    yield from map(note, report.notes)
 
 
 def entry_lines(entry: Entry, folder: str) -> Iterator[Line]:
@@ -28,7 +28,7 @@ def entry_lines(entry: Entry, folder: str) -> Iterator[Line]:
     if entry.roots:
         yield prose(f"In {some_of(entry.roots)}", "  ", "dim")
     yield Line(finding.fix.text, indent="  ", hang="       ", tag="Fix:", tag_style="bold")
-    yield from (Line(each, "cyan", "       ") for each in finding.fix.snippet.splitlines())
+    yield from verbatim(finding.fix.snippet, "       ")
 
 
 def after_a_plan(findings: Sequence[Finding], folder: str) -> Iterator[Line]:

@@ -2,19 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 
-from tfmend.report.lines import Line, prose
+from tfmend.report.lines import Line
 from tfmend.report.roots.model import RootStatus, Survey
-from tfmend.report.text import text_report
+from tfmend.report.text import opening, text_report
 
 _STYLES = {RootStatus.MUST_ACT: "bold red", RootStatus.UNCHECKED: "bold yellow", RootStatus.SAFE: "green"}
 _WIDTH = max(len(each.spoken) for each in RootStatus) + 1
 
 
 def text_survey(survey: Survey) -> Iterator[Line]:
-    style = "bold green" if survey.retry_is_safe else "bold red"
-    for number, sentence in enumerate(survey.conclusion()):
-        yield prose(sentence, style="bold" if number else style)
-    yield from (prose(each, "  ") for each in survey.unchecked)
+    yield from opening(survey.conclusion(), survey.unchecked, survey.retry_is_safe)
     roots = survey.worst_first
     if roots:
         yield Line()
@@ -26,8 +23,7 @@ def text_survey(survey: Survey) -> Iterator[Line]:
         if root.report:
             yield from text_report(root.report)
         else:
-            yield prose(" ".join(root.conclusion()), style="bold red")
-            yield from (prose(each, "  ") for each in root.unchecked)
+            yield from opening(root.conclusion(), root.unchecked, is_safe=False)
 
 
 def from_root(name: str, lines: Iterable[Line]) -> Iterator[Line]:
