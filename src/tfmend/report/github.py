@@ -2,7 +2,7 @@
 
 import json
 import posixpath
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from enum import StrEnum
 
 from tfmend.evidence.config.model import Location
@@ -44,14 +44,16 @@ def annotations(report: Report, module_path: str, root: str = "") -> Iterator[st
 
 
 def _at_block(noun: str, verdict: Verdict, location: Location | None, module_path: str, message: str) -> str:
-    properties = {"title": f"tfmend: {noun} {spoken(verdict)}"}
+    level = Level.ERROR if verdict is Verdict.LOST else Level.WARNING
+    return annotation(level, f"{noun} {spoken(verdict)}", message, location, module_path)
+
+
+def annotation(level: Level, title: str, message: str, location: Location | None = None, folder: str = "") -> str:
+    """One command for the runner. `folder` leads from the repository's root to where `location` starts."""
+    properties = {"title": f"tfmend: {title}"}
     if location:
-        file = posixpath.normpath(posixpath.join(module_path, location.file))
+        file = posixpath.normpath(posixpath.join(folder, location.file))
         properties = {"file": file, "line": str(location.line), **properties}
-    return annotation(Level.ERROR if verdict is Verdict.LOST else Level.WARNING, properties, message)
-
-
-def annotation(level: Level, properties: Mapping[str, str], message: str) -> str:
     spelt = ",".join(
         f"{name}={command_data(value).replace(':', '%3A').replace(',', '%2C')}" for name, value in properties.items()
     )

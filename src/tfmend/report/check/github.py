@@ -2,17 +2,14 @@
 
 from collections.abc import Iterator
 
-from tfmend.report.check.model import CheckReport, advice, below
+from tfmend.report.check.model import CheckReport, advice
 from tfmend.report.github import Level, annotation, command_data
 
 
 def check_annotations(report: CheckReport) -> Iterator[str]:
     for finding, _ in report.entries:
-        file, line = below(report.in_repository, finding.location)
-        properties = {"file": file, "line": str(line), "title": f"tfmend: {finding.rule}"}
         first, *rest = advice(finding).split("\n")
-        yield "%0A".join((annotation(Level(finding.severity), properties, first), *map(command_data, rest)))
+        mark = annotation(Level(finding.severity), finding.rule, first, finding.location, report.in_repository)
+        yield "%0A".join((mark, *map(command_data, rest)))
     for place in report.unparsed:
-        file, line = below(report.in_repository, place)
-        properties = {"file": file, "line": str(line), "title": "tfmend: not checked"}
-        yield annotation(Level.WARNING, properties, "This could not be parsed.")
+        yield annotation(Level.WARNING, "not checked", "This could not be parsed.", place, report.in_repository)

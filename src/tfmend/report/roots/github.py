@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from tfmend.report.github import Level, annotation, annotations, outputs
 from tfmend.report.roots.model import RootStatus, Survey
 
-_UNCHECKED = {"title": "tfmend: could not check"}
+_UNCHECKED = "could not check"
 
 
 def survey_annotations(survey: Survey, top_path: str) -> Iterator[str]:
