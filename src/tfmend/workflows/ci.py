@@ -47,6 +47,11 @@ class Job:
     comment: Callable[[str], None] | None = None
     """Is given the Markdown report."""
 
+    @property
+    def wants_markdown(self) -> bool:
+        """Whether anything would read it, since a large report takes a while."""
+        return bool(self.out or self.comment or os.environ.get("GITHUB_STEP_SUMMARY"))
+
 
 class Checked(NamedTuple):
     text: Iterable[Line]
@@ -54,27 +59,16 @@ class Checked(NamedTuple):
     code: int
 
 
-class _Formats(NamedTuple):
-    """Each is made only if something wants it, since a large report takes a while."""
-
-    json: Callable[[], str]
-    markdown: Callable[[], str]
-    junit: Callable[[], str]
-    script: Callable[[], str]
-
-
 def check_run(selection: Selection, job: Job, say: Say) -> Checked:
     with _never_silent(job):
         report = _report(selection, job.taint, say)
     folder = report.recovery.place.folder
-    formats = _Formats(
-        partial(json_report, report),
-        partial(markdown_report, report),
-        partial(junit_report, report),
+    markdown = markdown_report(report) if job.wants_markdown else ""
+    _publish(markdown, step_outputs(report), job)
+    if job.out:
         # The script outlives this machine, so its folder is relative to where the job ran.
-        partial(script, report.recovery, os.path.relpath(folder)),
-    )
-    _publish(formats, step_outputs(report), job)
+        recovery = script(report.recovery, os.path.relpath(folder))
+        _write(job.out, json_report(report), markdown, junit_report(report), recovery)
     marks = annotations(report, job.module_path or path_in_repository(selection.config or Path(folder)))
     return Checked(text_report(report), on_github(marks), _exit_code(report, job.fail_on))
 
@@ -101,13 +95,10 @@ def check_roots(selection: Selection, job: Job, require_evidence: bool, say: Say
             return None
 
     found = survey(roots, examine, partial(_exit_code, fail_on=job.fail_on), shares.strays)
-    formats = _Formats(
-        partial(json_survey, found),
-        partial(markdown_survey, found),
-        partial(junit_survey, found),
-        partial(survey_script, found, os.path.relpath),
-    )
-    _publish(formats, survey_outputs(found), job)
+    markdown = markdown_survey(found) if job.wants_markdown else ""
+    _publish(markdown, survey_outputs(found), job)
+    if job.out:
+        _write(job.out, json_survey(found), markdown, junit_survey(found), survey_script(found, os.path.relpath))
     marks = survey_annotations(found, job.module_path or path_in_repository(top))
     return Checked(text_survey(found), on_github(marks), found.exit_code)
 
@@ -146,19 +137,20 @@ def _never_silent(job: Job) -> Iterator[None]:
         raise
 
 
-def _publish(formats: _Formats, outputs: str, job: Job) -> None:
-    markdown = formats.markdown() if job.out or job.comment or os.environ.get("GITHUB_STEP_SUMMARY") else ""
+def _publish(markdown: str, outputs: str, job: Job) -> None:
     append_to("GITHUB_STEP_SUMMARY", "\n" + markdown)
     append_to("GITHUB_OUTPUT", outputs)
     if job.comment:
         job.comment(markdown)
-    if job.out:
-        files = {
-            "report.json": formats.json() + "\n",
-            "report.md": markdown,
-            "junit.xml": formats.junit(),
-            "recovery.sh": formats.script() or "# There is no command to run. report.md says why.\n",
-        }
-        job.out.mkdir(parents=True, exist_ok=True)
-        for name, text in files.items():
-            (job.out / name).write_text(text, encoding="utf-8", newline="\n")
+
+
+def _write(out: Path, json: str, markdown: str, junit: str, recovery: str) -> None:
+    files = {
+        "report.json": json + "\n",
+        "report.md": markdown,
+        "junit.xml": junit,
+        "recovery.sh": recovery or "# There is no command to run. report.md says why.\n",
+    }
+    out.mkdir(parents=True, exist_ok=True)
+    for name, text in files.items():
+        (out / name).write_text(text, encoding="utf-8", newline="\n")
