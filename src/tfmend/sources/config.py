@@ -54,8 +54,14 @@ def folder_config(root: Path, engine: str) -> Config:
 
 def local_source(caller: str, source: object) -> str | None:
     """The folder that a module call names, from the root. None unless its source is a relative path."""
+    path = relative_source(source)
+    return posixpath.normpath(f"{caller}/{path}") if path else None
+
+
+def relative_source(source: object) -> str | None:
+    """A module call's source with forward slashes, if it is a relative path."""
     path = source.replace("\\", "/") if isinstance(source, str) and source.isprintable() else ""
-    return posixpath.normpath(f"{caller}/{path}") if path.startswith(("./", "../")) else None
+    return path if path.startswith(("./", "../")) else None
 
 
 def files_read_by(engine: str, names: Iterable[str]) -> list[str]:

@@ -12,11 +12,11 @@ from typing import NamedTuple
 from tfmend.errors import TfmendError
 from tfmend.evidence.config.modules import SOURCE_FILE, Module
 from tfmend.evidence.formats import ERRORED_STATE
-from tfmend.sources.config import MAX_SOURCE_BYTES
+from tfmend.sources.config import MAX_SOURCE_BYTES, relative_source
+from tfmend.sources.terragrunt import STACK_FOLDER, UNIT_FILES
 from tfmend.text import decode
 
-_UNIT_FILES = ("terragrunt.hcl", "terragrunt.hcl.json")
-_STACK_FILE, _STACK_FOLDER = "terragrunt.stack.hcl", ".terragrunt-stack"
+_STACK_FILE = "terragrunt.stack.hcl"
 _SIGNS_OF_STATE = (".tfmend", "terraform.tfstate", "terraform.tfstate.d", ".terraform/terraform.tfstate", ERRORED_STATE)
 _UNIT_SOURCE = re.compile(r'(?:^|\{)[ \t]*"?source"?\s*[=:]\s*(?:"([^"\n]*)")?', re.MULTILINE)
 _INCLUDES_PARENT = re.compile(r'find_in_parent_folders\(\s*(?:"terragrunt\.hcl"\s*)?\)')
@@ -47,7 +47,7 @@ class _Listing(NamedTuple):
 
     @property
     def unit_file(self) -> Path | None:
-        return next((self.path / name for name in _UNIT_FILES if name in (self.names or ())), None)
+        return next((self.path / name for name in UNIT_FILES if name in (self.names or ())), None)
 
     @property
     def has_state(self) -> bool:
@@ -105,7 +105,7 @@ def _walk(top: Path) -> Iterator[_Listing]:
         yield _Listing(folder, names)
         for child in children:
             # The one hidden folder that holds real units: those that `terragrunt stack` generates.
-            is_open = not child.name.startswith(".") or (child.name == _STACK_FOLDER and _STACK_FILE in names)
+            is_open = not child.name.startswith(".") or (child.name == STACK_FOLDER and _STACK_FILE in names)
             with suppress(OSError):
                 if is_open and child.is_dir():
                     (links if child.is_symlink() else folders).append(child)
@@ -125,8 +125,8 @@ def _module(listing: _Listing) -> Module:
 
 def _called_by(folder: Path, module: Module) -> Iterator[str]:
     for source in module.module_sources().values():
-        if isinstance(source, str) and source.isprintable() and source.replace("\\", "/").startswith(("./", "../")):
-            yield os.path.realpath(folder / source.replace("\\", "/"))
+        if path := relative_source(source):
+            yield os.path.realpath(folder / path)
 
 
 def _wrapped_by(unit: Path, text: str) -> Iterator[str]:

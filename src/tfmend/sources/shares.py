@@ -11,9 +11,8 @@ from tfmend.sources.files import is_stream, read_bytes
 from tfmend.sources.folder import Folder, log_file
 from tfmend.sources.roots import Root
 from tfmend.sources.selection import BACKEND, Selection
+from tfmend.sources.terragrunt import CACHE
 from tfmend.text import some_of
-
-_CACHE = ".terragrunt-cache"
 
 
 @dataclass
@@ -85,7 +84,7 @@ def check_shareable(flags: Selection) -> None:
 
 
 def _folder_of(unit: str) -> str:
-    return unit.replace("\\", "/").replace("\0", "").partition(_CACHE)[0] or "."
+    return unit.replace("\\", "/").replace("\0", "").partition(CACHE)[0] or "."
 
 
 def _where_it_ran(units: Collection[str], top: Path, log: Path) -> Path:
@@ -107,7 +106,7 @@ def _holds_evidence(path: Path) -> bool:
     if has_store(path) or folder.logs() or folder.plans(None, unreadable) or unreadable:
         return True
     # Terragrunt runs the engine two folders down in its cache.
-    if unsaved := [*path.glob(ERRORED_STATE), *path.glob(f"{_CACHE}/*/*/{ERRORED_STATE}")]:
+    if unsaved := [*path.glob(ERRORED_STATE), *path.glob(f"{CACHE}/*/*/{ERRORED_STATE}")]:
         problem = "an apply could not save its state, and left no plan or log"
         raise TfmendError(str(unsaved[0]), problem, "Pass that apply's output with --log.")
     return False

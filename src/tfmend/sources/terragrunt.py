@@ -11,7 +11,8 @@ from pathlib import Path
 from tfmend.text import decode
 
 CACHE = ".terragrunt-cache"
-_CONFIGS = ("terragrunt.hcl", "terragrunt.hcl.json")
+STACK_FOLDER = ".terragrunt-stack"
+UNIT_FILES = ("terragrunt.hcl", "terragrunt.hcl.json")
 _CACHE_MARK = ".terragrunt-source-version"
 _MAX_SOURCE_DEPTH = 4
 _BINARY = re.compile(r'^[\s{,]*"?terraform_binary"?\s*[=:]\s*("[^"\n]*"|.*)', re.MULTILINE)
@@ -19,7 +20,7 @@ _BINARY = re.compile(r'^[\s{,]*"?terraform_binary"?\s*[=:]\s*("[^"\n]*"|.*)', re
 
 def is_unit(folder: Path) -> bool:
     """Terragrunt copies a unit's file into its cache too."""
-    return any((folder / name).is_file() for name in _CONFIGS) and not is_cached(folder)
+    return any((folder / name).is_file() for name in UNIT_FILES) and not is_cached(folder)
 
 
 def is_cached(folder: Path) -> bool:
@@ -70,7 +71,7 @@ def _named_in(path: Path) -> list[str]:
 
 def _folders_below(start: Path) -> Iterator[Path]:
     for folder, names, _ in os.walk(start):
-        names[:] = [name for name in names if not name.startswith(".") or name == ".terragrunt-stack"]
+        names[:] = [name for name in names if not name.startswith(".") or name == STACK_FOLDER]
         yield Path(folder)
 
 
