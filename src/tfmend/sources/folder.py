@@ -46,8 +46,8 @@ class Folder:
         heads = {}
         for path in sorted(self.path.iterdir()):
             if path.is_file() and not _NEVER_EVIDENCE.search(path.name) and path.resolve() not in self._ignored:
-                with suppress(OSError), path.open("rb") as stream:
-                    heads[str(path)] = stream.read(HEAD_BYTES)
+                with suppress(OSError):
+                    heads[str(path)] = head_of(path)
         return heads
 
     def _named(self, *kinds: FileKind) -> list[str]:
@@ -129,6 +129,12 @@ class Folder:
         if '"tofu init"' in lock or any(self.path.glob("*.tofu")):
             return TOFU
         return TERRAFORM if '"terraform init"' in lock else ""
+
+
+def head_of(path: Path) -> bytes:
+    """As much of a file as tells its kind."""
+    with path.open("rb") as stream:
+        return stream.read(HEAD_BYTES)
 
 
 def _text(path: Path) -> str:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from tfmend.engine import Engine
 from tfmend.errors import TfmendError
-from tfmend.evidence.formats import ERRORED_STATE, HEAD_BYTES, FileKind, kind_of
+from tfmend.evidence.formats import ERRORED_STATE, FileKind, kind_of
 from tfmend.evidence.state import State, read_state
 from tfmend.sources.config import has_config
 from tfmend.sources.files import label, read_bytes
-from tfmend.sources.folder import Folder
+from tfmend.sources.folder import Folder, head_of
 from tfmend.sources.terragrunt import working_folders
 
 PULLED = "`state pull`"
@@ -60,20 +60,23 @@ def found_state(folder: Folder, workspace: str, engine: Engine) -> State | None:
 
 
 def _is_encrypted(path: Path) -> bool:
-    with path.open("rb") as stream:
-        return kind_of(stream.read(HEAD_BYTES)) is FileKind.ENCRYPTED_STATE
+    return kind_of(head_of(path)) is FileKind.ENCRYPTED_STATE
+
+
+def _if_readable(path: Path) -> State | None:
+    """The state in a file. None if there is no such file, or if it is encrypted or cut."""
+    try:
+        return state_file(str(path)) if path.is_file() else None
+    except TfmendError:
+        return None
 
 
 def with_errored_state(state: State | None, folders: Sequence[Path], write_failed: bool) -> States:
     """Prefer errored.tfstate for as long as the backend lacks what it holds."""
     folders = [each for folder in folders for each in (folder, *working_folders(folder))]
     path = next((each / ERRORED_STATE for each in folders if (each / ERRORED_STATE).is_file()), None)
-    if path is None:
-        return States(state)
-    try:
-        errored = state_file(str(path))
-    except TfmendError:  # encrypted or cut; if it matters, the log says so and the report asks for it
-        return States(state)
+    if path is None or (errored := _if_readable(path)) is None:
+        return States(state)  # if an unreadable one matters, the log says so and the report asks for it
     if state is None or Path(state.source).resolve() == path.resolve():
         return States(errored, recovered=True)
     # After a first apply there is no serial to go by, and a push to an empty backend makes up a new lineage.
@@ -101,12 +104,7 @@ def _the_newer(state: State, errored: State, write_failed: bool) -> States:
 
 def backup_of(state: State | None) -> State | None:
     """The local backend keeps the state from before each command beside its file."""
-    path = Path(f"{state.source}.backup") if state else None
-    if state is None or path is None or state.serial is None or not path.is_file():
-        return None
-    try:
-        backup = state_file(str(path))
-    except TfmendError:  # encrypted or cut
+    if state is None or state.serial is None or (backup := _if_readable(Path(f"{state.source}.backup"))) is None:
         return None
     is_earlier = backup.lineage == state.lineage and (backup.serial or 0) < state.serial
     return backup if is_earlier and not backup.is_unwritten else None

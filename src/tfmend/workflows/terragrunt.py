@@ -17,10 +17,10 @@ from tfmend.engine.commands import is_installed
 from tfmend.engine.programs import real_program
 from tfmend.errors import TfmendError, UsageError
 from tfmend.evidence.engines import TERRAFORM, TOFU
-from tfmend.evidence.formats import HEAD_BYTES, FileKind, kind_of
+from tfmend.evidence.formats import FileKind, kind_of
 from tfmend.report import messages
 from tfmend.report.messages import Obstacle, Unguarded
-from tfmend.sources.folder import Folder
+from tfmend.sources.folder import Folder, head_of
 from tfmend.sources.store import Store
 from tfmend.sources.terragrunt import binaries_named, units_below
 from tfmend.workflows.debts import Request
@@ -113,7 +113,5 @@ def _apart(flag: str, words: Sequence[str]) -> tuple[str | None, list[str]]:
 def _is_plan(path: Path) -> bool:
     """From the cache, a path relative to the unit would miss."""
     with suppress(OSError, ValueError):
-        if path.is_file():
-            with path.open("rb") as stream:
-                return kind_of(stream.read(HEAD_BYTES)) in (FileKind.BINARY_PLAN, FileKind.ENCRYPTED_PLAN)
+        return path.is_file() and kind_of(head_of(path)) in (FileKind.BINARY_PLAN, FileKind.ENCRYPTED_PLAN)
     return False
