@@ -9,7 +9,7 @@ from tfmend.errors import TfmendError, UsageError
 from tfmend.evidence.formats import ERRORED_STATE
 from tfmend.sources.files import is_stream, read_bytes
 from tfmend.sources.folder import Folder, log_file
-from tfmend.sources.roots import Root
+from tfmend.sources.roots import Root, find_roots
 from tfmend.sources.selection import BACKEND, Selection
 from tfmend.sources.terragrunt import CACHE
 from tfmend.text import some_of
@@ -18,6 +18,7 @@ from tfmend.text import some_of
 @dataclass
 class Shares:
     flags: Selection
+    roots: Sequence[Root]
     logs: dict[Root, list[tuple[str, str]]] = field(default_factory=dict)
     """Each log that holds a root, with the root's name in it."""
     strays: list[TfmendError] = field(default_factory=list)
@@ -46,8 +47,10 @@ class Shares:
         return str(found[0]) if found else None
 
 
-def share_out(flags: Selection, roots: Sequence[Root]) -> Shares:
-    shares = Shares(flags)
+def share_out(flags: Selection) -> Shares:
+    """The roots below the folder, and which of the named logs hold each."""
+    roots = find_roots(flags.folder or Path())
+    shares = Shares(flags, roots)
     by_folder = {os.path.realpath(root.path): root for root in roots}
     only = roots[0] if len(roots) == 1 else None
     top = (flags.folder or Path()).resolve()

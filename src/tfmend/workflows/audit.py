@@ -16,7 +16,6 @@ from tfmend.report.progress import Watcher, unwatched
 from tfmend.report.roots.model import Survey
 from tfmend.sources.accepted import accept
 from tfmend.sources.config import folder_config, has_config
-from tfmend.sources.roots import find_roots
 from tfmend.sources.selection import BACKEND, Selection
 from tfmend.sources.shares import check_shareable, share_out
 from tfmend.sources.terragrunt import is_unit
@@ -39,9 +38,8 @@ def audit_root(selection: Selection, at: Watcher = unwatched) -> Report:
 def audit_roots(selection: Selection, at: Watcher) -> Survey:
     selection = _with_history(selection)
     check_shareable(selection)
-    roots = find_roots(selection.folder or Path())
-    shares = share_out(selection, roots)
-    return survey(roots, lambda root: audit_root(shares.of(root) or shares.bare(root), at), exit_code, shares.strays)
+    shares = share_out(selection)
+    return survey(shares, lambda root: audit_root(shares.of(root) or shares.bare(root), at), exit_code)
 
 
 def accept_losses(selection: Selection, addresses: Sequence[Address], at: Watcher) -> Path:

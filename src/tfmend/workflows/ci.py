@@ -27,7 +27,7 @@ from tfmend.report.roots.text import from_root, text_survey
 from tfmend.report.script import script
 from tfmend.report.text import text_report
 from tfmend.sources.repository import path_in_repository
-from tfmend.sources.roots import Root, find_roots
+from tfmend.sources.roots import Root
 from tfmend.sources.runner import append_to, on_github
 from tfmend.sources.selection import Selection
 from tfmend.sources.shares import check_shareable, has_store, share_out
@@ -75,10 +75,8 @@ def check_run(selection: Selection, job: Job, say: Say) -> Checked:
 
 def check_roots(selection: Selection, job: Job, require_evidence: bool, say: Say) -> Checked:
     check_shareable(selection)
-    top = selection.folder or Path()
     with _never_silent(job):
-        roots = find_roots(top)
-        shares = share_out(selection, roots)
+        shares = share_out(selection)
 
     def examine(root: Root) -> Report | None:
         try:
@@ -94,12 +92,12 @@ def check_roots(selection: Selection, job: Job, require_evidence: bool, say: Say
                 raise
             return None
 
-    found = survey(roots, examine, partial(_exit_code, fail_on=job.fail_on), shares.strays)
+    found = survey(shares, examine, partial(_exit_code, fail_on=job.fail_on))
     markdown = markdown_survey(found) if job.wants_markdown else ""
     _publish(markdown, survey_outputs(found), job)
     if job.out:
         _write(job.out, json_survey(found), markdown, junit_survey(found), survey_script(found, os.path.relpath))
-    marks = survey_annotations(found, job.module_path or path_in_repository(top))
+    marks = survey_annotations(found, job.module_path or path_in_repository(selection.folder or Path()))
     return Checked(text_survey(found), on_github(marks), found.exit_code)
 
 
