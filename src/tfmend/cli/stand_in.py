@@ -23,7 +23,7 @@ def _stand_in(name: str, other: str) -> int:
     if links := os.environ.pop("TFMEND_LINKS", ""):  # they were for Terragrunt, and not for a provisioner
         os.environ["PATH"] = os.pathsep.join(each for each in os.get_exec_path() if each != links)
     chdir = words[0].removeprefix("-chdir=") if words and words[0].startswith("-chdir=") else ""
-    command = words[bool(chdir) :]
+    command = words[1:] if chdir else words
     if command[:1] in (["plan"], ["apply"]) and _ONLY_PRINTS.isdisjoint(words) and "COMP_LINE" not in os.environ:
         from tfmend.cli.apply import StandIn
         from tfmend.cli.main import run

@@ -94,7 +94,7 @@ class Report:
                 f"{plural(risk, 'replacement')} {_be(risk)} at risk. A plain plan may not bring {_it(risk)} back."
             )
         if self.findings.unchecked:
-            lines.append(f"Could not check for {'all ' * bool(lines)}lost replacements.")
+            lines.append(could_not_check(found_some=bool(lines)))
         on_actions = list(actions.conclusion(self.findings.actions))
         if unknown := counts[Verdict.UNKNOWN]:
             lines.append(f"The evidence cannot decide {plural(unknown, 'replacement')}.")
@@ -109,6 +109,10 @@ class Report:
         for each in [each for each in failures if not each.superseded] or failures:
             groups.setdefault((each.cause, each.address.block if each.address else each.message), []).append(each)
         return list(groups.values())
+
+
+def could_not_check(found_some: bool) -> str:
+    return f"Could not check for {'all ' if found_some else ''}lost replacements."
 
 
 def _be(count: int) -> str:

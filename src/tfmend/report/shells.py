@@ -38,7 +38,7 @@ class _Sh:
         return f'if_owed() {{\n  {shlex.join(prefix)} "$@" || exit $(($? == {NOTHING_OWED} ? 0 : $?))\n}}'
 
     def command(self, argv: Sequence[str], if_owed: bool) -> str:
-        return "if_owed " * if_owed + sh_command(argv, 110)
+        return ("if_owed " if if_owed else "") + sh_command(argv, 110)
 
     def stop(self, message: str) -> str:
         return f"printf '%s\\n' {shlex.quote(message)} >&2; exit {MUST_ACT}"

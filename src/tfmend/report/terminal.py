@@ -22,5 +22,5 @@ def paint(lines: Iterable[Line], stderr: bool = False) -> None:
             parts = textwrap.wrap(parts[0], room, break_long_words=False, break_on_hyphens=False) or [""]
         for number, part in enumerate(parts):
             indent = line.hang if number and line.hang is not None else line.indent
-            tag = (line.tag + " " * bool(part), line.tag_style) if line.tag and not number else ""
+            tag = (f"{line.tag} " if part else line.tag, line.tag_style) if line.tag and not number else ""
             console.print(Text.assemble((indent, "dim") if indent.strip() else indent, tag, (part, line.style)))

@@ -67,7 +67,8 @@ class Folder:
             except TfmendError as error:
                 unreadable.append(error)
             else:
-                found += [plan] * (not any(is_same_plan(plan, each) for each in found))
+                if not any(is_same_plan(plan, each) for each in found):
+                    found.append(plan)
         return found
 
     def state(self) -> State | None:

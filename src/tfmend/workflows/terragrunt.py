@@ -51,8 +51,8 @@ def through_terragrunt(terragrunt: Engine, request: Request, say: Say) -> int:
             say(messages.unguarded(Unguarded(Obstacle.UNKNOWN_BINARY)))
             env, words = {}, list(request.words)
         env |= {
-            "TFMEND_TAINT": "1" * request.taint,
-            "TFMEND_INVOKE_LOST": "1" * request.invoke_lost,
+            "TFMEND_TAINT": "1" if request.taint else "",
+            "TFMEND_INVOKE_LOST": "1" if request.invoke_lost else "",
             "TFMEND_INCLUDE": "\n".join(map(str, request.include)),
             "TFMEND_FORGIVE": "\n".join(map(str, request.forgive)),
         }
@@ -68,7 +68,7 @@ def _linked(links: Path, named: str | None) -> dict[str, str]:
         (link := links / Path(real).name).symlink_to(_stand_in(Engine(real, Path()).name() or TERRAFORM))
         return {"TG_TF_PATH": str(link), "TFMEND_ENGINE": real, "TFMEND_LINKS": str(links)}
     for name in filter(is_installed, (TERRAFORM, TOFU)):
-        (links / (name + ".exe" * (sys.platform == "win32"))).symlink_to(_stand_in(name))
+        (links / (f"{name}.exe" if sys.platform == "win32" else name)).symlink_to(_stand_in(name))
     return {"PATH": f"{links}{os.pathsep}{os.environ.get('PATH', '')}", "TFMEND_ENGINE": "", "TFMEND_LINKS": str(links)}
 
 
@@ -77,7 +77,7 @@ def _configured(terragrunt: Engine, is_many: bool) -> str | None:
     if binaries_named(terragrunt.folder) <= {f'"{TERRAFORM}"', f'"{TOFU}"'}:
         return None
     with suppress(msgspec.MsgspecError):
-        lines = terragrunt.capture("render", "--json", *["--all"] * is_many).splitlines()
+        lines = terragrunt.capture("render", "--json", *(["--all"] if is_many else [])).splitlines()
         binaries = {msgspec.json.decode(line, type=_Rendered).terraform_binary for line in lines if line}
         if binaries and binaries <= {"", TERRAFORM, TOFU}:
             return None

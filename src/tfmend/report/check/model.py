@@ -50,8 +50,8 @@ class CheckReport:
         found = " and ".join(plural(count, severity) for severity in Severity if (count := self.counts[severity]))
         return (
             f"{found or 'No findings'} in {plural(self.blocks, 'block')} with replace_triggered_by."
-            + f" {self.silenced:,} silenced." * bool(self.silenced)
-            + " Some of the configuration could not be checked." * bool(self.unchecked)
+            + (f" {self.silenced:,} silenced." if self.silenced else "")
+            + (" Some of the configuration could not be checked." if self.unchecked else "")
         )
 
 

@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 from tfmend.address import Address
 from tfmend.errors import MUST_ACT, TfmendError
-from tfmend.report.model import Report
+from tfmend.report.model import Report, could_not_check
 from tfmend.text import plural, some_of
 
 
@@ -69,7 +69,7 @@ class RootResult:
     def conclusion(self) -> list[str]:
         if self.report:
             return self.report.conclusion()
-        return ["Could not check for lost replacements." if self.error else "Not checked."]
+        return [could_not_check(found_some=False) if self.error else "Not checked."]
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class Survey:
         if unchecked := self.having(RootStatus.UNCHECKED):
             lines.append(f"Could not check {self._some(unchecked)}.")
         if self.unchecked:
-            lines.append(f"Could not check for {'all ' * bool(lines)}lost replacements.")
+            lines.append(could_not_check(found_some=bool(lines)))
         lines = lines or [f"No replacement is lost in {plural(len(self.having(RootStatus.SAFE)), 'checked root')}."]
         if short := [each for each in self.having(RootStatus.SAFE) if each.has_an_unseen_past]:
             lines.append(f"The audit cannot see back to each object's creation in {self._some(short)}.")
