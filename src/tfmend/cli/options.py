@@ -62,7 +62,7 @@ Handled = Annotated[
 
 
 def addresses(texts: Sequence[str] | None) -> tuple[Address, ...]:
-    """Of resources and of actions."""
+    """The addresses that a flag was given, of resources and of actions."""
     found = []
     for text in texts or ():
         try:

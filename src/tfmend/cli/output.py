@@ -7,13 +7,13 @@ from tfmend.text import defused
 
 
 def emit(text: str) -> None:
-    """For programs to read."""
+    """Print text for programs to read."""
     if text:
         print(defused(text.removesuffix("\n")))
 
 
 def show(lines: Iterable[Line], stderr: bool = False) -> None:
-    """For people to read."""
+    """Print lines for people to read."""
     if lines := list(lines):
         from tfmend.report.terminal import paint
 

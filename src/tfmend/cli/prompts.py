@@ -21,7 +21,7 @@ def say(text: str, style: str = "") -> None:
 
 
 def confirm(question: str) -> bool:
-    """The default is no, and a yes needs Enter too."""
+    """Whether the user says yes. The default is no, and a yes needs Enter too."""
     return bool(questionary.confirm(question, default=False, auto_enter=False).unsafe_ask())
 
 
@@ -42,7 +42,7 @@ def existing_file(question: str) -> str | None:
 
 
 def file_or_paste(question: str) -> str | None:
-    """A paste is saved to a file, since the commands that follow read the evidence again."""
+    """The name of a file. A paste is saved to one, since the commands that follow read the evidence again."""
 
     def is_paste(answer: str) -> bool:
         return "\n" in answer.strip() or "Error: " in answer
@@ -73,7 +73,7 @@ def new_file(question: str, default: str) -> Path:
 
 
 def tick(question: str, items: Sequence[tuple[_T, str, str, str]]) -> list[_T]:
-    """Each item is (value, name, remark, description), and starts ticked."""
+    """The values left ticked. Each item is (value, name, remark, description), and starts ticked."""
     width = shutil.get_terminal_size().columns - 6
     choices = [
         questionary.Choice(
@@ -91,5 +91,5 @@ def tick(question: str, items: Sequence[tuple[_T, str, str, str]]) -> list[_T]:
 
 
 def _fit(name: str, width: int) -> str:
-    """Instances differ at the end of their addresses, so the middle goes."""
+    """A name cut to the width. Instances differ at the end of their addresses, so the middle goes."""
     return name if len(name) <= width else f"{name[: width // 3]}...{name[-(width - width // 3 - 3) :]}"

@@ -65,7 +65,7 @@ class Approval(NamedTuple):
 
 
 def invoke_question(callees: Sequence[Callee]) -> str:
-    """tfmend's own."""
+    """tfmend's own question, on whether to invoke the lost actions."""
     listed = "".join(f"  {printable(str(each))}\n" for each in callees)
     return f"\nAn earlier run lost these actions:\n{listed}Invoke them now? Only 'yes' will be accepted: "
 

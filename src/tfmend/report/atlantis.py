@@ -10,7 +10,7 @@ from tfmend.report.script import stop_message, stop_of
 
 
 def atlantis_comment(recovery: Recovery, folder: str) -> str:
-    """Where the script would stop, a comment that says so, and that Atlantis does not act on."""
+    """The comment that plans it. Where the script would stop, one that says so, and that Atlantis does not act on."""
     if stop := stop_of(recovery, can_push=False):
         return escaped(stop_message(recovery, stop))
     plan = next((each for each in recovery.operations if isinstance(each, MakePlan)), None)

@@ -10,7 +10,7 @@ MAX_SINGLE = 12
 
 @dataclass
 class Branch:
-    """A root is a trigger that is not itself owed, and has no members."""
+    """A node of a tree. A root is a trigger that is not itself owed, and has no members."""
 
     label: str
     members: list[Replacement] = field(default_factory=list)

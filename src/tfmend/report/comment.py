@@ -9,7 +9,7 @@ from tfmend.report.lines import Line, aside
 
 
 def marker(*names: str) -> str:
-    """A digest, so that no name can end the HTML comment."""
+    """The comment's hidden mark. It holds a digest, so that no name can end the HTML comment."""
     return f"<!-- tfmend {sha256(json.dumps(names).encode()).hexdigest()[:16]} -->"
 
 

@@ -25,7 +25,7 @@ class Level(StrEnum):
 
 
 def annotations(report: Report, module_path: str, root: str = "") -> Iterator[str]:
-    """One for each resource block. `module_path` leads from the repository's root to the root module.
+    """An annotation for each resource block. `module_path` leads from the repository's root to the root module.
 
     Roots can share a module's file, so among several each message starts with its `root`.
     """
@@ -66,7 +66,7 @@ def step_outputs(report: Report) -> str:
 
 
 def outputs(addresses: Sequence[object], retry_is_safe: bool, **more: Sequence[object]) -> str:
-    """Each is one line of ASCII, so no value can start another."""
+    """The step's outputs. Each is one line of ASCII, so no value can start another."""
     values = {
         "count": len(addresses),
         "addresses": _array(addresses),

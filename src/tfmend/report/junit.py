@@ -63,7 +63,7 @@ def cases(report: Report) -> Iterator[JunitCase]:
 
 
 def junit(suites: Mapping[str, Iterable[JunitCase]]) -> str:
-    """A suite's name starts its class names, since viewers merge cases whose names are alike."""
+    """The XML. A suite's name starts its class names, since viewers merge cases whose names are alike."""
     document = ElementTree.Element("testsuites", name="tfmend")
     for name, members in suites.items():
         suite = ElementTree.SubElement(document, "testsuite", name=printable(name))

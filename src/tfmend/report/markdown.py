@@ -178,7 +178,7 @@ def fix_sections(label: str, fix: Fix) -> Iterator[str]:
 
 
 def escaped(text: str) -> str:
-    """Entities are text everywhere, even in a table. The zero-width space stops mentions and links."""
+    """Text with no markup. Entities are text even in a table, and the zero-width space stops mentions and links."""
     escaped = re.sub(
         r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])", lambda char: f"&#{ord(char[0])};", shorten(printable(text), 900)
     )

@@ -38,7 +38,7 @@ class Report:
 
     @cached_property
     def conditions(self) -> set[Condition]:
-        """An orphan or a deposed object counts only if it blocks a recovery."""
+        """The verdicts and leftovers found. An orphan or a deposed object counts only if it blocks a recovery."""
         kinds = {each.kind for each in self.findings.leftovers if blocker_of(each) or not word_for(each)}
         verdicts = (*self.counts, *(each.verdict for each in self.findings.actions))
         return {Condition(each) for each in (*verdicts, *kinds) if each is not Verdict.DONE}
@@ -54,7 +54,7 @@ class Report:
 
     @cached_property
     def lasting_fixes(self) -> dict[str, Fix]:
-        """By block, for those that lost a replacement or may have."""
+        """The fix for each block that lost a replacement or may have."""
         config = self.findings.cascade.config
         blocks = {each.block: each for each in self.findings.to_replace}
         return {name: fix for name, each in blocks.items() if config and (fix := after_a_loss(config, each))}
@@ -68,7 +68,7 @@ class Report:
         return "; ".join(f"{role} {', '.join(names)}" for role, names in self.sources.items() if names) or "none"
 
     def conclusion(self) -> list[str]:
-        """The headline first."""
+        """The sentences that sum it up, the headline first."""
         kinds = Counter(
             each.kind for each in self.findings.leftovers if blocker_of(each) or each.kind is LeftoverKind.DESTROYED
         )

@@ -21,7 +21,7 @@ def when_changed(dates: Dates, is_sure: bool) -> str:
 
 
 def how_old(dates: Dates) -> str:
-    """Of an object that is known to be the same one."""
+    """The age of an object that is known to be the same one."""
     since = _time(dates.dependent) or _version(dates.dependent)
     return f"This object dates from {since}{'' if dates.is_creation else ' or earlier'}"
 

@@ -14,7 +14,7 @@ _HOW = "if_owed checks the live state first. It runs its command only for what i
 
 
 def script(recovery: Recovery, folder: str) -> str:
-    """Empty when there is nothing to run or to decide."""
+    """The script, which is empty when there is nothing to run or to decide."""
     if not recovery.has_work:
         return ""
     choices = recovery.choices

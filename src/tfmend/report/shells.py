@@ -11,7 +11,7 @@ from tfmend.text import CI_COMMAND
 
 
 def sh_command(argv: Sequence[str], width: int) -> str:
-    """On one line if it fits, and otherwise with a line for each option."""
+    """A command for sh: on one line if it fits, and otherwise with a line for each option."""
     if len(line := shlex.join(argv)) <= width:
         return line
     return shlex.quote(argv[0]) + "".join(
@@ -44,7 +44,7 @@ class _Sh:
         return f"printf '%s\\n' {shlex.quote(message)} >&2; exit {MUST_ACT}"
 
     def encoded(self, text: str) -> str:
-        """A pair of quotes hides a runner's command, and leaves the word as it was."""
+        """The script as it is printed. A pair of quotes hides a runner's command, and leaves the word as it was."""
         return CI_COMMAND.sub(r"\g<0>''", text)
 
 
@@ -88,13 +88,13 @@ class _PowerShell:
 
     @staticmethod
     def _argument(word: str) -> str:
-        """Quoted as a Windows program's runtime, and .NET anywhere, takes it apart."""
+        """A word, quoted as a Windows program's runtime, and .NET anywhere, takes it apart."""
         escaped = re.sub(r'(\\++)(?="|\Z)', r"\1\1", word).replace('"', '\\"')
         return f'"{escaped}"' if not word or re.search(r'[\s"]|\\\Z', word) else word
 
     @staticmethod
     def _string(text: str) -> str:
-        """ASCII only: PowerShell takes typographic quotes for quotes, and 5.1 reads scripts in a code page."""
+        """An ASCII literal. PowerShell takes typographic quotes for quotes, and 5.1 reads scripts in a code page."""
         quoted = "'" + text.replace("'", "''") + "'"
         joined = re.sub(
             rf"[^ -~]|{CI_COMMAND.pattern}", lambda char: f"' + [char]::ConvertFromUtf32({ord(char[0])}) + '", quoted

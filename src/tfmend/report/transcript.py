@@ -35,7 +35,7 @@ _CHECK = b"Check block assertion"
 
 
 class Transcript:
-    """With -auto-approve an engine prints the plan's warnings at the end; otherwise before it asks."""
+    """The output as shown. With -auto-approve an engine prints the plan's warnings last; otherwise before it asks."""
 
     def __init__(self, write: Callable[[int, bytes], None], defers_warnings: bool) -> None:
         self.has_prompted = False
@@ -113,14 +113,14 @@ class Transcript:
 
 
 def _not_saved(advice: re.Match[bytes]) -> bytes:
-    """The engine wraps its words to the width of the rule above them."""
+    """The note that no plan was saved. The engine wraps its words to the width of the rule above them."""
     rule, program = advice[2].decode(), advice[3].decode()
     note = _NOT_SAVED.format(product="OpenTofu" if program == "tofu" else "Terraform", program=program)
     return advice[1] + textwrap.fill(note, len(rule), break_long_words=False, break_on_hyphens=False).encode()
 
 
 def _start_of_blank_line(text: bytes, at: int) -> int:
-    """The engine opens a plan with a blank line, perhaps coloured, which belongs to it."""
+    """Where a plan starts. The engine opens it with a blank line, perhaps coloured, which belongs to it."""
     start = text.rfind(b"\n", 0, at) + 1
     return start if re.fullmatch(_COLOUR, text[start:at]) else at + 1
 

@@ -51,12 +51,12 @@ class Folder:
         return heads
 
     def _named(self, *kinds: FileKind) -> list[str]:
-        """In the order of `kinds`, so the better form comes first."""
+        """The files of these kinds, in the order of `kinds`, so the better form comes first."""
         found = {name: kind_of(head) for name, head in self._heads.items()}
         return [name for kind in kinds for name in found if found[name] is kind]
 
     def plans(self, opener: Engine | None, unreadable: list[TfmendError]) -> list[Plan]:
-        """With a plan's own `show -json` left out."""
+        """The plans here, with a plan's own `show -json` left out."""
         found: list[Plan] = []
         for name in self._named(*_PLANS):
             # A Lambda package is a zip too, but the engines always write this member first.
@@ -79,7 +79,7 @@ class Folder:
         return found[0] if found else None
 
     def logs(self) -> list[Log]:
-        """Oldest first."""
+        """The logs here, oldest first."""
         found = []
         for name in sorted(self._named(FileKind.OTHER), key=lambda name: Path(name).stat().st_mtime):
             with suppress(TfmendError):
@@ -103,12 +103,12 @@ class Folder:
 
     @property
     def may_run_remotely(self) -> bool:
-        """Only HCP Terraform knows whether it runs a workspace itself."""
+        """Whether the backend is HCP Terraform, which alone knows whether it runs a workspace itself."""
         backend = self._backend()
         return bool(backend and backend.type in ("cloud", "remote")) and not os.environ.get("TF_FORCE_LOCAL_BACKEND")
 
     def _backend(self) -> Backend | None:
-        """None for a damaged record, which the engine explains when it is asked for the state."""
+        """The recorded backend. None for a damaged record, which the engine explains when it is asked for the state."""
         with suppress(TfmendError):
             return recorded_backend(self.path)
         return None

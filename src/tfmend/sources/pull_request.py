@@ -61,7 +61,7 @@ class PullRequest:
                 return
 
     def _own(self, comments: list[_Comment]) -> list[_Comment]:
-        """Anyone can paste the marker, and could then rewrite the report."""
+        """The comments that this token wrote. Anyone can paste the marker, and could then rewrite the report."""
         try:
             login = self.api.call("GET", "/user", _User).login if comments else ""
         except RefusedError:  # a job's or an app's token is no user's
@@ -70,7 +70,7 @@ class PullRequest:
 
 
 def pull_request_of_job(token: str) -> PullRequest | None:
-    """The one that the event names, or else the one that brought the commit."""
+    """The pull request that the event names, or else the one that brought the commit."""
     api = GitHubApi(_setting("GITHUB_API_URL"), token)
     repository = f"/repos/{quote(_setting('GITHUB_REPOSITORY'))}"
     name = _setting("GITHUB_EVENT_PATH")

@@ -55,7 +55,7 @@ class _Listing(NamedTuple):
 
 
 def find_roots(top: Path) -> list[Root]:
-    """By name, `top` included. A module that another folder calls is a root only if it has a state or a backend."""
+    """The roots by name, `top` included. A module that is called is a root only if it has a state or a backend."""
     if not top.is_dir():
         raise TfmendError(str(top), "it is not a folder", "Name the folder above the root modules.")
     listings = list(_walk(top))
@@ -112,7 +112,7 @@ def _walk(top: Path) -> Iterator[_Listing]:
 
 
 def _read(path: Path) -> bytes:
-    """A file that cannot be read calls nothing. Whoever examines its root reports it."""
+    """A file's content. One that cannot be read calls nothing. Whoever examines its root reports it."""
     with suppress(OSError):
         if path.is_file() and path.stat().st_size <= MAX_SOURCE_BYTES:
             return path.read_bytes()
@@ -140,7 +140,7 @@ def _wrapped_by(unit: Path, text: str) -> Iterator[str]:
 
 
 def _is_only_included(folder: Path, units: dict[Path, str]) -> bool:
-    """Older layouts call the settings that units share terragrunt.hcl too."""
+    """Whether it only holds the settings that units share, which older layouts call terragrunt.hcl too."""
     below = [text for path, text in units.items() if folder in path.parents]
     return bool(below) and (not _UNIT_SOURCE.search(units[folder]) or any(map(_INCLUDES_PARENT.search, below)))
 

@@ -28,7 +28,7 @@ class Shares:
         return Selection(root.path, engine=self.flags.engine, history=self.flags.history, since=self.flags.since)
 
     def of(self, root: Root) -> Selection | None:
-        """None if the root has no evidence. That spares pulling its state, for which Terragrunt would run init."""
+        """The root's evidence, or None. That spares pulling its state, for which Terragrunt would run init."""
         own = self.bare(root)
         logs = self.logs.get(root, [])
         if len(units := {unit for _, unit in logs if unit}) > 1:
@@ -91,7 +91,7 @@ def _folder_of(unit: str) -> str:
 
 
 def _where_it_ran(units: Collection[str], top: Path, log: Path) -> Path:
-    """Units are named from there. One folder must serve for all, or prod/app could be taken for test/app."""
+    """The folder that units are named from. One must serve for all, or prod/app could be taken for test/app."""
     candidates = (top, Path.cwd(), log.resolve().parent, *top.parents)
     return max(candidates, key=lambda base: sum(_is_folder(base / _folder_of(unit)) for unit in units))
 

@@ -103,7 +103,7 @@ def _the_newer(state: State, errored: State, write_failed: bool) -> States:
 
 
 def backup_of(state: State | None) -> State | None:
-    """The local backend keeps the state from before each command beside its file."""
+    """The state from before the last command, which the local backend keeps beside its file."""
     if state is None or state.serial is None or (backup := _if_readable(Path(f"{state.source}.backup"))) is None:
         return None
     is_earlier = backup.lineage == state.lineage and (backup.serial or 0) < state.serial

@@ -114,7 +114,7 @@ class Ledger:
         """Its logs and causes without its plan, until another run follows."""
 
     def runs(self) -> list[KeptRun]:
-        """Oldest first."""
+        """The kept runs, oldest first."""
         self.record()
         own = [KeptRun(path) for path in sorted(self.path.glob("run-" + "[0-9]" * 6))]
         return own + [run for each in self.older for run in each.runs() if self.owns(run.attempt().plan.lineage)]
@@ -136,7 +136,7 @@ class Ledger:
             return msgspec.json.decode(path.read_bytes(), type=tuple[Failure, ...]) if path.exists() else ()
 
     def checkpoint(self, state: State | None) -> Checkpoint | None:
-        """Unless it is of another state, or of a time that this one has not reached."""
+        """The checkpoint, unless it is of another state, or of a time that this one has not reached."""
         if state is None or state.serial is None or not self.checkpoint_path.exists():
             return None
         with decoding(str(self.checkpoint_path), "tfmend's checkpoint"):
@@ -174,25 +174,25 @@ class Store:
         self._first_apply = Ledger(self.root / f"first.{self.user}")
 
     def ledger(self, lineage: str) -> Ledger:
-        """A state has no lineage until its first apply has saved it."""
+        """The ledger of a lineage. A state has none until its first apply has saved it."""
         if not lineage:
             return self._first_apply
         return Ledger(self.root / f"lineage.{_escaped(lineage)}", lineage, self._without_lineage())
 
     def ledger_of(self, state: State | None) -> Ledger:
-        """A state that shows no lineage, such as its `show -json`, gets the one last written in this workspace."""
+        """A state's ledger. With no lineage shown, as in `show -json`, the one last written in this workspace."""
         if state and state.lineage:
             return self.ledger(state.lineage)
         candidates = self._without_lineage() if state and state.is_unwritten else self.ledgers()
         return next(reversed(candidates), self._first_apply)
 
     def ledgers(self) -> list[Ledger]:
-        """Of this workspace, with any backend. The one last written comes last."""
+        """The ledgers of this workspace, with any backend. The one last written comes last."""
         found = [each for each in map(Ledger, self.root.glob("lineage.*")) if each.record().workspace == self.workspace]
         return sorted([*self._without_lineage(), *found], key=lambda each: each.path.stat().st_mtime)
 
     def runs(self) -> list[KeptRun]:
-        """Those that may be of the present state, which only pulling it can tell."""
+        """The runs that may be of the present state, which only pulling it can tell."""
         return [run for each in self.ledgers() for run in each.runs()]
 
     def _without_lineage(self) -> list[Ledger]:
@@ -200,5 +200,5 @@ class Store:
 
 
 def _escaped(name: str) -> str:
-    """With no dot, so that format 1's folders and format 2's never share a name."""
+    """A folder's name with no dot, so that format 1's folders and format 2's never share a name."""
     return quote(name, safe="").replace(".", "%2E")

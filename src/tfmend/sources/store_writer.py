@@ -32,7 +32,7 @@ class StoreWriter:
         """A private folder that lasts as long as the lock."""
 
     def ledger(self, lineage: str) -> Ledger:
-        """With all that is kept about that state moved into it. Readers see the whole after each step."""
+        """A state's ledger, with all that is kept about it moved in. Readers see the whole after each step."""
         ledger = self.store.ledger(lineage)
         ledger.path.mkdir(mode=0o700, exist_ok=True)
         if ledger.older or not ledger.record_path.exists():
@@ -58,7 +58,7 @@ class StoreWriter:
             self.discard(KeptRun(older.path))
 
     def begin(self, plan: bytes, lineage: str) -> KeptRun:
-        """A run appears whole or not at all, and before the engine starts."""
+        """Keep a new run. It appears whole or not at all, and before the engine starts."""
         ledger, draft = self.ledger(lineage), KeptRun(self.scratch / "run")
         draft.folder.mkdir(mode=0o700)
         for path, data in ((draft.plan, plan), *((log, b"") for log in draft.logs)):
@@ -75,7 +75,7 @@ class StoreWriter:
         shutil.rmtree(run.folder.rename(self.scratch / run.folder.name))
 
     def withdraw(self, run: KeptRun) -> None:
-        """A run that changed nothing leaves no trace, not even a folder for its state."""
+        """Discard a run that changed nothing. It leaves no trace, not even a folder for its state."""
         ledger = Ledger(run.folder.parent)
         self.discard(run)
         if not ledger.runs() and ledger.record() == Record(FORMAT_VERSION, workspace=self.store.workspace):
@@ -102,7 +102,7 @@ class StoreWriter:
         by: Plan | None,
         runs: tuple[str, ...] | None,
     ) -> None:
-        """As of the plan that ran them, or else as of now. None takes their receipts away."""
+        """Write a receipt for each action, as of the plan that ran it, or else as of now. None takes it away."""
         serial = by.serial if by and by.serial is not None else state.serial
         moment = (by and (by.made_at or by.saved_at)) or time.time()
         with self._editing(self.ledger(state.lineage)) as record:
@@ -156,7 +156,7 @@ def _next_run(ledger: Ledger) -> Path:
 
 
 def _can_grow(log: Path) -> bool:
-    """If not, the engine's own last writes may have failed too."""
+    """Whether a log can still be written. If not, the engine's own last writes may have failed too."""
     try:
         with log.open("ab", buffering=0) as stream:
             return stream.write(b"\n") == 1
@@ -166,7 +166,7 @@ def _can_grow(log: Path) -> bool:
 
 @contextmanager
 def writing(store: Store) -> Iterator[StoreWriter]:
-    """What is still empty at the end is taken away again."""
+    """The store's writer, under its lock. What is still empty at the end is taken away again."""
     store.root.mkdir(mode=0o700, exist_ok=True)
     store.root.chmod(0o700)
     write_private(store.root / ".gitignore", b"*\n")

@@ -19,7 +19,7 @@ _BINARY = re.compile(r'^[\s{,]*"?terraform_binary"?\s*[=:]\s*("[^"\n]*"|.*)', re
 
 
 def is_unit(folder: Path) -> bool:
-    """Terragrunt copies a unit's file into its cache too."""
+    """Whether it is the user's own unit. Terragrunt copies a unit's file into its cache too."""
     return any((folder / name).is_file() for name in UNIT_FILES) and not is_cached(folder)
 
 

@@ -10,7 +10,7 @@ MAX_BYTES = 1 << 20
 
 
 def declared_engine(root: Path, name: str = "") -> EngineVersion:
-    """The nearest version file wins. With `name`, only those of that engine count."""
+    """The engine that the nearest version file names. With `name`, only those of that engine count."""
     sign = TOFU if _has_signs_of_tofu(root) else ""
     here = root.resolve()
     for folder in (here, *here.parents):

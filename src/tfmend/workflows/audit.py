@@ -43,7 +43,7 @@ def audit_roots(selection: Selection, at: Watcher) -> Survey:
 
 
 def accept_losses(selection: Selection, addresses: Sequence[Address], at: Watcher) -> Path:
-    """The file that now holds them."""
+    """Record the losses as accepted, and return the file that now holds them."""
     incident = load(_with_history(selection), at=at)
     state, owed = incident.evidence.state, {each.address for each in incident.findings.having(*_TO_ACT_ON)}
     if others := [each for each in addresses if each not in owed]:

@@ -40,7 +40,7 @@ def check_root(folder: Path, plan_file: str | None, program: str | None) -> Chec
 
 
 def check_below(top: Path, program: str | None) -> CheckReport:
-    """The roots first. What none of them calls, such as the source of a Terragrunt unit, is then checked alone."""
+    """One report on every module: the roots, then alone what none of them calls, such as a unit's source."""
     tally, named, roots = Tally(top, is_recursive=True), _named_engine(program), find_roots(top)
     for root in roots:
         if root.kind is RootKind.UNREADABLE:
@@ -75,7 +75,7 @@ def exit_code(report: CheckReport, fail_on: FailOn) -> int:
 
 
 def _named_engine(program: str | None) -> EngineVersion:
-    """Only OpenTofu's version matters to a rule. A program that is not installed still names the engine."""
+    """The engine that a program names, installed or not. Only OpenTofu's version matters to a rule."""
     stem = Path(program or "").stem
     if not program or stem == TERRAGRUNT:
         return EngineVersion()
@@ -88,7 +88,7 @@ def _named_engine(program: str | None) -> EngineVersion:
 
 
 def _subject(folder: Path, known: EngineVersion, saved: Config | None = None) -> Subject:
-    """A saved plan's own copy of the configuration is what will be applied."""
+    """What to check. A saved plan's own copy of the configuration is what will be applied."""
     engine = known.filled_from(declared_engine(folder, known.name))
     if saved:
         return Subject(saved, engine)

@@ -54,7 +54,7 @@ class Tally:
         )
 
     def _entries(self, found: Iterable[Found]) -> Iterator[Entry]:
-        """Among many roots, a shared line is reported as the call that fares worst has it."""
+        """The report's entries. Among many roots, a shared line is reported as the call that fares worst has it."""
         if not self._is_recursive:
             yield from (Entry(finding) for _, finding in found)
             return
@@ -68,7 +68,7 @@ class Tally:
             yield from (Entry(each, roots) for root, each in group if (root, each.block) == (first, worst.block))
 
     def _identity(self, root: str, place: Location) -> Location:
-        """Roots often share a file through links, and init gives each its own copy of a module."""
+        """A place as all roots know it. They often share a file through links, and init copies a module for each."""
         file = Path(os.path.realpath(self._folder / place.file))
         if self._is_recursive and file.is_relative_to(os.path.realpath(data_folder(self._folder / root))):
             return place._replace(file=hashlib.sha256(file.read_bytes()).hexdigest())

@@ -113,7 +113,7 @@ def _exit_code(report: Report, fail_on: Collection[Condition]) -> int:
 
 
 def _tainted(incident: Incident, say: Say) -> Incident:
-    """If tainting fails, the report must still be written."""
+    """The incident after tainting. If tainting fails, the report must still be written."""
     try:
         with executing(incident, say, Choices()) as execution:
             return taint_debts(execution)
@@ -124,7 +124,7 @@ def _tainted(incident: Incident, say: Say) -> Incident:
 
 @contextmanager
 def _never_silent(job: Job) -> Iterator[None]:
-    """An earlier run's all-clear must not stand as the last word."""
+    """Publishes a failure to check, since an earlier run's all-clear must not stand as the last word."""
     try:
         yield
     except (TfmendError, OSError):

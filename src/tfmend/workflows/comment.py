@@ -13,7 +13,7 @@ from tfmend.workflows.execution import Say
 
 
 def commenter(folder: Path, key: str, say: Say) -> Callable[[str], None]:
-    """There is one comment for each folder and key. Failing to post it is said, and changes no verdict."""
+    """What posts the one comment for this folder and key. Failing to post it is said, and changes no verdict."""
     token = os.environ.pop(TOKEN_VARIABLE, "").strip()  # so that no engine or provider inherits it
 
     def post(markdown: str) -> None:

@@ -37,14 +37,14 @@ def working_folder(root: Path) -> Path:
 
 
 def _check_unit_has_run(root: Path) -> None:
-    """Until then, a unit's own .tf files are only a part of its configuration, and no backend is recorded."""
+    """Refuse a unit that has not run: its own .tf files are only a part of it, and no backend is recorded."""
     if is_unit(root) and not working_folders(root) and not data_folder(root).is_dir():
         step = "Run `terragrunt init` there, or `terragrunt run --all init` above it, with no download_dir set."
         raise TfmendError(str(root), f"this Terragrunt unit has no {CACHE}", step)
 
 
 def audited(evidence: Evidence, source: Source, flags: Selection, home: Path, at: Callable[[float], None]) -> Audit:
-    """`at` is told what share of the serials has been read."""
+    """The audit of the evidence against the past versions. `at` is told what share of the serials has been read."""
     if flags.since and flags.since.timestamp() > time.time():
         raise UsageError("--since is in the future, so it would leave out every change.")
     if not flags.config and not evidence.attempts:

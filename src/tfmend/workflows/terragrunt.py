@@ -62,7 +62,10 @@ def through_terragrunt(terragrunt: Engine, request: Request, say: Say) -> int:
 
 
 def _linked(links: Path, named: str | None) -> dict[str, str]:
-    """The links bear the engines' own names, so Terragrunt chooses between them, and labels its log, as ever."""
+    """The environment that leads Terragrunt to links to the stand-in.
+
+    The links bear the engines' own names, so Terragrunt chooses between them, and labels its log, as ever.
+    """
     if named:
         real = real_program(named_program(named))
         (link := links / Path(real).name).symlink_to(_stand_in(Engine(real, Path()).name() or TERRAFORM))
@@ -111,7 +114,7 @@ def _apart(flag: str, words: Sequence[str]) -> tuple[str | None, list[str]]:
 
 
 def _is_plan(path: Path) -> bool:
-    """From the cache, a path relative to the unit would miss."""
+    """Whether it is a saved plan. From the cache, a path relative to the unit would miss."""
     with suppress(OSError, ValueError):
         return path.is_file() and kind_of(head_of(path)) in (FileKind.BINARY_PLAN, FileKind.ENCRYPTED_PLAN)
     return False

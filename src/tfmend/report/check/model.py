@@ -60,7 +60,7 @@ def below(folder: str, place: Location) -> Location:
 
 
 def advice(finding: Finding) -> str:
-    """For a format that has one field for the fault and the fix."""
+    """The fault and the fix, for a format that has one field for both."""
     return "\n".join(
         filter(None, (f"{finding.block}: {finding.message}", f"Fix: {finding.fix.text}", finding.fix.snippet))
     )

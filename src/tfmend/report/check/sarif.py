@@ -49,6 +49,6 @@ def _place(folder: str, place: Location) -> dict[str, Any]:
 
 
 def _message(text: str) -> dict[str, str]:
-    """Even in plain text SARIF reads `[a](b)` as a link, and `{0}` as a placeholder."""
+    """An escaped message. Even in plain text SARIF reads `[a](b)` as a link, and `{0}` as a placeholder."""
     lines = "\n".join(map(printable, text.split("\n")))
     return {"text": re.sub(r"[\\\[\]]", r"\\\g<0>", lines).replace("{", "{{").replace("}", "}}")}

@@ -10,7 +10,7 @@ _UNCHECKED = "could not check"
 
 
 def survey_annotations(survey: Survey, top_path: str) -> Iterator[str]:
-    """`top_path` leads from the repository's root to the folder that was searched."""
+    """Every root's annotations. `top_path` leads from the repository's root to the folder that was searched."""
     for root in survey.worst_first:
         if root.report:
             yield from annotations(root.report, posixpath.join(top_path, root.name), root.name)

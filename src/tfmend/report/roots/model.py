@@ -12,7 +12,7 @@ from tfmend.text import plural, some_of
 
 
 class RootStatus(StrEnum):
-    """Worst first."""
+    """What became of a root, worst first."""
 
     MUST_ACT = "must_act"
     UNCHECKED = "unchecked"
@@ -26,7 +26,7 @@ class RootStatus(StrEnum):
 
 @dataclass(frozen=True)
 class RootResult:
-    """With neither a report nor an error, the root had no evidence."""
+    """One root's report or error. With neither, the root had no evidence."""
 
     name: str
     folder: PurePath
@@ -49,7 +49,7 @@ class RootResult:
 
     @property
     def has_details(self) -> bool:
-        """A root can be safe to retry and still have failed."""
+        """Whether its own report is worth showing. A root can be safe to retry and still have failed."""
         findings = self.report and self.report.findings
         return self.needs_attention or bool(
             findings and (findings.owed or findings.owed_actions or findings.failures or findings.leftovers)
@@ -76,7 +76,7 @@ class RootResult:
 class Survey:
     roots: Sequence[RootResult]
     errors: Sequence[TfmendError] = ()
-    """Those of no single root."""
+    """The errors of no single root."""
 
     def having(self, status: RootStatus) -> list[RootResult]:
         return [each for each in self.roots if each.status is status]
@@ -98,7 +98,7 @@ class Survey:
 
     @property
     def retry_is_safe(self) -> bool:
-        """In the roots that have evidence, of which there must be one."""
+        """Whether it is safe in the roots that have evidence, of which there must be one."""
         return not self.unchecked and not any(each.needs_attention for each in self.roots)
 
     @property
@@ -107,7 +107,7 @@ class Survey:
         return MUST_ACT if MUST_ACT in codes else int(any(codes) or bool(self.unchecked))
 
     def conclusion(self) -> list[str]:
-        """The headline first."""
+        """The sentences that sum it up, the headline first."""
         lines = []
         if acting := self.having(RootStatus.MUST_ACT):
             lines.append(f"A person must act in {self._some(acting)}.")

@@ -20,7 +20,7 @@ elif [ "$1" -ne 0 ]; then worst=1; fi; }}
 
 
 def survey_script(survey: Survey, locate: Callable[[PurePath], str]) -> str:
-    """Empty when there is nothing to run. `locate` spells a root's folder."""
+    """The script, which is empty when there is nothing to run. `locate` spells a root's folder."""
     parts = list(_recoveries(survey, locate))
     if not parts:
         return ""
