@@ -4,6 +4,7 @@ import json
 import re
 import textwrap
 from contextlib import suppress
+from dataclasses import fields
 
 import pytest
 
@@ -43,7 +44,8 @@ def fold(text, width):
 
 
 def essence(run):
-    return run.operations, run.ending, run.plan, run.has_holes, [(each.address, each.location) for each in run.errors]
+    plan = run.plan and [getattr(run.plan, each.name) for each in fields(run.plan)]
+    return run.operations, run.ending, plan, run.has_holes, [(each.address, each.location) for each in run.errors]
 
 
 def triggered(run):

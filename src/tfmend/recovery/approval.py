@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tfmend.address import Address
 from tfmend.diagnosis.model import LeftoverKind
-from tfmend.evidence.config.model import EVERYTHING, ResourceBlock
+from tfmend.evidence.config.model import ResourceBlock
 from tfmend.evidence.plan.model import CREATING, REMOVING, REPLACING, Action, Change, Coverage, Details, Plan, Reason
 from tfmend.recovery.approved import Approved
 from tfmend.recovery.same_values import Sources, Values, approved_values, compare, drifted, present_values
@@ -101,7 +101,7 @@ class _AllowList:
         planned = {each.action.resource for plan in self._approved.plans for each in plan.invocations or ()}
         for action, trigger, *_ in self._plan.invocations or ():
             is_called = action.resource in planned or (trigger and self._is_unedited(trigger, "lifecycle"))
-            if not is_called or self._is_unedited(action) is False:
+            if not is_called or not self._is_unedited(action):
                 yield Departure(action, Outside.INVOCATION)
 
     def _of_change(self, address: Address, change: Change) -> Departure | None:
@@ -175,24 +175,25 @@ class _AllowList:
         debt = self._debts.get(address) or self._debts.get(change.moved_from or address)
         owing = progress_of(debt.attempt, debt.address) if debt and debt.attempt else None
         candidates = [each for each in (held, owing) if each and each.change.action not in (Action.NO_OP, *REMOVING)]
-        for each in () if follows else candidates:
-            is_late = self._approved.is_overtaken or each != held
-            may_be_its_work = not is_late and any(run.may_have_begun for run in self._approved.tries(each))
-            moved_on = (
-                drifted(details, each.change, may_be_its_work) if change.action is Action.UPDATE or is_late else ()
-            )
-            expected = approved_values(each.change, details.before or {})
-            found = self._compared(address, change, details, expected, each.attempt.plan)
-            yield found or (
-                Departure(address, Outside.DRIFTED, tuple(moved_on)) if moved_on and details.before else None
-            )
-        if follows or change.action is not Action.UPDATE or not candidates:
-            block = self._block_now(address)
-            ignored = block.ignored | block.partly_ignored if block else frozenset()
-            if not details.before or EVERYTHING in ignored:
-                ignored = frozenset(details.after)
-            if details.before or not candidates:
-                yield self._compared(address, change, details, present_values(details, ignored), self._last)
+        if not follows:
+            yield from (self._against_planned(address, change, details, each, each == held) for each in candidates)
+        may_keep_its_values = follows or change.action is not Action.UPDATE
+        if not candidates or (may_keep_its_values and details.before):
+            expected = present_values(details, self._block_now(address))
+            yield self._compared(address, change, details, expected, self._last)
+
+    def _against_planned(
+        self, address: Address, change: Change, details: Details, planned: Progress, is_held: bool
+    ) -> Departure | None:
+        expected = approved_values(planned.change, details.before or {})
+        if found := self._compared(address, change, details, expected, planned.attempt.plan):
+            return found
+        is_late = self._approved.is_overtaken or not is_held
+        if not details.before or not (is_late or change.action is Action.UPDATE):
+            return None
+        may_be_its_work = not is_late and any(each.may_have_begun for each in self._approved.tries(planned))
+        moved_on = drifted(details, planned.change, may_be_its_work)
+        return Departure(address, Outside.DRIFTED, tuple(moved_on)) if moved_on else None
 
     def _compared(
         self, address: Address, change: Change, details: Details, expected: Values, earlier: Plan | None

@@ -7,6 +7,7 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from tfmend.address import Address
+from tfmend.evidence.config.model import EVERYTHING, ResourceBlock
 from tfmend.evidence.config.modules import Config
 from tfmend.evidence.config.reach import Reaches
 from tfmend.evidence.plan.model import Action, Change, Details, Plan
@@ -46,8 +47,11 @@ def compare(change: Change, details: Details, expected: Values, arguments: Colle
     return found
 
 
-def present_values(details: Details, ignored: Collection[str]) -> Values:
+def present_values(details: Details, block: ResourceBlock | None) -> Values:
     """A new object takes an ignored argument from the configuration, whatever the old one had."""
+    ignored = block.ignored | block.partly_ignored if block else frozenset()
+    if not details.before or EVERYTHING in ignored:
+        ignored = frozenset(details.after)
     return defaultdict(lambda: None, {**(details.before or {}), **dict.fromkeys(ignored, HIDDEN)})
 
 
@@ -82,7 +86,7 @@ def drifted(details: Details, held: Change, may_be_its_work: bool) -> list[str]:
 
 def _was_so(delta: Delta, then: Details, may_be_its_work: bool) -> bool:
     path = tuple(takewhile(lambda step: isinstance(step, str), delta.path))  # a set's members change places
-    touching = [each for each in then.deltas if each.touches(path)]
+    touching = then.touching(path)
     same = (is_planned(each.before, delta.before) for each in touching if each.path == delta.path)
     return bool(touching) and (may_be_its_work or all(same))
 

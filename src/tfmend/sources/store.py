@@ -19,20 +19,11 @@ from tfmend.evidence.plan.reader import read_plan
 from tfmend.evidence.state import State
 from tfmend.sources.files import read_bytes
 from tfmend.timeline.checkpoint import Checkpoint
-from tfmend.timeline.identity import Fingerprint, digest
-from tfmend.timeline.records import Attempt, OwnWrites, Receipt, ReceiptKind
+from tfmend.timeline.identity import digest
+from tfmend.timeline.records import Attempt, OwnWrites, Receipt
 
 FORMAT_VERSION = 2
 _KILLED = b"137"
-
-
-class StoredReceipt(msgspec.Struct):
-    settlement: ReceiptKind
-    lineage: str
-    serial: int | None
-    time: float
-    fingerprint: Fingerprint | None = None
-    runs: tuple[str, ...] | None = None
 
 
 class _Version(msgspec.Struct):
@@ -40,12 +31,12 @@ class _Version(msgspec.Struct):
 
 
 class Record(_Version):
-    receipts: dict[str, StoredReceipt] = msgspec.field(default_factory=dict)
+    receipts: dict[str, Receipt] = msgspec.field(default_factory=dict)
     cleared_at: tuple[str, int] | None = None
     key: str = ""
     own_writes: OwnWrites | None = None
     workspace: str = ""
-    actions: dict[str, StoredReceipt] = msgspec.field(default_factory=dict)
+    actions: dict[str, Receipt] = msgspec.field(default_factory=dict)
 
 
 class KeptRun(NamedTuple):
@@ -124,11 +115,7 @@ class Ledger:
 
     def receipts(self) -> dict[Address, Receipt]:
         with decoding(str(self.record_path), "tfmend's record"):
-            stored = self.record().receipts
-            return {parse_address(address): Receipt(*msgspec.structs.astuple(each)) for address, each in stored.items()}
-
-    def action_receipts(self) -> dict[str, Receipt]:
-        return {callee: Receipt(*msgspec.structs.astuple(each)) for callee, each in self.record().actions.items()}
+            return {parse_address(address): each for address, each in self.record().receipts.items()}
 
     def failures(self) -> tuple[Failure, ...]:
         path = self.last_failure.causes

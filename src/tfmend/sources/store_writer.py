@@ -17,10 +17,10 @@ from tfmend.evidence.invocations import Callee
 from tfmend.evidence.plan.model import Plan
 from tfmend.evidence.state import State
 from tfmend.sources.files import write_private
-from tfmend.sources.store import FORMAT_VERSION, KeptRun, Ledger, Record, Store, StoredReceipt
+from tfmend.sources.store import FORMAT_VERSION, KeptRun, Ledger, Record, Store
 from tfmend.timeline.checkpoint import checkpoint_of
 from tfmend.timeline.identity import fingerprint
-from tfmend.timeline.records import Evidence, OwnWrites, ReceiptKind
+from tfmend.timeline.records import Evidence, OwnWrites, Receipt, ReceiptKind
 
 MAX_REMEMBERED_RUNS = 2000
 
@@ -92,7 +92,7 @@ class StoreWriter:
             for address, names in made_up.items():
                 item = state.objects.get(address)
                 mark = fingerprint(state.attributes(item), names, record.key) if item else None
-                record.receipts[str(address)] = StoredReceipt(settlement, state.lineage, serial, moment, mark)
+                record.receipts[str(address)] = Receipt(settlement, state.lineage, serial, moment, mark)
 
     def settle_actions(
         self,
@@ -111,7 +111,7 @@ class StoreWriter:
                 if settlement is None:
                     record.actions.pop(name, None)
                 elif by is None or known is None or known.time < moment:
-                    record.actions[name] = StoredReceipt(settlement, state.lineage, serial, moment, None, runs)
+                    record.actions[name] = Receipt(settlement, state.lineage, serial, moment, None, runs)
 
     def wrote(self, before: int | None, state: State) -> None:
         """Note that tfmend itself took the state from that serial to this one."""

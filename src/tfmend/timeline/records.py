@@ -6,6 +6,8 @@ from enum import Enum
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 from tfmend.address import Address
 from tfmend.causes.classify import applies_nothing
 from tfmend.evidence.config.modules import Config
@@ -87,7 +89,7 @@ class ReceiptKind(Enum):
     INVOKED = "invoked"
 
 
-class Receipt(NamedTuple):
+class Receipt(Struct, frozen=True):
     """What a run through tfmend did about an instance. It settles debts from plans no newer than that run."""
 
     settlement: ReceiptKind

@@ -43,5 +43,5 @@ def _left_out(attempt: Attempt, evidence: Evidence) -> Iterator[Remark]:
         yield Remark(NoteKind.PARTIAL_PLAN_WITHOUT_CONFIG, plan.source)
     elif evidence.state and not (run and applies_nothing(run)):
         outside = (address for address in evidence.state.objects if address not in plan.changes)
-        if blind := tuple(address for address in outside if evidence.config.is_blind_to(address)):
+        if blind := evidence.config.blind_spots(outside):
             yield Remark(NoteKind.TRIGGERS_UNREAD, plan.source, blind)

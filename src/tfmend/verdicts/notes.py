@@ -49,6 +49,10 @@ def _on_log(plan: Plan, run: Run) -> Iterator[Remark]:
         yield Remark(NoteKind.LOG_HAS_NO_ENDING, run.source)
     if run.has_holes or error_is_cut:
         yield Remark(NoteKind.LOG_HAS_HOLES, run.source)
+    yield from _on_progress(plan, run)
+
+
+def _on_progress(plan: Plan, run: Run) -> Iterator[Remark]:
     is_inferred = plan.coverage is Coverage.INFERRED
     busy = is_inferred or any(change.action is not Action.NO_OP for change in plan.changes.values())
     if not run.operations and busy and not applies_nothing(run):

@@ -1,10 +1,11 @@
 """Debts whose trigger has not changed yet, and those that lapse because in the end it never did."""
 
+from collections.abc import Collection
 from functools import cache
 
 from tfmend.address import Address
 from tfmend.evidence.log.model import Verb
-from tfmend.evidence.plan.model import REPLACING, Action, Change, Coverage, Plan, Reason
+from tfmend.evidence.plan.model import REPLACING, Action, Change, Coverage, Details, Plan, Reason
 from tfmend.evidence.values import HIDDEN, value_at
 from tfmend.timeline.build import Timeline
 from tfmend.timeline.records import Attempt, ReceiptKind
@@ -78,14 +79,16 @@ class Reverts:
         if details is None:
             return not runs and timeline.silence_is_proof(address, since) and not timeline.has_gap_after(since)
         found = refreshed.details() if refreshed else None
-        values, arguments = (
-            (found and found.before) or timeline.values(address),
-            timeline.arguments(address, since) or (),
-        )
-        given = [each for each in details.deltas if not each.cosmetic and (each.known or each.path[0] in arguments)]
-        return bool(given and values) and all(
-            each.before is not HIDDEN and value_at(values, each.path) == each.before for each in given
-        )
+        values = (found and found.before) or timeline.values(address)
+        return bool(values) and _is_as_before(values, details, timeline.arguments(address, since) or ())
+
+
+def _is_as_before(values: object, details: Details, arguments: Collection[str]) -> bool:
+    """Whether all that the change was to set has its old value."""
+    given = [each for each in details.deltas if not each.cosmetic and (each.known or each.path[0] in arguments)]
+    return bool(given) and all(
+        each.before is not HIDDEN and value_at(values, each.path) == each.before for each in given
+    )
 
 
 def _acts(change: Change | None) -> bool:

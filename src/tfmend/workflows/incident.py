@@ -189,7 +189,7 @@ def _evidence(
         old_logs=runs.old_logs(),
         next_plan=next_plan,
         receipts=with_accepted(ledger.receipts(), home.path, state),
-        action_receipts=ledger.action_receipts(),
+        action_receipts=record.actions,
         engine=engine,
         notes=tuple(chain.notes),
         local_secrets=local_secrets(root, config, variables) if has_failed else (),

@@ -3,7 +3,7 @@
 import json
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
 
@@ -197,6 +197,9 @@ class Config:
     def declares(self, address: Address) -> bool:
         calls, type_, name = block_key(address)
         return calls in self.modules and ("resource", type_, name) in self.modules[calls]
+
+    def blind_spots(self, addresses: Iterable[Address]) -> tuple[Address, ...]:
+        return tuple(filter(self.is_blind_to, addresses)) if self.unread_modules or self.unreadable else ()
 
     def is_blind_to(self, address: Address) -> bool:
         """Whether this instance could have a trigger that was not read."""

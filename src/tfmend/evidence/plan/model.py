@@ -58,6 +58,9 @@ class Details(Struct, frozen=True):
     def decode(self) -> "Details":
         return self
 
+    def touching(self, path: AttributePath) -> list[Delta]:
+        return [each for each in self.deltas if each.touches(path)]
+
 
 def as_object(value: Any) -> Mapping[str, Any]:
     return value if isinstance(value, dict) else {}

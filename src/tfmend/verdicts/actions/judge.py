@@ -54,8 +54,8 @@ class Actions:
         return list(self._without_repeats(sorted(found.values(), key=self._order)))
 
     def _of_attempt(self, attempt: Attempt, own: list[tuple[Invocation, Call | None]]) -> Iterator[JudgedAction]:
-        evidence, halted = self._evidence, set[Address]()
-        run = attempt.run
+        halted = set[Address]()
+        has_failed = attempt.run and attempt.run.ending is Ending.FAILED
         last_called = {(planned.trigger, planned.event): place for place, (planned, call) in enumerate(own) if call}
         for place, (planned, call) in enumerate(own):
             if (trigger := planned.trigger) is None:
@@ -64,15 +64,18 @@ class Actions:
             case = self._case(attempt, planned, trigger, names, call)._replace(follows_a_failure=trigger in halted)
             if place < last_called.get((trigger, planned.event), 0):  # they run in turn, so it has had its own
                 case = case._replace(log_is_whole=False, follows_a_failure=False)
-            if call and call.outcome is Outcome.FAILED and run and run.ending is Ending.FAILED:
+            if call and call.outcome is Outcome.FAILED and has_failed:
                 halted.add(trigger)
             elif call:
                 halted.discard(trigger)
             if case.outcome is Outcome.COMPLETE or not self._has_ended(attempt, trigger, names, case):
-                now = self._timeline.address_now(trigger) if self._timeline else trigger
-                block = evidence.config.block(now) if evidence.config else None
-                invocation = planned._replace(action=names.now.action, trigger=now)
-                yield JudgedAction(invocation, names.now, rule_on(case), block and block.location, attempt, names.then)
+                yield self._judged(attempt, trigger, names, case)
+
+    def _judged(self, attempt: Attempt, trigger: Address, names: Names, case: ActionCase) -> JudgedAction:
+        now, config = self._timeline.address_now(trigger) if self._timeline else trigger, self._evidence.config
+        block = config.block(now) if config else None
+        invocation = case.invocation._replace(action=names.now.action, trigger=now)
+        return JudgedAction(invocation, names.now, rule_on(case), block and block.location, attempt, names.then)
 
     def _callees(self, attempt: Attempt, planned: Invocation) -> Names:
         """An action is in the module of the resource that triggers it, and so moves with that."""
@@ -105,21 +108,20 @@ class Actions:
             in_new_plan=None if self._in_new_plan is None else names.now in self._in_new_plan,
         )
 
+    def _is_planned_again(self, attempt: Attempt, trigger: Address) -> bool:
+        later = self._timeline.after(attempt) if self._timeline else ()
+        plans = filter(None, (*(each.plan for each in later), self._evidence.next_plan))
+        return any(each.coverage is Coverage.WHOLE or trigger in each.changes for each in plans)
+
     def _has_ended(self, attempt: Attempt, trigger: Address, names: Names, case: ActionCase) -> bool:
         evidence, timeline = self._evidence, self._timeline
         if self._later.is_forgiven(names, attempt) or is_removed(evidence.config_now, names.now.action):
             return True
-        change = attempt.plan.changes.get(trigger)
-        if (
-            self._judge
-            and change
-            and change.action is Action.UPDATE
-            and self._judge.statuses.of(trigger, attempt) in NEW
-        ):
+        is_update = (change := attempt.plan.changes.get(trigger)) and change.action is Action.UPDATE
+        if is_update and self._judge and self._judge.statuses.of(trigger, attempt) in NEW:
             return True  # it was for an object that is gone
         if case.progress is ChangeMade.NOT_MADE:  # then a newer plan says what is still to come
-            newer = (*(each.plan for each in (timeline.after(attempt) if timeline else ())), evidence.next_plan)
-            is_asked = any(each and (each.coverage is Coverage.WHOLE or trigger in each.changes) for each in newer)
+            is_asked = self._is_planned_again(attempt, trigger)
             return is_asked and not case.in_new_plan and case.later is not Outcome.COMPLETE
         event = case.invocation.event
         is_of_a_destroy = event is not None and VERBS.get(event) is Verb.DELETE

@@ -56,11 +56,10 @@ def audit(evidence: Evidence, config: Config, source: str, past: Iterable[PastSt
         line.doubt_what_was_undone(walk.found, older)
         if not walk.open:
             break
-    unchecked = [*line.unreadable[:1], *_blind_spots(config, state), *_out_of_order(walk.found.values(), source)]
-    is_whole = not walk.open or line.oldest.serial in (0, 1)
-    if not is_whole and line.count < 2 and not line.reached_since and not unchecked:
+    unchecked = [*line.unreadable[:1], *_unjudged(config.blind_spots(state.objects), walk.found.values(), source)]
+    older_ones = frozenset(() if line.oldest.serial in (0, 1) else walk.open)
+    if older_ones and line.count < 2 and not line.reached_since and not unchecked:
         unchecked.append(Remark(NoteKind.NO_OLDER_VERSION, source))
-    older_ones = frozenset(() if is_whole else walk.open)
     oldest = line.oldest if line.count else None
     standing = dict.fromkeys(walk.open, line.oldest)
     return Audit(
@@ -93,31 +92,38 @@ class _Ancestors:
         self.notes: list[Remark] = []
 
     def through(self, past: Iterable[PastState]) -> Iterator[KnownState]:
-        """The present one first."""
-        newer, is_given = KnownState(self._present.source, self._present.serial, self._present), False
+        """The present one first. It is held back until an older one comes, since a version may tell its time."""
+        newer = KnownState(self._present.source, self._present.serial, self._present)
         for name, written, state, revision, problem in past:
             if self._is_before_since(newer.written):
                 break
             self.has_times |= written is not None
             if state is None:
-                if is_given and not self.unreadable:
-                    self.readable_since = newer.written
-                self.unreadable.append(Remark(NoteKind.VERSION_UNREADABLE, problem))
-                if is_given and self._is_before_since(written):
+                self._note_unreadable(problem, newer)
+                if self.count and self._is_before_since(written):
                     break
             elif newer.index.state.lineage not in ("", state.lineage):
                 self.notes.append(Remark(NoteKind.NEW_LINEAGE, name))
                 break
             elif newer.serial is None or (state.serial or 0) < newer.serial:
-                yield from () if is_given else [self._taken(newer)]
-                newer, is_given = KnownState(name, state.serial, state, written=written, revision=revision), True
+                yield from self._held_back(newer)
+                newer = KnownState(name, state.serial, state, written=written, revision=revision)
                 yield self._taken(newer)
-            elif state.serial != newer.serial or not _is_copy(state, newer.index.state):
+            elif not _is_copy(state, newer):
                 self.notes[:] = self.notes or [Remark(NoteKind.ROLLED_BACK, newer.source)]
-            elif not is_given:
+            elif not self.count:
                 self._seen[_content(state)] = state.serial or 0  # a decrypted version is spelt another way
                 newer = KnownState(name, state.serial, self._present, written=written, revision=revision)
-        yield from () if is_given else [self._taken(newer)]
+        yield from self._held_back(newer)
+
+    def _held_back(self, present: KnownState) -> Iterator[KnownState]:
+        if not self.count:
+            yield self._taken(present)
+
+    def _note_unreadable(self, problem: str, newer: KnownState) -> None:
+        if self.count and not self.unreadable:
+            self.readable_since = newer.written
+        self.unreadable.append(Remark(NoteKind.VERSION_UNREADABLE, problem))
 
     def _taken(self, known: KnownState) -> KnownState:
         self.oldest, self.count = known.stamp, self.count + 1
@@ -142,15 +148,13 @@ def _content(state: State) -> int:
     return hash(b"".join([item.raw_attributes for item in state.objects.values()]))
 
 
-def _is_copy(one: State, other: State) -> bool:
-    return _content(one) == _content(other) or one.same_objects(other)
+def _is_copy(state: State, known: KnownState) -> bool:
+    other = known.index.state
+    return state.serial == known.serial and (_content(state) == _content(other) or state.same_objects(other))
 
 
-def _blind_spots(config: Config, state: State) -> list[Remark]:
-    blind = tuple(filter(config.is_blind_to, state.objects)) if config.unread_modules or config.unreadable else ()
-    return [Remark(NoteKind.RULES_UNREAD, subjects=blind)] if blind else []
-
-
-def _out_of_order(firings: Iterable[Firing], source: str) -> list[Remark]:
-    found = tuple(each.dependent for each in firings if each.age is Age.ORDER_NOT_KNOWN)
-    return [Remark(NoteKind.VERSIONS_MISSING, source, found)] if found else []
+def _unjudged(blind_spots: tuple[Address, ...], firings: Iterable[Firing], source: str) -> Iterator[Remark]:
+    if blind_spots:
+        yield Remark(NoteKind.RULES_UNREAD, subjects=blind_spots)
+    if out_of_order := tuple(each.dependent for each in firings if each.age is Age.ORDER_NOT_KNOWN):
+        yield Remark(NoteKind.VERSIONS_MISSING, source, out_of_order)

@@ -41,12 +41,16 @@ def judge_gaps(timeline: Timeline, graph: TriggerGraph, known_lost: Collection[A
         is_paid = each.age is Age.NO_TRACE and address not in doubted and was_created([address], timeline.attempts)
         if each.age is not Age.ORDER_NOT_KNOWN and not is_paid:
             firings[address] = each
-    unchecked = []
-    for remark in gaps.unchecked:
+    unchecked = [*_beyond(audit, unseen, gaps.unchecked), *audit.unchecked]
+    return Gaps(list(firings.values()), unchecked, [*gaps.notes, *audit.notes])
+
+
+def _beyond(audit: Audit, unseen: Collection[Address], remarks: Iterable[Remark]) -> Iterator[Remark]:
+    """The chain's doubts that the audit does not end."""
+    for remark in remarks:
         beyond = audit.older if remark.kind is NoteKind.BEGINS_LATE else unseen
         if (subjects := tuple(each for each in remark.subjects if each in beyond)) or not remark.subjects:
-            unchecked.append(remark._replace(subjects=subjects))
-    return Gaps(list(firings.values()), [*unchecked, *audit.unchecked], [*gaps.notes, *audit.notes])
+            yield remark._replace(subjects=subjects)
 
 
 def _reaches_the_chain(audit: Audit, intervals: Sequence[Interval]) -> bool:
@@ -62,16 +66,11 @@ def _in_the_chain(timeline: Timeline, graph: TriggerGraph, known_lost: Collectio
     config, begins_late = evidence.config_now or evidence.config, _begins_late(evidence)
     if not begins_late and all(each.has_no_gap for each in intervals):
         return Gaps()
-    unchecked = (
-        [Remark(NoteKind.GAP_WITHOUT_RULES, _start_of(intervals[-1]))] if _may_hide_rules(timeline, config) else []
-    )
+    unchecked = list(_where_rules_are_unknown(timeline, config, begins_late))
     if config is None:
-        return Gaps(
-            (), [*unchecked, Remark(NoteKind.BEGINS_LATE_WITHOUT_RULES, begins_late)] if begins_late else unchecked
-        )
+        return Gaps((), unchecked)
     graph = graph if config is evidence.config else TriggerGraph(state.objects, config, {}, state)
-    ruled = (each for each, triggers in graph.listed.items() if not any(trigger.guessed for trigger in triggers))
-    dependents = {each for each in ruled if each in state.objects and each not in known_lost}
+    dependents = (_with_certain_rules(graph) & state.objects.keys()).difference(known_lost)
     walk = Walk(Present(timeline.index, graph, config, evidence.engine), dependents, timeline.receipts)
     unchecked += [*_walk_back(walk, intervals, evidence), *_out_of_order(walk.found.values())]
     firings = [each for each in walk.found.values() if each.age is not Age.ORDER_NOT_KNOWN]
@@ -120,10 +119,16 @@ def _through_logs(walk: Walk, interval: Interval, state: State, evidence: Eviden
     walk.close_created_in(attempts)
 
 
-def _may_hide_rules(timeline: Timeline, config: Config | None) -> bool:
-    may_be_blind = config is None or config.unread_modules or config.unreadable
-    is_blind = may_be_blind and (config is None or any(map(config.is_blind_to, timeline.state.objects)))
-    return bool(is_blind) and any(map(timeline.has_gap_after, timeline.attempts[:1]))
+def _with_certain_rules(graph: TriggerGraph) -> set[Address]:
+    return {each for each, triggers in graph.listed.items() if not any(trigger.guessed for trigger in triggers)}
+
+
+def _where_rules_are_unknown(timeline: Timeline, config: Config | None, begins_late: str) -> Iterator[Remark]:
+    is_blind = config is None or config.blind_spots(timeline.state.objects)
+    if is_blind and any(map(timeline.has_gap_after, timeline.attempts[:1])):
+        yield Remark(NoteKind.GAP_WITHOUT_RULES, _start_of(timeline.intervals[-1]))
+    if config is None and begins_late:
+        yield Remark(NoteKind.BEGINS_LATE_WITHOUT_RULES, begins_late)
 
 
 def _start_of(interval: Interval) -> str:

@@ -76,11 +76,15 @@ def changes_of(
     return Changed(replaced, updated, attributes, any(isinstance(leaf, Marker) for _, leaf in leaves(planned)))
 
 
+def _was_deposed_between(old: ObjectVersion | None, new: ObjectVersion) -> bool:
+    """Only a replacement deposes an object, whatever its id."""
+    before = old.state.deposed.get(old.address, {}).keys() if old else set()
+    return new.address in new.state.objects and bool(new.state.deposed.get(new.address, {}).keys() - before)
+
+
 def _replaced(old: ObjectVersion | None, new: ObjectVersion, sameness: Sameness, steps: Sequence[Progress]) -> Chance:
     creating = [each for each in steps if each.change.action in (*CREATING, Action.UNRECOGNISED)]
-    # Only a replacement deposes an object, whatever its id.
-    was_deposed = old.state.deposed.get(old.address, {}).keys() if old else set()
-    is_deposed = new.address in new.state.objects and new.state.deposed.get(new.address, {}).keys() - was_deposed
+    is_deposed = _was_deposed_between(old, new)
     if creating:
         is_unexplained = is_deposed and not any(each.may_have_deposed for each in creating)
         return YES if is_unexplained or made_id(creating[-1]) not in (None, new.item.id) else NO
@@ -106,7 +110,7 @@ def _attribute_changed(name: str, old: ObjectVersion | None, new: ObjectVersion,
         details = step.change.details()
         if details is None:
             return NO
-        if not (own := [each for each in details.deltas if each.touches((name,))]):
+        if not (own := details.touching((name,))):
             continue
         if _is_as_planned(name, details, new):
             return NO
@@ -120,5 +124,5 @@ def _attribute_changed(name: str, old: ObjectVersion | None, new: ObjectVersion,
 def _is_as_planned(name: str, details: Details, new: ObjectVersion) -> bool:
     if details.before is not None:
         return is_planned(details.after.get(name), new.values.get(name))
-    shown = (each for each in details.deltas if each.touches((name,)) and each.is_legible)
+    shown = (each for each in details.touching((name,)) if each.is_legible)
     return all(is_planned(each.after, value_at(new.values, each.path)) for each in shown)

@@ -112,9 +112,9 @@ class Firings:
         # What a plan left unknown passes as accounted for, so a computed attribute is compared by itself.
         if block and name not in block.arguments and not (old and old.holds(name, new.values.get(name))):
             differs = YES
-        if len(path) > 1 and (old is None or old.key):
-            return min(differs, MAYBE)
-        if old and not old.key and value_at(old.values, path) == value_at(new.values, path):
+        if old is None or old.key:
+            return min(differs, MAYBE) if len(path) > 1 else differs
+        if value_at(old.values, path) == value_at(new.values, path):
             return min(differs, MAYBE if self._steps(new.address) else NO)
         return differs
 

@@ -21,14 +21,15 @@ def rule_existed(address: Address, trigger: Trigger, member: Address, interval: 
         later = revision.following.block(new.address) or revision.following.block(address)
         return min(by_state, MAYBE, _lists(later, trigger, places)) if later else NO
     if interval.config and old and (block := interval.config.block(old.address)):
-        return _lists(block, trigger, places) or (MAYBE if at_end else NO)
+        return _lists(block, trigger, places) or at_end
     return by_state
 
 
-def _by_dependencies(old: ObjectVersion | None, new: ObjectVersion | None, names: set[str]) -> tuple[Chance, bool]:
-    """A rule is a dependency too. Also gives whether the dependency is there at the interval's end."""
+def _by_dependencies(old: ObjectVersion | None, new: ObjectVersion | None, names: set[str]) -> tuple[Chance, Chance]:
+    """A rule is a dependency too. The second chance goes by the interval's end alone."""
     at_start, at_end = (each is not None and not names.isdisjoint(each.item.dependencies) for each in (old, new))
-    return YES if at_start or (at_end and old is None) else MAYBE if at_end else NO, at_end
+    by_end = MAYBE if at_end else NO
+    return YES if at_start or (at_end and old is None) else by_end, by_end
 
 
 def _lists(block: ResourceBlock, trigger: Trigger, places: set[Address]) -> Chance:
