@@ -38,6 +38,12 @@ def test_only_what_fires_a_trigger_counts(story, reference, rule, now, verdict):
     )
 
 
+@pytest.mark.parametrize(("reference", "verdicts"), [(".labels.v", []), ('.labels["v"]', ["lost"])])
+def test_a_reference_that_check_says_never_fires_owes_nothing(story, reference, verdicts):
+    story = after_a_clean_run(story, reference).saved(T, size="large", labels={"v": "2"})
+    assert [each["verdict"] for each in story.report()["replacements"]] == verdicts
+
+
 def test_a_dependent_that_leaves_no_trace_is_unknown(story):
     assert after_a_clean_run(story, id="name").saved(T, size="large").verdicts() == {D: "unknown"}
 

@@ -14,7 +14,7 @@ _WHOLE_ID = pattern(
 _CREATING = pattern(r"[Cc]reating [\w ]{1,80}+\(([^()\s]{1,500}+)\):")
 _KUBERNETES_NAME = pattern(r'\w "([\w.:-]{1,253}+)" already exists')
 
-# By the argument that is the import id. Many other types go by an ARN or a made-up id, which the name does not give.
+# By the argument that is the import id. Many other types go by an ARN or a generated id, which the name does not give.
 # fmt: off
 _BY_ARGUMENT = {
     "name": (

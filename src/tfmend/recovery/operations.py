@@ -119,7 +119,8 @@ class MakePlan(Operation, frozen=True):
 
     @property
     def flags(self) -> tuple[str, ...]:
-        return (*(f"-replace={each}" for each in self.replace), *self.arguments, *["-parallelism=1"] * self.serially)
+        flags = (*(f"-replace={each}" for each in self.replace), *self.arguments)
+        return (*flags, "-parallelism=1") if self.serially else flags
 
     @property
     def is_targeted(self) -> bool:

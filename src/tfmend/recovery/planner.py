@@ -155,13 +155,8 @@ def _replacing(
         return
     variables = choices.variable_arguments
     # Nobody reads the plan of a script that applies it.
-    yield Verify(
-        (
-            *choices.address_flags(),
-            *["--new-variables"] * bool(variables or choices.apply),
-            *["--strict"] * choices.apply,
-        )
-    )
+    checks = ("--new-variables", "--strict") if choices.apply else ("--new-variables",) if variables else ()
+    yield Verify((*choices.address_flags(), *checks))
     failed = evidence.last_plan
     needs_variables = evidence.engine.checks_variables_at_apply or (failed and failed.has_ephemeral_variables)
     yield Apply(variables if needs_variables else ())

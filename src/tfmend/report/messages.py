@@ -185,7 +185,8 @@ def adding(addresses: Sequence[Address]) -> Iterator[Line]:
     if addresses:
         yield aside(f"Adding {plural(len(addresses), 'replacement')} to this plan:")
         yield from (Line(f"-replace={each}", "cyan", "  ") for each in addresses[:MAX_SHOWN])
-        yield from [Line("...", "cyan", "  ")] * (len(addresses) > MAX_SHOWN)
+    if len(addresses) > MAX_SHOWN:
+        yield Line("...", "cyan", "  ")
 
 
 def forgiven(addresses: Sequence[Address]) -> Iterator[Line]:

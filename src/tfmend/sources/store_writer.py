@@ -82,22 +82,22 @@ class StoreWriter:
             shutil.rmtree(ledger.path)
 
     def settle(
-        self, made_up: Mapping[Address, tuple[str, ...]], settlement: ReceiptKind, state: State, by: Plan | None = None
+        self, generated: Mapping[Address, tuple[str, ...]], kind: ReceiptKind, state: State, by: Plan | None = None
     ) -> None:
         """Write a receipt for each object, as of the plan that did it, or else as of now."""
         serial = by.serial if by and by.serial is not None else state.serial
         moment = (by and by.saved_at) or time.time()
         with self._editing(self.ledger(state.lineage)) as record:
             record.key = record.key or secrets.token_hex(16)
-            for address, names in made_up.items():
+            for address, names in generated.items():
                 item = state.objects.get(address)
                 mark = fingerprint(state.attributes(item), names, record.key) if item else None
-                record.receipts[str(address)] = Receipt(settlement, state.lineage, serial, moment, mark)
+                record.receipts[str(address)] = Receipt(kind, state.lineage, serial, moment, mark)
 
     def settle_actions(
         self,
         callees: Iterable[Callee],
-        settlement: ReceiptKind | None,
+        kind: ReceiptKind | None,
         state: State,
         by: Plan | None,
         runs: tuple[str, ...] | None,
@@ -108,10 +108,10 @@ class StoreWriter:
         with self._editing(self.ledger(state.lineage)) as record:
             for name in map(str, callees):
                 known = record.actions.get(name)
-                if settlement is None:
+                if kind is None:
                     record.actions.pop(name, None)
                 elif by is None or known is None or known.time < moment:
-                    record.actions[name] = Receipt(settlement, state.lineage, serial, moment, None, runs)
+                    record.actions[name] = Receipt(kind, state.lineage, serial, moment, None, runs)
 
     def wrote(self, before: int | None, state: State) -> None:
         """Note that tfmend itself took the state from that serial to this one."""

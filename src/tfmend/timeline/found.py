@@ -109,7 +109,7 @@ def _applied(plan: Plan, run: Run, state: State | None) -> bool:
 
 
 def _ids(plan: Plan, run: Run) -> set[tuple[Verb, bool]]:
-    """For each operation that shows a made-up id, whether that is the one that the plan saw."""
+    """For each operation that shows a generated id, whether that is the one that the plan saw."""
     return {
         (each.verb, each.id == change.before_id)
         for address, operations in run.operations.items()

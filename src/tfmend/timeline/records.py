@@ -56,9 +56,9 @@ class Attempt(NamedTuple):
     def names(self) -> set[str]:
         """By which its plan or its log can be known again."""
         plan, run = self
-        found: list[object] = [
-            (plan.lineage, plan.serial, sorted(map(str, plan.outline().items())))
-        ] * plan.lists_no_ops
+        found: list[object] = []
+        if plan.lists_no_ops:
+            found.append((plan.lineage, plan.serial, sorted(map(str, plan.outline().items()))))
         if run and run.operations:
             found.append((sorted(map(str, run.operations.items())), is_unmistakable(run) or run.saved_at))
         return {digest(each, "") for each in found}

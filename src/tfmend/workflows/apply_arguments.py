@@ -121,7 +121,7 @@ def _read_flags(command: Subcommand, words: Iterator[str], found: EngineArgument
     switches, valued = _SWITCHES | _OWN_SWITCHES[command], _VALUED | _OWN_VALUED[command]
     for word in words:
         if not (match := _FLAG.fullmatch(word)):
-            return [*[word] * (word != "--"), *words]
+            return [*words] if word == "--" else [word, *words]
         name, value = match.groups()
         if name in switches and value in (None, *_TRUE, *_FALSE):
             found.flags.append(Flag(name, value or "true", switches[name]))
@@ -150,7 +150,7 @@ def with_saved_plan_last(words: Sequence[str]) -> list[str]:
     flags, plans, names, remaining = [], [], set(), iter(words)
     for word in remaining:
         if not (match := _FLAG.fullmatch(word)):
-            plans += [word] * (word != "--")
+            plans += [] if word == "--" else [word]
             continue
         flags.append(word)
         names.add(match[1])

@@ -83,7 +83,7 @@ class Firings:
     def of(self, trigger: Trigger) -> tuple[Chance, Address]:
         """And by which instance."""
         if trigger not in self._fired:
-            members = self._graph.members.get(trigger) or [trigger.target] * (not trigger.dotted)
+            members = self._graph.members.get(trigger) or ([] if trigger.dotted else [trigger.target])
             chances = ((self._fires(member, trigger), member) for member in members)
             self._fired[trigger] = max(chances, key=lambda pair: pair[0], default=(NO, trigger.target))
         return self._fired[trigger]

@@ -1,4 +1,4 @@
-"""Whether a rule of today's configuration was there already in a interval."""
+"""Whether a rule of today's configuration was there already in an interval."""
 
 from tfmend.address import Address
 from tfmend.evidence.config.model import Index, Reference, ResourceBlock
