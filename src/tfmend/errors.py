@@ -17,6 +17,15 @@ class TfmendError(Exception):
         self.problem = problem
         self.next_step = next_step
 
+    @classmethod
+    def of(cls, error: OSError, source: object) -> "TfmendError":
+        """`source` serves where the error names no file."""
+        return cls(str(error.filename or source), str(error.strerror), "Check the path, its permissions and the disk.")
+
+    @property
+    def in_full(self) -> str:
+        return f"{self}. {self.next_step}"
+
 
 class StoppedError(TfmendError):
     """A recovery cannot go on until a person has acted."""

@@ -94,7 +94,7 @@ def _evidence(flags: Selection) -> Incident:
             if flags.history and not flags.names_a_run:
                 raise
             asks_anyway = isinstance(error, NoEvidenceError | AmbiguousError)
-            prompts.say(f"{error}." if asks_anyway else f"{error}. {error.next_step}", "yellow")
+            prompts.say(f"{error}." if asks_anyway else error.in_full, "yellow")
             plan = prompts.existing_file("The saved plan that failed (Enter for none):")
             log = prompts.file_or_paste("The apply's log, or - to paste its error (Enter for none):")
             if not plan and not log:

@@ -86,13 +86,9 @@ def run(words: list[str], stand_in: StandIn | None = None) -> None:
         print(inert(f"tfmend: {error}"), file=sys.stderr)
         sys.exit(2)
     except TfmendError as error:
-        print(inert(f"tfmend: {error}. {error.next_step}"), file=sys.stderr)
+        print(inert(f"tfmend: {error.in_full}"), file=sys.stderr)
         sys.exit(error.exit_code)
     except OSError as error:
-        sys.exit(
-            inert(
-                f"tfmend: {error.filename or 'a file'}: {error.strerror}. Check the path, its permissions and the disk."
-            )
-        )
+        sys.exit(inert(f"tfmend: {TfmendError.of(error, 'a file').in_full}"))
     finally:
         gc.freeze()  # spares the interpreter one last walk over them

@@ -67,16 +67,15 @@ class _AllowList:
         self._sources = Sources(plan, self._config, folder.edited_at if folder else None)
         self._debts = {each.address: each.debt for each in findings.owed}
         self._left_tainted = {each.address for each in findings.leftovers if each.kind is LeftoverKind.TAINTED}
-        changing = {each: change for each, change in plan.changes.items() if change.action is not Action.NO_OP}
-        self._changing = {each.block for each in changing}
+        self._changing = {each.block for each in plan.acting}
         # State's dependencies keep the old name.
-        self._renamed = {self._approved.former_address(*each).block for each in changing.items()} - self._changing
+        self._renamed = {self._approved.former_address(*each).block for each in plan.acting.items()} - self._changing
 
     def departures(self) -> Iterator[Departure]:
         for address, change in self._plan.changes.items():
             if change.moved_from or change.imports:
                 yield from self._of_bookkeeping(address, change)
-            if change.action is not Action.NO_OP and (found := self._of_change(address, change)):
+            if change.acts and (found := self._of_change(address, change)):
                 yield found
         yield from (Departure(each, Outside.DEPOSED) for each in self._plan.deposed if not self._was_left(each))
         yield from self._of_invocations()

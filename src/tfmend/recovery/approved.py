@@ -2,7 +2,7 @@
 
 from tfmend.address import Address
 from tfmend.evidence.log.model import Verb
-from tfmend.evidence.plan.model import Action, Change, Coverage, Plan
+from tfmend.evidence.plan.model import Change, Coverage, Plan
 from tfmend.timeline.build import Timeline
 from tfmend.timeline.later_applies import applied_since
 from tfmend.timeline.progress import Progress, progress_of
@@ -40,7 +40,7 @@ class Approved:
         found = (progress_of(each, name) for each in self._attempts for name in names if name in each.plan.changes)
         # A real plan says more than one inferred from a log.
         newest = min(found, key=lambda each: each.attempt.plan.coverage is Coverage.INFERRED, default=None)
-        return newest if newest and newest.change.action is not Action.NO_OP else None
+        return newest if newest and newest.change.acts else None
 
     def tries(self, held: Progress) -> list[Progress]:
         """The run of its own plan, and the later ones that worked on it."""

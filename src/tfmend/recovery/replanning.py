@@ -7,12 +7,12 @@ from msgspec import structs
 from tfmend.address import Address
 from tfmend.evidence.plan.model import Plan
 from tfmend.recovery.operations import MakePlan
-from tfmend.recovery.verification import Owed, held_by, moves_in, omitted
+from tfmend.recovery.verification import Owed, held_by, omitted
 
 
 def mended_plan(operation: MakePlan, plan: Plan, owed: Owed, stranded: Iterable[Address]) -> MakePlan | None:
     """None if `operation`, which made that plan, was right."""
-    moved, flagged = moves_in(plan), set(operation.replace)
+    moved, flagged = plan.moves, set(operation.replace)
     if not moved.keys().isdisjoint(moved.values()):  # in a chain of moves, an address does not say which is meant
         moved = {}
     missing = {each.address for each in omitted(plan, held_by(plan, owed))}

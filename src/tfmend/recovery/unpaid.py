@@ -56,7 +56,7 @@ def _of_owed(owed: Replacement | None, timeline: Timeline, as_of: int | None) ->
     if owed.verdict is Verdict.UNKNOWN:
         return StillOwed.IN_DOUBT
     is_hidden = _others_wrote(timeline, as_of) and not generated_at(
-        timeline.state, owed.address, timeline.evidence.config_now or timeline.evidence.config
+        timeline.state, owed.address, timeline.evidence.newest_config
     )
     return StillOwed.IN_DOUBT if is_hidden else StillOwed.DUE
 

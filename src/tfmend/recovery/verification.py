@@ -79,8 +79,7 @@ def verify(
     """Without `strict`, what is outside the approval but destroys nothing is only named."""
     if wrong_place := list(_misplaced(plan, evidence)):
         return Verification(plan, wrong_place, [])
-    must_hold = findings.having(Verdict.LOST, Verdict.AT_RISK, Verdict.PENDING)
-    debts = {each.address: each.verdict for each in must_hold} | dict.fromkeys(choices.include)
+    debts = {each.address: each.verdict for each in findings.to_hold} | dict.fromkeys(choices.include)
     owed = still_owed(debts, plan, evidence, findings)
     assert evidence.state  # the plan's prior state serves if there is no other
     outside = departures(plan, Timeline(evidence, evidence.state), findings, owed)
@@ -151,13 +150,11 @@ def _misplaced(plan: Plan, evidence: Evidence) -> Iterator[Objection]:
 
 
 def dropped(plan: Plan) -> Iterator[Objection]:
-    for address, change in plan.changes.items():
-        if change.reason is Reason.TRIGGERED and change.action in (Action.NO_OP, Action.UPDATE):
-            yield Objection(Problem.DROPPED, address)
+    return (Objection(Problem.DROPPED, address) for address, change in plan.changes.items() if change.is_dropped)
 
 
 def omitted(plan: Plan, owed: Owed) -> Iterator[Objection]:
-    moved = moves_in(plan)
+    moved = plan.moves
     for address, verdict in owed.items():
         change = plan.changes.get(moved.get(address, address))
         if change is None or (change.action not in (*CREATING, *REMOVING) and change.reason is not Reason.TRIGGERED):
@@ -167,20 +164,15 @@ def omitted(plan: Plan, owed: Owed) -> Iterator[Objection]:
 
 def held_by(plan: Plan, owed: Owed) -> Owed:
     """What a targeted, -refresh-only or -invoke plan leaves out stays owed, and is no fault of it."""
-    held = {*plan.changes, *moves_in(plan)}
+    held = {*plan.changes, *plan.moves}
     return owed if plan.coverage is Coverage.WHOLE else {each: owed[each] for each in owed if each in held}
 
 
 def stranded(plan: Plan, evidence: Evidence) -> list[Address]:
     """The dependents that a targeted plan leaves out, though it fires their triggers."""
-    config = plan.config or evidence.config_now or evidence.config
+    config = plan.config or evidence.newest_config
     debts = debts_in(plan, config, plan.engine) if config and plan.coverage is Coverage.TARGETED else ()
     return [each.address for each in debts if each.origin is Origin.UNTARGETED]
-
-
-def moves_in(plan: Plan) -> dict[Address, Address]:
-    """Old address to new."""
-    return {change.moved_from: new for new, change in plan.changes.items() if change.moved_from}
 
 
 def _other_variables(plan: Plan, evidence: Evidence) -> tuple[str, ...]:

@@ -8,13 +8,17 @@ from tfmend.verdicts.findings import Replacement
 MAX_SINGLE = 12
 
 
-@dataclass
+@dataclass(eq=False)
 class Branch:
     """A node of a tree. A root is a trigger that is not itself owed, and has no members."""
 
     label: str
     members: list[Replacement] = field(default_factory=list)
     children: list["Branch"] = field(default_factory=list)
+    parent: "Branch | None" = None
+
+    def is_under(self, top: "Branch") -> bool:
+        return self is top or (self.parent is not None and self.parent.is_under(top))
 
 
 def chains(owed: list[Replacement], limit: int) -> tuple[list[Branch], int]:
@@ -31,18 +35,11 @@ def chains(owed: list[Replacement], limit: int) -> tuple[list[Branch], int]:
         for spelling in (each.address, each.address.resource)
     }
     roots: dict[str, Branch] = {}
-    parents: dict[int, Branch] = {}
     for node in shown:
         first = node.members[0]
         node.label = str(first.address) if len(node.members) == 1 else f"{node.label} ({len(node.members):,} instances)"
-        parent = next(
-            (
-                by_trigger[each]
-                for each in first.triggers
-                if each in by_trigger and not _is_under(by_trigger[each], node, parents)
-            ),
-            None,
-        )
+        above = (by_trigger[each] for each in first.triggers if each in by_trigger)
+        parent = next((each for each in above if not each.is_under(node)), None)
         if parent is None:
             spell = str if len(node.members) == 1 else _block
             label = (
@@ -51,15 +48,9 @@ def chains(owed: list[Replacement], limit: int) -> tuple[list[Branch], int]:
             )
             parent = roots.setdefault(label, Branch(label))
         parent.children.append(node)
-        parents[id(node)] = parent
+        node.parent = parent
     return list(roots.values()), len(owed) - sum(len(node.members) for node in shown)
 
 
 def _block(address: Address) -> str:
     return address.block
-
-
-def _is_under(node: Branch | None, top: Branch, parents: dict[int, Branch]) -> bool:
-    while node is not None and node is not top:
-        node = parents.get(id(node))
-    return node is top

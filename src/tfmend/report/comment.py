@@ -18,4 +18,4 @@ def no_pull_request() -> Iterator[Line]:
 
 
 def could_not_comment(error: TfmendError) -> Iterator[Line]:
-    yield aside(f"Could not post the comment. {error}. {error.next_step}", "yellow")
+    yield aside(f"Could not post the comment. {error.in_full}", "yellow")

@@ -100,7 +100,7 @@ def other_variables(callee: Callee, names: Sequence[str], are_shown: bool) -> _E
 
 
 def not_invoked(error: TfmendError) -> Iterator[Line]:
-    yield aside(f"{error}. {error.next_step}", "yellow")
+    yield aside(error.in_full, "yellow")
 
 
 def invoking(callee: Callee) -> Iterator[Line]:
@@ -134,7 +134,7 @@ def not_tainted(why: str) -> Iterator[Line]:
 
 
 def could_not_taint(error: TfmendError) -> Iterator[Line]:
-    yield aside(f"Could not taint. {error}. {error.next_step}", "yellow")
+    yield aside(f"Could not taint. {error.in_full}", "yellow")
 
 
 def left_untainted(addresses: Sequence[Address], was_planned: bool) -> Iterator[Line]:

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from tfmend.errors import TfmendError
+from tfmend.text import decode
 
 MAX_FILE_BYTES = 1 << 30
 
@@ -34,6 +35,14 @@ def read_bytes(name: str) -> bytes:
     if not data or data.isspace():
         raise TfmendError(label(name), "it is empty", "Check the step that wrote it, and save it again.")
     return data
+
+
+def head_text(path: Path) -> str:
+    """The first MiB of a file of settings. Empty if there is none."""
+    if not path.is_file():
+        return ""
+    with path.open("rb") as stream:
+        return decode(stream.read(1 << 20))
 
 
 def write_private(path: Path, data: bytes) -> None:

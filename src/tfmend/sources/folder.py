@@ -10,7 +10,6 @@ from pathlib import Path
 
 from tfmend.engine import Engine
 from tfmend.errors import TfmendError
-from tfmend.evidence.engines import TERRAFORM, TOFU
 from tfmend.evidence.formats import ERRORED_STATE, HEAD_BYTES, RECOVERY_PLAN, FileKind, kind_of
 from tfmend.evidence.log.model import Log
 from tfmend.evidence.log.reader import read_log
@@ -18,9 +17,9 @@ from tfmend.evidence.plan.model import Plan
 from tfmend.evidence.state import State, read_state
 from tfmend.sources.backend import Backend, recorded_backend
 from tfmend.sources.config import data_folder
-from tfmend.sources.files import is_stream, label, read_bytes
+from tfmend.sources.files import head_text, is_stream, label, read_bytes
 from tfmend.sources.saved_plan import saved_plan
-from tfmend.sources.terragrunt import CACHE, is_unit, unit_of, working_folders
+from tfmend.sources.terragrunt import CACHE, is_unit, unit_of, working_folder
 from tfmend.text import decode
 from tfmend.timeline.ordering import is_same_plan
 
@@ -114,8 +113,8 @@ class Folder:
         return None
 
     def selected_workspace(self) -> str:
-        folder = next(iter(working_folders(self.path)), self.path)
-        return os.environ.get("TF_WORKSPACE") or _text(data_folder(folder) / "environment").strip() or "default"
+        selected = head_text(data_folder(working_folder(self.path)) / "environment")
+        return os.environ.get("TF_WORKSPACE") or selected.strip() or "default"
 
     def local_state(self, workspace: str) -> Path | None:
         """The engine's own state file, unless a backend keeps the state elsewhere."""
@@ -125,21 +124,11 @@ class Folder:
         path = self.path / backend.local_path(workspace)
         return path if path.is_file() else None
 
-    def engine(self) -> str:
-        lock = _text(self.path / ".terraform.lock.hcl")
-        if '"tofu init"' in lock or any(self.path.glob("*.tofu")):
-            return TOFU
-        return TERRAFORM if '"terraform init"' in lock else ""
-
 
 def head_of(path: Path) -> bytes:
     """As much of a file as tells its kind."""
     with path.open("rb") as stream:
         return stream.read(HEAD_BYTES)
-
-
-def _text(path: Path) -> str:
-    return decode(path.read_bytes()) if path.is_file() else ""
 
 
 def log_file(name: str, data: bytes) -> Log:

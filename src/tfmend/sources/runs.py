@@ -17,6 +17,7 @@ from tfmend.sources.folder import Folder, log_file
 from tfmend.sources.saved_plan import saved_plan
 from tfmend.sources.selection import Selection
 from tfmend.sources.store import Store
+from tfmend.sources.versions import engine_by_signs
 
 FRESH_LOG_SECONDS = 3600
 
@@ -84,7 +85,7 @@ def _engine(given: str | None, signs: Sequence[Plan | Run], home: Folder) -> Eng
     engine = EngineVersion(next((name for name in (TOFU, TERRAFORM) if name in Path(given or "").name), ""))
     for sign in signs:
         engine = engine.filled_from(sign.engine)
-    return engine.filled_from(EngineVersion(home.engine()))
+    return engine.filled_from(EngineVersion(engine_by_signs(home.path)))
 
 
 def _all_runs(logs: Sequence[Log]) -> list[Run]:

@@ -54,6 +54,11 @@ def working_folders(unit: Path) -> list[Path]:
     return [mark.parent for mark in sorted(marks, key=lambda mark: mark.stat().st_mtime, reverse=True)]
 
 
+def working_folder(root: Path) -> Path:
+    """Where the engine runs, which for a Terragrunt unit is in its cache."""
+    return next(iter(working_folders(root)), root)
+
+
 def units_below(folder: Path) -> list[Path]:
     return [each for each in _folders_below(folder) if is_unit(each)]
 

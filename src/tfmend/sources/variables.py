@@ -13,7 +13,7 @@ from tfmend.engine import Engine
 from tfmend.errors import TfmendError
 from tfmend.recovery.choices import VAR, VAR_FILE, variable_flags
 from tfmend.sources.config import MAX_SOURCE_BYTES
-from tfmend.sources.terragrunt import working_folders
+from tfmend.sources.terragrunt import working_folder
 from tfmend.text import decode
 
 Assigned = Iterator[tuple[str, Any]]
@@ -42,7 +42,7 @@ def names_set_today(engine: Engine, flags: Iterable[str]) -> set[str] | None:
     """None if Terragrunt does not say which it sets."""
     folder, assigned = engine.folder, list(in_environment(os.environ))
     if engine.is_terragrunt:
-        folder = next(iter(working_folders(folder)), folder)
+        folder = working_folder(folder)
         try:
             assigned += _by_terragrunt(msgspec.json.decode(engine.capture("render", "--json"), type=_Unit), folder)
         except (TfmendError, msgspec.MsgspecError):

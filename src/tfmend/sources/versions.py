@@ -3,18 +3,16 @@
 from pathlib import Path
 
 from tfmend.evidence.config.versions import VERSION_FILES, pinned
-from tfmend.evidence.engines import TOFU, EngineVersion, engine_of_provider
-from tfmend.text import decode
-
-MAX_BYTES = 1 << 20
+from tfmend.evidence.engines import TERRAFORM, TOFU, EngineVersion, engine_of_provider
+from tfmend.sources.files import head_text
 
 
 def declared_engine(root: Path, name: str = "") -> EngineVersion:
     """The engine that the nearest version file names. With `name`, only those of that engine count."""
-    sign = TOFU if _has_signs_of_tofu(root) else ""
+    sign = TOFU if engine_by_signs(root) == TOFU else ""
     here = root.resolve()
     for folder in (here, *here.parents):
-        files = {each: _text(folder / each) for each in VERSION_FILES if (folder / each).is_file()}
+        files = {each: head_text(folder / each) for each in VERSION_FILES if (folder / each).is_file()}
         pins = [each for each in pinned(files) if name in ("", each.name)]
         if len({each.name for each in pins}) > 1:  # with no other sign, either may run it
             return next(each for each in pins if each.name == TOFU) if sign else EngineVersion(TOFU)
@@ -25,12 +23,9 @@ def declared_engine(root: Path, name: str = "") -> EngineVersion:
     return EngineVersion(name or sign)
 
 
-def _has_signs_of_tofu(root: Path) -> bool:
-    lock = root / ".terraform.lock.hcl"
-    is_locked = lock.is_file() and engine_of_provider(_text(lock)) == TOFU
-    return is_locked or any(root.glob("*.tofu")) or any(root.glob("*.tofu.json"))
-
-
-def _text(path: Path) -> str:
-    with path.open("rb") as stream:
-        return decode(stream.read(MAX_BYTES))
+def engine_by_signs(root: Path) -> str:
+    """The engine that its files are for, or that wrote its lock file. Empty if nothing shows."""
+    lock = head_text(root / ".terraform.lock.hcl")
+    if '"tofu init"' in lock or any(root.glob("*.tofu")) or any(root.glob("*.tofu.json")):
+        return TOFU
+    return TERRAFORM if '"terraform init"' in lock else engine_of_provider(lock)

@@ -76,7 +76,7 @@ class Timeline:
             if coverage is Coverage.INFERRED:
                 inferred = inferred or (progress_of(attempt, address) if change else None)
             elif change or coverage is Coverage.WHOLE:
-                return progress_of(attempt, address) if change and change.action is not Action.NO_OP else inferred
+                return progress_of(attempt, address) if change and change.acts else inferred
         return inferred
 
     def runs_on(self, address: Address, since: Attempt, *verbs: Verb) -> list[Progress]:
@@ -94,8 +94,7 @@ class Timeline:
         for attempt in reversed(self._without_whole_log):
             if self.is_later(since, attempt):
                 return False
-            change = attempt.plan.changes.get(address)
-            if attempt == since or not attempt.plan.lists_no_ops or (change and change.action is not Action.NO_OP):
+            if attempt == since or not attempt.plan.lists_no_ops or address in attempt.plan.acting:
                 return True
         return False
 
@@ -217,8 +216,7 @@ class Timeline:
             self._done_without_log(address, change, attempt)
             for attempt in self.attempts
             if attempt.run
-            for address, change in attempt.plan.changes.items()
-            if change.action is not Action.NO_OP
+            for address, change in attempt.plan.acting.items()
         )
 
     def _done_without_log(self, address: Address, change: Change, since: Attempt) -> bool:

@@ -35,7 +35,7 @@ def last_jump(attempts: Sequence[Attempt], state: State) -> Attempt | None:
         if _contradicts(known, _seen_by(attempt).items()):
             found = previous
         known |= {**_seen_by(attempt), **_left_by(attempt)}
-        known |= {each.moved_from: None for each in attempt.plan.changes.values() if each.moved_from}
+        known |= dict.fromkeys(attempt.plan.moves)
         previous = attempt
     return previous if _contradicts(known, _ids_in(state)) or _has_vanished(known, state) else found
 
@@ -61,14 +61,11 @@ def _seen_by(attempt: Attempt) -> _Ids:
 def _left_by(attempt: Attempt) -> _Ids:
     """The ids that it changed. None where the log does not say what to."""
     plan, run = attempt
-    is_sure = run is not None and run.saved_state and not run.has_holes
-    left: _Ids = {
-        address: None
-        for address, change in plan.changes.items()
-        if change.moved_from or (not is_sure and change.action is not Action.NO_OP)
-    }
-    renewed = (each for each in logged(attempt) if is_sure and (each.step(Verb.CREATE) or each.step(Verb.DELETE)))
-    return left | {each.address: each.new_id for each in renewed}
+    moved: _Ids = dict.fromkeys(plan.moves.values())
+    if run is None or not run.saved_state or run.has_holes:
+        return moved | dict.fromkeys(plan.acting)
+    renewed = (each for each in logged(attempt) if each.step(Verb.CREATE) or each.step(Verb.DELETE))
+    return moved | {each.address: each.new_id for each in renewed}
 
 
 def _ids_in(state: State) -> Iterable[tuple[Address, str | None]]:

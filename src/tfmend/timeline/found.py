@@ -112,8 +112,7 @@ def _ids(plan: Plan, run: Run) -> set[tuple[Verb, bool]]:
     """For each operation that shows a generated id, whether that is the one that the plan saw."""
     return {
         (each.verb, each.id == change.before_id)
-        for address, operations in run.operations.items()
-        for each in operations
+        for address, each in run.steps()
         if looks_generated(each.id) and (change := plan.changes.get(address)) and not each.deposed
     }
 

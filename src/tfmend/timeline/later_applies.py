@@ -16,8 +16,7 @@ def applied_since(timeline: Timeline, since: Attempt) -> bool:
         return True
     if plan.serial is not None and plan.serial == timeline.state.serial:
         return False
-    planned = {timeline.address_now(address) for address in plan.changes}
-    planned |= {change.moved_from for change in plan.changes.values() if change.moved_from}
+    planned = {*map(timeline.address_now, plan.changes), *plan.moves}
     if plan.lists_no_ops and plan.coverage is Coverage.WHOLE and not planned.issuperset(timeline.state.objects):
         return True
     return not all(accounts_for(timeline, progress_of(since, address)) for address in plan.changes)
@@ -26,7 +25,7 @@ def applied_since(timeline: Timeline, since: Attempt) -> bool:
 def accounts_for(timeline: Timeline, progress: Progress) -> bool:
     """Whether that attempt alone could have left the instance as it is."""
     change, item = progress.change, timeline.current(progress.address)
-    may_have_begun = change.action is not Action.NO_OP and progress.may_have_begun
+    may_have_begun = change.acts and progress.may_have_begun
     if item is None:
         return change.action is Action.CREATE or (may_have_begun and change.action is not Action.UPDATE)
     if (details := change.details()) is None:

@@ -28,15 +28,11 @@ def fits(plan: Plan, run: Run) -> bool:
         return False
     # The summary can miss a create that overlapped a deposed object's destroy.
     if run.added is not None:
-        creates = max(run.added, sum(_creates(run, address) for address in run.operations))
+        creates = max(run.added, len({address for address, each in run.steps() if each.verb is Verb.CREATE}))
         if creates != plan.additions and not (run.targeted and creates < plan.additions):
             return False
-    return all(
-        _planned(plan, address, operation)
-        for address, operations in run.operations.items()
-        if address in plan.changes or not is_garbled(address)
-        for operation in operations
-    )
+    legible = (pair for pair in run.steps() if pair[0] in plan.changes or not is_garbled(pair[0]))
+    return all(_planned(plan, address, step) for address, step in legible)
 
 
 def _calls_are_planned(plan: Plan, run: Run) -> bool:
@@ -93,7 +89,7 @@ def _planned(plan: Plan, address: Address, operation: LoggedStep) -> bool:
 def check_log(run: Run, plan: Plan | None, state: State | None, created: Collection[Address]) -> None:
     """`created` is what any run in the evidence created."""
     known = [*([plan.changes, plan.deposed] if plan else []), *([state.objects, state.deposed] if state else [])]
-    updated = {address: each.id for address, ops in run.operations.items() for each in ops if each.verb is Verb.UPDATE}
+    updated = {address: each.id for address, each in run.steps() if each.verb is Verb.UPDATE}
     named = [*run.operations, *run.refreshed] if plan else [*updated, *_left_alone(run)]
     if known and named and not any(address in group for address in named for group in known):
         if not (state and _holds_any(state, run)):
@@ -120,12 +116,8 @@ def _has_other_ids(run: Run, state: State, updated: Mapping[Address, str | None]
 
 def _holds_any(state: State, run: Run) -> bool:
     """Whether an object that the run saw is still there, at any address. Others may have been replaced since."""
-    seen = {*run.refreshed.values(), *(each.id for operations in run.operations.values() for each in operations)}
+    seen = {*run.refreshed.values(), *(each.id for _, each in run.steps())}
     return any(item.id in seen and looks_generated(item.id) for item in state.objects.values())
-
-
-def _creates(run: Run, address: Address) -> bool:
-    return any(operation.verb is Verb.CREATE for operation in run.operations.get(address, ()))
 
 
 def check_retry(run: Run, plan: Plan) -> None:
@@ -162,7 +154,7 @@ def check_state(state: State, attempts: Sequence[Attempt]) -> None:
 
 def predates(state: State, plan: Plan, run: Run) -> bool:
     """Whether the run made new objects and the state shows none of its work."""
-    finished = [(address, each) for address, ops in run.operations.items() for each in ops if each.finished]
+    finished = [(address, each) for address, each in run.steps() if each.finished]
     renewed = [
         (change.before_id, state.objects.get(address))
         for address, each in finished

@@ -13,12 +13,7 @@ from tfmend.timeline.records import Attempt, Evidence
 
 def not_yet_moved(attempts: Sequence[Attempt]) -> dict[Address, Address]:
     """New address to old. State keeps the old one until the apply saves it."""
-    return {
-        address: change.moved_from
-        for plan, _ in attempts
-        for address, change in plan.changes.items()
-        if change.moved_from and change.moved_from not in plan.changes
-    }
+    return {new: old for plan, _ in attempts for old, new in plan.moves.items() if old not in plan.changes}
 
 
 def renamed_since(evidence: Evidence, index: ObjectIndex) -> dict[Address, Address]:

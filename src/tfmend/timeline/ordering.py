@@ -47,8 +47,7 @@ def _by_ids(attempts: Sequence[Attempt]) -> Iterator[tuple[Attempt, Attempt]]:
     done: dict[tuple[Verb, str | None], Attempt] = {
         (each.verb, each.id): attempt
         for attempt in attempts
-        for operations in (attempt.run.operations.values() if attempt.run else ())
-        for each in operations
+        for _, each in (attempt.run.steps() if attempt.run else ())
         if each.finished and looks_generated(each.id)
     }
     for attempt in attempts:
@@ -97,8 +96,7 @@ def _is_same_run(one: Run, other: Run) -> bool:
     if one.operations == other.operations:
         return bool(one.operations)
     cut, whole = sorted((one, other), key=lambda run: run.ending is not Ending.NONE)
-    finished = ((address, each) for address, ops in cut.operations.items() for each in ops if each.finished)
-    is_a_start = all(each in whole.operations.get(address, ()) for address, each in finished)
+    is_a_start = all(each in whole.operations.get(address, ()) for address, each in cut.steps() if each.finished)
     return cut.ending is Ending.NONE and is_unmistakable(cut) and is_a_start
 
 

@@ -77,8 +77,7 @@ def _is_whole(plan: Plan, run: Run) -> bool:
 @lru_cache(maxsize=1024)
 def is_unmistakable(run: Run) -> bool:
     """Whether it created or destroyed an object with a generated id. Other runs can print the very same lines."""
-    steps = (each for own in run.operations.values() for each in own)
-    return any(each.finished and each.verb is not Verb.UPDATE and looks_generated(each.id) for each in steps)
+    return any(each.finished and each.verb is not Verb.UPDATE and looks_generated(each.id) for _, each in run.steps())
 
 
 class ReceiptKind(Enum):
@@ -156,6 +155,10 @@ class Evidence:
     @property
     def runs(self) -> list[Run]:
         return [attempt.run for attempt in self.attempts if attempt.run]
+
+    @property
+    def newest_config(self) -> Config | None:
+        return self.config_now or self.config
 
     @property
     def unsettled(self) -> list[Attempt]:

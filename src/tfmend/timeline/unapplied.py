@@ -31,12 +31,11 @@ def was_applied(attempt: Attempt, state: State) -> bool:
 
 
 def shows_work_of(plan: Plan, state: State) -> bool:
-    acting = (pair for pair in plan.changes.items() if pair[1].action is not Action.NO_OP)
-    return any(_has_begun(*pair, plan, state) for pair in acting)
+    return any(_has_begun(*pair, plan, state) for pair in plan.acting.items())
 
 
 def _shows_other_work(plan: Plan, state: State) -> bool:
-    idle = (pair for pair in plan.changes.items() if pair[1].action is Action.NO_OP and pair[0] in state.objects)
+    idle = (pair for pair in plan.changes.items() if not pair[1].acts and pair[0] in state.objects)
     return plan.serial != state.serial and any(_has_begun(*pair, plan, state) for pair in idle)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tfmend.causes.classify import applies_nothing
 from tfmend.evidence.config.actions import triggers_actions
-from tfmend.evidence.plan.model import Action, Coverage
+from tfmend.evidence.plan.model import Coverage
 from tfmend.evidence.remarks import NoteKind, Remark
 from tfmend.timeline.records import Attempt, Evidence
 
@@ -30,8 +30,7 @@ def _unseen_actions(attempt: Attempt, evidence: Evidence) -> Iterator[Remark]:
     plan, run = attempt
     if plan.invocations is None and not attempt.ran_all_actions:
         callers = {each.trigger for each in run.calls} if run else set()
-        changed = (address for address, change in plan.changes.items() if change.action is not Action.NO_OP)
-        if found := tuple(each for each in changed if each in callers or triggers_actions(evidence.config, each)):
+        if found := tuple(each for each in plan.acting if each in callers or triggers_actions(evidence.config, each)):
             yield Remark(NoteKind.ACTIONS_NOT_SHOWN, plan.source, found)
 
 

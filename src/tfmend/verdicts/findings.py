@@ -71,6 +71,11 @@ class Findings:
         return [each.address for each in self.having(Verdict.LOST, Verdict.AT_RISK)]
 
     @property
+    def to_hold(self) -> list[Replacement]:
+        """What a new plan must replace, with or without a flag."""
+        return self.having(Verdict.LOST, Verdict.AT_RISK, Verdict.PENDING)
+
+    @property
     def to_invoke(self) -> list[Callee]:
         return list(dict.fromkeys(each.callee for each in self.actions if each.verdict is Verdict.LOST))
 

@@ -228,10 +228,7 @@ class NextPlan:
 
     @cached_property
     def _changing_blocks(self) -> dict[Attempt, set[str]]:
-        return {
-            each: {address.block for address, change in each.plan.changes.items() if change.action is not Action.NO_OP}
-            for each in self._timeline.attempts
-        }
+        return {each: {address.block for address in each.plan.acting} for each in self._timeline.attempts}
 
     @cached_property
     def _held_back(self) -> set[Address]:

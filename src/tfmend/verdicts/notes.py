@@ -54,8 +54,7 @@ def _on_log(plan: Plan, run: Run) -> Iterator[Remark]:
 
 def _on_progress(plan: Plan, run: Run) -> Iterator[Remark]:
     is_inferred = plan.coverage is Coverage.INFERRED
-    busy = is_inferred or any(change.action is not Action.NO_OP for change in plan.changes.values())
-    if not run.operations and busy and not applies_nothing(run):
+    if not run.operations and (is_inferred or plan.acting) and not applies_nothing(run):
         yield Remark(NoteKind.LOG_HAS_NO_PROGRESS, run.source)
     strange = tuple(address for address, change in plan.changes.items() if change.action is Action.UNRECOGNISED)
     if strange and not is_inferred:

@@ -77,7 +77,7 @@ def debts_of(
     plan, walk = attempt.plan, _Walk(evidence, attempt, graph, renamed)
     yield from walk.left_out.values()
     for address, change in plan.changes.items():
-        if change.action is not Action.NO_OP or change.reason is not Reason.OTHER:
+        if change.acts or change.reason is not Reason.OTHER:
             now = renamed.get(address, address)
             origin = _origin(change, plan, now in graph.listed)
             if origin and now not in walk.left_out:
@@ -134,7 +134,7 @@ class _Walk:
     def _fires(self, member: Address, trigger: Trigger) -> Chance:
         config, engine = self._evidence.config, self._evidence.engine
         if change := self._plan.changes.get(member):
-            return fires(planned_diff(change), trigger.path, engine) if change.action is not Action.NO_OP else NO
+            return fires(planned_diff(change), trigger.path, engine) if change.acts else NO
         if member not in self.left_out or not self.left_out[member].certain:
             return NO
         # What only may follow is left to the cascade of the recovery plan.
@@ -153,8 +153,7 @@ def _origin(change: Change, plan: Plan, has_triggers: bool) -> Origin | None:
         if change.reason is Reason.TRIGGERED:
             return Origin.TRIGGERED
         return Origin.REQUESTED if change.reason is Reason.REQUESTED else None
-    dropped = change.reason is Reason.TRIGGERED and change.action in (Action.NO_OP, Action.UPDATE)
-    return Origin.DROPPED if dropped else None
+    return Origin.DROPPED if change.is_dropped else None
 
 
 def _may_hide_dependents(attempt: Attempt) -> Chance:

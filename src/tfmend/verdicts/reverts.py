@@ -43,7 +43,7 @@ class Reverts:
         has_fired: dict[Trigger, bool] = {}  # only triggers that the plan fired
         for node in graph.in_order:
             if isinstance(node, Trigger):
-                if acting := [each for each in graph.members[node] if each in found or _acts(changes.get(each))]:
+                if acting := [each for each in graph.members[node] if each in found or each in since.plan.acting]:
                     has_fired[node] = not found.issuperset(acting)
             elif self._is_unchanged(
                 node, since, unwanted, {has_fired.get(each) for each in graph.listed.get(node, ())}
@@ -62,7 +62,7 @@ class Reverts:
     def _own_change_is_undone(self, address: Address, since: Attempt, change: Change, unwanted: bool) -> bool:
         later = self._later_plan(since) if unwanted else self._timeline.evidence.next_plan
         now = later.changes.get(self._timeline.address_now(address)) if later else None
-        if unwanted and _acts(now):
+        if unwanted and now and now.acts:
             return False
         if change.action in REPLACING and self._statuses.of(address, since) is not Status.OLD:
             return False
@@ -89,7 +89,3 @@ def _is_as_before(values: object, details: Details, arguments: Collection[str]) 
     return bool(given) and all(
         each.before is not HIDDEN and value_at(values, each.path) == each.before for each in given
     )
-
-
-def _acts(change: Change | None) -> bool:
-    return change is not None and change.action is not Action.NO_OP

@@ -39,7 +39,7 @@ class Tally:
         self._not_installed |= {".".join(calls) + where for calls in subject.config.missing_modules}
 
     def fail(self, error: TfmendError) -> None:
-        self._failures.append(f"{error}. {error.next_step}")
+        self._failures.append(error.in_full)
 
     def report(self) -> CheckReport:
         return CheckReport(

@@ -52,11 +52,7 @@ def recall(execution: Execution, request: Request) -> Findings | None:
     known |= {each.callee.action for each in findings.actions} if findings else set()
     if strange := [each for each in request.forgive if each not in known]:
         problem = "no kept run lost it" if strange[0].is_action else "no kept run owes it a replacement"
-        raise TfmendError(
-            str(strange[0]),
-            problem,
-            "See `tfmend analyze`.",
-        )
+        raise TfmendError(str(strange[0]), problem, "See `tfmend analyze`.")
     if findings:
         if blocking(findings.leftovers, Activity.NEW_WORK):
             raise _would_fork(store.root)
@@ -93,5 +89,5 @@ def _would_fork(source: Path) -> TfmendError:
 
 
 def owed(request: Request, earlier: Findings | None) -> Owed:
-    found = earlier.having(Verdict.LOST, Verdict.AT_RISK, Verdict.PENDING) if earlier else []
+    found = earlier.to_hold if earlier else []
     return {each.address: each.verdict for each in found if not each.is_inferred} | dict.fromkeys(request.include)

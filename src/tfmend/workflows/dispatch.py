@@ -21,6 +21,7 @@ from tfmend.sources.states import state_file
 from tfmend.sources.store import Store
 from tfmend.sources.store_writer import StoreWriter, writing
 from tfmend.sources.terragrunt import unit_of
+from tfmend.sources.versions import engine_by_signs
 from tfmend.verdicts.rules import Verdict
 from tfmend.workflows.apply import Person, guarded_apply
 from tfmend.workflows.apply_arguments import EngineArguments, Subcommand, read_arguments, with_saved_plan_last
@@ -151,7 +152,7 @@ def _is_pipe(path: Path) -> bool:
 
 @contextmanager
 def _waiting_for(store: Store, seconds: float) -> Iterator[StoreWriter]:
-    """-lock-timeout covers tfmend's own lock as well."""
+    """-lock-timeout covers tfmend's own lock as well. Each try starts afresh, since a holder may delete the folder."""
     deadline = time.monotonic() + seconds
     with ExitStack() as stack:
         while True:
@@ -174,8 +175,10 @@ def _usual_program(folder: Folder, request: Request) -> str:
         with suppress(TfmendError):
             if path.is_file() and (name := saved_plan(path, None).plan.engine.name):
                 return name
+    if name := engine_by_signs(folder.path):
+        return name
     version = ""
     with suppress(TfmendError):
-        if not folder.engine() and (local := folder.local_state(folder.selected_workspace())):
+        if local := folder.local_state(folder.selected_workspace()):
             version = state_file(str(local)).engine.version
-    return folder.engine() or installed_engine(folder.path, version)
+    return installed_engine(folder.path, version)

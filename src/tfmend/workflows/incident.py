@@ -32,11 +32,12 @@ from tfmend.sources.secrets import given_values, local_secrets
 from tfmend.sources.selection import Selection
 from tfmend.sources.states import NotPulledError, backup_of, found_state, live_state, state_file, with_errored_state
 from tfmend.sources.store import Store
+from tfmend.sources.terragrunt import working_folder
 from tfmend.timeline.matching import check_next_plan
 from tfmend.timeline.records import Attempt, Evidence, Receipt, ReceiptKind
 from tfmend.verdicts.analyze import analyze
 from tfmend.verdicts.findings import Findings
-from tfmend.workflows.past import audited, history_source, working_folder
+from tfmend.workflows.past import audited, history_source
 from tfmend.workflows.place import engine_in, evidence_flags, opener, own_command, program, root_module
 
 
@@ -155,7 +156,7 @@ def _state(
                 return replace(state, engine=replace(state.engine, name=TOFU)), []
         if scope is not Scope.USUAL:
             raise
-        return None, [Remark(NoteKind.STATE_NOT_PULLED, f"{error}. {error.next_step}")]
+        return None, [Remark(NoteKind.STATE_NOT_PULLED, error.in_full)]
 
 
 def _evidence(

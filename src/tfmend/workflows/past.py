@@ -15,7 +15,7 @@ from tfmend.sources.history.files import FolderOfVersions
 from tfmend.sources.history.reading import past_states
 from tfmend.sources.history.source import Source
 from tfmend.sources.selection import BACKEND, Selection
-from tfmend.sources.terragrunt import CACHE, is_unit, working_folders
+from tfmend.sources.terragrunt import CACHE, is_unit, working_folder, working_folders
 from tfmend.timeline.records import Evidence
 from tfmend.verdicts.gaps.audit import Audit, audit
 from tfmend.workflows.place import opener
@@ -31,11 +31,6 @@ def history_source(name: str, home: Folder, workspace: str) -> Source:
     raise TfmendError(str(home.path), "it has no initialised backend and no state file", step)
 
 
-def working_folder(root: Path) -> Path:
-    """Where the engine runs, which for a Terragrunt unit is in its cache."""
-    return next(iter(working_folders(root)), root)
-
-
 def _check_unit_has_run(root: Path) -> None:
     """Refuse a unit that has not run: its own .tf files are only a part of it, and no backend is recorded."""
     if is_unit(root) and not working_folders(root) and not data_folder(root).is_dir():
@@ -49,7 +44,7 @@ def audited(evidence: Evidence, source: Source, flags: Selection, home: Path, at
         raise UsageError("--since is in the future, so it would leave out every change.")
     if not flags.config and not evidence.attempts:
         _check_unit_has_run(home)
-    config, present = evidence.config_now or evidence.config, evidence.state
+    config, present = evidence.newest_config, evidence.state
     is_unused = present and not present.objects and (present.serial or 0) <= 1  # `workspace new` writes serial 1
     if config is None:
         raise TfmendError(str(home), "an audit needs the configuration", "Pass the root module's folder with --config.")

@@ -23,10 +23,9 @@ def survey(shares: Shares, examine: Callable[[Root], Report | None], exit_code: 
 
 
 def _examined(root: Root, examine: Callable[[Root], Report | None]) -> Report | None:
-    step = "Check the path, its permissions and the disk."
     if root.kind is RootKind.UNREADABLE:
-        raise TfmendError(str(root.path), "it cannot be listed", step)
+        raise TfmendError(str(root.path), "it cannot be listed", "Check the path, its permissions and the disk.")
     try:
         return examine(root)
     except OSError as error:
-        raise TfmendError(str(error.filename or root.path), str(error.strerror), step) from None
+        raise TfmendError.of(error, root.path) from None

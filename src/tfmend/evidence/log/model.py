@@ -1,6 +1,6 @@
 """One run of an engine, as a log tells it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum
 from functools import cached_property
@@ -99,6 +99,9 @@ class Run:
     def is_only_scraps(self) -> bool:
         more = self.operations or self.calls or self.errors or self.interrupts or self.refreshed or self.plan
         return bool(self.scraps) and not more and self.ending is Ending.NONE
+
+    def steps(self) -> Iterator[tuple[Address, LoggedStep]]:
+        return ((address, each) for address, own in self.operations.items() for each in own)
 
     @cached_property
     def in_flight(self) -> Mapping[Address, LoggedStep]:

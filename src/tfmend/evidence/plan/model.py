@@ -89,6 +89,15 @@ class Change(Struct, frozen=True):
     values: Values | None = None
     imports: bool = False
 
+    @property
+    def acts(self) -> bool:
+        return self.action is not Action.NO_OP
+
+    @property
+    def is_dropped(self) -> bool:
+        """Whether its trigger fired and the engine still planned no replacement, as in the -replace race."""
+        return self.reason is Reason.TRIGGERED and self.action in (Action.NO_OP, Action.UPDATE)
+
     def details(self) -> Details | None:
         return self.values.decode() if self.values else None
 
@@ -135,11 +144,20 @@ class Plan:
     def secrets(self) -> Iterable[Any]:
         return self.contents.secrets() if self.contents else ()
 
+    @cached_property
+    def acting(self) -> dict[Address, Change]:
+        return {address: change for address, change in self.changes.items() if change.acts}
+
+    @cached_property
+    def moves(self) -> dict[Address, Address]:
+        """Old address to new."""
+        return {change.moved_from: new for new, change in self.changes.items() if change.moved_from}
+
     @property
     def is_empty(self) -> bool:
         """Whether an engine would apply it with no question."""
-        acting = (each.action is not Action.NO_OP or each.moved_from or each.imports for each in self.changes.values())
-        return not (self.changes_more or self.deposed or self.invocations or any(acting))
+        imports = any(each.imports for each in self.changes.values())
+        return not (self.acting or self.moves or imports or self.deposed or self.invocations or self.changes_more)
 
     @cached_property
     def additions(self) -> int:

@@ -64,7 +64,7 @@ class RootResult:
     def unchecked(self) -> list[str]:
         if self.report:
             return self.report.unchecked
-        return [sentence(self.error) if self.error else "Nothing shows that an apply ran here."]
+        return [self.error.in_full if self.error else "Nothing shows that an apply ran here."]
 
     def conclusion(self) -> list[str]:
         if self.report:
@@ -89,7 +89,7 @@ class Survey:
     def unchecked(self) -> list[str]:
         """What no root's own report says."""
         if self.errors or len(self.having(RootStatus.NO_EVIDENCE)) < len(self.roots):
-            return list(map(sentence, self.errors))
+            return [each.in_full for each in self.errors]
         return ["No root has any evidence." if self.roots else "No root module or Terragrunt unit was found."]
 
     @property
@@ -124,7 +124,3 @@ class Survey:
 
     def _some(self, roots: Sequence[RootResult]) -> str:
         return f"{len(roots):,} of {plural(len(self.roots), 'root')}: {some_of([each.name for each in roots], 5)}"
-
-
-def sentence(error: TfmendError) -> str:
-    return f"{error}. {error.next_step}"

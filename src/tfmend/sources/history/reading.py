@@ -41,7 +41,7 @@ def past_states(
             try:
                 state = _state(source, version, data.result(), opener)
             except UnreadableVersionError as error:
-                yield PastState(version.name, version.written, None, problem=f"{error}. {error.next_step}")
+                yield PastState(version.name, version.written, None, problem=error.in_full)
                 continue
             if state:
                 on_read(state)

@@ -63,7 +63,7 @@ def _reaches_the_chain(audit: Audit, intervals: Sequence[Interval]) -> bool:
 
 def _in_the_chain(timeline: Timeline, graph: TriggerGraph, known_lost: Collection[Address]) -> Gaps:
     evidence, intervals, state = timeline.evidence, timeline.intervals, timeline.state
-    config, begins_late = evidence.config_now or evidence.config, _begins_late(evidence)
+    config, begins_late = evidence.newest_config, _begins_late(evidence)
     if not begins_late and all(each.has_no_gap for each in intervals):
         return Gaps()
     unchecked = list(_where_rules_are_unknown(timeline, config, begins_late))

@@ -44,7 +44,7 @@ def steps_on(addresses: Collection[Address], attempts: Sequence[Attempt]) -> lis
         (each, next((address for address in addresses if address in each.plan.changes), None)) for each in attempts
     )
     found = (progress_of(attempt, address) for attempt, address in named if address)
-    return [each for each in found if each.change.action is not Action.NO_OP]
+    return [each for each in found if each.change.acts]
 
 
 def was_created(addresses: Collection[Address], attempts: Sequence[Attempt]) -> bool:

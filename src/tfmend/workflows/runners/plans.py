@@ -42,7 +42,7 @@ def plan_recovery(execution: Execution, operation: MakePlan) -> int:
 def is_anything_owed(execution: Execution, addresses: Sequence[Address] = ()) -> bool:
     """With no address named, whatever the evidence and the user say is owed counts."""
     findings, choices = execution.live.findings, execution.choices
-    owed = (each.address for each in findings.having(Verdict.LOST, Verdict.AT_RISK, Verdict.PENDING))
+    owed = (each.address for each in findings.to_hold)
     every = (each for each in (*owed, *choices.include) if each not in choices.exclude)
     return bool(execution.unpaid(addresses or every)) or any(invoking(findings, choices))
 

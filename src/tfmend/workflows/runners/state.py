@@ -59,7 +59,7 @@ def _taint(execution: Execution, addresses: Sequence[Address]) -> None:
     if not addresses:
         return
     live, tainted = execution.live, list[Address]()
-    skipped = protected(addresses, live.evidence.config_now or live.evidence.config)
+    skipped = protected(addresses, live.evidence.newest_config)
     execution.say(messages.before_taint(skipped, with_destroy_provisioners(addresses, live.evidence.config)))
     with execution.writing_state():
         try:
