@@ -162,6 +162,14 @@ def test_taint_comes_first_and_warns_where_it_differs(lost):
     assert ("prevent_destroy" in protected, "destroy-time" in skipped) == (True, True)
 
 
+@pytest.mark.parametrize("plan", ["tfplan", None])
+def test_prevent_destroy_is_read_from_the_folder_which_the_next_plan_will_use(plan, tmp_path):
+    source = (folder := copy_of("stranded-workers", tmp_path)) / "main.tf"
+    text = source.read_text(encoding="utf-8")
+    source.write_text(text.replace("lifecycle {", "lifecycle {\nprevent_destroy = true"), encoding="utf-8")
+    assert "prevent_destroy is set" in report(folder, plan=plan, logs=["apply.log"])["warnings"][0]
+
+
 def test_an_unknown_is_replaced_only_on_the_users_word(lost):
     named, dependent = parse_address("cloud_vm.named"), parse_address(D)
 

@@ -93,7 +93,7 @@ def recover(findings: Findings, evidence: Evidence, place: Place, choices: Choic
         choices,
         tuple(operations),
         replace,
-        tuple(side_effects(replace, findings, evidence.config, choices)),
+        tuple(side_effects(replace, findings, evidence, choices)),
         tuple(sorted(evidence.last_plan.variables or ())) if evidence.last_plan else None,
         evidence.state.serial if evidence.state else None,
     )
@@ -166,7 +166,7 @@ def _replacing(
 
 
 def _check(choices: Choices, findings: Findings, evidence: Evidence) -> None:
-    """The engine ignores a wrong address in silence, so tfmend must not."""
+    """Refuse a wrong address, which the engine would ignore in silence."""
     owed = {each.address for each in findings.replacements}
     existing = evidence.state.objects if evidence.state else {}
     step = "Copy the address from `tfmend analyze`, and quote it so that the shell keeps its quotes."
@@ -179,7 +179,7 @@ def _check(choices: Choices, findings: Findings, evidence: Evidence) -> None:
 
 
 def _check_arguments(arguments: Sequence[str], scope: Sequence[str]) -> None:
-    """A plan that is targeted already can only be widened by another -target."""
+    """Refuse a flag that narrows the plan. Another -target only widens one that is targeted already."""
     is_targeted = any(flag_name(each) == "target" for each in scope)
     for name in (flag_name(each) for each in arguments if each.startswith("-")):
         if name in _NARROWING and not (name == "target" and is_targeted):

@@ -5,8 +5,8 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from tfmend.address import Address
-from tfmend.evidence.config.modules import Config
 from tfmend.recovery.choices import Choices, Strategy
+from tfmend.timeline.records import Evidence
 from tfmend.verdicts.findings import Findings
 from tfmend.verdicts.rules import Verdict
 
@@ -26,23 +26,23 @@ class SideEffect(NamedTuple):
 
 
 def side_effects(
-    replace: Sequence[Address], findings: Findings, config: Config | None, choices: Choices
+    replace: Sequence[Address], findings: Findings, evidence: Evidence, choices: Choices
 ) -> Iterator[SideEffect]:
     pulled_in, tainting = findings.cascade.of(replace), choices.strategy is Strategy.TAINT
     done = (each.address for each in findings.having(Verdict.DONE))
     found = {
         Effect.PULLED_IN: sorted(set(pulled_in) & set(choices.exclude), key=Address.sort_key),
         Effect.REPEATED: [each for each in done if each in choices.include],
-        Effect.TAINT_UNCHECKED: replace if tainting and config is None else (),
-        Effect.TAINT_BREAKS_PLANS if tainting else Effect.PLAN_WILL_FAIL: protected([*replace, *pulled_in], config),
-        Effect.PROVISIONERS_SKIPPED: with_destroy_provisioners(replace, config) if tainting else (),
+        Effect.TAINT_UNCHECKED: replace if tainting and evidence.config is None else (),
+        Effect.TAINT_BREAKS_PLANS if tainting else Effect.PLAN_WILL_FAIL: protected([*replace, *pulled_in], evidence),
+        Effect.PROVISIONERS_SKIPPED: with_destroy_provisioners(replace, evidence) if tainting else (),
     }
     return (SideEffect(effect, tuple(addresses)) for effect, addresses in found.items() if addresses)
 
 
-def protected(addresses: Sequence[Address], config: Config | None) -> list[Address]:
-    return [each for each in addresses if config and (block := config.block(each)) and block.prevent_destroy]
+def protected(addresses: Sequence[Address], evidence: Evidence) -> list[Address]:
+    return [each for each in addresses if (block := evidence.block_now(each)) and block.prevent_destroy]
 
 
-def with_destroy_provisioners(addresses: Sequence[Address], config: Config | None) -> list[Address]:
-    return [each for each in addresses if config and (block := config.block(each)) and block.has_destroy_provisioner]
+def with_destroy_provisioners(addresses: Sequence[Address], evidence: Evidence) -> list[Address]:
+    return [each for each in addresses if (block := evidence.block_now(each)) and block.has_destroy_provisioner]

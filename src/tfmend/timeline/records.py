@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from tfmend.address import Address
 from tfmend.causes.classify import applies_nothing
+from tfmend.evidence.config.model import ResourceBlock
 from tfmend.evidence.config.modules import Config
 from tfmend.evidence.engines import EngineVersion
 from tfmend.evidence.log.model import Ending, Run, Verb
@@ -38,7 +39,7 @@ class Attempt(NamedTuple):
 
     @property
     def is_targeted(self) -> bool:
-        """A targeted apply can end cleanly and still skip changes that its plan holds."""
+        """Whether it was targeted. Then it can end cleanly and still skip changes that its plan holds."""
         return self.plan.coverage is Coverage.TARGETED or bool(self.run and self.run.targeted)
 
     @property
@@ -47,14 +48,14 @@ class Attempt(NamedTuple):
 
     @property
     def ran_all_actions(self) -> bool:
-        """Ctrl-C cancels actions in silence: the engine then says "Apply complete!" and exits 0."""
+        """Whether every action ran. Ctrl-C cancels them in silence: the engine says "Apply complete!" and exits 0."""
         run = self.run
         if run is None or run.interrupts or run.callers:
             return False
         return self.applied_all and not (run.calls and run.has_holes)  # then that ending may be an action's output
 
     def names(self) -> set[str]:
-        """By which its plan or its log can be known again."""
+        """Digests by which its plan or its log can be known again."""
         plan, run = self
         found: list[object] = []
         if plan.lists_no_ops:
@@ -111,7 +112,7 @@ class Receipt(Struct, frozen=True):
 
 
 class OwnWrites(NamedTuple):
-    """From serial `first` to `last`, only tfmend in this folder wrote the state."""
+    """The serials, from `first` to `last`, that only tfmend in this folder wrote."""
 
     lineage: str
     first: int
@@ -159,6 +160,10 @@ class Evidence:
     @property
     def newest_config(self) -> Config | None:
         return self.config_now or self.config
+
+    def block_now(self, address: Address) -> ResourceBlock | None:
+        """The block that the next plan will read. A Terragrunt unit's folder holds only some, and the plan the rest."""
+        return next(filter(None, (each.block(address) for each in (self.config_now, self.config) if each)), None)
 
     @property
     def unsettled(self) -> list[Attempt]:

@@ -47,7 +47,7 @@ def taint(execution: Execution, operation: Taint) -> int | None:
 
 
 def _with_a_changed_trigger(execution: Execution, at_risk: list[Address]) -> list[Address]:
-    """A taint outlasts a rollback, so a plan first shows whether their triggers ever changed."""
+    """Those whose trigger a fresh plan shows to have changed. A taint would outlast a rollback."""
     plan = execution.fresh_plan = execution.plan_unseen(execution.with_variables(execution.choices.plan_arguments))
     findings = (execution.live.with_next_plan(plan) if plan else execution.live).findings
     sure = {each.address for each in findings.owed if not each.may_lapse}
@@ -59,8 +59,8 @@ def _taint(execution: Execution, addresses: Sequence[Address]) -> None:
     if not addresses:
         return
     live, tainted = execution.live, list[Address]()
-    skipped = protected(addresses, live.evidence.newest_config)
-    execution.say(messages.before_taint(skipped, with_destroy_provisioners(addresses, live.evidence.config)))
+    skipped = protected(addresses, live.evidence)
+    execution.say(messages.before_taint(skipped, with_destroy_provisioners(addresses, live.evidence)))
     with execution.writing_state():
         try:
             for address in (each for each in addresses if each not in skipped):
