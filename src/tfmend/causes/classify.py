@@ -23,7 +23,7 @@ _MAX_TEXT = 20_000
 
 @cache
 def _anchors(tokens: tuple[str, ...]) -> list[tuple[str, str]]:
-    """Each token after its longest fixed part. Looking for that is far quicker than trying a pattern."""
+    """The tokens, each after its longest fixed part, which is far quicker to look for than a pattern."""
     spelt = (token.replace(" ", "") for token in tokens)
     return [(max(each.strip("^$").split("*"), key=len), each) for each in spelt]
 
@@ -110,7 +110,7 @@ def _leaves_doubt(error: Diagnostic) -> bool:
 
 
 def errors_of(run: Run) -> list[Diagnostic]:
-    """With the scraps that are errors. Words alone do not explain a log whose progress just stops."""
+    """A run's errors, with the scraps that are errors. Words alone do not explain a log whose progress just stops."""
     scraps = (
         error
         for error, is_sure in run.scraps
@@ -120,7 +120,7 @@ def errors_of(run: Run) -> list[Diagnostic]:
 
 
 def _discreet(error: Diagnostic, run: Run) -> Diagnostic:
-    """With its heading cut, what follows a provisioner may be its output, which can hold a secret."""
+    """The error without what may be a provisioner's output, which can hold a secret."""
     subjects = [error.address] if error.address else run.in_flight
     if any(each in run.in_flight and run.in_flight[each].provisioned for each in subjects):
         return without_output(error)

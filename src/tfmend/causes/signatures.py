@@ -36,7 +36,7 @@ class Advice(StrEnum):
 
 
 class Signature(NamedTuple):
-    """Any one token, code, status or word matches. Spaces are ignored, and `*` stands for up to 200 characters."""
+    """A known error. Any token, code, status or word matches. Spaces are ignored, and `*` is up to 200 characters."""
 
     cause: Cause
     advice: Advice
@@ -52,7 +52,7 @@ class Signature(NamedTuple):
 
     @property
     def is_exact(self) -> bool:
-        """Only a match by token is sure enough for a verdict to rest on."""
+        """Whether it matches by token, which alone is sure enough for a verdict to rest on."""
         return bool(self.tokens)
 
 

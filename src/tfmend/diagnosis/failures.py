@@ -52,7 +52,7 @@ def error_text(error: Diagnostic) -> str:
 
 
 def failures_of(evidence: Evidence, mask: Masker) -> Iterator[Failure]:
-    """The newest run first. A retry that only found its plan stale comes after the failure that made it so."""
+    """The failures, newest run first. A retry that only found its plan stale follows the failure that made it so."""
     attempts = list(reversed(evidence.attempts))
     stale = list(takewhile(_found_plan_stale, attempts))
     real = attempts[len(stale) :]
@@ -141,7 +141,7 @@ def _named(error: Diagnostic) -> Address | None:
 
 
 def _in_block(error: Diagnostic, run: Run, in_flight: Mapping[Address, list[Address]]) -> Address | None:
-    """Before Terraform 0.15 an error names only its block. With no progress lines, that is all there is to show."""
+    """The instance behind an error that names only its block, as before Terraform 0.15. With no progress, the block."""
     if not (error.block and run.operations):
         return error.block
     instances = in_flight.get(error.block, [])

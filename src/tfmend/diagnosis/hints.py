@@ -75,7 +75,7 @@ def longer_timeout(
 
 
 def saved_plan_outlook(attempt: Attempt, evidence: Evidence) -> str:
-    """After a provider failed to start."""
+    """Whether the saved plan can be applied again, in words, after a provider failed to start."""
     plan, run = attempt
     if run and not applies_nothing(run):
         return "Some changes were applied before it failed, so the saved plan is spent. Make a new one."

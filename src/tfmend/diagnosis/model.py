@@ -24,7 +24,7 @@ class Failure(NamedTuple):
 
 
 class LeftoverKind(StrEnum):
-    """In the order to deal with them."""
+    """The kinds of leftover, in the order to deal with them."""
 
     LOCK = "lock"
     UNSAVED_STATE = "unsaved_state"

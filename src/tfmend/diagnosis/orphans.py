@@ -88,7 +88,7 @@ def _after_failed_create(progress: Progress, item: StateObject | None, refusal: 
 
 
 def _duplicate(progress: Progress, item: StateObject | None) -> Leftover | None:
-    """A retry made another object. Only a killed run can have left the first one unrecorded, under its own id."""
+    """The first object, where a retry made another. Only a killed run can have left it unrecorded."""
     if progress.attempt.is_saved or item is None or not looks_generated(item.id):
         return None
     return Leftover(Situation.MAYBE_CREATED_TWICE, progress.address, progress.new_id)

@@ -12,7 +12,7 @@ from tfmend.verdicts.rules import Verdict
 
 
 def invoking(findings: Findings, choices: Choices, replaced: Collection[Address] = ()) -> Iterator[Invoke]:
-    """`replaced` is what the recovery replaces, which runs its own create actions."""
+    """An operation for each lost action. What the recovery has `replaced` runs its own create actions."""
     arguments = (*choices.variable_arguments, "-auto-approve") if choices.apply else choices.variable_arguments
     seen: set[Callee] = set()
     unknown: dict[Address | None, Callee] = {}

@@ -52,7 +52,7 @@ class Departure(NamedTuple):
 
 
 def departures(plan: Plan, timeline: Timeline, findings: Findings, owed: Collection[Address]) -> list[Departure]:
-    """Empty if the plan is within the approval. `owed` may be replaced."""
+    """What the plan holds outside the approval. `owed` may be replaced."""
     found = _AllowList(plan, timeline, findings, owed).departures()
     return sorted(dict.fromkeys(found), key=lambda each: each.address.sort_key())
 
@@ -118,7 +118,7 @@ class _AllowList:
         return found[0] if all(found) else None
 
     def _against(self, change: Change, held: Progress | None) -> Outside | None:
-        """None for a change that the approved plan held, on the same object, and did not finish."""
+        """Why it is not the rest of an approved change. None for one of the same object that did not finish."""
         if held is None or change.action not in _REST_OF or change.reason is Reason.REQUESTED:
             return Outside.UNPLANNED  # a -replace stands or falls with its debt
         then = held.change
@@ -135,7 +135,7 @@ class _AllowList:
         return Outside.OVERTAKEN if self._approved.is_overtaken else None
 
     def _against_a_consequence(self, address: Address, change: Change, why: Outside) -> Outside | None:
-        """None for a replacement that is owed, that the run left tainted, or that a trigger fires."""
+        """Why it is outside. None for a replacement that is owed, that the run left tainted, or that is triggered."""
         names = {address, change.moved_from}
         if change.action in CREATING and any(each in self._owed for each in names):
             return None
@@ -197,7 +197,7 @@ class _AllowList:
     def _compared(
         self, address: Address, change: Change, details: Details, expected: Values, earlier: Plan | None
     ) -> Departure | None:
-        """There is no `earlier` plan after an audit, and then only known values can be compared."""
+        """How its values depart from those expected. After an audit, with no `earlier` plan, only known ones count."""
         now, then = self._block_now(address), self._block_then(address, change)
         arguments = now.arguments | (then.arguments if then else frozenset()) if now else None
         other, unseen, alike = compare(change, details, expected, arguments)

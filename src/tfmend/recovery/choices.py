@@ -75,10 +75,10 @@ def variable_flags(words: Iterable[str]) -> tuple[str, ...]:
 
 
 def without_values(words: Iterable[str]) -> tuple[str, ...]:
-    """For printing. Any -var may hold a secret."""
+    """The arguments that may be printed. Any -var may hold a secret."""
     return tuple(each for each in joined(words) if not each.startswith(VAR))
 
 
 def names_given(words: Iterable[str]) -> list[str]:
-    """Those that `without_values` leaves out."""
+    """The variables that `without_values` leaves out."""
     return [each.removeprefix(VAR).partition("=")[0] for each in joined(words) if each.startswith(VAR)]

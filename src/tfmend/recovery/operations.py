@@ -46,12 +46,12 @@ class Operation(Struct, frozen=True):
 
     @property
     def blocker(self) -> Blocker | None:
-        """Later operations wait until the user has dealt with this."""
+        """What the user must deal with before later operations run."""
         return None
 
 
 class ByHand(Operation, frozen=True):
-    """Shown to a person, and never run."""
+    """A step that is shown to a person, and never run."""
 
     name, role = "by_hand", Role.LEFTOVER
     leftover: Leftover
@@ -131,7 +131,7 @@ class MakePlan(Operation, frozen=True):
 
 
 class PlanByTaint(Operation, frozen=True):
-    """Stands where the plan would, when its flags do not fit on a command line."""
+    """The advice that stands where the plan would, when its flags do not fit on a command line."""
 
     name, role = "by_hand", Role.PLAN
 
@@ -161,7 +161,7 @@ class Apply(Operation, frozen=True):
 
 
 class RecordApply(Operation, frozen=True):
-    """For a person who ran the apply themselves. The executor's own apply leaves the same receipts."""
+    """The receipts for an apply that a person ran themselves. The executor's own apply leaves the same."""
 
     name, role, needs_apply = "record", Role.RECORD, True
 
@@ -170,7 +170,7 @@ class RecordApply(Operation, frozen=True):
 
 
 class Invoke(Operation, frozen=True):
-    """The engine takes one action a command, and none beside -replace."""
+    """One lost action. The engine takes one a command, and none beside -replace."""
 
     name, role, activity, needs_apply = "invoke", Role.INVOKE, Activity.RECOVER, True
     callee: Callee

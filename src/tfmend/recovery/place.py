@@ -40,5 +40,5 @@ class Place:
         return relpath(name, self.folder)
 
     def file(self, name: str) -> str:
-        """Terragrunt runs the engine in a cache folder, where a relative path would miss."""
+        """A file as the engine must be told it. Terragrunt runs it in a cache, where a relative path would miss."""
         return str(self.absolute / name) if self.is_terragrunt else name

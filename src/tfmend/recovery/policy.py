@@ -39,7 +39,7 @@ def word_for(leftover: Leftover) -> Blocker | None:
 
 
 def blocker_of(leftover: Leftover) -> Blocker | None:
-    """None for one that is worth a look, but holds nothing up."""
+    """What it blocks as. None for one that is worth a look, but holds nothing up."""
     return None if leftover.superseded or leftover.situation in _HARMLESS else word_for(leftover)
 
 

@@ -11,7 +11,7 @@ from tfmend.recovery.verification import Owed, held_by, omitted
 
 
 def mended_plan(operation: MakePlan, plan: Plan, owed: Owed, stranded: Iterable[Address]) -> MakePlan | None:
-    """None if `operation`, which made that plan, was right."""
+    """The operation to plan again with. None if `operation`, which made that plan, was right."""
     moved, flagged = plan.moves, set(operation.replace)
     if not moved.keys().isdisjoint(moved.values()):  # in a chain of moves, an address does not say which is meant
         moved = {}

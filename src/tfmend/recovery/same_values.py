@@ -29,7 +29,7 @@ class Comparison(NamedTuple):
 
 
 def compare(change: Change, details: Details, expected: Values, arguments: Collection[str] | None) -> Comparison:
-    """With no `arguments`, any attribute may be one."""
+    """The attributes that are not plainly as expected. With no `arguments`, any attribute may be one."""
     found = Comparison([], [], [])
     changed = {each.path[0] for each in details.deltas if each.path and not each.cosmetic}
     for name, value in details.after.items():
@@ -48,7 +48,7 @@ def compare(change: Change, details: Details, expected: Values, arguments: Colle
 
 
 def present_values(details: Details, block: ResourceBlock | None) -> Values:
-    """A new object takes an ignored argument from the configuration, whatever the old one had."""
+    """The values that it has. A new object takes an ignored argument from the configuration, so that is hidden."""
     ignored = block.ignored | block.partly_ignored if block else frozenset()
     if not details.before or EVERYTHING in ignored:
         ignored = frozenset(details.after)
@@ -56,7 +56,7 @@ def present_values(details: Details, block: ResourceBlock | None) -> Values:
 
 
 def approved_values(held: Change, present: Values) -> Values:
-    """A printed plan shows only what changes, and a -json log no value at all."""
+    """The values that a change was to give. A printed plan shows only what changes, and a -json log none."""
     details = held.details()
     if details is None:
         return defaultdict(lambda: HIDDEN)
@@ -100,7 +100,7 @@ class Sources:
         self._differing: dict[str, set[str]] = {}
 
     def are_as_in(self, earlier: Plan, former: Address, address: Address, argument: str = "") -> bool | None:
-        """None where the evidence cannot show."""
+        """Whether they are as in that plan. None where the evidence cannot show."""
         now = self._reaches(self._config).of(address, argument) if self._config else None
         if now is None:
             return None

@@ -15,7 +15,7 @@ from tfmend.verdicts.rules import Verdict
 
 
 def unfinished_plans(evidence: Evidence) -> list[Plan]:
-    """Newest first. Empty unless one of them was narrowed."""
+    """The approved plans with work left, newest first. Empty unless one of them was narrowed."""
     if evidence.state is None or all(plan.coverage is not Coverage.TARGETED for plan, _ in evidence.attempts):
         return []
     return Approved(Timeline(evidence, evidence.state)).unfinished
@@ -24,7 +24,7 @@ def unfinished_plans(evidence: Evidence) -> list[Plan]:
 def scope_of(
     replace: Sequence[Address], findings: Findings, evidence: Evidence, excluded: Collection[Address]
 ) -> tuple[str, ...]:
-    """Empty for a plain plan."""
+    """The flags that narrow the recovery. Empty for a plain plan."""
     plans = unfinished_plans(evidence)
     # Only a saved plan shows what a destroy was narrowed to.
     if plans and plans[0].destroys and plans[0].serial is not None and plans[0].changes.keys() >= set(replace):
@@ -41,7 +41,7 @@ def scope_of(
 
 
 def _targets(plan: Plan) -> Sequence[str]:
-    """Only a saved plan holds its flags, and -exclude cannot go with -target."""
+    """Its -target flags. Only a saved plan holds its own, and -exclude cannot go with -target."""
     if plan.targets and all(flag_name(each) == "target" for each in plan.targets):
         return plan.targets
     return [f"-target={each}" for each in plan.outline()]
@@ -50,7 +50,7 @@ def _targets(plan: Plan) -> Sequence[str]:
 def _triggers_left_out(
     targeted: list[Address], graph: TriggerGraph, objects: Mapping[Address, StateObject]
 ) -> list[Address]:
-    """The engine plans only the named instances of a targeted resource, and fails at a rule that names another."""
+    """The triggers to target too. The engine plans only the named instances, and fails at a rule that names another."""
     by_block: dict[str, list[Address]] = {}
     for address in graph.listed:
         by_block.setdefault(address.block, []).append(address)

@@ -23,7 +23,7 @@ class StillOwed(Enum):
 def standings(
     addresses: Iterable[Address], live: Findings, evidence: Evidence, included: Collection[Address], as_of: int | None
 ) -> dict[Address, StillOwed]:
-    """By the address that each has now. `as_of` is the serial of the state that the recovery was worked out from."""
+    """How each stands, by its present address. The recovery was worked out from the serial `as_of`."""
     if evidence.state is None:
         return dict.fromkeys(addresses, StillOwed.IN_DOUBT)
     timeline = Timeline(evidence, evidence.state)
@@ -62,7 +62,7 @@ def _of_owed(owed: Replacement | None, timeline: Timeline, as_of: int | None) ->
 
 
 def _of_included(address: Address, timeline: Timeline, as_of: int | None) -> StillOwed:
-    """The user's word was about the object that was there then."""
+    """How one stands that the user included. Their word was about the object that was there then."""
     item, receipt = timeline.current(address), timeline.receipts.get(address)
     if item is None:
         return StillOwed.PAID

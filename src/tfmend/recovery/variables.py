@@ -41,7 +41,7 @@ def filling_in(plan: Plan, config: Config | None, set_today: Collection[str] = (
 
 
 def as_json_file(values: Mapping[str, Any]) -> bytes:
-    """One a line, since an engine quotes the whole line of a value that it rejects."""
+    """A variable file with one value a line, since an engine quotes the whole line of one that it rejects."""
     return b"{\n" + b",\n".join(_encoder.encode({name: value})[1:-1] for name, value in values.items()) + b"\n}\n"
 
 
@@ -62,7 +62,7 @@ def used_by(action: Address, config: Config | None) -> set[str]:
 
 
 def differing(one: Mapping[str, Any], other: Mapping[str, Any], config: Config | None) -> list[str]:
-    """A value that only one of them holds is compared with the default."""
+    """The variables whose values differ. One that only one side holds is compared with the default."""
     defaults = config.defaults() if config else dict.fromkeys((*one, *other), "")
     return sorted(
         name
@@ -76,7 +76,7 @@ def _value(given: Mapping[str, Any], name: str, default: str) -> Any:
 
 
 def _spelt(value: Any) -> Any:
-    """`-var n=2` is stored as a string, and the same value from a file as a number."""
+    """A value with its numbers and booleans as text, since that is how a plan stores `-var n=2`."""
     if isinstance(value, dict):
         return {key: _spelt(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -34,7 +34,7 @@ class Flaw(StrEnum):
 
 
 class Problem(Enum):
-    """report/verification.py has the words."""
+    """What is wrong with a plan. report/verification.py has the words."""
 
     OMITTED = Flaw.OMITTED, auto()
     OMITTED_AFTER_MOVE = Flaw.OMITTED, auto()
@@ -76,7 +76,7 @@ class Verification(NamedTuple):
 def verify(
     plan: Plan, evidence: Evidence, findings: Findings, choices: Choices, strict: bool, new_variables: bool
 ) -> Verification:
-    """Without `strict`, what is outside the approval but destroys nothing is only named."""
+    """The objections to a plan. Without `strict`, what is outside the approval but destroys nothing is only named."""
     if wrong_place := list(_misplaced(plan, evidence)):
         return Verification(plan, wrong_place, [])
     debts = {each.address: each.verdict for each in findings.to_hold} | dict.fromkeys(choices.include)
@@ -99,7 +99,7 @@ def verify(
 
 
 def still_owed(debts: Owed, plan: Plan, evidence: Evidence, findings: Findings) -> Owed:
-    """A new plan is judged as the next plan, and what it shows to be no longer owed is not."""
+    """The debts that stand, when a new plan is judged as the next plan."""
     if not any(debts.values()):
         return debts
     judged = analyze(replace(evidence, next_plan=plan), findings.audit)

@@ -27,7 +27,7 @@ from tfmend.timeline.records import Attempt, Evidence, Receipt, ReceiptKind
 
 
 class Timeline:
-    """An instance goes by the address that it had in the attempt that is asked about."""
+    """The evidence in order. An instance goes by the address that it had in the attempt that is asked about."""
 
     def __init__(self, evidence: Evidence, state: State) -> None:
         self.evidence, self.state, self.attempts = evidence, state, evidence.attempts

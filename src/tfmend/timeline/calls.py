@@ -18,7 +18,7 @@ VERBS = {
 
 
 def invocations_of(attempt: Attempt) -> Iterator[tuple[Invocation, Call | None]]:
-    """Each resource's are in the order in which they were to run. Plain output names no event, so order decides."""
+    """Each invocation with its call, in the order in which they were to run. Plain output names no event."""
     plan, run = attempt
     waiting: dict[tuple[Address, Address | None], list[Call]] = {}
     for call in run.calls if run else ():
@@ -39,7 +39,7 @@ def _is_call_of(planned: Invocation, call: Call) -> bool:
 
 
 def with_saved_changes(attempt: Attempt) -> Attempt:
-    """From Terraform 1.16 a failed action keeps its resource from logging an end, though the change was made."""
+    """The attempt with the ends that a failed action kept out of the log, as it does from Terraform 1.16."""
     plan, run = attempt
     if run is None or not run.calls:
         return attempt

@@ -23,7 +23,7 @@ class Checkpoint(msgspec.Struct):
     objects: dict[str, _Object]
 
     def state(self, source: str) -> State:
-        """Each value that is not empty stands as its digest."""
+        """The state that it stands for, with a digest for each value that is not empty."""
         objects = {
             parse_address(address): StateObject(None, False, each.dependencies, each.digests, ())
             for address, each in self.objects.items()

@@ -47,7 +47,7 @@ def tie_in(plans: Sequence[Plan], logs: Sequence[Log], unit: str | None, state: 
 
 
 def _plans_by_log(plans: Sequence[Plan], logs: Sequence[Sequence[Run]], state: State | None) -> dict[int, Plan]:
-    """Both are oldest first. The first run to do a plan's work makes it stale, however well a later one fits."""
+    """The plan that each log applied. Both are oldest first, and the first run to do a plan's work makes it stale."""
     found: dict[int, Plan] = {}
     for plan in reversed(plans):
         claims = [
@@ -71,7 +71,7 @@ def _add(tied: Tied, plan: Plan | None, runs: Sequence[Run], state: State | None
 
 
 def _add_planning(tied: Tied, runs: Sequence[Run], state: State | None) -> None:
-    """A log that stops in or after its plan may be the start of an apply's."""
+    """Add a log that stops in or after its plan, since it may be the start of an apply's."""
     last = runs[-1]
     if last.plan is None:
         cut = Plan(last.source, {}, Coverage.FRAGMENT, lists_no_ops=False, saved_at=last.saved_at)
@@ -86,7 +86,7 @@ def _add_planning(tied: Tied, runs: Sequence[Run], state: State | None) -> None:
 
 
 def _of_this_state(plans: Sequence[Plan], state: State | None, left_out: list[TfmendError]) -> list[Plan]:
-    """Oldest first."""
+    """The plans that were made from this state, oldest first."""
     kept = []
     for plan in sorted(plans, key=lambda each: each.saved_at or 0):
         try:
@@ -99,7 +99,7 @@ def _of_this_state(plans: Sequence[Plan], state: State | None, left_out: list[Tf
 
 
 def _applied(plan: Plan, run: Run, state: State | None) -> bool:
-    """Releases look alike, so a log that is older than the plan needs more than the right shape."""
+    """Whether the run applied the plan. Releases look alike, so an older log needs more than the right shape."""
     if not run.applied or not fits(plan, run):
         return False
     ids, is_older = _ids(plan, run), (run.saved_at or 0) < (plan.saved_at or 0)
@@ -109,7 +109,7 @@ def _applied(plan: Plan, run: Run, state: State | None) -> bool:
 
 
 def _ids(plan: Plan, run: Run) -> set[tuple[Verb, bool]]:
-    """For each operation that shows a generated id, whether that is the one that the plan saw."""
+    """The verb of each step that shows a generated id, and whether that is the id that the plan saw."""
     return {
         (each.verb, each.id == change.before_id)
         for address, each in run.steps()
@@ -118,7 +118,7 @@ def _ids(plan: Plan, run: Run) -> set[tuple[Verb, bool]]:
 
 
 def _after_its_planning(runs: list[Run], planning: Sequence[list[Run]]) -> list[Run]:
-    """The output of `plan` may lie in a file of its own."""
+    """The runs, joined to the output of their `plan` if that lies in a file of its own."""
     for earlier in reversed(planning):
         printed = earlier[-1].plan
         if printed and not runs[0].plan and fits(printed, runs[0]):

@@ -42,7 +42,7 @@ class Sameness(Enum):
 
 
 class Fingerprint(NamedTuple):
-    """Stands for an object where its values must not be kept."""
+    """A digest that stands for an object where its values must not be kept."""
 
     names: tuple[str, ...]
     digest: str

@@ -68,7 +68,7 @@ class Interval(NamedTuple):
 
 
 def intervals_of(evidence: Evidence, state: State) -> list[Interval]:
-    """Oldest first."""
+    """The intervals, oldest first."""
     row: list[KnownState | Attempt] = []
     for attempt in evidence.attempts:
         plan = attempt.plan

@@ -54,7 +54,7 @@ def _is_printed_form(printed: Plan, plan: Plan) -> bool:
 
 
 def _is_same_change(printed: Change, saved: Change) -> bool:
-    """Each release may change the same instances, but from other objects or to other values."""
+    """Whether objects and values agree. Each release may change the same instances."""
     if printed.before_id and saved.before_id not in (None, printed.before_id):
         return False
     shown = printed.details() if printed.action is Action.UPDATE else None
@@ -87,7 +87,7 @@ def _planned(plan: Plan, address: Address, operation: LoggedStep) -> bool:
 
 
 def check_log(run: Run, plan: Plan | None, state: State | None, created: Collection[Address]) -> None:
-    """`created` is what any run in the evidence created."""
+    """Refuse a log of other objects. `created` is what any run in the evidence created."""
     known = [*([plan.changes, plan.deposed] if plan else []), *([state.objects, state.deposed] if state else [])]
     updated = {address: each.id for address, each in run.steps() if each.verb is Verb.UPDATE}
     named = [*run.operations, *run.refreshed] if plan else [*updated, *_left_alone(run)]
@@ -100,7 +100,7 @@ def check_log(run: Run, plan: Plan | None, state: State | None, created: Collect
 
 
 def _left_alone(run: Run) -> list[Address]:
-    """Without a plan to compare, only what existed and was to stay must be in the state."""
+    """What existed and was to stay. With no plan to compare, only that must be in the state."""
     plan = run.plan
     return [each for each in run.refreshed if each not in plan.changes and each not in plan.deposed] if plan else []
 
@@ -121,7 +121,7 @@ def _holds_any(state: State, run: Run) -> bool:
 
 
 def check_retry(run: Run, plan: Plan) -> None:
-    """A run that did not apply the plan counts only if it shows itself to be a retry."""
+    """Refuse a run that did not apply the plan, unless it shows itself to be a retry."""
     if run.plan is None:
         raise TfmendError(run.source, f"it is not the log of applying {plan.source}", _SAME_RUN)
     for address, operations in run.operations.items():
@@ -168,7 +168,7 @@ def predates(state: State, plan: Plan, run: Run) -> bool:
 
 
 def _refuse_if_unrelated(state: State, plan: Plan, attempts: Sequence[Attempt]) -> None:
-    """With no lineage to compare, the objects that the plan leaves in place must be there."""
+    """Refuse a state that has none of the objects that the plan keeps. It serves where no lineage shows."""
     renewed = {
         address
         for each, _ in attempts

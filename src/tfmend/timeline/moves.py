@@ -37,7 +37,7 @@ def renamed_since(evidence: Evidence, index: ObjectIndex) -> dict[Address, Addre
 
 
 def _end_of(address: Address, renamed: Mapping[Address, Address], state: State) -> Address:
-    """A plan's move may have been followed by a `state mv`."""
+    """Where it ended up. A plan's move may have been followed by a `state mv`."""
     return address if address in state.objects else renamed.get(address, address)
 
 
@@ -50,7 +50,7 @@ def was_there(address: Address, attempt: Attempt) -> bool:
 
 
 def _left_out(attempt: Attempt) -> Mapping[Address, StateObject]:
-    """A targeted plan's prior state has the objects that its changes lack."""
+    """The objects of a targeted plan's prior state, which its changes may lack."""
     prior = attempt.plan.prior() if attempt.plan.coverage is not Coverage.WHOLE else None
     return prior.objects if prior else {}
 
@@ -83,5 +83,5 @@ def _found_in(
 
 
 def _last_planned(later: Sequence[Attempt]) -> dict[tuple[str, str | None], Address]:
-    """For an object that was moved, and then replaced."""
+    """The address at which a plan last saw each id, for an object that was moved and then replaced."""
     return {(address.type, change.before_id): address for plan, _ in later for address, change in plan.changes.items()}

@@ -15,7 +15,7 @@ SAME_MOMENT = 5.0
 
 
 def in_order(sequences: Sequence[Sequence[Attempt]]) -> list[Attempt]:
-    """Serials and ids decide, and then file times. Of two copies of a run, the fuller or else the first is kept."""
+    """The attempts by serials and ids, and then by file times. Of two copies, the fuller or else the first is kept."""
     sequences = _without_copies(sequences)
     attempts = [attempt for sequence in sequences for attempt in sequence]
     if sum(map(bool, sequences)) < 2:
@@ -34,7 +34,7 @@ def time_of(attempt: Attempt) -> float:
 
 
 def _by_serial(attempts: Sequence[Attempt]) -> Iterator[tuple[Attempt, Attempt]]:
-    """Of two plans from one state, the one with a log of real work came last: it made the other stale."""
+    """Pairs in the order of their serials. Of two plans from one state, the one that did real work came last."""
 
     def key(each: Attempt) -> tuple[int, bool, float]:
         return each.plan.serial or 0, bool(each.run and each.run.operations) and each.is_saved, time_of(each)
@@ -43,7 +43,7 @@ def _by_serial(attempts: Sequence[Attempt]) -> Iterator[tuple[Attempt, Attempt]]
 
 
 def _by_ids(attempts: Sequence[Attempt]) -> Iterator[tuple[Attempt, Attempt]]:
-    """An object is seen only after it is created, and before it is destroyed."""
+    """Pairs in the order of their ids: an object is seen only after it is created, and before it is destroyed."""
     done: dict[tuple[Verb, str | None], Attempt] = {
         (each.verb, each.id): attempt
         for attempt in attempts
@@ -88,7 +88,7 @@ def _is_copy(one: Attempt, other: Attempt) -> bool:
 
 
 def _print_alike(one: Attempt, other: Attempt) -> bool:
-    """Two releases that update the same objects have the same progress lines."""
+    """Whether their printed plans agree. Two releases that update the same objects have the same progress lines."""
     return all(fits(a.plan, b.run) for a, b in ((one, other), (other, one)) if b.run and b.run.plan and a.plan.changes)
 
 
@@ -101,7 +101,7 @@ def _is_same_run(one: Run, other: Run) -> bool:
 
 
 def is_same_plan(one: Plan, other: Plan) -> bool:
-    """Also a plan and its own `show -json`."""
+    """Whether they are one plan, in any form."""
     if None not in (one.serial, other.serial) and (one.serial, one.variables) != (other.serial, other.variables):
         return False
     pairs = ((change, other.changes.get(address, change)) for address, change in one.changes.items())

@@ -11,7 +11,7 @@ from tfmend.timeline.records import Attempt
 
 
 def attempts_of(plan: Plan | None, runs: Sequence[Run], state: State | None) -> list[Attempt]:
-    """`runs` is oldest first. The given plan goes to the run that applied it; other runs bring their own."""
+    """An attempt for each run, oldest first. The given plan goes to the run that applied it; others bring theirs."""
     created = {address for run in runs for address, ops in run.operations.items() if ops[-1].verb is not Verb.UPDATE}
     for run in runs:
         check_log(run, plan, state, created)

@@ -20,7 +20,7 @@ MAX_DELTAS_ASKED = 50
 
 
 class Progress(Struct, frozen=True):
-    """Each answer is worked out when it is asked for. A step on a deposed object counts only where it says so."""
+    """What one run did to one object, worked out when asked. A deposed object's step counts only where it says so."""
 
     attempt: Attempt
     address: Address
@@ -93,7 +93,7 @@ def progress_of(attempt: Attempt, address: Address) -> Progress:
 
 
 def logged(attempt: Attempt) -> Iterator[Progress]:
-    """For each instance that its log shows a step of."""
+    """The progress of each instance that its log shows a step of."""
     return (Progress(attempt, *each) for each in (attempt.run.operations.items() if attempt.run else ()))
 
 

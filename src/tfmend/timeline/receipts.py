@@ -11,7 +11,7 @@ from tfmend.timeline.records import Evidence, Receipt
 def receipts_in_force(
     evidence: Evidence, index: ObjectIndex, renamed: Mapping[Address, Address]
 ) -> dict[Address, Receipt]:
-    """By the address that each one's object has now."""
+    """The receipts that still hold, by the address that each one's object has now."""
     in_force: dict[Address, Receipt] = {}
     for address, receipt in sorted(evidence.receipts.items(), key=lambda pair: pair[1].time):
         if (mark := receipt.fingerprint) is None:  # there was no object, or an older tfmend wrote it

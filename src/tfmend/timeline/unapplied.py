@@ -12,7 +12,7 @@ from tfmend.timeline.records import Attempt
 
 
 def was_never_applied(plan: Plan, later: Sequence[Attempt], state: State) -> bool:
-    """A killed apply can leave the state as it was, so it takes a later refresh that finds none of the plan's work."""
+    """Whether a later refresh finds none of its work. The state alone cannot tell, since a kill can leave it be."""
     if not plan.outline():
         return False
     refreshed = next(filter(None, (each.plan.prior() for each in later if each.plan.coverage is Coverage.WHOLE)), None)

@@ -19,7 +19,7 @@ class Cascade:
     engine: EngineVersion
 
     def of(self, replaced: Iterable[Address], limit: int | None = None) -> list[Address]:
-        """Nearest first, so that a caller who wants the first few pays for few."""
+        """What they pull in, nearest first, so that a caller who wants the first few pays for few."""
         return list(islice(filter(self.existing.__contains__, self._reached(replaced)), limit))
 
     def _reached(self, replaced: Iterable[Address]) -> Iterator[Address]:

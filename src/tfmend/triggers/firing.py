@@ -14,7 +14,7 @@ from tfmend.evidence.values import AttributePath, Delta
 
 
 class Chance(IntEnum):
-    """Ordered, so that `max` is "either" and `min` is "both"."""
+    """No, maybe or yes. They are ordered, so that `max` is "either" and `min` is "both"."""
 
     NO = 0
     MAYBE = 1

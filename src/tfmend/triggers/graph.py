@@ -62,7 +62,7 @@ class TriggerGraph:
             raise TfmendError(config.source if config else "the state", problem, step)
 
     def _sorted(self, waits_for: dict[Node, int]) -> list[Node]:
-        """Each after all that fire it. What lies on or behind a cycle is missing."""
+        """The nodes, each after all that fire it. What lies on or behind a cycle is missing."""
         done = [node for node in dict.fromkeys(chain(waits_for, self.following)) if not waits_for.get(node)]
         for node in done:
             for each in self.following.get(node, ()):
@@ -93,7 +93,7 @@ def _members(trigger: Trigger, by_resource: Mapping[Address, list[Address]], sta
 
 
 def _type_of(address: Address, attribute: str, state: State | None) -> object:
-    """In the engines' notation. Raw state has it only for a dynamic attribute."""
+    """An attribute's type, in the engines' notation. Raw state has it only for a dynamic attribute."""
     item = state.objects.get(address) if state else None
     value = state.attributes(item).get(attribute) if state and item else None
     if value and plain(value) is not value:

@@ -63,7 +63,7 @@ def _graph(evidence: Evidence, config: Config | None, attempts: Sequence[Attempt
 
 
 def _debts(evidence: Evidence, graph: TriggerGraph, renamed: Mapping[Address, Address]) -> Iterator[Debt]:
-    """Each plan owes by the rules that it was made with."""
+    """What each plan owes, by the rules that it was made with."""
     for attempt in evidence.attempts:
         config, now = attempt.plan.config, evidence.config
         declared = {old: new for old, new in renamed.items() if config is None and now and now.declares(new)}

@@ -20,7 +20,7 @@ from tfmend.verdicts.rules import Ruling, Verdict
 
 
 class Dates(NamedTuple):
-    """Of a loss that an audit found."""
+    """The dates of a loss that an audit found."""
 
     changed: Stamp
     dependent: Stamp
@@ -46,7 +46,7 @@ class Replacement(Struct, frozen=True):
 
     @property
     def is_inferred(self) -> bool:
-        """From a comparison of states, and not from a plan."""
+        """Whether it comes from a comparison of states, and not from a plan."""
         return self.debt.origin is Origin.GAP
 
 

@@ -69,7 +69,7 @@ class NextPlan:
                 self._firing[node] = (min(chance, MAYBE) if node.guessed else chance), member
 
     def triggered_again(self, address: Address) -> tuple[Chance, Address | None]:
-        """And by which instance."""
+        """Whether a plain plan fires one of its triggers, and by which instance."""
         likeliest = None
         for trigger in self._graph.listed.get(address, ()):
             firing = self._firing[trigger]

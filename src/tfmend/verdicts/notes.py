@@ -81,7 +81,7 @@ def _created(evidence: Evidence) -> set[Address]:
 def _on_created_triggers(
     created: set[Address], state: State, graph: TriggerGraph, owed: Collection[Address]
 ) -> Iterator[Remark]:
-    """A trigger that is only created fires nothing before OpenTofu 1.12, which surprises people."""
+    """Notes on triggers that were only created, which surprisingly fire nothing before OpenTofu 1.12."""
     if not created:
         return
     named = {

@@ -104,7 +104,7 @@ def address_is_garbled(case: ObjectCase) -> Status | None:
 
 
 def may_be_another_address_now(case: ObjectCase) -> Status | None:
-    """It left state undestroyed, nothing tells it from others of its type, and one of those is new."""
+    """The rule for one that left state undestroyed, while a new one of its type cannot be told from it."""
     if case.item or case.since.plan.prior() or case.destroyed_in or names_one_object(case.old_id, {}):
         return None
     others = case.timeline.index.with_id(case.address.type, case.old_id)
@@ -136,7 +136,7 @@ def has_a_receipt(case: ObjectCase) -> Status | None:
 
 
 def logged_create_missed_state(case: ObjectCase) -> Status | None:
-    """As after a kill."""
+    """The rule for a create that ended and never reached the state, as after a kill."""
     last = next((each for each in reversed(case.creates) if each.ended(Verb.CREATE)), None)
     if last is None or case.item is None:
         return None
@@ -159,7 +159,7 @@ def generated_values_changed(case: ObjectCase) -> Status | None:
 
 
 def taint_is_gone(case: ObjectCase) -> Status | None:
-    """Someone replaced it or untainted it, in a run that no log shows."""
+    """The rule for one that someone replaced or untainted, in a run that no log shows."""
     if not case.timeline.receipt(case.address, case.since, ReceiptKind.TAINTED):
         return None
     return Status.OLD if case.sameness is Sameness.SAME else Status.UNSURE
@@ -196,7 +196,7 @@ def create_may_have_happened(case: ObjectCase) -> Status | None:
 
 
 def never_planned(case: ObjectCase) -> Status | None:
-    """Its plan did not replace it, whatever that run's log lacks."""
+    """The rule for one that its plan did not replace, whatever that run's log lacks."""
     if case.is_replacing or case.since.plan.coverage is Coverage.INFERRED:
         return None
     timeline, later = case.timeline, case.timeline.after(case.since)
@@ -205,13 +205,13 @@ def never_planned(case: ObjectCase) -> Status | None:
 
 
 def trigger_has_not_finished(case: ObjectCase) -> Status | None:
-    """A replacement is only created after its triggers' changes."""
+    """The rule that a replacement is only created after its triggers' changes."""
     is_waiting = case.timeline.state_is_current and False in case.triggers.values()
     return Status.OLD if is_waiting and not case.may_be_replaced_unseen else None
 
 
 def outlived_its_triggers_change(case: ObjectCase) -> Status | None:
-    """A destroy-first object is gone before its trigger's change begins."""
+    """The rule that a destroy-first object is gone before its trigger's change begins."""
     if not (case.change and case.change.action is Action.DESTROY_FIRST and case.timeline.state_is_current):
         return None
     begun = (trigger for trigger, progress in case.triggers.items() if progress)
@@ -262,7 +262,7 @@ class Statuses:
         return self._known[address, since]
 
     def _decide(self, address: Address, since: Attempt) -> list[Address]:
-        """Returns the triggers that must be decided first, if any."""
+        """Decide it, or return the triggers that must be decided first."""
         case = _case(self._timeline, address, since)
         status = _first(RULES, case)
         if status is None:

@@ -73,7 +73,7 @@ def _has_rule(config: Config | None, address: Address) -> bool:
 def debts_of(
     evidence: Evidence, attempt: Attempt, graph: TriggerGraph, renamed: Mapping[Address, Address]
 ) -> Iterator[Debt]:
-    """`renamed` leads from the plan's addresses to the graph's, where that is from a later configuration."""
+    """What one attempt owed. `renamed` leads from its addresses to those of a later configuration's graph."""
     plan, walk = attempt.plan, _Walk(evidence, attempt, graph, renamed)
     yield from walk.left_out.values()
     for address, change in plan.changes.items():
@@ -127,7 +127,7 @@ class _Walk:
             )
 
     def _was_not_refreshed(self, address: Address) -> bool:
-        """The word on targeting comes last, so a log that is cut can lack it."""
+        """Whether a cut log skips its refresh. The word on targeting comes last, so such a log can lack it."""
         run = self._attempt.run
         return run is not None and run.ending is Ending.NONE and bool(run.refreshed) and address not in run.refreshed
 

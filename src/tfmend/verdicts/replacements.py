@@ -28,7 +28,7 @@ class Replacements:
         self._last_planned = {address: each for each in timeline.attempts[1:] for address in each.plan.changes}
 
     def of(self, debts: Iterable[Debt]) -> Iterator[Replacement]:
-        """`debts` is oldest first."""
+        """A verdict for each instance that is still owed. `debts` is oldest first."""
         by_address: dict[Address, list[Debt]] = {}
         for debt in debts:
             by_address.setdefault(self.timeline.address_now(debt.address), []).append(debt)
@@ -60,7 +60,7 @@ class Replacements:
         return None
 
     def _standing(self, debts: list[Debt]) -> list[Debt]:
-        """Newest first, and only as far back as the first sure one, which takes in those before it."""
+        """The debts that stand, newest first, back to the first sure one, which takes in those before it."""
         found = []
         for debt in reversed(debts):
             if not self._has_ended(debt):

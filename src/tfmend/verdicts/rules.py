@@ -107,7 +107,7 @@ def new_plan_leaves_it(case: DebtCase) -> Ruling | None:
 
 
 def plan_is_out_of_date(case: DebtCase) -> Ruling | None:
-    """Its trigger has changed for good, and a later apply may have taken back what was to bring it along."""
+    """The rule for a trigger that changed for good, when a later apply may have taken back what was to help."""
     address, timeline = case.debt.address, case.timeline
     again, trigger = case.next_plan.triggered_again(address)
     if again is YES and trigger and (item := timeline.current(trigger)) and item.tainted:

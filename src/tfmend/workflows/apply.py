@@ -50,7 +50,7 @@ class _TypedEphemeralError(Exception):
 def guarded_apply(
     execution: Execution, request: Request, arguments: EngineArguments, debts: Owed, person: Person, has_past: bool
 ) -> int | Unguarded:
-    """With no saved plan it runs the engine twice, since only a saved plan shows afterwards what was to happen."""
+    """Plan, check, ask and apply. It saves a plan, since only that shows afterwards what was to happen."""
     name = arguments.saved_plan
     if name and (obstacle := _open(execution, name)):
         return obstacle
@@ -101,7 +101,7 @@ def _operations(execution: Execution, arguments: EngineArguments, debts: Owed) -
 
 
 class _StandIn(Attendant):
-    """Asks and prints as the engine's own apply would."""
+    """The attendant that asks and prints as the engine's own apply would."""
 
     def __init__(self, execution: Execution, request: Request, arguments: EngineArguments, person: Person) -> None:
         self._execution, self._request, self._arguments, self._person = execution, request, arguments, person
@@ -123,7 +123,7 @@ class _StandIn(Attendant):
         return self._person.approves(self._approval()) if self._may_ask and not saved.plan.is_empty else None
 
     def _agrees_to_invoke(self) -> bool:
-        """The yes to a plan is no yes to an action that the plan does not show."""
+        """Whether the person wants the lost actions. The yes to a plan is no yes to what it does not show."""
         if (
             self._may_ask
             and not self._wants_invoked

@@ -117,7 +117,7 @@ def read_arguments(command: Subcommand, words: Sequence[str], env: Mapping[str, 
 
 
 def _read_flags(command: Subcommand, words: Iterator[str], found: EngineArguments) -> list[str]:
-    """As Go's flag package does. Returns what follows the flags."""
+    """Read the flags as Go's flag package does, and return what follows them."""
     switches, valued = _SWITCHES | _OWN_SWITCHES[command], _VALUED | _OWN_VALUED[command]
     for word in words:
         if not (match := _FLAG.fullmatch(word)):
@@ -133,7 +133,7 @@ def _read_flags(command: Subcommand, words: Iterator[str], found: EngineArgument
 
 
 def with_chdir_apart(words: Sequence[str]) -> tuple[str | None, list[str]]:
-    """`tfmend apply` takes -chdir among the other flags, where the engines do not."""
+    """The -chdir and the rest. `tfmend apply` takes it among the other flags, where the engines do not."""
     chdir, others, remaining = None, [], iter(words)
     for word in remaining:
         if (match := _FLAG.fullmatch(word)) and match[1] == "chdir":
@@ -146,7 +146,7 @@ def with_chdir_apart(words: Sequence[str]) -> tuple[str | None, list[str]]:
 
 
 def with_saved_plan_last(words: Sequence[str]) -> list[str]:
-    """`tfmend apply` takes flags after a saved plan too, and refuses those that the engine would ignore."""
+    """The words in the engine's order. `tfmend apply` takes flags after a saved plan, but none that are ignored."""
     flags, plans, names, remaining = [], [], set(), iter(words)
     for word in remaining:
         if not (match := _FLAG.fullmatch(word)):

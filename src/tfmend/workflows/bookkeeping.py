@@ -38,7 +38,7 @@ def settle_actions(
     live: Incident,
     by: Plan | None = None,
 ) -> None:
-    """For the runs that lost them, under the names that they had there. With `by`, for whatever came before it."""
+    """Write receipts for the runs that lost them, by their names there. With `by`, for whatever came before it."""
     state, own = live.evidence.state, [each for each in live.findings.actions if each.callee in callees]
     if state and callees:
         runs = None if by else tuple(sorted(name for each in live.evidence.attempts for name in each.names()))
@@ -46,7 +46,7 @@ def settle_actions(
 
 
 def record_replacements(writer: StoreWriter, live: Incident, serial_before: int | None) -> None:
-    """State may not show a replacement, so a receipt must outlive the log that does."""
+    """Write a receipt for each replacement, since state may not show one and its log will go."""
     state = live.evidence.state
     for attempt in live.evidence.attempts:
         if state and attempt.run and attempt.run.is_kept and attempt.is_saved:
@@ -59,7 +59,7 @@ def record_replacements(writer: StoreWriter, live: Incident, serial_before: int 
 
 
 def record_actions(writer: StoreWriter, live: Incident) -> None:
-    """An action that a kept run completed may be one that a run outside the store had lost."""
+    """Write a receipt for each completed action, since a run outside the store may have lost it."""
     for plan, run in live.evidence.attempts:
         calls, config = run.calls if run and run.is_kept else (), plan.config or live.evidence.config
         ran = {callee_of(config, *each[:2]) for each in calls if each.outcome is Outcome.COMPLETE}
@@ -67,7 +67,7 @@ def record_actions(writer: StoreWriter, live: Incident) -> None:
 
 
 def close_if_settled(writer: StoreWriter, live: Incident) -> bool:
-    """Plans hold secrets, so they go as soon as they have nothing left to prove."""
+    """Delete the kept runs if they have nothing left to prove, since plans hold secrets."""
     findings = live.findings
     if (
         live.evidence.state is None

@@ -66,7 +66,7 @@ def recall(execution: Execution, request: Request) -> Findings | None:
 
 
 def look_around(execution: Execution, request: Request, at_logs: bool) -> None:
-    """At what runs without tfmend left in the folder. Their files may be old, so no replacement is added for them."""
+    """Say what runs without tfmend left in the folder. Their files may be old, so they add no replacement."""
     folder, engine = Folder(execution.engine.folder), execution.engine
     if (folder.path / ERRORED_STATE).is_file():
         state = live_state(folder, folder.selected_workspace(), engine)

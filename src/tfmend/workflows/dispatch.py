@@ -56,7 +56,7 @@ def run_command(request: Request, say: Say, person: Person, as_stand_in: bool) -
 
 
 def _run(engine: Engine, folder: Folder, request: Request, say: Say, person: Person) -> int | Unguarded | None:
-    """None if there is nothing for tfmend to add."""
+    """The exit code, or why the run cannot be guarded. None if there is nothing for tfmend to add."""
     if (unit := unit_of(folder.path)) is None:
         return Unguarded(Obstacle.NO_UNIT)
     if os.environ.get(GUARDED) == str(unit.resolve()):
@@ -94,13 +94,13 @@ def _read_only(store: Store) -> Unguarded | None:
 
 
 def _with_spooled_files(request: Request, arguments: EngineArguments, execution: Execution) -> Request:
-    """The environment's flags may name the pipes too, so they are spelt out."""
+    """The request with every flag spelt out, since the environment's may name the pipes too."""
     execution.engine = execution.engine.without("TF_CLI_ARGS", "TF_CLI_ARGS_apply")
     return replace(request, words=[*arguments.view, *map(str, arguments.flags), arguments.saved_plan or ""])
 
 
 def _watch(engine: Engine, folder: Folder, request: Request, say: Say) -> int | None:
-    """For a plan that pays no debt."""
+    """Run and check a plan that pays no debt. None if it cannot lose a replacement."""
     arguments = read_arguments(request.command, request.words, os.environ)
     is_nested = os.environ.get(GUARDED) == str((unit_of(folder.path) or folder.path).resolve())
     if is_nested or _obstacle(folder, arguments) or not can_lose(engine, arguments):
@@ -137,7 +137,7 @@ def _reusable_variables(engine: Engine, arguments: EngineArguments) -> tuple[str
 
 
 def _spool_variable_files(arguments: EngineArguments, folder: Folder, writer: StoreWriter) -> bool:
-    """A pipe, as in -var-file=<(sops -d ...), can be read only once, and several commands need it."""
+    """Copy each pipe, as in -var-file=<(sops -d ...), since several commands need it."""
     before = list(arguments.flags)
     for index, flag in enumerate(before):
         if flag.name == "var-file" and _is_pipe(source := folder.path / flag.value):
@@ -152,7 +152,7 @@ def _is_pipe(path: Path) -> bool:
 
 @contextmanager
 def _waiting_for(store: Store, seconds: float) -> Iterator[StoreWriter]:
-    """-lock-timeout covers tfmend's own lock as well. Each try starts afresh, since a holder may delete the folder."""
+    """The writer, within -lock-timeout. Each try starts afresh, since a holder may delete the folder."""
     deadline = time.monotonic() + seconds
     with ExitStack() as stack:
         while True:

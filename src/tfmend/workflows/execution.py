@@ -42,7 +42,7 @@ class Attendant:
     """Whoever starts the engine and answers the questions. This one is a script, whose flags have said yes."""
 
     def agrees(self, operation: Operation, saved: SavedPlan | None) -> bool | None:
-        """None if nobody was asked."""
+        """Whether the operation has a yes. None if nobody was asked."""
         return None
 
     def accepts(self, result: Verification) -> bool:
@@ -99,7 +99,7 @@ class Execution:
         return bool(answer)
 
     def unpaid(self, addresses: Iterable[Address]) -> dict[Address, StillOwed]:
-        """By the address that each has now. Stops if one may have been replaced."""
+        """Those that are still owed, by their present addresses. Stops if one may have been replaced."""
         found = standings(addresses, self.live.findings, self.live.evidence, self.choices.include, self.as_of)
         if doubtful := [address for address, standing in found.items() if standing is StillOwed.IN_DOUBT]:
             raise StoppedError(*messages.maybe_paid(doubtful))
@@ -122,7 +122,7 @@ class Execution:
         return None
 
     def with_variables(self, flags: Sequence[str], of: Plan | None = None, command: str = "plan") -> tuple[str, ...]:
-        """Today's values win. The failed plan's, or those of the one named, fill in where nothing sets one."""
+        """The flags, with the values of the failed plan, or of the one named, wherever nothing sets one today."""
         given = (*(each for each in self.engine.given_variables(command) if each not in flags), *flags)
         failed, live = of or plan_to_follow(self.live.evidence), self.live.evidence
         if failed is None or not failed.variables or (set_today := names_set_today(self.engine, given)) is None:
@@ -148,7 +148,7 @@ class Execution:
 
 @contextmanager
 def executing(incident: Incident, say: Say, choices: Choices, as_of: int | None = None) -> Iterator[Execution]:
-    """Against the live state. A copy may be old, and acting on its word could condemn a new object."""
+    """An execution against the live state. A copy may be old, and acting on its word could condemn a new object."""
     selection = replace(incident.selection, state=None, next_plan=None)
     with writing(incident.store) as writer:
         yield Execution(incident.engine, writer, selection, Scope.LIVE, say, choices, as_of=as_of)

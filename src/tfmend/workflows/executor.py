@@ -22,7 +22,7 @@ _RUNNERS: dict[type[ops.Operation], Callable[[Execution, Any], int | None]] = {
 
 
 def execute(execution: Execution, operations: Iterable[ops.Operation]) -> int | None:
-    """In order, up to the first that fails or is interrupted. One with no runner is for a person."""
+    """Run them in order, up to the first that fails or is interrupted. One with no runner is for a person."""
     last = None
     for operation in operations:
         if (runner := _RUNNERS.get(type(operation))) and (code := runner(execution, operation)) is not None:

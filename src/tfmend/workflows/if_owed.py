@@ -44,7 +44,7 @@ def run_if_owed(argv: Sequence[str], selection: Selection, choices: Choices, as_
 
 
 def _operation(words: Sequence[str]) -> tuple[Operation, str]:
-    """With the plan file that it writes or reads."""
+    """The operation that a command stands for, with the plan file that it writes or reads."""
     match words:
         case ["state", "push", file]:
             return PushState(Leftover(Situation.STATE_AHEAD), file), ""

@@ -66,7 +66,7 @@ class Incident:
         return self._given(replace(self.evidence, next_plan=plan))
 
     def forgiving(self, addresses: Collection[Address]) -> "Incident":
-        """As it will be once those are forgiven."""
+        """The incident as it will be once those are forgiven."""
         receipts = dict.fromkeys(addresses, Receipt(ReceiptKind.FORGIVEN, "", None, math.inf))
         return (
             self._given(replace(self.evidence, receipts={**self.evidence.receipts, **receipts})) if receipts else self
@@ -79,7 +79,7 @@ class Incident:
 def load(
     flags: Selection, scope: Scope = Scope.USUAL, new_plan: Plan | None = None, at: Watcher = unwatched
 ) -> Incident:
-    """`new_plan` is one that is being verified: never evidence, but its prior state serves when there is no other."""
+    """Read and analyse the evidence. A `new_plan` under verification only lends its state, if there is no other."""
     if flags.since and not flags.history:
         raise UsageError("--since bounds the search of --history, so it needs that too.")
     not_evidence = [name for name in (flags.next_plan, flags.state, new_plan and new_plan.source) if name]
@@ -117,7 +117,7 @@ def _place(flags: Selection, evidence: Evidence, runs: Runs, home: Path) -> Plac
 
 
 def _with_last_failure(incident: Incident) -> Incident:
-    """A failed run that left nothing owed is gone, but its causes were kept."""
+    """The incident with the causes that were kept of a failed run that left nothing owed."""
     evidence = incident.evidence
     ledger = incident.store.ledger_of(evidence.state)
     if evidence.attempts and not evidence.is_settled:

@@ -38,7 +38,7 @@ def program(given: str | None, engine: EngineVersion, via_terragrunt: bool) -> s
 
 
 def named_program(given: str) -> str:
-    """A path must still lead to the program from another folder."""
+    """The program, named so that it is found from another folder too."""
     return given if Path(given).name == given else str(Path(given).absolute())
 
 
@@ -71,7 +71,7 @@ def evidence_flags(flags: Selection, home: Path) -> tuple[str, ...]:
 
 
 def with_variables_of(flags: Selection, plan_arguments: Sequence[str]) -> Selection:
-    """Every step of a script repeats them, but only where OpenTofu may need them before it plans."""
+    """The selection with the plan's variables. Every step repeats them, but only where OpenTofu may need them early."""
     given, home = variable_flags(plan_arguments), root_module(flags)
     flags = replace(flags, plan_variables=given)
     if not given or not has_config(home):
@@ -87,6 +87,6 @@ def engine_in(folder: Path, name: str, env: Mapping[str, str], flags: Selection)
 
 
 def opener(flags: Selection) -> Engine:
-    """For an encrypted plan, which only OpenTofu writes, and before any evidence has named the engine."""
+    """The engine that opens an encrypted plan, which only OpenTofu writes, before any evidence has named one."""
     home = root_module(flags)
     return engine_in(home, program(flags.engine, EngineVersion(TOFU), Folder(home).uses_terragrunt), {}, flags)

@@ -46,7 +46,7 @@ def can_lose(engine: Engine, arguments: EngineArguments) -> bool:
 
 
 def watched_plan(engine: Engine, arguments: EngineArguments, say: Say) -> int:
-    """With nothing owed it only adds to stderr, and a plan that it cannot read is still the engine's plan."""
+    """Run a plan with nothing owed. It only adds to stderr, and one that it cannot read is still the engine's plan."""
     out = arguments.values.get("out")
     with TemporaryDirectory(prefix="tfmend-") as scratch:
         path = engine.folder / out if out else Path(scratch, "plan")
@@ -65,7 +65,7 @@ def _findings(plan: Plan, engine: Engine) -> list[Line]:
 
 
 class _Planner(Attendant):
-    """Prints as the engine's own plan would."""
+    """The attendant that prints as the engine's own plan would."""
 
     def __init__(self, scratch: Path, out: str | None) -> None:
         self._scratch, self._out, self.code = scratch, out, 0
@@ -82,7 +82,7 @@ class _Planner(Attendant):
 
 
 def plan_without_advice(engine: Engine, scratch: Path, transcript: Transcript, flags: Sequence[str], out: Path) -> Exit:
-    """The advice would be to apply a file that is about to go. TF_IN_AUTOMATION would hide more than that."""
+    """Plan, with no advice to apply a file that is about to go. TF_IN_AUTOMATION would hide more than that."""
     logs = scratch / "plan.stdout", scratch / "plan.stderr"
     for log in logs:
         log.unlink(missing_ok=True)

@@ -10,7 +10,7 @@ from tfmend.sources.shares import Shares
 
 
 def survey(shares: Shares, examine: Callable[[Root], Report | None], exit_code: Callable[[Report], int]) -> Survey:
-    """Each root's result. `examine` gives None for a root with no evidence."""
+    """The result of each root. `examine` gives None for a root with no evidence."""
     results = []
     for root in shares.roots:
         try:

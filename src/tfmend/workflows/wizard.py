@@ -26,7 +26,7 @@ def recover_with(person: Attendant, incident: Incident, choices: Choices, say: S
 
 
 def with_fresh_plan(incident: Incident, choices: Choices, say: Say) -> Incident | None:
-    """With what is at risk settled by a plain plan, which changes nothing. None if planning failed."""
+    """The incident with what is at risk settled by a plain plan, which changes nothing. None if planning failed."""
     with executing(incident, say, choices) as execution:
         path = execution.writer.scratch / "plan"
         ended = execution.engine.plan(execution.with_variables(choices.plan_arguments), path)

@@ -30,7 +30,7 @@ def has_actions(evidence: Evidence) -> bool:
 
 
 class Actions:
-    """`replaced` is what the recovery or a plain plan replaces."""
+    """The judge of every planned action. `replaced` is what the recovery or a plain plan replaces."""
 
     def __init__(self, evidence: Evidence, judge: Replacements | None, replaced: Collection[Address]) -> None:
         self._evidence, self._judge, self._replaced = evidence, judge, replaced
@@ -42,7 +42,7 @@ class Actions:
         self._later = Later(evidence, self._invoked, self._callees)
 
     def judge(self) -> list[JudgedAction]:
-        """In the order in which they were to run."""
+        """The verdicts, in the order in which the actions were to run."""
         found: dict[object, JudgedAction] = {}
         for attempt, own in self._invoked.items():
             for action in self._of_attempt(attempt, own):
@@ -78,7 +78,7 @@ class Actions:
         return JudgedAction(invocation, names.now, rule_on(case), block and block.location, attempt, names.then)
 
     def _callees(self, attempt: Attempt, planned: Invocation) -> Names:
-        """An action is in the module of the resource that triggers it, and so moves with that."""
+        """Its callee, then and now. An action is in its triggering resource's module, and moves with that."""
         config = attempt.plan.config or self._evidence.config
         then = callee_of(config, planned.action, planned.trigger)
         if self._timeline is None or planned.trigger is None:
@@ -130,7 +130,7 @@ class Actions:
         )
 
     def _without_repeats(self, actions: list[JudgedAction]) -> Iterator[JudgedAction]:
-        """One that runs anyway is left to that, unless it would then overtake a lost one that comes before it."""
+        """The actions, with one that runs anyway left to that, unless it would overtake a lost one."""
         coming = {each.callee for each in actions if self._is_sure_to_run(each)}
         waiting: set[Address | None] = set()
         for each in actions:
@@ -148,7 +148,7 @@ class Actions:
         return action.reason is ActionReason.CREATED_AGAIN and not action.invocation.lacks_key
 
     def _order(self, action: JudgedAction) -> tuple[object, ...]:
-        """State lists all that a resource depends on, however indirectly, so a dependent has the longer list."""
+        """Its place in the order. State lists even indirect dependencies, so a dependent has the longer list."""
         trigger = action.invocation.trigger
         item = self._timeline.current(trigger) if self._timeline and trigger else None
         return (

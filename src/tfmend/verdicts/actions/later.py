@@ -10,7 +10,7 @@ Invoked = dict[Attempt, list[tuple[Invocation, Call | None]]]
 
 
 class Names(NamedTuple):
-    """Of one invocation's callee, before and after any moves."""
+    """One invocation's callee, before and after any moves."""
 
     then: Callee
     now: Callee

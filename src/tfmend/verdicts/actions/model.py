@@ -10,7 +10,7 @@ from tfmend.verdicts.rules import Verdict
 
 
 class ActionReason(Enum):
-    """report/actions.py has the words."""
+    """What an action's verdict rests on. report/actions.py has the words."""
 
     RAN = Verdict.DONE, auto()
     RAN_LATER = Verdict.DONE, auto()

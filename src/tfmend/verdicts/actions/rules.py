@@ -51,7 +51,7 @@ def change_is_to_come(case: ActionCase) -> ActionReason | None:
 
 
 def comes_before_the_change(case: ActionCase) -> ActionReason | None:
-    """Invoking one afterwards would not be what was meant."""
+    """The rule for a before_ action. Invoking one afterwards would not be what was meant."""
     event = case.invocation.event
     if event and event.is_after:
         return None
@@ -87,7 +87,7 @@ def log_is_not_whole(case: ActionCase) -> ActionReason | None:
 
 
 def instance_is_not_shown(case: ActionCase) -> ActionReason | None:
-    """-invoke with no key runs every instance."""
+    """The rule for one with no key, since -invoke would then run every instance."""
     return ActionReason.INSTANCE_NOT_SHOWN if case.invocation.lacks_key else None
 
 

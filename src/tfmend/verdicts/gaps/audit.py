@@ -40,7 +40,7 @@ class Audit(NamedTuple):
 
 
 def audit(evidence: Evidence, config: Config, source: str, past: Iterable[PastState], since: float | None) -> Audit:
-    """`past` is newest first. Only two versions are held at a time, and none is read once no dependent is left."""
+    """What the versions show. `past` is newest first. Two are held at a time, and only those needed are read."""
     state = evidence.state
     assert state
     graph = TriggerGraph(state.objects, config, {}, state)
@@ -92,7 +92,7 @@ class _Ancestors:
         self.notes: list[Remark] = []
 
     def through(self, past: Iterable[PastState]) -> Iterator[KnownState]:
-        """The present one first. It is held back until an older one comes, since a version may tell its time."""
+        """The ancestors, after the present state. That waits for the first, since a version may tell its time."""
         newer = KnownState(self._present.source, self._present.serial, self._present)
         for name, written, state, revision, problem in past:
             if self._is_before_since(newer.written):
@@ -136,7 +136,7 @@ class _Ancestors:
         return self.reached_since
 
     def doubt_what_was_undone(self, found: dict[Address, Firing], older: KnownState) -> None:
-        """Between two equal versions, either applies went there and back, or the later one was pushed."""
+        """Doubt a loss between two equal versions: either applies went there and back, or the later one was pushed."""
         twin = self._seen.setdefault(_content(older.index.state), older.serial or 0)
         for each in [each for each in found.values() if each.chance is YES] if twin > (older.serial or 0) else ():
             if (each.seen_in.serial or 0) <= twin:

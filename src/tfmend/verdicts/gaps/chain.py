@@ -29,7 +29,7 @@ class Gaps(NamedTuple):
 
 
 def judge_gaps(timeline: Timeline, graph: TriggerGraph, known_lost: Collection[Address], audit: Audit | None) -> Gaps:
-    """The audit's versions decide wherever they reach, and the chain of evidence elsewhere."""
+    """What the gaps owe. The audit's versions decide wherever they reach, and the chain of evidence elsewhere."""
     gaps = _in_the_chain(timeline, graph, known_lost)
     if audit is None:
         return gaps
@@ -105,7 +105,7 @@ def _walk_back(walk: Walk, intervals: Sequence[Interval], evidence: Evidence) ->
 
 
 def _through_logs(walk: Walk, interval: Interval, state: State, evidence: Evidence) -> Iterator[Remark]:
-    """A gap with no state at its start cannot be judged."""
+    """The doubt over a gap with no state at its start, which cannot be judged."""
     attempts, own = interval.attempts, evidence.own_writes
     walk.close_paid_since(interval.newer.serial)
     is_backup = interval.newer.origin is evidence.backup and not (own and own.first <= (interval.newer.serial or 0))
@@ -144,7 +144,7 @@ def _begins_late(evidence: Evidence) -> str:
 
 
 def _were_tainted_on_purpose(attempt: Attempt, config: Config) -> bool:
-    """As --taint does with what that failure lost. A failed create-first replacement leaves a deposed object."""
+    """Whether --taint made its taints. A failed create-first replacement would have left a deposed object."""
     return any(
         change.reason is Reason.TAINTED and change.action is Action.CREATE_FIRST and address not in attempt.plan.deposed
         for address, change in attempt.plan.changes.items()

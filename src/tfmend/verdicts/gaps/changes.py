@@ -63,7 +63,7 @@ def changes_of(
     block: ResourceBlock | None,
     was_set: Collection[str],
 ) -> Changed:
-    """`was_set` are the arguments that the block had at the interval's start, where that is known.
+    """How it changed. `was_set` are the arguments that its block had at the interval's start, where that is known.
 
     There is no `old` when a run in the interval created it.
     """
@@ -77,7 +77,7 @@ def changes_of(
 
 
 def _was_deposed_between(old: ObjectVersion | None, new: ObjectVersion) -> bool:
-    """Only a replacement deposes an object, whatever its id."""
+    """Whether it gained a deposed object, which only a replacement makes, whatever its id."""
     before = old.state.deposed.get(old.address, {}).keys() if old else set()
     return new.address in new.state.objects and bool(new.state.deposed.get(new.address, {}).keys() - before)
 

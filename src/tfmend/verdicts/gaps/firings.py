@@ -26,7 +26,7 @@ class Present(NamedTuple):
 
 
 class Firings:
-    """Instances go by the address that they have today. `places` has the ones that they had at the interval's end."""
+    """What fired in one interval, by today's addresses. `places` has those that they had at the interval's end."""
 
     def __init__(
         self,
@@ -58,7 +58,7 @@ class Firings:
         return self._pairs[address]
 
     def is_untouched(self, address: Address) -> bool:
-        """Byte for byte, which most objects are, and which spares decoding them."""
+        """Whether it is the same byte for byte, as most objects are."""
         return self._places.get(address, address) not in self._differing
 
     def touched(self, addresses: set[Address]) -> set[Address]:
@@ -81,7 +81,7 @@ class Firings:
         return found | older.deposed.keys() | newer.deposed.keys() | (older.objects.keys() - newer.objects.keys())
 
     def of(self, trigger: Trigger) -> tuple[Chance, Address]:
-        """And by which instance."""
+        """Whether the trigger fired, and by which instance."""
         if trigger not in self._fired:
             members = self._graph.members.get(trigger) or ([] if trigger.dotted else [trigger.target])
             chances = ((self._fires(member, trigger), member) for member in members)
@@ -119,7 +119,7 @@ class Firings:
         return differs
 
     def _went(self, member: Address, old: ObjectVersion, trigger: Trigger) -> Chance:
-        """Half of a replacement, unless its resource has only shrunk."""
+        """Whether an object that left fired it. That is half of a replacement, unless its resource has only shrunk."""
         if self._steps(member):
             return NO
         is_named, back = member == trigger.target, self._now.at(member)
@@ -133,7 +133,7 @@ class Firings:
         return NO if old.holds(name, back.values.get(name)) else MAYBE
 
     def _came(self, member: Address, new: ObjectVersion | None) -> Chance:
-        """It may be another under a new name."""
+        """Whether an object that appeared fired it. It may be another under a new name."""
         return (
             max(fires(ObjectDiff(created=YES), (), self._engine), MAYBE if member.type in self._vanished_types else NO)
             if new

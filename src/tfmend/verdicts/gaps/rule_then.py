@@ -10,7 +10,7 @@ from tfmend.verdicts.gaps.firings import Firings
 
 
 def rule_existed(address: Address, trigger: Trigger, member: Address, interval: Interval, firings: Firings) -> Chance:
-    """`member` is the instance of the trigger that changed."""
+    """Whether the rule was there when `member`, an instance of the trigger, changed."""
     old, new, _ = firings.pair(address)
     places = {each.address for each in firings.pair(member)[:2] if each} | {member}
     by_state, at_end = _by_dependencies(old, new, {each.block for each in places})
@@ -26,7 +26,7 @@ def rule_existed(address: Address, trigger: Trigger, member: Address, interval: 
 
 
 def _by_dependencies(old: ObjectVersion | None, new: ObjectVersion | None, names: set[str]) -> tuple[Chance, Chance]:
-    """A rule is a dependency too. The second chance goes by the interval's end alone."""
+    """Whether state's dependencies show the rule: by both ends of the interval, and by its end alone."""
     at_start, at_end = (each is not None and not names.isdisjoint(each.item.dependencies) for each in (old, new))
     by_end = MAYBE if at_end else NO
     return YES if at_start or (at_end and old is None) else by_end, by_end

@@ -20,7 +20,7 @@ _PAYMENTS = (ReceiptKind.REPLACED, ReceiptKind.FORGIVEN)
 
 
 class Age(Enum):
-    """Of a dependent, beside a change of its trigger."""
+    """How old a dependent is, beside a change of its trigger."""
 
     OLDER = auto()
     NO_TRACE = auto()
@@ -37,7 +37,7 @@ class Firing(NamedTuple):
 
 
 class Walk:
-    """Give it the intervals newest first. Instances go by the address that they have today."""
+    """The search back through the intervals, newest first. Instances go by the address that they have today."""
 
     def __init__(self, present: Present, dependents: Collection[Address], receipts: Mapping[Address, Receipt]) -> None:
         self._present, self._graph, self._receipts = present, present.graph, receipts
@@ -52,7 +52,7 @@ class Walk:
         self.born: dict[Address, Stamp] = {}
 
     def close_paid_since(self, serial: int | None, settlements: Collection[ReceiptKind] = _PAYMENTS) -> None:
-        """Those that tfmend replaced, or was told to forgive, in a state from that serial on."""
+        """Stop following those that tfmend replaced, or was told to forgive, from that serial on."""
         today = {place: address for address, place in self._places.items()} if self._receipts else {}
         for address, receipt in self._receipts.items():
             is_later = serial is None or receipt.serial is None or receipt.serial >= serial
@@ -103,7 +103,7 @@ class Walk:
         return age
 
     def _age(self, address: Address, new: ObjectVersion, interval: Interval, firings: Firings) -> Age | None:
-        """None when it is newer than the change."""
+        """Its age beside the change. None when it is newer."""
         if firings.pair(address)[2] is Sameness.SAME:
             return Age.OLDER
         made = list(map(made_id, steps_on(self._names(address), interval.attempts)))

@@ -42,7 +42,7 @@ def invoke(execution: Execution, operation: Invoke) -> int | None:
 
 
 def _refuse_other_variables(execution: Execution, operation: Invoke, lost_in: Plan) -> None:
-    """Only a plan shows which values the engine finds today."""
+    """Stop if the action would use other values than its run did. Only a plan shows which the engine finds today."""
     config, callee = execution.live.evidence.config_now, operation.callee
     if config and not execution.engine.is_terragrunt and not used_by(callee.action, config):
         return
@@ -75,7 +75,7 @@ def _run(execution: Execution, operation: Invoke) -> int:
 
 
 def _receipt(run: KeptRun, code: int) -> ReceiptKind | None:
-    """None where it is as lost as before. An exit code of 0 proves nothing, since Ctrl-C gives it too."""
+    """The receipt that its log earns, or None if it is as lost as before. Ctrl-C gives exit code 0 too."""
     logged = run.run()
     outcomes = {each.outcome for each in logged.calls} if logged else set()
     if outcomes == {Outcome.COMPLETE}:

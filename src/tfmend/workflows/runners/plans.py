@@ -25,7 +25,7 @@ MAX_PLANS = 5
 
 
 def plan_recovery(execution: Execution, operation: MakePlan) -> int:
-    """With only the replacements that are still owed."""
+    """Plan the recovery, with only the replacements that are still owed."""
     if not is_anything_owed(execution, operation.replace):
         return NOTHING_OWED
     execution.stop_if_blocked(Activity.RECOVER)
@@ -40,7 +40,7 @@ def plan_recovery(execution: Execution, operation: MakePlan) -> int:
 
 
 def is_anything_owed(execution: Execution, addresses: Sequence[Address] = ()) -> bool:
-    """With no address named, whatever the evidence and the user say is owed counts."""
+    """Whether any of those is owed. With none named, whatever the evidence and the user say is owed counts."""
     findings, choices = execution.live.findings, execution.choices
     owed = (each.address for each in findings.to_hold)
     every = (each for each in (*owed, *choices.include) if each not in choices.exclude)
@@ -48,7 +48,7 @@ def is_anything_owed(execution: Execution, addresses: Sequence[Address] = ()) ->
 
 
 def plan_new_work(execution: Execution, operation: PlanNewWork) -> int:
-    """A debt whose trigger has not changed yet comes back by itself or is not wanted, so it starts with no flag."""
+    """Plan the user's work with the debts. One whose trigger has not changed yet starts with no flag."""
     owed = operation.owed
     unfired = {each.address for each in execution.live.findings.owed if each.may_lapse} if any(owed.values()) else ()
     flagged = tuple(
@@ -103,7 +103,7 @@ def check_debts(execution: Execution, operation: CheckDebts) -> int:
 
 
 def verify_plan(execution: Execution, _: Verify) -> int:
-    """For a person, who sees the plan. A script calls `tfmend verify` instead."""
+    """Verify the plan for a person, who sees it. A script calls `tfmend verify` instead."""
     assert execution.saved
     live = execution.live
     result = verify(
