@@ -60,8 +60,9 @@ def _triggers_left_out(
         triggers = [each for each in graph.listed.get(address, ()) if each not in seen]
         blocks = [each for each in (objects[address].dependencies if address in objects else ()) if each not in seen]
         seen.update(triggers, blocks)
-        members = (each for trigger in triggers for each in graph.members[trigger] if each.block in named)
-        missing = [each for each in dict.fromkeys(members) if each not in seen]
+        # One instance satisfies a rule on a whole resource, and another may have a change that was held back.
+        unmet = (graph.members[each] for each in triggers if seen.isdisjoint(graph.members[each]))
+        missing = [members[0] for members in unmet if members and members[0].block in named]
         seen.update(missing)
         found += missing
         in_plan += [*missing, *(each for block in blocks if block not in named for each in by_block.get(block, ()))]

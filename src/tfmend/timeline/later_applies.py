@@ -31,8 +31,8 @@ def accounts_for(timeline: Timeline, progress: Progress) -> bool:
     if (details := change.details()) is None:
         return True
     # Each attribute is from either side, since a failed update can save some of its values.
-    has_old_id = item.id == change.before_id
-    options = [details.before or {}] if has_old_id and not progress.is_made else []
+    has_old_id = change.action is not Action.CREATE and change.before_id in (None, item.id)  # a log may garble one
+    options = [details.before or {}] if has_old_id and not (progress.is_made and progress.attempt.is_saved) else []
     if may_have_begun and (change.action in CREATING or (change.action is Action.UPDATE and has_old_id)):
         options.append(details.after)
     now, names = timeline.state.attributes(item), timeline.arguments(progress.address, progress.attempt) or ()

@@ -73,7 +73,7 @@ class Scenario:
         self.targeted = targeted = bool(self.targets)
         # In parallel, -replace flags can make the engine itself drop a trigger, and this plan is the truth.
         self.planned = planned = workspace.plan("-parallelism=1", *args) if args else whole
-        whole = whole if targeted else planned
+        self.whole = whole = whole if targeted else planned
         self.addresses = {change.name: change.address for change in whole}
         self.owed_in_the_end = {change.name for change in whole if change.owed}
         owed = {change.name for change in planned if change.owed}

@@ -13,7 +13,10 @@ from tests.e2e.faults.workspace import StepFailed
 from tests.e2e.tampering.ways import EXTRA, LINK_ENDING, WAYS, later_release, move
 
 EVIDENCE = ("plan and log", "kept run", "plan only", "log only")
-TOTALS = ("seeds", "tampered", "tampered, stopped", "untampered", "untampered, finished", "log only, not shown")
+TOTALS = (
+    *("seeds", "tampered", "tampered, stopped", "untampered", "untampered, finished"),
+    *("held back by -target", "log only, not shown"),
+)
 ARGUMENTS = ("name", "zone", "size", "secret", "link")
 
 
@@ -55,6 +58,8 @@ class _Tampering(Scenario):
         elif code == 0:
             counts["untampered, finished"] += 1
             self._judge_untampered(start)
+        elif self._stopped_only_at_what_was_held_back(said):
+            counts["held back by -target"] += 1
         elif kind == "log only" and "saved file can show" in " ".join(said.split()):
             counts["log only, not shown"] += 1
         else:
@@ -77,6 +82,16 @@ class _Tampering(Scenario):
             )
         result = workspace.run("sh", stdin=script, log="../recovery.log")
         return result.returncode, result.stdout
+
+    def _stopped_only_at_what_was_held_back(self, said: str) -> bool:
+        """Whether each refused instance has new arguments that the targeting kept out of the approved plan."""
+        held_back = {
+            each.address
+            for each in self.whole
+            if each.name not in self._changing and not self._agrees(self._before[each.name], each.after)
+        }
+        refused = set(re.findall(r"^  (?:extra|unexplained) (.*)", said, re.MULTILINE))
+        return bool(refused) and refused <= held_back
 
     def _judge_untampered(self, start: int) -> None:
         self.audit.observe(self.cloud.ledger[start:], self.workspace.healthy_ids())
@@ -119,7 +134,9 @@ class _Tampering(Scenario):
     @staticmethod
     def _agrees(values, expected, but=()) -> bool:
         same = (values[name] == expected[name] for name in ARGUMENTS if name in expected and name != "link")
-        is_taken_up = (values["link"] or "").partition("/")[0] in but and expected.get("link") != "drifted"
+        # An object that is owed a replacement does not keep drift in an argument that its block leaves unset.
+        source = (values["link"] or "").partition("/")[0]
+        is_taken_up = not source if expected.get("link") == "drifted" else source in but
         return all(same) and ("link" not in expected or values["link"] == expected["link"] or is_taken_up)
 
     def _current_objects(self):
