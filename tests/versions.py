@@ -19,7 +19,7 @@ class Versions:
 
     def __init__(self, folder):
         self.folder, self.count, self.serial, self.lineage = folder, 0, 0, "one"
-        self.objects, self.dependencies = {}, {}
+        self.objects, self.dependencies, self.destroyed_first = {}, {}, set()
         (folder / "states").mkdir(parents=True)
 
     def configure(self, *blocks):
@@ -39,6 +39,7 @@ class Versions:
             address = parse_address(f"cloud_vm.{name}")
             item = {"index_key": address.key, "schema_version": 0, "attributes": values}
             item |= {"sensitive_attributes": [], "dependencies": self.dependencies.get(name, [])}
+            item |= {"create_before_destroy": name not in self.destroyed_first}
             item |= {"deposed": "0a1b2c3d"} if name in deposed else {"status": "tainted"} if name in tainted else {}
             resources.setdefault(address.name, []).append(item)
         state = {"version": 4, "terraform_version": "1.9.8", "serial": self.serial, "lineage": self.lineage}

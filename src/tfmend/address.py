@@ -23,7 +23,7 @@ ACTION = rf"{_MODULES}action\.{NAME}\.{NAME}(?:{_KEY})?"
 
 _ACTION_PARTS = pattern(rf"({_MODULES})action\.({NAME})\.({NAME})({_KEY})?")
 _PARTS = pattern(rf"({_MODULES})(?:(data|ephemeral)\.|resource\.)?({NAME})\.({NAME})({_KEY})?")
-_CALL = pattern(rf"module\.({NAME})({_KEY})?")
+MODULE_CALL = pattern(rf"module\.({NAME})({_KEY})?")
 _ESCAPE = pattern(r"\\(?:u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)|\$\$\{|%%\{")
 _ESCAPED = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t", "${": "$${", "%{": "%%{"}
 _UNESCAPED = {escaped: plain for plain, escaped in _ESCAPED.items()}
@@ -87,12 +87,12 @@ def parse_module(text: str) -> str:
     """The canonical spelling of a module instance; engine versions differ in how they escape keys."""
     if text and not re.fullmatch(_MODULES, text + "."):
         raise ValueError("not a module instance address")
-    return ".".join(f"module.{name}{_print_key(_parse_key(key))}" for name, key in _CALL.findall(text))
+    return ".".join(f"module.{name}{_print_key(_parse_key(key))}" for name, key in MODULE_CALL.findall(text))
 
 
 @lru_cache(maxsize=65536)
 def module_calls(module: str) -> tuple[str, ...]:
-    return tuple(name for name, _ in _CALL.findall(module))
+    return tuple(name for name, _ in MODULE_CALL.findall(module))
 
 
 @lru_cache(maxsize=65536)

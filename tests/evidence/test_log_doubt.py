@@ -61,6 +61,15 @@ def test_a_hard_wrap_at_any_width_changes_nothing(name):
         assert (essence(run), run.unread_triggers) == (clean, False), width
 
 
+@pytest.mark.parametrize("length", range(40, 100, 7))
+def test_a_hard_wrap_where_every_break_lost_a_space(length):
+    name = f"a.{'d' * length}"
+    plan = f'  # {name} {REASON}\n+/- resource "a" "d" {{\n}}\nPlan: 1 to add, 0 to change, 1 to destroy.\n'
+    text = f"{name}: Refreshing state... [id=one]\n{plan}"
+    for width in range(length, length + 50):
+        assert essence(only_run(fold(text, width))) == essence(only_run(text)), width
+
+
 def test_a_hard_wrap_behind_timestamps():
     text = recorded("stranded-workers")
     stamped = re.sub(r"(?m)^", "2031-07-09T21:04:05.0003210Z ", text)

@@ -208,8 +208,18 @@ def test_one_version_is_no_history(past):
     assert "no older version" in audit(past)["unchecked"][0]
 
 
-def test_missing_versions_hide_the_order(past):
-    assert "lacks the versions" in audit(past.put("t", size="large").put("d", id=new_id()).save(5))["unchecked"][0]
+def test_where_versions_are_missing_the_order_is_unseen_and_only_strict_minds(past):
+    found = audit(past.put("t", size="large").put("d", id=new_id()).save(5))
+    unseen = [{"from_serial": 1, "to_serial": 6, "addresses": [D]}]
+    assert (found["retry_is_safe"], found["coverage"]) == (True, {"from_serial": 0, "unseen": unseen})
+    assert (command(past).returncode, command(past, "--strict").returncode) == (0, 1)
+    assert command(past, "--strict", "--accept", D).returncode == 0
+
+
+def test_what_expired_versions_hid_is_unseen(past):
+    past.save().save().path(1).unlink()
+    unseen = [{"from_serial": None, "to_serial": 2, "addresses": [D]}]
+    assert audit(past)["coverage"] == {"from_serial": 2, "unseen": unseen}
 
 
 def test_duplicates_and_other_files_are_skipped(past):
@@ -223,7 +233,7 @@ def test_duplicates_and_other_files_are_skipped(past):
 def test_a_new_lineage_is_no_change(past):
     past.lineage = "two"
     found = audit(past.put("t", id=new_id()).save().save())
-    assert (found["retry_is_safe"], "another lineage" in found["notes"][1]) == (True, True)
+    assert (found["retry_is_safe"], "another lineage" in found["notes"][-1]) == (True, True)
 
 
 @pytest.mark.parametrize(("step", "expected"), [(0, {}), (1, {D: "unknown"})])

@@ -48,9 +48,10 @@ def test_a_dependent_that_leaves_no_trace_is_unknown(story):
     assert after_a_clean_run(story, id="name").saved(T, size="large").verdicts() == {D: "unknown"}
 
 
-def test_when_both_changed_their_order_is_not_known(story):
-    found = after_a_clean_run(story).saved(T, size="large").saved(D, id=new_id()).report()
-    assert (found["replace"], "order is not known" in found["unchecked"][0]) == ([], True)
+@pytest.mark.parametrize("size", ["large", "small"])  # it may have changed, and changed back
+def test_a_span_in_which_the_dependent_was_replaced_is_unseen(story, size):
+    found = after_a_clean_run(story).saved(T, size=size).saved(D, id=new_id()).report()
+    assert (found["retry_is_safe"], found["coverage"]["unseen"][0]["addresses"]) == (True, [D])
 
 
 def test_a_rule_that_no_state_shows_did_not_exist(story):

@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from enum import StrEnum
 from typing import Annotated, Any, NamedTuple
 
 import typer
@@ -15,6 +16,12 @@ from tfmend.cli import options
 from tfmend.cli.output import tell
 from tfmend.evidence.invocations import Callee
 from tfmend.report.approval import Approval, invoke_question, unanswered
+
+_HISTORY = typer.Option("--history", help="Do not read the backend's past versions of the state.")
+
+
+class _Off(StrEnum):
+    NONE = "none"
 
 
 class StandIn(NamedTuple):
@@ -56,6 +63,7 @@ def apply(
         list[str] | None, typer.Option(metavar="ADDRESS", help="Drop this instance's debt for good. Repeatable.")
     ] = None,
     engine: options.EngineName = None,
+    history: Annotated[_Off | None, _HISTORY] = None,
 ) -> None:
     """Apply, so that no replacement can be lost. A drop-in for terraform apply and tofu apply.
 
@@ -66,7 +74,7 @@ def apply(
 
     Example: tfmend apply --taint tfplan
     """
-    _run(context, "apply", engine, include, forgive, taint, invoke_lost)
+    _run(context, "apply", engine, history, include, forgive, taint, invoke_lost)
 
 
 def plan(
@@ -77,6 +85,7 @@ def plan(
         typer.Option(metavar="ADDRESS", help="Leave this debt out, for `apply --forgive`. Repeatable."),
     ] = None,
     engine: options.EngineName = None,
+    history: Annotated[_Off | None, _HISTORY] = None,
 ) -> None:
     """Plan, with the replacements that a failed `tfmend apply` left owing. A drop-in for terraform plan and tofu plan.
 
@@ -84,13 +93,14 @@ def plan(
 
     Example: tfmend plan -out=tfplan
     """
-    _run(context, "plan", engine, include, forgive)
+    _run(context, "plan", engine, history, include, forgive)
 
 
 def _run(
     context: typer.Context,
     command: str,
     program: str | None,
+    history: _Off | None,
     include: Sequence[str] | None,
     forgive: Sequence[str] | None,
     taint: bool = False,
@@ -101,6 +111,8 @@ def _run(
     from tfmend.workflows.dispatch import run_command
 
     words, stand_in = context.meta["engine_arguments"], context.find_object(StandIn)
+    if history:
+        os.environ["TFMEND_HISTORY"] = history  # which also reaches a stand-in below Terragrunt
     if stand_in:
         program, chdir = stand_in
         # From the `tfmend apply` that started Terragrunt.

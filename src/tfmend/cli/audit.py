@@ -20,6 +20,7 @@ def audit(
         typer.Option(metavar="ADDRESS", help="Record that this loss is harmless, until its trigger changes again."),
     ] = None,
     recursive: options.Recursive = False,
+    strict: options.Strict = False,
 ) -> None:
     """Find old losses in the state's past versions, with no plan and no log.
 
@@ -30,20 +31,20 @@ def audit(
     """
     from tfmend.cli.reports import print_report, print_survey
     from tfmend.report.past import accepted
-    from tfmend.workflows.audit import accept_losses, audit_root, audit_roots, exit_code
+    from tfmend.workflows.accept import accept as accept_in
+    from tfmend.workflows.audit import audit_root, audit_roots, exit_code, with_history
 
     if recursive:
         if accept:
             raise typer.BadParameter("--accept is about one root, so it cannot go with --recursive.")
         with progress() as at:
-            survey = audit_roots(selection, at)
+            survey = audit_roots(selection, strict, at)
         print_survey(survey, output)
         raise typer.Exit(survey.exit_code)
     if addresses := options.addresses(accept):
         with progress() as at:
-            path = accept_losses(selection, addresses, at)
-        tell(accepted(addresses, path))
+            tell(accepted(*accept_in(with_history(selection), addresses, at)))
     with progress() as at:
         report = audit_root(selection, at)
     print_report(report, output)
-    raise typer.Exit(exit_code(report))
+    raise typer.Exit(exit_code(report, strict))

@@ -42,6 +42,7 @@ def ci(
         ),
     ] = None,
     recursive: options.Recursive = False,
+    strict: options.Strict = False,
     require_evidence: Annotated[
         bool, typer.Option("--require-evidence", help="With --recursive, exit 1 if any root has no evidence.")
     ] = False,
@@ -71,7 +72,7 @@ def ci(
         from tfmend.workflows.comment import commenter
 
         post = commenter(selection.folder or Path(), comment_key, tell)
-    job = Job(_conditions(fail_on), taint, out, module_path, post)
+    job = Job(_conditions(fail_on), taint, out, module_path, post, strict)
     checked = check_roots(selection, job, require_evidence, tell) if recursive else check_run(selection, job, tell)
     show(checked.text)
     for line in checked.annotations:

@@ -16,6 +16,7 @@ from tfmend.recovery.policy import Activity, blocking
 from tfmend.report import actions
 from tfmend.report.conditions import Condition
 from tfmend.report.lines import Line, prose
+from tfmend.report.past import accepted
 from tfmend.report.reasons import reason, spoken, to_settle
 from tfmend.report.script import script
 from tfmend.report.text import diagnosis, footer, steps
@@ -23,6 +24,7 @@ from tfmend.sources.folder import AmbiguousError
 from tfmend.sources.selection import BACKEND, Selection
 from tfmend.text import plural, some_of
 from tfmend.verdicts.rules import Verdict
+from tfmend.workflows.accept import accept
 from tfmend.workflows.given_values import with_values_in_files
 from tfmend.workflows.incident import Incident, NoEvidenceError, load
 from tfmend.workflows.wizard import with_fresh_plan
@@ -57,9 +59,11 @@ def run_wizard(selection: Selection) -> int:
         included, replaced_already = _decide_unknowns(incident)
         choices = _choose_instances(incident, replace(choices, include=included))
         choices, ran_already = _choose_actions(incident, choices)
+        if fine := (*replaced_already, *ran_already):
+            show(accepted(*accept(incident.selection, fine)._replace(still_lost=())))
         if incident.report(choices).recovery.replace:
             choices = replace(choices, strategy=_strategy())
-        return _finish(incident, choices, (*replaced_already, *ran_already))
+        return _finish(incident, choices)
     except (KeyboardInterrupt, EOFError):
         prompts.say("Stopped. Nothing was changed that you had not said yes to.")
         return INTERRUPTED
@@ -127,7 +131,7 @@ def _decide_unknowns(incident: Incident) -> tuple[tuple[Address, ...], tuple[Add
         answers: dict[str, tuple[bool | None, bool]] = {
             "I cannot tell yet: leave it alone": (None, False),
             "It is still stale: replace it": (True, False),
-            "It is fine: leave it alone": (False, False),
+            "It is fine: accept it": (False, False),
         }
         if (rest := len(unknown) - number) > 1:
             answers |= {f"Leave all {rest:,} alone": (None, True), f"Replace all {rest:,}": (True, True)}
@@ -179,7 +183,7 @@ def _strategy() -> Strategy:
     return prompts.select("How?", answers)
 
 
-def _finish(incident: Incident, choices: Choices, fine: tuple[Address, ...]) -> int:
+def _finish(incident: Incident, choices: Choices) -> int:
     recovery = incident.report(choices).recovery
     show([*steps(recovery), Line()])
     if recovery.overflows or not any(each.activity for each in recovery.operations):
@@ -193,7 +197,7 @@ def _finish(incident: Incident, choices: Choices, fine: tuple[Address, ...]) -> 
     work += f", {plural(len(recovery.invocations), 'action')} to invoke" if recovery.invocations else ""
     chosen = prompts.select(f"{work}. What now?", answers)
     if chosen is _Next.RUN:
-        return run_recovery(incident, replace(choices, forgive=fine))
+        return run_recovery(incident, choices)
     folder = str(Path(incident.place.folder).absolute())
     incident, choices = with_values_in_files(incident, choices, show)
     if chosen is _Next.PRINT:

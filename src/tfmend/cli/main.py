@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from tfmend.cli.accept import accept
 from tfmend.cli.analyze import analyze
 from tfmend.cli.applied import applied
 from tfmend.cli.apply import StandIn, WithEngineArguments, apply, plan
@@ -35,6 +36,7 @@ app.command(rich_help_panel=_JUST_FAILED)(wizard)
 app.command(rich_help_panel=_JUST_FAILED, cls=WithPlanArguments)(commands)
 app.command(rich_help_panel=_JUST_FAILED)(stack)
 app.command(rich_help_panel=_LONG_AGO)(audit)
+app.command(rich_help_panel=_LONG_AGO)(accept)
 app.command(rich_help_panel=_NEVER_AGAIN)(check)
 app.command(rich_help_panel=_NEVER_AGAIN, cls=WithEngineArguments, options_metavar=_ENGINE_ARGS)(plan)
 app.command(rich_help_panel=_NEVER_AGAIN, cls=WithEngineArguments, options_metavar=_ENGINE_ARGS)(apply)

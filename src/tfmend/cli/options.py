@@ -13,7 +13,7 @@ import typer
 from tfmend.address import ACTION, Address, parse_action, parse_address
 from tfmend.recovery.choices import Blocker, Choices
 from tfmend.report.formats import ReportFormat
-from tfmend.sources.selection import Selection
+from tfmend.sources.selection import NONE, Patience, Selection
 from tfmend.text import printable
 
 
@@ -40,6 +40,7 @@ FormatOfReport = Annotated[ReportFormat, typer.Option("--format", help="How to p
 Recursive = Annotated[
     bool, typer.Option("--recursive", help="One report for every root module or Terragrunt unit below DIR.")
 ]
+Strict = Annotated[bool, typer.Option("--strict", help="Exit 1 if a span of the state's life could not be seen.")]
 Included = Annotated[
     list[str] | None,
     typer.Option("--include", metavar="ADDRESS", help="Replace this instance too, such as an unknown one. Repeatable."),
@@ -110,7 +111,10 @@ _EVIDENCE = {
     "history": Annotated[
         str | None,
         _evidence(
-            "--history", "PATH|backend", "The state's past versions: a folder of them, or those that the backend keeps."
+            "--history",
+            "PATH|backend|none",
+            "The state's past versions: a folder of them, all that the backend keeps, or none.",
+            show_default="the backend's, where they can settle a doubt",
         ),
     ],
     "since": Annotated[
@@ -132,6 +136,8 @@ def with_evidence(command: Callable[..., None]) -> Callable[..., None]:
     def wrapper(**given: Any) -> None:
         flags = [f"-{name.replace('_', '-')}={each}" for name in _VARIABLES for each in given.pop(name, None) or ()]
         evidence = {name: given.pop(name, None) for name in ("folder", *_EVIDENCE)}
+        if evidence["history"] == NONE:
+            evidence |= {"history": None, "patience": Patience(is_allowed=False)}
         command(selection=Selection(**evidence, variables=flags), **given)
 
     def parameter(name: str, annotation: object) -> Parameter:

@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import msgspec
@@ -42,6 +43,8 @@ class StateObject(Struct, frozen=True):
     sensitive_paths: tuple[AttributePath, ...]
     keeps_to_plans: bool = False
     """Only providers on the old SDK may apply another value than they planned, and those always store private data."""
+    creates_first: bool | None = None
+    """Whether it has create_before_destroy, also by inheritance. Only raw state shows that."""
 
     @property
     def sensitive_names(self) -> set[str | int]:
@@ -63,6 +66,15 @@ class State:
     def is_unwritten(self) -> bool:
         """What a backend gives before the first apply has saved anything."""
         return not self.objects and self.serial in (0, None)
+
+    @cached_property
+    def waiting_for(self) -> dict[str, list[Address]]:
+        """For each block, the instances that depend on it, directly or not."""
+        found: dict[str, list[Address]] = {}
+        for address, item in self.objects.items():
+            for block in item.dependencies:
+                found.setdefault(block, []).append(address)
+        return found
 
     def attributes(self, item: StateObject) -> dict[str, Any]:
         with decoding(self.source, "the state"):
@@ -99,6 +111,7 @@ class _Instance(msgspec.Struct, gc=False):
     sensitive_attributes: list[list[_Step]] | None = None
     dependencies: tuple[str, ...] | None = None
     private: msgspec.Raw = _NOTHING
+    create_before_destroy: bool = False
 
 
 class _Resource(msgspec.Struct, gc=False):
@@ -193,12 +206,14 @@ def _raw_entries(raw: _RawState) -> Iterator[_Entry]:
             key = unicodedata.normalize("NFC", item.index_key) if isinstance(item.index_key, str) else item.index_key
             marked = item.sensitive_attributes
             paths = tuple(tuple(map(_path_step, path)) for path in marked) if marked else ()
-            tainted, strict = item.status == "tainted", item.private is _NOTHING
+            tainted, strict, first = item.status == "tainted", item.private is _NOTHING, item.create_before_destroy
             yield (
                 Address(module, resource.type, resource.name, key, resource.mode),
                 item.deposed,
                 resource.provider,
-                StateObject(json_id(item.attributes), tainted, item.dependencies or (), item.attributes, paths, strict),
+                StateObject(
+                    json_id(item.attributes), tainted, item.dependencies or (), item.attributes, paths, strict, first
+                ),
             )
 
 

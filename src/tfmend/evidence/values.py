@@ -81,6 +81,28 @@ def is_empty(value: Any) -> bool:
     return plain(value) in (None, "", [], {})
 
 
+def without_empties(value: Any, depth: int = 0) -> Any:
+    """The value with all that is empty left out, at every depth. None if nothing is left."""
+    value = plain(value)
+    if isinstance(value, dict) and depth < MAX_NESTING:
+        items = ((key, without_empties(item, depth + 1)) for key, item in value.items())
+        value = {key: item for key, item in items if item is not None}
+    elif isinstance(value, list) and depth < MAX_NESTING:
+        value = [without_empties(item, depth + 1) for item in value]
+    return None if value in ("", [], {}) else value
+
+
+def is_filled_in(before: Any, after: Any, depth: int = 0) -> bool:
+    """Whether only what was empty differs, as when a refresh fills it in. A map's new key was not there to fill."""
+    before, after = plain(before), plain(after)
+    if depth < MAX_NESTING and before and type(before) is type(after) and isinstance(before, dict | list):
+        if isinstance(before, dict) and before.keys() == after.keys():
+            return all(is_filled_in(before[key], after[key], depth + 1) for key in before)
+        if isinstance(before, list) and len(before) == len(after):
+            return all(is_filled_in(*pair, depth + 1) for pair in zip(before, after, strict=True))
+    return bool(before == after) or is_empty(before)
+
+
 def value_at(value: Any, path: AttributePath) -> Any:
     for step in path:
         value = plain(value)

@@ -12,12 +12,12 @@ class Blocks(Protocol):
 
 
 class Revision(NamedTuple):
-    """The newest commit that a version can have been applied from."""
+    """The newest commit that a version can have been applied from. With none, git is there but cannot tell."""
 
     commit: str
-    blocks: Blocks
-    following: Blocks
-    """The next commit, or the folder as it is. People also apply first and commit afterwards."""
+    blocks: Blocks | None = None
+    others: tuple[Blocks, ...] = ()
+    """People also apply from a branch, or first apply and then commit."""
 
 
 class PastState(NamedTuple):

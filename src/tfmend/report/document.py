@@ -41,6 +41,7 @@ def report_document(report: Report) -> dict[str, Any]:
         return {
             "address": name(each.address),
             "verdict": each.verdict,
+            "basis": "inferred" if each.is_inferred else "proven",
             "triggers": list(map(name, each.triggers)),
             "reason": reason(each),
             **_place(each.location),
@@ -56,6 +57,7 @@ def report_document(report: Report) -> dict[str, Any]:
         "retry_is_safe": report.retry_is_safe,
         "hazards": report.hazards,
         "unchecked": report.unchecked,
+        **report.coverage.as_json(),
         "replacements": list(map(replacement, findings.replacements)),
         "replace": list(map(name, findings.to_replace)),
         "pulled_in": list(map(name, findings.cascade.of(findings.to_replace))),
@@ -139,6 +141,7 @@ def _action(action: JudgedAction) -> dict[str, Any]:
         "trigger": str(action.invocation.trigger),
         "event": action.invocation.event,
         "verdict": action.verdict,
+        "basis": "proven",
         "reason": actions.reason(action),
         "to_settle": actions.to_settle(action),
         **_place(action.location),

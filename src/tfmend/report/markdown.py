@@ -13,7 +13,7 @@ from tfmend.report.chains import Branch, chains
 from tfmend.report.model import Report
 from tfmend.report.reasons import reason, spoken, to_settle
 from tfmend.report.steps import steps_of, warnings
-from tfmend.report.wording import ADVICE, LASTING, MAX_LASTING_FIXES, command_line, failure_facts
+from tfmend.report.wording import ADVICE, IF_HARMLESS, LASTING, MAX_LASTING_FIXES, command_line, failure_facts
 from tfmend.text import plural, printable, shorten, some_of
 from tfmend.verdicts.rules import Verdict
 
@@ -67,6 +67,8 @@ def sections(report: Report, limit: int, title: str = "tfmend") -> Iterator[str]
         yield _fenced("\n".join(_mermaid(roots)), "mermaid")
         if left_out:
             yield f"Cut from the picture: {plural(left_out, 'instance')}."
+    if any(each.is_inferred for each in findings.having(Verdict.LOST)):
+        yield IF_HARMLESS
     if extra := findings.cascade.of(findings.to_replace):
         yield escaped(f"The recovery also replaces, through their triggers: {some_of(extra)}.")
     if done := report.counts[Verdict.DONE]:

@@ -195,8 +195,8 @@ def forgiven(addresses: Sequence[Address]) -> Iterator[Line]:
 
 def left_alone(unknown: Sequence[Address]) -> Iterator[Line]:
     if unknown:
-        text = f"Unknown, and so left alone: {some_of(unknown)}. --include replaces one, and --forgive drops it."
-        yield aside(text, "yellow")
+        ways = "--include replaces one, and `tfmend accept ADDRESS` ends the doubt"
+        yield aside(f"Unknown, and so left alone: {some_of(unknown)}. {ways}.", "yellow")
 
 
 def left_over(leftovers: Sequence[Leftover]) -> Iterator[Line]:
@@ -220,9 +220,6 @@ def actions_lost_elsewhere(callees: Sequence[Callee], sources: Sequence[str]) ->
         yield aside(f"{found} This run does not invoke that: use `tfmend wizard`.", "yellow")
 
 
-def what_next(inferred: Sequence[Address], owed: int) -> Iterator[Line]:
-    if owed > len(inferred):
-        yield aside("The next `tfmend apply` replaces what is lost or at risk. A plain apply will not.")
-    if inferred:
-        found = f"No run shows the loss of {some_of(inferred)}, so it waits for your word"
-        yield aside(f"{found}: --include replaces one, and --forgive drops it.", "yellow")
+def only_inferred(addresses: Sequence[Address]) -> Iterator[Line]:
+    if addresses:
+        yield aside(f"Not tainted, since no run proves the loss: {some_of(addresses)}.", "yellow")

@@ -13,6 +13,7 @@ from tfmend.recovery.planner import Recovery
 from tfmend.recovery.policy import blocker_of, word_for
 from tfmend.report import actions
 from tfmend.report.conditions import HAZARDS, Condition
+from tfmend.report.coverage import Covered, covered_by
 from tfmend.report.past import reach
 from tfmend.report.remarks import sentences
 from tfmend.text import plural
@@ -45,12 +46,17 @@ class Report:
 
     @cached_property
     def unchecked(self) -> list[str]:
-        return sentences(self.findings.unchecked)
+        return sentences(self.findings.unchecked, self.recovery.place.evidence_flags)
 
     @cached_property
     def notes(self) -> list[str]:
         audit = self.findings.audit
-        return [*([reach(audit)] if audit else []), *sentences(self.findings.notes)]
+        own = (reach(audit) if audit and audit.is_asked_for else "", self.coverage.line())
+        return [*filter(None, own), *sentences(self.findings.notes)]
+
+    @cached_property
+    def coverage(self) -> Covered:
+        return covered_by(self.findings)
 
     @cached_property
     def lasting_fixes(self) -> dict[str, Fix]:
@@ -86,9 +92,10 @@ class Report:
     def _on_replacements(self) -> list[str]:
         counts, lines = self.counts, []
         if lost := counts[Verdict.LOST]:
-            lines.append(
-                f"{plural(lost, 'replacement')} {_be(lost)} lost. A plain plan will not bring {_it(lost)} back."
-            )
+            inferred = sum(each.is_inferred for each in self.findings.having(Verdict.LOST))
+            basis = " (inferred)" if inferred == lost else f" ({inferred:,} inferred)" if inferred else ""
+            found = f"{plural(lost, 'replacement')} {_be(lost)} lost{basis}."
+            lines.append(f"{found} A plain plan will not bring {_it(lost)} back.")
         if risk := counts[Verdict.AT_RISK]:
             lines.append(
                 f"{plural(risk, 'replacement')} {_be(risk)} at risk. A plain plan may not bring {_it(risk)} back."

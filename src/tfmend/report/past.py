@@ -1,6 +1,6 @@
 """The words and the JSON for what an audit found."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,6 @@ from tfmend.report.lines import Line, prose
 from tfmend.text import plural, some_of
 from tfmend.verdicts.findings import Dates
 from tfmend.verdicts.gaps.audit import Audit
-from tfmend.verdicts.gaps.walk import Age
 
 
 def when_changed(dates: Dates, is_sure: bool) -> str:
@@ -30,7 +29,7 @@ def reach(audit: Audit) -> str:
     if audit.oldest is None:
         return "No instance has a replace_triggered_by, so no version was read."
     said = [f"The audit read {plural(audit.versions, 'version')}, back to {_version(audit.oldest)}."]
-    if audit.older:
+    if audit.older and audit.is_bounded:
         said.append(f"It cannot see an earlier loss of {some_of(sorted(audit.older, key=Address.sort_key))}.")
     if audit.unreadable:
         said.append(f"It could not read {plural(audit.unreadable, 'version')}.")
@@ -39,13 +38,16 @@ def reach(audit: Audit) -> str:
         said.append(f"To search only the later ones, pass --since {after:%Y-%m-%dT%H:%M:%S%z}.")
     if audit.ignored_since:
         said.append("The versions have no times, so --since left none out.")
-    if any(each.age is not Age.ORDER_NOT_KNOWN for each in audit.firings.values()):
-        said.append("If a loss is harmless, `tfmend audit --accept ADDRESS` records that.")
     return " ".join(said)
 
 
-def accepted(addresses: Sequence[Address], path: Path) -> list[Line]:
-    return [prose(f"Accepted in {path}: {some_of(addresses)}. Commit that file to share it.")]
+def accepted(addresses: Sequence[Address], path: Path | None, still_lost: Sequence[Address]) -> Iterator[Line]:
+    if path:
+        yield prose(f"Accepted in {path}: {some_of(addresses)}. Commit that file to share it.")
+    else:
+        yield prose(f"Accepted: {some_of(addresses) if addresses else 'the state as it is'}.")
+    if still_lost:
+        yield prose(f"Still lost or at risk: {some_of(still_lost)}. To accept one of those, name it.")
 
 
 def dates_json(dates: Dates | None) -> dict[str, Any] | None:

@@ -74,10 +74,9 @@ _TO_SETTLE = {
 _NEXT_PLAN = "Make a plain plan and pass it with --next-plan. Replacing it is right either way."
 _MAY_LAPSE = "Make a plain plan and pass it with --next-plan. Its trigger may never have changed: tfmend checks first."
 _LOOK = "Pass the whole log of every run with --log, or check whether the object was created after the apply began."
-_LOOK_OR_ACCEPT = (
-    "Check whether the real object is from before that change. Then pass --include to `tfmend commands`, "
-    "or --accept to `tfmend audit`."
-)
+_LOOK_AT_IT = "Check whether the real object is from before that change."
+_THEN = "If it is stale, run `tfmend apply --include ADDRESS`. If it is fine, run `tfmend accept ADDRESS`."
+_INFERRED = "That is inferred from the states. It is wrong if a refresh saved that change, or the rule came after it."
 
 
 def spoken(verdict: Verdict) -> str:
@@ -88,14 +87,15 @@ def reason(replacement: Replacement) -> str:
     ruling, status = replacement.ruling, _STATUS[replacement.status]
     old = _WHY_OLD.get(replacement.debt.origin, status)
     if dates := replacement.dates:
-        return _by_history(replacement, dates)
-    if replacement.debt.origin is Origin.GAP:
+        return f"{_by_history(replacement, dates)} {_INFERRED}"
+    if replacement.is_inferred:
         changed = f"Its trigger changed after {replacement.debt.since}, in an apply that left no evidence"
         status = status if replacement.status is not Status.UNSURE else f"{changed}. {status}"
         old = f"{changed}. The old object is still there"
-    return _REASONS[ruling.reason].format(
+    said = _REASONS[ruling.reason].format(
         status=status, old=old, because=_BECAUSE[ruling.because], trigger=ruling.trigger
     )
+    return f"{said} {_INFERRED}" if replacement.is_inferred else said
 
 
 def _by_history(replacement: Replacement, dates: Dates) -> str:
@@ -112,10 +112,11 @@ def _by_history(replacement: Replacement, dates: Dates) -> str:
 
 def to_settle(replacement: Replacement) -> str | None:
     """What would decide an `unknown` or an `at_risk`."""
+    why = replacement.ruling.reason
     if replacement.verdict is not Verdict.UNKNOWN:
         advice = _MAY_LAPSE if replacement.may_lapse else _NEXT_PLAN
         return advice if replacement.verdict is Verdict.AT_RISK else None
-    if replacement.dates and replacement.ruling.reason is not VerdictReason.REPLACED_EITHER_WAY:
-        return _LOOK_OR_ACCEPT
+    if why in (VerdictReason.REPLACED_EITHER_WAY, VerdictReason.NO_STATE):
+        return _TO_SETTLE[why]
     by_status = _LOOK if replacement.status is Status.UNSURE else "Pass the saved plan with --plan."
-    return _TO_SETTLE.get(replacement.ruling.reason, by_status)
+    return f"{_LOOK_AT_IT if replacement.is_inferred else _TO_SETTLE.get(why, by_status)} {_THEN}"

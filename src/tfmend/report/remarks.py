@@ -1,6 +1,7 @@
 """The words for what there is to say about the evidence."""
 
-from collections.abc import Iterable
+import shlex
+from collections.abc import Iterable, Sequence
 
 from tfmend.evidence.remarks import NoteKind, Remark
 from tfmend.text import some_of
@@ -8,10 +9,8 @@ from tfmend.text import some_of
 _NO_PLAN = "There is no plan, and {source} does not print one, so a lost -replace cannot be seen"
 _PASS_A_PLAN = "Pass --plan, or the output of plan with --log."
 _FOUND_DAMAGE = "{source} found a tainted or deposed object, so an earlier run failed."
-_SETTLE_GAP = (
-    "Pass the log of each such run with --log, or the state's past versions with --history backend. "
-    "If you know that nothing was lost, remove the older evidence."
-)
+_OR_ACCEPT = "If you know that nothing was lost, run `{accept}`."
+_SETTLE_GAP = f"Give `tfmend analyze` that log with --log, or run `tfmend audit`. {_OR_ACCEPT}"
 _WORDS = {
     NoteKind.NO_STATE: "There is no state. Pass --state, or run this in the initialised folder.",
     NoteKind.NO_RUN: "There is neither a plan nor a log. Pass --plan, --log or both, or run `tfmend audit`.",
@@ -30,29 +29,24 @@ _WORDS = {
         "{source} does not show which actions were planned for {subjects}, so one that never began cannot be seen. "
         f"{_PASS_A_PLAN}"
     ),
-    NoteKind.ORDER_NOT_KNOWN: (
-        "After {source}, runs that left no evidence changed both {subjects} and what triggers them, and their order "
-        f"is not known. {_SETTLE_GAP}"
-    ),
     NoteKind.GAP_WITHOUT_START: (
         "Nothing ties {source} to the present state, and a log does not hold the state that it left, so the triggers "
-        f"of {{subjects}} may have fired since. {_SETTLE_GAP}"
+        f"of {{subjects}} may have fired since. `tfmend audit` can tell from the state's past versions. {_OR_ACCEPT}"
     ),
     NoteKind.GAP_WITHOUT_RULES: (
         "The state has changed since {source}, and the configuration that says what is triggered could not be read. "
         "Pass --config."
     ),
     NoteKind.BEGINS_LATE_WITHOUT_RULES: f"{_FOUND_DAMAGE} Pass its log with --log, and the root module with --config.",
-    NoteKind.BEGINS_LATE: f"{_FOUND_DAMAGE} It may have lost the replacement of {{subjects}}. {_SETTLE_GAP}",
+    NoteKind.BEGINS_LATE: (
+        "A tainted or deposed object shows that an earlier run failed. It may have lost the replacement of {subjects}. "
+        f"{_SETTLE_GAP}"
+    ),
     NoteKind.NO_OLDER_VERSION: (
         "{source} has no older version of this state. Turn on versioning, or pass a folder of saved versions with "
         "--history."
     ),
     NoteKind.VERSION_UNREADABLE: "A version could not be read. {source}",
-    NoteKind.VERSIONS_MISSING: (
-        "{source} lacks the versions that would show whether {subjects} changed before or after what triggers them. "
-        "Add those versions, or bound the search with --since."
-    ),
     NoteKind.RULES_UNREAD: (
         "The triggers of {subjects} could not be read. Run init, or fix the block that a note names."
     ),
@@ -65,7 +59,9 @@ _WORDS = {
     NoteKind.STATE_NOT_PULLED: "The state could not be pulled. {source}",
     NoteKind.LEFT_OUT_FILE: "Left out {source}.",
     NoteKind.NEVER_APPLIED: "Left out {source}: later evidence shows that it was never applied.",
-    NoteKind.EARLIER_FAILURE: f"{_FOUND_DAMAGE} Each dependent has been replaced or tainted since.",
+    NoteKind.EARLIER_FAILURE: f"{_FOUND_DAMAGE} No dependent that waited for it is in doubt.",
+    NoteKind.UNDONE: "The state was restored from before a kept run, so it lacks what that run really did.",
+    NoteKind.OTHER_STATE: "Still open in {source}: {subjects}. If that state is gone, delete that folder.",
     NoteKind.CLEARED: "The last run through tfmend left nothing owed, and the state has not changed since.",
     NoteKind.NO_LOG: "There is no log of applying {source}, so the cause is unknown and verdicts are less sure.",
     NoteKind.MAYBE_NEVER_APPLIED: "The state has not changed since {source} was made. Perhaps it was never applied.",
@@ -93,6 +89,17 @@ _WORDS = {
 }
 
 
-def sentences(remarks: Iterable[Remark]) -> list[str]:
-    said = (_WORDS[each.kind].format(source=each.source, subjects=some_of(each.subjects)) for each in remarks)
+# With these, nothing is wrong but the evidence, and more of it may never come.
+_ENDED_BY_ACCEPT = (
+    *(NoteKind.NO_PLAN, NoteKind.NO_PLAN_OR_CONFIG, NoteKind.PLAN_NOT_WHOLE, NoteKind.PARTIAL_PLAN_WITHOUT_CONFIG),
+    *(NoteKind.TRIGGERS_UNREAD, NoteKind.TRIGGER_NOT_UNDERSTOOD, NoteKind.ACTIONS_NOT_SHOWN),
+    *(NoteKind.GAP_WITHOUT_RULES, NoteKind.BEGINS_LATE_WITHOUT_RULES),
+)
+
+
+def sentences(remarks: Iterable[Remark], evidence_flags: Sequence[str] = ()) -> list[str]:
+    accept, said = shlex.join(("tfmend", "accept", *evidence_flags)), []
+    for each in remarks:
+        words = f"{_WORDS[each.kind]} {_OR_ACCEPT}" if each.kind in _ENDED_BY_ACCEPT else _WORDS[each.kind]
+        said.append(words.format(source=each.source, subjects=some_of(each.subjects), accept=accept))
     return list(dict.fromkeys(said))

@@ -11,7 +11,7 @@ from tfmend.report.lines import Line, note, prose, verbatim
 from tfmend.report.model import Report
 from tfmend.report.reasons import reason, spoken, to_settle
 from tfmend.report.steps import Step, steps_of, warnings
-from tfmend.report.wording import ADVICE, LASTING, MAX_LASTING_FIXES, command_line, failure_facts
+from tfmend.report.wording import ADVICE, IF_HARMLESS, LASTING, MAX_LASTING_FIXES, command_line, failure_facts
 from tfmend.text import plural, some_of
 from tfmend.verdicts.rules import Verdict
 
@@ -79,6 +79,7 @@ def _replacements(report: Report) -> Iterator[Line]:
     extra = findings.cascade.of(findings.to_replace)
     closing = (
         left_out and f"And {plural(left_out, 'more instance')}; {_IN_JSON}",
+        any(each.is_inferred for each in findings.having(Verdict.LOST)) and IF_HARMLESS,
         extra and f"The recovery also replaces, through their triggers: {some_of(extra)}.",
         report.counts[Verdict.DONE] and f"{plural(report.counts[Verdict.DONE], 'replacement')} done already.",
     )
@@ -197,10 +198,3 @@ def beside_commands(report: Report) -> Iterator[Line]:
     if recovery.replace and recovery.variables is None and not recovery.choices.plan_arguments:
         yield prose("Only a saved plan shows variables. Put any -var or -var-file of the last apply after --.")
     yield from footer(report)
-
-
-def before_a_plan(report: Report) -> Iterator[Line]:
-    yield from diagnosis(report)
-    yield from steps(
-        report.recovery, [each for each in report.recovery.operations if each.role in (Role.LEFTOVER, Role.SAVE_STATE)]
-    )

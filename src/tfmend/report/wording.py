@@ -10,6 +10,7 @@ from tfmend.report.steps import Step
 from tfmend.text import duration, printable
 
 ADVICE = {Advice.RETRY: "Retry", Advice.WAIT: "Wait", Advice.FIX_FIRST: "Fix first"}
+IF_HARMLESS = "If an inferred loss is wrong or harmless, `tfmend accept ADDRESS` records that."
 LASTING = "So that it is not lost again"
 MAX_LASTING_FIXES = 3
 

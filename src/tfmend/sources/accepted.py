@@ -35,7 +35,7 @@ def with_accepted(receipts: dict[Address, Receipt], root: Path, state: State | N
     }
 
 
-def accept(addresses: Iterable[Address], root: Path, lineage: str, serial: int) -> Path:
+def record_accepted(addresses: Iterable[Address], root: Path, lineage: str, serial: int) -> Path:
     found, path = _read(root), root / ACCEPTED
     found.lineages.setdefault(lineage, {}).update(dict.fromkeys(map(str, addresses), serial))
     write_private(path, msgspec.json.format(msgspec.json.encode(found, order="sorted")) + b"\n")

@@ -7,6 +7,14 @@ import msgspec
 
 from tfmend.errors import TfmendError
 from tfmend.sources.config import data_folder
+from tfmend.timeline.identity import digest
+
+# The first four each name a service's own namespace.
+_PLACE = (
+    *("bucket", "storage_account_name", "address", "organization"),
+    *("container_name", "hostname", "endpoint", "endpoints", "profile", "workspaces"),
+    *("key", "prefix", "path", "workspace_dir", "workspace_key_prefix"),
+)
 
 
 class Backend(msgspec.Struct):
@@ -20,6 +28,12 @@ class Backend(msgspec.Struct):
         if workspace == "default":
             return str(settings.get("path") or "terraform.tfstate")
         return f"{settings.get('workspace_dir') or 'terraform.tfstate.d'}/{workspace}/terraform.tfstate"
+
+    def place(self) -> str:
+        """A digest of where it keeps its states. Empty unless its settings alone say that."""
+        settings = {name: value for name in _PLACE if (value := (self.config or {}).get(name))}
+        is_whole = self.type in ("", "local") or not settings.keys().isdisjoint(_PLACE[:4])
+        return digest([self.type or "local", settings], "") if is_whole else ""
 
 
 class _Record(msgspec.Struct):

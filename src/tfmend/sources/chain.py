@@ -15,7 +15,8 @@ from tfmend.evidence.state import State
 from tfmend.sources.runs import Runs
 from tfmend.sources.saved_plan import saved_plan
 from tfmend.sources.states import States
-from tfmend.sources.store import KeptRun, Ledger
+from tfmend.sources.store import Ledger
+from tfmend.sources.succession import is_from_later, is_undone
 from tfmend.timeline.calls import with_saved_changes
 from tfmend.timeline.checkpoint import Checkpoint
 from tfmend.timeline.found import Tied, tie_in
@@ -35,10 +36,10 @@ class Chain(NamedTuple):
     notes: list[Remark]
 
 
-def chain_to(states: States, runs: Runs, ledger: Ledger, unit: str | None, home: Path) -> Chain:
+def chain_to(states: States, runs: Runs, ledger: Ledger, unit: str | None, home: Path, is_live: bool) -> Chain:
     state = states.true
     loose = _loose(runs, unit, state)
-    kept = _kept(ledger, state, bool(loose.sequences))
+    kept, undone = _kept(ledger, state, runs, is_live, bool(loose.sequences))
     left_out = [*runs.unreadable, *loose.left_out]
     checkpoint = ledger.checkpoint(state)
     if left_out and not (loose.sequences or kept or checkpoint):
@@ -55,13 +56,27 @@ def chain_to(states: States, runs: Runs, ledger: Ledger, unit: str | None, home:
     if state:
         check_state(state, attempts)
     settled = frozenset(each for each in attempts if vouched and vouched & each.names())
-    notes = [Remark(NoteKind.LEFT_OUT_FILE, str(each)) for each in left_out]
+    notes = [*undone, *(Remark(NoteKind.LEFT_OUT_FILE, str(each)) for each in left_out)]
     return Chain(attempts, checkpoint, settled, notes + [Remark(NoteKind.NEVER_APPLIED, each.source) for each in never])
 
 
-def _kept(ledger: Ledger, state: State | None, has_other_evidence: bool) -> list[Attempt]:
-    attempts = map(KeptRun.attempt, ledger.runs())
-    return [each for each in attempts if not _is_beyond(each.plan, state, has_other_evidence)]
+def _kept(
+    ledger: Ledger, state: State | None, runs: Runs, is_live: bool, has_other_evidence: bool
+) -> tuple[list[Attempt], list[Remark]]:
+    """The kept runs that lead to this state, and a note if it was restored from before some."""
+    attempts = list(map(ledger.attempt, ledger.runs()))
+    if state is None or state.serial is None:
+        return attempts, []
+    attempts = [each for each in attempts if each.plan.lineage in ("", state.lineage)]
+    earlier = [each for each in attempts if not is_from_later(each, state)]
+    if not is_live:  # a copy may be old. That is an error, unless other files go with it.
+        return earlier if has_other_evidence else attempts, []
+    undone = [each for each in earlier if is_undone(each, state)]
+    # The workspace may have been renamed.
+    kept = [
+        Attempt(replace(each.plan, workspace=runs.workspace), None if each in undone else each.run) for each in earlier
+    ]
+    return kept, [Remark(NoteKind.UNDONE)] if undone or earlier != attempts else []
 
 
 def _loose(runs: Runs, unit: str | None, state: State | None) -> Tied:
@@ -70,13 +85,6 @@ def _loose(runs: Runs, unit: str | None, state: State | None) -> Tied:
     plan = runs.plans[0] if runs.plans else None
     joined = join_runs([run for log in runs.logs for run in runs_of(log, unit, plan, state)])
     return Tied([attempts_of(plan, joined, state)], [])
-
-
-def _is_beyond(plan: Plan, state: State | None, has_other_evidence: bool) -> bool:
-    """Whether a kept plan is of another state, or of a later time than a copy of the state that other files go with."""
-    if state is None or state.serial is None or plan.serial is None:
-        return False
-    return bool(plan.lineage and plan.lineage != state.lineage) or (has_other_evidence and plan.serial > state.serial)
 
 
 def _unlogged_recovery(home: Path, state: State | None, vouched: set[str]) -> list[Attempt]:

@@ -48,8 +48,11 @@ def head_text(path: Path) -> str:
 def write_private(path: Path, data: bytes) -> None:
     """The file appears whole or not at all, and only its owner can read it."""
     draft = path.with_name(f"{path.name}.{os.getpid()}.tmp")
-    with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as stream:
-        stream.write(data)
-        stream.flush()
-        os.fsync(stream.fileno())
-    draft.replace(path)
+    try:
+        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as stream:
+            stream.write(data)
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

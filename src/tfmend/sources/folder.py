@@ -112,6 +112,10 @@ class Folder:
             return recorded_backend(self.path)
         return None
 
+    def backend_place(self) -> str:
+        backend = self._backend()
+        return backend.place() if backend and not self.uses_terragrunt else ""
+
     def selected_workspace(self) -> str:
         selected = head_text(data_folder(working_folder(self.path)) / "environment")
         return os.environ.get("TF_WORKSPACE") or selected.strip() or "default"
@@ -119,7 +123,7 @@ class Folder:
     def local_state(self, workspace: str) -> Path | None:
         """The engine's own state file, unless a backend keeps the state elsewhere."""
         backend = self._backend()
-        if backend is None or backend.type or self.uses_terragrunt:
+        if backend is None or backend.type not in ("", "local") or self.uses_terragrunt:
             return None
         path = self.path / backend.local_path(workspace)
         return path if path.is_file() else None

@@ -1,13 +1,23 @@
 """The evidence that the user named. Whatever is not named is looked for in the folder."""
 
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
 from tfmend.errors import UsageError
 
-BACKEND = "backend"
+BACKEND, NONE = "backend", "none"
+HISTORY_SECONDS = 10.0
+
+
+@dataclass
+class Patience:
+    """How much longer one command may wait for a history that nobody asked for."""
+
+    is_allowed: bool = field(default_factory=lambda: os.environ.get("TFMEND_HISTORY") != NONE)
+    seconds: float = HISTORY_SECONDS
 
 
 @dataclass(frozen=True)
@@ -28,6 +38,7 @@ class Selection:
     plan_variables: Sequence[str] = ()
     """Those that only a plan needs. They are here to be masked."""
     by_chdir: bool = False
+    patience: Patience = field(default_factory=Patience, compare=False)
 
     @property
     def names_a_run(self) -> bool:

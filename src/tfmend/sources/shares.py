@@ -10,7 +10,7 @@ from tfmend.evidence.formats import ERRORED_STATE
 from tfmend.sources.files import is_stream, read_bytes
 from tfmend.sources.folder import Folder, log_file
 from tfmend.sources.roots import Root, find_roots
-from tfmend.sources.selection import BACKEND, Selection
+from tfmend.sources.selection import BACKEND, Patience, Selection
 from tfmend.sources.terragrunt import CACHE
 from tfmend.text import some_of
 
@@ -25,7 +25,8 @@ class Shares:
     """What could be tied to no root, and so could hide a loss in any."""
 
     def bare(self, root: Root) -> Selection:
-        return Selection(root.path, engine=self.flags.engine, history=self.flags.history, since=self.flags.since)
+        flags, patience = self.flags, Patience(self.flags.patience.is_allowed)
+        return Selection(root.path, engine=flags.engine, history=flags.history, since=flags.since, patience=patience)
 
     def of(self, root: Root) -> Selection | None:
         """The root's evidence, or None. That spares pulling its state, for which Terragrunt would run init."""

@@ -1,4 +1,4 @@
-"""Reading what tfmend keeps under .tfmend/, per state. docs/apply.md describes the format."""
+"""Reading what tfmend keeps under .tfmend/, per state. docs/store.md describes the format."""
 
 import os
 from collections.abc import Sequence
@@ -17,6 +17,7 @@ from tfmend.evidence.log.model import Ending, Run
 from tfmend.evidence.log.reader import read_log
 from tfmend.evidence.plan.reader import read_plan
 from tfmend.evidence.state import State
+from tfmend.evidence.versions import Stamp
 from tfmend.sources.files import read_bytes
 from tfmend.timeline.checkpoint import Checkpoint
 from tfmend.timeline.identity import digest
@@ -37,6 +38,10 @@ class Record(_Version):
     own_writes: OwnWrites | None = None
     workspace: str = ""
     actions: dict[str, Receipt] = msgspec.field(default_factory=dict)
+    open: list[str] = []
+    """The addresses that were owed or in doubt at the last look."""
+    backend: str = ""
+    """A digest of where the state is kept. Empty if the environment has a say in that."""
 
 
 class KeptRun(NamedTuple):
@@ -113,9 +118,21 @@ class Ledger:
     def owns(self, lineage: str) -> bool:
         return not (lineage and self.lineage) or lineage == self.lineage
 
+    def attempt(self, run: KeptRun) -> Attempt:
+        """A run from before the state was migrated has no place among today's serials."""
+        plan, logged = run.attempt()
+        return Attempt(plan if self.owns(plan.lineage) else replace(plan, lineage="", serial=None), logged)
+
     def receipts(self) -> dict[Address, Receipt]:
         with decoding(str(self.record_path), "tfmend's record"):
-            return {parse_address(address): each for address, each in self.record().receipts.items()}
+            return {parse_address(address): self._own(each) for address, each in self.record().receipts.items()}
+
+    def action_receipts(self) -> dict[str, Receipt]:
+        return {name: self._own(each) for name, each in self.record().actions.items()}
+
+    def _own(self, receipt: Receipt) -> Receipt:
+        """One from before a migration comes before every serial."""
+        return receipt if self.owns(receipt.lineage) else msgspec.structs.replace(receipt, lineage="", serial=-1)
 
     def failures(self) -> tuple[Failure, ...]:
         path = self.last_failure.causes
@@ -124,11 +141,22 @@ class Ledger:
 
     def checkpoint(self, state: State | None) -> Checkpoint | None:
         """The checkpoint, unless it is of another state, or of a time that this one has not reached."""
-        if state is None or state.serial is None or not self.checkpoint_path.exists():
+        if state is None or state.serial is None or (found := self.last_checkpoint()) is None:
             return None
-        with decoding(str(self.checkpoint_path), "tfmend's checkpoint"):
-            found = msgspec.json.decode(self.checkpoint_path.read_bytes(), type=Checkpoint)
+        if self.lineage == state.lineage != found.lineage:  # the state was migrated, and its serials begin anew
+            start = Stamp("the migration", 0)
+            carried = [each._replace(after=start, until=start) for each in found.findings]
+            return msgspec.structs.replace(found, serial=0, since=None, findings=carried)
         return found if found.lineage == state.lineage and found.serial <= state.serial else None
+
+    def last_checkpoint(self) -> Checkpoint | None:
+        with decoding(str(path := self.checkpoint_path), "tfmend's checkpoint"):
+            return msgspec.json.decode(path.read_bytes(), type=Checkpoint) if path.exists() else None
+
+    @property
+    def is_open(self) -> bool:
+        """Whether anything in it is owed or in doubt."""
+        return bool(self.runs() or self.record().open)
 
     def record(self) -> Record:
         record = self._own_record()
@@ -177,6 +205,10 @@ class Store:
         """The ledgers of this workspace, with any backend. The one last written comes last."""
         found = [each for each in map(Ledger, self.root.glob("lineage.*")) if each.record().workspace == self.workspace]
         return sorted([*self._without_lineage(), *found], key=lambda each: each.path.stat().st_mtime)
+
+    def every_ledger(self) -> list[Ledger]:
+        """Those of every workspace and backend."""
+        return [Ledger(each.parent) for each in sorted(self.root.glob("*/record.json"))]
 
     def runs(self) -> list[KeptRun]:
         """The runs that may be of the present state, which only pulling it can tell."""

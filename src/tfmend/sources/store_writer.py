@@ -18,7 +18,9 @@ from tfmend.evidence.plan.model import Plan
 from tfmend.evidence.state import State
 from tfmend.sources.files import write_private
 from tfmend.sources.store import FORMAT_VERSION, KeptRun, Ledger, Record, Store
+from tfmend.sources.succession import is_from_later, is_undone, ledger_for
 from tfmend.timeline.checkpoint import checkpoint_of
+from tfmend.timeline.gaps import GapFinding
 from tfmend.timeline.identity import fingerprint
 from tfmend.timeline.records import Evidence, OwnWrites, Receipt, ReceiptKind
 
@@ -45,6 +47,37 @@ class StoreWriter:
         for older in ledger.older:
             self._keep_only_others(older, own)
         return own
+
+    def follow(self, state: State, backend: str) -> None:
+        """Bring the store in line with the live state, which is kept at that backend."""
+        if not state.lineage:
+            return
+        found, own = ledger_for(self.store, state), self.store.ledger(state.lineage)
+        if found.path != own.path:
+            found.path.rename(own.path)
+        if own.path.exists() or own.older:
+            own = self.ledger(state.lineage)
+            with self._editing(own) as record:
+                record.workspace, record.backend = self.store.workspace, backend
+            self._forget_what_was_undone(own, state)
+        for other in self.store.ledgers() if backend else ():
+            if other.path != own.path and other.record().backend == backend:  # its state has made way for this one
+                self.discard(KeptRun(other.path))
+
+    def _forget_what_was_undone(self, ledger: Ledger, state: State) -> None:
+        """After a restore the serials will rise again, and then nothing would show which runs it took back."""
+        own = ledger.record().own_writes
+        if own is None or own.lineage != state.lineage or own.last <= (state.serial or 0):
+            return
+        for run in ledger.runs():
+            if is_from_later(ledger.attempt(run), state):
+                self.discard(run)
+            elif is_undone(ledger.attempt(run), state):
+                for log in run.logs:
+                    write_private(log, b"")
+        with self._editing(ledger) as record:
+            record.own_writes = None
+            record.receipts = {name: each for name, each in record.receipts.items() if not each.is_ahead_of(state)}
 
     def _keep_only_others(self, older: Ledger, moved: Ledger) -> None:
         with self._editing(older) as record:
@@ -121,8 +154,19 @@ class StoreWriter:
                 continues = own and (own.lineage, own.last) == (state.lineage, before)
                 record.own_writes = OwnWrites(state.lineage, own.first if own and continues else first, state.serial)
 
-    def clear(self, evidence: Evidence, state: State, failures: Sequence[Failure]) -> None:
-        """Delete the runs, and remember the state at which nothing was owed."""
+    def note_open(self, state: State, addresses: Iterable[Address]) -> None:
+        with self._editing(self.ledger(state.lineage)) as record:
+            record.open = sorted(set(map(str, addresses)))
+
+    def clear(
+        self,
+        evidence: Evidence,
+        state: State,
+        failures: Sequence[Failure],
+        carried: list[GapFinding],
+        since: int | None,
+    ) -> None:
+        """Delete the runs, which have nothing left to prove, and remember the state with what is still inferred."""
         ledger = self.ledger(state.lineage)
         with self._editing(ledger) as record:
             record.key = record.key or secrets.token_hex(16)
@@ -130,6 +174,7 @@ class StoreWriter:
         earlier = evidence.checkpoint.runs if evidence.checkpoint else []
         names = list(dict.fromkeys([*earlier, *(name for each in evidence.attempts for name in each.names())]))
         made = checkpoint_of(state, evidence.config, record.key, time.time(), names[-MAX_REMEMBERED_RUNS:])
+        made.findings, made.since = carried, since
         write_private(ledger.checkpoint_path, msgspec.json.encode(made))
         runs = ledger.runs()
         if runs and ledger.last_failure.folder.is_dir():

@@ -1,17 +1,27 @@
-"""A state at which nothing was owed, reduced to keyed digests, so that later states can be compared with it."""
+"""The last state that tfmend has judged, reduced to keyed digests, so that later states can be compared with it."""
+
+from collections.abc import Mapping
 
 import msgspec
 
-from tfmend.address import parse_address
+from tfmend.address import Address, parse_address
+from tfmend.evidence.config.model import Index, Location, Reference, ResourceBlock
 from tfmend.evidence.config.modules import Config
 from tfmend.evidence.state import State, StateObject
-from tfmend.evidence.values import is_empty
-from tfmend.timeline.identity import digest
+from tfmend.timeline.gaps import GapFinding
+from tfmend.timeline.identity import digests
+
+_Step = str | int | bool | None  # True is the instance's own key
 
 
 class _Object(msgspec.Struct, gc=False, array_like=True):
     digests: msgspec.Raw
     dependencies: tuple[str, ...]
+
+
+class _Block(msgspec.Struct, gc=False, array_like=True):
+    arguments: frozenset[str]
+    triggers: list[tuple[str, str, _Step, list[_Step]]]
 
 
 class Checkpoint(msgspec.Struct):
@@ -21,6 +31,11 @@ class Checkpoint(msgspec.Struct):
     runs: list[str]
     """Names for the runs whose debts were all settled at this point."""
     objects: dict[str, _Object]
+    blocks: dict[str, _Block] = {}
+    findings: list[GapFinding] = []
+    """What was inferred or in doubt. No plan has to be kept for those."""
+    since: int | None = None
+    """The serial from which nothing before it is unseen."""
 
     def state(self, source: str) -> State:
         """The state that it stands for, with a digest for each value that is not empty."""
@@ -30,14 +45,41 @@ class Checkpoint(msgspec.Struct):
         }
         return State(source, objects, {}, self.lineage, self.serial)
 
+    def block(self, address: Address) -> ResourceBlock | None:
+        """The rules and the argument names of its time."""
+        if (kept := self.blocks.get(address.block)) is None:
+            return None
+        triggers = (
+            Reference(type_, name, None if key is None else _read(key), tuple(map(_read, path)))
+            for type_, name, key, path in kept.triggers
+        )
+        return ResourceBlock(Location("", 0), kept.arguments, tuple(triggers))
+
 
 def checkpoint_of(state: State, config: Config | None, key: str, time: float, runs: list[str]) -> Checkpoint:
-    objects = {}
+    objects, blocks = {}, {}
     for address, item in state.objects.items():
-        digests = {name: digest(value, key) for name, value in state.attributes(item).items() if not is_empty(value)}
         block = config.block(address) if config else None
-        has_rule = block is None or bool(block.triggers)
-        objects[str(address)] = _Object(
-            msgspec.Raw(msgspec.json.encode(digests)), item.dependencies if has_rule else ()
+        values = msgspec.Raw(msgspec.json.encode(digests(state.attributes(item), key)))
+        objects[str(address)] = _Object(values, item.dependencies if block is None or block.triggers else ())
+        if block:
+            blocks[address.block] = block
+    return Checkpoint(state.lineage, state.serial or 0, time, runs, objects, _kept(blocks))
+
+
+def _kept(blocks: Mapping[str, ResourceBlock]) -> dict[str, _Block]:
+    return {
+        name: _Block(
+            block.arguments,
+            [(each.type, each.name, _written(each.key), list(map(_written, each.path))) for each in block.triggers],
         )
-    return Checkpoint(state.lineage, state.serial or 0, time, runs, objects)
+        for name, block in blocks.items()
+    }
+
+
+def _written(step: str | int | Index | None) -> _Step:
+    return True if isinstance(step, Index) else step
+
+
+def _read(step: _Step) -> str | int | Index:
+    return Index.OWN_KEY if step is True else "" if step is None else step

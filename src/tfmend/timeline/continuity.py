@@ -40,6 +40,11 @@ def last_jump(attempts: Sequence[Attempt], state: State) -> Attempt | None:
     return previous if _contradicts(known, _ids_in(state)) or _has_vanished(known, state) else found
 
 
+def ids_left(attempts: Sequence[Attempt]) -> _Ids:
+    """The id that each object had after the last of them. None where no log shows it."""
+    return {address: id_ for each in attempts for address, id_ in (_seen_by(each) | _left_by(each)).items()}
+
+
 def is_as_left(attempt: Attempt, state: State) -> bool:
     """Whether each value that a printed plan shows, and each taint, is as its run left it."""
     plan, run = attempt

@@ -14,7 +14,7 @@ from tfmend.address import Address
 from tfmend.evidence.config.model import ResourceBlock
 from tfmend.evidence.config.modules import Config
 from tfmend.evidence.state import State, StateObject
-from tfmend.evidence.values import is_empty, leaves, plain
+from tfmend.evidence.values import leaves, plain, without_empties
 from tfmend.lazy import pattern
 
 # Shapes that a service or a provider generates. Anything else is taken for a name, which errs towards `unknown`.
@@ -57,7 +57,12 @@ def is_generated(id_: str | None, configured: Iterable[object]) -> bool:
     """Whether it looks generated, and is not built from an argument, such as another object's id."""
     if id_ is None or not looks_generated(id_):
         return False
-    return not any(isinstance(value, str) and value and f"-{value}-" in f"-{id_}-" for value in configured)
+    return not any(isinstance(value, str) and value and _is_built_from(id_, value) for value in configured)
+
+
+def _is_built_from(text: str, argument: str) -> bool:
+    """A short argument can be in any random text, so it counts only between dashes."""
+    return argument in text if len(argument) > 5 else f"-{argument}-" in f"-{text}-"
 
 
 def names_one_object(id_: str | None, attributes: Attributes) -> bool:
@@ -119,7 +124,10 @@ class ObjectVersion:
 
     def holds(self, name: str, value: Any) -> bool:
         """Whether it has this value, which is from a real state."""
-        return bool(_spelt(self.values.get(name), None) == _spelt(value, self.key))
+        own = self.values.get(name)
+        if self.key is None:
+            return bool(own == value or _spelt(own, None) == _spelt(value, None))
+        return own in (_spelt(value, self.key), digest(value, self.key))  # 0.2 kept the empty parts in a digest
 
     def generated(self, block: ResourceBlock | None) -> tuple[str, ...]:
         """The attributes that a replacement is sure to change. With no block, any but the id may be an argument."""
@@ -210,7 +218,13 @@ class ObjectIndex:
 
 def _spelt(value: Any, key: str | None) -> Any:
     """A value as a state holds it, or with a key as a checkpoint does. Empty ones are all alike."""
-    return None if is_empty(value) else plain(value) if key is None else digest(value, key)
+    value = without_empties(value)
+    return value if value is None or key is None else digest(value, key)
+
+
+def digests(attributes: Attributes, key: str) -> dict[str, str]:
+    """An object's values as a checkpoint holds them."""
+    return {name: found for name, value in attributes.items() if (found := _spelt(value, key))}
 
 
 def fingerprint(attributes: Attributes, names: Iterable[str], key: str) -> Fingerprint:

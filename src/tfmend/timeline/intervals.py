@@ -12,7 +12,6 @@ from tfmend.evidence.versions import Blocks, Revision, Stamp
 from tfmend.timeline.checkpoint import Checkpoint
 from tfmend.timeline.continuity import shows_run
 from tfmend.timeline.identity import ObjectIndex
-from tfmend.timeline.ordering import time_of
 from tfmend.timeline.progress import logged
 from tfmend.timeline.records import Attempt, Evidence
 
@@ -55,6 +54,8 @@ class Interval(NamedTuple):
     """Nothing but tfmend, or nothing at all, wrote the state in it."""
     outlasts_tfmend: bool = False
     """It goes on past tfmend's own last write."""
+    is_followed: bool = False
+    """Runs that left no evidence surely came after it, so it may hold some too."""
 
     @property
     def has_no_gap(self) -> bool:
@@ -74,16 +75,19 @@ def intervals_of(evidence: Evidence, state: State) -> list[Interval]:
         plan = attempt.plan
         row += [KnownState(plan.source, plan.serial, plan), attempt] if plan.contents else [attempt]
     if found := evidence.checkpoint:
-        _insert(row, KnownState("tfmend's last run", found.serial, found, evidence.receipt_key), evidence, state)
+        _insert(row, KnownState(f"serial {found.serial}", found.serial, found, evidence.receipt_key), evidence, state)
     if evidence.backup:
         _insert(row, KnownState(evidence.backup.source, evidence.backup.serial, evidence.backup), evidence, state)
-    intervals, older, between = [], None, []
+    intervals: list[Interval] = []
+    older, between = None, list[Attempt]()
     for each in (*row, KnownState(state.source, state.serial, state)):
         if isinstance(each, Attempt):
             between.append(each)
             continue
         if older or between:
-            intervals.append(interval_between(older, between, each, evidence))
+            interval = interval_between(older, between, each, evidence)
+            is_as_before = interval.config is None and intervals and intervals[-1].has_no_gap
+            intervals.append(interval._replace(config=intervals[-1].config) if is_as_before else interval)
         older, between = each, []
     return intervals
 
@@ -104,7 +108,7 @@ def _precedes(link: KnownState | Attempt, known: KnownState, evidence: Evidence,
     if link.plan.serial is not None:
         return link.plan.serial < (known.serial or 0)
     if isinstance(known.origin, Checkpoint):
-        return time_of(link) <= known.origin.time
+        return link.time <= known.origin.time
     return shows_run(known.index.state, link, present)
 
 
@@ -114,6 +118,8 @@ def interval_between(
     config: Blocks | None = older.revision.blocks if older and older.revision else None
     if older and isinstance(older.origin, Plan):
         config = older.origin.config
+    elif older and isinstance(older.origin, Checkpoint):
+        config = older.origin
     first, last, own = older.serial if older else None, newer.serial, evidence.own_writes
     if first is None or last is None:
         return Interval(older, attempts, newer, config)

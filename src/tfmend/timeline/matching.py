@@ -161,6 +161,8 @@ def predates(state: State, plan: Plan, run: Run) -> bool:
         if each.verb is Verb.CREATE
         and (change := plan.changes.get(address))
         and each.id not in (None, change.before_id)
+        # What a refresh found gone may come back with the very same values, and then the serial stays.
+        and not (address in state.objects and state.objects[address].id == each.id)
     ]
     if plan.serial is not None and state.serial is not None:
         return state.serial == plan.serial and bool(renewed or Verb.UPDATE in {each.verb for _, each in finished})

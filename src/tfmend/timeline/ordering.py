@@ -26,18 +26,14 @@ def in_order(sequences: Sequence[Sequence[Attempt]]) -> list[Attempt]:
     for earlier, later in (*_by_serial(attempts), *_by_ids(attempts)):
         if not graph.has_edge(earlier, later) and not nx.has_path(graph, later, earlier):
             graph.add_edge(earlier, later)
-    return list(nx.lexicographical_topological_sort(graph, time_of))
-
-
-def time_of(attempt: Attempt) -> float:
-    return (attempt.run and attempt.run.saved_at) or attempt.plan.saved_at or 0
+    return list(nx.lexicographical_topological_sort(graph, lambda each: each.time))
 
 
 def _by_serial(attempts: Sequence[Attempt]) -> Iterator[tuple[Attempt, Attempt]]:
     """Pairs in the order of their serials. Of two plans from one state, the one that did real work came last."""
 
     def key(each: Attempt) -> tuple[int, bool, float]:
-        return each.plan.serial or 0, bool(each.run and each.run.operations) and each.is_saved, time_of(each)
+        return each.plan.serial or 0, bool(each.run and each.run.operations) and each.is_saved, each.time
 
     return pairwise(sorted((each for each in attempts if each.plan.serial is not None), key=key))
 
@@ -80,7 +76,7 @@ def _is_copy(one: Attempt, other: Attempt) -> bool:
         return is_one_run and is_same_plan(one.plan, other.plan)
     if one.run and other.run:
         is_one_event = (
-            is_unmistakable(one.run) or is_unmistakable(other.run) or abs(time_of(one) - time_of(other)) < SAME_MOMENT
+            is_unmistakable(one.run) or is_unmistakable(other.run) or abs(one.time - other.time) < SAME_MOMENT
         )
         return is_one_event and _is_same_run(one.run, other.run) and _print_alike(one, other)
     plan, run = (one.plan, other.run) if other.run else (other.plan, one.run)

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 from tfmend.address import Address
-from tfmend.evidence.state import State
 from tfmend.timeline.identity import ObjectIndex, names_one_object
 from tfmend.timeline.records import Evidence, Receipt
 
@@ -16,7 +15,7 @@ def receipts_in_force(
     for address, receipt in sorted(evidence.receipts.items(), key=lambda pair: pair[1].time):
         if (mark := receipt.fingerprint) is None:  # there was no object, or an older tfmend wrote it
             in_force[renamed.get(address, address)] = receipt
-        elif not _is_ahead_of(receipt, index.state):
+        elif not receipt.is_ahead_of(index.state):
             matching = index.with_fingerprint(address.type, mark, evidence.receipt_key)
             only = index.at(matching[0]) if len(matching) == 1 else None
             if address in matching:
@@ -24,10 +23,3 @@ def receipts_in_force(
             elif only and (len(mark.names) > 1 or names_one_object(only.item.id, only.values)):
                 in_force[only.address] = receipt
     return in_force
-
-
-def _is_ahead_of(receipt: Receipt, state: State) -> bool:
-    """Whether it is of another state, or of a time that this one has not reached or was rolled back from."""
-    if receipt.lineage and state.lineage and receipt.lineage != state.lineage:
-        return True
-    return receipt.serial is not None and state.serial is not None and state.serial < receipt.serial

@@ -19,6 +19,7 @@ from tfmend.evidence.remarks import Remark
 from tfmend.evidence.state import State
 from tfmend.evidence.values import is_garbled
 from tfmend.timeline.checkpoint import Checkpoint
+from tfmend.timeline.gaps import GapFinding
 from tfmend.timeline.identity import Fingerprint, digest, looks_generated
 
 
@@ -27,6 +28,10 @@ class Attempt(NamedTuple):
 
     plan: Plan
     run: Run | None
+
+    @property
+    def time(self) -> float:
+        return (self.run and self.run.saved_at) or self.plan.saved_at or 0
 
     @property
     def is_saved(self) -> bool:
@@ -101,6 +106,12 @@ class Receipt(Struct, frozen=True):
     runs: tuple[str, ...] | None = None
     """For an action, the names of the runs that had lost it."""
 
+    def is_ahead_of(self, state: State) -> bool:
+        """Whether it is of another state, or of a time that this one has not reached or was rolled back from."""
+        if self.lineage and state.lineage and self.lineage != state.lineage:
+            return True
+        return self.serial is not None and state.serial is not None and state.serial < self.serial
+
     def covers(self, plan: Plan) -> bool:
         if self.lineage and plan.lineage and self.lineage != plan.lineage:
             return False
@@ -166,8 +177,18 @@ class Evidence:
         return next(filter(None, (each.block(address) for each in (self.config_now, self.config) if each)), None)
 
     @property
+    def checkpoint_findings(self) -> list[GapFinding]:
+        return self.checkpoint.findings if self.checkpoint else []
+
+    @property
     def unsettled(self) -> list[Attempt]:
         return [each for each in self.attempts if each not in self.settled]
+
+    @property
+    def in_hand(self) -> list[Attempt]:
+        """The unsettled attempts, without those of logs that have lain in the folder since before the checkpoint."""
+        limit = self.checkpoint.time if self.checkpoint else -1
+        return [each for each in self.unsettled if each.plan.source not in self.found_logs or each.time > limit]
 
     @property
     def is_settled(self) -> bool:

@@ -14,10 +14,11 @@ from tfmend.timeline.records import Attempt, Evidence
 from tfmend.triggers.cascade import Cascade
 from tfmend.triggers.graph import TriggerGraph
 from tfmend.verdicts.actions.judge import Actions, has_actions
-from tfmend.verdicts.coverage import unchecked
+from tfmend.verdicts.coverage import doubts, unchecked
 from tfmend.verdicts.findings import Findings, Replacement
 from tfmend.verdicts.gaps.audit import Audit
-from tfmend.verdicts.gaps.chain import Gaps, judge_gaps
+from tfmend.verdicts.gaps.chain import Gaps, gaps_in_chain
+from tfmend.verdicts.gaps.merge import with_history
 from tfmend.verdicts.notes import notes_on
 from tfmend.verdicts.old_or_new import Status
 from tfmend.verdicts.owed import Debt, debts_of, guessed_triggers
@@ -42,7 +43,10 @@ def analyze(evidence: Evidence, audit: Audit | None = None) -> Findings:
         replacements=tuple(replacements),
         failures=tuple(failures_of(evidence, mask_more)),
         leftovers=tuple(leftovers_of(evidence, mask)),
-        unchecked=tuple(dict.fromkeys((*unchecked(evidence, is_audited=audit is not None), *gaps.unchecked))),
+        unchecked=tuple(
+            dict.fromkeys((*unchecked(evidence, is_audited=audit is not None), *gaps.unchecked, *doubts(gaps)))
+        ),
+        gaps=gaps,
         notes=tuple(dict.fromkeys(notes)),
         cascade=Cascade(graph, evidence.config, evidence.state.objects if evidence.state else (), evidence.engine),
         audit=audit,
@@ -76,10 +80,12 @@ def _with_state(
     judge: Replacements, graph: TriggerGraph, debts: list[Debt], audit: Audit | None
 ) -> tuple[Iterable[Replacement], Gaps]:
     found = {each.address: each for each in judge.of(debts)}
-    gaps = judge_gaps(
-        judge.timeline, graph, {each.address for each in found.values() if each.verdict.needs_replace}, audit
-    )
-    for each in (judge.in_gap(firing, audit) for firing in gaps.firings):
+    known_lost = {each.address for each in found.values() if each.verdict.needs_replace}
+    gaps = gaps_in_chain(judge.timeline, graph, known_lost)
+    gaps = with_history(gaps, audit, judge.timeline, found) if audit else gaps
+    # What a run proves is not turned into an inference.
+    gaps = gaps._replace(findings=[each for each in gaps.findings if each.dependent not in known_lost])
+    for each in (judge.in_gap(finding, audit) for finding in gaps.findings if finding.kind.is_debt):
         known = found.get(each.address)
         if known is None or _ORDER[each.verdict] < _ORDER[known.verdict]:
             found[each.address] = each

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 
+from tfmend.address import Address
 from tfmend.causes.classify import applies_nothing
 from tfmend.evidence.config.actions import triggers_actions
 from tfmend.evidence.plan.model import Coverage
 from tfmend.evidence.remarks import NoteKind, Remark
+from tfmend.timeline.gaps import GapKind
 from tfmend.timeline.records import Attempt, Evidence
+from tfmend.verdicts.gaps.chain import Gaps
 
 
 def unchecked(evidence: Evidence, is_audited: bool) -> Iterator[Remark]:
@@ -16,7 +19,7 @@ def unchecked(evidence: Evidence, is_audited: bool) -> Iterator[Remark]:
     if not (evidence.attempts or evidence.cleared or evidence.checkpoint or is_audited):
         yield Remark(NoteKind.NO_RUN)
     has_real_plan = any(plan.coverage is not Coverage.INFERRED for plan, _ in evidence.attempts)
-    for attempt in evidence.unsettled:
+    for attempt in evidence.in_hand:
         if attempt.run and attempt.run.unread_triggers and not attempt.plan.lists_no_ops:
             yield Remark(NoteKind.TRIGGER_NOT_UNDERSTOOD, attempt.run.source)
         if attempt.plan.coverage in (Coverage.TARGETED, Coverage.FRAGMENT):
@@ -24,6 +27,16 @@ def unchecked(evidence: Evidence, is_audited: bool) -> Iterator[Remark]:
         elif not has_real_plan:
             yield Remark(NoteKind.NO_PLAN if evidence.config else NoteKind.NO_PLAN_OR_CONFIG, attempt.plan.source)
         yield from _unseen_actions(attempt, evidence)
+
+
+def doubts(gaps: Gaps) -> list[Remark]:
+    """The dependents that are still the old objects, while their triggers may have changed."""
+    found: dict[tuple[NoteKind, str], list[Address]] = {}
+    for each in gaps.having(GapKind.AFTER_FAILURE):
+        found.setdefault((NoteKind.BEGINS_LATE, ""), []).append(each.dependent)
+    for each in gaps.having(GapKind.AFTER_LOG):
+        found.setdefault((NoteKind.GAP_WITHOUT_START, each.after.name), []).append(each.dependent)
+    return [Remark(kind, source, tuple(addresses)) for (kind, source), addresses in found.items()]
 
 
 def _unseen_actions(attempt: Attempt, evidence: Evidence) -> Iterator[Remark]:

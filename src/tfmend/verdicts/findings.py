@@ -14,6 +14,7 @@ from tfmend.evidence.versions import Stamp
 from tfmend.triggers.cascade import Cascade
 from tfmend.verdicts.actions.model import JudgedAction
 from tfmend.verdicts.gaps.audit import Audit
+from tfmend.verdicts.gaps.chain import Gaps
 from tfmend.verdicts.old_or_new import Status
 from tfmend.verdicts.owed import Debt, Origin
 from tfmend.verdicts.rules import Ruling, Verdict
@@ -59,12 +60,19 @@ class Findings:
     """Why a lost replacement could be missing from the list. Empty when the check is whole."""
     notes: tuple[Remark, ...]
     cascade: Cascade
+    gaps: Gaps
     audit: Audit | None = None
     actions: tuple[JudgedAction, ...] = ()
     """In the order in which they were to run."""
 
     def having(self, *verdicts: Verdict) -> list[Replacement]:
         return [each for each in self.replacements if each.ruling.verdict in verdicts]
+
+    @property
+    def addresses(self) -> set[Address]:
+        """Every instance and action that it says anything about."""
+        judged = (*(each.address for each in self.replacements), *(each.callee.action for each in self.actions))
+        return {*judged, *(each.dependent for each in self.gaps.findings)}
 
     @property
     def to_replace(self) -> list[Address]:

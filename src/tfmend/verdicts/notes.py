@@ -18,7 +18,7 @@ MAX_CREATED_TRIGGERS = 10
 
 def notes_on(evidence: Evidence, graph: TriggerGraph, owed: Collection[Address]) -> Iterator[Remark]:
     yield from evidence.notes
-    if evidence.cleared and not evidence.attempts:
+    if evidence.cleared and not (evidence.attempts or evidence.checkpoint_findings):
         yield Remark(NoteKind.CLEARED)
     for plan, run in evidence.unsettled:
         yield from _on_log(plan, run) if run else _on_missing_log(plan, evidence.state)

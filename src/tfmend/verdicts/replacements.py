@@ -6,12 +6,11 @@ from tfmend.address import Address
 from tfmend.evidence.config.model import Location
 from tfmend.evidence.plan.model import REMOVING, Action, Coverage
 from tfmend.timeline.build import Timeline
+from tfmend.timeline.gaps import GapFinding, GapKind
 from tfmend.timeline.records import Attempt, ReceiptKind
-from tfmend.triggers.firing import YES
 from tfmend.triggers.graph import TriggerGraph
 from tfmend.verdicts.findings import Dates, Replacement
 from tfmend.verdicts.gaps.audit import Audit
-from tfmend.verdicts.gaps.walk import Age, Firing
 from tfmend.verdicts.next_plan import NextPlan
 from tfmend.verdicts.old_or_new import Status, Statuses
 from tfmend.verdicts.owed import LEFT_OUT, Debt, Origin
@@ -38,11 +37,11 @@ class Replacements:
             if found and (found.verdict is Verdict.DONE or found.debt.attempt not in self._evidence.settled):
                 yield found
 
-    def in_gap(self, firing: Firing, audit: Audit | None) -> Replacement:
-        address, since = firing.dependent, firing.after.name
-        debt = Debt(address, None, Origin.GAP, (firing.trigger,), firing.chance is YES, since)
+    def in_gap(self, found: GapFinding, audit: Audit | None) -> Replacement:
+        address, triggers = found.dependent, (found.trigger,) if found.trigger else ()
+        debt = Debt(address, None, Origin.GAP, triggers, found.is_sure, found.after.name)
         is_tainted = self.timeline.state.objects[address].tainted
-        status = Status.TAINTED if is_tainted else Status.OLD if firing.age is Age.OLDER else Status.UNSURE
+        status = Status.TAINTED if is_tainted else Status.OLD if found.kind is GapKind.OLDER else Status.UNSURE
         return Replacement(
             address,
             rule_on(self._case(debt, status)),
@@ -50,7 +49,7 @@ class Replacements:
             status,
             debt.triggers,
             self._location(address),
-            _dates(firing, audit),
+            _dates(found, audit),
         )
 
     def _location(self, address: Address) -> Location | None:
@@ -121,8 +120,8 @@ class Replacements:
         return change.action if change and change.action is not Action.UNRECOGNISED else None
 
 
-def _dates(firing: Firing, audit: Audit | None) -> Dates | None:
-    if audit is None or audit.firings.get(firing.dependent) is not firing:
+def _dates(found: GapFinding, audit: Audit | None) -> Dates | None:
+    if audit is None or audit.worst.get(found.dependent) is not found:
         return None
-    born = audit.born.get(firing.dependent)
-    return Dates(firing.seen_in, born or audit.standing.get(firing.dependent, firing.after), born is not None)
+    born = audit.born.get(found.dependent)
+    return Dates(found.until, born or audit.standing.get(found.dependent, found.after), born is not None)

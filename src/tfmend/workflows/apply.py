@@ -20,15 +20,13 @@ from tfmend.recovery.actions import invoking
 from tfmend.recovery.choices import Choices
 from tfmend.recovery.operations import ApplyNewWork, CheckDebts, Invoke, Operation, PlanNewWork
 from tfmend.recovery.verification import Owed
-from tfmend.report import actions, messages
+from tfmend.report import messages
 from tfmend.report.approval import Approval, Mode
-from tfmend.report.lines import Line
+from tfmend.report.guarded import after_applying, elsewhere
 from tfmend.report.messages import Obstacle, Unguarded
-from tfmend.report.text import before_a_plan
 from tfmend.report.transcript import Transcript
 from tfmend.sources.files import is_stream, read_bytes
 from tfmend.sources.saved_plan import SavedPlan, saved_plan
-from tfmend.verdicts.rules import Verdict
 from tfmend.workflows.apply_arguments import EngineArguments
 from tfmend.workflows.debts import Request, look_around
 from tfmend.workflows.execution import Attendant, DeclinedError, Execution
@@ -48,13 +46,13 @@ class _TypedEphemeralError(Exception):
 
 
 def guarded_apply(
-    execution: Execution, request: Request, arguments: EngineArguments, debts: Owed, person: Person, has_past: bool
+    execution: Execution, request: Request, arguments: EngineArguments, debts: Owed, person: Person, had_debts: bool
 ) -> int | Unguarded:
     """Plan, check, ask and apply. It saves a plan, since only that shows afterwards what was to happen."""
     name = arguments.saved_plan
     if name and (obstacle := _open(execution, name)):
         return obstacle
-    look_around(execution, request, at_logs=not (name or has_past))
+    look_around(execution, request, at_logs=not (name or execution.writer.store.runs()))
     execution.attendant = stand_in = _StandIn(execution, request, arguments, person)
     execution.choices = Choices(forgive=tuple(request.forgive))
     try:
@@ -75,7 +73,7 @@ def guarded_apply(
     if stand_in.has_applied:
         execution.attendant = Attendant()
         with uninterrupted():
-            _say_what_is_left(execution, code, request.taint, has_past)
+            _say_what_is_left(execution, code, request.taint, had_debts)
     return code
 
 
@@ -158,18 +156,15 @@ def _holds_changes(errored_plan: Path) -> bool:
     return errored_plan.exists()
 
 
-def _say_what_is_left(execution: Execution, code: int, taint: bool, has_past: bool) -> None:
-    if execution.is_settled and code == 0:
-        execution.say(messages.nothing_owed() if has_past else ())
-        return
+def _say_what_is_left(execution: Execution, code: int, taint: bool, had_debts: bool) -> None:
     if (incident := execution.known) is None:
+        return
+    if execution.is_settled and code == 0:
+        execution.say([*(messages.nothing_owed() if had_debts else ()), *elsewhere(incident.findings)])
         return
     if taint and incident.findings.to_replace:
         try:
             incident = taint_debts(execution)
         except TfmendError as error:
             execution.say(messages.could_not_taint(error))
-    execution.say([Line(), *before_a_plan(incident.report()), Line()])
-    owed = incident.findings.having(Verdict.LOST, Verdict.AT_RISK)
-    execution.say(messages.what_next([each.address for each in owed if each.is_inferred], len(owed)))
-    execution.say(actions.still_lost(incident.findings.actions))
+    execution.say(after_applying(incident.report(), has_failed=code != 0))

@@ -1,11 +1,9 @@
 """Auditing a root module against its state's past versions."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 
-from tfmend.address import Address
-from tfmend.errors import MUST_ACT, TfmendError
+from tfmend.errors import MUST_ACT
 from tfmend.evidence.engines import TERRAFORM
 from tfmend.evidence.state import State
 from tfmend.recovery.choices import Choices
@@ -14,12 +12,10 @@ from tfmend.recovery.planner import recover
 from tfmend.report.model import Report
 from tfmend.report.progress import Watcher, unwatched
 from tfmend.report.roots.model import Survey
-from tfmend.sources.accepted import accept
 from tfmend.sources.config import folder_config, has_config
 from tfmend.sources.selection import BACKEND, Selection
 from tfmend.sources.shares import check_shareable, share_out
 from tfmend.sources.terragrunt import is_unit
-from tfmend.text import some_of
 from tfmend.timeline.records import Evidence
 from tfmend.verdicts.analyze import analyze
 from tfmend.verdicts.gaps.audit import Audit
@@ -32,34 +28,24 @@ _TO_ACT_ON = (Verdict.LOST, Verdict.AT_RISK, Verdict.UNKNOWN)
 
 
 def audit_root(selection: Selection, at: Watcher = unwatched) -> Report:
-    return without_rules(selection) or load(_with_history(selection), at=at).report()
+    return without_rules(selection) or load(with_history(selection), at=at).report()
 
 
-def audit_roots(selection: Selection, at: Watcher) -> Survey:
-    selection = _with_history(selection)
+def audit_roots(selection: Selection, strict: bool, at: Watcher) -> Survey:
+    selection = with_history(selection)
     check_shareable(selection)
     shares = share_out(selection)
-    return survey(shares, lambda root: audit_root(shares.of(root) or shares.bare(root), at), exit_code)
+    return survey(
+        shares, lambda root: audit_root(shares.of(root) or shares.bare(root), at), partial(exit_code, strict=strict)
+    )
 
 
-def accept_losses(selection: Selection, addresses: Sequence[Address], at: Watcher) -> Path:
-    """Record the losses as accepted, and return the file that now holds them."""
-    incident = load(_with_history(selection), at=at)
-    state, owed = incident.evidence.state, {each.address for each in incident.findings.having(*_TO_ACT_ON)}
-    if others := [each for each in addresses if each not in owed]:
-        raise TfmendError(
-            some_of(others), "the audit finds no loss there", "Give an address as `tfmend audit` prints it."
-        )
-    if state is None or state.serial is None:
-        raise TfmendError("--accept", "the state shows no serial", "Pass the raw state, or leave --state out.")
-    return accept(addresses, root_module(selection), state.lineage, state.serial)
+def exit_code(report: Report, strict: bool) -> int:
+    is_unchecked = report.findings.unchecked or (strict and report.coverage.unseen)
+    return MUST_ACT if report.findings.having(*_TO_ACT_ON) else int(bool(is_unchecked))
 
 
-def exit_code(report: Report) -> int:
-    return MUST_ACT if report.findings.having(*_TO_ACT_ON) else int(bool(report.findings.unchecked))
-
-
-def _with_history(selection: Selection) -> Selection:
+def with_history(selection: Selection) -> Selection:
     return replace(selection, history=selection.history or BACKEND)
 
 

@@ -1,19 +1,22 @@
 """What goes into the store after something has changed, and when the evidence can go."""
 
 from collections.abc import Collection, Iterable
+from pathlib import Path
 
 from tfmend.address import Address
 from tfmend.causes.classify import classify
 from tfmend.causes.signatures import Cause
 from tfmend.evidence.config.actions import callee_of
 from tfmend.evidence.invocations import Callee, Outcome
-from tfmend.evidence.log.model import Run, Verb
+from tfmend.evidence.log.model import Ending, Run, Verb
 from tfmend.evidence.plan.model import Plan
 from tfmend.recovery.policy import Activity, blocking
+from tfmend.sources.folder import Folder
 from tfmend.sources.store_writer import StoreWriter
 from tfmend.timeline.identity import generated_at
 from tfmend.timeline.progress import logged
 from tfmend.timeline.records import ReceiptKind
+from tfmend.verdicts.coverage import doubts
 from tfmend.workflows.incident import Incident
 
 
@@ -54,7 +57,9 @@ def record_replacements(writer: StoreWriter, live: Incident, serial_before: int 
                 each for each in logged(attempt) if each.ended(Verb.CREATE) and each.is_shown_by(state) is not False
             )
             settle(writer, (each.address for each in made), ReceiptKind.REPLACED, live, attempt.plan)
-    if state:
+    # A run that never got the lock wrote nothing, and the serials since its plan are someone else's.
+    last = live.evidence.attempts[-1].run if live.evidence.attempts else None
+    if state and last and (last.operations or last.ending is Ending.COMPLETE):
         writer.wrote(serial_before, state)
 
 
@@ -66,19 +71,32 @@ def record_actions(writer: StoreWriter, live: Incident) -> None:
         settle_actions(writer, ran, ReceiptKind.INVOKED, live, plan)
 
 
-def close_if_settled(writer: StoreWriter, live: Incident) -> bool:
-    """Delete the kept runs if they have nothing left to prove, since plans hold secrets."""
-    findings = live.findings
-    if (
-        live.evidence.state is None
-        or findings.owed
-        or findings.owed_actions
-        or findings.unchecked
-        or blocking(findings.leftovers, Activity.FORGET)
-    ):
+def close_if_settled(writer: StoreWriter, live: Incident, is_accepted: bool = False) -> bool:
+    """Whether nothing is owed or in doubt. The kept runs go once they have nothing to prove, since plans hold secrets.
+
+    With `is_accepted`, the user has vouched for what could not be checked.
+    """
+    findings, state = live.findings, live.evidence.state
+    if state is None:
         return False
-    writer.clear(live.evidence, live.evidence.state, [each for each in findings.failures if not each.superseded])
-    return True
+    carried = [each for each in findings.gaps.findings if each.needs_an_end]
+    owed = [*(each.address for each in findings.owed), *(each.callee.action for each in findings.owed_actions)]
+    is_blind = not is_accepted and set(findings.unchecked).difference(doubts(findings.gaps))
+    is_proven = findings.owed_actions or not all(each.is_inferred for each in findings.owed)
+    is_kept = is_proven or is_blind or blocking(findings.leftovers, Activity.FORGET)
+    writer.note_open(state, [*owed, *(each.dependent for each in carried)])
+    if not is_kept:
+        failures = [each for each in findings.failures if not each.superseded]
+        writer.clear(live.evidence, state, failures, carried, findings.gaps.unbroken_since)
+    return not (is_kept or carried)
+
+
+def follow(writer: StoreWriter, live: Incident) -> bool:
+    """Bring the store in line with the live state. Whether that may have changed what it says."""
+    state, before = live.evidence.state, [each.path for each in writer.store.every_ledger()]
+    if state and not live.evidence.stale_backend and not live.selection.state:
+        writer.follow(state, Folder(Path(live.place.folder)).backend_place())
+    return before != [each.path for each in writer.store.every_ledger()]
 
 
 def was_refused(run: Run | None) -> bool:

@@ -46,6 +46,7 @@ class Job:
     module_path: str | None = None
     comment: Callable[[str], None] | None = None
     """Is given the Markdown report."""
+    strict: bool = False
 
     @property
     def wants_markdown(self) -> bool:
@@ -70,7 +71,7 @@ def check_run(selection: Selection, job: Job, say: Say) -> Checked:
         recovery = script(report.recovery, os.path.relpath(folder))
         _write(job.out, json_report(report), markdown, junit_report(report), recovery)
     marks = annotations(report, job.module_path or path_in_repository(selection.config or Path(folder)))
-    return Checked(text_report(report), on_github(marks), _exit_code(report, job.fail_on))
+    return Checked(text_report(report), on_github(marks), _exit_code(report, job))
 
 
 def check_roots(selection: Selection, job: Job, require_evidence: bool, say: Say) -> Checked:
@@ -92,7 +93,7 @@ def check_roots(selection: Selection, job: Job, require_evidence: bool, say: Say
                 raise
             return None
 
-    found = survey(shares, examine, partial(_exit_code, fail_on=job.fail_on))
+    found = survey(shares, examine, partial(_exit_code, job=job))
     markdown = markdown_survey(found) if job.wants_markdown else ""
     _publish(markdown, survey_outputs(found), job)
     if job.out:
@@ -106,10 +107,11 @@ def _report(selection: Selection, taint: bool, say: Say) -> Report:
     return (_tainted(incident, say) if taint and incident.findings.to_replace else incident).report()
 
 
-def _exit_code(report: Report, fail_on: Collection[Condition]) -> int:
+def _exit_code(report: Report, job: Job) -> int:
     # With no state everything is unknown, which is "could not tell".
     present = report.conditions - ({Condition.UNKNOWN} if not report.sources["state"] else set())
-    return MUST_ACT if present.intersection(fail_on) else int(bool(report.unchecked))
+    is_unchecked = report.unchecked or (job.strict and report.coverage.unseen)
+    return MUST_ACT if present.intersection(job.fail_on) else int(bool(is_unchecked))
 
 
 def _tainted(incident: Incident, say: Say) -> Incident:

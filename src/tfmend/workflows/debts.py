@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tfmend.address import Address
@@ -11,13 +11,18 @@ from tfmend.evidence.formats import ERRORED_STATE
 from tfmend.recovery.policy import Activity, blocking
 from tfmend.recovery.verification import Owed
 from tfmend.report import actions, messages
+from tfmend.report.guarded import before_planning
+from tfmend.sources.config import folder_config
 from tfmend.sources.folder import Folder
+from tfmend.sources.history.backends import may_have_history
 from tfmend.sources.runs import Scope
-from tfmend.sources.selection import Selection
+from tfmend.sources.selection import Patience
 from tfmend.sources.states import live_state, with_errored_state
+from tfmend.sources.store import Store
 from tfmend.verdicts.findings import Findings
 from tfmend.verdicts.rules import Verdict
 from tfmend.workflows.apply_arguments import Subcommand
+from tfmend.workflows.bookkeeping import close_if_settled, follow
 from tfmend.workflows.execution import Execution
 from tfmend.workflows.incident import NoEvidenceError, load
 
@@ -36,33 +41,62 @@ class Request:
 
 
 def recall(execution: Execution, request: Request) -> Findings | None:
-    """What the kept runs left, if there are any, apart from what this command forgives."""
+    """What earlier runs left open, if anything, apart from what this command forgives."""
     store, findings = execution.writer.store, None
     try:
-        if store.runs() or (request.forgive and store.ledgers()):
+        if request.forgive or has_anything_open(store):
             findings = execution.live.findings
     except NoEvidenceError:
-        pass  # they are another backend's
+        pass  # it is another state's
     except TfmendError as error:
-        step = f"{error.next_step} Or delete {store.root}, which forgets every debt in it."
-        raise TfmendError(error.source, error.problem, step) from None
+        if store.runs() or request.forgive:
+            step = f"{error.next_step} Or delete {store.root}, which forgets every debt in it."
+            raise TfmendError(error.source, error.problem, step) from None
+    _check_named(request, findings)
+    if findings is None:
+        return None
+    if blocking(findings.leftovers, Activity.NEW_WORK):
+        raise _would_fork(store.root)
+    decided = {*request.include, *request.forgive}
+    findings = execution.live.forgiving([each for each in request.forgive if not each.is_action]).findings
+    unknown = [
+        each for each in findings.having(Verdict.UNKNOWN) if each.address not in decided and not each.is_inferred
+    ]
+    execution.say([*messages.left_alone([each.address for each in unknown]), *messages.left_over(findings.leftovers)])
+    if request.command is Subcommand.PLAN:
+        execution.say(actions.still_lost([each for each in findings.actions if each.callee.action not in decided]))
+    return findings
+
+
+def has_anything_open(store: Store) -> bool:
+    """For any state, since only the present one shows whether it is one of them under a new name."""
+    return any(each.is_open for each in (*store.ledgers(), *store.every_ledger()))
+
+
+def _check_named(request: Request, findings: Findings | None) -> None:
     if action := next((each for each in request.include if each.is_action), None):
         raise TfmendError(str(action), "--include names an action", "Run it with `tfmend apply -invoke=ADDRESS`.")
-    known = {each.address for each in findings.replacements} if findings else set()
-    known |= {each.callee.action for each in findings.actions} if findings else set()
+    known = findings.addresses if findings else set()
     if strange := [each for each in request.forgive if each not in known]:
         problem = "no kept run lost it" if strange[0].is_action else "no kept run owes it a replacement"
         raise TfmendError(str(strange[0]), problem, "See `tfmend analyze`.")
-    if findings:
-        if blocking(findings.leftovers, Activity.NEW_WORK):
-            raise _would_fork(store.root)
-        decided = {*request.include, *request.forgive}
-        unknown = [each.address for each in findings.having(Verdict.UNKNOWN) if each.address not in decided]
-        findings = execution.live.forgiving([each for each in request.forgive if not each.is_action]).findings
-        execution.say([*messages.left_alone(unknown), *messages.left_over(findings.leftovers)])
-        if request.command is Subcommand.PLAN:
-            execution.say(actions.still_lost([each for each in findings.actions if each.callee.action not in decided]))
-    return findings
+
+
+def is_worth_a_glance(folder: Folder, store: Store) -> bool:
+    """Whether there are rules, and a checkpoint or a history to hold the state against. That spares pulling it."""
+    with suppress(TfmendError, OSError):
+        return bool((store.ledgers() or may_have_history(folder.path)) and folder_config(folder.path, "").with_triggers)
+    return False
+
+
+def glance(execution: Execution, request: Request) -> None:
+    """Before a plan: say what is inferred or in doubt, and remember what the history showed. It never fails a plan."""
+    with suppress(TfmendError, OSError):
+        live = execution.known or load(execution.selection, Scope.KEPT, needs_a_run=False)
+        execution.say(before_planning(live.forgiving(request.forgive).findings, request.include))
+        if live.findings.audit and live.findings.audit.versions:
+            follow(execution.writer, live)
+            close_if_settled(execution.writer, live)
 
 
 def look_around(execution: Execution, request: Request, at_logs: bool) -> None:
@@ -75,9 +109,9 @@ def look_around(execution: Execution, request: Request, at_logs: bool) -> None:
     with suppress(TfmendError):
         if not at_logs or not folder.logs():
             return
-        selection = Selection(folder.path, engine=engine.program, variables=engine.variables, by_chdir=engine.by_chdir)
-        incident = load(selection, Scope.LIVE)
-        lost = [each for each in incident.findings.to_replace if each not in request.include]
+        incident = load(replace(execution.selection, state=None, patience=Patience(is_allowed=False)), Scope.LIVE)
+        said_later = {*request.include, *(each.dependent for each in incident.evidence.checkpoint_findings)}
+        lost = [each for each in incident.findings.to_replace if each not in said_later]
         execution.say(messages.lost_elsewhere(lost, incident.sources["log"]))
         execution.say(messages.actions_lost_elsewhere(incident.findings.to_invoke, incident.sources["log"]))
         execution.say(messages.left_over(incident.findings.leftovers))

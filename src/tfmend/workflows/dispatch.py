@@ -25,7 +25,7 @@ from tfmend.sources.versions import engine_by_signs
 from tfmend.verdicts.rules import Verdict
 from tfmend.workflows.apply import Person, guarded_apply
 from tfmend.workflows.apply_arguments import EngineArguments, Subcommand, read_arguments, with_saved_plan_last
-from tfmend.workflows.debts import Request, owed, recall
+from tfmend.workflows.debts import Request, glance, has_anything_open, is_worth_a_glance, owed, recall
 from tfmend.workflows.execution import GUARDED, Execution, Say
 from tfmend.workflows.place import named_program
 from tfmend.workflows.plan import can_lose, plan_with, watched_plan
@@ -63,8 +63,11 @@ def _run(engine: Engine, folder: Folder, request: Request, say: Say, person: Per
         return None
     arguments = read_arguments(request.command, request.words, os.environ)
     store, obstacle = Store(unit, folder.selected_workspace()), _obstacle(folder, arguments)
-    if not any((request.include, request.forgive, store.runs())):
+    if not any((request.include, request.forgive, has_anything_open(store))):
         if request.command is Subcommand.PLAN:
+            if not obstacle and is_worth_a_glance(folder, store):
+                with suppress(TfmendError, OSError), writing(store) as writer:
+                    glance(_execution(engine, arguments, writer, say), request)
             return None
         if obstacle := obstacle or _read_only(store):
             return obstacle
@@ -78,10 +81,18 @@ def _run(engine: Engine, folder: Folder, request: Request, say: Say, person: Per
         if obstacle:
             outcome = obstacle if at_stake or request.command is Subcommand.APPLY else None
         elif request.command is Subcommand.PLAN:
+            glance(execution, request)
             outcome = plan_with(execution, debts, arguments) if debts or spooled else None
         else:
             given = _with_spooled_files(request, arguments, execution) if spooled and arguments.saved_plan else request
-            outcome = guarded_apply(execution, given, arguments, debts, person, has_past=earlier is not None)
+            outcome = guarded_apply(
+                execution,
+                given,
+                arguments,
+                debts,
+                person,
+                had_debts=bool(earlier and (earlier.owed or earlier.owed_actions)),
+            )
     if isinstance(outcome, Unguarded) and any((at_stake, request.forgive, spooled)):
         raise TfmendError(*messages.cannot_guard(outcome, request.command, len(at_stake)))
     return outcome

@@ -25,6 +25,7 @@ from tfmend.sources.selection import Selection
 from tfmend.sources.store import KeptRun
 from tfmend.sources.store_writer import StoreWriter, writing
 from tfmend.sources.variables import names_set_today
+from tfmend.workflows.bookkeeping import follow
 from tfmend.workflows.incident import Incident, load
 
 Say = Callable[[Iterable[Line]], None]
@@ -85,7 +86,10 @@ class Execution:
 
     @property
     def live(self) -> Incident:
-        self.known = self.known or load(self.selection, self.scope)
+        if self.known is None:
+            self.known = load(self.selection, self.scope)
+            if follow(self.writer, self.known):
+                self.known = load(self.selection, self.scope)
         return self.known
 
     @property

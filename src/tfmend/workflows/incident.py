@@ -20,6 +20,7 @@ from tfmend.recovery.place import Place
 from tfmend.recovery.planner import recover
 from tfmend.report.model import Report
 from tfmend.report.progress import Stage, Watcher, unwatched
+from tfmend.report.remarks import sentences
 from tfmend.sources.accepted import with_accepted
 from tfmend.sources.backend import tofu_may_have_initialised
 from tfmend.sources.chain import chain_to
@@ -30,14 +31,23 @@ from tfmend.sources.runs import Runs, Scope, gather
 from tfmend.sources.saved_plan import saved_plan
 from tfmend.sources.secrets import given_values, local_secrets
 from tfmend.sources.selection import Selection
-from tfmend.sources.states import NotPulledError, backup_of, found_state, live_state, state_file, with_errored_state
-from tfmend.sources.store import Store
+from tfmend.sources.states import (
+    PULLED,
+    NotPulledError,
+    backup_of,
+    found_state,
+    live_state,
+    state_file,
+    with_errored_state,
+)
+from tfmend.sources.store import Ledger, Store
+from tfmend.sources.succession import ledger_for, open_elsewhere
 from tfmend.sources.terragrunt import working_folder
 from tfmend.timeline.matching import check_next_plan
 from tfmend.timeline.records import Attempt, Evidence, Receipt, ReceiptKind
 from tfmend.verdicts.analyze import analyze
 from tfmend.verdicts.findings import Findings
-from tfmend.workflows.past import audited, history_source
+from tfmend.workflows.past import audited, consulted, history_source, is_worth_consulting
 from tfmend.workflows.place import engine_in, evidence_flags, opener, own_command, program, root_module
 
 
@@ -77,7 +87,11 @@ class Incident:
 
 
 def load(
-    flags: Selection, scope: Scope = Scope.USUAL, new_plan: Plan | None = None, at: Watcher = unwatched
+    flags: Selection,
+    scope: Scope = Scope.USUAL,
+    new_plan: Plan | None = None,
+    at: Watcher = unwatched,
+    needs_a_run: bool = True,
 ) -> Incident:
     """Read and analyse the evidence. A `new_plan` under verification only lends its state, if there is no other."""
     if flags.since and not flags.history:
@@ -92,15 +106,22 @@ def load(
     if past and state is None:
         state, notes = newest_state(past), []
     evidence = _evidence(flags, runs, state or (new_plan.prior() if new_plan else None), (folder, home), at)
-    if not (evidence.attempts or evidence.cleared or evidence.checkpoint or flags.names_a_run or past):
-        step = "Name the saved plan with --plan and the apply's output with --log, or run `tfmend audit`."
-        raise NoEvidenceError(str(folder.path), "no saved plan or apply log is there", step)
+    evidence = replace(evidence, notes=(*evidence.notes, *notes))
     audit = audited(evidence, past, flags, home.path, at) if past else None
     at(Stage.ANALYSIS)
-    evidence = replace(evidence, notes=(*evidence.notes, *notes))
-    sources = _sources(evidence, runs) | {"history": [past.name] if past else []}
+    findings = analyze(evidence, audit)
+    if not past and is_worth_consulting(evidence, findings, flags, home.path):
+        audit = consulted(evidence, flags, home.path, runs.workspace)
+        findings = analyze(evidence, audit) if audit else findings
+    has_a_past = evidence.attempts or evidence.cleared or evidence.checkpoint or past or findings.owed
+    if needs_a_run and not (has_a_past or flags.names_a_run):
+        step = "Name the saved plan with --plan and the apply's output with --log, or run `tfmend audit`."
+        others = sentences(each for each in evidence.notes if each.kind is NoteKind.OTHER_STATE)
+        raise NoEvidenceError(str(folder.path), "no saved plan or apply log is there", " ".join((step, *others)))
+    ledger = ledger_for(runs.store, evidence.state)
+    sources = _sources(evidence, runs, ledger) | {"history": [audit.source] if audit else []}
     place = _place(flags, evidence, runs, home.path)
-    return _with_last_failure(Incident(flags, evidence, analyze(evidence, audit), place, runs.store, sources))
+    return _with_last_failure(Incident(flags, evidence, findings, place, runs.store, sources), ledger)
 
 
 def _place(flags: Selection, evidence: Evidence, runs: Runs, home: Path) -> Place:
@@ -116,10 +137,9 @@ def _place(flags: Selection, evidence: Evidence, runs: Runs, home: Path) -> Plac
     )
 
 
-def _with_last_failure(incident: Incident) -> Incident:
+def _with_last_failure(incident: Incident, ledger: Ledger) -> Incident:
     """The incident with the causes that were kept of a failed run that left nothing owed."""
     evidence = incident.evidence
-    ledger = incident.store.ledger_of(evidence.state)
     if evidence.attempts and not evidence.is_settled:
         return incident
     if not (kept := ledger.failures()):  # so the run that settled it went well
@@ -165,15 +185,15 @@ def _evidence(
     folder, home = folders
     near = [*([Path(flags.state).parent] if flags.state else []), folder.path, home.path]
     states = with_errored_state(state, near, runs.state_write_failed)
-    state, ledger = states.true, runs.store.ledger_of(states.true)
-    chain = chain_to(states, runs, ledger, flags.unit, home.path)
+    state, ledger = states.true, ledger_for(runs.store, states.true)
+    is_live = state is not None and state.source in (PULLED, str(home.local_state(runs.workspace)))
+    chain = chain_to(states, runs, ledger, flags.unit, home.path, is_live)
     next_plan = saved_plan(flags.next_plan, opener(flags)).plan if flags.next_plan else None
     if next_plan:
         check_next_plan(next_plan, state)
     engine = runs.engine.filled_from(state.engine) if state else runs.engine
     at(Stage.CONFIG)
-    code = working_folder(home.path) if flags.history else home.path
-    config, config_now = _configs(chain.attempts, flags.config, code, engine.name)
+    config, config_now = _configs(chain.attempts, flags.config, working_folder(home.path), engine.name)
     has_failed = any(run and run.ending is not Ending.COMPLETE for _, run in chain.attempts)
     record, root = ledger.record(), flags.config or home.path
     variables = (*(flags.variables or ()), *flags.plan_variables)
@@ -190,9 +210,9 @@ def _evidence(
         old_logs=runs.old_logs(),
         next_plan=next_plan,
         receipts=with_accepted(ledger.receipts(), home.path, state),
-        action_receipts=record.actions,
+        action_receipts=ledger.action_receipts(),
         engine=engine,
-        notes=tuple(chain.notes),
+        notes=(*chain.notes, *open_elsewhere(runs.store, ledger)),
         local_secrets=local_secrets(root, config, variables) if has_failed else (),
         given_values=given_values(root, variables) if has_failed else (),
         receipt_key=record.key,
@@ -215,7 +235,7 @@ def _configs(
     return own or now or next((plan.config for plan, _ in reversed(attempts) if plan.config), None), now
 
 
-def _sources(evidence: Evidence, runs: Runs) -> dict[str, list[str]]:
+def _sources(evidence: Evidence, runs: Runs, ledger: Ledger) -> dict[str, list[str]]:
     found = {
         "plan": [plan.source for plan, _ in evidence.attempts if plan.coverage is not Coverage.INFERRED],
         "state": [each.source for each in (evidence.state, evidence.stale_backend) if each],
@@ -226,9 +246,7 @@ def _sources(evidence: Evidence, runs: Runs) -> dict[str, list[str]]:
         ],
         "config": [evidence.config.source] if evidence.config else [],
         "next_plan": [evidence.next_plan.source] if evidence.next_plan else [],
-        "receipts": [str(runs.store.ledger_of(evidence.state).path)]
-        if evidence.receipt_key or evidence.cleared or runs.store.ledger_of(evidence.state).receipts()
-        else [],
+        "receipts": [str(ledger.path)] if evidence.receipt_key or evidence.cleared or ledger.receipts() else [],
     }
     return {role: list(dict.fromkeys(names)) for role, names in found.items()}
 

@@ -1,22 +1,26 @@
 """Opening the state's past versions, and auditing the evidence against them."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
+from itertools import takewhile
 from pathlib import Path
 
 from tfmend.errors import TfmendError, UsageError
 from tfmend.evidence.state import State
+from tfmend.evidence.versions import PastState
 from tfmend.sources.config import data_folder
 from tfmend.sources.folder import Folder
-from tfmend.sources.history.backends import backend_source
+from tfmend.sources.history.backends import backend_source, may_have_history
 from tfmend.sources.history.commits import Commits
 from tfmend.sources.history.files import FolderOfVersions
 from tfmend.sources.history.reading import past_states
 from tfmend.sources.history.source import Source
+from tfmend.sources.history.waiting import as_far_as_it_goes
 from tfmend.sources.selection import BACKEND, Selection
 from tfmend.sources.terragrunt import CACHE, is_unit, working_folder, working_folders
 from tfmend.timeline.records import Evidence
+from tfmend.verdicts.findings import Findings
 from tfmend.verdicts.gaps.audit import Audit, audit
 from tfmend.workflows.place import opener
 
@@ -56,5 +60,31 @@ def audited(evidence: Evidence, source: Source, flags: Selection, home: Path, at
         at(1 - (state.serial or 0) / max((present and present.serial) or 0, state.serial or 0, 1))
 
     commits = Commits(flags.config or home, config, evidence.engine.name)
-    with closing(past_states(source, commits, opener(flags), on_read)) as past:
-        return audit(evidence, config, source.name, past, flags.since.timestamp() if flags.since else None)
+    past = past_states(source, commits, opener(flags), on_read)
+    return audit(evidence, source.name, past, flags.since.timestamp() if flags.since else None)
+
+
+def is_worth_consulting(evidence: Evidence, findings: Findings, flags: Selection, home: Path) -> bool:
+    """Whether the backend's history could say more: before the first checkpoint, or about what has come since."""
+    config, state = evidence.newest_config, evidence.state
+    if flags.state or not (flags.patience.is_allowed and state and state.serial and config and config.with_triggers):
+        return False
+    carried = {each.dependent for each in evidence.checkpoint_findings}
+    is_open = any(each.dependent not in carried for each in findings.gaps.findings)
+    return (is_open or evidence.checkpoint is None) and may_have_history(working_folder(home))
+
+
+def consulted(evidence: Evidence, flags: Selection, home: Path, workspace: str) -> Audit | None:
+    """The audit back to the checkpoint, as far as the backend gives it in time. None if it gives nothing."""
+    config, names = evidence.newest_config, list[str]()
+
+    def versions() -> Iterator[PastState]:
+        if config and (source := backend_source(working_folder(home), workspace)):
+            names.append(source.name)
+            commits = Commits(flags.config or working_folder(home), config, evidence.engine.name)
+            yield from takewhile(lambda each: each.state, past_states(source, commits, opener(flags), lambda _: None))
+
+    with closing(as_far_as_it_goes(versions(), flags.patience)) as past:
+        found = audit(evidence, "", past, None, evidence.checkpoint.serial if evidence.checkpoint else None)
+    is_of_use = names and (found.versions > 1 or not found.older)
+    return found._replace(source=names[0], unchecked=(), is_asked_for=False) if is_of_use else None

@@ -16,7 +16,7 @@ from tfmend.recovery.choices import variable_flags, without_values
 from tfmend.sources.config import has_config
 from tfmend.sources.files import is_stream
 from tfmend.sources.folder import Folder
-from tfmend.sources.selection import BACKEND, Selection
+from tfmend.sources.selection import BACKEND, NONE, Selection
 
 _MAY_USE_EARLY_VARIABLES = re.compile(
     rb'\b(?:backend|encryption)"?\s*["{:]|\b(?:source|version)\s*=.*\b(?:var|local)\.'
@@ -61,6 +61,8 @@ def evidence_flags(flags: Selection, home: Path) -> tuple[str, ...]:
         words += ["--config", os.path.relpath(flags.config, home)]
     if flags.history:  # a folder that is called backend needs its dot
         words += ["--history", BACKEND if flags.history == BACKEND else f"./{os.path.relpath(flags.history, home)}"]
+    elif not flags.patience.is_allowed:
+        words += ["--history", NONE]
     if flags.since:
         words += ["--since", flags.since.astimezone().isoformat(timespec="seconds")]
     if flags.unit:

@@ -13,7 +13,9 @@ from tfmend.workflows.incident import Incident
 def taint_debts(execution: Execution) -> Incident:
     """The incident afterwards, with what a fresh plan has settled."""
     findings, evidence = execution.live.findings, execution.live.evidence
-    owed = findings.having(Verdict.LOST, Verdict.AT_RISK)
+    found = findings.having(Verdict.LOST, Verdict.AT_RISK)
+    owed = [each for each in found if not each.is_inferred]
+    execution.say(messages.only_inferred([each.address for each in found if each.is_inferred]))
     if not owed or evidence.state is None:
         return execution.live
     unproven = {each for each in evidence.attempts if not was_applied(each, evidence.state)}

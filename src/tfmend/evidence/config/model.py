@@ -44,3 +44,5 @@ class ResourceBlock(NamedTuple):
     """Attributes that ignore_changes names whole. For `all`, only EVERYTHING."""
     partly_ignored: frozenset[str] = frozenset()
     """Attributes of which it names only a nested part."""
+    text: str = ""
+    """As it is written, to tell that it was edited. Empty where that is not kept."""

@@ -113,7 +113,8 @@ class Module:
             labels = ("resource", type_, name)
             body = self.body(labels)
             is_read = labels in self and self.location(labels) not in self.unparsed_blocks
-            self._resources[type_, name] = resource_block(self.location(labels), body) if is_read else None
+            found = resource_block(self.location(labels), body, "".join(self.texts(labels))) if is_read else None
+            self._resources[type_, name] = found
         return self._resources[type_, name]
 
     @cached_property

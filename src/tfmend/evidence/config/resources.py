@@ -5,7 +5,7 @@ from tfmend.evidence.config.references import parse_path, parse_reference
 from tfmend.evidence.config.syntax import Argument, Body
 
 
-def resource_block(location: Location, body: Body) -> ResourceBlock | None:
+def resource_block(location: Location, body: Body, text: str) -> ResourceBlock | None:
     """The facts in a merged body. None when one of its lifecycle lists cannot be read."""
     lifecycle = body.lifecycle.arguments
     listed, ignoring = lifecycle.get(KEYWORD), lifecycle.get("ignore_changes")
@@ -24,6 +24,7 @@ def resource_block(location: Location, body: Body) -> ResourceBlock | None:
         has_destroy_provisioner=any(map(_runs_at_destroy, body.nested("provisioner"))),
         ignored=wholly,
         partly_ignored=frozenset(str(path[0]) for path in ignored) - wholly,
+        text=text,
     )
 
 

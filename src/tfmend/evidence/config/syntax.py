@@ -18,7 +18,7 @@ _JSON_COMMENT = "//"
 _JSON_TOP_LEVEL = {
     **dict.fromkeys(("resource", "data", "ephemeral", "action"), 2),
     **dict.fromkeys(("module", "variable", "output", "provider"), 1),
-    **dict.fromkeys(("locals", "terraform", "language"), 0),
+    **dict.fromkeys(("locals", "terraform", "language", "moved"), 0),
 }
 DIRECTIVE = "tfmend:"
 

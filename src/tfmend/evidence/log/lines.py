@@ -14,6 +14,7 @@ from tfmend.evidence.log.scraps import OLD_HEADING
 from tfmend.evidence.log.stream import read_message
 from tfmend.evidence.log.unwrap import BREAK, TERRAGRUNT_SIGN
 from tfmend.evidence.log.wholeness import Counts
+from tfmend.evidence.plan.model import Action
 from tfmend.evidence.plan.printed import HEADER, PrintedChange
 from tfmend.evidence.plan.printed_actions import PrintedActions
 from tfmend.evidence.values import legible_id
@@ -154,6 +155,8 @@ class _Reader:
         if header := HEADER.match(line):
             self._close()
             self.change = PrintedChange(header)
+            if self.change.action is Action.UNRECOGNISED:
+                self.builder.run.prose.append(line)  # it may still speak of a trigger
         elif call := CALL.match(line):
             self._call(call)
         elif "Error " in line and OLD_HEADING.match(without_layout(line)):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from operator import itemgetter
 
 from tfmend.address import ADDRESS, NAME, QUOTED
 from tfmend.lazy import pattern
@@ -41,16 +42,22 @@ def join_hard_wraps(lines: list[str], bare: Bare) -> list[str]:
     width = max(map(len, lines))
     if not 1 < width <= MAX_WIDTH:
         return lines
+    # If each break fell after a space, and the copy lost those, no line has the full width.
+    mended, joined = max((_joined(lines, each, bare) for each in (width, width + 1)), key=itemgetter(0))
+    return joined if mended else lines
+
+
+def _joined(lines: list[str], width: int, bare: Bare) -> tuple[int, list[str]]:
+    """How many lines that width makes whole, and all the lines."""
     joined: list[str] = []
-    mended = False
-    done = 0
+    mended = done = 0
     for first, last in _stretches(lines, width):
         joined += lines[done:first]
         done = last + 1
         for parts in _split([*(line.ljust(width) for line in lines[first:last]), lines[last]], bare):
             joined.append("".join(parts))
-            mended = mended or (len(parts) > 1 and _was_broken(bare(joined[-1]), len(parts)))
-    return joined + lines[done:] if mended else lines
+            mended += len(parts) > 1 and _was_broken(bare(joined[-1]), len(parts))
+    return mended, joined + lines[done:]
 
 
 def join_stray_ids(lines: list[str]) -> list[str]:

@@ -54,8 +54,9 @@ class PrintedChange:
         self.address = parse_address(header[1])
         self.deposed_key, phrase = header[2], header[3]
         self.is_drift = phrase.startswith(_DRIFT)
+        words = phrase.replace(" ", "")  # a wrap may have cost one
         self.action, self.reason = next(
-            ((action, reason) for start, action, reason in _PHRASES if phrase.startswith(start)),
+            ((action, why) for start, action, why in _PHRASES if words.startswith(start.replace(" ", ""))),
             (Action.UNRECOGNISED, Reason.OTHER),
         )
         self.moved_from: Address | None = None

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tfmend.report.coverage import Covered
 from tfmend.report.document import FORMAT_VERSION, dump, report_document
 from tfmend.report.roots.model import RootResult, Survey
 
@@ -40,6 +41,7 @@ def _report(root: RootResult) -> dict[str, Any]:
         "directory": str(root.folder),
         "env": {},
         "history": None,
+        **Covered(None, [], []).as_json(),
         "evidence": dict.fromkeys(_EVIDENCE, ()),
         "engine": {"name": None, "version": None},
     }

@@ -7,6 +7,7 @@ from pathlib import PurePath
 
 from tfmend.address import Address
 from tfmend.errors import MUST_ACT, TfmendError
+from tfmend.evidence.remarks import NoteKind
 from tfmend.report.model import Report, could_not_check
 from tfmend.text import plural, some_of
 
@@ -51,14 +52,15 @@ class RootResult:
     def has_details(self) -> bool:
         """Whether its own report is worth showing. A root can be safe to retry and still have failed."""
         findings = self.report and self.report.findings
-        return self.needs_attention or bool(
-            findings and (findings.owed or findings.owed_actions or findings.failures or findings.leftovers)
-        )
+        if not findings or self.needs_attention or self.exit_code:
+            return self.needs_attention or bool(self.exit_code)
+        is_open_elsewhere = any(each.kind is NoteKind.OTHER_STATE for each in findings.notes)
+        return is_open_elsewhere or any((findings.owed, findings.owed_actions, findings.failures, findings.leftovers))
 
     @property
     def has_an_unseen_past(self) -> bool:
         audit = self.report and self.report.findings.audit
-        return bool(audit and audit.older)
+        return bool(audit and audit.older and audit.is_asked_for)
 
     @property
     def unchecked(self) -> list[str]:

@@ -42,6 +42,13 @@ def backend_source(folder: Path, workspace: str) -> Source | None:
     return source
 
 
+def may_have_history(folder: Path) -> bool:
+    """Whether its backend is of a kind that keeps versions, by its record alone."""
+    with suppress(TfmendError):
+        return recorded_backend(folder).type in _MODULES
+    return False
+
+
 def _declares_a_remote_backend(folder: Path) -> bool:
     """Whether its files name a remote backend. A fresh checkout must not pass for a root with a local state."""
     for path in (*folder.glob("*.tf"), *folder.glob("*.tofu")):

@@ -3,6 +3,7 @@
 import posixpath
 from bisect import bisect_right
 from functools import cached_property
+from operator import itemgetter
 from pathlib import Path
 
 from tfmend.address import Address, module_calls
@@ -14,6 +15,8 @@ from tfmend.evidence.versions import Revision
 from tfmend.sources.config import files_read_by, local_source
 
 MAX_MODULES_HELD = 64
+MAX_BRANCH_COMMITS = 5
+_Log = list[tuple[int, str]]  # times and commits, oldest first
 
 
 class Commits:
@@ -24,25 +27,33 @@ class Commits:
         self._blobs: dict[str, bytes] = {}
 
     def at(self, time: float | None) -> Revision | None:
-        count = 0 if time is None else bisect_right(self._log, time, key=lambda each: each[0])
-        if not count:
+        """None without git or a checkout. Then the state's own dependencies serve."""
+        if self._logs is None:
             return None
-        commit = self._log[count - 1][1]
-        following = _Tree(self, self._log[count][1]) if count < len(self._log) else self._today
-        return Revision(commit, _Tree(self, commit), following)
+        own, branches = self._logs
+        if not (count := _count_until(own, time)):
+            return Revision("")
+        commit = own[count - 1][1]
+        following = _Tree(self, own[count][1]) if count < len(own) else self._today
+        recent = branches[: _count_until(branches, time)][-MAX_BRANCH_COMMITS:]
+        return Revision(commit, _Tree(self, commit), (following, *(_Tree(self, each) for _, each in recent)))
 
     @cached_property
-    def _log(self) -> list[tuple[int, str]]:
-        """Each commit and its time, oldest first. Without git or a checkout, the state's own dependencies serve."""
+    def _logs(self) -> tuple[_Log, _Log] | None:
+        """The commits of this branch itself, and those of all others."""
         try:
             top = Path(self._git.capture("rev-parse", "--show-toplevel").decode().rstrip("\n")).resolve()
             folders = {each.folder for each in self._today.modules.values()}
             inside = sorted(each for each in folders if (self._git.folder / each).resolve().is_relative_to(top))
-            listed = self._git.capture("rev-list", "--first-parent", "--timestamp", "HEAD", "--", *inside)
+            own = self._listed("--first-parent", "HEAD", "--", *inside)
+            every = self._listed("--full-history", "--no-merges", "--branches", "--remotes", "HEAD", "--", *inside)
         except TfmendError:
-            return []
-        oldest_first = map(str.split, reversed(listed.decode().splitlines()))
-        return sorted(((int(time), commit) for time, commit in oldest_first), key=lambda each: each[0])
+            return None
+        return own, sorted(set(every).difference(own))
+
+    def _listed(self, *words: str) -> _Log:
+        lines = self._git.capture("rev-list", "--timestamp", *words).decode().splitlines()
+        return sorted(((int(time), commit) for time, commit in map(str.split, reversed(lines))), key=itemgetter(0))
 
     def module(self, commit: str, folder: str) -> Module:
         if (commit, folder) not in self._modules:
@@ -63,6 +74,10 @@ class Commits:
         for id_ in {ids[name] for name in names} - self._blobs.keys():
             self._blobs[id_] = self._git.capture("cat-file", "blob", id_)
         return {name: self._blobs[ids[name]] for name in names}
+
+
+def _count_until(log: _Log, time: float | None) -> int:
+    return 0 if time is None else bisect_right(log, time, key=itemgetter(0))
 
 
 class _Tree:

@@ -1,10 +1,11 @@
 """Reading a source's versions newest first, a few ahead of the one in use."""
 
 from collections import deque
-from collections.abc import Callable, Generator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,6 +19,7 @@ from tfmend.evidence.state import State, read_raw_state, read_state
 from tfmend.evidence.versions import PastState
 from tfmend.sources.history.commits import Commits
 from tfmend.sources.history.source import Header, Source, UnreadableVersionError, Version, unreadable
+from tfmend.sources.history.waiting import in_background
 
 READ_AHEAD = 4
 _TO_DECRYPT = (
@@ -28,26 +30,23 @@ _TO_DECRYPT = (
 
 def past_states(
     source: Source, commits: Commits, opener: Engine, on_read: Callable[[State], None]
-) -> Generator[PastState, None, None]:
+) -> Iterator[PastState]:
     versions = source.versions()
-    pool = ThreadPoolExecutor(READ_AHEAD)
     ahead: deque[tuple[Version, Future[bytes]]] = deque()
-    try:
-        while True:
-            ahead.extend((each, pool.submit(source.read, each)) for each in islice(versions, READ_AHEAD - len(ahead)))
-            if not ahead:
-                return
-            version, data = ahead.popleft()
-            try:
-                state = _state(source, version, data.result(), opener)
-            except UnreadableVersionError as error:
-                yield PastState(version.name, version.written, None, problem=error.in_full)
-                continue
-            if state:
-                on_read(state)
-                yield PastState(version.name, version.written, state, commits.at(version.written))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    while True:
+        more = islice(versions, READ_AHEAD - len(ahead))
+        ahead.extend((each, in_background(partial(source.read, each))) for each in more)
+        if not ahead:
+            return
+        version, data = ahead.popleft()
+        try:
+            state = _state(source, version, data.result(), opener)
+        except UnreadableVersionError as error:
+            yield PastState(version.name, version.written, None, problem=error.in_full)
+            continue
+        if state:
+            on_read(state)
+            yield PastState(version.name, version.written, state, commits.at(version.written))
 
 
 def newest_state(source: Source) -> State:

@@ -5,23 +5,22 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from tfmend.address import Address
-from tfmend.evidence.config.modules import Config
 from tfmend.evidence.remarks import NoteKind, Remark
 from tfmend.evidence.state import State
 from tfmend.evidence.versions import PastState, Stamp
+from tfmend.timeline.gaps import GapFinding
 from tfmend.timeline.identity import ObjectIndex
 from tfmend.timeline.intervals import KnownState, interval_between
 from tfmend.timeline.receipts import receipts_in_force
 from tfmend.timeline.records import Evidence, ReceiptKind
-from tfmend.triggers.firing import MAYBE, YES
-from tfmend.triggers.graph import TriggerGraph
-from tfmend.verdicts.gaps.firings import Present
-from tfmend.verdicts.gaps.walk import Age, Firing, Walk
+from tfmend.verdicts.gaps.present import present_of
+from tfmend.verdicts.gaps.walk import Walk
 
 
 class Audit(NamedTuple):
     source: str
-    firings: Mapping[Address, Firing] = {}
+    worst: Mapping[Address, GapFinding] = {}
+    unseen: Sequence[GapFinding] = ()
     born: Mapping[Address, Stamp] = {}
     standing: Mapping[Address, Stamp] = {}
     """Dependents whose creation was not reached, with the oldest version that holds them."""
@@ -37,52 +36,68 @@ class Audit(NamedTuple):
     """When the version after that one was written, if a search from then on would cover anything."""
     ignored_since: bool = False
     """The versions have no times."""
+    is_bounded: bool = False
+    """It stopped where --since told it to."""
+    is_asked_for: bool = True
+
+    @property
+    def findings(self) -> list[GapFinding]:
+        return [*self.worst.values(), *self.unseen]
 
 
-def audit(evidence: Evidence, config: Config, source: str, past: Iterable[PastState], since: float | None) -> Audit:
-    """What the versions show. `past` is newest first. Two are held at a time, and only those needed are read."""
-    state = evidence.state
-    assert state
-    graph = TriggerGraph(state.objects, config, {}, state)
-    present = Present(ObjectIndex(state), graph, config, evidence.engine)
-    walk = Walk(present, graph.listed, receipts_in_force(evidence, present.objects, {}))
-    line = _Ancestors(state, source, since)
+def audit(
+    evidence: Evidence, source: str, past: Iterable[PastState], since: float | None, down_to: int | None = None
+) -> Audit:
+    """What the versions show, back to a time or a serial. `past` is newest first, and two are held at a time."""
+    state, config = evidence.state, evidence.newest_config
+    assert state and config
+    present = present_of(ObjectIndex(state), config, evidence.engine)
+    walk = Walk(present, present.graph.listed, receipts_in_force(evidence, present.objects, {}))
+    line = _Ancestors(state, since)
     for newer, older in pairwise(line.through(past) if walk.open else ()):
-        interval, own = interval_between(older, (), newer, evidence), evidence.own_writes
-        # A replacement's receipt has the serial that its run began with, and a long run writes several versions.
-        walk.close_paid_since(own.first if own and interval.is_watched else older.serial, [ReceiptKind.REPLACED])
-        # tfmend's own write may be the push of someone else's run.
-        walk.through(interval._replace(is_watched=False), older.index, newer.index)
-        line.doubt_what_was_undone(walk.found, older)
-        if not walk.open:
+        _step(walk, older, newer, evidence)
+        line.doubt_what_was_undone(walk.worst, older)
+        if walk.is_over or (down_to is not None and (older.serial or 0) <= down_to):
             break
-    unchecked = [*line.unreadable[:1], *_unjudged(config.blind_spots(state.objects), walk.found.values(), source)]
+    unchecked = line.unreadable[:1]
+    if blind_spots := config.blind_spots(state.objects):
+        unchecked.append(Remark(NoteKind.RULES_UNREAD, subjects=blind_spots))
     older_ones = frozenset(() if line.oldest.serial in (0, 1) else walk.open)
     if older_ones and line.count < 2 and not line.reached_since and not unchecked:
         unchecked.append(Remark(NoteKind.NO_OLDER_VERSION, source))
-    oldest = line.oldest if line.count else None
-    standing = dict.fromkeys(walk.open, line.oldest)
     return Audit(
         source,
-        walk.found,
+        walk.worst,
+        walk.unseen,
         walk.born,
-        standing,
+        dict.fromkeys(walk.open, line.oldest),
         older_ones,
         line.count,
-        oldest,
+        line.oldest if line.count else None,
         unchecked,
         line.notes,
         len(line.unreadable),
         line.readable_since,
         ignored_since=since is not None and line.count > 1 and not line.has_times,
+        is_bounded=line.reached_since,
     )
+
+
+def _step(walk: Walk, older: KnownState, newer: KnownState, evidence: Evidence) -> None:
+    interval, own, checkpoint = interval_between(older, (), newer, evidence), evidence.own_writes, evidence.checkpoint
+    # A replacement's receipt has the serial that its run began with, and a long run writes several versions.
+    walk.close_paid_since(own.first if own and interval.is_watched else older.serial, [ReceiptKind.REPLACED])
+    if interval.config is None and checkpoint and checkpoint.serial <= (older.serial or 0):
+        interval = interval._replace(config=checkpoint)
+    # tfmend's own write may be the push of someone else's run.
+    walk.through(interval._replace(is_watched=False), older.index, newer.index)
 
 
 class _Ancestors:
     """The versions that the present state descends from."""
 
-    def __init__(self, present: State, source: str, since: float | None) -> None:
-        self._present, self._source, self._since = present, source, since
+    def __init__(self, present: State, since: float | None) -> None:
+        self._present, self._since = present, since
         self._seen: dict[int, int] = {}
         self.oldest = Stamp(present.source, present.serial)
         self.count, self.reached_since = 0, False
@@ -135,12 +150,12 @@ class _Ancestors:
         self.reached_since = self._since is not None and written is not None and written < self._since
         return self.reached_since
 
-    def doubt_what_was_undone(self, found: dict[Address, Firing], older: KnownState) -> None:
+    def doubt_what_was_undone(self, found: dict[Address, GapFinding], older: KnownState) -> None:
         """Doubt a loss between two equal versions: either applies went there and back, or the later one was pushed."""
         twin = self._seen.setdefault(_content(older.index.state), older.serial or 0)
-        for each in [each for each in found.values() if each.chance is YES] if twin > (older.serial or 0) else ():
-            if (each.seen_in.serial or 0) <= twin:
-                found[each.dependent] = each._replace(chance=MAYBE)
+        for each in [each for each in found.values() if each.is_sure] if twin > (older.serial or 0) else ():
+            if (each.until.serial or 0) <= twin:
+                found[each.dependent] = each._replace(is_sure=False)
                 self.notes.append(Remark(NoteKind.MAYBE_ROLLED_BACK, older.source))
 
 
@@ -151,10 +166,3 @@ def _content(state: State) -> int:
 def _is_copy(state: State, known: KnownState) -> bool:
     other = known.index.state
     return state.serial == known.serial and (_content(state) == _content(other) or state.same_objects(other))
-
-
-def _unjudged(blind_spots: tuple[Address, ...], firings: Iterable[Firing], source: str) -> Iterator[Remark]:
-    if blind_spots:
-        yield Remark(NoteKind.RULES_UNREAD, subjects=blind_spots)
-    if out_of_order := tuple(each.dependent for each in firings if each.age is Age.ORDER_NOT_KNOWN):
-        yield Remark(NoteKind.VERSIONS_MISSING, source, out_of_order)

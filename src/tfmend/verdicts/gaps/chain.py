@@ -1,111 +1,99 @@
-"""Whether the evidence leads to the present state, and what the gaps in it owe."""
+"""What the gaps in the chain of evidence show, from the present back to where the chain begins."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
 from tfmend.address import Address
 from tfmend.evidence.config.modules import Config
-from tfmend.evidence.plan.model import Action, Reason
 from tfmend.evidence.remarks import NoteKind, Remark
 from tfmend.evidence.state import State
+from tfmend.evidence.versions import Stamp
 from tfmend.timeline.build import Timeline
 from tfmend.timeline.checkpoint import Checkpoint
-from tfmend.timeline.continuity import is_as_left, last_jump
+from tfmend.timeline.continuity import ids_left, is_as_left, last_jump
+from tfmend.timeline.gaps import GapFinding, GapKind
 from tfmend.timeline.intervals import Interval
-from tfmend.timeline.ordering import time_of
-from tfmend.timeline.records import Attempt, Evidence
+from tfmend.timeline.records import Evidence
 from tfmend.triggers.graph import TriggerGraph
-from tfmend.verdicts.gaps.audit import Audit
-from tfmend.verdicts.gaps.changes import was_created
-from tfmend.verdicts.gaps.firings import Present
-from tfmend.verdicts.gaps.walk import Age, Firing, Walk
+from tfmend.verdicts.gaps.earlier_failure import damage_at_start, held_up_by
+from tfmend.verdicts.gaps.present import present_of
+from tfmend.verdicts.gaps.walk import Walk
 
 
 class Gaps(NamedTuple):
-    firings: Sequence[Firing] = ()
+    findings: Sequence[GapFinding] = ()
+    since: int | None = None
+    """The serial from which they cover the state's changes."""
     unchecked: Sequence[Remark] = ()
+    """Apart from the doubts among the findings."""
     notes: Sequence[Remark] = ()
 
+    @property
+    def unbroken_since(self) -> int | None:
+        """The serial from which nothing is unseen or unverifiable."""
+        ends = (each.until.serial for each in self.findings if not each.needs_an_end)
+        return max((each for each in (self.since, *ends) if each is not None), default=None)
 
-def judge_gaps(timeline: Timeline, graph: TriggerGraph, known_lost: Collection[Address], audit: Audit | None) -> Gaps:
-    """What the gaps owe. The audit's versions decide wherever they reach, and the chain of evidence elsewhere."""
-    gaps = _in_the_chain(timeline, graph, known_lost)
-    if audit is None:
-        return gaps
-    unseen = frozenset() if _reaches_the_chain(audit, timeline.intervals) else audit.older
-    firings = {each.dependent: each for each in gaps.firings if each.dependent in unseen or each.age is Age.NO_TRACE}
-    doubted = {*firings, *(subject for each in gaps.unchecked for subject in each.subjects)}
-    for address, each in audit.firings.items():
-        # The versions cannot show a replacement that leaves no trace, but an unbroken chain of logs can.
-        is_paid = each.age is Age.NO_TRACE and address not in doubted and was_created([address], timeline.attempts)
-        if each.age is not Age.ORDER_NOT_KNOWN and not is_paid:
-            firings[address] = each
-    unchecked = [*_beyond(audit, unseen, gaps.unchecked), *audit.unchecked]
-    return Gaps(list(firings.values()), unchecked, [*gaps.notes, *audit.notes])
+    def having(self, kind: GapKind) -> list[GapFinding]:
+        return [each for each in self.findings if each.kind is kind]
 
 
-def _beyond(audit: Audit, unseen: Collection[Address], remarks: Iterable[Remark]) -> Iterator[Remark]:
-    """The chain's doubts that the audit does not end."""
-    for remark in remarks:
-        beyond = audit.older if remark.kind is NoteKind.BEGINS_LATE else unseen
-        if (subjects := tuple(each for each in remark.subjects if each in beyond)) or not remark.subjects:
-            yield remark._replace(subjects=subjects)
-
-
-def _reaches_the_chain(audit: Audit, intervals: Sequence[Interval]) -> bool:
-    if (oldest := audit.oldest) is None or not intervals:
-        return True
-    if start := intervals[0].older:
-        return (oldest.serial or 0) <= (start.serial or 0)
-    return oldest.written is not None and oldest.written <= time_of(intervals[0].attempts[0])
-
-
-def _in_the_chain(timeline: Timeline, graph: TriggerGraph, known_lost: Collection[Address]) -> Gaps:
+def gaps_in_chain(timeline: Timeline, graph: TriggerGraph, known_lost: Collection[Address]) -> Gaps:
     evidence, intervals, state = timeline.evidence, timeline.intervals, timeline.state
-    config, begins_late = evidence.newest_config, _begins_late(evidence)
-    if not begins_late and all(each.has_no_gap for each in intervals):
-        return Gaps()
-    unchecked = list(_where_rules_are_unknown(timeline, config, begins_late))
+    config, checkpoint, since = evidence.newest_config, evidence.checkpoint, _start(timeline)
+    damaged = () if checkpoint else damage_at_start(evidence)
+    if not damaged and all(each.has_no_gap for each in intervals) and not evidence.checkpoint_findings:
+        return Gaps((), since)
+    unchecked = _without_rules(timeline, config, bool(damaged))
     if config is None:
-        return Gaps((), unchecked)
-    graph = graph if config is evidence.config else TriggerGraph(state.objects, config, {}, state)
-    dependents = (_with_certain_rules(graph) & state.objects.keys()).difference(known_lost)
-    walk = Walk(Present(timeline.index, graph, config, evidence.engine), dependents, timeline.receipts)
-    unchecked += [*_walk_back(walk, intervals, evidence), *_out_of_order(walk.found.values())]
-    firings = [each for each in walk.found.values() if each.age is not Age.ORDER_NOT_KNOWN]
-    if begins_late and walk.open and not _were_tainted_on_purpose(evidence.attempts[0], config):
-        return Gaps(firings, [*unchecked, Remark(NoteKind.BEGINS_LATE, begins_late, tuple(walk.open))])
-    return Gaps(firings, unchecked, [Remark(NoteKind.EARLIER_FAILURE, begins_late)] if begins_late else ())
+        return Gaps((), since, unchecked)
+    present = present_of(timeline.index, config, evidence.engine, graph if config is evidence.config else None)
+    with_rules = {each for each, own in present.graph.listed.items() if not any(trigger.guessed for trigger in own)}
+    walk = Walk(present, (with_rules & state.objects.keys()).difference(known_lost), timeline.receipts)
+    found = _walk_back(walk, intervals, evidence)
+    if not damaged:
+        return Gaps(found, since, unchecked)
+    first = evidence.attempts[0].plan
+    for address in held_up_by(damaged, first, walk.open, state, config):
+        walk.note(GapFinding(address, GapKind.AFTER_FAILURE, Stamp("", None), Stamp(first.source, first.serial)))
+    is_doubted = any(each.kind is GapKind.AFTER_FAILURE for each in walk.findings)
+    return Gaps(walk.findings, since, unchecked, () if is_doubted else [Remark(NoteKind.EARLIER_FAILURE, first.source)])
 
 
-def _out_of_order(firings: Iterable[Firing]) -> list[Remark]:
-    by_start: dict[str, list[Address]] = {}
-    for each in firings:
-        if each.age is Age.ORDER_NOT_KNOWN:
-            by_start.setdefault(each.after.name, []).append(each.dependent)
-    return [Remark(NoteKind.ORDER_NOT_KNOWN, source, tuple(found)) for source, found in by_start.items()]
+def _start(timeline: Timeline) -> int | None:
+    """The serial of the first known state. A log before that covers only its own run."""
+    if checkpoint := timeline.evidence.checkpoint:
+        return checkpoint.serial if checkpoint.since is None else checkpoint.since
+    return next(((each.older or each.newer).serial for each in timeline.intervals), timeline.state.serial)
 
 
-def _walk_back(walk: Walk, intervals: Sequence[Interval], evidence: Evidence) -> Iterator[Remark]:
-    newer = intervals[-1].newer
+def _walk_back(walk: Walk, intervals: Sequence[Interval], evidence: Evidence) -> list[GapFinding]:
+    newer, is_followed, since_checkpoint = intervals[-1].newer, False, None
     for number, interval in reversed(list(enumerate(intervals))):
         if isinstance(interval.newer.origin, Checkpoint):
             if all(each in evidence.settled for earlier in intervals[: number + 1] for each in earlier.attempts):
-                return
+                break
+            since_checkpoint = walk.findings
             walk.close_paid_since(None)
         else:
             newer = interval.newer  # digests cannot be compared backwards, but no open trigger has changed since
-        if not walk.open:
-            return
+        if walk.is_over:
+            break
         if interval.older:
-            walk.through(interval, interval.older.index, newer.index)
+            walk.through(interval._replace(is_followed=is_followed), interval.older.index, newer.index)
         else:
-            yield from _through_logs(walk, interval, newer.index.state, evidence)
+            _through_logs(walk, interval, newer.index.state, evidence)
+        is_followed |= interval.is_surely_a_gap
+    if since_checkpoint is None:
+        return walk.findings
+    # Files from before the checkpoint can still show a loss, but their doubts have had their end.
+    losses = {each.dependent: each for each in walk.findings if each.is_loss}
+    return [*losses.values(), *(each for each in since_checkpoint if each.dependent not in losses)]
 
 
-def _through_logs(walk: Walk, interval: Interval, state: State, evidence: Evidence) -> Iterator[Remark]:
-    """The doubt over a gap with no state at its start, which cannot be judged."""
+def _through_logs(walk: Walk, interval: Interval, state: State, evidence: Evidence) -> None:
+    """Note the doubt over a gap with no state at its start, which cannot be judged."""
     attempts, own = interval.attempts, evidence.own_writes
     walk.close_paid_since(interval.newer.serial)
     is_backup = interval.newer.origin is evidence.backup and not (own and own.first <= (interval.newer.serial or 0))
@@ -114,39 +102,24 @@ def _through_logs(walk: Walk, interval: Interval, state: State, evidence: Eviden
     if is_backup or is_old or not is_as_left(attempts[-1], state):
         jump = attempts[-1]
     walk.close_created_in(list(takewhile(lambda each: each != jump, reversed(attempts))))
-    if jump and (exposed := tuple(each for each in walk.open if each not in walk.found)):
-        yield Remark(NoteKind.GAP_WITHOUT_START, jump.plan.source, exposed)
+    if jump:
+        left, after = ids_left(attempts[: attempts.index(jump) + 1]), Stamp(jump.plan.source, None, jump.time)
+        for address in walk.open:
+            item = state.objects.get(place := walk.place(address))
+            kind = GapKind.UNSEEN if item and left.get(place) not in (None, item.id) else GapKind.AFTER_LOG
+            walk.note(GapFinding(address, kind, after, interval.newer.stamp))
     walk.close_created_in(attempts)
 
 
-def _with_certain_rules(graph: TriggerGraph) -> set[Address]:
-    return {each for each, triggers in graph.listed.items() if not any(trigger.guessed for trigger in triggers)}
-
-
-def _where_rules_are_unknown(timeline: Timeline, config: Config | None, begins_late: str) -> Iterator[Remark]:
+def _without_rules(timeline: Timeline, config: Config | None, is_damaged: bool) -> list[Remark]:
+    """What cannot be judged, since the rules could not be read."""
+    evidence, last, found = timeline.evidence, timeline.intervals[-1], []
     is_blind = config is None or config.blind_spots(timeline.state.objects)
-    if is_blind and any(map(timeline.has_gap_after, timeline.attempts[:1])):
-        yield Remark(NoteKind.GAP_WITHOUT_RULES, _start_of(timeline.intervals[-1]))
-    if config is None and begins_late:
-        yield Remark(NoteKind.BEGINS_LATE_WITHOUT_RULES, begins_late)
-
-
-def _start_of(interval: Interval) -> str:
-    return interval.older.source if interval.older else interval.attempts[0].plan.source
-
-
-def _begins_late(evidence: Evidence) -> str:
-    """The first plan of the chain, if it found what a failed apply leaves."""
-    if not evidence.attempts or evidence.checkpoint:
-        return ""
-    plan = evidence.attempts[0].plan
-    return plan.source if plan.deposed or any(each.reason is Reason.TAINTED for each in plan.changes.values()) else ""
-
-
-def _were_tainted_on_purpose(attempt: Attempt, config: Config) -> bool:
-    """Whether --taint made its taints. A failed create-first replacement would have left a deposed object."""
-    return any(
-        change.reason is Reason.TAINTED and change.action is Action.CREATE_FIRST and address not in attempt.plan.deposed
-        for address, change in attempt.plan.changes.items()
-        if (block := config.block(address)) and block.triggers
-    )
+    had_rules = evidence.checkpoint and any(each.triggers for each in evidence.checkpoint.blocks.values())
+    has_changed = had_rules and config is None and (last.is_surely_a_gap or evidence.checkpoint_findings)
+    if has_changed or (is_blind and any(map(timeline.has_gap_after, evidence.in_hand[:1]))):
+        start = last.older.source if last.older else last.attempts[0].plan.source
+        found.append(Remark(NoteKind.GAP_WITHOUT_RULES, start))
+    if config is None and is_damaged:
+        found.append(Remark(NoteKind.BEGINS_LATE_WITHOUT_RULES, evidence.attempts[0].plan.source))
+    return found

@@ -7,11 +7,14 @@ from tfmend.address import Address
 from tfmend.evidence.config.model import EVERYTHING, ResourceBlock
 from tfmend.evidence.plan.model import CREATING, Action, Details
 from tfmend.evidence.planned_values import is_planned
-from tfmend.evidence.values import Marker, is_empty, leaves, value_at
+from tfmend.evidence.values import Marker, is_empty, is_filled_in, leaves, value_at
 from tfmend.timeline.identity import ObjectIndex, ObjectVersion, Sameness, compare
 from tfmend.timeline.progress import Progress, progress_of
 from tfmend.timeline.records import Attempt
 from tfmend.triggers.firing import MAYBE, NO, YES, Chance
+
+# What a provider merges from an argument and its own defaults.
+_WITH_DEFAULTS = {"tags_all": "tags", "terraform_labels": "labels"}
 
 
 class Changed(NamedTuple):
@@ -21,6 +24,8 @@ class Changed(NamedTuple):
     attributes: Mapping[str, Chance] = {}
     may_hide_more: bool = False
     """A plan left one of its arguments unknown, so any value would have passed."""
+    unproven: Collection[str] = ()
+    """Arguments that differ in a way that a refresh gives too."""
 
     @property
     def at_all(self) -> Chance:
@@ -61,19 +66,22 @@ def changes_of(
     sameness: Sameness,
     steps: Sequence[Progress],
     block: ResourceBlock | None,
-    was_set: Collection[str],
+    then: ResourceBlock | None,
 ) -> Changed:
-    """How it changed. `was_set` are the arguments that its block had at the interval's start, where that is known.
+    """How it changed. `then` is its block at the interval's start, where that is known.
 
     There is no `old` when a run in the interval created it.
     """
     replaced = _replaced(old, new, sameness, steps)
     names = {*(old.values if old else ()), *new.values} - {"id"}
     attributes = {name: chance for name in names if (chance := _attribute_changed(name, old, new, steps))}
-    updated = max((min(chance, _is_set(name, new, block, was_set)) for name, chance in attributes.items()), default=NO)
+    decided = {name: min(attributes[name], _is_set(name, new, block, then, attributes)) for name in attributes}
+    unproven = {name for name in decided if decided[name] and old and _may_be_a_refresh(name, old, new, block, then)}
+    updated = max((chance for name, chance in decided.items() if name not in unproven), default=NO)
     last = steps[-1].change.details() if steps and block else None
     planned = [last.after.get(name) for name in block.arguments] if last and block else []
-    return Changed(replaced, updated, attributes, any(isinstance(leaf, Marker) for _, leaf in leaves(planned)))
+    is_open = any(isinstance(leaf, Marker) for _, leaf in leaves(planned))
+    return Changed(replaced, updated, attributes, is_open, unproven)
 
 
 def _was_deposed_between(old: ObjectVersion | None, new: ObjectVersion) -> bool:
@@ -93,15 +101,39 @@ def _replaced(old: ObjectVersion | None, new: ObjectVersion, sameness: Sameness,
     return YES if is_deposed else MAYBE if old and old.item.tainted and not new.item.tainted else NO
 
 
-def _is_set(name: str, new: ObjectVersion, block: ResourceBlock | None, was_set: Collection[str]) -> Chance:
-    """Whether the configuration decides that attribute, so that only an apply changes it."""
+def _is_set(
+    name: str, new: ObjectVersion, block: ResourceBlock | None, then: ResourceBlock | None, changed: Collection[str]
+) -> Chance:
+    """Whether the configuration decides that attribute."""
     if block is None:
         return MAYBE
-    if not block.ignored.isdisjoint((name, EVERYTHING)):
+    own = _WITH_DEFAULTS.get(name, name)
+    if not block.ignored.isdisjoint((name, own, EVERYTHING)) or (own != name and own in changed):
         return NO
-    if name in block.arguments or name in was_set:
+    if name in block.arguments or name in _WITH_DEFAULTS or (then and name in then.arguments):
         return MAYBE if name in block.partly_ignored else YES
-    return MAYBE if not was_set and is_empty(new.values.get(name)) else NO  # its argument may have been taken out
+    return MAYBE if then is None and is_empty(new.values.get(name)) else NO  # its argument may have been taken out
+
+
+def _may_be_a_refresh(
+    name: str, old: ObjectVersion, new: ObjectVersion, block: ResourceBlock | None, then: ResourceBlock | None
+) -> bool:
+    """Whether it only went from empty to a value, or mirrors another resource, while its block stayed as it was."""
+    if block and then:
+        is_added_or_removed = (name in block.arguments) != (name in then.arguments)
+        if is_added_or_removed or then.text not in ("", block.text):
+            return False
+    before, after = old.values.get(name), new.values.get(name)
+    if block and name not in block.arguments and after == []:
+        return True  # how a provider lists what other resources attach to it
+    return is_filled_in(before, after) or _is_mirrored(name, new)
+
+
+def _is_mirrored(name: str, new: ObjectVersion) -> bool:
+    """Whether a resource that is a part of it, as a topic's policy is of the topic, sets that very value."""
+    waiting = new.state.waiting_for.get(new.address.block, ())
+    parts = (new.state.objects[each] for each in waiting if each.type.startswith(f"{new.address.type}_"))
+    return any(new.holds(name, new.state.attributes(item).get(name)) for item in parts if new.values.get(name))
 
 
 def _attribute_changed(name: str, old: ObjectVersion | None, new: ObjectVersion, steps: Sequence[Progress]) -> Chance:

@@ -2,27 +2,18 @@
 
 from collections.abc import Mapping
 from functools import cached_property, partial
-from typing import NamedTuple
 
 from tfmend.address import Address
 from tfmend.evidence.config.model import ResourceBlock
-from tfmend.evidence.config.modules import Config
-from tfmend.evidence.engines import EngineVersion
 from tfmend.evidence.plan.model import Action
 from tfmend.evidence.values import AttributePath, value_at
 from tfmend.timeline.identity import ObjectIndex, ObjectVersion, Sameness
 from tfmend.timeline.intervals import Interval
 from tfmend.timeline.progress import Progress
 from tfmend.triggers.firing import MAYBE, NO, YES, Chance, ObjectDiff, fires
-from tfmend.triggers.graph import Trigger, TriggerGraph
+from tfmend.triggers.graph import Trigger
 from tfmend.verdicts.gaps.changes import Changed, changes_of, earlier_self, steps_on
-
-
-class Present(NamedTuple):
-    objects: ObjectIndex
-    graph: TriggerGraph
-    config: Config
-    engine: EngineVersion
+from tfmend.verdicts.gaps.present import Present
 
 
 class Firings:
@@ -36,9 +27,11 @@ class Firings:
         present: Present,
     ) -> None:
         self._interval, (self._older, self._newer), self._places = interval, ends, places
-        self._now, self._graph, self._config, self._engine = present
+        self._present, self._now, self._graph, self._engine = present, present.objects, present.graph, present.engine
         self.due: set[Address] = set()
         """Instances that were due for a replacement that would leave no trace."""
+        self.unproven: set[Trigger] = set()
+        """Of the triggers asked about, those whose values neither show a change nor rule one out."""
         self._pairs: dict[Address, tuple[ObjectVersion | None, ObjectVersion | None, Sameness]] = {}
         self._changes: dict[Address, Changed] = {}
         self._fired: dict[Trigger, tuple[Chance, Address]] = {}
@@ -50,7 +43,7 @@ class Firings:
             place = self._places.get(address, address)
             new = self._newer.at(place)
             old, same = (
-                earlier_self(new, self._older, self._config.block(address))
+                earlier_self(new, self._older, self._present.block(address))
                 if new
                 else (self._older.at(place), Sameness.OTHER)
             )
@@ -99,8 +92,11 @@ class Firings:
         changed = self._changed(member)
         diff = ObjectDiff(NO, changed.replaced, changed.updated, partial(self._differs, member, old, new))
         # An update that its plan left open may have changed anything but the id.
-        is_open = changed.may_hide_more and path != ("id",) and any(map(self._block_changed, new.item.dependencies))
-        return max(unseen, fires(diff, path, self._engine), MAYBE if is_open else NO)
+        is_open = changed.may_hide_more and path != ("id",)
+        is_stirred = is_open and (self._interval.is_followed or any(map(self._block_changed, new.item.dependencies)))
+        if is_open or (path[0] in changed.unproven if path else changed.unproven):
+            self.unproven.add(trigger)
+        return max(unseen, fires(diff, path, self._engine), MAYBE if is_stirred else NO)
 
     def _differs(self, member: Address, old: ObjectVersion | None, new: ObjectVersion, path: AttributePath) -> Chance:
         changed, block, name = self._changed(member), self._block(member, new), str(path[0])
@@ -125,7 +121,7 @@ class Firings:
         is_named, back = member == trigger.target, self._now.at(member)
         if back is None:
             return MAYBE if is_named else NO
-        if earlier_self(back, self._older, self._config.block(member))[1] is Sameness.SAME:
+        if earlier_self(back, self._older, self._present.block(member))[1] is Sameness.SAME:
             return NO  # as after `state rm` and an import
         if trigger.path in ((), ("id",)):
             return YES if is_named else MAYBE
@@ -142,7 +138,7 @@ class Firings:
 
     def _block(self, member: Address, new: ObjectVersion) -> ResourceBlock | None:
         revision = self._interval.newer.revision
-        return (revision and revision.blocks.block(new.address)) or self._config.block(member)
+        return (revision and revision.blocks and revision.blocks.block(new.address)) or self._present.block(member)
 
     def _steps(self, member: Address) -> list[Progress]:
         places = {each.address for each in self.pair(member)[:2] if each} or {self._places.get(member, member)}
@@ -159,7 +155,7 @@ class Firings:
                 steps = self._steps(member)
                 then = self._interval.config.block((old or new).address) if self._interval.config else None
                 block = self._block(member, new) or then
-                self._changes[member] = changes_of(old, new, sameness, steps, block, then.arguments if then else ())
+                self._changes[member] = changes_of(old, new, sameness, steps, block, then)
         return self._changes[member]
 
     def _block_changed(self, block: str) -> bool:

@@ -15,14 +15,14 @@ def rule_existed(address: Address, trigger: Trigger, member: Address, interval: 
     places = {each.address for each in firings.pair(member)[:2] if each} | {member}
     by_state, at_end = _by_dependencies(old, new, {each.block for each in places})
     revision = interval.newer.revision
-    if revision and new and (block := revision.blocks.block(new.address)):
+    if revision and revision.blocks and new and (block := revision.blocks.block(new.address)):
         if listed := _lists(block, trigger, places):
             return listed if by_state else MAYBE  # the apply may have run from an older commit
-        later = revision.following.block(new.address) or revision.following.block(address)
-        return min(by_state, MAYBE, _lists(later, trigger, places)) if later else NO
+        others = filter(None, (each.block(new.address) or each.block(address) for each in revision.others))
+        return MAYBE if by_state and any(_lists(each, trigger, places) for each in others) else NO
     if interval.config and old and (block := interval.config.block(old.address)):
         return _lists(block, trigger, places) or at_end
-    return by_state
+    return min(by_state, MAYBE) if revision else by_state
 
 
 def _by_dependencies(old: ObjectVersion | None, new: ObjectVersion | None, names: set[str]) -> tuple[Chance, Chance]:

@@ -1,55 +1,63 @@
 """Following each dependent back from the present, interval by interval, until its creation is reached."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from enum import Enum, auto
 from itertools import chain
-from typing import NamedTuple
 
 from tfmend.address import Address
+from tfmend.evidence.plan.model import CREATING
 from tfmend.evidence.versions import Stamp
+from tfmend.timeline.checkpoint import Checkpoint
+from tfmend.timeline.gaps import GapFinding, GapKind
 from tfmend.timeline.identity import ObjectIndex, ObjectVersion, Sameness
 from tfmend.timeline.intervals import Interval
 from tfmend.timeline.records import Attempt, Receipt, ReceiptKind
 from tfmend.triggers.firing import NO, YES, Chance
 from tfmend.triggers.graph import Trigger
-from tfmend.verdicts.gaps.changes import made_id, steps_on, was_created
-from tfmend.verdicts.gaps.firings import Firings, Present
+from tfmend.verdicts.gaps.changes import earlier_self, made_id, steps_on, was_created
+from tfmend.verdicts.gaps.firings import Firings
+from tfmend.verdicts.gaps.present import Present
 from tfmend.verdicts.gaps.rule_then import rule_existed
 
+MAX_INTERVALS_AWAY = 5
+"""How long an object can be out of the state, between `state rm` and an import, and still be known again."""
 _PAYMENTS = (ReceiptKind.REPLACED, ReceiptKind.FORGIVEN)
-
-
-class Age(Enum):
-    """How old a dependent is, beside a change of its trigger."""
-
-    OLDER = auto()
-    NO_TRACE = auto()
-    ORDER_NOT_KNOWN = auto()
-
-
-class Firing(NamedTuple):
-    dependent: Address
-    trigger: Address
-    chance: Chance
-    age: Age
-    after: Stamp
-    seen_in: Stamp
+_RANK = {kind: rank for rank, kind in enumerate(GapKind)}
 
 
 class Walk:
-    """The search back through the intervals, newest first. Instances go by the address that they have today."""
+    """The search back through the intervals, newest first. Instances go by the address that the state has."""
 
     def __init__(self, present: Present, dependents: Collection[Address], receipts: Mapping[Address, Receipt]) -> None:
         self._present, self._graph, self._receipts = present, present.graph, receipts
         self._places: dict[Address, Address] = {}
         self._watched = {each: members or [each.target] for each, members in self._graph.members.items()}
         self._followed = {*dependents, *chain.from_iterable(self._watched.values())}
+        self._away: dict[Address, int] = {}
         self.open = dict.fromkeys(
             each for each in self._graph.in_order if each in dependents and isinstance(each, Address)
         )
         """Dependents that existed already at the point that the walk has reached, each after its triggers."""
-        self.found: dict[Address, Firing] = {}
+        self.worst: dict[Address, GapFinding] = {}
+        self.unseen: list[GapFinding] = []
         self.born: dict[Address, Stamp] = {}
+
+    @property
+    def is_over(self) -> bool:
+        return not (self.open or self._away)
+
+    @property
+    def findings(self) -> list[GapFinding]:
+        return [*self.worst.values(), *self.unseen]
+
+    def place(self, address: Address) -> Address:
+        """Its address at the point that the walk has reached."""
+        return self._places.get(address, address)
+
+    def note(self, found: GapFinding) -> None:
+        if found.kind is GapKind.UNSEEN:
+            self.unseen.append(found)
+        elif (known := self.worst.get(found.dependent)) is None or _rank(found) < _rank(known):
+            self.worst[found.dependent] = found
 
     def close_paid_since(self, serial: int | None, settlements: Collection[ReceiptKind] = _PAYMENTS) -> None:
         """Stop following those that tfmend replaced, or was told to forgive, from that serial on."""
@@ -67,56 +75,126 @@ class Walk:
     def through(self, interval: Interval, older: ObjectIndex, newer: ObjectIndex) -> None:
         assert interval.older
         self.close_paid_since(interval.newer.serial)
-        firings = Firings(interval, (older, newer), self._places, self._present)
+        firings, found = Firings(interval, (older, newer), self._places, self._present), list[GapFinding]()
         # With no run to account for, only what differs between the two states needs a look.
         touched = self._followed if interval.attempts else firings.touched(self._followed)
         stirred = {each for each, members in self._watched.items() if not touched.isdisjoint(members)}
         for address in list(self.open) if touched else ():
-            is_stirred = not interval.has_no_gap and not stirred.isdisjoint(self._graph.listed[address])
-            if is_stirred and self._judge(address, interval.older.stamp, interval, firings) is Age.NO_TRACE:
-                firings.due.add(address)
-                stirred.update(each for each in self._graph.following.get(address, ()) if isinstance(each, Trigger))
-            if address in touched and self._is_born_in(address, interval, firings):
-                del self.open[address]
-                self.born[address] = interval.newer.stamp
-        if older.key is None:
+            is_stirred = address in touched or not stirred.isdisjoint(self._graph.listed[address])
+            if is_stirred and not interval.has_no_gap and (own := self._judge(address, interval, firings)):
+                found.append(own)
+                if own.kind in (GapKind.NO_TRACE, GapKind.UNVERIFIABLE):
+                    firings.due.add(address)
+                    stirred.update(each for each in self._graph.following.get(address, ()) if isinstance(each, Trigger))
+            if address in touched:
+                self._close_if_born(address, interval, firings)
+        self._note_all(found, interval)
+        if isinstance(interval.older.origin, Checkpoint):
+            self._take_up(interval.older.origin, firings)
+        else:
             self._follow_moves(touched, firings)
+            self._look_for_those_away(older)
 
     def _names(self, address: Address) -> set[Address]:
-        return {address, self._places.get(address, address)}
+        return {address, self.place(address)}
 
-    def _is_born_in(self, address: Address, interval: Interval, firings: Firings) -> bool:
-        if was_created(self._names(address), interval.attempts):
-            return True
-        return not firings.is_untouched(address) and firings.is_new(address)
+    def _close_if_born(self, address: Address, interval: Interval, firings: Firings) -> None:
+        is_logged = was_created(self._names(address), interval.attempts)
+        if is_logged or (not firings.is_untouched(address) and firings.is_new(address)):
+            del self.open[address]
+            self.born[address] = interval.newer.stamp
+            if not is_logged and firings.pair(address)[0] is None:
+                self._away[address] = MAX_INTERVALS_AWAY
 
-    def _judge(self, address: Address, after: Stamp, interval: Interval, firings: Firings) -> Age | None:
-        chance, member = NO, address
+    def _look_for_those_away(self, older: ObjectIndex) -> None:
+        """Follow again an object that only seemed new, since it was in the state before."""
+        for address, left in list(self._away.items()):
+            now = self._present.objects.at(address)
+            old, same = earlier_self(now, older, self._present.block(address)) if now else (None, Sameness.OTHER)
+            self._away[address] = left - 1
+            if old or not left:
+                del self._away[address]
+            if old and same is Sameness.SAME:
+                self.open[address], self._places[address] = None, old.address
+                del self.born[address]
+
+    def _judge(self, address: Address, interval: Interval, firings: Firings) -> GapFinding | None:
+        assert interval.older
+        chance, member = self._fired(address, interval, firings)
+        new = firings.pair(address)[1] if chance else None
+        kind = self._beside_the_change(address, new, interval, firings) if new else None
+        if not chance and self._may_hide_a_loss(address, interval, firings):
+            kind = GapKind.UNSEEN
+        return (
+            GapFinding(address, kind, interval.older.stamp, interval.newer.stamp, member, chance is YES)
+            if kind
+            else None
+        )
+
+    def _fired(self, address: Address, interval: Interval, firings: Firings) -> tuple[Chance, Address | None]:
+        chance, member = NO, None
         for trigger in self._graph.listed[address]:
             fired, by = firings.of(trigger)
             if fired > chance and (fired := min(fired, rule_existed(address, trigger, by, interval, firings))) > chance:
                 chance, member = fired, by
-        new = firings.pair(address)[1] if chance else None
-        age, known = self._age(address, new, interval, firings) if new else None, self.found.get(address)
-        if age and (known is None or (known.chance is not YES and chance is YES and age is Age.OLDER)):
-            self.found[address] = Firing(address, member, chance, age, after, interval.newer.stamp)
-        return age
+        return chance, member
 
-    def _age(self, address: Address, new: ObjectVersion, interval: Interval, firings: Firings) -> Age | None:
-        """Its age beside the change. None when it is newer."""
+    def _beside_the_change(
+        self, address: Address, new: ObjectVersion, interval: Interval, firings: Firings
+    ) -> GapKind | None:
+        """How it stands beside a change of its trigger. None when it is newer."""
         if firings.pair(address)[2] is Sameness.SAME:
-            return Age.OLDER
+            return GapKind.OLDER
         made = list(map(made_id, steps_on(self._names(address), interval.attempts)))
-        block = self._present.config.block(address)
-        is_runs_own = bool(made) and made[-1] == new.item.id and new.generated(block) == ("id",)
+        is_runs_own = bool(made) and made[-1] == new.item.id and new.generated(self._present.block(address)) == ("id",)
         if is_runs_own and len(interval.attempts) == 1 and interval.attempts[0].plan.contents:
-            return Age.OLDER  # the gap can only lie after the run that made it
+            return GapKind.OLDER  # the gap can only lie after the run that made it
         if not firings.is_new(address):
-            return Age.NO_TRACE
-        return None if interval.is_one_command else Age.ORDER_NOT_KNOWN
+            return GapKind.UNVERIFIABLE if self._goes_first(address, new) else GapKind.NO_TRACE
+        return None if interval.is_one_command else GapKind.UNSEEN
+
+    def _may_hide_a_loss(self, address: Address, interval: Interval, firings: Firings) -> bool:
+        """Whether it can, though no trigger shows a change. One may have changed, and changed back."""
+        is_unproven = not firings.unproven.isdisjoint(self._graph.listed[address])
+        if firings.is_untouched(address):
+            return is_unproven
+        steps = steps_on(self._names(address), interval.attempts)
+        made = [made_id(each) for each in steps if each.change.action in CREATING]
+        item = self._present.objects.state.objects[address]
+        is_new_unseen = not (made and made[-1] in (None, item.id)) and firings.is_new(address)
+        return not interval.is_one_command if is_new_unseen else is_unproven
+
+    def _goes_first(self, address: Address, then: ObjectVersion | None = None) -> bool:
+        """Whether it is destroyed before its trigger changes."""
+        now = self._present.objects.state.objects[address]
+        return now.creates_first is False and not (then and then.item.creates_first)
+
+    def _note_all(self, found: Sequence[GapFinding], interval: Interval) -> None:
+        assert interval.older
+        was_targeted = any(each.is_targeted for each in interval.attempts) or any(
+            each.is_loss and self._goes_first(each.dependent) for each in found
+        )
+        for each in found:
+            receipt, kind = self._receipts.get(each.dependent), each.kind
+            if receipt and receipt.settlement is ReceiptKind.FORGIVEN:
+                # It was accepted somewhere in this interval, before or after that change.
+                kind = GapKind.UNSEEN if (receipt.serial or 0) > (interval.older.serial or 0) else kind
+            self.note(each._replace(kind=GapKind.NO_TRACE if was_targeted and kind is GapKind.UNVERIFIABLE else kind))
+
+    def _take_up(self, checkpoint: Checkpoint, firings: Firings) -> None:
+        """What the checkpoint holds against an object stands for as long as that object does."""
+        carried = {each.dependent: each for each in checkpoint.findings}
+        self.close_paid_since(checkpoint.serial)
+        for address in self.open if carried else ():
+            if (old := firings.pair(address)[0]) and (found := carried.get(old.address)):
+                self.note(found._replace(dependent=address))
 
     def _follow_moves(self, touched: Iterable[Address], firings: Firings) -> None:
         pairs = {each: firings.pair(each) for each in touched if not firings.is_untouched(each)}
         for address, (old, _, _) in pairs.items():
-            if old and old.address != self._places.get(address, address):
+            if old and old.address != self.place(address):
                 self._places[address] = old.address
+
+
+def _rank(found: GapFinding) -> tuple[int, bool]:
+    return _RANK[found.kind], not found.is_loss

@@ -62,8 +62,8 @@ def _record(execution: Execution, serial_before: int | None) -> None:
     try:
         record_replacements(execution.writer, execution.live, serial_before)
         record_actions(execution.writer, execution.live)
-    except TfmendError as error:
-        execution.known = None
-        execution.say(messages.could_not_check(error))
-    else:
         execution.is_settled = close_if_settled(execution.writer, execution.live)
+    except (TfmendError, OSError) as error:
+        execution.known = None
+        cause = error if isinstance(error, TfmendError) else TfmendError.of(error, execution.writer.store.root)
+        execution.say(messages.could_not_check(cause))

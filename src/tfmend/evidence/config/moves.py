@@ -1,0 +1,49 @@
+"""Where the `moved` blocks will put the objects of a state."""
+
+import json
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+
+from tfmend.address import MODULE_CALL, Address, module_calls, parse_address, parse_module
+from tfmend.evidence.config.modules import Calls, Config, Module
+from tfmend.evidence.config.syntax import Argument
+
+_Moves = Mapping[Calls, Mapping[str, str]]
+
+
+def pending_moves(config: Config, addresses: Collection[Address]) -> dict[Address, Address]:
+    """Old address to new, for each that the next plan will move."""
+    moves = {calls: found for calls, module in config.modules.items() if (found := dict(_written_in(module)))}
+    pending = {}
+    for start in addresses if moves else ():
+        seen = [start]
+        while (following := next(_moved_once(seen[-1], moves), start)) not in seen:
+            seen.append(following)
+        if seen[-1] not in addresses:
+            pending[start] = seen[-1]
+    return pending
+
+
+def _written_in(module: Module) -> Iterator[tuple[str, str]]:
+    for _, body in module.each_body(("moved",)):
+        with suppress(KeyError, ValueError):  # the engine refuses such a block
+            yield _endpoint(body.arguments["from"]), _endpoint(body.arguments["to"])
+
+
+def _endpoint(argument: Argument) -> str:
+    text = str(json.loads(argument.source)) if argument.is_json else argument.source
+    with suppress(ValueError):
+        return str(parse_address(text))
+    return parse_module(text)
+
+
+def _moved_once(address: Address, moves: _Moves) -> Iterator[Address]:
+    """By a block of any module on the way to it, which may name the instance, its resource or a module above it."""
+    text = str(address)
+    for start in (0, *(call.end() + 1 for call in MODULE_CALL.finditer(address.module))):
+        written = moves.get(module_calls(text[:start]), {})
+        for end in (each.start() for each in re.finditer(r"[.\[]|$", text) if each.start() > start):
+            if new := written.get(text[start:end]):
+                with suppress(ValueError):  # a key on both
+                    yield parse_address(text[:start] + new + text[end:])
