@@ -105,4 +105,6 @@ def test_a_destroy_is_finished_as_a_destroy(project):
 def test_whatever_is_tampered_with_nothing_is_applied_that_the_first_plan_did_not_show(seed, tmp_path):
     outcome = run_tampering(seed, require(("terraform", "tofu")[seed % 2]), tmp_path)
     assert outcome.problems == [], f"{outcome.story}: see {tmp_path / 'transcript.txt'}"
-    assert outcome.counts["tampered"] + outcome.counts["untampered, finished"] == 1
+    assert (
+        outcome.counts["tampered"] + outcome.counts["untampered, finished"] + outcome.counts["log only, not shown"] == 1
+    )

@@ -54,13 +54,13 @@ def test_history_closes_a_gap_and_the_wizard_offers_it(tmp_path, bucket):
     project.fail_with_only_a_log(log=None)
     (project.folder / "retry.log").write_text(project.ok("apply", "-auto-approve"))
 
-    assert "--history backend" in project.report()["unchecked"][0]
-    found = project.report("--history", "backend")
+    assert "`tfmend audit`" in project.report("--history", "none")["unchecked"][0]
+    found = project.report()
     assert (len(found["replace"]), found["unchecked"]) == (4, [])
 
     (project.folder / "retry.log").unlink()
     answers = [("The saved plan", ENTER), ("The apply's log", ENTER), ("state history?", "y" + ENTER)]
-    screen = wizard(project, [*answers, ("Any -var", "\x03")], "wizard")
+    screen = wizard(project, [*answers, ("Any -var", "\x03")], "wizard", "--history", "none")
     assert (screen.end(), "4 replacements are lost" in screen.output) == (130, True)
 
 

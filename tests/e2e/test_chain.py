@@ -49,7 +49,7 @@ def test_a_green_runs_files_do_not_vouch_for_a_later_failure(project, backup):
     assert (project.created, project.report()["retry_is_safe"]) == (STRANDED, True)
 
 
-def test_a_gap_that_fired_nothing_stays_green_and_one_of_several_applies_does_not(project):
+def test_a_gap_that_fired_nothing_stays_green_and_one_of_several_applies_is_unseen(project):
     clean_release(project.deploy(CONFIGURATION + OTHER))
     for number in (2, 3):
         project.ok("apply", "-auto-approve", f"-var=n={number}")
@@ -59,7 +59,8 @@ def test_a_gap_that_fired_nothing_stays_green_and_one_of_several_applies_does_no
     assert project.tfmend("ci").returncode == 0  # the backup shows that one apply did it all
     project.ok("apply", "-auto-approve", "-var=release=3", "-var=n=4")
     found = project.report()
-    assert (found["replace"], "order is not known" in found["unchecked"][0]) == ([], True)
+    assert (found["retry_is_safe"], len(found["coverage"]["unseen"])) == (True, 1)
+    assert project.tfmend("ci", "--strict").returncode == 1
 
 
 def test_after_tfmend_has_deleted_its_runs_a_later_loss_is_still_found_but_waits_for_a_yes(project):

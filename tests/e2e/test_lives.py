@@ -6,10 +6,10 @@ import pytest
 
 from tests.e2e.faults.cloud import Event
 from tests.e2e.faults.configs import Edge
+from tests.e2e.lives.coverage import is_claimed, recorded_in
 from tests.e2e.lives.debts import Debts, Firing, Run
 from tests.e2e.lives.life import live
 from tests.e2e.lives.states import State
-from tests.e2e.lives.traces import Traces
 from tests.support import require
 
 
@@ -123,33 +123,27 @@ def test_a_payment_is_silent_when_state_is_as_it_was(new, silent):
     assert history.debts.paid_in_silence == silent
 
 
-OLD, NEW = state(TRIGGER, DEPENDENT), state(RESIZED, DEPENDENT)
-UPDATE = Firing(run=2, trigger="t", change="updated", earlier=(TRIGGER,), alters_values=True)
+OLD, NEW = replace(state(TRIGGER, DEPENDENT), serial=4), replace(state(RESIZED, DEPENDENT), serial=6)
+UPDATE = Firing(run=2, trigger="t", change="updated", alters_values=True)
+
+
+def test_a_change_that_state_missed_is_recorded_by_the_next_refresh():
+    runs = [Run(1, [], NEW, OLD), Run(2, [], OLD, OLD), Run(3, [], OLD, NEW)]
+    assert (recorded_in(UPDATE, runs), recorded_in(UPDATE, runs[:2])) == (runs[2], None)
 
 
 @pytest.mark.parametrize(
-    ("traces", "visible"),
+    ("since", "span", "unverifiable", "claimed"),
     [
-        pytest.param(Traces([OLD], logs=[(2, "")]), True, id="its own log"),
-        pytest.param(Traces([OLD], guarded={2}), True, id="tfmend ran it"),
-        pytest.param(Traces([NEW, OLD], plans={3}), True, id="a backup from before"),
-        pytest.param(Traces([NEW, State()], plans={0, 3}), True, id="the first plan"),
-        pytest.param(Traces([NEW], logs=[(1, "")]), True, id="the logs end before it"),
-        pytest.param(Traces([NEW, NEW], plans={3}, logs=[(3, "")]), False, id="every file is later"),
-        pytest.param(Traces([NEW], logs=[(1, "t-1"), (3, "")]), False, id="an old log has only the same id"),
-        pytest.param(Traces([state(NEW_TRIGGER, DEPENDENT)], logs=[(1, "t-1"), (3, "")]), True, id="another id"),
-        pytest.param(Traces([OLD, OLD, State()], plans={0, 1}), False, id="state never recorded it"),
+        (4, None, [], True),
+        (6, None, [], False),
+        (0, (1, 4, "d"), [], True),
+        (0, (None, 6, "d"), [], False),
+        (0, (4, 9, "other"), [], True),
+        (0, None, ["d"], False),
     ],
 )
-def test_a_loss_is_invisible_only_if_no_file_gives_it_away(traces, visible):
-    assert bool(traces.witness("d", UPDATE)) == visible
-
-
-def test_a_traceless_replacement_shows_only_through_its_cause():
-    before, after = thing("u", "u-1"), thing("u", "u-2")
-    traces = Traces([state(after, TRIGGER, DEPENDENT), state(before, TRIGGER, DEPENDENT)])
-    traceless = Firing(2, "t", "replaced", (TRIGGER,), alters_values=False)
-    cause = Firing(2, "u", "replaced", (before,), alters_values=True)
-
-    assert traces.witness("d", traceless) is None
-    assert traces.witness("d", replace(traceless, causes=(cause,)))
+def test_a_report_claims_all_that_it_does_not_leave_out(since, span, unverifiable, claimed):
+    unseen = [{"from_serial": span[0], "to_serial": span[1], "addresses": [span[2]]}] if span else []
+    report = {"coverage": {"from_serial": since, "unseen": unseen}, "unverifiable": unverifiable}
+    assert is_claimed(report, {"d"}, Run(2, [], OLD, NEW)) == claimed

@@ -67,7 +67,7 @@ def test_a_hard_wrap_where_every_break_lost_a_space(length):
     plan = f'  # {name} {REASON}\n+/- resource "a" "d" {{\n}}\nPlan: 1 to add, 0 to change, 1 to destroy.\n'
     text = f"{name}: Refreshing state... [id=one]\n{plan}"
     for width in range(length, length + 50):
-        assert essence(only_run(fold(text, width))) == essence(only_run(text)), width
+        assert list(map(str, triggered(only_run(fold(text, width))))) == [name], width
 
 
 def test_a_hard_wrap_behind_timestamps():

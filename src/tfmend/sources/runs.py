@@ -1,6 +1,5 @@
 """Gathering the plans and logs: named by flags, lying in the folder, or kept by tfmend."""
 
-import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -60,9 +59,8 @@ def gather(flags: Selection, folder: Folder, home: Folder, scope: Scope, opener:
     plans, logs = ([], []) if scope is Scope.KEPT else _loose(flags, folder, usable, unreadable)
     workspace = home.selected_workspace()
     theirs = [plan.workspace for plan in sorted(plans, key=lambda each: each.saved_at or 0) if plan.workspace]
-    # A plan that merely lies there names the workspace only among artifacts, where none is selected.
-    is_selected = home.is_initialised or "TF_WORKSPACE" in os.environ or home.local_state(workspace)
-    if theirs and workspace not in theirs and (flags.names_a_run or not is_selected):
+    # A plan that merely lies there names the workspace only where no other state could be meant, as among artifacts.
+    if theirs and workspace not in theirs and (flags.names_a_run or not home.may_have_a_state(workspace)):
         workspace = theirs[-1]
     store = Store(home.unit, workspace)
     terragrunt = home.uses_terragrunt or any(run.via_terragrunt for run in _all_runs(logs))

@@ -94,7 +94,8 @@ def _of_this_state(plans: Sequence[Plan], state: State | None, left_out: list[Tf
                 check_lineage(plan, state, [Attempt(each, None) for each in plans])
             kept.append(plan)
         except TfmendError as error:
-            left_out.append(TfmendError(plan.source, f"{error.source} is not its state", error.next_step))
+            whose = f", which is in workspace {plan.workspace}" if plan.workspace else ""
+            left_out.append(TfmendError(plan.source, f"{error.source} is not its state{whose}", error.next_step))
     return kept
 
 

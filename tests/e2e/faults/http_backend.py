@@ -2,7 +2,7 @@
 
 import json
 import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Self
 
 FOREIGN_LOCK = {
@@ -19,14 +19,19 @@ FOREIGN_LOCK = {
 class HttpBackend:
     """Use as a context manager and add `env` to the engine's environment. Set the attributes at any time."""
 
-    def __init__(self) -> None:
+    def __init__(self, keeps_history: bool = False) -> None:
+        """With `keeps_history` it has GitLab's routes, which give each past version."""
         self.state = b""
         self.versions: list[bytes] = []
         self.lock: dict[str, str] | None = None
         self.refuse_writes = False
-        self._server = HTTPServer(("127.0.0.1", 0), _Handler)
+        self._is_closed = threading.Event()
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.backend = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}/state"
+        path = "api/v4/projects/1/terraform/state/app" if keeps_history else "state"
+        self.url = f"http://127.0.0.1:{self._server.server_port}/{path}"
+        self.asked_for: list[int] = []
+        self.history_status, self.history_delay = 200, 0.0
         self.env = dict.fromkeys(("TF_HTTP_ADDRESS", "TF_HTTP_LOCK_ADDRESS", "TF_HTTP_UNLOCK_ADDRESS"), self.url)
 
     def __enter__(self) -> Self:
@@ -34,6 +39,7 @@ class HttpBackend:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._is_closed.set()
         self._server.shutdown()
         self._server.server_close()
 
@@ -41,6 +47,12 @@ class HttpBackend:
         """Lock the state as another run would, and return the lock's id."""
         self.lock = dict(FOREIGN_LOCK)
         return self.lock["ID"]
+
+    def version(self, serial: int) -> tuple[int, bytes]:
+        self.asked_for.append(serial)
+        self._is_closed.wait(self.history_delay)
+        found = next((each for each in reversed(self.versions) if json.loads(each)["serial"] == serial), b"")
+        return self.history_status if found else 404, found
 
     def answer(self, method: str, body: bytes) -> tuple[int, bytes]:
         match method:
@@ -63,7 +75,8 @@ class HttpBackend:
 class _Handler(BaseHTTPRequestHandler):
     def _serve(self) -> None:
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        status, reply = self.server.backend.answer(self.command, body)
+        backend, serial = self.server.backend, self.path.partition("/versions/")[2]
+        status, reply = backend.version(int(serial)) if serial else backend.answer(self.command, body)
         self.send_response(status)
         self.send_header("Content-Length", str(len(reply)))
         self.end_headers()

@@ -5,6 +5,9 @@ faulty_bucket    `id` is the name, so a replacement leaves no trace in state
 faulty_password  `id` is always "none", and only the sensitive `result` tells one object from another
 
 `name` and `zone` force a new object. `size`, `link`, `skip_destroy` and the sensitive `secret` change in place.
+
+With `untidy`, it has a real provider's habits too. A refresh turns the null `tags` into an empty map, also in `disk`,
+and fills in an unset `mode`. `tags_all` takes up the provider's `default_tag`.
 """
 
 import json
@@ -31,10 +34,10 @@ _UNKNOWN = msgpack.ExtType(0, b"\0")
 
 
 @contextmanager
-def serve(cloud: Cloud) -> Iterator[dict[str, str]]:
+def serve(cloud: Cloud, untidy: bool = False) -> Iterator[dict[str, str]]:
     """Yield the environment variables that attach either engine to the provider."""
     server = grpc.server(ThreadPoolExecutor(16))  # above the engine's parallelism, so that Stop always gets through
-    rpc.add_ProviderServicer_to_server(_Provider(cloud), server)
+    rpc.add_ProviderServicer_to_server((_UntidyProvider if untidy else _Provider)(cloud), server)
     address = {"Network": "tcp", "String": f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"}
     plugin = {"Protocol": "grpc", "ProtocolVersion": 6, "Pid": os.getpid(), "Test": True, "Addr": address}
     sources = (f"registry.{host}/tfmend/faulty" for host in ("terraform.io", "opentofu.org"))
@@ -115,3 +118,47 @@ class _Provider(rpc.ProviderServicer):
     def StopProvider(self, request, context):
         self.cloud.stop_requested.set()
         return pb.StopProvider.Response()
+
+
+class _UntidyProvider(_Provider):
+    def GetProviderSchema(self, request, context):
+        response, attribute, tags = (
+            super().GetProviderSchema(request, context),
+            pb.Schema.Attribute,
+            b'["map","string"]',
+        )
+        response.provider.block.attributes.append(attribute(name="default_tag", type=b'"string"', optional=True))
+        for schema in response.resource_schemas.values():
+            schema.block.attributes.extend(
+                [
+                    attribute(name="tags", type=tags, optional=True),
+                    attribute(name="tags_all", type=tags, computed=True),
+                    attribute(name="mode", type=b'"string"', optional=True, computed=True),
+                    attribute(
+                        name="disk", type=b'["list",["object",{"size":"string","tags":%s}]]' % tags, optional=True
+                    ),
+                ]
+            )
+        return response
+
+    def ConfigureProvider(self, request, context):
+        self.default_tag = _decode(request.config)["default_tag"]
+        return pb.ConfigureProvider.Response()
+
+    def ReadResource(self, request, context):
+        found = _decode(super().ReadResource(request, context).new_state)
+        return pb.ReadResource.Response(new_state=_encode(found and _as_read(found)))
+
+    def PlanResourceChange(self, request, context):
+        if planned := _decode(request.proposed_new_state):
+            planned["tags_all"] = {"owner": self.default_tag}
+            is_new = _decode(request.prior_state) is None
+            request.proposed_new_state.CopyFrom(_encode(planned if is_new else _as_read(planned)))
+        response = super().PlanResourceChange(request, context)
+        response.legacy_type_system = True  # or the engine would hold the plan to the configuration's nulls
+        return response
+
+
+def _as_read(values: Values) -> Values:
+    disks = [each | {"tags": each["tags"] or {}} for each in values["disk"]]
+    return values | {"tags": values["tags"] or {}, "mode": values["mode"] or "standard", "disk": disks}

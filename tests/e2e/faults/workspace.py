@@ -42,14 +42,16 @@ class Workspace:
         self.folder, self.engine, self.cloud = folder, engine, cloud
         # The tfmend beside this Python, whether or not its environment is activated.
         path = os.pathsep.join((os.environ["PATH"], sysconfig.get_path("scripts")))
-        self.env = os.environ | env | {"CHECKPOINT_DISABLE": "1", "PATH": path}
+        self.env = os.environ | env | {"CHECKPOINT_DISABLE": "1", "TF_CLI_CONFIG_FILE": os.devnull, "PATH": path}
 
     def write(self, files: dict[str, str]) -> None:
         for name, text in files.items():
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             (self.folder / name).write_text(text, encoding="utf-8")
 
-    def run(self, *argv: str, stdin: str = "", log: str | None = None) -> subprocess.CompletedProcess[str]:
+    def run(
+        self, *argv: str, stdin: str = "", log: str | None = None, may_fail: bool = False
+    ) -> subprocess.CompletedProcess[str]:
         """With `log`, stdout and stderr are merged and kept in that file, and the command may fail."""
         pipe = subprocess.PIPE
         errors = subprocess.STDOUT if log else pipe
@@ -68,7 +70,7 @@ class Workspace:
             transcript.write(f"$ {shlex.join(argv)}\n{out}{err or ''}[exit {process.returncode}]\n\n")
         if log:
             self.write({log: out})
-        elif process.returncode:
+        elif process.returncode and not may_fail:
             raise StepFailed(f"{shlex.join(argv)} exited {process.returncode}:\n{(out + err)[-2000:]}")
         return subprocess.CompletedProcess(argv, process.returncode, out, err or "")
 

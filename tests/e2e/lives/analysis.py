@@ -19,9 +19,11 @@ class Analysis:
     crash: str | None = None
 
 
-def analyze(folder: Path) -> Analysis:
+def analyze(folder: Path, engine: str) -> Analysis:
     with chdir(folder):
-        result = CliRunner().invoke(app, ["analyze", "--format", "json"], env={"CHECKPOINT_DISABLE": "1"})
+        result = CliRunner().invoke(
+            app, ["analyze", "--format", "json", "--engine", engine], env={"CHECKPOINT_DISABLE": "1"}
+        )
     error = result.exception
     if error is None:
         return Analysis(result.output, json.loads(result.stdout))

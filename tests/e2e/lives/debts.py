@@ -24,9 +24,7 @@ class Firing:
     run: int
     trigger: str
     change: str  # "updated", "replaced" or "destroyed"
-    earlier: tuple[Values, ...]  # all the values that the trigger had before
     alters_values: bool
-    causes: tuple["Firing", ...] = ()  # the trigger's own debts, which its replacement paid
 
 
 class Debts:
@@ -34,7 +32,6 @@ class Debts:
         self.unpaid: dict[str, list[Firing]] = {}
         self.excused: set[str] = set()  # not owed, but nobody can be blamed for replacing them
         self.paid_in_silence: dict[str, int] = {}  # by a run that left state's resources as they were
-        self.created_in: dict[str, int] = {}
         self._edges = edges
         self._history: dict[str, list[Values]] = {}
         self._gone: set[str] = set()
@@ -60,9 +57,8 @@ class Debts:
 
     def _created(self, run: Run, event: Event) -> None:
         name = event.name
-        paid = tuple(self.unpaid.pop(name, ()))
+        paid = self.unpaid.pop(name, ())
         self.excused.discard(name)
-        self.created_in[name] = run.number
         was_paid_in_silence = self.paid_in_silence.pop(name, None) is not None
         if (paid or was_paid_in_silence) and run.before == run.after:
             self.paid_in_silence[name] = run.number
@@ -71,7 +67,7 @@ class Debts:
         if same_id and (run.killed or event.fault not in (None, "sigint_after")):
             self.excused.add(name)  # the engine may never have heard of the success
         if history and name not in self._gone:
-            self._fire(run, event, "replaced", paid)
+            self._fire(run, event, "replaced")
             return
         # A bare create fires nothing, yet a value that it changes is a fair reason to replace.
         for edge in self._watching(name) if history else ():
@@ -80,10 +76,10 @@ class Debts:
         self._gone.discard(name)
         history.append(event.values)
 
-    def _fire(self, run: Run, event: Event, change: str, causes: tuple[Firing, ...] = ()) -> None:
+    def _fire(self, run: Run, event: Event, change: str) -> None:
         history = self._history[event.name]
         old, new = history[-1], event.values
-        firing = Firing(run.number, event.name, change, tuple(history), old != new, causes)
+        firing = Firing(run.number, event.name, change, old != new)
         always = _NEW_AT_EACH_CREATE if change == "replaced" else (None,)
         for edge in self._watching(event.name):
             if edge.attribute in always or old[edge.attribute] != new[edge.attribute]:
@@ -95,7 +91,7 @@ class Debts:
         self._gone.add(name)
         history = self._history[name]
         old, new = history[-1], history[-1] | run.settings.get(name, {})
-        firing = Firing(run.number, name, "destroyed", tuple(history), alters_values=True)
+        firing = Firing(run.number, name, "destroyed", alters_values=True)
         for edge in self._watching(name):
             if edge.attribute in _NEW_AT_EACH_CREATE or old[edge.attribute] != new[edge.attribute]:
                 self.unpaid.setdefault(edge.dependent, []).append(firing)

@@ -4,7 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from tests.e2e.lives.analysis import Analysis
-from tests.e2e.lives.world import World
+from tests.e2e.lives.coverage import is_claimed, recorded_in
+from tests.e2e.lives.world import Clone, World
 
 
 @dataclass(frozen=True)
@@ -28,28 +29,34 @@ class Allowance:
 @dataclass
 class Judge:
     world: World
+    is_healthy: bool
+    alarms: list[str] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
     problems: list[Problem] = field(default_factory=list)
 
-    def report(self, analysis: Analysis) -> None:
-        report = analysis.report or {}
-        owed = self.world.debts.owed(self.world.state())
-        unchecked = not analysis.crash and (not report or bool(report["unchecked"]))
-        facts = {
-            "analyses": True,
-            "all-clear": report.get("retry_is_safe"),
-            "unknown": any(each["verdict"] == "unknown" for each in report.get("replacements", ())),
-            "could not check": unchecked,
-            "nothing owed": not owed,
-            "could not check, nothing owed": unchecked and not owed,
-        }
-        self.counts.update(name for name, holds in facts.items() if holds)
+    def report(self, analysis: Analysis, clone: Clone) -> None:
+        """Judge a report as `tfmend ci` would exit on it. A folder with no evidence gives none."""
         if analysis.crash:
             self.fail("error", f"tfmend analyze crashed:\n{analysis.crash}")
         self.output(analysis.output)
-        if facts["all-clear"] and owed:
-            self._all_clear(owed - self.world.made_by_plan())
-        self._proposals(report.get("replace", []))
+        if (report := analysis.report) is None:
+            if "no saved plan or apply log" not in analysis.output:
+                self.run(analysis.output)
+            return
+        self.run("" if report["retry_is_safe"] else report["conclusion"])
+        owed = self.world.debts.owed(self.world.state())
+        lost = owed - self.world.made_by_plan() if owed else owed
+        self.counts.update({"reports": 1, "losses": len(lost)})
+        if report["retry_is_safe"]:
+            for name in sorted(lost):
+                self._all_clear(name, report, clone)
+        self._proposals(report["replace"], clone)
+
+    def run(self, warning: str) -> None:
+        """Count a run of tfmend's in a healthy life, where whatever it warns of is a false alarm."""
+        if self.is_healthy:
+            self.counts.update({"healthy runs": 1, "false alarms": bool(warning)})
+            self.alarms += [f"step {self.world.step}: {' '.join(warning.split())[:200]}"] * bool(warning)
 
     def output(self, text: str, quotes_engine: bool = False) -> None:
         """A secret that state does not hold may be known from nowhere, and the engine's errors quote secrets."""
@@ -61,12 +68,11 @@ class Judge:
         if "Traceback (most recent call last)" in text:
             self.fail("error", f"tfmend crashed:\n{text[-2000:]}")
 
-    def allowance(self) -> Allowance:
+    def allowance(self, clone: Clone) -> Allowance:
         """Whatever follows, by a real plan, from replacing what is owed."""
-        debts, traces = self.world.debts, self.world.files.traces()
+        debts = self.world.debts
         fair = frozenset(debts.owed(self.world.state()) | debts.excused)
-        silent = {name for name, run in debts.paid_in_silence.items() if not traces.shows_run(run)}
-        silent |= {name for name, run in debts.created_in.items() if traces.hides_creation(name, run)}
+        silent = {name for name, run in debts.paid_in_silence.items() if not clone.files.show(run)}
         return Allowance(fair | self.world.made_by_plan(fair), self.world.made_by_plan(fair | silent))
 
     def creates(self, allowance: Allowance) -> None:
@@ -74,25 +80,29 @@ class Judge:
         created = {event.name for event in self.world.runs[-1].events if event.operation == "create"}
         self._needless(created, allowance, "tfmend's run replaced")
 
+    def taints(self, allowance: Allowance) -> None:
+        run = self.world.runs[-1]
+        self._needless(run.after.tainted - run.before.tainted, allowance, "tfmend tainted")
+
     def fail(self, kind: str, truth: str) -> None:
         self.counts[kind] += 1
         self.problems.append(Problem(self.world.step, kind, truth))
 
-    def _all_clear(self, lost: set[str]) -> None:
-        traces, addresses = self.world.files.traces(), self.world.root.addresses()
-        seen = {
-            name: f"{addresses[name]} is lost: {addresses[firing.trigger]} was {firing.change} "
-            f"in step {firing.run} (trace: {witness})"
-            for name in sorted(lost)
-            for firing in self.world.debts.unpaid[name]
-            if (witness := traces.witness(name, firing))
-        }
-        if seen:
-            self.fail("false all-clear", "; ".join(seen.values()))
-        elif lost:
-            self.counts["invisible loss"] += 1
+    def _all_clear(self, name: str, report: dict, clone: Clone) -> None:
+        world, addresses = self.world, self.world.root.addresses()
+        spellings, recorded = {addresses[name], world.state().addresses[name]}, False
+        for firing in world.debts.unpaid[name]:
+            run = recorded_in(firing, world.runs)
+            recorded |= run is not None
+            if clone.files.show(firing.run) or (run and is_claimed(report, spellings, run)):
+                truth = (
+                    f"{addresses[name]} is lost: {addresses[firing.trigger]} was {firing.change} in step {firing.run}"
+                )
+                self.fail("false all-clear", f"in {clone.workspace.folder.name}, {truth}")
+                return
+        self.counts["outside the coverage" if recorded else "in no state"] += 1
 
-    def _proposals(self, proposed: list[str]) -> None:
+    def _proposals(self, proposed: list[str], clone: Clone) -> None:
         # While a `moved` block waits to be applied, an instance has two addresses.
         known = (self.world.state().addresses, self.world.root.addresses())
         names = {address: name for addresses in known for name, address in addresses.items()}
@@ -100,7 +110,7 @@ class Judge:
             self.fail("needless", f"`replace` has {', '.join(strays)}, in neither state nor configuration")
         doubtful = {names[address] for address in proposed if address in names} - self.world.debts.unpaid.keys()
         if doubtful:
-            self._needless(doubtful, self.allowance(), "`replace` has")
+            self._needless(doubtful, self.allowance(clone), "`replace` has")
 
     def _needless(self, names: set[str], allowance: Allowance, deed: str) -> None:
         extra, addresses = names - allowance.fair, self.world.root.addresses()

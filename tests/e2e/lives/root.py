@@ -49,14 +49,16 @@ class Root:
         self._moves: list[str] = []
         self._renamed: list[_Node] = []
         _schedule(rng, self._nodes)
+        self._retagged_in = rng.randint(2, 2 * LAST_RELEASE)
 
     def files(self) -> dict[str, str]:
         for node in self._nodes:
             node.arguments = self._arguments(node)
             node.triggers = [_reference(node, rule) for rule in node.rules]
         blocks.protect_shared_ids(self._nodes)
-        resources = blocks.render(self._nodes) + "".join(self._moves)
+        resources = blocks.render(self._nodes) + 'variable "mode" { default = null }\n' + "".join(self._moves)
         files = {"main.tf": resources, "terraform.tfvars": f"release = {self.release if self._by_variable else 1}\n"}
+        files["provider.tf"] = f'provider "faulty" {{ default_tag = "{self.release >= self._retagged_in}" }}\n'
         if keys := self._module_keys:
             call = {"source": '"./m"', **blocks.repetition(keys), "release": "var.release"}
             call["prefix"] = f'"m{suffix_template(keys)}/"'
@@ -134,6 +136,8 @@ class Root:
             "size": size,
             "zone": zone,
             "secret": f'sensitive(format("{SECRET}-%d", {secret}))',
+            "mode": "var.mode",
+            "disk": "[{ size = 1, tags = null }]",
         }
         if node.link:
             other, attribute = node.link

@@ -2,8 +2,6 @@
 
 import json
 from dataclasses import dataclass, field
-from pathlib import Path
-from zipfile import ZipFile
 
 from tests.e2e.faults.blocks import subscript
 from tests.e2e.faults.cloud import Values
@@ -15,20 +13,11 @@ class State:
     tainted: set[str] = field(default_factory=set)
     deposed: set[str] = field(default_factory=set)
     addresses: dict[str, str] = field(default_factory=dict)
+    serial: int = field(default=0, compare=False)
 
 
-def read_state(path: Path) -> State:
-    return _parse(path.read_bytes() if path.exists() else b"")
-
-
-def states_in_plan(path: Path) -> list[State]:
-    """Before and after the plan's refresh."""
-    with ZipFile(path) as plan:
-        return [_parse(plan.read(member)) for member in ("tfstate-prev", "tfstate")]
-
-
-def _parse(data: bytes) -> State:
-    state = State()
+def parse_state(data: bytes) -> State:
+    state = State(serial=json.loads(data)["serial"] if data else 0)
     for resource in json.loads(data)["resources"] if data else ():
         address = ".".join(filter(None, (resource.get("module"), resource["type"], resource["name"])))
         for instance in resource["instances"]:

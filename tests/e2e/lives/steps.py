@@ -12,22 +12,27 @@ Step = Callable[[Ways, Random], None]
 _OPERATIONS = {"create": ["create"], "update": ["update"], "replace": ["create", "create", "delete"]}
 
 
-def draw(rng: Random, count: int) -> list[Step]:
-    """The first release, one that may go wrong, and then anything."""
-    weights = {release: 8, retry: 4, recovery: 4, rename: 3, by_hand: 3, abandoned_plan: 1}
+def draw(rng: Random, count: int, is_healthy: bool) -> list[Step]:
+    """The first release, another, and then anything. Nothing in a healthy life can lose a replacement."""
+    weights = {release: 8, rename: 3, by_hand: 3, abandoned_plan: 1}
+    weights |= {harmless_failure: 3} if is_healthy else {retry: 4, recovery: 4}
     return [first_release, release, *rng.choices(list(weights), list(weights.values()), k=count - 1)]
 
 
 def first_release(ways: Ways, rng: Random) -> None:
     ways.story.append("release 1")
-    ways.world.write_configuration()
-    ways.workspace.run(ways.workspace.engine, "init", "-no-color")
-    rng.choices((ways.saved_plan, ways.log_only, ways.unlogged, ways.guarded), (3, 3, 3, 1))[0]([], None)
+    ways.apply([], None)
+
+
+def harmless_failure(ways: Ways, rng: Random) -> None:
+    """An instance that nothing waits for is left tainted, for whoever applies next."""
+    name = rng.choice([each for each in sorted(ways.world.root.addresses()) if each.endswith("other")])
+    ways.story.append("a failure")
+    ways.apply([f"-replace={ways.world.root.addresses()[name]}"], Fault("create", "partial", name))
 
 
 def release(ways: Ways, rng: Random) -> None:
-    way = rng.choices((ways.saved_plan, ways.log_only, ways.unlogged, ways.guarded), (4, 3, 2, 2))[0]
-    fate = rng.choices(("clean", "fault", "targeted", "both"), (4, 10, 5, 1))[0]
+    fate = "clean" if ways.judge.is_healthy else rng.choices(("clean", "fault", "targeted", "both"), (4, 10, 5, 1))[0]
     _next_release(ways)
     target = _target(ways.world, rng) if fate in ("targeted", "both") else None
     args = [f"-target={ways.world.root.addresses()[target]}"] if target else []
@@ -36,13 +41,12 @@ def release(ways: Ways, rng: Random) -> None:
     if fate in ("fault", "both"):
         plan = ways.world.plan()
         fault = _fault(ways.world, rng, {target: plan[target]} if target else plan)
-    way(args, fault)
+    ways.apply(args, fault)
 
 
 def retry(ways: Ways, rng: Random) -> None:
     ways.story.append("retry")
-    way = rng.choice((ways.saved_plan, ways.log_only, ways.unlogged))
-    way([], _fault(ways.world, rng, ways.world.plan()) if rng.random() < 0.15 else None)
+    ways.apply([], _fault(ways.world, rng, ways.world.plan()) if rng.random() < 0.15 else None)
 
 
 def recovery(ways: Ways, rng: Random) -> None:
@@ -63,7 +67,7 @@ def rename(ways: Ways, rng: Random) -> None:
     world.write_configuration()
     if with_block:
         if rng.random() < 0.6:  # otherwise the block waits for the next run
-            rng.choice((ways.saved_plan, ways.log_only, ways.unlogged))([], None)
+            ways.apply([], None)
         return
     with world.running():
         held = world.state().addresses
@@ -79,7 +83,8 @@ def by_hand(ways: Ways, rng: Random) -> None:
     name = rng.choice(sorted(owed if rng.random() < 0.7 and owed else addresses))
     args = [f"-replace={addresses[name]}"]
     ways.story += args
-    ways.unlogged(args, _fault(world, rng, world.plan(frozenset([name]))) if rng.random() < 0.25 else None)
+    fails = rng.random() < 0.25 and not ways.judge.is_healthy
+    ways.unlogged(args, _fault(world, rng, world.plan(frozenset([name]))) if fails else None)
 
 
 def abandoned_plan(ways: Ways, rng: Random) -> None:

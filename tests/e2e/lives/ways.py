@@ -1,7 +1,6 @@
 """The ways in which people run an apply, and the files that each leaves in the folder."""
 
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from random import Random
@@ -9,7 +8,7 @@ from subprocess import CompletedProcess
 
 from tests.e2e.faults.cloud import Fault
 from tests.e2e.faults.workspace import StepFailed
-from tests.e2e.lives.judge import Judge
+from tests.e2e.lives.judge import Allowance, Judge
 
 _NO_LOG = "../unlogged.txt"
 _REFUSALS = (1, 3)  # tfmend could not check, or wants a person
@@ -26,6 +25,25 @@ class Ways:
         self._style = rng.choice(([], ["-no-color"], ["-json"]))
         self._kept_share = rng.uniform(0.3, 0.9) if rng.random() < 0.1 else None
         self._logs_script = rng.random() < 0.5
+        self._bare = rng.choices((self.saved_plan, self.log_only, self.unlogged), (2, 1, 3))[0]
+        if judge.is_healthy:
+            self._kept_share = None
+
+    def apply(self, args: list[str], fault: Fault | None) -> None:
+        """As whoever is at work does it."""
+        {"guarded": self.guarded, "runner": self.pipeline, "bare": self._bare}[self.world.here.habit](args, fault)
+
+    def pipeline(self, args: list[str], fault: Fault | None) -> None:
+        """The job that the manual recommends."""
+        self._kept_share = None
+        self.saved_plan(args, fault)
+        allowance = self.judge.allowance(self.world.here) if not self.judge.is_healthy else Allowance(set(), set())
+        with self.world.running():
+            files = ("--plan", self._plan, "--log", self._log, "--engine", self.workspace.engine)
+            result = self.workspace.run("tfmend", "ci", "--taint", *files, log=_NO_LOG)
+        self.judge.output(result.stdout)
+        self.judge.run(result.stdout if result.returncode else "")
+        self.judge.taints(allowance)
 
     def saved_plan(self, args: list[str], fault: Fault | None) -> None:
         self.story += [f"{self._plan} and {self._log}", *self._style]
@@ -58,10 +76,13 @@ class Ways:
         style = [flag for flag in self._style if flag != "-json"]
         with self._answerable(fault):
             argv = ("tfmend", "apply", "--engine", self.workspace.engine, "-auto-approve", *style, *args)
-            result = self.workspace.run(*argv, log=_NO_LOG)
+            result = self.workspace.run(*argv, may_fail=True)
+            if fault is None:
+                self.judge.run(result.stderr or "exit code" * bool(result.returncode))
+            result.stdout += result.stderr
             self.judge.output(result.stdout, quotes_engine=True)
             self._ended(result, fault, _REFUSALS)
-        self.world.files.guarded.add(self.world.step)
+        self.world.here.files.guarded.add(self.world.step)
 
     def script(self, fault: Fault | None) -> None:
         self.story.append("tfmend commands")
@@ -81,8 +102,7 @@ class Ways:
     @contextmanager
     def _answerable(self, fault: Fault | None) -> Iterator[None]:
         """A run in which tfmend chooses what to replace."""
-        folder, allowance = self.workspace.folder, self.judge.allowance()
-        shutil.copytree(folder, folder.parent / f"step-{self.world.step}-before")
+        allowance = self.judge.allowance(self.world.here)
         with self.world.running(fault):
             yield
         self.judge.creates(allowance)
