@@ -68,8 +68,10 @@ class _AllowList:
         self._debts = {each.address: each.debt for each in findings.owed}
         self._left_tainted = {each.address for each in findings.leftovers if each.kind is LeftoverKind.TAINTED}
         self._changing = {each.block for each in plan.acting}
-        # State's dependencies keep the old name.
-        self._renamed = {self._approved.former_address(*each).block for each in plan.acting.items()} - self._changing
+        former = {address: self._approved.former_address(address, change) for address, change in plan.changes.items()}
+        self._former_names = {new.resource: old.name for new, old in former.items() if new.name != old.name}
+        # State's dependencies keep the old name, unless `state mv` has cleared them.
+        self._renamed = {former[each].block for each in plan.acting} - self._changing
 
     def departures(self) -> Iterator[Departure]:
         for address, change in self._plan.changes.items():
@@ -152,8 +154,11 @@ class _AllowList:
         dependencies = item.dependencies if item else ()
         if not self._renamed.isdisjoint(dependencies):
             return True
-        if then and now and not self._approved.is_overtaken:
-            return set(now.triggers) <= set(then.triggers)
+        if then and now:
+            named = ((each, Address(address.module, each.type, each.name)) for each in now.triggers)
+            as_then = {each._replace(name=self._former_names.get(name, each.name)) for each, name in named}
+            if as_then <= set(then.triggers) or not self._approved.is_overtaken:
+                return as_then <= set(then.triggers)
         return not self._changing.isdisjoint(dependencies)
 
     def _follows(self, address: Address, change: Change, details: Details) -> bool:
