@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Collection, Iterator, Mapping
 
-from tfmend.checks.dependencies import Dependencies, Node, NodeKind
+from tfmend.evidence.config.dependencies import Dependencies, Node, NodeKind
 from tfmend.evidence.config.modules import Calls, Labels, Module
 
 SETTING = "create_before_destroy"

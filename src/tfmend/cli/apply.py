@@ -1,21 +1,15 @@
 """tfmend apply and tfmend plan"""
 
-import io
 import os
-import signal
-import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from enum import StrEnum
 from typing import Annotated, Any, NamedTuple
 
 import typer
 from typer.core import TyperCommand
 
-from tfmend.cli import options
+from tfmend.cli import applying, options
 from tfmend.cli.output import tell
-from tfmend.evidence.invocations import Callee
-from tfmend.report.approval import Approval, invoke_question, unanswered
 
 _HISTORY = typer.Option("--history", help="Do not read the backend's past versions of the state.")
 
@@ -58,6 +52,9 @@ def apply(
         bool,
         typer.Option("--invoke-lost", envvar="TFMEND_INVOKE_LOST", help="After the apply, invoke the lost actions."),
     ] = False,
+    retry: applying.Retry = 0,
+    retry_on: applying.RetryOn = None,
+    retry_wait: applying.RetryWait = applying.FIRST_PAUSE,
     include: options.Included = None,
     forgive: Annotated[
         list[str] | None, typer.Option(metavar="ADDRESS", help="Drop this instance's debt for good. Repeatable.")
@@ -74,7 +71,7 @@ def apply(
 
     Example: tfmend apply --taint tfplan
     """
-    _run(context, "apply", engine, history, include, forgive, taint, invoke_lost)
+    _run(context, "apply", engine, history, include, forgive, taint, invoke_lost, (retry, retry_on, retry_wait))
 
 
 def plan(
@@ -105,7 +102,9 @@ def _run(
     forgive: Sequence[str] | None,
     taint: bool = False,
     invoke_lost: bool = False,
+    retry: tuple[int, list[str] | None, float] = (0, None, 0),
 ) -> None:
+    from tfmend.cli.person import AtThePrompt
     from tfmend.workflows.apply_arguments import Subcommand, with_chdir_apart
     from tfmend.workflows.debts import Request
     from tfmend.workflows.dispatch import run_command
@@ -121,53 +120,7 @@ def _run(
     else:
         chdir, words = with_chdir_apart(words)
     addresses = options.addresses(include), options.addresses(forgive)
-    request = Request(Subcommand(command), words, chdir, program, *addresses, taint, invoke_lost)
-    sys.stdout, sys.stderr = _forgiving(1), _forgiving(2)
-    for number in (signal.SIGINT, signal.SIGTERM):  # the engine heeds SIGINT even where a shell has set it to ignored
-        signal.signal(number, signal.default_int_handler)
-    try:
-        raise typer.Exit(run_command(request, tell, _AtThePrompt(), as_stand_in=stand_in is not None))
-    except KeyboardInterrupt:  # between the engine's runs
-        raise typer.Exit(1) from None
-
-
-class _Forgiving(io.FileIO):
-    """A closed pipe must neither stop the work nor change the exit code."""
-
-    def write(self, data: Any, /) -> int:
-        with suppress(OSError):
-            return super().write(data) or len(data)
-        return len(data)
-
-
-def _forgiving(descriptor: int) -> io.TextIOWrapper:
-    raw = io.BufferedWriter(_Forgiving(descriptor, "w", closefd=False))
-    return io.TextIOWrapper(raw, "utf-8", "backslashreplace", line_buffering=True)
-
-
-class _AtThePrompt:
-    def approves(self, approval: Approval) -> bool:
-        return _ask(approval)
-
-    def wants_invoked(self, callees: Sequence[Callee]) -> bool:
-        """What is piped in was written to answer the engine."""
-        if not (sys.stdin and sys.stdin.isatty()):
-            return False
-        print(invoke_question(callees), end="", file=sys.stderr, flush=True)
-        return sys.stdin.buffer.readline().strip() == b"yes"
-
-
-def _ask(approval: Approval) -> bool:
-    try:
-        print(approval.question(), end="", flush=True)
-        answer = sys.stdin.buffer.readline() if sys.stdin else b""
-    except KeyboardInterrupt:
-        print()
-        print(unanswered(was_interrupted=True), end="", file=sys.stderr)
-        return False
-    if not answer.endswith(b"\n"):
-        print(unanswered(was_interrupted=False), end="", file=sys.stderr)
-        return False
-    is_yes = answer.rstrip() == b"yes"
-    print("\n" if is_yes else f"\n{approval.declined()}", end="", flush=True)
-    return is_yes
+    request = Request(
+        Subcommand(command), words, chdir, program, *addresses, taint, invoke_lost, applying.retries(*retry)
+    )
+    applying.exit_with(lambda: run_command(request, tell, AtThePrompt(), as_stand_in=stand_in is not None))

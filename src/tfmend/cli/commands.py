@@ -20,7 +20,9 @@ class WithPlanArguments(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         split = args.index("--") if "--" in args else len(args)
         if any(each.startswith("-var") for each in args[:split]):
-            raise typer.BadParameter("Arguments for plan go after --, as in: tfmend commands -- -var-file=prod.tfvars")
+            raise typer.BadParameter(
+                f"Arguments for plan go after --, as in: tfmend {self.name} -- -var-file=prod.tfvars"
+            )
         ctx.meta["plan_arguments"] = tuple(args[split + 1 :])
         return super().parse_args(ctx, args[:split])
 

@@ -71,7 +71,7 @@ def run_wizard(selection: Selection) -> int:
 
 def _show_findings(incident: Incident) -> bool:
     """Whether there is anything to ask about."""
-    report = incident.report()
+    report = incident.report(Choices(finishes=True))
     operations = report.recovery.operations
     urgent = [each for each in operations if each.blocker or isinstance(each, PushState)]
     lines = [*diagnosis(report), *steps(report.recovery, urgent), *footer(report)]
@@ -184,20 +184,21 @@ def _strategy() -> Strategy:
 
 
 def _finish(incident: Incident, choices: Choices) -> int:
-    recovery = incident.report(choices).recovery
+    recovery = incident.report(finishing := replace(choices, finishes=True)).recovery
     show([*steps(recovery), Line()])
     if recovery.overflows or not any(each.activity for each in recovery.operations):
         return int(recovery.overflows)
-    answers = {"Print the script": _Next.PRINT, "Save the script": _Next.SAVE}
+    has_script = incident.report(choices).recovery.has_work
+    answers = {"Print the script": _Next.PRINT, "Save the script": _Next.SAVE} if has_script else {}
     if any(each.blocker for each in recovery.operations):
         prompts.say("Running it waits for the steps that are your call.", "yellow")
     else:
         answers["Run it: plan, verify, and ask before applying"] = _Next.RUN
     work = f"{plural(len(recovery.replace), 'instance')} to replace"
     work += f", {plural(len(recovery.invocations), 'action')} to invoke" if recovery.invocations else ""
-    chosen = prompts.select(f"{work}. What now?", answers)
+    chosen = prompts.select(f"{work}. What now?", answers) if has_script else _Next.RUN
     if chosen is _Next.RUN:
-        return run_recovery(incident, choices)
+        return run_recovery(incident, finishing)
     folder = str(Path(incident.place.folder).absolute())
     incident, choices = with_values_in_files(incident, choices, show)
     if chosen is _Next.PRINT:

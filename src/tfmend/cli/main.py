@@ -16,6 +16,7 @@ from tfmend.cli.check import check
 from tfmend.cli.ci import ci
 from tfmend.cli.commands import WithPlanArguments, commands
 from tfmend.cli.if_owed import if_owed
+from tfmend.cli.resume import resume
 from tfmend.cli.stack import stack
 from tfmend.cli.verify import verify
 from tfmend.cli.wizard import on_terminal, wizard
@@ -32,6 +33,7 @@ _ENGINE_ARGS = "[OPTIONS] [ENGINE_ARGS]"
 # A traceback's locals would hold state.
 app = typer.Typer(name="tfmend", pretty_exceptions_enable=False, rich_markup_mode="markdown")
 app.command(rich_help_panel=_JUST_FAILED)(analyze)
+app.command(rich_help_panel=_JUST_FAILED, cls=WithPlanArguments)(resume)
 app.command(rich_help_panel=_JUST_FAILED)(wizard)
 app.command(rich_help_panel=_JUST_FAILED, cls=WithPlanArguments)(commands)
 app.command(rich_help_panel=_JUST_FAILED)(stack)

@@ -77,7 +77,7 @@ def run_recovery(incident: Incident, choices: Choices) -> int:
         prompts.say(_after_a_no(declined.operation, person.has_tainted))
         return 0
     if code in (None, NOTHING_OWED):
-        prompts.say("The live state needs no replacement.")
+        prompts.say("Nothing is left to do.")
         return 0
     if execution.saved is None:
         if execution.interrupted:

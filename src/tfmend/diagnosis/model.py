@@ -22,6 +22,11 @@ class Failure(NamedTuple):
     superseded: bool = False
     """A later run came after the one that failed this way."""
 
+    @property
+    def needs_a_fix(self) -> bool:
+        """Before a new plan, which is all that a stale one needs."""
+        return self.advice is Advice.FIX_FIRST and self.cause is not Cause.STALE_PLAN
+
 
 class LeftoverKind(StrEnum):
     """The kinds of leftover, in the order to deal with them."""

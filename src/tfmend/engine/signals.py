@@ -29,10 +29,11 @@ def handling(handler: Callable[[int, FrameType | None], object]) -> Iterator[Non
 
 
 @contextmanager
-def uninterrupted() -> Iterator[None]:
-    """For writing down what a run left, which matters most when it was cancelled."""
-    with handling(lambda *_: None):
-        yield
+def uninterrupted() -> Iterator[list[int]]:
+    """For writing down what a run left, which matters most when it was cancelled. Yields the signals that come."""
+    received: list[int] = []
+    with handling(lambda number, _: received.append(number)):
+        yield received
 
 
 @contextmanager

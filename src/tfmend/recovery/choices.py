@@ -43,6 +43,8 @@ class Choices:
     exclude_actions: tuple[Address, ...] = ()
     forgive: tuple[Address, ...] = ()
     """Dropped for good, once an apply has its yes."""
+    finishes: bool = False
+    """Plan and apply the rest of the failed plan, even if nothing is owed."""
 
     @property
     def variable_arguments(self) -> tuple[str, ...]:

@@ -82,13 +82,6 @@ class Untaint(ByHand, frozen=True):
         return [Command(place.engine("untaint", str(self.leftover.address)))]
 
 
-class Notice(Operation, frozen=True):
-    """Leftovers of one kind, which the next apply deals with."""
-
-    name, role = "notice", Role.LEFTOVER
-    leftovers: tuple[Leftover, ...]
-
-
 class PushState(Operation, frozen=True):
     name, role, activity, needs_apply = "push_state", Role.SAVE_STATE, Activity.PUSH_STATE, True
     leftover: Leftover

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tfmend.address import Address
-from tfmend.causes.signatures import Advice, Cause
+from tfmend.causes.signatures import Cause
 from tfmend.diagnosis.model import Leftover, LeftoverKind, Situation
 from tfmend.errors import TfmendError
+from tfmend.recovery.account import Account, account_of
 from tfmend.recovery.actions import check_named_actions, invoking
 from tfmend.recovery.choices import Choices, Shell, Strategy, flag_name
 from tfmend.recovery.operations import (
@@ -16,7 +17,6 @@ from tfmend.recovery.operations import (
     Import,
     Invoke,
     MakePlan,
-    Notice,
     Operation,
     PlanAsUsual,
     PlanByTaint,
@@ -39,7 +39,8 @@ from tfmend.verdicts.rules import Verdict
 # Half of what Linux and macOS allow, which leaves room for the environment; and nearly all that Windows does.
 MAX_COMMAND_BYTES = {Shell.SH: 1_000_000 if sys.platform == "linux" else 500_000, Shell.POWERSHELL: 28_000}
 _NARROWING = ("target", "exclude", "target-file", "exclude-file", "destroy", "refresh-only", "out")
-_NOTICED = (Situation.DESTROYED, Situation.DEPOSED)
+# Any plan deals with these, so they are facts for the account and no steps.
+_FACTS = (Situation.DESTROYED, Situation.DEPOSED, Situation.PROVISIONER_FAILED)
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,14 @@ class Recovery:
     """Names that the failed plan had values for. None when there is only a log."""
     serial: int | None = None
     """Of the state that it was worked out from."""
+    account: Account | None = None
+    resume: tuple[str, ...] | None = None
+    """The command that does it all, where a run is there to be finished."""
+
+    @property
+    def by_hand(self) -> list[Operation]:
+        """Without the advice to plan as usual, where `resume` takes its place."""
+        return [each for each in self.operations if not (self.resume and isinstance(each, PlanAsUsual))]
 
     @property
     def overflows(self) -> bool:
@@ -79,14 +88,13 @@ def recover(findings: Findings, evidence: Evidence, place: Place, choices: Choic
     operations = list(leftover_operations(left, place))
     replaced = {*replace, *findings.cascade.of(replace)} if findings.actions else ()
     invocations = list(invoking(findings, choices, replaced))
-    if replace or invocations:  # an action's configuration may need what the failed run did not get to
+    account = account_of(evidence, findings.cascade.graph)
+    is_resumable = evidence.state is not None and has_work_left(findings, account)
+    if replace or invocations or (choices.finishes and is_resumable):
+        # Also for an action alone, whose configuration may need what the failed run did not get to.
         operations += _replacing(replace, scope, evidence, choices)
         operations += () if isinstance(operations[-1], PlanByTaint) else invocations
-    elif (
-        findings.having(Verdict.PENDING)
-        or findings.owed_actions
-        or any(not each.superseded for each in findings.failures)
-    ):
+    elif findings.having(Verdict.PENDING) or findings.owed_actions or findings.failures_now:
         operations.append(_plain_plan(findings, evidence))
     return Recovery(
         place,
@@ -96,15 +104,23 @@ def recover(findings: Findings, evidence: Evidence, place: Place, choices: Choic
         tuple(side_effects(replace, findings, evidence, choices)),
         tuple(sorted(evidence.last_plan.variables or ())) if evidence.last_plan else None,
         evidence.state.serial if evidence.state else None,
+        account,
+        (*place.tfmend, "resume", *place.evidence_flags) if is_resumable else None,
     )
 
 
+def has_work_left(findings: Findings, account: Account | None) -> bool:
+    """Whether a run has left a debt, or a part of its plan."""
+    is_owed = findings.to_invoke or not all(each.is_inferred for each in findings.to_hold)
+    return bool(is_owed or (account and account.is_unfinished))
+
+
 def _plain_plan(findings: Findings, evidence: Evidence) -> PlanAsUsual:
-    failures = [each for each in findings.failures if not each.superseded]
+    failures = findings.failures_now
     verdicts = {each.verdict for each in findings.actions} | {each.verdict for each in findings.replacements}
     return PlanAsUsual(
         in_doubt=bool(findings.unchecked) or Verdict.UNKNOWN in verdicts,
-        needs_fix=any(each.advice is Advice.FIX_FIRST and each.cause is not Cause.STALE_PLAN for each in failures),
+        needs_fix=any(each.needs_a_fix for each in failures),
         cause_is_unknown=any(each.cause is Cause.OTHER for each in failures),
         was_a_destroy=any(each.destroys for each in unfinished_plans(evidence)[:1]),
     )
@@ -112,11 +128,8 @@ def _plain_plan(findings: Findings, evidence: Evidence) -> PlanAsUsual:
 
 def leftover_operations(leftovers: Sequence[Leftover], place: Place) -> Iterator[Operation]:
     for kind in LeftoverKind:
-        found = [each for each in leftovers if each.kind is kind]
-        if noticed := tuple(each for each in found if each.situation in _NOTICED):
-            yield Notice(noticed)
-        for each in found:
-            if each.situation not in _NOTICED:
+        for each in leftovers:
+            if each.kind is kind and each.situation not in _FACTS:
                 yield from _dealing_with(each, place)
 
 
@@ -128,7 +141,7 @@ def _dealing_with(leftover: Leftover, place: Place) -> list[Operation]:
             return [PushState(leftover, place.relative(leftover.handle))]
         case LeftoverKind.ORPHAN if leftover.handle:
             return [Import(leftover)]
-        case LeftoverKind.TAINTED if leftover.situation is not Situation.PROVISIONER_FAILED:
+        case LeftoverKind.TAINTED:
             return [Untaint(leftover)]
         case _:
             return [ByHand(leftover)]

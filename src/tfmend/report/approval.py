@@ -64,6 +64,9 @@ class Approval(NamedTuple):
                 )
 
 
+PUSH_QUESTION = "\ntfmend: The last run did not save its state. Type yes to back up the backend's and push that one: "
+
+
 def invoke_question(callees: Sequence[Callee]) -> str:
     """tfmend's own question, on whether to invoke the lost actions."""
     listed = "".join(f"  {printable(str(each))}\n" for each in callees)

@@ -13,6 +13,7 @@ from tfmend.recovery.operations import Operation, Role
 from tfmend.recovery.planner import Recovery
 from tfmend.recovery.policy import blocker_of
 from tfmend.report import actions
+from tfmend.report.account import account_json
 from tfmend.report.leftovers import describe
 from tfmend.report.model import Report
 from tfmend.report.past import audit_json, dates_json
@@ -58,6 +59,8 @@ def report_document(report: Report) -> dict[str, Any]:
         "hazards": report.hazards,
         "unchecked": report.unchecked,
         **report.coverage.as_json(),
+        "progress": account_json(report.recovery.account),
+        "resume": report.recovery.resume,
         "replacements": list(map(replacement, findings.replacements)),
         "replace": list(map(name, findings.to_replace)),
         "pulled_in": list(map(name, findings.cascade.of(findings.to_replace))),

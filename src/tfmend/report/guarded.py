@@ -28,6 +28,8 @@ def after_applying(report: Report, has_failed: bool) -> Iterator[Line]:
     yield from diagnosis(report, causes=has_failed)
     yield from steps(recovery, [each for each in recovery.operations if each.role in (Role.LEFTOVER, Role.SAVE_STATE)])
     yield Line()
+    if has_failed and recovery.resume:
+        yield aside("`tfmend resume` finishes this plan.")
     if not all(each.is_inferred for each in findings.having(Verdict.LOST, Verdict.AT_RISK)):
         yield aside("The next `tfmend apply` replaces what is lost or at risk. A plain apply will not.")
     yield from _inferred(findings, ())

@@ -1,19 +1,28 @@
 """The report for a pull request or a job summary."""
 
 import re
+import shlex
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import count
 
 from tfmend.checks.model import Fix
 from tfmend.recovery.operations import Role
-from tfmend.report import actions
-from tfmend.report.chains import Branch, chains
+from tfmend.report import actions, mermaid
+from tfmend.report.account import MAX_NAMES, rows, summary
+from tfmend.report.chains import chains
 from tfmend.report.model import Report
 from tfmend.report.reasons import reason, spoken, to_settle
 from tfmend.report.steps import steps_of, warnings
-from tfmend.report.wording import ADVICE, IF_HARMLESS, LASTING, MAX_LASTING_FIXES, command_line, failure_facts
+from tfmend.report.wording import (
+    ADVICE,
+    IF_HARMLESS,
+    LASTING,
+    MAX_LASTING_FIXES,
+    command_line,
+    failure_facts,
+    on_resuming,
+)
 from tfmend.text import plural, printable, shorten, some_of
 from tfmend.verdicts.rules import Verdict
 
@@ -25,8 +34,8 @@ LIMITS = (50, 20, 8, 3, 1)
 COULD_NOT_CHECK = "### tfmend: Could not check for lost replacements.\n\nThe step's log says why.\n"
 
 MAX_SNIPPET = 1000
+MAX_PICTURED = 15
 
-_COLOURS = {Verdict.LOST: "#cf222e", Verdict.AT_RISK: "#9a6700", Verdict.UNKNOWN: "#8250df", Verdict.PENDING: "#0969da"}
 _MANY = {Role.LEFTOVER: "on leftovers, due before the plan", Role.INVOKE: "on actions"}
 
 
@@ -59,12 +68,16 @@ def cut(left_out: int, noun: str, wording: str = "{}") -> Iterator[str]:
 def sections(report: Report, limit: int, title: str = "tfmend") -> Iterator[str]:
     """The report's paragraphs. `limit` bounds each list, and with it the whole."""
     findings = report.findings
-    yield from opening(title, report.conclusion(), report.unchecked[:limit])
+    account = report.account
+    yield from opening(
+        title, [*([summary(account)] if account else ()), *report.conclusion()], report.unchecked[:limit]
+    )
+    yield from _account(report, min(limit, MAX_PICTURED))
     if owed := findings.owed:
         yield "\n".join(_table(report, limit))
         yield from cut(len(owed) - limit, "instance")
         roots, left_out = chains(owed, min(limit, 25))
-        yield _fenced("\n".join(_mermaid(roots)), "mermaid")
+        yield _fenced("\n".join(mermaid.of_chains(roots)), "mermaid")
         if left_out:
             yield f"Cut from the picture: {plural(left_out, 'instance')}."
     if any(each.is_inferred for each in findings.having(Verdict.LOST)):
@@ -83,6 +96,21 @@ def sections(report: Report, limit: int, title: str = "tfmend") -> Iterator[str]
     yield f"Evidence: {escaped(report.used)}"
 
 
+def _account(report: Report, limit: int) -> Iterator[str]:
+    if listed := rows(report.account, report.findings.leftovers):
+        lines = (f"| **{each.label}** | {_some(each.addresses)} | {escaped(each.remark)} |" for each in listed)
+        yield "\n".join(("| Changes | Instances | |", "|---|---|---|", *lines))
+    if report.account and (picture := report.account.picture(limit)).edges:
+        yield _fenced("\n".join(mermaid.of_failures(picture)), "mermaid")
+        if picture.left_out:
+            yield f"Cut from the picture: {plural(picture.left_out, 'instance')}."
+
+
+def _some(addresses: Sequence[object]) -> str:
+    more = f" and {len(addresses) - MAX_NAMES:,} more" if len(addresses) > MAX_NAMES else ""
+    return "<br>".join(code(str(each)) for each in addresses[:MAX_NAMES]) + more
+
+
 def _table(report: Report, limit: int) -> Iterator[str]:
     yield "| Verdict | Instance and trigger | Evidence |"
     yield "|---|---|---|"
@@ -95,33 +123,14 @@ def _table(report: Report, limit: int) -> Iterator[str]:
 
 def _actions(report: Report, limit: int) -> Iterator[str]:
     owed = sorted(report.findings.owed_actions, key=lambda each: each.verdict is Verdict.PENDING)
-    rows = ["| Verdict | Action and trigger | Evidence |", "|---|---|---|"]
+    table = ["| Verdict | Action and trigger | Evidence |", "|---|---|---|"]
     for each in owed[:limit]:
         names = f"{code(str(each.invocation.action))}<br>← {code(actions.cause(each))}"
         evidence = escaped(" ".join(filter(None, (actions.reason(each), actions.to_settle(each)))))
-        rows.append(f"| **{spoken(each.verdict)}** | {names} | {evidence} |")
+        table.append(f"| **{spoken(each.verdict)}** | {names} | {evidence} |")
     if owed:
-        yield from ("#### Actions", "\n".join(rows))
+        yield from ("#### Actions", "\n".join(table))
     yield from cut(len(owed) - limit, "action")
-
-
-def _mermaid(roots: list[Branch]) -> Iterator[str]:
-    yield "flowchart LR"
-    numbers = count()
-    queue: list[tuple[int | None, Branch]] = [(None, root) for root in roots]
-    for parent, node in queue:
-        number, verdict = next(numbers), node.members[0].verdict if node.members else None
-        label = re.sub(r"[^\w .,()-]|(?<!\w)_|__", _entities, shorten(printable(node.label), 120))
-        shape = f'n{number}["{label}<br>{spoken(verdict)}"]:::{verdict}' if verdict else f'n{number}["{label}"]'
-        yield f"  {shape}" if parent is None else f"  n{parent} --> {shape}"
-        queue.extend((number, child) for child in node.children)
-    yield from (
-        f"  classDef {verdict} fill:{colour},stroke:{colour},color:#fff" for verdict, colour in _COLOURS.items()
-    )
-
-
-def _entities(found: re.Match[str]) -> str:
-    return "".join(f"#{ord(char)};" for char in found[0])
 
 
 def _failures(report: Report, limit: int) -> Iterator[str]:
@@ -141,10 +150,13 @@ def _failures(report: Report, limit: int) -> Iterator[str]:
 
 def _steps(report: Report, limit: int) -> Iterator[str]:
     recovery = report.recovery
-    if recovery.operations:
-        yield "#### Steps" + ("" if str(recovery.place.folder) == "." else f", in {code(str(recovery.place.folder))}")
+    where = "" if str(recovery.place.folder) == "." else f", in {code(str(recovery.place.folder))}"
+    if recovery.resume:
+        yield from (f"#### Next{where}", _fenced(printable(shlex.join(recovery.resume)), "sh"), on_resuming(report))
+    if recovery.by_hand:
+        yield f"#### Steps{' by hand' if recovery.resume else ''}{where}"
     counts, left_out = Counter[Role](), Counter[Role]()
-    for number, step in enumerate(steps_of(recovery), 1):
+    for number, step in enumerate(steps_of(recovery, recovery.by_hand), 1):
         counts[role := step.operation.role] += 1
         if role in _MANY and counts[role] > limit:
             left_out[role] += 1

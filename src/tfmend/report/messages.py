@@ -99,7 +99,7 @@ def other_variables(callee: Callee, names: Sequence[str], are_shown: bool) -> _E
     return str(callee), f"it was not invoked: it uses {some_of(names)}, {problem}", step
 
 
-def not_invoked(error: TfmendError) -> Iterator[Line]:
+def stopped(error: TfmendError) -> Iterator[Line]:
     yield aside(error.in_full, "yellow")
 
 
@@ -108,7 +108,7 @@ def invoking(callee: Callee) -> Iterator[Line]:
 
 
 def blocked(leftover: Leftover) -> _Error:
-    step = f"See `tfmend analyze`. Once that is dealt with, pass --handled {blocker_of(leftover)} to `tfmend commands`."
+    step = f"See `tfmend analyze`. Once that is done, pass --handled {blocker_of(leftover)} to `resume` or `commands`."
     return str(leftover.address or "the state"), describe(leftover).removesuffix("."), step
 
 
@@ -223,3 +223,27 @@ def actions_lost_elsewhere(callees: Sequence[Callee], sources: Sequence[str]) ->
 def only_inferred(addresses: Sequence[Address]) -> Iterator[Line]:
     if addresses:
         yield aside(f"Not tainted, since no run proves the loss: {some_of(addresses)}.", "yellow")
+
+
+def trying_again(causes: Sequence[str], seconds: float, number: int, most: int) -> Iterator[Line]:
+    why = ", ".join(causes).replace("_", " ")
+    said = f"It failed ({why}). Retry {number} of {most} in {seconds:.0f} s, within the approved plan."
+    yield aside(said, "yellow")._replace(hang=None)
+
+
+def not_retried(leftover: Leftover) -> Iterator[Line]:
+    yield aside(f"Not retried. {leftover.address or 'The state'}: {describe(leftover)}", "yellow")
+
+
+def outside_the_approval() -> _Error:
+    step = "Run `tfmend resume` to read it and say yes, or give it the flags above."
+    return "the new plan", "it is not within the approved one, so nothing was applied", step
+
+
+def never_applied(plan: str) -> _Error:
+    step = f"To apply it, run `tfmend resume --plan {shlex.quote(plan)}`."
+    return plan, "nothing shows that it was approved and applied", step
+
+
+def nothing_left() -> Iterator[Line]:
+    yield aside("Nothing is left to do.", "green")

@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import PurePath
 
 from tfmend.checks.lasting import after_a_loss
 from tfmend.checks.model import Fix
 from tfmend.diagnosis.model import Failure, LeftoverKind
 from tfmend.evidence.engines import EngineVersion
+from tfmend.recovery.account import Account
 from tfmend.recovery.planner import Recovery
 from tfmend.recovery.policy import blocker_of, word_for
 from tfmend.report import actions
@@ -16,7 +18,7 @@ from tfmend.report.conditions import HAZARDS, Condition
 from tfmend.report.coverage import Covered, covered_by
 from tfmend.report.past import reach
 from tfmend.report.remarks import sentences
-from tfmend.text import plural
+from tfmend.text import plural, some_of
 from tfmend.verdicts.findings import Findings
 from tfmend.verdicts.rules import Verdict
 
@@ -28,6 +30,12 @@ class Report:
     sources: Mapping[str, Sequence[str]]
     """The files that were used, by role."""
     engine: EngineVersion
+
+    @property
+    def account(self) -> Account | None:
+        """The account of the plan, if its run failed. A report opens with it."""
+        account = self.recovery.account
+        return account if account and account.counts and account.has_failed else None
 
     @cached_property
     def counts(self) -> Counter[Verdict]:
@@ -71,7 +79,14 @@ class Report:
 
     @property
     def used(self) -> str:
-        return "; ".join(f"{role} {', '.join(names)}" for role, names in self.sources.items() if names) or "none"
+        """The evidence in a few words. The JSON has every name."""
+        kept = {name for names in self.sources.values() for name in names if ".tfmend" in PurePath(name).parts}
+        named = (
+            (role, [_near(each, self.recovery) for each in names if each not in kept])
+            for role, names in self.sources.items()
+        )
+        said = [f"{role} {some_of(names, 2)}" for role, names in named if names]
+        return "; ".join((*(["what tfmend kept"] if kept else ()), *said)) or "none"
 
     def conclusion(self) -> list[str]:
         """The sentences that sum it up, the headline first."""
@@ -111,15 +126,18 @@ class Report:
 
     def failure_groups(self) -> list[list[Failure]]:
         """The newest failed run's failures, with the instances of one resource that failed alike folded."""
-        failures = self.findings.failures
         groups: dict[object, list[Failure]] = {}
-        for each in [each for each in failures if not each.superseded] or failures:
+        for each in self.findings.failures_now or self.findings.failures:
             groups.setdefault((each.cause, each.address.block if each.address else each.message), []).append(each)
         return list(groups.values())
 
 
 def could_not_check(found_some: bool) -> str:
     return f"Could not check for {'all ' if found_some else ''}lost replacements."
+
+
+def _near(name: str, recovery: Recovery) -> str:
+    return name.removeprefix(f"{recovery.place.folder}/")
 
 
 def _be(count: int) -> str:

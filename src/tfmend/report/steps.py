@@ -5,14 +5,14 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from tfmend.address import quote
-from tfmend.diagnosis.model import Leftover, LeftoverKind, Situation
+from tfmend.diagnosis.model import Leftover, LeftoverKind
 from tfmend.recovery import operations as ops
 from tfmend.recovery.choices import names_given
 from tfmend.recovery.operations import Operation
 from tfmend.recovery.planner import Recovery
 from tfmend.recovery.side_effects import Effect, SideEffect
 from tfmend.report.leftovers import describe
-from tfmend.text import plural, some_of
+from tfmend.text import some_of
 
 TOO_LONG = (
     "The -replace flags do not fit on one command line, and several plans would replace shared dependents twice. "
@@ -85,8 +85,6 @@ def _words(operation: Operation, recovery: Recovery, in_script: bool) -> list[tu
             return [_FIXED[type(operation)]]
         case ops.ByHand(leftover):
             return [_by_hand(leftover)]
-        case ops.Notice(leftovers):
-            return [_notice(leftovers)]
         case ops.PushState(leftover):
             return [
                 ("Back up the backend's state", describe(leftover)),
@@ -122,8 +120,6 @@ def _by_hand(leftover: Leftover) -> tuple[str, str]:
         case LeftoverKind.ORPHAN:
             how = "" if leftover.address_is_taken else " If it is there, import it or delete it."
             return f"Look for an orphan of {address}", detail + how
-        case LeftoverKind.TAINTED if leftover.situation is Situation.PROVISIONER_FAILED:
-            return f"Let the next apply replace {address}", detail
         case LeftoverKind.TAINTED:
             return f"Optional: keep {address}, if it is healthy", detail
         case LeftoverKind.DEPOSED:
@@ -131,15 +127,6 @@ def _by_hand(leftover: Leftover) -> tuple[str, str]:
             return f"Check the deposed object of {address}", f"{detail} {how}"
         case _:
             return f"Compare {address} with the real object", detail
-
-
-def _notice(leftovers: tuple[Leftover, ...]) -> tuple[str, str]:
-    count, names = plural(len(leftovers), "instance"), some_of([each.address for each in leftovers], 10)
-    if leftovers[0].kind is LeftoverKind.DESTROYED:
-        return f"Down now: {count} destroyed and not created again", f"{names}. The next apply creates what is missing."
-    if len(leftovers) > 1:
-        return f"The next apply deletes the deposed objects of {count}", f"{names}."
-    return f"{names} has a deposed object", describe(leftovers[0])
 
 
 def _on_planning(plan: ops.MakePlan, recovery: Recovery, in_script: bool) -> Iterator[str]:

@@ -1,17 +1,28 @@
 """The report for a person: the conclusion, the chains, the cause, the steps."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from tfmend.recovery.account import Account
 from tfmend.recovery.operations import MakePlan, Operation, Role
 from tfmend.recovery.planner import Recovery
 from tfmend.report import actions
+from tfmend.report.account import rows, summary
 from tfmend.report.chains import Branch, chains
 from tfmend.report.lines import Line, note, prose, verbatim
 from tfmend.report.model import Report
 from tfmend.report.reasons import reason, spoken, to_settle
 from tfmend.report.steps import Step, steps_of, warnings
-from tfmend.report.wording import ADVICE, IF_HARMLESS, LASTING, MAX_LASTING_FIXES, command_line, failure_facts
+from tfmend.report.wording import (
+    ADVICE,
+    IF_HARMLESS,
+    LASTING,
+    MAX_LASTING_FIXES,
+    command_line,
+    failure_facts,
+    on_resuming,
+)
 from tfmend.text import plural, some_of
 from tfmend.verdicts.rules import Verdict
 
@@ -31,7 +42,8 @@ STYLES = {
 
 def text_report(report: Report) -> Iterator[Line]:
     yield from diagnosis(report)
-    yield from steps(report.recovery)
+    yield from _next(report)
+    yield from steps(report.recovery, report.recovery.by_hand)
     yield from _lasting_fixes(report)
     yield from footer(report)
 
@@ -44,6 +56,7 @@ def opening(conclusion: Sequence[str], unchecked: Sequence[str], is_safe: bool) 
 
 
 def diagnosis(report: Report, causes: bool = True) -> Iterator[Line]:
+    yield from _account(report, report.account if causes else None)
     yield from opening(report.conclusion(), report.unchecked, report.retry_is_safe)
     yield from _replacements(report)
     yield from _actions(report)
@@ -54,7 +67,31 @@ def diagnosis(report: Report, causes: bool = True) -> Iterator[Line]:
 def footer(report: Report) -> Iterator[Line]:
     yield Line()
     yield from map(note, report.notes[:12])
-    yield Line(report.used, "dim", hang="          ", tag="Evidence:", tag_style="dim")
+    yield Line(report.used, "dim", tag="Evidence:", tag_style="dim")
+
+
+def _account(report: Report, account: Account | None) -> Iterator[Line]:
+    listed = rows(account, report.findings.leftovers)
+    if account:
+        yield prose(summary(account), style="bold")
+    width = max((len(each.label) for each in listed), default=0)
+    for each in listed:
+        style = "bold red" if each.label in ("down", "half done", "failed") else "bold"
+        text = f"{each.names}. {each.remark}" if each.remark else each.names
+        yield Line(text, indent="  ", hang=" " * (width + 3), tag=each.label.ljust(width), tag_style=style)
+    if listed:
+        yield Line()
+
+
+def _next(report: Report) -> Iterator[Line]:
+    if argv := report.recovery.resume:
+        yield from (Line(), Line("Next" + _where(report.recovery), "bold"))
+        yield Line(shlex.join(argv), "cyan", "  ")
+        yield prose(on_resuming(report), "  ", "dim")
+
+
+def _where(recovery: Recovery) -> str:
+    return "" if str(recovery.place.folder) == "." else f", in {recovery.place.folder}"
 
 
 def _lasting_fixes(report: Report) -> Iterator[Line]:
@@ -157,7 +194,7 @@ def steps(recovery: Recovery, only: list[Operation] | None = None) -> Iterator[L
     listed = steps_of(recovery, only)
     if listed:
         yield Line()
-        yield Line("Steps" + ("" if str(recovery.place.folder) == "." else f", in {recovery.place.folder}"), "bold")
+        yield Line(("Steps by hand" if recovery.resume else "Steps") + _where(recovery), "bold")
     number = 0
     for _, alike in groupby(listed, lambda step: (step.operation.name, step.operation.blocker)):
         group = list(alike)

@@ -71,16 +71,20 @@ _OUTSIDE = {
 _OWN_VERBS = {Outside.MOVE: "move", Outside.IMPORT: "import", Outside.DEPOSED: "destroy", Outside.INVOCATION: "invoke"}
 
 
-def _reason(objection: Objection) -> str:
+def _reason(objection: Objection, is_asked: bool = False) -> str:
     first, departure = objection.facts[0] if objection.facts else None, objection.departure
     does = f"{_VERBS[first]}s" if isinstance(first, Action) and first in _VERBS else "may destroy"
     for_ = f" ({', '.join(departure.attributes)})" if departure and departure.attributes else ""
-    return _PROBLEMS[objection.problem].format(
-        *objection.facts,
-        all=some_of(objection.facts, 20),
-        owed=spoken(first) if isinstance(first, Verdict) else "named by --include",
-        why=departure and _OUTSIDE[departure.why].format(does=does, for_=for_),
-        allow=f"--allow {shlex.quote(str(objection.address))} accepts that.",
+    return (
+        _PROBLEMS[objection.problem]
+        .format(
+            *objection.facts,
+            all=some_of(objection.facts, 20),
+            owed=spoken(first) if isinstance(first, Verdict) else "named by --include",
+            why=departure and _OUTSIDE[departure.why].format(does=does, for_=for_),
+            allow="" if is_asked else f"--allow {shlex.quote(str(objection.address))} accepts that.",
+        )
+        .rstrip()
     )
 
 
@@ -94,12 +98,13 @@ def _extra(result: Verification) -> list[Departure]:
     return [each for each in result.outside if each not in harmful]
 
 
-def objection_lines(name: str, objections: Sequence[Objection]) -> Iterator[Line]:
-    yield prose(f"Do not apply {name}: {plural(len(objections), 'problem')}.", style="bold red")
+def objection_lines(name: str, objections: Sequence[Objection], is_asked: bool = False) -> Iterator[Line]:
+    refusal = f"Do not apply {name}: {plural(len(objections), 'problem')}."
+    yield prose("This differs from the approved plan. A yes accepts it all:" if is_asked else refusal, style="bold red")
     for each in objections:
         if each.address:
             yield Line(str(each.address), indent="  ", tag=each.flaw, tag_style="bold red")
-            yield prose(_reason(each), "    ")
+            yield prose(_reason(each, is_asked), "    ")
         else:
             yield Line(
                 _reason(each), indent="  ", hang="    " + " " * len(each.flaw), tag=each.flaw, tag_style="bold red"

@@ -2,9 +2,10 @@
 
 import shlex
 
-from tfmend.causes.signatures import Advice
+from tfmend.causes.signatures import Advice, Cause
 from tfmend.diagnosis.model import Failure
 from tfmend.recovery.place import Place
+from tfmend.report.model import Report
 from tfmend.report.shells import sh_command
 from tfmend.report.steps import Step
 from tfmend.text import duration, printable
@@ -35,3 +36,15 @@ def command_line(step: Step, place: Place) -> str:
     """One step, to be copied by itself."""
     in_workspace = place.workspace and place.workspace != "default"
     return (f"TF_WORKSPACE={shlex.quote(place.workspace or '')} " if in_workspace else "") + step_command(step)
+
+
+def on_resuming(report: Report) -> str:
+    """What `tfmend resume` will do, and what must come before it."""
+    failures, operations = report.findings.failures_now, report.recovery.operations
+    said = (
+        any(each.blocker for each in operations) and "It stops until the steps that are your call are done.",
+        any(each.cause is Cause.OTHER for each in failures) and "Find out what the error means first.",
+        any(each.needs_a_fix and each.cause is not Cause.OTHER for each in failures) and "Fix the cause first.",
+        "It plans what is left" + (" and what is owed" if report.findings.to_hold else "") + ", shows that, and asks.",
+    )
+    return " ".join(each for each in said if each)

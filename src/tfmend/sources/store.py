@@ -107,7 +107,7 @@ class Ledger:
         self.record_path = path / "record.json"
         self.checkpoint_path = path / "checkpoint.json"
         self.last_failure = KeptRun(path / "last-failure")
-        """Its logs and causes without its plan, until another run follows."""
+        """Its logs and causes without its plan, as 0.2.0 kept them, until another run follows."""
 
     def runs(self) -> list[KeptRun]:
         """The kept runs, oldest first."""

@@ -3,7 +3,7 @@
 import secrets
 import shutil
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -11,7 +11,6 @@ import msgspec
 from filelock import FileLock, Timeout
 
 from tfmend.address import Address
-from tfmend.diagnosis.model import Failure
 from tfmend.errors import TfmendError
 from tfmend.evidence.invocations import Callee
 from tfmend.evidence.plan.model import Plan
@@ -158,14 +157,7 @@ class StoreWriter:
         with self._editing(self.ledger(state.lineage)) as record:
             record.open = sorted(set(map(str, addresses)))
 
-    def clear(
-        self,
-        evidence: Evidence,
-        state: State,
-        failures: Sequence[Failure],
-        carried: list[GapFinding],
-        since: int | None,
-    ) -> None:
+    def clear(self, evidence: Evidence, state: State, carried: list[GapFinding], since: int | None) -> None:
         """Delete the runs, which have nothing left to prove, and remember the state with what is still inferred."""
         ledger = self.ledger(state.lineage)
         with self._editing(ledger) as record:
@@ -181,12 +173,7 @@ class StoreWriter:
             self.discard(ledger.last_failure)
         # Oldest first, and each at once: a newer run is what shows an older debt paid.
         for run in runs:
-            if run is runs[-1] and run.has_failed:
-                # Only the plan shows what to mask in the log, so the causes are written down while it is there.
-                write_private(run.causes, msgspec.json.encode(failures))
-                KeptRun(run.folder.rename(ledger.last_failure.folder)).plan.unlink()
-            else:
-                self.discard(run)
+            self.discard(run)
 
     @contextmanager
     def _editing(self, ledger: Ledger) -> Iterator[Record]:

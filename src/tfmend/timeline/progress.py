@@ -1,13 +1,15 @@
 """What one run did to one object: by its log, and by whether a state shows it."""
 
 from collections.abc import Iterator, Sequence
+from enum import StrEnum
 
 from msgspec import Struct
 
 from tfmend.address import Address
-from tfmend.causes.classify import may_have_happened, was_refused
-from tfmend.evidence.log.model import LoggedStep, Verb
-from tfmend.evidence.plan.model import Action, Change
+from tfmend.causes.classify import classify, may_have_happened, was_refused
+from tfmend.causes.signatures import Cause
+from tfmend.evidence.log.model import Ending, LoggedStep, Verb
+from tfmend.evidence.plan.model import REPLACING, Action, Change
 from tfmend.evidence.planned_values import is_planned
 from tfmend.evidence.state import State
 from tfmend.evidence.values import HIDDEN, Delta, value_at
@@ -16,7 +18,24 @@ from tfmend.timeline.records import Attempt
 
 _NO_CHANGE = Change(Action.NO_OP)
 _LAST_STEP = {Action.UPDATE: Verb.UPDATE, Action.DELETE: Verb.DELETE}
+_STEPS = {
+    **dict.fromkeys((Action.CREATE, Action.CREATE_AND_FORGET, Action.FORGET_AND_CREATE), (Verb.CREATE,)),
+    **dict.fromkeys((Action.DESTROY_FIRST, Action.REPLACE), (Verb.DELETE, Verb.CREATE)),
+    Action.CREATE_FIRST: (Verb.CREATE, Verb.DELETE),
+    Action.UPDATE: (Verb.UPDATE,),
+    Action.DELETE: (Verb.DELETE,),
+}
 MAX_DELTAS_ASKED = 50
+
+
+class ChangeStatus(StrEnum):
+    """How far a planned change got, the most urgent first."""
+
+    HALF_DONE = "half_done"
+    FAILED = "failed"
+    NOT_STARTED = "not_started"
+    UNKNOWN = "unknown"
+    DONE = "done"
 
 
 class Progress(Struct, frozen=True):
@@ -45,6 +64,33 @@ class Progress(Struct, frozen=True):
     def is_done(self) -> bool:
         """Whether the last step of its change ended, and reached the state."""
         return self.attempt.is_saved and self.ended(_LAST_STEP.get(self.change.action, Verb.CREATE))
+
+    @property
+    def own_steps(self) -> list[LoggedStep]:
+        """The steps of its change. A create-first replacement ends with the destroy of what it has deposed."""
+        deposes = self.change.action in REPLACING and self.ended(Verb.CREATE)
+        return [each for each in self.steps if deposes or not each.deposed]
+
+    @property
+    def status(self) -> ChangeStatus:
+        """By the log alone."""
+        steps, run = self.own_steps, self.attempt.run
+        ended = {each.verb for each in steps if each.finished}
+        if ended.issuperset(steps_of(self.change)) and ended:
+            return ChangeStatus.DONE
+        if run and (any(each.verb not in ended for each in steps) or self.has_an_error):
+            return ChangeStatus.FAILED
+        if run and run.ending is Ending.COMPLETE and not self.attempt.is_targeted:
+            return ChangeStatus.DONE  # an update that rested on unknown values can turn out to be none
+        if not self.attempt.has_whole_log:
+            return ChangeStatus.UNKNOWN
+        return ChangeStatus.HALF_DONE if ended else ChangeStatus.NOT_STARTED
+
+    @property
+    def has_an_error(self) -> bool:
+        """Also one that came before any step, as from a precondition. An interrupt is nobody's own."""
+        errors = self.attempt.run.errors_by_address.get(self.address, ()) if self.attempt.run else ()
+        return any(classify(each).cause is not Cause.INTERRUPTED for each in errors)
 
     @property
     def new_id(self) -> str | None:
@@ -86,6 +132,11 @@ class Progress(Struct, frozen=True):
                 return item is not None and self.new_id in (None, item.id)
             return None
         return update_in(state.attributes(item), self.change) if item and self.ended(Verb.UPDATE) else None
+
+
+def steps_of(change: Change) -> tuple[Verb, ...]:
+    """The steps that a log shows of it, in their order."""
+    return _STEPS.get(change.action, ())
 
 
 def progress_of(attempt: Attempt, address: Address) -> Progress:

@@ -69,6 +69,10 @@ class Findings:
         return [each for each in self.replacements if each.ruling.verdict in verdicts]
 
     @property
+    def failures_now(self) -> list[Failure]:
+        return [each for each in self.failures if not each.superseded]
+
+    @property
     def addresses(self) -> set[Address]:
         """Every instance and action that it says anything about."""
         judged = (*(each.address for each in self.replacements), *(each.callee.action for each in self.actions))

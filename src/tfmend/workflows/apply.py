@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol
 
 from msgspec import structs
 
@@ -13,7 +12,6 @@ from tfmend.engine.signals import uninterrupted
 from tfmend.errors import StoppedError, TfmendError
 from tfmend.evidence.engines import TERRAFORM
 from tfmend.evidence.formats import FileKind, kind_of
-from tfmend.evidence.invocations import Callee
 from tfmend.evidence.plan.binary import read_binary_plan
 from tfmend.evidence.plan.model import Coverage
 from tfmend.recovery.actions import invoking
@@ -31,14 +29,9 @@ from tfmend.workflows.apply_arguments import EngineArguments
 from tfmend.workflows.debts import Request, look_around
 from tfmend.workflows.execution import Attendant, DeclinedError, Execution
 from tfmend.workflows.executor import execute
+from tfmend.workflows.finish import Person, with_retries
 from tfmend.workflows.plan import plan_without_advice
 from tfmend.workflows.taint import taint_debts
-
-
-class Person(Protocol):
-    def approves(self, approval: Approval) -> bool: ...
-
-    def wants_invoked(self, callees: Sequence[Callee]) -> bool: ...
 
 
 class _TypedEphemeralError(Exception):
@@ -55,6 +48,7 @@ def guarded_apply(
     look_around(execution, request, at_logs=not (name or execution.writer.store.runs()))
     execution.attendant = stand_in = _StandIn(execution, request, arguments, person)
     execution.choices = Choices(forgive=tuple(request.forgive))
+    execution.retries = request.retries
     try:
         code = execute(execution, _operations(execution, arguments, debts)) or 0
     except _TypedEphemeralError:
@@ -62,7 +56,7 @@ def guarded_apply(
     except DeclinedError as declined:
         code = int(not isinstance(declined.operation, Invoke))
     except StoppedError as error:  # at an action, after an apply that went well
-        execution.say(messages.not_invoked(error))
+        execution.say(messages.stopped(error))
         code = 0
     except TfmendError:
         if execution.saved or not (execution.writer.scratch / "plan").exists():
@@ -71,10 +65,21 @@ def guarded_apply(
     finally:
         stand_in.transcript.end()
     if stand_in.has_applied:
+        code = _retried(execution, code, arguments)
         execution.attendant = Attendant()
         with uninterrupted():
             _say_what_is_left(execution, code, request.taint, had_debts)
     return code
+
+
+def _retried(execution: Execution, code: int, arguments: EngineArguments) -> int:
+    if not (execution.saved and execution.saved.plan.acting):  # as with -refresh-only or -invoke
+        return code
+    try:
+        return with_retries(execution, code, Choices(plan_arguments=(*arguments.unscoped, "-input=false")), arguments)
+    except TfmendError as error:
+        execution.say(messages.stopped(error))
+        return error.exit_code
 
 
 def _open(execution: Execution, name: str) -> Unguarded | None:

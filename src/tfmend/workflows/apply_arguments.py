@@ -29,6 +29,7 @@ _SWITCHES = {
     **dict.fromkeys(("lock", "input", "json", "show-sensitive"), _Run.BOTH),
 }
 _TARGETING = ("target", "exclude", "target-file", "exclude-file")
+_UNSCOPED = ("var", "var-file", "refresh")
 _VALUED = {
     **dict.fromkeys(("var", "var-file", "replace", "invoke", *_TARGETING), _Run.PLAN),
     **dict.fromkeys(("state", "parallelism", "lock-timeout", "deprecation"), _Run.BOTH),
@@ -76,6 +77,11 @@ class EngineArguments:
     @property
     def apply(self) -> list[str]:
         return [*self.view, *(str(each) for each in self.flags if each.run in (_Run.APPLY, _Run.BOTH))]
+
+    @property
+    def unscoped(self) -> list[str]:
+        """The flags for a plan that finishes this one. tfmend works out what that is to hold."""
+        return [*self.view, *(str(each) for each in self.flags if each.run is _Run.BOTH or each.name in _UNSCOPED)]
 
     @property
     def variables(self) -> list[str]:

@@ -10,6 +10,7 @@ from tfmend.evidence.config.actions import callee_of
 from tfmend.evidence.invocations import Callee, Outcome
 from tfmend.evidence.log.model import Ending, Run, Verb
 from tfmend.evidence.plan.model import Plan
+from tfmend.recovery.account import account_of
 from tfmend.recovery.policy import Activity, blocking
 from tfmend.sources.folder import Folder
 from tfmend.sources.store_writer import StoreWriter
@@ -71,24 +72,32 @@ def record_actions(writer: StoreWriter, live: Incident) -> None:
         settle_actions(writer, ran, ReceiptKind.INVOKED, live, plan)
 
 
-def close_if_settled(writer: StoreWriter, live: Incident, is_accepted: bool = False) -> bool:
-    """Whether nothing is owed or in doubt. The kept runs go once they have nothing to prove, since plans hold secrets.
+def close_if_settled(writer: StoreWriter, live: Incident, is_accepted: bool = False, is_finished: bool = False) -> bool:
+    """Whether nothing is left, owed or in doubt. The kept runs go once nothing needs them, since plans hold secrets.
 
-    With `is_accepted`, the user has vouched for what could not be checked.
+    With `is_accepted`, the user has vouched for what could not be checked. With `is_finished`, a new plan was empty.
     """
     findings, state = live.findings, live.evidence.state
     if state is None:
         return False
     carried = [each for each in findings.gaps.findings if each.needs_an_end]
     owed = [*(each.address for each in findings.owed), *(each.callee.action for each in findings.owed_actions)]
-    is_blind = not is_accepted and set(findings.unchecked).difference(doubts(findings.gaps))
-    is_proven = findings.owed_actions or not all(each.is_inferred for each in findings.owed)
-    is_kept = is_proven or is_blind or blocking(findings.leftovers, Activity.FORGET)
     writer.note_open(state, [*owed, *(each.dependent for each in carried)])
-    if not is_kept:
-        failures = [each for each in findings.failures if not each.superseded]
-        writer.clear(live.evidence, state, failures, carried, findings.gaps.unbroken_since)
-    return not (is_kept or carried)
+    if _needs_its_runs(live, is_accepted, is_finished):
+        return False
+    writer.clear(live.evidence, state, carried, findings.gaps.unbroken_since)
+    return not carried
+
+
+def _needs_its_runs(live: Incident, is_accepted: bool, is_finished: bool) -> bool:
+    findings = live.findings
+    is_proven = findings.owed_actions or not all(each.is_inferred for each in findings.owed)
+    if is_proven or blocking(findings.leftovers, Activity.FORGET):
+        return True
+    if set(findings.unchecked).difference(doubts(findings.gaps)):
+        return not is_accepted
+    account = None if is_finished else account_of(live.evidence, findings.cascade.graph)
+    return account is not None and account.is_unfinished  # `resume` goes by the approved plan
 
 
 def follow(writer: StoreWriter, live: Incident) -> bool:

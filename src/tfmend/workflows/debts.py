@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tfmend.address import Address
@@ -25,6 +25,7 @@ from tfmend.workflows.apply_arguments import Subcommand
 from tfmend.workflows.bookkeeping import close_if_settled, follow
 from tfmend.workflows.execution import Execution
 from tfmend.workflows.incident import NoEvidenceError, load
+from tfmend.workflows.retries import Retries
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Request:
     forgive: Sequence[Address] = ()
     taint: bool = False
     invoke_lost: bool = False
+    retries: Retries = field(default_factory=Retries)
 
 
 def recall(execution: Execution, request: Request) -> Findings | None:

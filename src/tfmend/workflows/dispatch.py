@@ -23,10 +23,11 @@ from tfmend.sources.store_writer import StoreWriter, writing
 from tfmend.sources.terragrunt import unit_of
 from tfmend.sources.versions import engine_by_signs
 from tfmend.verdicts.rules import Verdict
-from tfmend.workflows.apply import Person, guarded_apply
+from tfmend.workflows.apply import guarded_apply
 from tfmend.workflows.apply_arguments import EngineArguments, Subcommand, read_arguments, with_saved_plan_last
 from tfmend.workflows.debts import Request, glance, has_anything_open, is_worth_a_glance, owed, recall
 from tfmend.workflows.execution import GUARDED, Execution, Say
+from tfmend.workflows.finish import Person
 from tfmend.workflows.place import named_program
 from tfmend.workflows.plan import can_lose, plan_with, watched_plan
 from tfmend.workflows.terragrunt import through_terragrunt

@@ -27,6 +27,7 @@ from tfmend.sources.store_writer import StoreWriter, writing
 from tfmend.sources.variables import names_set_today
 from tfmend.workflows.bookkeeping import follow
 from tfmend.workflows.incident import Incident, load
+from tfmend.workflows.retries import Retries
 
 Say = Callable[[Iterable[Line]], None]
 
@@ -65,6 +66,7 @@ class Execution:
     say: Say
     choices: Choices = field(default_factory=Choices)
     attendant: Attendant = field(default_factory=Attendant)
+    retries: Retries = field(default_factory=Retries)
     as_of: int | None = None
     """The serial of the state that the operations were worked out from."""
     known: Incident | None = None
@@ -76,6 +78,8 @@ class Execution:
     fresh_plan: Plan | None = None
     """One that settled what was at risk, before a taint."""
     is_settled: bool = False
+    found_it_stale: bool = False
+    """The engine refused the last saved plan."""
     interrupted: bool = False
     """An apply's code can be 0 all the same, if only actions were cancelled."""
 

@@ -19,6 +19,7 @@ from tfmend.report.messages import Obstacle, Unguarded
 from tfmend.report.transcript import Transcript
 from tfmend.sources.config import folder_config
 from tfmend.sources.saved_plan import saved_plan
+from tfmend.sources.store import KeptRun
 from tfmend.workflows.apply_arguments import EngineArguments
 from tfmend.workflows.execution import Attendant, Execution, Say
 from tfmend.workflows.executor import execute
@@ -83,7 +84,7 @@ class _Planner(Attendant):
 
 def plan_without_advice(engine: Engine, scratch: Path, transcript: Transcript, flags: Sequence[str], out: Path) -> Exit:
     """Plan, with no advice to apply a file that is about to go. TF_IN_AUTOMATION would hide more than that."""
-    logs = scratch / "plan.stdout", scratch / "plan.stderr"
+    logs = KeptRun(scratch).logs
     for log in logs:
         log.unlink(missing_ok=True)
     return engine.without(*_ALREADY_AMONG_THE_FLAGS).run(["plan", *flags, f"-out={out}"], logs, transcript.planning)

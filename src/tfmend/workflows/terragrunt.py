@@ -53,6 +53,9 @@ def through_terragrunt(terragrunt: Engine, request: Request, say: Say) -> int:
         env |= {
             "TFMEND_TAINT": "1" if request.taint else "",
             "TFMEND_INVOKE_LOST": "1" if request.invoke_lost else "",
+            "TFMEND_RETRY": str(request.retries.most),
+            "TFMEND_RETRY_ON": ",".join(request.retries.also_on),
+            "TFMEND_RETRY_WAIT": str(request.retries.first_pause),
             "TFMEND_INCLUDE": "\n".join(map(str, request.include)),
             "TFMEND_FORGIVE": "\n".join(map(str, request.forgive)),
         }

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from tfmend.checks.create_first import origins
-from tfmend.checks.dependencies import Node, NodeKind
 from tfmend.checks.dependents import block_address
 from tfmend.checks.lasting import is_remembered, lasting_fix
 from tfmend.checks.model import Finding, Rule, Severity
 from tfmend.checks.repetition import repetition_of
 from tfmend.checks.spelling import spelt
 from tfmend.checks.subject import Subject
+from tfmend.evidence.config.dependencies import Node, NodeKind
 
 SUMMARY = "A failed apply can lose this replacement, because create_before_destroy is in force."
 

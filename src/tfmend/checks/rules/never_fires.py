@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tfmend.address import NAME
-from tfmend.checks.dependencies import Dependencies, Node, NodeKind
 from tfmend.checks.dependents import Dependent, labels_of
 from tfmend.checks.lasting import forcing_argument, is_ignored
 from tfmend.checks.model import Finding, Fix, Rule, Severity
 from tfmend.checks.repetition import repetition_of
 from tfmend.checks.spelling import resource_of, spelt
 from tfmend.checks.subject import Subject
+from tfmend.evidence.config.dependencies import Dependencies, Node, NodeKind
 from tfmend.evidence.config.expressions import Mention, mentions, mentions_in, words_of
 from tfmend.evidence.config.model import KEYWORD, Reference
 from tfmend.evidence.config.modules import Labels, Module

@@ -40,7 +40,7 @@ def _report(root: RootResult) -> dict[str, Any]:
         **dict.fromkeys(_LISTS, ()),
         "directory": str(root.folder),
         "env": {},
-        "history": None,
+        **dict.fromkeys(("history", "progress", "resume")),
         **Covered(None, [], []).as_json(),
         "evidence": dict.fromkeys(_EVIDENCE, ()),
         "engine": {"name": None, "version": None},

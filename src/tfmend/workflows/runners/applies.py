@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from tfmend.engine.signals import uninterrupted
 from tfmend.errors import NOTHING_OWED, TfmendError
 from tfmend.evidence.log.model import Ending
+from tfmend.recovery.actions import invoking
 from tfmend.recovery.operations import Apply, ApplyNewWork
 from tfmend.recovery.policy import Activity
 from tfmend.recovery.variables import filling_in
@@ -23,6 +24,9 @@ def apply_recovery(execution: Execution, operation: Apply) -> int:
     execution.saved = execution.saved or saved_plan(execution.plan_path or "", execution.engine)
     execution.stop_if_blocked(Activity.RECOVER)
     plan, flags = execution.saved.plan, operation.arguments
+    if plan.is_empty and execution.choices.finishes and not any(invoking(execution.live.findings, execution.choices)):
+        execution.is_settled = close_if_settled(execution.writer, execution.live, is_finished=True)
+        return NOTHING_OWED
     if plan.engine.checks_variables_at_apply:
         flags = (*execution.variable_file(filling_in(plan, plan.config or execution.live.evidence.config_now)), *flags)
     early = execution.engine.early_variables() if plan.engine.takes_early_variables_at_apply else ()
@@ -45,16 +49,18 @@ def apply_plan(execution: Execution, operation: Apply | ApplyNewWork, flags: Seq
     except TfmendError:  # it never started
         writer.withdraw(kept)
         raise
-    with uninterrupted():
+    with uninterrupted() as signals:
         # A wrapper's 0 can hide a crash, and its own death need not be the engine's.
         is_cut_short = ended.is_wrapped and (told := kept.run()) and told.ending is not Ending.COMPLETE
         writer.finish(kept, code := 1 if is_cut_short else ended.code)
         logged = kept.run() if code or saved.plan.invocations else None
         execution.known, execution.interrupted = None, ended.interrupted or bool(logged and logged.interrupts)
-        if code and was_refused(logged):
+        execution.found_it_stale = bool(code) and was_refused(logged)
+        if execution.found_it_stale:
             writer.withdraw(kept)
         else:
             _record(execution, saved.plan.serial)
+    execution.interrupted |= bool(signals)
     return code
 
 

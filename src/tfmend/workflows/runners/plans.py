@@ -2,10 +2,13 @@
 
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from msgspec import structs
 
 from tfmend.address import Address
+from tfmend.causes.classify import classify, errors_of
+from tfmend.engine import Exit
 from tfmend.errors import NOTHING_OWED, TfmendError
 from tfmend.recovery.actions import invoking
 from tfmend.recovery.choices import Shell, flag_name
@@ -17,6 +20,7 @@ from tfmend.recovery.verification import Owed, dropped, held_by, omitted, still_
 from tfmend.report import messages
 from tfmend.report.verification import objection_lines
 from tfmend.sources.saved_plan import saved_plan
+from tfmend.sources.store import KeptRun
 from tfmend.text import plural
 from tfmend.verdicts.rules import Verdict
 from tfmend.workflows.execution import Execution
@@ -44,7 +48,7 @@ def is_anything_owed(execution: Execution, addresses: Sequence[Address] = ()) ->
     findings, choices = execution.live.findings, execution.choices
     owed = (each.address for each in findings.to_hold)
     every = (each for each in (*owed, *choices.include) if each not in choices.exclude)
-    return bool(execution.unpaid(addresses or every)) or any(invoking(findings, choices))
+    return choices.finishes or bool(execution.unpaid(addresses or every)) or any(invoking(findings, choices))
 
 
 def plan_new_work(execution: Execution, operation: PlanNewWork) -> int:
@@ -72,7 +76,7 @@ def _plan(execution: Execution, operation: MakePlan, owed: Owed, widens: bool) -
     """
     path = execution.plan_path or execution.writer.scratch / "plan"
     for remaining in reversed(range(MAX_PLANS)):
-        ended = execution.attendant.plan(execution.engine, operation.flags, path)
+        ended = _plan_with_retries(execution, operation.flags, path)
         execution.saved, execution.interrupted = None, ended.interrupted
         if ended.interrupted or ended.code not in (0, 2) or not path.exists():
             return 1 if ended.code in (0, 2) else ended.code
@@ -85,6 +89,16 @@ def _plan(execution: Execution, operation: MakePlan, owed: Owed, widens: bool) -
         execution.say(messages.planning_again(operation, mended))
         operation = structs.replace(mended, serially=bool(mended.replace) and plan.engine.has_replace_race)
     return 0
+
+
+def _plan_with_retries(execution: Execution, flags: Sequence[str], path: Path) -> Exit:
+    """A refresh can be throttled too. The attendants of commands that retry keep the plan's output."""
+    while True:
+        ended = execution.attendant.plan(execution.engine, flags, path)
+        has_failed = ended.code == 1 and not ended.interrupted and execution.retries.most
+        run = KeptRun(execution.writer.scratch).run() if has_failed else None
+        if not (run and execution.retries.wait_after(list(map(classify, errors_of(run))), execution.say)):
+            return ended
 
 
 def _still_owed(execution: Execution, owed: Owed) -> Owed:
@@ -102,12 +116,12 @@ def check_debts(execution: Execution, operation: CheckDebts) -> int:
     return 0
 
 
-def verify_plan(execution: Execution, _: Verify) -> int:
-    """Verify the plan for a person, who sees it. A script calls `tfmend verify` instead."""
+def verify_plan(execution: Execution, operation: Verify) -> int:
+    """Verify the plan for whoever attends. A script calls `tfmend verify` instead."""
     assert execution.saved
-    live = execution.live
+    live, is_strict = execution.live, "--strict" in operation.flags
     result = verify(
-        execution.saved.plan, live.evidence, live.findings, execution.choices, strict=False, new_variables=True
+        execution.saved.plan, live.evidence, live.findings, execution.choices, is_strict, new_variables=True
     )
     if not execution.attendant.accepts(result):
         raise TfmendError(

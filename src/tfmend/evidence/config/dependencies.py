@@ -1,12 +1,14 @@
 """The engine's graph of what depends on what, by block, worked out only where it is walked."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from enum import Enum, auto
 from typing import NamedTuple
 
+from tfmend.address import Address, module_calls
 from tfmend.evidence.config.expressions import Mention, mentions, mentions_in, source_of, words_of
 from tfmend.evidence.config.modules import Calls, Labels, Module
+from tfmend.evidence.config.syntax import Body
 
 _RESOURCES = ("resource", "data", "ephemeral")
 _CONSTANT_INDEX = re.compile(r'\[(?:[0-9]+|"[^"$%]*")\]')
@@ -29,6 +31,17 @@ class Node(NamedTuple):
     calls: Calls
     kind: NodeKind
     labels: Labels = ()
+
+    @property
+    def block(self) -> str:
+        """A resource, as state's `dependencies` spell it."""
+        labels = self.labels[1:] if self.labels[0] == "resource" else self.labels
+        return "".join(f"module.{each}." for each in self.calls) + ".".join(labels)
+
+
+def node_of(address: Address) -> Node:
+    kind = "resource" if address.mode == "managed" else address.mode
+    return Node(module_calls(address.module), NodeKind.RESOURCE, (kind, address.type, address.name))
 
 
 class Dependencies:
@@ -59,6 +72,19 @@ class Dependencies:
             reached |= new
             pending += new
         return reached
+
+    def used_by(self, node: Node, arguments: Collection[str]) -> set[Node]:
+        """The resources whose values reach those arguments of a resource, through locals, variables and outputs."""
+        module = self._modules.get(node.calls)
+        body = module.body(node.labels) if module else Body({}, [])
+        others = tuple({*body.arguments, *(name for name, _ in body.blocks)}.difference(arguments))
+        pending = list(self._named(node.calls, mentions_in(body, others))) if module else []
+        reached = set(pending)
+        for each in pending:
+            if each.kind in (NodeKind.LOCAL, NodeKind.VARIABLE, NodeKind.OUTPUT):
+                pending += (new := set(self.of(each)) - reached)
+                reached |= new
+        return {each for each in reached if each.kind is NodeKind.RESOURCE}
 
     def _within(self, calls: Calls, kind: NodeKind, labels: Labels) -> Iterator[Node]:
         module = self._modules[calls]

@@ -1,0 +1,38 @@
+"""The questions of `apply` and `resume`, which read a line as the engines do."""
+
+import sys
+from collections.abc import Sequence
+
+from tfmend.evidence.invocations import Callee
+from tfmend.report.approval import PUSH_QUESTION, Approval, invoke_question, unanswered
+
+
+class AtThePrompt:
+    def approves(self, approval: Approval) -> bool:
+        try:
+            print(approval.question(), end="", flush=True)
+            answer = sys.stdin.buffer.readline() if sys.stdin else b""
+        except KeyboardInterrupt:
+            print()
+            print(unanswered(was_interrupted=True), end="", file=sys.stderr)
+            return False
+        if not answer.endswith(b"\n"):
+            print(unanswered(was_interrupted=False), end="", file=sys.stderr)
+            return False
+        is_yes = answer.rstrip() == b"yes"
+        print("\n" if is_yes else f"\n{approval.declined()}", end="", flush=True)
+        return is_yes
+
+    def wants_invoked(self, callees: Sequence[Callee]) -> bool:
+        return _ask_on_terminal(invoke_question(callees))
+
+    def wants_pushed(self) -> bool:
+        return _ask_on_terminal(PUSH_QUESTION)
+
+
+def _ask_on_terminal(question: str) -> bool:
+    """What is piped in was written to answer the engine."""
+    if not (sys.stdin and sys.stdin.isatty()):
+        return False
+    print(question, end="", file=sys.stderr, flush=True)
+    return sys.stdin.buffer.readline().strip() == b"yes"

@@ -1,0 +1,191 @@
+"""The account of the plan: what is done, what failed, and what waits for which failure."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from tfmend.address import Address
+from tfmend.causes.classify import applies_nothing
+from tfmend.diagnosis.order import Order, Step
+from tfmend.evidence.config.dependencies import Dependencies, node_of
+from tfmend.evidence.log.model import Ending
+from tfmend.evidence.plan.model import REMOVING, REPLACING, Action, Coverage
+from tfmend.timeline.build import Timeline
+from tfmend.timeline.later_applies import applied_since
+from tfmend.timeline.progress import ChangeStatus, Progress, progress_of, steps_of
+from tfmend.timeline.records import Attempt, Evidence
+from tfmend.triggers.graph import TriggerGraph
+from tfmend.verdicts.old_or_new import NEW, Status, Statuses
+
+MAX_USED = 3
+_WAITING = (ChangeStatus.HALF_DONE, ChangeStatus.NOT_STARTED)
+
+
+class Entry(Struct, frozen=True):
+    address: Address
+    action: Action
+    status: ChangeStatus
+    waits_for: Sequence[Address] = ()
+    uses: Sequence[Address] = ()
+    """Finished changes whose new values it was to take up, so that it is out of step with them."""
+
+
+class Picture(NamedTuple):
+    """The failures and what waits for them, by block. An edge leads to each block that waits, also through others."""
+
+    members: Mapping[str, Sequence[Address]]
+    edges: Sequence[tuple[str, str]]
+    failed: set[str]
+    left_out: int
+
+
+@dataclass(frozen=True)
+class Account:
+    attempt: Attempt
+    evidence: Evidence
+    graph: TriggerGraph
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether a plan shows every change, and not only those that began."""
+        return self.attempt.plan.coverage in (Coverage.WHOLE, Coverage.TARGETED)
+
+    @property
+    def has_failed(self) -> bool:
+        if run := self.attempt.run:
+            return run.ending is not Ending.COMPLETE
+        return self.counts[ChangeStatus.DONE] < len(self._statuses) or any(map(self._has_deposed, self._statuses))
+
+    @cached_property
+    def is_overtaken(self) -> bool:
+        return self._timeline is not None and applied_since(self._timeline, self.attempt)
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self.has_failed and not self.is_overtaken
+
+    @cached_property
+    def counts(self) -> Counter[ChangeStatus]:
+        return Counter(self._statuses.values())
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        changes, is_held_up = self.attempt.plan.changes, self._failures and any(map(self.counts.get, _WAITING))
+        held = self._order.held_up(self._failures) if is_held_up else {}
+        found = []
+        for address, status in self._statuses.items():
+            waits_for = held.get(self._next_step(address), ()) if held and status in _WAITING else ()
+            uses = self._uses.get(address.block, ()) if status in (*_WAITING, ChangeStatus.FAILED) else ()
+            found.append(Entry(address, changes[address].action, status, waits_for, uses))
+        return found
+
+    def picture(self, limit: int) -> Picture:
+        steps: dict[str, list[Step]] = {}
+        for each in self._failures:
+            steps.setdefault(node_of(each[0]).block, []).append(each)
+        failed, members = set(steps), {block: [each[0] for each in own] for block, own in steps.items()}
+        for entry in (each for each in self.entries if each.waits_for and each.address.block not in failed):
+            members.setdefault(entry.address.block, []).append(entry.address)
+            steps.setdefault(entry.address.block, [self._next_step(entry.address)])
+        shown = [*list(steps)[: min(len(failed), limit // 3)], *(each for each in steps if each not in failed)][:limit]
+        held = {block: self._order.held_up(steps[block][:1]) for block in shown}
+        edges = [(a, b) for a in shown for b in shown if a != b and b not in failed and steps[b][0] in held[a]]
+        left_out = sum(len(members[each]) for each in members.keys() - set(shown))
+        return Picture({each: members[each] for each in shown}, edges, failed, left_out)
+
+    @cached_property
+    def _timeline(self) -> Timeline | None:
+        return Timeline(self.evidence, self.evidence.state) if self.evidence.state else None
+
+    @cached_property
+    def _statuses(self) -> dict[Address, ChangeStatus]:
+        timeline, found = self._timeline, {}
+        objects = Statuses(timeline, self.graph) if timeline else None
+        for progress in (progress_of(self.attempt, each) for each in self.attempt.plan.acting):
+            status = progress.status
+            # A log that is cut may lack an end that the state shows. No log shows a forget.
+            is_open = not self.attempt.has_whole_log or progress.change.action is Action.FORGET
+            if timeline and objects and is_open and status is not ChangeStatus.DONE and not progress.has_an_error:
+                status = self._by_state(progress, timeline, objects) or status
+            found[progress.address] = status
+        return found
+
+    def _by_state(self, progress: Progress, timeline: Timeline, objects: Statuses) -> ChangeStatus | None:
+        address, change, item = progress.address, progress.change, timeline.current(progress.address)
+        if item is None:
+            return ChangeStatus.DONE if change.action in REMOVING else None
+        if change.action is Action.UPDATE:
+            return ChangeStatus.DONE if timeline.update_in_state(address, change) else None
+        status = objects.of(address, self.attempt) if change.action in REPLACING else None
+        if item.tainted:
+            return (
+                ChangeStatus.FAILED
+                if change.action is Action.CREATE or change.before_id not in (None, item.id)
+                else None
+            )
+        if status is Status.NEW_BESIDE_OLD or (status in NEW and self._has_deposed(address)):
+            return ChangeStatus.HALF_DONE
+        return ChangeStatus.DONE if status in NEW or change.action is Action.CREATE else None
+
+    def _has_deposed(self, address: Address) -> bool:
+        return self.evidence.state is not None and address in self.evidence.state.deposed
+
+    def _next_step(self, address: Address) -> Step:
+        progress = progress_of(self.attempt, address)
+        ended = {each.verb for each in progress.own_steps if each.finished}
+        return address, next((each for each in steps_of(progress.change) if each not in ended), None)
+
+    @cached_property
+    def _failures(self) -> list[Step]:
+        errors = self.attempt.run.errors_by_address if self.attempt.run else {}
+        failed = (each for each, status in self._statuses.items() if status is ChangeStatus.FAILED)
+        others = (each for each in errors if each and progress_of(self.attempt, each).has_an_error)
+        return [self._next_step(each) for each in dict.fromkeys((*failed, *others))]
+
+    @cached_property
+    def _config(self) -> Dependencies:
+        config = self.attempt.plan.config or self.evidence.config
+        return Dependencies(config.modules if config else {})
+
+    @cached_property
+    def _order(self) -> Order:
+        plan, recorded = self.attempt.plan, dict[str, set[str]]()
+        objects = self.evidence.state.objects if self.evidence.state else {}
+        for address, change in plan.acting.items():
+            is_gone = address not in objects and change.action is not Action.CREATE
+            item = prior.objects.get(address) if is_gone and (prior := plan.prior()) else objects.get(address)
+            recorded.setdefault(address.block, set()).update(item.dependencies if item else ())
+        return Order(plan.acting, recorded, self._config)
+
+    @cached_property
+    def _uses(self) -> dict[str, list[Address]]:
+        """For each block with a change left, by the first such change."""
+        done, left = dict[str, list[Address]](), dict[str, Address]()
+        for address, status in self._statuses.items():
+            if status is ChangeStatus.DONE:
+                done.setdefault(address.block, []).append(address)
+            else:
+                left.setdefault(address.block, address)
+        return {block: sorted(self._used(address, done))[:MAX_USED] for block, address in left.items() if done}
+
+    def _used(self, address: Address, done: Mapping[str, list[Address]]) -> Iterator[Address]:
+        changes = self.attempt.plan.changes
+        details = changes[address].details() if changes[address].action not in REMOVING else None
+        changed = {str(each.path[0]) for each in details.deltas if each.path and not each.cosmetic} if details else ()
+        for node in self._config.used_by(node_of(address), changed) if changed else ():
+            own = done.get(node.block, [])
+            # Two objects that are both new were never in step.
+            if own and {changes[address].action, changes[own[0]].action} != {Action.CREATE}:
+                yield own[0] if len(own) == 1 else own[0].resource
+
+
+def account_of(evidence: Evidence, graph: TriggerGraph) -> Account | None:
+    """Of the newest run. One that only found its plan stale, or the state locked, says less than the one before."""
+    newest_first = evidence.attempts[::-1]
+    worked = (each for each in newest_first if not (each.run and applies_nothing(each.run)))
+    attempt = next(worked, None) if len(newest_first) > 1 and not newest_first[0].plan.lists_no_ops else None
+    return Account(attempt or newest_first[0], evidence, graph) if newest_first else None

@@ -1,0 +1,122 @@
+"""Finishing a failed plan with a new one. `resume` does that once with a yes, and a retry by itself."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Protocol
+
+from msgspec import structs
+
+from tfmend.engine import Engine, Exit
+from tfmend.engine.output import write
+from tfmend.errors import NOTHING_OWED, StoppedError, TfmendError
+from tfmend.evidence.engines import TERRAFORM
+from tfmend.evidence.invocations import Callee
+from tfmend.recovery.choices import Blocker, Choices
+from tfmend.recovery.operations import Invoke, Operation, PushState
+from tfmend.recovery.policy import Activity, blocking
+from tfmend.recovery.verification import Verification
+from tfmend.report import messages
+from tfmend.report.approval import Approval, Mode
+from tfmend.report.lines import Line
+from tfmend.report.steps import TOO_LONG
+from tfmend.report.transcript import Transcript
+from tfmend.report.verification import objection_lines, verification_lines
+from tfmend.sources.saved_plan import SavedPlan
+from tfmend.workflows.apply_arguments import EngineArguments
+from tfmend.workflows.execution import Attendant, Execution
+from tfmend.workflows.executor import execute
+from tfmend.workflows.plan import plan_without_advice
+
+
+class Person(Protocol):
+    def approves(self, approval: Approval) -> bool: ...
+
+    def wants_invoked(self, callees: Sequence[Callee]) -> bool: ...
+
+    def wants_pushed(self) -> bool: ...
+
+
+class Finisher(Attendant):
+    """The attendant that prints as the engine does. With no person, only what is within the approval goes ahead."""
+
+    def __init__(self, execution: Execution, arguments: EngineArguments, person: Person | None) -> None:
+        self._execution, self._arguments, self._person = execution, arguments, person
+        self._transcript, self._wants_invoked = Transcript(write, defers_warnings=False), False
+
+    def plan(self, engine: Engine, flags: Sequence[str], path: Path) -> Exit:
+        ended = plan_without_advice(engine, path.parent, self._transcript, flags, path)
+        self._transcript.planned(ended.code == 0)
+        return ended
+
+    def accepts(self, result: Verification) -> bool:
+        # A person's yes stands in for --allow.
+        left = [each for each in result.objections if not (self._person and each.departure)]
+        if left:
+            self._execution.say(verification_lines("the new plan", result._replace(objections=left), ()))
+            raise StoppedError(*messages.outside_the_approval())
+        if result.objections:
+            self._execution.say([Line(), *objection_lines("the new plan", result.objections, is_asked=True)])
+        return True
+
+    def agrees(self, operation: Operation, saved: SavedPlan | None) -> bool | None:
+        execution, person = self._execution, self._person
+        if person is None:
+            return None
+        if isinstance(operation, PushState):
+            return person.wants_pushed()
+        if isinstance(operation, Invoke):
+            self._wants_invoked = self._wants_invoked or person.wants_invoked(execution.live.findings.to_invoke)
+            return self._wants_invoked
+        mode, colour = (
+            Mode.DESTROY if saved and saved.plan.destroys else Mode.NORMAL,
+            "-no-color" not in self._arguments.view,
+        )
+        name = execution.live.evidence.engine.name or TERRAFORM
+        return person.approves(Approval(name, mode, execution.writer.store.workspace, colour))
+
+    def apply(self, engine: Engine, flags: Sequence[str], saved: SavedPlan, logs: tuple[Path, Path]) -> Exit:
+        words = ["apply", *self._arguments.apply, *flags, str(saved.path.absolute())]
+        ended = engine.without("TF_CLI_ARGS", "TF_CLI_ARGS_apply").run(words, logs, self._transcript.applying)
+        self._transcript.end()
+        return ended
+
+
+def finish(execution: Execution, choices: Choices, arguments: EngineArguments, person: Person | None) -> int | None:
+    """Run the recovery's operations. What is only inferred stays as it is, unless it is included."""
+    live = execution.live
+    inferred = (each.address for each in live.findings.to_hold if each.is_inferred)
+    exclude = (*choices.exclude, *(each for each in inferred if each not in choices.include))
+    execution.choices = choices = replace(choices, exclude=exclude, apply=True, finishes=True)
+    recovery = live.report(choices).recovery
+    if recovery.overflows:
+        raise TfmendError(
+            f"{len(recovery.replace):,} replacements", "there are too many for one plan command", TOO_LONG
+        )
+    execution.attendant, execution.as_of = Finisher(execution, arguments, person), recovery.serial
+    execution.saved = execution.plan_path = None
+    operations = (
+        structs.replace(each, arguments=(*arguments.apply, *each.arguments)) if isinstance(each, Invoke) else each
+        for each in recovery.operations
+    )
+    code = execute(execution, operations)
+    return 0 if code == NOTHING_OWED else code
+
+
+def with_retries(execution: Execution, code: int, choices: Choices, arguments: EngineArguments) -> int:
+    """The exit code after finishing a failed apply for as long as its failures may pass."""
+    # The engine itself refuses a lock that is not free.
+    choices = replace(choices, handled=choices.handled | {Blocker.LOCK}, include=())
+    while code and execution.retries.most and execution.saved and execution.known and not execution.interrupted:
+        findings = execution.known.findings
+        if found := blocking(findings.leftovers, Activity.RECOVER, {Blocker.LOCK}):
+            execution.say(messages.not_retried(found[0]))
+            break
+        if not execution.retries.wait_after(findings.failures_now, execution.say):
+            break
+        execution.say(messages.left_over([each for each in findings.leftovers if each.address]))
+        execution.known = None
+        if (again := finish(execution, choices, arguments, None)) is None:
+            break
+        code = again
+    return code

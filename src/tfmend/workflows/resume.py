@@ -1,0 +1,134 @@
+"""Finishing the failed plan and paying its debts, whether or not anything was lost."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from tfmend.engine.signals import uninterrupted
+from tfmend.errors import MUST_ACT, NOTHING_OWED, StoppedError, TfmendError, UsageError
+from tfmend.evidence.formats import FileKind, kind_of
+from tfmend.recovery.account import account_of
+from tfmend.recovery.choices import Choices
+from tfmend.recovery.operations import Apply, CheckDebts
+from tfmend.recovery.planner import has_work_left
+from tfmend.report import messages
+from tfmend.report.guarded import after_applying, elsewhere
+from tfmend.sources.files import is_stream, label
+from tfmend.sources.folder import head_of
+from tfmend.sources.runs import Scope
+from tfmend.sources.saved_plan import SavedPlan, saved_plan
+from tfmend.sources.selection import Selection
+from tfmend.sources.store_writer import writing
+from tfmend.timeline.ordering import is_same_plan
+from tfmend.timeline.unapplied import shows_work_of, was_applied
+from tfmend.workflows.apply_arguments import EngineArguments, Subcommand, read_arguments
+from tfmend.workflows.bookkeeping import close_if_settled, follow
+from tfmend.workflows.execution import DeclinedError, Execution, Say
+from tfmend.workflows.executor import execute
+from tfmend.workflows.finish import Finisher, Person, finish, with_retries
+from tfmend.workflows.incident import Incident, load
+from tfmend.workflows.place import with_variables_of
+from tfmend.workflows.retries import Retries
+
+
+def resume(selection: Selection, choices: Choices, retries: Retries, person: Person | None, say: Say) -> int:
+    """0 when nothing is left, 3 when a person must act, and 1 when a plan or an apply fails."""
+    if piped := next(filter(is_stream, filter(None, (selection.plan, *(selection.logs or ())))), None):
+        problem = "it is no file, and resume must read it again after the apply"
+        raise TfmendError(label(piped), problem, "Check the path, or save it to a file first.")
+    arguments, choices = _with_the_environment(choices, may_ask=person is not None)
+    selection = replace(with_variables_of(selection, choices.plan_arguments), state=None, next_plan=None)
+    live = load(selection, Scope.LIVE)
+    with writing(live.store) as writer:
+        known = None if follow(writer, live) else live
+        execution = Execution(live.engine, writer, selection, Scope.LIVE, say, choices, retries=retries, known=known)
+        try:
+            code = _first_try(execution, arguments, person)
+        except DeclinedError:
+            return MUST_ACT
+        code = code and with_retries(execution, code, choices, arguments)
+        with uninterrupted():
+            return _say_what_is_left(execution, code)
+
+
+def _with_the_environment(choices: Choices, may_ask: bool) -> tuple[EngineArguments, Choices]:
+    """The apply's arguments, and the choices with those of the plan, each as the engine would gather them."""
+    inherited = read_arguments(Subcommand.PLAN, (), os.environ)
+    arguments = read_arguments(Subcommand.APPLY, ("-auto-approve", *choices.plan_arguments), os.environ)
+    if strange := inherited.strange or arguments.strange or (arguments.saved_plan and "a saved plan after --"):
+        raise UsageError(f"resume cannot follow {strange}.")
+    quiet = () if may_ask else ("-input=false",)
+    return arguments, replace(choices, plan_arguments=(*inherited.unscoped, *quiet, *choices.plan_arguments))
+
+
+def _first_try(execution: Execution, arguments: EngineArguments, person: Person | None) -> int | None:
+    """None if there was nothing to do."""
+    live, choices = execution.live, execution.choices
+    if saved := _if_fresh(live):
+        return _apply_as_saved(execution, saved, arguments, person)
+    evidence = live.evidence
+    if not (choices.include or has_work_left(live.findings, account_of(evidence, live.findings.cascade.graph))):
+        execution.is_settled = (
+            close_if_settled(execution.writer, live) if live.store.runs() else live.report().retry_is_safe
+        )
+        return None
+    last = evidence.attempts[-1] if evidence.attempts and not live.selection.plan else None
+    if (
+        last
+        and evidence.state
+        and not any(was_applied(each, evidence.state) for each in evidence.attempts)
+        and not live.store.runs()
+    ):
+        raise StoppedError(*messages.never_applied(last.plan.source))
+    return finish(execution, choices, arguments, person)
+
+
+def _if_fresh(live: Incident) -> SavedPlan | None:
+    """The named plan, if the engine would still take it and no run has tried."""
+    name, state, unsettled = live.selection.plan, live.evidence.state, live.evidence.unsettled
+    if not (name and state and unsettled) or unsettled[-1].run or kind_of(head_of(Path(name))) is FileKind.JSON_PLAN:
+        return None
+    saved = saved_plan(name, live.engine)
+    # An encrypted plan hides its serial. If it is stale all the same, the engine says so.
+    is_fresh = (
+        not shows_work_of(saved.plan, state) if saved.plan.serial is None else saved.plan.serial == (state.serial or 0)
+    )
+    return saved if is_fresh and is_same_plan(saved.plan, unsettled[-1].plan) else None
+
+
+def _apply_as_saved(
+    execution: Execution, saved: SavedPlan, arguments: EngineArguments, person: Person | None
+) -> int | None:
+    choices, plan = execution.choices, saved.plan
+    owed = {each.address: each.verdict for each in execution.live.findings.to_hold if not each.is_inferred}
+    execution.saved, execution.attendant = saved, Finisher(execution, arguments, person)
+    execution.choices = replace(choices, finishes=True)
+    try:
+        execute(execution, [CheckDebts(owed, plan.source)])
+    except TfmendError as error:
+        raise StoppedError(error.source, error.problem, error.next_step) from None
+    if person:
+        engine = execution.engine.without("TF_CLI_ARGS")
+        engine.run(
+            [
+                "show",
+                *engine.early_variables(),
+                *(each for each in arguments.view if each == "-no-color"),
+                str(saved.path.absolute()),
+            ]
+        )
+    needs_variables = plan.has_ephemeral_variables or plan.engine.checks_variables_at_apply
+    code = execute(execution, [Apply(choices.variable_arguments if needs_variables else ())])
+    if code == NOTHING_OWED:
+        return 0
+    return finish(execution, choices, arguments, person) if execution.found_it_stale else code
+
+
+def _say_what_is_left(execution: Execution, code: int | None) -> int:
+    live = execution.known
+    if live and execution.is_settled and not code:
+        execution.say([*messages.nothing_left(), *elsewhere(live.findings)])
+        return 0
+    if live and (execution.saved or not code):  # else the plan failed, and its error is on the screen
+        execution.say(after_applying(live.report(), has_failed=bool(code)))
+    return 1 if code or live is None else MUST_ACT
