@@ -1,14 +1,19 @@
 name: tfmend
-description: Find the replace_triggered_by replacements that a failed Terraform or OpenTofu apply lost.
+description: Finish a Terraform or OpenTofu apply that stopped halfway, and find the replacements that it lost.
 
 inputs:
   taint:
     description: >-
       true or false. With true, tfmend taints what is lost or at risk, so that a re-run replaces it.
-      That changes your state, so there is no default. Only mode check goes without it.
+      That changes your state, so there is no default. Modes check and resume go without it.
   mode:
-    description: ci after an apply, check before one, or audit to search the backend's state history as well.
+    description: >-
+      ci after an apply, check before one, or audit to search the backend's state history as well.
+      resume applies the saved plan, or finishes it if an earlier try failed.
     default: ci
+  retry:
+    description: For resume, how many times to try again after a failure that may pass, such as a throttle.
+    default: ""
   since:
     description: For an audit, the date from which to search.
     default: ""
@@ -79,6 +84,7 @@ runs:
       env:
         TFMEND_INPUT_TAINT: ${{ inputs.taint }}
         TFMEND_INPUT_MODE: ${{ inputs.mode }}
+        TFMEND_INPUT_RETRY: ${{ inputs.retry }}
         TFMEND_INPUT_SINCE: ${{ inputs.since }}
         TFMEND_INPUT_EXTRA: ${{ inputs.extra }}
         TFMEND_INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}

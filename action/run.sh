@@ -27,7 +27,8 @@ case $TFMEND_INPUT_MODE in
   ci) ;;
   audit) option history backend ;;
   check) arguments=(check) ;;
-  *) refuse 2 "The input mode takes ci, audit or check." ;;
+  resume) arguments=(resume --auto-approve) ;;
+  *) refuse 2 "The input mode takes ci, audit, check or resume." ;;
 esac
 case $TFMEND_INPUT_EXTRA in
   "") extra= ;;
@@ -39,6 +40,14 @@ if [ "$TFMEND_INPUT_MODE" = check ]; then
   [ "$TFMEND_INPUT_COMMENT" != true ] || refuse 2 "The input comment is not for mode check, which annotates the lines."
   switch recursive "$TFMEND_INPUT_RECURSIVE"
   option plan "$TFMEND_INPUT_PLAN"
+elif [ "$TFMEND_INPUT_MODE" = resume ]; then
+  [ -n "$TFMEND_INPUT_PLAN" ] || refuse 2 "The input plan is needed for mode resume, which applies only what that plan holds."
+  [ "$TFMEND_INPUT_TAINT" != true ] || refuse 2 "The input taint is not for mode resume. Add a step with mode ci."
+  [ "$TFMEND_INPUT_COMMENT" != true ] || refuse 2 "The input comment is not for mode resume. Add a step with mode ci."
+  [ "$TFMEND_INPUT_RECURSIVE" != true ] || refuse 2 "The input recursive is not for mode resume, which takes one plan."
+  [ -z "$TFMEND_INPUT_FAIL_ON" ] || refuse 2 "The input fail-on is not for mode resume. Add a step with mode ci."
+  option plan "$TFMEND_INPUT_PLAN"
+  option retry "$TFMEND_INPUT_RETRY"
 else
   switch taint "$TFMEND_INPUT_TAINT" " It has no default, since true lets tfmend change your state."
   switch recursive "$TFMEND_INPUT_RECURSIVE"

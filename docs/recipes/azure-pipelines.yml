@@ -1,13 +1,22 @@
+pool: deploy # its agents have terraform and tfmend
+variables:
+  TF_INPUT: "0"
 jobs:
-  - job: apply
-    pool: deploy # its agents have terraform and tfmend
-    cancelTimeoutInMinutes: 10
-    variables:
-      TF_INPUT: "0"
-      TFMEND_TAINT: "1"
+  - job: plan
     steps:
-      - bash: terraform -chdir=infra init && exec tfmend-terraform -chdir=infra apply -auto-approve
-      - bash: tfmend ci infra --taint --out tfmend-report
+      - bash: terraform -chdir=infra init && terraform -chdir=infra plan -out=tfplan
+      - publish: infra/tfplan # a plan holds secrets
+        artifact: plan
+  - job: apply # after a failure, choose "Rerun failed jobs", which keeps the plan
+    dependsOn: plan
+    cancelTimeoutInMinutes: 10
+    steps:
+      - task: DownloadPipelineArtifact@2
+        inputs:
+          artifactName: plan
+          targetPath: $(Build.SourcesDirectory)/infra
+      - bash: terraform -chdir=infra init && exec tfmend resume infra --plan infra/tfplan --auto-approve --retry 2
+      - bash: tfmend ci infra --out tfmend-report
         condition: always()
       - task: PublishTestResults@2
         condition: always()

@@ -7,25 +7,42 @@ permissions:
   contents: read
   pull-requests: write # for the comment
 jobs:
-  apply:
+  plan:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
       - uses: hashicorp/setup-terraform@v3
         with:
           terraform_wrapper: false
+      - run: terraform -chdir=infra init -input=false && terraform -chdir=infra plan -input=false -out=tfplan
+      - uses: actions/upload-artifact@v4 # a plan holds secrets, and whoever can read the repository can download it
+        with:
+          name: plan
+          path: infra/tfplan
+          retention-days: 3
+  apply: # after a failure, choose "Re-run failed jobs", which keeps the plan
+    needs: plan
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: hashicorp/setup-terraform@v3
+        with:
+          terraform_wrapper: false
+      - uses: actions/download-artifact@v4
+        with:
+          name: plan
+          path: infra
+      - run: terraform -chdir=infra init -input=false
       - id: apply
-        working-directory: infra
-        # A cancel signals only the step's own process. With exec that is the engine, which then saves its state.
-        run: |
-          terraform init -input=false
-          terraform plan -input=false -out=tfplan
-          exec terraform apply tfplan > >(tee -i apply.log) 2>&1
+        uses: OWNER/tfmend@REF
+        with:
+          mode: resume
+          working-directory: infra
+          plan: tfplan
+          retry: 2
       - uses: OWNER/tfmend@REF
         if: always() && steps.apply.outcome != 'skipped'
         with:
           working-directory: infra
-          plan: tfplan
-          log: apply.log
-          taint: true
+          taint: false
           comment: true

@@ -10,7 +10,7 @@ from tests.support import ROOT, TFMEND
 
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 (STEP,) = ACTION["runs"]["steps"]
-JOB = yaml.safe_load((ROOT / "docs" / "recipes" / "github-actions.yml").read_text())["jobs"]["apply"]
+JOB = yaml.safe_load((ROOT / "docs" / "recipes" / "github-taint.yml").read_text())["jobs"]["apply"]
 
 
 def recipe_steps(top, **inputs):
@@ -24,12 +24,13 @@ def recipe_steps(top, **inputs):
 
 def action_step(top, inputs, program=TFMEND):
     scripts = top / "action source" / "action"
-    scripts.mkdir(parents=True)
-    (scripts / "run.sh").symlink_to(ROOT / "action" / "run.sh")
+    if not scripts.exists():
+        scripts.mkdir(parents=True)
+        (scripts / "run.sh").symlink_to(ROOT / "action" / "run.sh")
     (scripts / "install.sh").write_text(f'mkdir -p "$2/bin" && ln -s {shlex.quote(str(program))} "$2/bin/tfmend"')
     assert inputs.keys() <= ACTION["inputs"].keys()
     values = {name: each.get("default", "") for name, each in ACTION["inputs"].items()}
-    values |= {name: str(each).lower() if isinstance(each, bool) else each for name, each in inputs.items()}
+    values |= {name: str(each).lower() if isinstance(each, int) else each for name, each in inputs.items()}
     env = {
         name: values[found[1]]
         for name, text in STEP["env"].items()

@@ -54,12 +54,14 @@ class Pipeline:
         self.top, self.backend = top, backend
         self.env = environment(**backend.env, TF_VAR_release="2")
         self.checkout = top / "checkout"
-        self.output = ""
+        self.output, self.artifacts = "", {}
 
     def check_out(self):
         shutil.rmtree(self.checkout, ignore_errors=True)
         (self.checkout / "infra").mkdir(parents=True)
         (self.checkout / "infra" / "main.tf").write_text(CONFIGURATION.replace("../", f"{self.top}/"))
+        for name, content in self.artifacts.items():
+            (self.checkout / name).write_bytes(content)
         return self.checkout
 
     def deploy(self):

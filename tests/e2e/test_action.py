@@ -34,6 +34,8 @@ def arguments_from(top, inputs):
         ({"taint": True, "mode": "apply"}, "mode"),
         ({"taint": True, "extra": "s3]; x"}, "extra"),
         ({"taint": True, "mode": "check"}, "taint"),
+        ({"mode": "resume"}, "plan"),
+        ({"mode": "resume", "plan": "tfplan", "taint": True}, "taint"),
         ({"taint": True, "recursive": "1"}, "recursive"),
         ({"taint": True, "working-directory": "-"}, "working-directory"),
     ],

@@ -5,7 +5,7 @@ import re
 import pytest
 import yaml
 
-from tests.e2e.action import recipe_steps
+from tests.e2e.action import action_step, recipe_steps
 from tests.e2e.faults.http_backend import HttpBackend
 from tests.e2e.pipeline import OWED, Fault, Pipeline, Step
 from tests.support import ROOT, require
@@ -17,15 +17,31 @@ def recipe(name):
     return yaml.safe_load((RECIPES / name).read_text())
 
 
+def github_with_taint(top):
+    return [], recipe_steps(top, comment=False)
+
+
 def github(top):
-    return recipe_steps(top, comment=False)
+    def step(each):
+        if "run" in each:
+            return Step(("bash", "-ec", each["run"]))
+        return action_step(top, each["with"] | {"comment": False})._replace(always="if" in each)
+
+    return [
+        [step(each) for each in job["steps"] if "run" in each or "tfmend" in each["uses"]]
+        for job in recipe("github-actions.yml")["jobs"].values()
+    ]
 
 
 def gitlab(_):
-    job = recipe("gitlab-ci.yml")["apply"]
+    file = recipe("gitlab-ci.yml")
     return [
-        Step(("bash", "-ec", "\n".join(job[part])), part == "after_script", env=job["variables"])
-        for part in ("script", "after_script")
+        [
+            Step(("bash", "-ec", "\n".join(file[job][part])), part == "after_script", env=file["variables"])
+            for part in ("script", "after_script")
+            if part in file[job]
+        ]
+        for job in ("plan", "apply")
     ]
 
 
@@ -34,15 +50,18 @@ def atlantis(top):
     built_in = {"init": "terraform init", "plan": 'terraform plan -out "$PLANFILE"'}
     scripts = [*map(built_in.get, workflow["plan"]["steps"]), *(step["run"] for step in workflow["apply"]["steps"])]
     env = {"PLANFILE": str(top / "checkout" / "infra" / "default.tfplan")}
-    return [Step(("sh", "-c", script), folder="infra", env=env) for script in scripts]
+    return [], [Step(("sh", "-c", script), folder="infra", env=env) for script in scripts]
 
 
 def azure(_):
-    (job,) = recipe("azure-pipelines.yml")["jobs"]
+    file = recipe("azure-pipelines.yml")
     return [
-        Step(("bash", "-c", step["bash"]), step.get("condition") == "always()", env=job["variables"])
-        for step in job["steps"]
-        if "bash" in step
+        [
+            Step(("bash", "-c", step["bash"]), step.get("condition") == "always()", env=file["variables"])
+            for step in job["steps"]
+            if "bash" in step
+        ]
+        for job in file["jobs"]
     ]
 
 
@@ -50,18 +69,23 @@ def jenkins(_):
     text = (RECIPES / "Jenkinsfile").read_text()
     env = dict(re.findall(r"(\w+) = '(.*)'", text))
     return [
-        Step(("sh", "-ec", found[1]), found.start() > text.index("always {"), env=env)
-        for found in re.finditer(r"\bsh '(.*)'", text)
+        [
+            Step(("sh", "-ec", found[1]), "always {" in part[: found.start()], env=env)
+            for found in re.finditer(r"\bsh '(.*)'", part)
+        ]
+        for part in text.split("stage('Apply')")
     ]
 
 
 def terragrunt(_):
     require("terragrunt")
     require("tofu")
-    return [Step(("touch", "infra/terragrunt.hcl")), Step(("bash", RECIPES / "terragrunt.sh"))]
+    return [], [Step(("touch", "infra/terragrunt.hcl")), Step(("bash", RECIPES / "terragrunt.sh"))]
 
 
+# Each gives the steps of its plan job, if it has one, and of its apply job.
 CANCELS = {
+    github_with_taint: Fault.CANCEL_OF_THE_STEP,
     github: Fault.CANCEL_OF_THE_STEP,
     gitlab: Fault.CANCEL_OF_THE_GROUP,
     atlantis: Fault.CANCEL_OF_THE_STEP,
@@ -89,7 +113,10 @@ def pipeline(tmp_path, first_release):
 @pytest.mark.parametrize("is_cancelled", [False, True], ids=["failure", "cancel"])
 @pytest.mark.parametrize("system", CANCELS)
 def test_a_rerun_pays_the_debt(pipeline, system, is_cancelled):
-    steps = system(pipeline.top)
+    planning, steps = system(pipeline.top)
+    if planning:
+        assert not any(pipeline.job(planning)), pipeline.output
+        pipeline.artifacts["infra/tfplan"] = (pipeline.checkout / "infra/tfplan").read_bytes()
 
     codes = pipeline.job(steps, CANCELS[system] if is_cancelled else Fault.FAILURE)
     assert (any(codes), pipeline.take_ledger()) == (True, {}), pipeline.output
@@ -99,7 +126,7 @@ def test_a_rerun_pays_the_debt(pipeline, system, is_cancelled):
 
 
 def test_a_rerun_stays_red_while_the_fault_lasts(pipeline):
-    steps = github(pipeline.top)
+    _, steps = github_with_taint(pipeline.top)
 
     assert [pipeline.job(steps, fault) for fault in (Fault.FAILURE, Fault.FAILURE, Fault.NONE)] == [
         [1, 0],
@@ -119,7 +146,7 @@ def test_without_taint_the_action_fails_and_no_rerun_pays(pipeline):
 
 def test_what_prevent_destroy_keeps_from_a_taint_fails_the_job(pipeline):
     protect = Step(("sed", "-i.old", "s/create_before_destroy/prevent_destroy/", "infra/main.tf"))
-    apply, action = github(pipeline.top)
+    _, (apply, action) = github_with_taint(pipeline.top)
     targeted = apply._replace(env={"TF_CLI_ARGS_plan": "-target=terraform_data.settings"})
 
     assert pipeline.job([protect, targeted, action]) == [0, 0, 3], pipeline.output

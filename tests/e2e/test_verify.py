@@ -37,7 +37,7 @@ def test_what_verify_objects_to(project):
     shutil.copy(project.folder / "tfplan", project.beside("old.tfplan"))
     assert "Plan again" in project.tfmend("verify", "../old.tfplan").stdout
     project.ok("workspace", "new", "other")
-    assert problems(project) == {("workspace", ""), ("lineage", "")}
+    assert problems(project, flags=["--plan", "tfplan"]) == {("workspace", ""), ("lineage", "")}
 
 
 @pytest.fixture

@@ -1,15 +1,13 @@
 """The flags that finish a destroy as a destroy, and a targeted plan with its own targets."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 
 from tfmend.address import Address
 from tfmend.evidence.plan.model import Coverage, Plan
-from tfmend.evidence.state import StateObject
 from tfmend.recovery.approved import Approved
 from tfmend.recovery.choices import flag_name
 from tfmend.timeline.build import Timeline
 from tfmend.timeline.records import Evidence
-from tfmend.triggers.graph import TriggerGraph
 from tfmend.verdicts.findings import Findings
 from tfmend.verdicts.rules import Verdict
 
@@ -35,7 +33,7 @@ def scope_of(
     owed = [*replace, *(each.address for each in findings.having(Verdict.PENDING) if each.address not in excluded)]
     widened = [*owed, *findings.cascade.of(owed)]
     held = [each for plan in plans for each in plan.changes]
-    widened += _triggers_left_out([*held, *widened], findings.cascade.graph, evidence.state.objects)
+    widened += left_out_beside(widened, held, findings, evidence)
     own = (flag for each in plans for flag in _targets(each))
     return tuple(dict.fromkeys((*own, *(f"-target={each}" for each in widened))))
 
@@ -47,15 +45,19 @@ def _targets(plan: Plan) -> Sequence[str]:
     return [f"-target={each}" for each in plan.outline()]
 
 
-def _triggers_left_out(
-    targeted: list[Address], graph: TriggerGraph, objects: Mapping[Address, StateObject]
+def left_out_beside(
+    targeted: Sequence[Address], held: Collection[Address], findings: Findings, evidence: Evidence
 ) -> list[Address]:
-    """The triggers to target too. The engine plans only the named instances, and fails at a rule that names another."""
+    """What must be targeted too, when a plan that `held` those gains new targets.
+
+    Of a resource that a target names, the engine plans only the named instances, and fails at a rule on another.
+    """
+    graph, objects = findings.cascade.graph, evidence.state.objects if evidence.state else {}
     by_block: dict[str, list[Address]] = {}
     for address in graph.listed:
         by_block.setdefault(address.block, []).append(address)
-    named = {each.block for each in targeted}
-    in_plan, seen, found = list(targeted), set[object](targeted), []
+    in_plan = [*held, *targeted]
+    named, seen, found = {each.block for each in in_plan}, set[object](in_plan), []
     for address in in_plan:
         triggers = [each for each in graph.listed.get(address, ()) if each not in seen]
         blocks = [each for each in (objects[address].dependencies if address in objects else ()) if each not in seen]
@@ -66,4 +68,5 @@ def _triggers_left_out(
         seen.update(missing)
         found += missing
         in_plan += [*missing, *(each for block in blocks if block not in named for each in by_block.get(block, ()))]
-    return found
+    narrowed = {each.block for each in (*targeted, *found) if each.key is not None or "[" in each.module}
+    return [*found, *(each for each in held if each.block in narrowed)]

@@ -159,7 +159,10 @@ def compare(old: ObjectVersion, new: ObjectVersion, names: Collection[str], argu
     # A service can rotate the keys of an object that it knows by name, and the next refresh brings them in.
     if len(differing) < len(names) or names_one_object(new.item.id, new.values):
         return Sameness.UNSURE
-    return Sameness.OTHER if all(old.holds(name, new.values.get(name)) for name in arguments) else Sameness.UNSURE
+    set_in_both = (
+        name for name in arguments if old.values.get(name) and new.values.get(name)
+    )  # a refresh fills some in
+    return Sameness.OTHER if all(old.holds(name, new.values[name]) for name in set_in_both) else Sameness.UNSURE
 
 
 class ObjectIndex:

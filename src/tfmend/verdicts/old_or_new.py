@@ -126,9 +126,11 @@ def id_changed(case: ObjectCase) -> Status | None:
 
 
 def old_one_is_deposed(case: ObjectCase) -> Status | None:
-    before = case.since.plan.deposed.get(case.address, frozenset())
-    now = case.timeline.state.deposed.get(case.timeline.address_now(case.address))
-    return Status.NEW_BESIDE_OLD if now and "" not in before and now.keys() - before else None
+    """The rule for one that has gained a deposed object, even if a later run has deleted that."""
+    timeline, before = case.timeline, case.since.plan.deposed.get(case.address, frozenset())
+    later = {key for plan, _ in timeline.after(case.since) for key in plan.deposed.get(case.address, ()) if key}
+    later.update(timeline.state.deposed.get(timeline.address_now(case.address), ()))
+    return Status.NEW_BESIDE_OLD if "" not in before and later - before else None
 
 
 def has_a_receipt(case: ObjectCase) -> Status | None:

@@ -105,11 +105,11 @@ def finish(execution: Execution, choices: Choices, arguments: EngineArguments, p
 
 def with_retries(execution: Execution, code: int, choices: Choices, arguments: EngineArguments) -> int:
     """The exit code after finishing a failed apply for as long as its failures may pass."""
-    # The engine itself refuses a lock that is not free.
-    choices = replace(choices, handled=choices.handled | {Blocker.LOCK}, include=())
+    # The engine itself refuses a lock that is not free, and the run that failed was about to delete what it deposed.
+    choices = replace(choices, handled=choices.handled | {Blocker.LOCK, Blocker.DEPOSED}, include=())
     while code and execution.retries.most and execution.saved and execution.known and not execution.interrupted:
         findings = execution.known.findings
-        if found := blocking(findings.leftovers, Activity.RECOVER, {Blocker.LOCK}):
+        if found := blocking(findings.leftovers, Activity.RECOVER, {Blocker.LOCK, Blocker.DEPOSED}):
             execution.say(messages.not_retried(found[0]))
             break
         if not execution.retries.wait_after(findings.failures_now, execution.say):

@@ -113,7 +113,9 @@ def load(
     if not past and is_worth_consulting(evidence, findings, flags, home.path):
         audit = consulted(evidence, flags, home.path, runs.workspace)
         findings = analyze(evidence, audit) if audit else findings
-    has_a_past = evidence.attempts or evidence.cleared or evidence.checkpoint or past or findings.owed
+    has_a_past = (
+        evidence.attempts or evidence.cleared or evidence.checkpoint or past or (findings.audit and findings.owed)
+    )
     if needs_a_run and not (has_a_past or flags.names_a_run):
         step = "Name the saved plan with --plan and the apply's output with --log, or run `tfmend audit`."
         others = sentences(each for each in evidence.notes if each.kind is NoteKind.OTHER_STATE)

@@ -29,14 +29,20 @@ def key_shapes(rng: Random) -> list[list[Key]]:
     return [[None], [0, 1], rng.sample(_KEYS, 2)]
 
 
-def protect_shared_ids(resources: list[Resource]) -> None:
-    """Under create_before_destroy, inherited too, deleting the old bucket would delete the new one."""
-    create_first = {resource for resource in resources if resource.create_before_destroy}
+def created_first(resources: list[Resource]) -> set[Resource]:
+    """Those under create_before_destroy, inherited too."""
+    found = {resource for resource in resources if resource.create_before_destroy}
     for resource in reversed(resources):
-        if resource in create_first:
-            create_first.update(resource.needs)
-            if resource.type == "faulty_bucket":
-                resource.arguments["skip_destroy"] = "true"
+        if resource in found:
+            found.update(resource.needs)
+    return found
+
+
+def protect_shared_ids(resources: list[Resource]) -> None:
+    """Deleting the old bucket would delete the new one."""
+    for resource in created_first(resources):
+        if resource.type == "faulty_bucket":
+            resource.arguments["skip_destroy"] = "true"
 
 
 def render(resources: list[Resource]) -> str:

@@ -16,7 +16,7 @@ FAULT_KINDS = {
     "update": ("rejected", "saved_not_done", "done_but_errored", *_SIGNALS),
     "delete": ("rejected", *_SIGNALS),
 }
-_NO_EFFECT = ("rejected", "saved_not_done", "sigint_before", "sigkill_before")
+_NO_EFFECT = ("throttled", "rejected", "saved_not_done", "sigint_before", "sigkill_before")
 _RETURNS_NEW_VALUES = (None, "partial", "saved_not_done", "sigint_after")
 
 
@@ -60,6 +60,7 @@ class Cloud:
         self.ledger: list[Event] = []
         self.fault: Fault | None = None  # goes back to None once it has hit
         self.signal_engine: Callable[[int], None] | None = None
+        self.before_a_run: Callable[[], None] = lambda: None
         self.stop_requested = threading.Event()
         self._one_at_a_time = threading.Lock()
 
@@ -84,6 +85,7 @@ class Cloud:
                 self._signal(SIGINT if kind.startswith("sigint") else SIGKILL)
         # Real APIs echo requests in their errors, secrets included.
         cause = "context canceled" if kind in _SIGNALS else f"InternalError: request with {values['secret']} failed"
+        cause = "ThrottlingException: Rate exceeded" if kind == "throttled" else cause
         error = None if kind in (None, "sigint_after") else f"{operation}: {cause}"
         return (new if kind in _RETURNS_NEW_VALUES else prior), error
 

@@ -83,6 +83,7 @@ class _Provider(rpc.ProviderServicer):
         return pb.ValidateResourceConfig.Response()
 
     def ConfigureProvider(self, request, context):
+        self.cloud.before_a_run()
         return pb.ConfigureProvider.Response()
 
     def UpgradeResourceState(self, request, context):

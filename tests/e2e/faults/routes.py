@@ -6,7 +6,7 @@ from subprocess import CompletedProcess
 from tests.e2e.faults.workspace import Workspace
 
 
-def _each(flag: str, values: list[str]) -> list[str]:
+def each_with(flag: str, values: list[str]) -> list[str]:
     return [word for value in values for word in (flag, value)]
 
 
@@ -39,7 +39,11 @@ class ScriptRoute(Route):
         return self._logged(self.workspace.engine, "apply", *style, "tfplan")
 
     def recover(self, report: dict, include: list[str], forgive: list[str], allow: list[str]) -> CompletedProcess[str]:
-        flags = [*_each("--handled", ["orphans", "deposed"]), *_each("--include", include), *_each("--allow", allow)]
+        flags = [
+            *each_with("--handled", ["orphans", "deposed"]),
+            *each_with("--include", include),
+            *each_with("--allow", allow),
+        ]
         script = self._tfmend("commands", *self.evidence, "--apply", *flags)
         if report["replace"] or include:
             return self._logged("sh", stdin=script)
@@ -58,7 +62,7 @@ class ApplyRoute(Route):
         return self._apply(*plan_args, *(flag for flag in style if flag != "-json"))
 
     def recover(self, report: dict, include: list[str], forgive: list[str], allow: list[str]) -> CompletedProcess[str]:
-        return self._apply(*_each("--include", include), *_each("--forgive", forgive))
+        return self._apply(*each_with("--include", include), *each_with("--forgive", forgive))
 
     def _apply(self, *args: str) -> CompletedProcess[str]:
         argv = ("tfmend", "apply", "--engine", self.workspace.engine, "-auto-approve", *args)

@@ -68,10 +68,10 @@ class Judge:
         if "Traceback (most recent call last)" in text:
             self.fail("error", f"tfmend crashed:\n{text[-2000:]}")
 
-    def allowance(self, clone: Clone) -> Allowance:
+    def allowance(self, clone: Clone, asked: frozenset[str] = frozenset()) -> Allowance:
         """Whatever follows, by a real plan, from replacing what is owed."""
         debts = self.world.debts
-        fair = frozenset(debts.owed(self.world.state()) | debts.excused)
+        fair = asked | debts.owed(self.world.state()) | debts.excused
         silent = {name for name, run in debts.paid_in_silence.items() if not clone.files.show(run)}
         return Allowance(fair | self.world.made_by_plan(fair), self.world.made_by_plan(fair | silent))
 

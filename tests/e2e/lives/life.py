@@ -45,7 +45,9 @@ def live(seed: int, engine: str, folder: Path) -> Life:
     rng, cloud = Random(seed), Cloud()
     is_local, is_healthy = seed % 8 >= 6, seed // 8 % 2 == 0
     with serve(cloud, untidy=True) as env, HttpBackend(has_history(seed)) as backend:
-        world = World(Workspace(folder / "truth", engine, cloud, env), Root(rng), None if is_local else backend)
+        world = World(
+            Workspace(folder / "truth", engine, cloud, env), Root(rng, is_healthy), None if is_local else backend
+        )
         for name in ("second", "third")[: rng.randint(1, 2)]:
             world.clone(name, rng.choice(("guarded", "bare")))
         judge, new_names = Judge(world, is_healthy), rng.choice((0, 0.5, 1))

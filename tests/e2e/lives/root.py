@@ -41,11 +41,15 @@ class _Node(Resource):
 
 
 class Root:
-    def __init__(self, rng: Random) -> None:
+    def __init__(self, rng: Random, unique_names: bool) -> None:
+        """With `unique_names`, as in a real service, an object known only by its name is never created first."""
         self.release = 1
         self._by_variable = rng.random() < 0.5  # otherwise a release edits the resources themselves
         self._module_keys = rng.choice(blocks.key_shapes(rng)) if rng.random() < 0.2 else None
         self._nodes = _nodes(rng)
+        if unique_names:
+            for node in blocks.created_first(self._nodes):
+                node.type = "faulty_vm" if node.type == "faulty_bucket" else node.type
         self._moves: list[str] = []
         self._renamed: list[_Node] = []
         _schedule(rng, self._nodes)

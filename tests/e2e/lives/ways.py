@@ -74,7 +74,8 @@ class Ways:
     def guarded(self, args: list[str], fault: Fault | None) -> None:
         self.story.append("tfmend apply")
         style = [flag for flag in self._style if flag != "-json"]
-        with self._answerable(fault):
+        asked = {name for name, address in self.world.root.addresses().items() if f"-replace={address}" in args}
+        with self._answerable(fault, frozenset(asked)):
             argv = ("tfmend", "apply", "--engine", self.workspace.engine, "-auto-approve", *style, *args)
             result = self.workspace.run(*argv, may_fail=True)
             if fault is None:
@@ -100,9 +101,9 @@ class Ways:
             self._ended(result, fault, _REFUSALS)
 
     @contextmanager
-    def _answerable(self, fault: Fault | None) -> Iterator[None]:
-        """A run in which tfmend chooses what to replace."""
-        allowance = self.judge.allowance(self.world.here)
+    def _answerable(self, fault: Fault | None, asked: frozenset[str] = frozenset()) -> Iterator[None]:
+        """A run in which tfmend chooses what to replace, besides what a person `asked` for."""
+        allowance = self.judge.allowance(self.world.here, asked)
         with self.world.running(fault):
             yield
         self.judge.creates(allowance)

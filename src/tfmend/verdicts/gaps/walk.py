@@ -33,6 +33,7 @@ class Walk:
         self._watched = {each: members or [each.target] for each, members in self._graph.members.items()}
         self._followed = {*dependents, *chain.from_iterable(self._watched.values())}
         self._away: dict[Address, int] = {}
+        self._may_be_newer: set[Address] = set()
         self.open = dict.fromkeys(
             each for each in self._graph.in_order if each in dependents and isinstance(each, Address)
         )
@@ -105,6 +106,8 @@ class Walk:
             self.born[address] = interval.newer.stamp
             if not is_logged and firings.pair(address)[0] is None:
                 self._away[address] = MAX_INTERVALS_AWAY
+        elif firings.pair(address)[2] is Sameness.UNSURE:
+            self._may_be_newer.add(address)
 
     def _look_for_those_away(self, older: ObjectIndex) -> None:
         """Follow again an object that only seemed new, since it was in the state before."""
@@ -125,11 +128,10 @@ class Walk:
         kind = self._beside_the_change(address, new, interval, firings) if new else None
         if not chance and self._may_hide_a_loss(address, interval, firings):
             kind = GapKind.UNSEEN
-        return (
-            GapFinding(address, kind, interval.older.stamp, interval.newer.stamp, member, chance is YES)
-            if kind
-            else None
-        )
+        if kind is GapKind.OLDER and address in self._may_be_newer:
+            kind = GapKind.NO_TRACE
+        stamps = interval.older.stamp, interval.newer.stamp
+        return GapFinding(address, kind, *stamps, member, chance is YES) if kind else None
 
     def _fired(self, address: Address, interval: Interval, firings: Firings) -> tuple[Chance, Address | None]:
         chance, member = NO, None

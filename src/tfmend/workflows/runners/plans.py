@@ -16,6 +16,7 @@ from tfmend.recovery.operations import CheckDebts, MakePlan, PlanNewWork, Verify
 from tfmend.recovery.planner import fits_one_command
 from tfmend.recovery.policy import Activity
 from tfmend.recovery.replanning import mended_plan
+from tfmend.recovery.scope import left_out_beside
 from tfmend.recovery.verification import Owed, dropped, held_by, omitted, still_owed, stranded, verify
 from tfmend.report import messages
 from tfmend.report.verification import objection_lines
@@ -82,7 +83,8 @@ def _plan(execution: Execution, operation: MakePlan, owed: Owed, widens: bool) -
             return 1 if ended.code in (0, 2) else ended.code
         execution.saved = saved_plan(path, execution.engine)
         plan = execution.saved.plan
-        left_out = stranded(plan, execution.live.evidence) if widens else ()
+        if left_out := stranded(plan, execution.live.evidence) if widens else []:
+            left_out += left_out_beside(left_out, plan.changes, execution.live.findings, execution.live.evidence)
         mended = mended_plan(operation, plan, _still_owed(execution, owed), left_out) if remaining else None
         if mended is None:
             break

@@ -1,0 +1,1 @@
+"""Makes a plan fail, and lets `resume` or `--retry` finish it, through more faults."""
