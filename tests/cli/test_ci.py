@@ -54,7 +54,7 @@ def test_github_gets_a_summary_annotations_and_outputs(tmp_path):
         "addresses": json.dumps(["module.firewall.terraform_data.probe"]),
         "retry_is_safe": "false",
     }
-    assert (tmp_path / "summary").read_text().startswith("earlier\n\n### tfmend: 1 replacement is lost")
+    assert (tmp_path / "summary").read_text().startswith("earlier\n\n### tfmend: 2 of 4 changes are done")
     assert {path.name for path in (tmp_path / "reports").iterdir()} == {
         "report.json",
         "report.md",

@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
@@ -59,7 +60,7 @@ def test_every_output_has_every_root(tmp_path):
     }
     markdown = (tmp_path / "out" / "report.md").read_text()
     assert summary.read_text() == "\n" + markdown
-    assert "### `b`: 1 replacement is lost" in markdown and "| `d` | no evidence |" in markdown
+    assert re.search(r"### `b`: .*\n\n- 1 replacement is lost", markdown) and "| `d` | no evidence |" in markdown
     suites = ElementTree.parse(tmp_path / "out" / "junit.xml").getroot()
     assert {each.get("name"): (each.get("errors"), each.get("failures")) for each in suites} == {
         "tfmend.a": ("1", "0"),
@@ -176,5 +177,5 @@ def test_markdown_fits_a_comment_and_keeps_the_worst(count):
     text = markdown_survey(Survey([*(replace(safe, name=f"unit-{number}") for number in range(count)), lost]))
 
     assert len(text.encode()) <= MAX_BYTES
-    assert "### `worst`: 1 replacement is lost" in text
+    assert re.search(r"### `worst`: .*\n\n- 1 replacement is lost", text)
     assert f"| `unit-{count - 1}` |" in text or "more roots. The JSON report has them all." in text

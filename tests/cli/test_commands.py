@@ -101,8 +101,8 @@ def test_the_report_stays_short_for_500_instances(story):
         story.resource(f"cloud_vm.d[{number}]", LAST, triggers="cloud_vm.t")
     text = tfmend("analyze", cwd=story.updated("cloud_vm.t", size="large").log(FAILED).write()).stdout
 
-    assert text.startswith("500 replacements are lost.")
-    assert len(text.splitlines()) < 30 and max(map(len, text.splitlines())) <= 100
+    assert text.startswith("1 of 501 changes is done, 500 never started.") and "\n500 replacements are lost." in text
+    assert len(text.splitlines()) < 40 and max(map(len, text.splitlines())) <= 100
 
 
 @pytest.mark.parametrize("args", [["wizard"], []])

@@ -154,10 +154,7 @@ class Timeline:
         prior = since.plan.prior() if names else None
         if item is None or prior is None or (old := version_at(prior, address)) is None:
             return Sameness.UNSURE
-        forced = {path[0] for path in progress_of(since, address).change.forced or () if path}
-        return compare(
-            old, ObjectVersion(address, item, self.state), names, set(self.arguments(address, since) or ()) - forced
-        )
+        return compare(old, ObjectVersion(address, item, self.state), names)
 
     def arguments(self, address: Address, since: Attempt) -> frozenset[str] | None:
         """The names that its block sets. None when the configuration does not show them."""

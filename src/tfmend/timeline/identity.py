@@ -145,8 +145,8 @@ def generated_at(state: State, address: Address, config: Config | None) -> tuple
     return version.generated(config.block(address) if config else None) if version else ()
 
 
-def compare(old: ObjectVersion, new: ObjectVersion, names: Collection[str], arguments: Iterable[str] = ()) -> Sameness:
-    """Whether they are one object. `names` are its generated attributes, which an update of `arguments` may change."""
+def compare(old: ObjectVersion, new: ObjectVersion, names: Collection[str]) -> Sameness:
+    """Whether they are one object. `names` are its generated attributes."""
     if not old.holds("id", new.values.get("id")):
         return Sameness.OTHER
     if not names or not all(old.values.get(name) and new.values.get(name) for name in names):
@@ -159,10 +159,7 @@ def compare(old: ObjectVersion, new: ObjectVersion, names: Collection[str], argu
     # A service can rotate the keys of an object that it knows by name, and the next refresh brings them in.
     if len(differing) < len(names) or names_one_object(new.item.id, new.values):
         return Sameness.UNSURE
-    set_in_both = (
-        name for name in arguments if old.values.get(name) and new.values.get(name)
-    )  # a refresh fills some in
-    return Sameness.OTHER if all(old.holds(name, new.values[name]) for name in set_in_both) else Sameness.UNSURE
+    return Sameness.OTHER
 
 
 class ObjectIndex:

@@ -53,7 +53,7 @@ class Interval(NamedTuple):
     is_watched: bool = False
     """Nothing but tfmend, or nothing at all, wrote the state in it."""
     outlasts_tfmend: bool = False
-    """It goes on past tfmend's own last write."""
+    """Someone else wrote the state after tfmend's own run in it."""
     is_followed: bool = False
     """Runs that left no evidence surely came after it, so it may hold some too."""
 
@@ -128,7 +128,12 @@ def interval_between(
         own and evidence.state and own.lineage == evidence.state.lineage and own.first <= first and last <= own.last
     )
     is_kept = any(run and run.is_kept for _, run in attempts[-1:])
-    outlasts = is_kept and own is not None and own.first <= first <= own.last < last
+    # Its own writes end inside the interval, or begin anew there.
+    outlasts = (
+        is_kept
+        and own is not None
+        and (own.first <= first <= own.last < last or (first < own.first <= last and attempts[-1].is_saved))
+    )
     return Interval(older, attempts, newer, config, is_one_command, first == last or bool(is_own), outlasts)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from tfmend.address import Address
 from tfmend.evidence.config.modules import Config
+from tfmend.evidence.config.moves import pending_moves
 from tfmend.evidence.log.model import Verb
 from tfmend.evidence.plan.model import Coverage, Plan
 from tfmend.evidence.state import State, StateObject
@@ -17,7 +18,7 @@ def not_yet_moved(attempts: Sequence[Attempt]) -> dict[Address, Address]:
 
 
 def renamed_since(evidence: Evidence, index: ObjectIndex) -> dict[Address, Address]:
-    """Old address to new: by a later plan's moves, or failing that by what the object is."""
+    """Old address to new: by a later plan's moves, or failing that by what the object is, or by a `moved` block."""
     state, attempts = index.state, evidence.attempts
     later = [*attempts[1:], *([Attempt(evidence.next_plan, None)] if evidence.next_plan else [])]
     renamed: dict[Address, Address] = {}
@@ -33,7 +34,15 @@ def renamed_since(evidence: Evidence, index: ObjectIndex) -> dict[Address, Addre
                 found = last_planned.get((address.type, old_id))
             if found and found != not_moved.get(address) and not was_there(found, attempt):
                 renamed.setdefault(address, found)
+    renamed = _moved_by_blocks(evidence, state) | renamed
     return {old: _end_of(new, renamed, state) for old, new in renamed.items()}
+
+
+def _moved_by_blocks(evidence: Evidence, state: State) -> dict[Address, Address]:
+    """By today's `moved` blocks, which a run with no evidence has applied."""
+    gone = {address: each for each in evidence.attempts for address in each.plan.acting if address not in state.objects}
+    moves = pending_moves(evidence.config_now, gone) if gone and evidence.config_now else {}
+    return {old: new for old, new in moves.items() if new in state.objects and not was_there(new, gone[old])}
 
 
 def _end_of(address: Address, renamed: Mapping[Address, Address], state: State) -> Address:

@@ -92,7 +92,10 @@ def _run(engine: Engine, folder: Folder, request: Request, say: Say, person: Per
                 arguments,
                 debts,
                 person,
-                had_debts=bool(earlier and (earlier.owed or earlier.owed_actions)),
+                had_debts=bool(
+                    earlier
+                    and (earlier.owed_actions or any(each.verdict is not Verdict.PENDING for each in earlier.owed))
+                ),
             )
     if isinstance(outcome, Unguarded) and any((at_stake, request.forgive, spooled)):
         raise TfmendError(*messages.cannot_guard(outcome, request.command, len(at_stake)))

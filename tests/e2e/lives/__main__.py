@@ -14,6 +14,7 @@ TOTALS = {
     "lives": None,
     "healthy runs": None,
     "false alarms": "healthy runs",
+    "over a lone log or plan": "healthy runs",
     "reports": None,
     "losses": None,
     "outside the coverage": "losses",

@@ -41,9 +41,9 @@ class Judge:
         self.output(analysis.output)
         if (report := analysis.report) is None:
             if "no saved plan or apply log" not in analysis.output:
-                self.run(analysis.output)
+                self.run(analysis.output, clone.files.has_half_a_run)
             return
-        self.run("" if report["retry_is_safe"] else report["conclusion"])
+        self.run("" if report["retry_is_safe"] else report["conclusion"], clone.files.has_half_a_run)
         owed = self.world.debts.owed(self.world.state())
         lost = owed - self.world.made_by_plan() if owed else owed
         self.counts.update({"reports": 1, "losses": len(lost)})
@@ -52,10 +52,11 @@ class Judge:
                 self._all_clear(name, report, clone)
         self._proposals(report["replace"], clone)
 
-    def run(self, warning: str) -> None:
+    def run(self, warning: str, has_half_a_run: bool = False) -> None:
         """Count a run of tfmend's in a healthy life, where whatever it warns of is a false alarm."""
         if self.is_healthy:
             self.counts.update({"healthy runs": 1, "false alarms": bool(warning)})
+            self.counts["over a lone log or plan"] += bool(warning) and has_half_a_run
             self.alarms += [f"step {self.world.step}: {' '.join(warning.split())[:200]}"] * bool(warning)
 
     def output(self, text: str, quotes_engine: bool = False) -> None:

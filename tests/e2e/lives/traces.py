@@ -20,3 +20,9 @@ class Files:
 
     def show(self, run: int) -> bool:
         return run in self.guarded or any(each == run for each, _ in self._written.values())
+
+    @property
+    def has_half_a_run(self) -> bool:
+        """Whether its newest file is a log whose plan was not saved, or a plan with no log."""
+        runs = [run for run, _ in self._written.values()]
+        return bool(runs) and runs.count(max(runs)) == 1

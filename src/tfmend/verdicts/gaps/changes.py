@@ -8,7 +8,7 @@ from tfmend.evidence.config.model import EVERYTHING, ResourceBlock
 from tfmend.evidence.plan.model import CREATING, Action, Details
 from tfmend.evidence.planned_values import is_planned
 from tfmend.evidence.values import Marker, is_empty, is_filled_in, leaves, value_at
-from tfmend.timeline.identity import ObjectIndex, ObjectVersion, Sameness, compare
+from tfmend.timeline.identity import Attributes, ObjectIndex, ObjectVersion, Sameness, compare
 from tfmend.timeline.progress import Progress, progress_of
 from tfmend.timeline.records import Attempt
 from tfmend.triggers.firing import MAYBE, NO, YES, Chance
@@ -40,7 +40,7 @@ def earlier_self(
     is_here = here and all(here.holds(name, later.values.get(name)) for name in ("id", *names))
     if found := here if is_here else older.find(later, names):
         return found, Sameness.SAME if names else Sameness.UNSURE
-    return here, compare(here, later, names, block.arguments if block else ()) if here else Sameness.OTHER
+    return here, compare(here, later, names) if here else Sameness.OTHER
 
 
 def steps_on(addresses: Collection[Address], attempts: Sequence[Attempt]) -> list[Progress]:
@@ -76,9 +76,13 @@ def changes_of(
     names = {*(old.values if old else ()), *new.values} - {"id"}
     attributes = {name: chance for name in names if (chance := _attribute_changed(name, old, new, steps))}
     decided = {name: min(attributes[name], _is_set(name, new, block, then, attributes)) for name in attributes}
-    unproven = {name for name in decided if decided[name] and old and _may_be_a_refresh(name, old, new, block, then)}
-    updated = max((chance for name, chance in decided.items() if name not in unproven), default=NO)
     last = steps[-1].change.details() if steps and block else None
+    is_rewritten = last and steps[-1].is_made and steps[-1].attempt.plan.lists_no_ops
+    before = last.after if last and is_rewritten else old.values if old else None
+    unproven = {
+        name for name in decided if decided[name] and before and _may_be_a_refresh(name, before, new, block, then)
+    }
+    updated = max((chance for name, chance in decided.items() if name not in unproven), default=NO)
     planned = [last.after.get(name) for name in block.arguments] if last and block else []
     is_open = any(isinstance(leaf, Marker) for _, leaf in leaves(planned))
     return Changed(replaced, updated, attributes, is_open, unproven)
@@ -116,17 +120,17 @@ def _is_set(
 
 
 def _may_be_a_refresh(
-    name: str, old: ObjectVersion, new: ObjectVersion, block: ResourceBlock | None, then: ResourceBlock | None
+    name: str, before: Attributes, new: ObjectVersion, block: ResourceBlock | None, then: ResourceBlock | None
 ) -> bool:
     """Whether it only went from empty to a value, or mirrors another resource, while its block stayed as it was."""
     if block and then:
         is_added_or_removed = (name in block.arguments) != (name in then.arguments)
         if is_added_or_removed or then.text not in ("", block.text):
             return False
-    before, after = old.values.get(name), new.values.get(name)
+    after = new.values.get(name)
     if block and name not in block.arguments and after == []:
         return True  # how a provider lists what other resources attach to it
-    return is_filled_in(before, after) or _is_mirrored(name, new)
+    return is_filled_in(before.get(name), after) or _is_mirrored(name, new)
 
 
 def _is_mirrored(name: str, new: ObjectVersion) -> bool:
