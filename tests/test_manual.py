@@ -125,7 +125,7 @@ def first_column(heading):
 
 def flags_in_reference(heading):
     entries = [each.partition(" ") for each in first_column(heading) if FLAG.match(each)]
-    return {flag: value if re.fullmatch(r"[a-z|]+", value) else "" for flag, _, value in entries}
+    return {flag: value if re.fullmatch(r"[a-z]+(\|[a-z]+)+", value) else "" for flag, _, value in entries}
 
 
 @pytest.mark.parametrize("command", ["", *COMMANDS])

@@ -101,10 +101,8 @@ def test_a_destroy_is_finished_as_a_destroy(project):
     assert (project.recover().returncode, project.created, project.ok("state", "list")) == (0, {}, "")
 
 
-@pytest.mark.parametrize("seed", [24, 29, 31, 32, 33, 51, 58, 163])
+@pytest.mark.parametrize("seed", [24, 26, 29, 31, 32, 33, 51, 58, 163])
 def test_whatever_is_tampered_with_nothing_is_applied_that_the_first_plan_did_not_show(seed, tmp_path):
     outcome = run_tampering(seed, require(("terraform", "tofu")[seed % 2]), tmp_path)
     assert outcome.problems == [], f"{outcome.story}: see {tmp_path / 'transcript.txt'}"
-    assert (
-        outcome.counts["tampered"] + outcome.counts["untampered, finished"] + outcome.counts["log only, not shown"] == 1
-    )
+    assert outcome.counts["tampered"] + outcome.counts["untampered"] == 1  # it got as far as the recovery

@@ -14,20 +14,19 @@ from tests.support import require
 
 
 @pytest.mark.parametrize(
-    ("seed", "name"),
+    ("seed", "name", "count"),
     [
-        pytest.param(23, "tofu", id="a kill, then tfmend apply"),
-        pytest.param(44, "terraform", id="an unlogged loss after a green retry"),
-        pytest.param(57, "tofu", id="renames, then a debt paid by hand"),
-        pytest.param(126, "terraform", id="left out by a target, renamed and replaced unseen"),
+        pytest.param(82, "terraform", "healthy runs", id="a refresh fills in what the first plan left empty"),
+        pytest.param(53, "tofu", "healthy runs", id="a password is replaced along with an argument"),
+        pytest.param(75, "tofu", "reports", id="an abandoned plan, then a release and a move with no log"),
+        pytest.param(77, "tofu", "losses", id="another's run between two guarded ones"),
     ],
 )
-def test_every_all_clear_is_true_and_nothing_needless_is_proposed(seed, name, tmp_path):
+def test_no_all_clear_or_alarm_is_false_and_nothing_needless_is_proposed(seed, name, count, tmp_path):
     life = live(seed, require(name), tmp_path)
 
-    assert [str(problem) for problem in life.problems] == [], f"{life.story}: see {tmp_path}"
-    # A change to the generator can leave a seed with nothing to prove. Then pick another.
-    assert life.counts["nothing owed"] < life.counts["analyses"]
+    assert [*map(str, life.problems), *life.alarms] == [], f"{life.story}: see {tmp_path}"
+    assert life.counts[count] > 0  # a change to the generator can leave a seed with nothing to prove
 
 
 def thing(name, id, **values):

@@ -62,15 +62,14 @@ def test_markdown_keeps_text_as_text(nasty):
 
     inline = [child for token in tokens for child in token.children or ()]
     cells = [tokens[index + 1] for index, token in enumerate(tokens) if token.type == "td_open"]
-    assert sorted(parse_address(cell.children[0].content).key for cell in cells[1::3]) == sorted(NASTY)
+    owed = [cells[index + 1] for index, cell in enumerate(cells) if cell.content in ("**lost**", "**at risk**")]
+    assert sorted(parse_address(cell.children[0].content).key for cell in owed) == sorted(NASTY)
     assert {each.content for each in inline if each.type == "html_inline"} == {"<br>"}
     assert not [each for each in inline if each.type in ("link_open", "image")]
-    assert [token.info for token in tokens if token.type == "fence"] == ["mermaid", "text", "text", "sh", "sh", "sh"]
-    (picture,) = (token.content for token in tokens if token.info == "mermaid")
-    assert all(
-        re.fullmatch(r'  (n\d+ --> )?n\d+\["[\w .,()#;-]+(<br>lost)?"\](:::lost)?', line)
-        for line in picture.splitlines()[1:-4]
-    )
+    assert {token.info for token in tokens if token.type == "fence"} == {"mermaid", "text", "sh"}
+    pictures = [token.content.splitlines()[1:] for token in tokens if token.info == "mermaid"]
+    node = r'  (n\d+ --> )?n\d+(\["[\w .,()#;-]+(<br>(lost|failed|waits))?"\](:::\w+)?)?|  classDef .*'
+    assert pictures and all(re.fullmatch(node, line) for picture in pictures for line in picture)
 
 
 def test_junit_keeps_text_as_text(nasty):
