@@ -57,7 +57,8 @@ def test_ctrl_c_ends_the_pause(project):
     ("seed", "count"),
     [
         pytest.param(1, "done", id="only a deposed object shows a replacement, and resume deletes that"),
-        pytest.param(8, "at_risk", id="a new target narrows a resource that the plan had whole"),
+        pytest.param(8, "done", id="a new target narrows a resource that the plan had whole"),
+        pytest.param(77, "owed", id="an update failed and was saved, and the log is gone"),
         pytest.param(10, "faults in retries", id="three throttles in a row"),
     ],
 )

@@ -13,10 +13,10 @@ from tfmend.causes.classify import applies_nothing
 from tfmend.diagnosis.order import Order, Step
 from tfmend.evidence.config.dependencies import Dependencies, node_of
 from tfmend.evidence.log.model import Ending
-from tfmend.evidence.plan.model import REMOVING, REPLACING, Action, Coverage
+from tfmend.evidence.plan.model import REMOVING, REPLACING, Action, Change, Coverage
 from tfmend.timeline.build import Timeline
 from tfmend.timeline.later_applies import applied_since
-from tfmend.timeline.progress import ChangeStatus, Progress, progress_of, steps_of
+from tfmend.timeline.progress import ChangeStatus, Progress, progress_of, steps_of, update_in
 from tfmend.timeline.records import Attempt, Evidence
 from tfmend.triggers.graph import TriggerGraph
 from tfmend.verdicts.old_or_new import NEW, Status, Statuses
@@ -67,6 +67,12 @@ class Account:
     @property
     def is_unfinished(self) -> bool:
         return self.has_failed and not self.is_overtaken
+
+    @property
+    def rests_on_saved_updates(self) -> bool:
+        """Whether only the state's values say that its updates were made."""
+        updates = any(each.action is Action.UPDATE for each in self.attempt.plan.acting.values())
+        return updates and self.attempt.run is None and not self.is_overtaken
 
     @cached_property
     def counts(self) -> Counter[ChangeStatus]:
@@ -119,7 +125,9 @@ class Account:
         if item is None:
             return ChangeStatus.DONE if change.action in REMOVING else None
         if change.action is Action.UPDATE:
-            return ChangeStatus.DONE if timeline.update_in_state(address, change) else None
+            if not timeline.update_in_state(address, change):
+                return None
+            return ChangeStatus.FAILED if self._is_planned_again(address, change) else ChangeStatus.DONE
         status = objects.of(address, self.attempt) if change.action in REPLACING else None
         if item.tainted:
             return (
@@ -130,6 +138,12 @@ class Account:
         if status is Status.NEW_BESIDE_OLD or (status in NEW and self._has_deposed(address)):
             return ChangeStatus.HALF_DONE
         return ChangeStatus.DONE if status in NEW or change.action is Action.CREATE else None
+
+    def _is_planned_again(self, address: Address, change: Change) -> bool:
+        """Whether the next plan's refresh found the object as it was before that update."""
+        again = self.evidence.next_plan.acting.get(address) if self.evidence.next_plan else None
+        found = again.details() if again else None
+        return found is not None and found.before is not None and update_in(found.before, change) is False
 
     def _has_deposed(self, address: Address) -> bool:
         return self.evidence.state is not None and address in self.evidence.state.deposed

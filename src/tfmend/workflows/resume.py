@@ -67,7 +67,7 @@ def _first_try(execution: Execution, arguments: EngineArguments, person: Person 
     if saved := _if_fresh(live):
         return _apply_as_saved(execution, saved, arguments, person)
     evidence = live.evidence
-    if not (choices.include or has_work_left(live.findings, account_of(evidence, live.findings.cascade.graph))):
+    if not (choices.include or _has_work_left(execution)):
         execution.is_settled = (
             close_if_settled(execution.writer, live) if live.store.runs() else live.report().retry_is_safe
         )
@@ -81,6 +81,25 @@ def _first_try(execution: Execution, arguments: EngineArguments, person: Person 
     ):
         raise StoppedError(*messages.never_applied(last.plan.source))
     return finish(execution, choices, arguments, person)
+
+
+def _has_work_left(execution: Execution) -> bool:
+    """With no log, a plan must tell, since a provider may save the values of an update that failed."""
+    live = execution.live
+    account = account_of(live.evidence, live.findings.cascade.graph)
+    if has_work_left(live.findings, account):
+        return True
+    if not (account and account.rests_on_saved_updates):
+        return False
+    flags = (*account.attempt.plan.targets, *execution.choices.plan_arguments)
+    if (plan := execution.plan_unseen(execution.with_variables(flags))) is None:
+        step = "Run the engine's plan to see why, or pass the log of its apply with --log."
+        raise TfmendError(account.attempt.plan.source, "no new plan could be made, to see that it is finished", step)
+    live = live.with_next_plan(plan)
+    account = account_of(live.evidence, live.findings.cascade.graph)
+    if account and account.is_unfinished:
+        execution.known = live
+    return execution.known is live
 
 
 def _if_fresh(live: Incident) -> SavedPlan | None:
@@ -121,7 +140,9 @@ def _apply_as_saved(
     code = execute(execution, [Apply(choices.variable_arguments if needs_variables else ())])
     if code == NOTHING_OWED:
         return 0
-    return finish(execution, choices, arguments, person) if execution.found_it_stale else code
+    # A targeted plan can lose a replacement without failing.
+    goes_on = execution.found_it_stale if code else execution.known and has_work_left(execution.known.findings, None)
+    return finish(execution, choices, arguments, person) if goes_on and not execution.interrupted else code
 
 
 def _say_what_is_left(execution: Execution, code: int | None) -> int:

@@ -45,7 +45,7 @@ class _Finishing(Scenario):
         self.outcome.counts["faults in retries"] += len(self._hits[1:])
         if is_first and self._only_throttles and self._hits:
             self.outcome.counts.update({"only throttled": 1, "only throttled, green": not result.returncode})
-        # A targeted plan can strand a dependent, and `resume` then wants a person.
+        # A stranded dependent may need a change that the targeting held back, and `resume` then wants a person.
         if result.returncode and not self._hits and not (is_first and self.targeted and result.returncode == 3):
             raise StepFailed(f"{' '.join(result.args)} exited {result.returncode}:\n{result.stdout[-2500:]}")
         return bool(self._hits)
