@@ -189,6 +189,14 @@ def test_an_object_moved_after_the_failure_is_followed(usual):
     assert usual.verdicts() == {"cloud_vm.renamed": "lost"}
 
 
+def test_an_object_is_followed_though_a_killed_run_began_to_destroy_it(usual):
+    old = usual.objects[D]
+    usual.updated(T, size="large").created(D).log(f"{D} (deposed object 0a1b2c3d): Destroying... [id={old['id']}]")
+    usual.objects["cloud_vm.renamed"] = old
+    del usual.objects[D]
+    assert usual.report()["replace"] == ["cloud_vm.renamed"]
+
+
 @pytest.mark.parametrize(("actions", "verdict"), [(["no-op"], "lost"), (LAST, "pending")])
 def test_the_next_plan_settles_a_risk(usual, actions, verdict):
     folder = usual.updating(T).error(T).write()

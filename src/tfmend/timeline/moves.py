@@ -73,7 +73,8 @@ def _possibly_moved(attempt: Attempt, state: State) -> Iterator[tuple[Address, s
         item = state.objects.get(address)
         if item and item.id == old_id and names_one_object(item.id, {}):
             continue
-        destroyed = run and any(each.verb is Verb.DELETE for each in run.operations.get(address, ()))
+        steps = run.operations.get(address, ()) if run and attempt.is_saved else ()  # else state may still hold it
+        destroyed = any(each.verb is Verb.DELETE for each in steps)
         if not destroyed and (old_id or not item):
             yield address, old_id
 

@@ -4,7 +4,7 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import Any
 
@@ -96,7 +96,9 @@ def _plan(archive: _Archive, message: Any) -> tuple[Plan, bool]:
         raise too_new(name, "plan", message.version)
 
     with decoding(name, "the saved plan"):
-        changes, deposed, marked, reads = _changes(name, message)
+        changes, deposed, marked, reads = _changes(name, message.resource_changes)
+        drift, *_ = _changes(name, message.resource_drift)
+        marked += (_Marked(each.config.msgpack, tuple(map(_path, each.sensitive))) for each in message.invocations)
         contents = _Contents(archive, marked)
         variables = {item.name: _typed(_decode(item.value.msgpack)) for item in message.variables}
         engine = EngineVersion(_engine_name(archive, message), message.engine_version)
@@ -112,6 +114,7 @@ def _plan(archive: _Archive, message: Any) -> tuple[Plan, bool]:
         changes=changes,
         coverage=Coverage.TARGETED if partial_plan else Coverage.WHOLE,
         deposed=deposed,
+        drift=drift,
         invocations=invocations,
         contents=contents,
         config=config,
@@ -142,14 +145,14 @@ def _seconds(text: str) -> int:
 
 
 def _changes(
-    name: str, message: Any
+    name: str, entries: Iterable[bytes]
 ) -> tuple[dict[Address, Change], dict[Address, frozenset[str]], list[_Marked], bool]:
     """The changes, the deposed keys, the marked values, and whether it reads a data source."""
     reads = False
     changes: dict[Address, Change] = {}
     deposed: dict[Address, frozenset[str]] = {}
-    marked = [_Marked(each.config.msgpack, tuple(map(_path, each.sensitive))) for each in message.invocations]
-    for entry in map(ChangeMessage.FromString, message.resource_changes):
+    marked: list[_Marked] = []
+    for entry in map(ChangeMessage.FromString, entries):
         address, body = parse_address(entry.address), entry.change
         action = _ACTIONS.get(body.action, Action.UNRECOGNISED)
         packed = [each.msgpack for each in body.values] or [b""]

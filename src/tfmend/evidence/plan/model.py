@@ -131,6 +131,8 @@ class Plan:
     """It was made with -destroy."""
     changes_more: bool = False
     """It changes an output or reads a data source, or it only refreshes and found drift."""
+    drift: Mapping[Address, Change] = field(default_factory=dict)
+    """What its refresh found changed. Read only from the binary form, which has a serial to place that by."""
     variables: Mapping[str, Any] | None = None
     has_ephemeral_variables: bool = False
     saved_at: float | None = None

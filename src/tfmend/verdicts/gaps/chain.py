@@ -16,6 +16,7 @@ from tfmend.timeline.gaps import GapFinding, GapKind
 from tfmend.timeline.intervals import Interval
 from tfmend.timeline.records import Evidence
 from tfmend.triggers.graph import TriggerGraph
+from tfmend.verdicts.gaps.drift import behind_a_refresh
 from tfmend.verdicts.gaps.earlier_failure import damage_at_start, held_up_by
 from tfmend.verdicts.gaps.present import present_of
 from tfmend.verdicts.gaps.walk import Walk
@@ -40,6 +41,12 @@ class Gaps(NamedTuple):
 
 
 def gaps_in_chain(timeline: Timeline, graph: TriggerGraph, known_lost: Collection[Address]) -> Gaps:
+    gaps = _between_the_runs(timeline, graph, known_lost)
+    drifted = (each for each in behind_a_refresh(timeline, graph) if each.dependent not in known_lost)
+    return gaps._replace(findings=[*gaps.findings, *drifted])
+
+
+def _between_the_runs(timeline: Timeline, graph: TriggerGraph, known_lost: Collection[Address]) -> Gaps:
     evidence, intervals, state = timeline.evidence, timeline.intervals, timeline.state
     config, checkpoint, since = evidence.newest_config, evidence.checkpoint, _start(timeline)
     damaged = () if checkpoint else damage_at_start(evidence)

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from tfmend.address import Address
 from tfmend.evidence.config.model import ResourceBlock
 from tfmend.evidence.plan.model import Action
-from tfmend.evidence.values import AttributePath, value_at
+from tfmend.evidence.values import AttributePath, is_empty, value_at
 from tfmend.timeline.identity import ObjectIndex, ObjectVersion, Sameness
 from tfmend.timeline.intervals import Interval
 from tfmend.timeline.progress import Progress
@@ -106,8 +106,10 @@ class Firings:
         if block and name in block.ignored:
             return min(changed.replaced, differs)
         # What a plan left unknown passes as accounted for, so a computed attribute is compared by itself.
-        if block and name not in block.arguments and not (old and old.holds(name, new.values.get(name))):
+        if block and name not in block.arguments and old and not old.holds(name, new.values.get(name)):
             differs = YES
+        elif block and name not in block.arguments and not old and not is_empty(new.values.get(name)):
+            differs = max(changed.replaced, MAYBE)  # no state shows what its run gave it
         if old is None or old.key:
             return min(differs, MAYBE) if len(path) > 1 else differs
         if value_at(old.values, path) == value_at(new.values, path):
