@@ -32,7 +32,7 @@ def test_a_plan_that_the_engine_refuses_is_not_kept(project):
     assert (project.tfmend("apply", "../stale").returncode, project.kept) == (1, [])
 
 
-def test_a_failure_that_owes_nothing_keeps_its_masked_cause_and_not_its_plan(project):
+def test_a_failure_that_owes_nothing_keeps_its_plan_until_that_is_finished(project):
     message = 'error_message = "bad ${nonsensitive(var.token)}"'
     check = f'lifecycle {{\npostcondition {{\ncondition = self.id == ""\n{message}\n}}\n}}'
     (project.folder / "main.tf").write_text('variable "token" { sensitive = true }' + resource("first", check))
@@ -40,14 +40,11 @@ def test_a_failure_that_owes_nothing_keeps_its_masked_cause_and_not_its_plan(pro
     assert project.tfmend("apply", "-auto-approve", "-var=token=open-sesame").returncode == 1
     found = project.report()
     assert ([each["cause"] for each in found["failures"]], found["retry_is_safe"]) == (["condition"], True)
-    assert ("open-sesame" in json.dumps(found), "plan" in project.kept, "stderr.log" in project.kept) == (
-        False,
-        False,
-        True,
-    )
+    assert ("open-sesame" in json.dumps(found), "plan" in project.kept) == (False, True)
 
     (project.folder / "main.tf").write_text(resource("first"))
     assert (project.tfmend("apply", "-auto-approve").returncode, project.report()["failures"]) == (0, [])
+    assert "plan" not in project.kept
 
 
 def test_the_debts_in_a_format_1_folder_are_paid_once(tmp_path):

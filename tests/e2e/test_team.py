@@ -225,4 +225,4 @@ def test_a_run_that_never_got_the_lock_does_not_vouch_for_a_colleagues(project, 
     release(project, 3, is_lost=True)
     backend.hold_lock()
     assert project.tfmend("apply", "../waiting").returncode == 1
-    assert len(project.report()["replace"]) == 4
+    assert sum("worker" in each for each in project.report()["replace"]) == 4

@@ -39,17 +39,17 @@ def test_which_values_a_replacement_is_sure_to_change(attributes, sensitive, nam
     [
         ("none", {"a": "1", "b": "2"}, True, Sameness.SAME),
         ("none", {"a": "3", "b": "4"}, False, Sameness.OTHER),
-        ("none", {"a": "3", "b": "4"}, True, Sameness.UNSURE),
+        ("none", {"a": "3", "b": "4"}, True, Sameness.OTHER),
         ("none", {"a": "3", "b": "2"}, False, Sameness.UNSURE),
         ("vault-1", {"a": "3", "b": "4"}, False, Sameness.UNSURE),
     ],
 )
-def test_a_difference_proves_nothing_that_an_update_or_a_refresh_could_cause(id_, new, updated, sameness):
+def test_a_difference_proves_nothing_that_a_refresh_could_cause(id_, new, updated, sameness):
     def version(**values):
         item = StateObject(id_, False, (), msgspec.Raw(msgspec.json.encode({"id": id_, **values})), ())
         return ObjectVersion(parse_address(D), item, State("", {}, {}))
 
-    assert compare(version(a="1", b="2", size=1), version(**new, size=1 + updated), ("a", "b"), ["size"]) is sameness
+    assert compare(version(a="1", b="2", size=1), version(**new, size=1 + updated), ("a", "b")) is sameness
 
 
 @pytest.fixture

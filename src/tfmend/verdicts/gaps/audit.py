@@ -59,11 +59,11 @@ def audit(
         line.doubt_what_was_undone(walk.worst, older)
         if walk.is_over or (down_to is not None and (older.serial or 0) <= down_to):
             break
+    older_ones = frozenset(() if line.oldest.serial in (0, 1) else walk.open)
     unchecked = line.unreadable[:1]
     if blind_spots := config.blind_spots(state.objects):
         unchecked.append(Remark(NoteKind.RULES_UNREAD, subjects=blind_spots))
-    older_ones = frozenset(() if line.oldest.serial in (0, 1) else walk.open)
-    if older_ones and line.count < 2 and not line.reached_since and not unchecked:
+    if older_ones and line.has_no_past and not unchecked:
         unchecked.append(Remark(NoteKind.NO_OLDER_VERSION, source))
     return Audit(
         source,
@@ -78,7 +78,7 @@ def audit(
         line.notes,
         len(line.unreadable),
         line.readable_since,
-        ignored_since=since is not None and line.count > 1 and not line.has_times,
+        ignored_since=line.ignored_since,
         is_bounded=line.reached_since,
     )
 
@@ -105,6 +105,14 @@ class _Ancestors:
         self.unreadable: list[Remark] = []
         self.readable_since: float | None = None
         self.notes: list[Remark] = []
+
+    @property
+    def has_no_past(self) -> bool:
+        return self.count < 2 and not self.reached_since
+
+    @property
+    def ignored_since(self) -> bool:
+        return self._since is not None and self.count > 1 and not self.has_times
 
     def through(self, past: Iterable[PastState]) -> Iterator[KnownState]:
         """The ancestors, after the present state. That waits for the first, since a version may tell its time."""

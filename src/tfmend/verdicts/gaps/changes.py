@@ -7,7 +7,7 @@ from tfmend.address import Address
 from tfmend.evidence.config.model import EVERYTHING, ResourceBlock
 from tfmend.evidence.plan.model import CREATING, Action, Details
 from tfmend.evidence.planned_values import is_planned
-from tfmend.evidence.values import Marker, is_empty, is_filled_in, leaves, value_at
+from tfmend.evidence.values import AttributePath, Marker, is_empty, is_filled_in, leaves, value_at
 from tfmend.timeline.identity import Attributes, ObjectIndex, ObjectVersion, Sameness, compare
 from tfmend.timeline.progress import Progress, progress_of
 from tfmend.timeline.records import Attempt
@@ -30,6 +30,9 @@ class Changed(NamedTuple):
     @property
     def at_all(self) -> Chance:
         return max(self.replaced, self.updated)
+
+    def is_unproven_at(self, path: AttributePath) -> bool:
+        return path[0] in self.unproven if path else bool(self.unproven)
 
 
 def earlier_self(
@@ -76,16 +79,25 @@ def changes_of(
     names = {*(old.values if old else ()), *new.values} - {"id"}
     attributes = {name: chance for name in names if (chance := _attribute_changed(name, old, new, steps))}
     decided = {name: min(attributes[name], _is_set(name, new, block, then, attributes)) for name in attributes}
-    last = steps[-1].change.details() if steps and block else None
-    is_rewritten = last and steps[-1].is_made and steps[-1].attempt.plan.lists_no_ops
-    before = last.after if last and is_rewritten else old.values if old else None
+    before = _last_known(old, steps)
     unproven = {
         name for name in decided if decided[name] and before and _may_be_a_refresh(name, before, new, block, then)
     }
     updated = max((chance for name, chance in decided.items() if name not in unproven), default=NO)
-    planned = [last.after.get(name) for name in block.arguments] if last and block else []
-    is_open = any(isinstance(leaf, Marker) for _, leaf in leaves(planned))
-    return Changed(replaced, updated, attributes, is_open, unproven)
+    return Changed(replaced, updated, attributes, bool(block and steps and _left_open(steps[-1], block)), unproven)
+
+
+def _last_known(old: ObjectVersion | None, steps: Sequence[Progress]) -> Attributes:
+    """Its values as the last run wrote them, or else as the older state has them."""
+    if steps and steps[-1].is_made and steps[-1].attempt.plan.lists_no_ops and (details := steps[-1].change.details()):
+        return details.after
+    return old.values if old else {}
+
+
+def _left_open(step: Progress, block: ResourceBlock) -> bool:
+    details = step.change.details()
+    planned = [details.after.get(name) for name in block.arguments] if details else []
+    return any(isinstance(leaf, Marker) for _, leaf in leaves(planned))
 
 
 def _was_deposed_between(old: ObjectVersion | None, new: ObjectVersion) -> bool:

@@ -26,9 +26,14 @@ def behind_a_refresh(timeline: Timeline, graph: TriggerGraph) -> Iterator[GapFin
 def _changed(plan: Plan, graph: TriggerGraph) -> Iterator[Trigger]:
     """Those with an argument that had a value, and has another that the configuration agrees with."""
     for address in (each for each in plan.drift if each in graph.following and each not in plan.acting):
-        block, details = plan.config.block(address) if plan.config else None, plan.drift[address].details()
-        deltas = (each for each in details.deltas if each.path and not each.cosmetic) if details else ()
-        names = {str(each.path[0]) for each in deltas if not is_empty(each.before)}
-        if block and (names := (names & block.arguments) - block.ignored - block.partly_ignored):
+        if names := _changed_arguments(address, plan):
             triggers = (each for each in graph.following[address] if isinstance(each, Trigger))
             yield from (each for each in triggers if not each.path or each.path[0] in names)
+
+
+def _changed_arguments(address: Address, plan: Plan) -> set[str]:
+    block, details = plan.config.block(address) if plan.config else None, plan.drift[address].details()
+    if not (block and details):
+        return set()
+    names = {str(each.path[0]) for each in details.deltas if each.path and not (each.cosmetic or is_empty(each.before))}
+    return (names & block.arguments) - block.ignored - block.partly_ignored

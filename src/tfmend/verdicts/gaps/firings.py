@@ -94,7 +94,7 @@ class Firings:
         # An update that its plan left open may have changed anything but the id.
         is_open = changed.may_hide_more and path != ("id",)
         is_stirred = is_open and (self._interval.is_followed or any(map(self._block_changed, new.item.dependencies)))
-        if is_open or (path[0] in changed.unproven if path else changed.unproven):
+        if is_open or changed.is_unproven_at(path):
             self.unproven.add(trigger)
         return max(unseen, fires(diff, path, self._engine), MAYBE if is_stirred else NO)
 
@@ -106,10 +106,8 @@ class Firings:
         if block and name in block.ignored:
             return min(changed.replaced, differs)
         # What a plan left unknown passes as accounted for, so a computed attribute is compared by itself.
-        if block and name not in block.arguments and old and not old.holds(name, new.values.get(name)):
-            differs = YES
-        elif block and name not in block.arguments and not old and not is_empty(new.values.get(name)):
-            differs = max(changed.replaced, MAYBE)  # no state shows what its run gave it
+        if block and name not in block.arguments:
+            differs = max(differs, _computed_differs(name, old, new, changed))
         if old is None or old.key:
             return min(differs, MAYBE) if len(path) > 1 else differs
         if value_at(old.values, path) == value_at(new.values, path):
@@ -175,3 +173,10 @@ class Firings:
     @cached_property
     def _vanished_types(self) -> set[str]:
         return {address.type for address in self._older.state.objects.keys() - self._newer.state.objects.keys()}
+
+
+def _computed_differs(name: str, old: ObjectVersion | None, new: ObjectVersion, changed: Changed) -> Chance:
+    if old:
+        return NO if old.holds(name, new.values.get(name)) else YES
+    # No state shows what its run gave it.
+    return NO if is_empty(new.values.get(name)) else max(changed.replaced, MAYBE)

@@ -2,6 +2,7 @@
 
 from tfmend.address import Address
 from tfmend.evidence.config.model import Index, Reference, ResourceBlock
+from tfmend.evidence.versions import Revision
 from tfmend.timeline.identity import ObjectVersion
 from tfmend.timeline.intervals import Interval
 from tfmend.triggers.firing import MAYBE, NO, YES, Chance
@@ -12,17 +13,25 @@ from tfmend.verdicts.gaps.firings import Firings
 def rule_existed(address: Address, trigger: Trigger, member: Address, interval: Interval, firings: Firings) -> Chance:
     """Whether the rule was there when `member`, an instance of the trigger, changed."""
     old, new, _ = firings.pair(address)
-    places = {each.address for each in firings.pair(member)[:2] if each} | {member}
+    places = _places_of(member, firings)
     by_state, at_end = _by_dependencies(old, new, {each.block for each in places})
     revision = interval.newer.revision
     if revision and revision.blocks and new and (block := revision.blocks.block(new.address)):
         if listed := _lists(block, trigger, places):
             return listed if by_state else MAYBE  # the apply may have run from an older commit
-        others = filter(None, (each.block(new.address) or each.block(address) for each in revision.others))
-        return MAYBE if by_state and any(_lists(each, trigger, places) for each in others) else NO
+        return MAYBE if by_state and _is_on_a_branch(revision, (new.address, address), trigger, places) else NO
     if interval.config and old and (block := interval.config.block(old.address)):
         return _lists(block, trigger, places) or at_end
     return min(by_state, MAYBE) if revision else by_state
+
+
+def _places_of(member: Address, firings: Firings) -> set[Address]:
+    return {each.address for each in firings.pair(member)[:2] if each} | {member}
+
+
+def _is_on_a_branch(revision: Revision, names: tuple[Address, Address], trigger: Trigger, places: set[Address]) -> bool:
+    others = filter(None, (each.block(names[0]) or each.block(names[1]) for each in revision.others))
+    return any(_lists(each, trigger, places) for each in others)
 
 
 def _by_dependencies(old: ObjectVersion | None, new: ObjectVersion | None, names: set[str]) -> tuple[Chance, Chance]:

@@ -90,8 +90,11 @@ class Walk:
             if address in touched:
                 self._close_if_born(address, interval, firings)
         self._note_all(found, interval)
-        if isinstance(interval.older.origin, Checkpoint):
-            self._take_up(interval.older.origin, firings)
+        self._arrive_at(interval.older.origin, older, touched, firings)
+
+    def _arrive_at(self, origin: object, older: ObjectIndex, touched: Iterable[Address], firings: Firings) -> None:
+        if isinstance(origin, Checkpoint):
+            self._take_up(origin, firings)
         else:
             self._follow_moves(touched, firings)
             self._look_for_those_away(older)
