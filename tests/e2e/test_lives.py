@@ -20,7 +20,7 @@ from tests.support import require
         pytest.param(53, "tofu", "healthy runs", id="a password is replaced along with an argument"),
         pytest.param(75, "tofu", "reports", id="an abandoned plan, then a release and a move with no log"),
         pytest.param(139, "tofu", "reports", id="a rule on an argument that is never set"),
-        pytest.param(121, "tofu", "losses", id="a guarded run saves what a killed one had changed"),
+        pytest.param(186, "terraform", "reports", id="a guarded run saves what a killed one had changed"),
         pytest.param(77, "tofu", "losses", id="another's run between two guarded ones"),
     ],
 )
