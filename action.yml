@@ -6,6 +6,9 @@ inputs:
     description: >-
       true or false. With true, tfmend taints what is lost or at risk, so that a re-run replaces it.
       That changes your state, so there is no default. Modes check and resume go without it.
+  rewind:
+    description: true to put the old values of a failed update back in state, so that a re-run makes it again.
+    default: "false"
   mode:
     description: >-
       ci after an apply, check before one, or audit to search the backend's state history as well.
@@ -83,6 +86,7 @@ runs:
       # Inputs travel as variables, so that no shell reads them as code.
       env:
         TFMEND_INPUT_TAINT: ${{ inputs.taint }}
+        TFMEND_INPUT_REWIND: ${{ inputs.rewind }}
         TFMEND_INPUT_MODE: ${{ inputs.mode }}
         TFMEND_INPUT_RETRY: ${{ inputs.retry }}
         TFMEND_INPUT_SINCE: ${{ inputs.since }}

@@ -50,6 +50,7 @@ elif [ "$TFMEND_INPUT_MODE" = resume ]; then
   option retry "$TFMEND_INPUT_RETRY"
 else
   switch taint "$TFMEND_INPUT_TAINT" " It has no default, since true lets tfmend change your state."
+  switch rewind "$TFMEND_INPUT_REWIND"
   switch recursive "$TFMEND_INPUT_RECURSIVE"
   switch require-evidence "$TFMEND_INPUT_REQUIRE_EVIDENCE"
   switch comment "$TFMEND_INPUT_COMMENT"

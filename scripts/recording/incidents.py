@@ -43,6 +43,12 @@ def aws_same_id(recorder: Recorder) -> None:
     recorder.aftermath()
 
 
+def aws_denied_rotation(recorder: Recorder) -> None:
+    refusal = Refusal("POST", ".PutParameter", 400, "AccessDeniedException", "not authorized: ssm:PutParameter")
+    _refused_by_aws(recorder, refusal, says=refusal.code)
+    recorder.aftermath()
+
+
 def stranded_workers(recorder: Recorder) -> None:
     recorder.engine = "tofu"
     recorder.first_release(workspace="staging")
@@ -141,6 +147,7 @@ INCIDENTS = {
         aws_hung_listener_rule,
         aws_waf_propagation,
         aws_same_id,
+        aws_denied_rotation,
         stranded_workers,
         targeted_apply,
         heals_itself,

@@ -76,14 +76,11 @@ def outcome(seed, scratch):
         assert parse_address(str(address)) == address
     try:
         report = incident(folder, **mix | {"logs": [mix["logs"]]}).report()
+        # Values are decoded late, so a report can be the first to meet the damage.
+        texts = [json_report(report), markdown_report(report), junit_report(report)]
+        texts += (line.text for line in text_report(report))
     except TfmendError:
         return "error"
-    texts = [
-        json_report(report),
-        markdown_report(report),
-        junit_report(report),
-        *(line.text for line in text_report(report)),
-    ]
     assert "".join(texts).encode(errors="backslashreplace")
     return "report"
 

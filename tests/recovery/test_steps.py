@@ -88,7 +88,7 @@ def test_leftovers_come_in_order_before_the_replacements(story):
         ["untaint", "cloud_vm.slow"],
     ]
     assert [step["role"] for step in found["steps"] if not step["needs_judgement"]][-3:] == ["plan", "verify", "apply"]
-    assert found["hazards"] == ["lost", "orphan", "deposed"]
+    assert found["hazards"] == ["lost", "at_risk", "orphan", "deposed"]
 
 
 @pytest.mark.parametrize(("id_", "imports"), [("vm-0123456789ab", True), ("vm-01...89ab", False), ("vm-***", False)])

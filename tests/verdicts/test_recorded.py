@@ -14,6 +14,7 @@ TRUTH = {
     "aws-hung-listener-rule": ({"terraform_data.cache_flush": "lost"}, ["interrupted"]),
     "aws-waf-propagation": ({"module.firewall.terraform_data.probe": "lost"}, ["propagation"]),
     "aws-same-id": ({"aws_kms_key.invoices": "lost", "aws_cloudwatch_log_group.audit": "done"}, ["throttled"]),
+    "aws-denied-rotation": ({}, ["permission"]),
     "stranded-workers": (
         {"terraform_data.dispatcher": "lost"} | {f'terraform_data.worker["{key}"]': "lost" for key in WORKERS},
         ["provisioner"],

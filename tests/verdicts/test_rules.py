@@ -85,6 +85,10 @@ STATUSES = {
     ),
     "absent": (Status.ABSENT, lambda s: without(stranded(s), D).log(FAILED)),
     "tainted": (Status.TAINTED, lambda s: tainted(stranded(s)).log(FAILED)),
+    "killed_while_provisioning": (
+        Status.HALF_BUILT,
+        lambda s: stranded(s).log(f"{D}: Creating...", f"{D}: Provisioning with 'local-exec'...").saved(D, id=new_id()),
+    ),
     "id_changed": (Status.NEW_ID, lambda s: stranded(s).saved(D, id=new_id())),
     "old_one_is_deposed": (Status.NEW_BESIDE_OLD, lambda s: deposed(stranded(s, id="name"))),
     "has_a_receipt": (Status.NEW_BY_RECEIPT, lambda s: with_receipt(stranded(s).log(FAILED), "replaced")),

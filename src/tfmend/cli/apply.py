@@ -48,6 +48,10 @@ def apply(
     taint: Annotated[
         bool, typer.Option("--taint", envvar="TFMEND_TAINT", help="After the run, write what is owed into the state.")
     ] = False,
+    rewind: Annotated[
+        bool,
+        typer.Option("--rewind", envvar="TFMEND_REWIND", help="Put the old values of a failed update back in state."),
+    ] = False,
     invoke_lost: Annotated[
         bool,
         typer.Option("--invoke-lost", envvar="TFMEND_INVOKE_LOST", help="After the apply, invoke the lost actions."),
@@ -71,7 +75,7 @@ def apply(
 
     Example: tfmend apply --taint tfplan
     """
-    _run(context, "apply", engine, history, include, forgive, taint, invoke_lost, (retry, retry_on, retry_wait))
+    _run(context, "apply", engine, history, include, forgive, taint, invoke_lost, (retry, retry_on, retry_wait), rewind)
 
 
 def plan(
@@ -103,6 +107,7 @@ def _run(
     taint: bool = False,
     invoke_lost: bool = False,
     retry: tuple[int, list[str] | None, float] = (0, None, 0),
+    rewind: bool = False,
 ) -> None:
     from tfmend.cli.person import AtThePrompt
     from tfmend.workflows.apply_arguments import Subcommand, with_chdir_apart
@@ -121,6 +126,6 @@ def _run(
         chdir, words = with_chdir_apart(words)
     addresses = options.addresses(include), options.addresses(forgive)
     request = Request(
-        Subcommand(command), words, chdir, program, *addresses, taint, invoke_lost, applying.retries(*retry)
+        Subcommand(command), words, chdir, program, *addresses, taint, invoke_lost, applying.retries(*retry), rewind
     )
     applying.exit_with(lambda: run_command(request, tell, AtThePrompt(), as_stand_in=stand_in is not None))

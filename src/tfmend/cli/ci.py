@@ -33,6 +33,10 @@ def ci(
     taint: Annotated[
         bool, typer.Option("--taint", help="Taint what is lost or at risk, so that any plain plan replaces it.")
     ] = False,
+    rewind: Annotated[
+        bool,
+        typer.Option("--rewind", help="Put the old values of a failed update back in state, so that any plan has it."),
+    ] = False,
     module_path: Annotated[
         str | None,
         typer.Option(
@@ -72,7 +76,7 @@ def ci(
         from tfmend.workflows.comment import commenter
 
         post = commenter(selection.folder or Path(), comment_key, tell)
-    job = Job(_conditions(fail_on), taint, out, module_path, post, strict)
+    job = Job(_conditions(fail_on), taint, out, module_path, post, strict, rewind)
     checked = check_roots(selection, job, require_evidence, tell) if recursive else check_run(selection, job, tell)
     show(checked.text)
     for line in checked.annotations:

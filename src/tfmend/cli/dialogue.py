@@ -195,6 +195,7 @@ def _finish(incident: Incident, choices: Choices) -> int:
     else:
         answers["Run it: plan, verify, and ask before applying"] = _Next.RUN
     work = f"{plural(len(recovery.replace), 'instance')} to replace"
+    work += f", {plural(len(recovery.rewinds), 'update')} to make again" if recovery.rewinds else ""
     work += f", {plural(len(recovery.invocations), 'action')} to invoke" if recovery.invocations else ""
     chosen = prompts.select(f"{work}. What now?", answers) if has_script else _Next.RUN
     if chosen is _Next.RUN:

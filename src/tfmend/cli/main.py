@@ -17,6 +17,7 @@ from tfmend.cli.ci import ci
 from tfmend.cli.commands import WithPlanArguments, commands
 from tfmend.cli.if_owed import if_owed
 from tfmend.cli.resume import resume
+from tfmend.cli.rewind import rewind
 from tfmend.cli.stack import stack
 from tfmend.cli.verify import verify
 from tfmend.cli.wizard import on_terminal, wizard
@@ -43,6 +44,7 @@ app.command(rich_help_panel=_NEVER_AGAIN)(check)
 app.command(rich_help_panel=_NEVER_AGAIN, cls=WithEngineArguments, options_metavar=_ENGINE_ARGS)(plan)
 app.command(rich_help_panel=_NEVER_AGAIN, cls=WithEngineArguments, options_metavar=_ENGINE_ARGS)(apply)
 app.command(rich_help_panel=_NEVER_AGAIN)(ci)
+app.command(rich_help_panel=_STEPS, cls=WithPlanArguments)(rewind)
 app.command(rich_help_panel=_STEPS)(verify)
 app.command(rich_help_panel=_STEPS, cls=WithPlanArguments)(if_owed)
 app.command(rich_help_panel=_STEPS)(applied)

@@ -46,7 +46,8 @@ Included = Annotated[
     typer.Option("--include", metavar="ADDRESS", help="Replace this instance too, such as an unknown one. Repeatable."),
 ]
 Excluded = Annotated[
-    list[str] | None, typer.Option("--exclude", metavar="ADDRESS", help="Do not replace this instance. Repeatable.")
+    list[str] | None,
+    typer.Option("--exclude", metavar="ADDRESS", help="Do not replace or rewind this instance. Repeatable."),
 ]
 Allowed = Annotated[
     list[str] | None,

@@ -4,14 +4,17 @@ import sys
 from collections.abc import Sequence
 
 from tfmend.evidence.invocations import Callee
-from tfmend.report.approval import PUSH_QUESTION, Approval, invoke_question, unanswered
+from tfmend.report.approval import PUSH_QUESTION, REWIND_QUESTION, Approval, invoke_question, unanswered
 
 
 class AtThePrompt:
+    def __init__(self) -> None:
+        self._piped: bytes | None = None
+
     def approves(self, approval: Approval) -> bool:
         try:
             print(approval.question(), end="", flush=True)
-            answer = sys.stdin.buffer.readline() if sys.stdin else b""
+            answer = self._answer()
         except KeyboardInterrupt:
             print()
             print(unanswered(was_interrupted=True), end="", file=sys.stderr)
@@ -28,6 +31,18 @@ class AtThePrompt:
 
     def wants_pushed(self) -> bool:
         return _ask_on_terminal(PUSH_QUESTION)
+
+    def wants_rewound(self) -> bool:
+        print(REWIND_QUESTION, end="", file=sys.stderr, flush=True)
+        answer = self._answer()
+        if sys.stdin and not sys.stdin.isatty():  # it was written for the plan, which cannot come without this
+            print(file=sys.stderr)
+            self._piped = answer
+        return answer.rstrip() == b"yes"
+
+    def _answer(self) -> bytes:
+        answer, self._piped = self._piped, None
+        return answer or (sys.stdin.buffer.readline() if sys.stdin else b"")
 
 
 def _ask_on_terminal(question: str) -> bool:

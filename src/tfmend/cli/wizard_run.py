@@ -10,7 +10,7 @@ from tfmend.cli.output import show
 from tfmend.errors import NOTHING_OWED, TfmendError
 from tfmend.recovery.approval import Departure
 from tfmend.recovery.choices import Choices
-from tfmend.recovery.operations import Invoke, Operation, PushState, Taint
+from tfmend.recovery.operations import Invoke, Operation, PushState, Rewind, Taint
 from tfmend.recovery.variables import plan_to_follow
 from tfmend.recovery.verification import Flaw, Verification
 from tfmend.report.lines import Line
@@ -42,6 +42,8 @@ class _AtTheTerminal(Attendant):
         match operation:
             case PushState():
                 return prompts.confirm("Back up the backend's state and push errored.tfstate?")
+            case Rewind():
+                return prompts.confirm("Back up the state and rewind it? The plan comes next.")
             case Taint(addresses):
                 self._seen = outline
                 self.has_tainted = prompts.confirm(f"Taint {plural(len(addresses), 'instance')} and apply this?")
@@ -92,6 +94,8 @@ def run_recovery(incident: Incident, choices: Choices) -> int:
 def _after_a_no(operation: Operation, has_tainted: bool) -> str:
     if isinstance(operation, PushState):
         return "Nothing was changed. No plan is safe until the state is saved."
+    if isinstance(operation, Rewind):
+        return "Nothing was changed."
     if isinstance(operation, Invoke):
         return _KEPT
     return "Nothing was applied." + (

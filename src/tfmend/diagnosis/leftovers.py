@@ -7,15 +7,16 @@ from tfmend.causes.classify import classify, errors_of
 from tfmend.causes.signatures import Cause
 from tfmend.diagnosis.model import Leftover, Situation
 from tfmend.diagnosis.orphans import orphans_of
+from tfmend.diagnosis.outputs import outputs_ahead
 from tfmend.diagnosis.unsaved_state import unsaved_state
 from tfmend.evidence.config.model import ResourceBlock
 from tfmend.evidence.config.modules import Config
-from tfmend.evidence.log.model import Run, Verb
+from tfmend.evidence.log.model import Ending, Run, Verb
 from tfmend.evidence.plan.model import CREATING, REPLACING, Action
 from tfmend.evidence.state import State
 from tfmend.lazy import pattern
 from tfmend.timeline.identity import ObjectVersion, Sameness, compare, names_one_object, provider_generated, version_at
-from tfmend.timeline.progress import Progress, delta_in, logged, progress_of
+from tfmend.timeline.progress import Progress, logged, progress_of
 from tfmend.timeline.records import Evidence, ReceiptKind
 
 _LOCK_ID = pattern(r"Lock Info: ID: (?!Path:)(\w[\w.:/-]{0,200}) Path:")
@@ -25,16 +26,24 @@ _LOCK_HOLDER = pattern(r" Who: (\S{1,200}) Version:.{0,40}? Created: ([\d-]+ \d\
 
 
 def leftovers_of(evidence: Evidence, mask: Callable[[str], str]) -> list[Leftover]:
-    runs, state = evidence.runs, evidence.state
+    state = evidence.state
     found = [
-        *(_lock(runs[-1], mask) if runs and not evidence.is_settled else ()),
+        *(_locks(evidence, mask) if evidence.runs and not evidence.is_settled else ()),
         *unsaved_state(evidence),
         *_destroyed(evidence),
         *orphans_of(evidence, mask),
     ]
     if state:
-        found += [*_tainted(evidence, state), *_deposed(state, evidence.config), *_saved_updates(evidence, state)]
+        found += [*_tainted(evidence, state), *_deposed(state, evidence.config), *outputs_ahead(evidence, state)]
     return found
+
+
+def _locks(evidence: Evidence, mask: Callable[[str], str]) -> Iterator[Leftover]:
+    yield from _lock(evidence.lock_answer or evidence.runs[-1], mask)
+    plan, run = evidence.attempts[-1]
+    was_killed = run is not None and run.ending is Ending.NONE and bool(run.in_flight) and not run.errors
+    if was_killed and plan.backend not in ("", "local") and not (evidence.lock_answer or evidence.next_plan):
+        yield Leftover(Situation.LOCK_MAY_BE_HELD)
 
 
 def _lock(run: Run, mask: Callable[[str], str]) -> Iterator[Leftover]:
@@ -117,17 +126,3 @@ def _may_be_one(deposed: ObjectVersion, new: ObjectVersion, block: ResourceBlock
         return False
     names = provider_generated(new.values, block.arguments if block else (), new.item.sensitive_names)
     return names_one_object(new.item.id, new.values) or compare(deposed, new, names) is not Sameness.OTHER
-
-
-def _saved_updates(evidence: Evidence, state: State) -> Iterator[Leftover]:
-    failed: dict[Address, Progress] = {}
-    for each in (each for attempt in evidence.attempts for each in logged(attempt)):
-        if each.ended(*Verb):
-            failed.pop(each.address, None)
-        elif each.step(Verb.UPDATE) and each.attempt.run and each.attempt.run.errors:
-            failed[each.address] = each
-    for address, each in failed.items():
-        if (now := version_at(state, address)) and (details := each.change.details()):
-            saved = (str(delta.path[0]) for delta in details.deltas if delta.path and delta_in(now.values, delta))
-            if names := tuple(dict.fromkeys(saved)):
-                yield Leftover(Situation.SAVED_UPDATE, address, facts=names)

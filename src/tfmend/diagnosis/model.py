@@ -38,6 +38,7 @@ class LeftoverKind(StrEnum):
     TAINTED = "tainted"
     DEPOSED = "deposed"
     SAVED_UPDATE = "saved_update"
+    OUTPUT = "output"
 
 
 class Situation(Enum):
@@ -45,6 +46,7 @@ class Situation(Enum):
 
     LOCK_HELD = LeftoverKind.LOCK, auto()
     LOCK_WITHOUT_ID = LeftoverKind.LOCK, auto()
+    LOCK_MAY_BE_HELD = LeftoverKind.LOCK, auto()
     LOCAL_LOCK = LeftoverKind.LOCK, auto()
     STATE_AHEAD = LeftoverKind.UNSAVED_STATE, auto()
     STATE_FORKED = LeftoverKind.UNSAVED_STATE, auto()
@@ -62,6 +64,7 @@ class Situation(Enum):
     DEPOSED = LeftoverKind.DEPOSED, auto()
     DEPOSED_TWIN = LeftoverKind.DEPOSED, auto()
     SAVED_UPDATE = LeftoverKind.SAVED_UPDATE, auto()
+    OUTPUT_AHEAD = LeftoverKind.OUTPUT, auto()
 
 
 class Leftover(NamedTuple):

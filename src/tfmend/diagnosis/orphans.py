@@ -8,25 +8,35 @@ from tfmend.causes.signatures import Cause
 from tfmend.diagnosis.import_ids import import_id
 from tfmend.diagnosis.model import Leftover, Situation
 from tfmend.evidence.log.model import Diagnostic, Ending, Run, Verb
-from tfmend.evidence.plan.model import Action, Change
+from tfmend.evidence.plan.model import Action, Change, Coverage, Reason
 from tfmend.evidence.state import State, StateObject
 from tfmend.evidence.values import is_masked
 from tfmend.timeline.identity import looks_generated
 from tfmend.timeline.progress import Progress, logged, progress_of
-from tfmend.timeline.records import Attempt, Evidence
+from tfmend.timeline.records import Attempt, Evidence, ReceiptKind
 
 _STATE_ONLY_TYPES = ("terraform_data", "null_resource")  # they have no object to orphan
 
 
 def orphans_of(evidence: Evidence, mask: Callable[[str], str]) -> Iterator[Leftover]:
-    created_later: set[Address] = set()
+    created_later: dict[Address, Progress] = {}
     for attempt in reversed(evidence.attempts):
         for orphan in _of_run(attempt, attempt.run, evidence.state, created_later) if attempt.run else ():
+            if orphan.situation is Situation.MAYBE_CREATED_TWICE and _is_dealt_with(orphan, attempt, evidence):
+                continue
             superseded = evidence.attempts[-1].applied_all or evidence.is_settled
             yield _with_import(orphan._replace(superseded=superseded), evidence.state, mask)
 
 
-def _of_run(attempt: Attempt, run: Run, state: State | None, created_later: set[Address]) -> Iterator[Leftover]:
+def _is_dealt_with(orphan: Leftover, attempt: Attempt, evidence: Evidence) -> bool:
+    receipt = evidence.receipts.get(orphan.address) if orphan.address else None
+    is_forgiven = receipt is not None and receipt.settlement is ReceiptKind.FORGIVEN and receipt.covers(attempt.plan)
+    return is_forgiven or attempt in evidence.settled
+
+
+def _of_run(
+    attempt: Attempt, run: Run, state: State | None, created_later: dict[Address, Progress]
+) -> Iterator[Leftover]:
     refused = {each.address: each for each in errors_of(run) if classify(each).cause is Cause.ALREADY_EXISTS}
     creates = [each for each in logged(attempt) if each.step(Verb.CREATE)]
     # With no progress lines, "already exists" shows a create, unless state has the object.
@@ -35,14 +45,14 @@ def _of_run(attempt: Attempt, run: Run, state: State | None, created_later: set[
     for each in (each for each in creates if each.address.type not in _STATE_ONLY_TYPES):
         item = state.objects.get(each.address) if state else None
         if each.address in created_later:
-            orphan = _duplicate(each, item)
+            orphan = _duplicate(each, created_later[each.address], item)
         elif each.ended(Verb.CREATE):
             orphan = _after_its_create(each, run, state, item)
         else:
             orphan = _after_failed_create(each, item, refused.get(each.address))
         if orphan:
             yield orphan._replace(address_is_taken=state is None and _held_an_object(each, run))
-        created_later.add(each.address)
+        created_later[each.address] = each
 
 
 def _held_an_object(progress: Progress, run: Run) -> bool:
@@ -87,9 +97,13 @@ def _after_failed_create(progress: Progress, item: StateObject | None, refusal: 
     return Leftover(Situation.CREATE_IN_FLIGHT, address) if progress.may_have_happened else None
 
 
-def _duplicate(progress: Progress, item: StateObject | None) -> Leftover | None:
-    """The first object, where a retry made another. Only a killed run can have left it unrecorded."""
-    if progress.attempt.is_saved or item is None or not looks_generated(item.id):
+def _duplicate(progress: Progress, retry: Progress, item: StateObject | None) -> Leftover | None:
+    """The first object, where a retry made another: after a kill, or a create with no answer that left no taint."""
+    may_be_tainted = retry.change.reason is Reason.TAINTED or (
+        retry.attempt.plan.coverage is Coverage.INFERRED and retry.change.action is not Action.CREATE
+    )
+    had_no_answer = not progress.ended(Verb.CREATE) and progress.may_have_happened and not may_be_tainted
+    if item is None or not looks_generated(item.id) or (progress.attempt.is_saved and not had_no_answer):
         return None
     return Leftover(Situation.MAYBE_CREATED_TWICE, progress.address, progress.new_id)
 

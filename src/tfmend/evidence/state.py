@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
@@ -45,6 +45,7 @@ class StateObject(Struct, frozen=True):
     """Only providers on the old SDK may apply another value than they planned, and those always store private data."""
     creates_first: bool | None = None
     """Whether it has create_before_destroy, also by inheritance. Only raw state shows that."""
+    schema_version: int = 0
 
     @property
     def sensitive_names(self) -> set[str | int]:
@@ -61,6 +62,7 @@ class State:
     engine: EngineVersion = EngineVersion()  # noqa: RUF009
     sensitive_elsewhere: tuple[Any, ...] = ()
     """Values of sensitive outputs and of data sources' sensitive attributes."""
+    outputs: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def is_unwritten(self) -> bool:
@@ -112,6 +114,7 @@ class _Instance(msgspec.Struct, gc=False):
     dependencies: tuple[str, ...] | None = None
     private: msgspec.Raw = _NOTHING
     create_before_destroy: bool = False
+    schema_version: int = 0
 
 
 class _Resource(msgspec.Struct, gc=False):
@@ -144,6 +147,7 @@ class _ShownResource(msgspec.Struct, gc=False):
     depends_on: tuple[str, ...] | None = None
     tainted: bool = False
     deposed_key: str = ""
+    schema_version: int = 0
 
 
 class _ShownModule(msgspec.Struct):
@@ -207,13 +211,13 @@ def _raw_entries(raw: _RawState) -> Iterator[_Entry]:
             marked = item.sensitive_attributes
             paths = tuple(tuple(map(_path_step, path)) for path in marked) if marked else ()
             tainted, strict, first = item.status == "tainted", item.private is _NOTHING, item.create_before_destroy
+            id_, needs = json_id(item.attributes), item.dependencies or ()
+            found = StateObject(id_, tainted, needs, item.attributes, paths, strict, first, item.schema_version)
             yield (
                 Address(module, resource.type, resource.name, key, resource.mode),
                 item.deposed,
                 resource.provider,
-                StateObject(
-                    json_id(item.attributes), tainted, item.dependencies or (), item.attributes, paths, strict, first
-                ),
+                found,
             )
 
 
@@ -225,7 +229,8 @@ def _path_step(step: _Step) -> str | int:
 def _shown_entries(module: _ShownModule) -> Iterator[_Entry]:
     for item in module.resources:
         paths = tuple(marked_paths(item.sensitive_values))
-        found = StateObject(json_id(item.values), item.tainted, item.depends_on or (), item.values, paths)
+        id_, needs = json_id(item.values), item.depends_on or ()
+        found = StateObject(id_, item.tainted, needs, item.values, paths, schema_version=item.schema_version)
         yield parse_address(item.address), item.deposed_key, item.provider_name, found
     for child in module.child_modules:
         yield from _shown_entries(child)
@@ -253,4 +258,5 @@ def _state(
         else:
             objects[address] = item
     engine = EngineVersion(engine_of_provider(" ".join(providers)), version)
-    return State(name, objects, deposed, lineage, serial, engine, tuple(sensitive))
+    values = {name: output.value for name, output in (outputs or {}).items()}
+    return State(name, objects, deposed, lineage, serial, engine, tuple(sensitive), values)

@@ -129,6 +129,8 @@ class Account:
                 return None
             return ChangeStatus.FAILED if self._is_planned_again(address, change) else ChangeStatus.DONE
         status = objects.of(address, self.attempt) if change.action in REPLACING else None
+        if progress.was_killed_provisioning and objects.of(address, self.attempt) is Status.HALF_BUILT:
+            return ChangeStatus.FAILED
         if item.tainted:
             return (
                 ChangeStatus.FAILED

@@ -66,6 +66,7 @@ class _AllowList:
         self._config = plan.config or folder or timeline.evidence.config
         self._sources = Sources(plan, self._config, folder.edited_at if folder else None)
         self._debts = {each.address: each.debt for each in findings.owed}
+        self._updates = {each.address: each.failed for each in reversed(findings.owed_updates)}
         self._left_tainted = {each.address for each in findings.leftovers if each.kind is LeftoverKind.TAINTED}
         self._changing = {each.block for each in plan.acting}
         former = {address: self._approved.former_address(address, change) for address, change in plan.changes.items()}
@@ -137,12 +138,12 @@ class _AllowList:
         return Outside.OVERTAKEN if self._approved.is_overtaken else None
 
     def _against_a_consequence(self, address: Address, change: Change, why: Outside) -> Outside | None:
-        """Why it is outside. None for a replacement that is owed, that the run left tainted, or that is triggered."""
+        """Why it is outside. None for what is owed, and for a replacement that is left tainted or triggered."""
         names = {address, change.moved_from}
         if change.action in CREATING and any(each in self._owed for each in names):
             return None
         if change.action not in REPLACING:
-            return why
+            return None if change.action is Action.UPDATE and address in self._updates else why
         if change.reason is Reason.TRIGGERED:
             return None if self._had_its_rule(address, change) else Outside.NEW_RULE
         return None if change.reason is Reason.TAINTED and names & self._left_tainted else why
@@ -177,7 +178,7 @@ class _AllowList:
     ) -> Iterator[Departure | None]:
         """One answer for each set of values that it may have. Any of them will do."""
         debt = self._debts.get(address) or self._debts.get(change.moved_from or address)
-        owing = progress_of(debt.attempt, debt.address) if debt and debt.attempt else None
+        owing = progress_of(debt.attempt, debt.address) if debt and debt.attempt else self._updates.get(address)
         candidates = [each for each in (held, owing) if each and each.change.action not in (Action.NO_OP, *REMOVING)]
         if not follows:
             yield from (self._against_planned(address, change, details, each, each == held) for each in candidates)

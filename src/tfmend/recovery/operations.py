@@ -9,7 +9,7 @@ from tfmend.address import Address
 from tfmend.diagnosis.model import Leftover
 from tfmend.evidence.formats import RECOVERY_PLAN
 from tfmend.evidence.invocations import Callee
-from tfmend.recovery.choices import Blocker, flag_name
+from tfmend.recovery.choices import Blocker, flag_name, without_values
 from tfmend.recovery.place import Place
 from tfmend.recovery.policy import Activity, blocker_of
 from tfmend.recovery.verification import Owed
@@ -20,6 +20,7 @@ BACKUP = "backend-before-push.tfstate.backup"
 class Role(StrEnum):
     LEFTOVER = "leftover"
     SAVE_STATE = "save_state"
+    REWIND = "rewind"
     TAINT = "taint"
     PLAN = "plan"
     VERIFY = "verify"
@@ -93,6 +94,20 @@ class PushState(Operation, frozen=True):
             Command(place.engine("state", "pull"), BACKUP),
             Command(place.engine("state", "push", place.file(self.file))),
         ]
+
+
+class Rewind(Operation, frozen=True):
+    """Putting the old values of failed updates back in state, so that the next plan makes them again."""
+
+    name, role, activity, needs_apply = "rewind", Role.REWIND, Activity.REWIND, True
+    addresses: tuple[Address, ...]
+    flags: tuple[str, ...] = ()
+    arguments: tuple[str, ...] = ()
+    """For the plan that first shows whether it is needed."""
+
+    def commands(self, place: Place) -> list[Command]:
+        arguments = ("--", *shown) if (shown := without_values(self.arguments)) else ()
+        return [Command((*place.tfmend, "rewind", *place.evidence_flags, *self.flags, *arguments))]
 
 
 class Taint(Operation, frozen=True):

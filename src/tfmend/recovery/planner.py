@@ -22,6 +22,7 @@ from tfmend.recovery.operations import (
     PlanByTaint,
     PushState,
     RecordApply,
+    Rewind,
     Taint,
     Unlock,
     Untaint,
@@ -40,7 +41,7 @@ from tfmend.verdicts.rules import Verdict
 MAX_COMMAND_BYTES = {Shell.SH: 1_000_000 if sys.platform == "linux" else 500_000, Shell.POWERSHELL: 28_000}
 _NARROWING = ("target", "exclude", "target-file", "exclude-file", "destroy", "refresh-only", "out")
 # Any plan deals with these, so they are facts for the account and no steps.
-_FACTS = (Situation.DESTROYED, Situation.DEPOSED, Situation.PROVISIONER_FAILED)
+_FACTS = (Situation.DESTROYED, Situation.DEPOSED, Situation.PROVISIONER_FAILED, Situation.OUTPUT_AHEAD)
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,10 @@ class Recovery:
         return [each for each in self.operations if isinstance(each, Invoke)]
 
     @property
+    def rewinds(self) -> list[Address]:
+        return [address for each in self.operations if isinstance(each, Rewind) for address in each.addresses]
+
+    @property
     def has_work(self) -> bool:
         """Whether there is anything to run or to decide."""
         return any(each.blocker or each.activity for each in self.operations)
@@ -85,16 +90,17 @@ def recover(findings: Findings, evidence: Evidence, place: Place, choices: Choic
     scope = scope_of(replace, findings, evidence, excluded)
     _check_arguments(choices.plan_arguments, scope)
     left = [each for each in findings.leftovers if word_for(each) not in choices.handled]
-    operations = list(leftover_operations(left, place))
+    rewinds = [] if "-destroy" in scope else list(rewinding(findings, choices))
+    operations = [*leftover_operations(_without_redone(left, findings), place), *rewinds]
     replaced = {*replace, *findings.cascade.of(replace)} if findings.actions else ()
     invocations = list(invoking(findings, choices, replaced))
     account = account_of(evidence, findings.cascade.graph)
     is_resumable = evidence.state is not None and has_work_left(findings, account)
-    if replace or invocations or (choices.finishes and is_resumable):
+    if replace or invocations or rewinds or (choices.finishes and is_resumable):
         # Also for an action alone, whose configuration may need what the failed run did not get to.
         operations += _replacing(replace, scope, evidence, choices)
         operations += () if isinstance(operations[-1], PlanByTaint) else invocations
-    elif findings.having(Verdict.PENDING) or findings.owed_actions or findings.failures_now:
+    elif any((findings.having(Verdict.PENDING), findings.owed_actions, findings.owed_updates, findings.failures_now)):
         operations.append(_plain_plan(findings, evidence))
     return Recovery(
         place,
@@ -109,9 +115,26 @@ def recover(findings: Findings, evidence: Evidence, place: Place, choices: Choic
     )
 
 
+def rewinding(findings: Findings, choices: Choices) -> Iterator[Rewind]:
+    due = (each.address for each in findings.to_redo if each.can_rewind and each.address not in choices.exclude)
+    if addresses := tuple(dict.fromkeys(due)):
+        excluded = (each.address for each in findings.to_redo if each.address in choices.exclude)
+        flags = [
+            *(f"--exclude={each}" for each in excluded),
+            *(f"--handled={each}" for each in sorted(choices.handled)),
+        ]
+        yield Rewind(addresses, tuple(flags), choices.plan_arguments)
+
+
+def _without_redone(leftovers: Sequence[Leftover], findings: Findings) -> list[Leftover]:
+    """A saved update is a step by hand only where neither a plan nor a rewind makes it again."""
+    by_hand = {each.address for each in findings.to_redo if not each.can_rewind}
+    return [each for each in leftovers if each.kind is not LeftoverKind.SAVED_UPDATE or each.address in by_hand]
+
+
 def has_work_left(findings: Findings, account: Account | None) -> bool:
     """Whether a run has left a debt, or a part of its plan."""
-    is_owed = findings.to_invoke or not all(each.is_inferred for each in findings.to_hold)
+    is_owed = findings.to_invoke or findings.owed_updates or not all(each.is_inferred for each in findings.to_hold)
     return bool(is_owed or (account and account.is_unfinished))
 
 
@@ -119,7 +142,7 @@ def _plain_plan(findings: Findings, evidence: Evidence) -> PlanAsUsual:
     failures = findings.failures_now
     verdicts = {each.verdict for each in findings.actions} | {each.verdict for each in findings.replacements}
     return PlanAsUsual(
-        in_doubt=bool(findings.unchecked) or Verdict.UNKNOWN in verdicts,
+        in_doubt=bool(findings.unchecked or findings.to_redo) or Verdict.UNKNOWN in verdicts,
         needs_fix=any(each.needs_a_fix for each in failures),
         cause_is_unknown=any(each.cause is Cause.OTHER for each in failures),
         was_a_destroy=any(each.destroys for each in unfinished_plans(evidence)[:1]),
@@ -180,7 +203,7 @@ def _replacing(
 
 def _check(choices: Choices, findings: Findings, evidence: Evidence) -> None:
     """Refuse a wrong address, which the engine would ignore in silence."""
-    owed = {each.address for each in findings.replacements}
+    owed = {each.address for each in findings.replacements} | {each.address for each in findings.updates}
     existing = evidence.state.objects if evidence.state else {}
     step = "Copy the address from `tfmend analyze`, and quote it so that the shell keeps its quotes."
     for address in choices.include:

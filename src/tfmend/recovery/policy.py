@@ -10,6 +10,7 @@ from tfmend.recovery.choices import Blocker
 class Activity(Enum):
     PUSH_STATE = auto()
     TAINT = auto()
+    REWIND = auto()
     RECOVER = auto()
     """Planning and applying the owed replacements."""
     NEW_WORK = auto()
@@ -24,10 +25,15 @@ _BLOCKERS = {
     LeftoverKind.ORPHAN: Blocker.ORPHANS,
     LeftoverKind.DEPOSED: Blocker.DEPOSED,
 }
-_HARMLESS = (Situation.MAYBE_CREATED_TWICE, Situation.CREATED_STATE_MISSING, Situation.DEPOSED)
+_HARMLESS = (
+    Situation.LOCK_MAY_BE_HELD,
+    Situation.MAYBE_CREATED_TWICE,
+    Situation.CREATED_STATE_MISSING,
+    Situation.DEPOSED,
+)
 _BLOCKED = {
-    Blocker.LOCK: (Activity.PUSH_STATE, Activity.TAINT, Activity.RECOVER),
-    Blocker.STATE: (Activity.TAINT, Activity.RECOVER, Activity.NEW_WORK, Activity.FORGET),
+    Blocker.LOCK: (Activity.PUSH_STATE, Activity.TAINT, Activity.REWIND, Activity.RECOVER),
+    Blocker.STATE: (Activity.TAINT, Activity.REWIND, Activity.RECOVER, Activity.NEW_WORK, Activity.FORGET),
     Blocker.ORPHANS: (Activity.RECOVER, Activity.FORGET),
     Blocker.DEPOSED: (Activity.RECOVER,),
 }

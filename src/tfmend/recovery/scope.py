@@ -31,7 +31,7 @@ def scope_of(
     if not (plans and evidence.state) or any(each.coverage is not Coverage.TARGETED for each in plans):
         return ()
     owed = [*replace, *(each.address for each in findings.having(Verdict.PENDING) if each.address not in excluded)]
-    widened = [*owed, *findings.cascade.of(owed)]
+    widened = [*owed, *findings.cascade.of(owed), *(each.address for each in findings.owed_updates)]
     held = [each for plan in plans for each in plan.changes]
     widened += left_out_beside(widened, held, findings, evidence)
     own = (flag for each in plans for flag in _targets(each))

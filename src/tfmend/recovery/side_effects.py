@@ -5,6 +5,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from tfmend.address import Address
+from tfmend.diagnosis.model import LeftoverKind
 from tfmend.recovery.choices import Choices, Strategy
 from tfmend.timeline.records import Evidence
 from tfmend.verdicts.findings import Findings
@@ -18,6 +19,7 @@ class Effect(Enum):
     PLAN_WILL_FAIL = auto()
     TAINT_BREAKS_PLANS = auto()
     PROVISIONERS_SKIPPED = auto()
+    LEFT_TAINTED = auto()
 
 
 class SideEffect(NamedTuple):
@@ -30,12 +32,14 @@ def side_effects(
 ) -> Iterator[SideEffect]:
     pulled_in, tainting = findings.cascade.of(replace), choices.strategy is Strategy.TAINT
     done = (each.address for each in findings.having(Verdict.DONE))
+    tainted = (each.address for each in findings.leftovers if each.kind is LeftoverKind.TAINTED)
     found = {
         Effect.PULLED_IN: sorted(set(pulled_in) & set(choices.exclude), key=Address.sort_key),
         Effect.REPEATED: [each for each in done if each in choices.include],
         Effect.TAINT_UNCHECKED: replace if tainting and evidence.config is None else (),
         Effect.TAINT_BREAKS_PLANS if tainting else Effect.PLAN_WILL_FAIL: protected([*replace, *pulled_in], evidence),
         Effect.PROVISIONERS_SKIPPED: with_destroy_provisioners(replace, evidence) if tainting else (),
+        Effect.LEFT_TAINTED: with_destroy_provisioners([*filter(None, tainted), *findings.tainted], evidence),
     }
     return (SideEffect(effect, tuple(addresses)) for effect, addresses in found.items() if addresses)
 

@@ -99,12 +99,13 @@ def verify(
 
 
 def still_owed(debts: Owed, plan: Plan, evidence: Evidence, findings: Findings) -> Owed:
-    """The debts that stand, when a new plan is judged as the next plan."""
+    """The debts that are due, when a new plan is judged as the next plan."""
     if not any(debts.values()):
         return debts
     judged = analyze(replace(evidence, next_plan=plan), findings.audit)
     standing = {each.debt.address for each in judged.owed}
     ended = {each.address for each in findings.owed if each.debt.address not in standing}
+    ended |= judged.waiting_for_updates(Verdict.LOST)
     return {address: verdict for address, verdict in debts.items() if verdict is None or address not in ended}
 
 

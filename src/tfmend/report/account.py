@@ -57,6 +57,9 @@ def rows(account: Account | None, leftovers: Sequence[Leftover]) -> list[Row]:
         Row(label, [each.address for each in leftovers if each.situation is situation and each.address], remark)
         for situation, (label, remark) in _FACTS.items()
     )
+    ahead = [each for each in leftovers if each.situation is Situation.OUTPUT_AHEAD]
+    said = f"The output {some_of([each.facts[0] for each in ahead])} has the new value, which other states may read."
+    others.append(Row("behind", list(dict.fromkeys(filter(None, (each.address for each in ahead)))), said))
     found = (down, *(_of_changes(account.entries) if account else ()), *others)
     return [each for each in found if each.addresses]
 

@@ -65,6 +65,7 @@ class Approval(NamedTuple):
 
 
 PUSH_QUESTION = "\ntfmend: The last run did not save its state. Type yes to back up the backend's and push that one: "
+REWIND_QUESTION = "tfmend: Type yes to back up the state and rewind it. The plan comes next: "
 
 
 def invoke_question(callees: Sequence[Callee]) -> str:

@@ -7,12 +7,17 @@ from tfmend.recovery.operations import MakePlan
 from tfmend.recovery.planner import Recovery
 from tfmend.report.markdown import code, escaped
 from tfmend.report.script import stop_message, stop_of
+from tfmend.text import some_of
 
 
 def atlantis_comment(recovery: Recovery, folder: str) -> str:
     """The comment that plans it. Where the script would stop, one that says so, and that Atlantis does not act on."""
     if stop := stop_of(recovery, can_push=False):
         return escaped(stop_message(recovery, stop))
+    if recovery.rewinds:  # a comment cannot edit the state
+        return escaped(
+            f"First run `tfmend rewind` for the failed update of {some_of(recovery.rewinds)}, then ask again."
+        )
     plan = next((each for each in recovery.operations if isinstance(each, MakePlan)), None)
     workspace = ("-w", recovery.place.workspace) if recovery.place.workspace else ()
     command = ("atlantis", "plan", "-d", folder, *workspace, "--")

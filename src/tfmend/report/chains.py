@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 
 from tfmend.address import Address
+from tfmend.report.reasons import trigger_change
 from tfmend.verdicts.findings import Replacement
+from tfmend.verdicts.owed import Origin
 
 MAX_SINGLE = 12
 
@@ -46,6 +48,9 @@ def chains(owed: list[Replacement], limit: int) -> tuple[list[Branch], int]:
                 ", ".join(list(dict.fromkeys(map(spell, first.triggers)))[:3])
                 or "(-replace, or a trigger that the evidence does not name)"
             )
+            label = "(its own provisioner)" if first.debt.origin is Origin.HALF_BUILT else label
+            if len(first.triggers) == 1 and (change := trigger_change(first)):
+                label += " (an update in place)" if change == "update" else " (a replacement)"
             parent = roots.setdefault(label, Branch(label))
         parent.children.append(node)
         node.parent = parent

@@ -15,6 +15,7 @@ class Condition(StrEnum):
     DESTROYED = "destroyed"
     TAINTED = "tainted"
     SAVED_UPDATE = "saved_update"
+    OUTPUT = "output"
 
 
 HAZARDS = tuple(Condition)[:6]

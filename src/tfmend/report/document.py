@@ -12,21 +12,22 @@ from tfmend.evidence.config.model import Location
 from tfmend.recovery.operations import Operation, Role
 from tfmend.recovery.planner import Recovery
 from tfmend.recovery.policy import blocker_of
-from tfmend.report import actions
+from tfmend.report import actions, updates
 from tfmend.report.account import account_json
 from tfmend.report.leftovers import describe
 from tfmend.report.model import Report
 from tfmend.report.past import audit_json, dates_json
-from tfmend.report.reasons import reason, to_settle
+from tfmend.report.reasons import reason, to_settle, trigger_change
 from tfmend.report.script import if_owed
 from tfmend.report.steps import steps_of, warnings
 from tfmend.verdicts.actions.model import JudgedAction
 from tfmend.verdicts.findings import Replacement
 from tfmend.verdicts.rules import Verdict
+from tfmend.verdicts.updates import Update
 
 FORMAT_VERSION = "1.0"
 MAX_PULLS_IN = 10
-_AFTER_THE_PLAN = (Role.APPLY, Role.RECORD, Role.INVOKE)
+_ONLY_WITH_APPLY = (Role.REWIND, Role.APPLY, Role.RECORD, Role.INVOKE)
 
 
 def json_report(report: Report) -> str:
@@ -44,6 +45,7 @@ def report_document(report: Report) -> dict[str, Any]:
             "verdict": each.verdict,
             "basis": "inferred" if each.is_inferred else "proven",
             "triggers": list(map(name, each.triggers)),
+            "trigger_change": trigger_change(each),
             "reason": reason(each),
             **_place(each.location),
             "to_settle": to_settle(each),
@@ -64,6 +66,7 @@ def report_document(report: Report) -> dict[str, Any]:
         "replacements": list(map(replacement, findings.replacements)),
         "replace": list(map(name, findings.to_replace)),
         "pulled_in": list(map(name, findings.cascade.of(findings.to_replace))),
+        "updates": list(map(_update, findings.updates)),
         "actions": list(map(_action, findings.actions)),
         "invoke": [str(each.action) for each in findings.to_invoke],
         "failures": list(map(_failure, findings.failures)),
@@ -90,12 +93,13 @@ def report_document(report: Report) -> dict[str, Any]:
 
 
 def json_commands(recovery: Recovery) -> str:
-    listed = [each for each in recovery.operations if recovery.choices.apply or each.role not in _AFTER_THE_PLAN]
+    listed = [each for each in recovery.operations if recovery.choices.apply or each.role not in _ONLY_WITH_APPLY]
     return dump(
         {
             "format_version": FORMAT_VERSION,
             "replace": list(map(str, recovery.replace)),
             "invoke": [str(each.callee.action) for each in recovery.invocations],
+            "rewind": list(map(str, recovery.rewinds)),
             **_steps(recovery, listed),
         }
     )
@@ -136,6 +140,18 @@ def _steps(recovery: Recovery, operations: Sequence[Operation]) -> dict[str, Any
 
 def _place(location: Location | None) -> dict[str, Any]:
     return {"file": location.file if location else None, "line": location.line if location else None}
+
+
+def _update(update: Update) -> dict[str, Any]:
+    return {
+        "address": str(update.address),
+        "attributes": update.attributes,
+        "verdict": update.verdict,
+        "basis": "proven",
+        "reason": updates.reason(update),
+        "to_settle": updates.to_settle(update),
+        **_place(update.location),
+    }
 
 
 def _action(action: JudgedAction) -> dict[str, Any]:

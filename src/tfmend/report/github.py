@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from enum import StrEnum
 
 from tfmend.evidence.config.model import Location
-from tfmend.report import actions
+from tfmend.report import actions, updates
 from tfmend.report.model import Report
 from tfmend.report.reasons import reason, spoken
 from tfmend.text import inert, some_of
@@ -37,6 +37,11 @@ def annotations(report: Report, module_path: str, root: str = "") -> Iterator[st
         first = group[0]
         message = f"{prefix}{some_of([each.address for each in group], 5)}: {reason(first)}"
         yield _at_block("replacement", first.verdict, first.location, module_path, message)
+    for update in {
+        (each.location or each.address.block, each.verdict): each for each in report.findings.to_redo
+    }.values():
+        message = f"{prefix}{update.address}: {updates.reason(update)}"
+        yield _at_block("update", update.verdict, update.location, module_path, message)
     owed = (each for each in report.findings.owed_actions if each.verdict is not Verdict.PENDING)
     for action in {(each.location, each.invocation.action.block, each.verdict): each for each in owed}.values():
         message = f"{prefix}{action.invocation.action} ({actions.cause(action)}): {actions.reason(action)}"

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from tfmend.address import Address
 from tfmend.evidence.remarks import NoteKind
 from tfmend.recovery.operations import Role
-from tfmend.report import actions
+from tfmend.report import actions, updates
 from tfmend.report.lines import Line, aside
 from tfmend.report.model import Report
 from tfmend.report.remarks import sentences
@@ -30,9 +30,11 @@ def after_applying(report: Report, has_failed: bool) -> Iterator[Line]:
     yield Line()
     if has_failed and recovery.resume:
         yield aside("`tfmend resume` finishes this plan.")
-    if not all(each.is_inferred for each in findings.having(Verdict.LOST, Verdict.AT_RISK)):
+    waiting = findings.waiting_for_updates(Verdict.LOST)
+    if not all(each.is_inferred or each.address in waiting for each in findings.having(Verdict.LOST, Verdict.AT_RISK)):
         yield aside("The next `tfmend apply` replaces what is lost or at risk. A plain apply will not.")
     yield from _inferred(findings, ())
+    yield from updates.still_lost(findings.to_redo)
     yield from actions.still_lost(findings.actions)
     yield from elsewhere(findings)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 from tfmend.recovery.policy import blocker_of
-from tfmend.report import actions
+from tfmend.report import actions, updates
 from tfmend.report.leftovers import describe
 from tfmend.report.model import Report
 from tfmend.report.reasons import reason, spoken
@@ -47,6 +47,10 @@ def cases(report: Report) -> Iterator[JunitCase]:
         yield JunitCase(
             "replacements", str(each.address), outcome, each.verdict, f"{spoken(each.verdict)}: {reason(each)}"
         )
+    for update in findings.updates:
+        outcome = JunitResult.FAILURE if update.verdict.needs_replace else JunitResult.PASSED
+        said = f"{spoken(update.verdict)}: {updates.reason(update)}"
+        yield JunitCase("updates", str(update.address), outcome, update.verdict, said)
     for action in findings.actions:
         name, verdict = f"{action.invocation.action} ({actions.cause(action)})", action.verdict
         outcome = JunitResult.PASSED if verdict in (Verdict.DONE, Verdict.PENDING) else JunitResult.FAILURE

@@ -8,6 +8,10 @@ _DEPOSED = "The next apply deletes its deposed object ({all})."
 _WORDS = {
     Situation.LOCK_HELD: "",
     Situation.LOCK_WITHOUT_ID: " The log does not give the lock's id; the backend has it.",
+    Situation.LOCK_MAY_BE_HELD: (
+        "The log just stops, and a killed run keeps its lock. If a plan fails on that, its error gives the id for "
+        "`force-unlock ID`."
+    ),
     Situation.LOCAL_LOCK: " A lock on a local state file ends with its process, and force-unlock does not apply to it.",
     Situation.STATE_AHEAD: f"{_SERIALS} The backend's copy is behind it.",
     Situation.STATE_FORKED: (
@@ -26,7 +30,10 @@ _WORDS = {
         "An object with its name exists already. Check who owns it: if another state or team does, choose another name."
     ),
     Situation.CREATE_IN_FLIGHT: "Its create was in flight when the run ended, so the object may exist outside state.",
-    Situation.MAYBE_CREATED_TWICE: "An earlier run that did not save its state may have created it too.",
+    Situation.MAYBE_CREATED_TWICE: (
+        "An earlier run may have created it too, and did not record that. "
+        "Once you have looked, `tfmend accept ADDRESS` ends this."
+    ),
     Situation.PROVISIONER_FAILED: "Its provisioner did not finish, so it is tainted, and only half set up.",
     Situation.CREATE_FAILED: (
         "Its create failed after the object existed, so the next apply replaces it. It may be healthy by now."
@@ -35,14 +42,18 @@ _WORDS = {
     Situation.DEPOSED_TWIN: (
         f"{_DEPOSED} That has the same id as the current object, so deleting it may delete the live one."
     ),
-    Situation.SAVED_UPDATE: "Its update failed, but state has the new {all}. A plan may show no change there.",
+    Situation.SAVED_UPDATE: "Its update failed, but state may have the new {all}. A plan may show no change there.",
+    Situation.OUTPUT_AHEAD: (
+        "The output {0} has the value of its update, which was not made. "
+        "What reads that output, such as another state, is ahead of the object until this plan is finished."
+    ),
 }
 
 
 def describe(leftover: Leftover) -> str:
     facts = leftover.facts
-    text = _WORDS[leftover.situation].format(*facts, all=some_of(facts, 8))
-    if leftover.kind is LeftoverKind.LOCK:
+    text = _WORDS[leftover.situation].format(*facts, all=some_of(facts, 8) if facts else "values")
+    if leftover.kind is LeftoverKind.LOCK and leftover.situation is not Situation.LOCK_MAY_BE_HELD:
         return "The state is locked" + (f" by {facts[0]} since {facts[1]}." if facts else ".") + text
     if leftover.kind is LeftoverKind.ORPHAN and facts:
         text += f" Its id is {shorten(str(facts[0]), 300)}."

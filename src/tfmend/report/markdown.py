@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from tfmend.checks.model import Fix
 from tfmend.recovery.operations import Role
-from tfmend.report import actions, mermaid
+from tfmend.report import actions, mermaid, updates
 from tfmend.report.account import MAX_NAMES, rows, summary
 from tfmend.report.chains import chains
 from tfmend.report.model import Report
@@ -86,6 +86,7 @@ def sections(report: Report, limit: int, title: str = "tfmend") -> Iterator[str]
         yield escaped(f"The recovery also replaces, through their triggers: {some_of(extra)}.")
     if done := report.counts[Verdict.DONE]:
         yield f"{plural(done, 'replacement')} done already."
+    yield from _updates(report, limit)
     yield from _actions(report, limit)
     yield from _failures(report, min(limit, 10))
     yield from _steps(report, limit)
@@ -119,6 +120,16 @@ def _table(report: Report, limit: int) -> Iterator[str]:
         place = f"<br>{escaped(str(each.location))}" if each.location else ""
         evidence = escaped(" ".join(filter(None, (reason(each), to_settle(each)))))
         yield f"| **{spoken(each.verdict)}** | {code(str(each.address))}{triggers} | {evidence}{place} |"
+
+
+def _updates(report: Report, limit: int) -> Iterator[str]:
+    owed, table = report.findings.owed_updates, ["| Verdict | Instance | Evidence |", "|---|---|---|"]
+    for each in owed[:limit]:
+        evidence = escaped(" ".join(filter(None, (updates.reason(each), updates.to_settle(each)))))
+        table.append(f"| **{spoken(each.verdict)}** | {code(str(each.address))} | {evidence} |")
+    if owed:
+        yield from ("#### Updates", "\n".join(table))
+    yield from cut(len(owed) - limit, "update")
 
 
 def _actions(report: Report, limit: int) -> Iterator[str]:

@@ -133,8 +133,8 @@ def not_tainted(why: str) -> Iterator[Line]:
     yield aside(f"Nothing was tainted: {why}", "yellow")
 
 
-def could_not_taint(error: TfmendError) -> Iterator[Line]:
-    yield aside(f"Could not taint. {error.in_full}", "yellow")
+def could_not_write(error: TfmendError) -> Iterator[Line]:
+    yield aside(f"Could not taint or rewind. {error.in_full}", "yellow")
 
 
 def left_untainted(addresses: Sequence[Address], was_planned: bool) -> Iterator[Line]:
@@ -201,9 +201,7 @@ def left_alone(unknown: Sequence[Address]) -> Iterator[Line]:
 
 def left_over(leftovers: Sequence[Leftover]) -> Iterator[Line]:
     """The plan itself shows what is tainted, deposed or missing."""
-    unseen = [
-        each for each in leftovers if blocker_of(each) or each.kind in (LeftoverKind.ORPHAN, LeftoverKind.SAVED_UPDATE)
-    ]
+    unseen = [each for each in leftovers if blocker_of(each) or each.kind is LeftoverKind.ORPHAN]
     for each in unseen[:MAX_SHOWN]:
         yield aside(f"{each.address or 'After an earlier run'}: {describe(each)}", "yellow")
 

@@ -1,7 +1,7 @@
 """What every output format is made from."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePath
@@ -13,7 +13,7 @@ from tfmend.evidence.engines import EngineVersion
 from tfmend.recovery.account import Account
 from tfmend.recovery.planner import Recovery
 from tfmend.recovery.policy import blocker_of, word_for
-from tfmend.report import actions
+from tfmend.report import actions, updates
 from tfmend.report.conditions import HAZARDS, Condition
 from tfmend.report.coverage import Covered, covered_by
 from tfmend.report.past import reach
@@ -21,6 +21,7 @@ from tfmend.report.remarks import sentences
 from tfmend.text import plural, some_of
 from tfmend.verdicts.findings import Findings
 from tfmend.verdicts.rules import Verdict
+from tfmend.verdicts.updates import UpdateReason
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,11 @@ class Report:
     def conditions(self) -> set[Condition]:
         """The verdicts and leftovers found. An orphan or a deposed object counts only if it blocks a recovery."""
         kinds = {each.kind for each in self.findings.leftovers if blocker_of(each) or not word_for(each)}
-        verdicts = (*self.counts, *(each.verdict for each in self.findings.actions))
+        verdicts = (
+            *self.counts,
+            *(each.verdict for each in self.findings.actions),
+            *(each.verdict for each in self.findings.updates),
+        )
         return {Condition(each) for each in (*verdicts, *kinds) if each is not Verdict.DONE}
 
     @cached_property
@@ -97,12 +102,19 @@ class Report:
         lines = (
             kinds[LeftoverKind.UNSAVED_STATE] and "The state was not saved. Do not plan or apply until it is.",
             *self._on_replacements(),
+            *self._on_own_writes(),
             kinds[LeftoverKind.LOCK] and "The state is locked.",
             down and f"{plural(down, 'instance')} {_be(down)} down: destroyed and not created again.",
             orphans and f"{plural(orphans, 'object')} may exist outside state.",
             kinds[LeftoverKind.DEPOSED] and "The next apply may delete a live object through its deposed twin.",
         )
         return [each for each in lines if isinstance(each, str)]
+
+    def _on_own_writes(self) -> Iterator[str]:
+        if tainted := self.findings.tainted:
+            yield f"tfmend has tainted {some_of(tainted)}, which any plain plan now replaces."
+        if rewound := [each.address for each in self.findings.updates if each.reason is UpdateReason.REWOUND]:
+            yield f"tfmend has rewound the failed update of {some_of(rewound)}, which any plain plan now makes again."
 
     def _on_replacements(self) -> list[str]:
         counts, lines = self.counts, []
@@ -117,12 +129,12 @@ class Report:
             )
         if self.findings.unchecked:
             lines.append(could_not_check(found_some=bool(lines)))
-        on_actions = list(actions.conclusion(self.findings.actions))
+        others = [*updates.conclusion(self.findings.updates), *actions.conclusion(self.findings.actions)]
         if unknown := counts[Verdict.UNKNOWN]:
             lines.append(f"The evidence cannot decide {plural(unknown, 'replacement')}.")
         pending = counts[Verdict.PENDING]
         finishes = f" A plain new plan finishes {pending:,} that {_be(pending)} pending." if pending else ""
-        return [*lines, *on_actions] if lines else [*on_actions, f"No replacement is lost.{finishes}"]
+        return [*lines, *others] if lines else [*others, f"No replacement is lost.{finishes}"]
 
     def failure_groups(self) -> list[list[Failure]]:
         """The newest failed run's failures, with the instances of one resource that failed alike folded."""

@@ -1,5 +1,6 @@
 """The words for why an instance got its verdict, and for what would settle a doubt."""
 
+from tfmend.evidence.plan.model import REPLACING, Action
 from tfmend.report.past import how_old, when_changed
 from tfmend.verdicts.findings import Dates, Replacement
 from tfmend.verdicts.next_plan import ChangeReason
@@ -10,6 +11,8 @@ from tfmend.verdicts.rules import Verdict, VerdictReason
 _STATUS = {
     Status.ABSENT: "It is gone from state, so a plain plan creates it",
     Status.TAINTED: "It is tainted, so a plain plan replaces it",
+    Status.HALF_BUILT: "The log stops while its provisioner runs, and state has it half set up and not tainted",
+    Status.MAYBE_HALF_BUILT: "The log stops while its provisioner runs, and the state has been written since",
     Status.NEW_ID: "State holds an object with a new id",
     Status.NEW_VALUES: "State holds an object whose generated values are all new",
     Status.NEW_BESIDE_OLD: "State holds the new object, and the old one is deposed",
@@ -74,6 +77,7 @@ _TO_SETTLE = {
 _NEXT_PLAN = "Make a plain plan and pass it with --next-plan. Replacing it is right either way."
 _MAY_LAPSE = "Make a plain plan and pass it with --next-plan. Its trigger may never have changed: tfmend checks first."
 _LOOK = "Pass the whole log of every run with --log, or check whether the object was created after the apply began."
+_BY_STATUS = {Status.UNSURE: _LOOK, Status.MAYBE_HALF_BUILT: "Check whether the object is fully set up."}
 _LOOK_AT_IT = "Check whether the real object is from before that change."
 _THEN = "If it is stale, run `tfmend apply --include ADDRESS`. If it is fine, run `tfmend accept ADDRESS`."
 _INFERRED = "That is inferred from the states. It is wrong if a refresh saved that change, or the rule came after it."
@@ -98,6 +102,14 @@ def reason(replacement: Replacement) -> str:
     return f"{said} {_INFERRED}" if replacement.is_inferred else said
 
 
+def trigger_change(replacement: Replacement) -> str | None:
+    """Whether the plan was to update its first trigger, or to replace it."""
+    attempt, triggers = replacement.debt.attempt, replacement.triggers
+    change = attempt.plan.changes.get(triggers[0]) if attempt and triggers else None
+    action = change.action if change else None
+    return "update" if action is Action.UPDATE else "replace" if action in REPLACING else None
+
+
 def _by_history(replacement: Replacement, dates: Dates) -> str:
     ruling, changed = replacement.ruling, when_changed(dates, replacement.debt.certain)
     if replacement.status is Status.UNSURE:
@@ -118,5 +130,5 @@ def to_settle(replacement: Replacement) -> str | None:
         return advice if replacement.verdict is Verdict.AT_RISK else None
     if why in (VerdictReason.REPLACED_EITHER_WAY, VerdictReason.NO_STATE):
         return _TO_SETTLE[why]
-    by_status = _LOOK if replacement.status is Status.UNSURE else "Pass the saved plan with --plan."
+    by_status = _BY_STATUS.get(replacement.status, "Pass the saved plan with --plan.")
     return f"{_LOOK_AT_IT if replacement.is_inferred else _TO_SETTLE.get(why, by_status)} {_THEN}"

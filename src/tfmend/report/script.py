@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterator
 
-from tfmend.recovery.operations import Operation, PushState, RecordApply, Verify
+from tfmend.recovery.operations import Operation, PushState, RecordApply, Rewind, Verify
 from tfmend.recovery.planner import Recovery
 from tfmend.report.shells import DIALECTS, Dialect
 from tfmend.report.steps import Step, steps_of, warnings
@@ -30,7 +30,7 @@ def script(recovery: Recovery, folder: str) -> str:
             stopped |= operation is stop
             lines += _lines(steps_of(recovery, [operation], in_script=True), dialect, runs=not stopped)
             lines += [dialect.stop(printable(stop_message(recovery, operation)))] if operation is stop else []
-    if (recovery.replace or recovery.invocations) and not choices.apply:
+    if (recovery.replace or recovery.invocations or recovery.rewinds) and not choices.apply:
         lines += ["", "# This script does not apply. `tfmend commands --apply` prints the rest."]
     return dialect.encoded("\n".join(lines) + "\n")
 
@@ -66,7 +66,7 @@ def _lines(steps: list[Step], dialect: Dialect, runs: bool) -> Iterator[str]:
             argv = step.argv
             if isinstance(operation, Verify):  # if_owed has chosen the variables
                 argv = (*argv, *(each for each in ("--new-variables", "--live") if each not in argv))
-            yield dialect.command(argv, if_owed=operation.activity is not None)
+            yield dialect.command(argv, if_owed=operation.activity is not None and not isinstance(operation, Rewind))
             continue
         if runs and not step.needs_judgement:
             yield f"# if_owed does this with the {'next' if step.stdout_to else 'last'} command."

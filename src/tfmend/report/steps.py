@@ -5,13 +5,14 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from tfmend.address import quote
-from tfmend.diagnosis.model import Leftover, LeftoverKind
+from tfmend.diagnosis.model import Leftover, LeftoverKind, Situation
 from tfmend.recovery import operations as ops
 from tfmend.recovery.choices import names_given
 from tfmend.recovery.operations import Operation
 from tfmend.recovery.planner import Recovery
 from tfmend.recovery.side_effects import Effect, SideEffect
 from tfmend.report.leftovers import describe
+from tfmend.report.updates import BY_HAND
 from tfmend.text import some_of
 
 TOO_LONG = (
@@ -30,8 +31,13 @@ _EFFECTS = {
         "prevent_destroy is set on {}. Taint succeeds, and then every plan fails until you untaint: lift it first."
     ),
     Effect.PROVISIONERS_SKIPPED: "Taint skips the destroy-time provisioners of {}. A destroy-first -replace runs them.",
+    Effect.LEFT_TAINTED: "The destroy-time provisioners of a tainted object do not run, so clean up by hand after {}.",
 }
 _NO_TRACE = "State will not show that it ran. To keep a receipt, start it with `tfmend apply`, or use the script."
+_REWINDING = (
+    "If a fresh plan lacks the update, this backs up the state and puts the old values back in it, from the saved plan "
+    "or the state's history."
+)
 _FIXED: dict[type[Operation], tuple[str, str]] = {
     ops.Unlock: ("Only then, release the lock", ""),
     ops.PlanByTaint: ("Recover by taint", TOO_LONG),
@@ -90,6 +96,8 @@ def _words(operation: Operation, recovery: Recovery, in_script: bool) -> list[tu
                 ("Back up the backend's state", describe(leftover)),
                 ("Push the unsaved state, before any plan", ""),
             ]
+        case ops.Rewind(addresses):
+            return [(f"Rewind the failed update of {some_of(addresses)}", _REWINDING)]
         case ops.Taint(addresses):
             return [(f"Taint {address}", "") for address in addresses]
         case ops.Invoke(callee, _, unknown):
@@ -110,6 +118,8 @@ def _words(operation: Operation, recovery: Recovery, in_script: bool) -> list[tu
 def _by_hand(leftover: Leftover) -> tuple[str, str]:
     address, detail = leftover.address, describe(leftover)
     match leftover.kind:
+        case LeftoverKind.LOCK if leftover.situation is Situation.LOCK_MAY_BE_HELD:
+            return "Release the lock, if the killed run still holds it", detail
         case LeftoverKind.LOCK:
             return "Check that the lock's holder is dead", f"{detail} If it is alive, wait."
         case LeftoverKind.UNSAVED_STATE:
@@ -126,7 +136,7 @@ def _by_hand(leftover: Leftover) -> tuple[str, str]:
             how = "To keep it, `state rm` the instance and import it again; that leaves its deposed object out."
             return f"Check the deposed object of {address}", f"{detail} {how}"
         case _:
-            return f"Compare {address} with the real object", detail
+            return f"Compare {address} with the real object", f"{detail} {BY_HAND}"
 
 
 def _on_planning(plan: ops.MakePlan, recovery: Recovery, in_script: bool) -> Iterator[str]:

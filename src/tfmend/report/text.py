@@ -7,7 +7,7 @@ from itertools import groupby
 from tfmend.recovery.account import Account
 from tfmend.recovery.operations import MakePlan, Operation, Role
 from tfmend.recovery.planner import Recovery
-from tfmend.report import actions
+from tfmend.report import actions, updates
 from tfmend.report.account import rows, summary
 from tfmend.report.chains import Branch, chains
 from tfmend.report.lines import Line, note, prose, verbatim
@@ -59,6 +59,7 @@ def diagnosis(report: Report, causes: bool = True) -> Iterator[Line]:
     yield from _account(report, report.account if causes else None)
     yield from opening(report.conclusion(), report.unchecked, report.retry_is_safe)
     yield from _replacements(report)
+    yield from _updates(report)
     yield from _actions(report)
     if causes:
         yield from _failures(report)
@@ -145,6 +146,20 @@ def _branches(parent: Branch, indent: str, said: set[str]) -> Iterator[Line]:
             said.add(advice)
             yield prose(f"To settle it: {advice}", under)
         yield from _branches(node, inner, said)
+
+
+def _updates(report: Report) -> Iterator[Line]:
+    owed = report.findings.owed_updates
+    if owed:
+        yield from (Line(), Line("Updates", "bold"))
+    for each in owed[:MAX_NODES]:
+        label = str(each.address) + (f"  ({each.location})" if each.location else "")
+        yield Line(label, indent="  ", hang="    ", tag=spoken(each.verdict), tag_style=STYLES[each.verdict])
+        yield prose(updates.reason(each), "    ")
+    if len(owed) > MAX_NODES:
+        yield prose(f"And {plural(len(owed) - MAX_NODES, 'more update')}; {_IN_JSON}", "  ")
+    if advice := next(filter(None, map(updates.to_settle, owed)), None):
+        yield prose(f"To settle it: {advice}", "    ")
 
 
 def _actions(report: Report) -> Iterator[Line]:

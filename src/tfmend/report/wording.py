@@ -45,6 +45,8 @@ def on_resuming(report: Report) -> str:
         any(each.blocker for each in operations) and "It stops until the steps that are your call are done.",
         any(each.cause is Cause.OTHER for each in failures) and "Find out what the error means first.",
         any(each.needs_a_fix and each.cause is not Cause.OTHER for each in failures) and "Fix the cause first.",
-        "It plans what is left" + (" and what is owed" if report.findings.to_hold else "") + ", shows that, and asks.",
+        "It plans what is left"
+        + (" and what is owed" if report.findings.to_hold or report.findings.to_redo else "")
+        + ", shows that, and asks.",
     )
     return " ".join(each for each in said if each)

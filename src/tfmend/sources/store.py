@@ -38,6 +38,7 @@ class Record(_Version):
     own_writes: OwnWrites | None = None
     workspace: str = ""
     actions: dict[str, Receipt] = msgspec.field(default_factory=dict)
+    rewinds: dict[str, Receipt] = msgspec.field(default_factory=dict)
     open: list[str] = []
     """The addresses that were owed or in doubt at the last look."""
     backend: str = ""
@@ -106,6 +107,7 @@ class Ledger:
         self.path, self.lineage, self.older = path, lineage, older
         self.record_path = path / "record.json"
         self.checkpoint_path = path / "checkpoint.json"
+        self.rewind_backup = path / "before-rewind.tfstate"
         self.last_failure = KeptRun(path / "last-failure")
         """Its logs and causes without its plan, as 0.2.0 kept them, until another run follows."""
 
@@ -126,6 +128,10 @@ class Ledger:
     def receipts(self) -> dict[Address, Receipt]:
         with decoding(str(self.record_path), "tfmend's record"):
             return {parse_address(address): self._own(each) for address, each in self.record().receipts.items()}
+
+    def rewinds(self) -> dict[Address, Receipt]:
+        with decoding(str(self.record_path), "tfmend's record"):
+            return {parse_address(address): self._own(each) for address, each in self.record().rewinds.items()}
 
     def action_receipts(self) -> dict[str, Receipt]:
         return {name: self._own(each) for name, each in self.record().actions.items()}

@@ -122,9 +122,20 @@ class StoreWriter:
         with self._editing(self.ledger(state.lineage)) as record:
             record.key = record.key or secrets.token_hex(16)
             for address, names in generated.items():
-                item = state.objects.get(address)
+                item, known = state.objects.get(address), record.receipts.get(str(address))
+                if by and known and known.settlement is ReceiptKind.FORGIVEN and known.time > moment:
+                    continue  # an older run is recorded again
                 mark = fingerprint(state.attributes(item), names, record.key) if item else None
                 record.receipts[str(address)] = Receipt(kind, state.lineage, serial, moment, mark)
+
+    def note_rewound(self, names: Mapping[Address, Iterable[str]], state: State) -> None:
+        with self._editing(self.ledger(state.lineage)) as record:
+            record.key = record.key or secrets.token_hex(16)
+            for address in names.keys() & state.objects.keys():
+                mark = fingerprint(state.attributes(state.objects[address]), names[address], record.key)
+                record.rewinds[str(address)] = Receipt(
+                    ReceiptKind.REWOUND, state.lineage, state.serial, time.time(), mark
+                )
 
     def settle_actions(
         self,
@@ -168,6 +179,7 @@ class StoreWriter:
         made = checkpoint_of(state, evidence.config, record.key, time.time(), names[-MAX_REMEMBERED_RUNS:])
         made.findings, made.since = carried, since
         write_private(ledger.checkpoint_path, msgspec.json.encode(made))
+        ledger.rewind_backup.unlink(missing_ok=True)
         runs = ledger.runs()
         if runs and ledger.last_failure.folder.is_dir():
             self.discard(ledger.last_failure)

@@ -9,10 +9,11 @@ from tfmend.address import Address
 from tfmend.causes.classify import classify, may_have_happened, was_refused
 from tfmend.causes.signatures import Cause
 from tfmend.evidence.log.model import Ending, LoggedStep, Verb
-from tfmend.evidence.plan.model import REPLACING, Action, Change
+from tfmend.evidence.plan.model import REPLACING, Action, Change, Coverage
 from tfmend.evidence.planned_values import is_planned
 from tfmend.evidence.state import State
 from tfmend.evidence.values import HIDDEN, Delta, value_at
+from tfmend.lazy import pattern
 from tfmend.timeline.identity import Attributes
 from tfmend.timeline.records import Attempt
 
@@ -25,6 +26,7 @@ _STEPS = {
     Action.UPDATE: (Verb.UPDATE,),
     Action.DELETE: (Verb.DELETE,),
 }
+_UPDATING = pattern(r"(?i)^(?:error |failed to |unable to )?(?:updat|modify)")
 MAX_DELTAS_ASKED = 50
 
 
@@ -114,6 +116,13 @@ class Progress(Struct, frozen=True):
         return not (self.is_done and is_clean)
 
     @property
+    def was_killed_provisioning(self) -> bool:
+        """Whether the log just stops while its create's provisioner runs."""
+        create, run = self.step(Verb.CREATE), self.attempt.run
+        is_killed = run is not None and run.ending is Ending.NONE and not (run.has_holes or run.errors)
+        return is_killed and create is not None and create.provisioned and not create.finished
+
+    @property
     def was_refused(self) -> bool:
         """Whether a known error proves that its step had no effect. From Terraform 1.16 it may be an action's."""
         run = self.attempt.run
@@ -146,6 +155,20 @@ def progress_of(attempt: Attempt, address: Address) -> Progress:
 def logged(attempt: Attempt) -> Iterator[Progress]:
     """The progress of each instance that its log shows a step of."""
     return (Progress(attempt, *each) for each in (attempt.run.operations.items() if attempt.run else ()))
+
+
+def failed_updates(attempt: Attempt) -> Iterator[Progress]:
+    """The updates that began and did not end. Where the log lacks its steps, an error can show one."""
+    if (run := attempt.run) is None:
+        return
+    yield from (progress_of(attempt, address) for address, step in run.in_flight.items() if step.verb is Verb.UPDATE)
+    for address, errors in run.errors_by_address.items() if not attempt.has_whole_log else ():
+        if address and address.mode == "managed" and address not in run.operations:
+            progress = progress_of(attempt, address)
+            is_unplanned = attempt.plan.coverage in (Coverage.INFERRED, Coverage.FRAGMENT)
+            says_so = is_unplanned and any(_UPDATING.search(each.summary[:200]) for each in errors)
+            if progress.change.action is Action.UPDATE or says_so:
+                yield progress
 
 
 def delta_in(values: Attributes, delta: Delta) -> bool | None:

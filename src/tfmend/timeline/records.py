@@ -90,6 +90,7 @@ class ReceiptKind(Enum):
     REPLACED = "replaced"
     TAINTED = "tainted"
     FORGIVEN = "forgiven"
+    REWOUND = "rewound"
     INVOKING = "invoking"
     INVOKED = "invoked"
 
@@ -154,6 +155,10 @@ class Evidence:
     receipts: Mapping[Address, Receipt] = field(default_factory=dict)
     action_receipts: Mapping[str, Receipt] = field(default_factory=dict)
     """By how their callees print."""
+    rewinds: Mapping[Address, Receipt] = field(default_factory=dict)
+    """Each with a fingerprint of the values that were put back."""
+    lock_answer: Run | None = None
+    """What the engine said when it was last asked for the state's lock."""
     receipt_key: str = ""
     own_writes: OwnWrites | None = None
     engine: EngineVersion = EngineVersion()  # noqa: RUF009

@@ -7,10 +7,11 @@ from tfmend.address import Address
 from tfmend.diagnosis.failures import failures_of
 from tfmend.diagnosis.leftovers import leftovers_of
 from tfmend.diagnosis.masking import masker_for
+from tfmend.diagnosis.model import Leftover, Situation
 from tfmend.evidence.config.modules import Config
 from tfmend.evidence.plan.model import Coverage
 from tfmend.timeline.build import Timeline
-from tfmend.timeline.records import Attempt, Evidence
+from tfmend.timeline.records import Attempt, Evidence, ReceiptKind
 from tfmend.triggers.cascade import Cascade
 from tfmend.triggers.graph import TriggerGraph
 from tfmend.verdicts.actions.judge import Actions, has_actions
@@ -24,6 +25,7 @@ from tfmend.verdicts.old_or_new import Status
 from tfmend.verdicts.owed import Debt, debts_of, guessed_triggers
 from tfmend.verdicts.replacements import Replacements
 from tfmend.verdicts.rules import Ruling, Verdict, VerdictReason
+from tfmend.verdicts.updates import updates_of
 
 _ORDER = {verdict: rank for rank, verdict in enumerate(Verdict)}
 
@@ -39,10 +41,12 @@ def analyze(evidence: Evidence, audit: Audit | None = None) -> Findings:
     # An id to import may well be built from a harmless variable, so only errors lose every given value.
     mask_more = masker_for(evidence, evidence.given_values) if evidence.given_values else mask
     notes = (*notes_on(evidence, graph, {each.address for each in replacements}), *gaps.notes)
+    updates = sorted(updates_of(evidence, timeline), key=lambda each: (_ORDER[each.verdict], each.address.sort_key()))
+    saved = (Leftover(Situation.SAVED_UPDATE, each.address, facts=each.attributes) for each in updates if each.is_saved)
     findings = Findings(
         replacements=tuple(replacements),
         failures=tuple(failures_of(evidence, mask_more)),
-        leftovers=tuple(leftovers_of(evidence, mask)),
+        leftovers=(*leftovers_of(evidence, mask), *saved),
         unchecked=tuple(
             dict.fromkeys((*unchecked(evidence, is_audited=audit is not None), *gaps.unchecked, *doubts(gaps)))
         ),
@@ -50,12 +54,19 @@ def analyze(evidence: Evidence, audit: Audit | None = None) -> Findings:
         notes=tuple(dict.fromkeys(notes)),
         cascade=Cascade(graph, evidence.config, evidence.state.objects if evidence.state else (), evidence.engine),
         audit=audit,
+        updates=tuple(updates),
+        tainted=tuple(each.address for each in replacements if timeline and _is_tainted_by_tfmend(each, timeline)),
     )
     if not has_actions(evidence):
         return findings
     pending = (each.address for each in findings.having(Verdict.PENDING))
     replaced = {*findings.to_replace, *findings.cascade.of(findings.to_replace), *pending}
     return replace(findings, actions=tuple(Actions(evidence, judge, replaced).judge()))
+
+
+def _is_tainted_by_tfmend(owed: Replacement, timeline: Timeline) -> bool:
+    receipt = timeline.receipts.get(owed.address) if owed.status is Status.TAINTED else None
+    return receipt is not None and receipt.settlement is ReceiptKind.TAINTED
 
 
 def _graph(evidence: Evidence, config: Config | None, attempts: Sequence[Attempt]) -> TriggerGraph:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from tfmend.address import Address
-from tfmend.diagnosis.model import Failure, Leftover
+from tfmend.diagnosis.model import Failure, Leftover, Situation
 from tfmend.evidence.config.model import Location
 from tfmend.evidence.invocations import Callee
 from tfmend.evidence.remarks import Remark
@@ -18,6 +18,7 @@ from tfmend.verdicts.gaps.chain import Gaps
 from tfmend.verdicts.old_or_new import Status
 from tfmend.verdicts.owed import Debt, Origin
 from tfmend.verdicts.rules import Ruling, Verdict
+from tfmend.verdicts.updates import Update
 
 
 class Dates(NamedTuple):
@@ -64,6 +65,9 @@ class Findings:
     audit: Audit | None = None
     actions: tuple[JudgedAction, ...] = ()
     """In the order in which they were to run."""
+    updates: tuple[Update, ...] = ()
+    tainted: tuple[Address, ...] = ()
+    """The owed instances that tfmend itself has tainted."""
 
     def having(self, *verdicts: Verdict) -> list[Replacement]:
         return [each for each in self.replacements if each.ruling.verdict in verdicts]
@@ -76,7 +80,14 @@ class Findings:
     def addresses(self) -> set[Address]:
         """Every instance and action that it says anything about."""
         judged = (*(each.address for each in self.replacements), *(each.callee.action for each in self.actions))
-        return {*judged, *(each.dependent for each in self.gaps.findings)}
+        others = (*(each.address for each in self.updates), *self.duplicated)
+        return {*judged, *others, *(each.dependent for each in self.gaps.findings)}
+
+    @property
+    def duplicated(self) -> list[Address]:
+        """Those of which a first object may exist outside state."""
+        twice = (each.address for each in self.leftovers if each.situation is Situation.MAYBE_CREATED_TWICE)
+        return list(filter(None, twice))
 
     @property
     def to_replace(self) -> list[Address]:
@@ -90,6 +101,22 @@ class Findings:
     @property
     def to_invoke(self) -> list[Callee]:
         return list(dict.fromkeys(each.callee for each in self.actions if each.verdict is Verdict.LOST))
+
+    @property
+    def to_redo(self) -> list[Update]:
+        """The updates that a plain plan will not make, or may not."""
+        return [each for each in self.updates if each.verdict.needs_replace]
+
+    @property
+    def owed_updates(self) -> list[Update]:
+        return [each for each in self.updates if each.verdict is not Verdict.DONE]
+
+    def waiting_for_updates(self, *verdicts: Verdict) -> set[Address]:
+        """The dependents of refused updates with those verdicts. Making one again replaces them, so none goes first."""
+        refused = [each.address for each in self.updates if each.verdict in verdicts and each.failed.was_refused]
+        names = {*refused, *(each.resource for each in refused)}
+        found = [each.address for each in self.to_hold if not names.isdisjoint(each.triggers)] if names else []
+        return {*found, *self.cascade.of(found)}
 
     @property
     def owed_actions(self) -> list[JudgedAction]:

@@ -18,7 +18,7 @@ from tfmend.timeline.progress import delta_in
 from tfmend.timeline.records import Attempt
 from tfmend.triggers.firing import MAYBE, NO, YES, Chance, ObjectDiff, fires, is_argument, reaches, replacement_diff
 from tfmend.triggers.graph import Trigger, TriggerGraph
-from tfmend.verdicts.old_or_new import NEW, Status, Statuses
+from tfmend.verdicts.old_or_new import HALF_BUILT, NEW, Status, Statuses
 
 
 class ChangeReason(Enum):
@@ -166,7 +166,7 @@ class NextPlan:
 
     def _after_replace(self, address: Address, since: Attempt, change: Change) -> Outlook:
         status = self._statuses.of(address, since)
-        if status in NEW:
+        if status in NEW or status in HALF_BUILT:
             return _SETTLED
         if status is Status.UNSURE:
             return Outlook(NO, MAYBE, MAYBE, True, change, ChangeReason.MAYBE_REPLACED)

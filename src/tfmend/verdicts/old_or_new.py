@@ -27,6 +27,8 @@ MAX_TRIGGERS_ASKED = 20
 class Status(Enum):
     ABSENT = auto()
     TAINTED = auto()
+    HALF_BUILT = auto()
+    MAYBE_HALF_BUILT = auto()
     NEW_ID = auto()
     NEW_VALUES = auto()
     NEW_BESIDE_OLD = auto()
@@ -48,6 +50,7 @@ NEW = (
     Status.NEW_BY_ORDER,
     Status.NEW_BY_RECEIPT,
 )
+HALF_BUILT = (Status.HALF_BUILT, Status.MAYBE_HALF_BUILT)
 
 
 class ObjectCase(Struct, frozen=True):
@@ -119,6 +122,20 @@ def absent(case: ObjectCase) -> Status | None:
 
 def tainted(case: ObjectCase) -> Status | None:
     return Status.TAINTED if case.item and case.item.tainted else None
+
+
+def killed_while_provisioning(case: ObjectCase) -> Status | None:
+    """The rule for a new object that reached state before its provisioner ended, and so was never tainted."""
+    timeline, last = case.timeline, case.creates[-1] if case.creates else None
+    if not (last and last.was_killed_provisioning and case.item) or timeline.unlogged_work:
+        return None
+    old_id = _old_id(case.address, last.attempt)
+    is_new = case.item.id != old_id if old_id else last.change.action is Action.CREATE
+    if not is_new or timeline.receipt(case.address, last.attempt, ReceiptKind.REPLACED):
+        return None
+    if timeline.receipt(case.address, last.attempt, ReceiptKind.TAINTED):
+        return None
+    return Status.MAYBE_HALF_BUILT if timeline.has_gap_after(last.attempt) else Status.HALF_BUILT
 
 
 def id_changed(case: ObjectCase) -> Status | None:
@@ -228,6 +245,7 @@ RULES: tuple[Rule, ...] = (
     may_be_another_address_now,
     absent,
     tainted,
+    killed_while_provisioning,
     id_changed,
     old_one_is_deposed,
     has_a_receipt,

@@ -12,6 +12,7 @@ from tfmend.evidence.engines import EngineVersion
 from tfmend.evidence.log.model import Ending
 from tfmend.evidence.plan.model import REPLACING, Action, Change, Coverage, Plan, Reason
 from tfmend.evidence.state import State
+from tfmend.timeline.progress import progress_of
 from tfmend.timeline.records import Attempt, Evidence
 from tfmend.triggers.firing import MAYBE, NO, YES, Chance, fires, planned_diff, replacement_diff
 from tfmend.triggers.graph import Trigger, TriggerGraph
@@ -26,6 +27,7 @@ class Origin(Enum):
     DROPPED = "the plan had the trigger's reason but no replacement"
     UNTARGETED = "targeting kept it out of the plan in which its trigger fired"
     NOT_SHOWN = "its trigger fired in a plan whose evidence does not show it"
+    HALF_BUILT = "the run was killed while its provisioner ran"
     GAP = "its trigger changed in an apply that no run accounts for"
     UNRECOGNISED = "the plan has an action for it that tfmend does not know"
 
@@ -76,6 +78,9 @@ def debts_of(
     """What one attempt owed. `renamed` leads from its addresses to those of a later configuration's graph."""
     plan, walk = attempt.plan, _Walk(evidence, attempt, graph, renamed)
     yield from walk.left_out.values()
+    for address in attempt.run.in_flight if attempt.run else ():
+        if progress_of(attempt, address).was_killed_provisioning:
+            yield Debt(address, attempt, Origin.HALF_BUILT, ())
     for address, change in plan.changes.items():
         if change.acts or change.reason is not Reason.OTHER:
             now = renamed.get(address, address)

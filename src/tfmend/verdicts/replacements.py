@@ -12,7 +12,7 @@ from tfmend.triggers.graph import TriggerGraph
 from tfmend.verdicts.findings import Dates, Replacement
 from tfmend.verdicts.gaps.audit import Audit
 from tfmend.verdicts.next_plan import NextPlan
-from tfmend.verdicts.old_or_new import Status, Statuses
+from tfmend.verdicts.old_or_new import HALF_BUILT, Status, Statuses
 from tfmend.verdicts.owed import LEFT_OUT, Debt, Origin
 from tfmend.verdicts.reverts import Reverts
 from tfmend.verdicts.rules import DebtCase, Verdict, VerdictReason, rule_on
@@ -91,6 +91,9 @@ class Replacements:
         assert debt.attempt
         if self.timeline.receipt(debt.address, debt.attempt, ReceiptKind.FORGIVEN):
             return True
+        if debt.origin is Origin.HALF_BUILT and self._status(debt) not in HALF_BUILT:
+            is_tainted = self._status(debt) is Status.TAINTED
+            return not (is_tainted and self.timeline.receipt(debt.address, debt.attempt, ReceiptKind.TAINTED))
         # Owed or not, a plain plan makes it anew.
         is_moot = not debt.certain and debt.origin in LEFT_OUT and self._status(debt) in (Status.ABSENT, Status.TAINTED)
         return is_moot or self._is_removed(debt, debt.attempt) or self._reverts.has_lapsed(debt)

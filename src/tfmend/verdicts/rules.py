@@ -88,7 +88,7 @@ def new_plan_found_it_gone(case: DebtCase) -> Ruling | None:
 
 
 def neither_old_nor_new(case: DebtCase) -> Ruling | None:
-    if case.status in (Status.OLD, Status.OLD_BESIDE_ORPHAN):
+    if case.status in (Status.OLD, Status.OLD_BESIDE_ORPHAN, Status.HALF_BUILT):
         return None
     is_moot = case.status is Status.UNSURE and case.next_action in CREATING
     return Ruling(Verdict.UNKNOWN, VerdictReason.REPLACED_EITHER_WAY if is_moot else VerdictReason.STATUS)
@@ -142,7 +142,7 @@ def own_change_may_force_it(case: DebtCase) -> Ruling | None:
 
 
 def rest_of_plan_is_missing(case: DebtCase) -> Ruling | None:
-    if case.debt.origin is Origin.GAP:
+    if case.debt.origin in (Origin.GAP, Origin.HALF_BUILT):
         return None
     plan, run = case.timeline.attempts[-1]
     if plan.coverage not in (Coverage.INFERRED, Coverage.FRAGMENT) or (run and run.ending is Ending.COMPLETE):
@@ -153,7 +153,7 @@ def rest_of_plan_is_missing(case: DebtCase) -> Ruling | None:
 
 
 def trigger_is_not_shown(case: DebtCase) -> Ruling | None:
-    if case.timeline.all_applied or case.debt.triggers or case.debt.origin is Origin.REQUESTED:
+    if case.timeline.all_applied or case.debt.triggers or case.debt.origin in (Origin.REQUESTED, Origin.HALF_BUILT):
         return None
     return Ruling(Verdict.AT_RISK, VerdictReason.TRIGGER_NOT_SHOWN)
 

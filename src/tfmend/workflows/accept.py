@@ -38,14 +38,15 @@ def accept(selection: Selection, addresses: Sequence[Address], at: Watcher = unw
     path = record_accepted(instances, Path(incident.place.folder), state.lineage, state.serial) if instances else None
     if incident.evidence.attempts or incident.evidence.checkpoint:
         findings = _settled_here(incident, addresses, is_everything).findings
-    return Accepted(addresses, path, [each for each in findings.to_replace if each not in addresses])
+    lost = (*findings.to_replace, *(each.address for each in findings.to_redo))
+    return Accepted(addresses, path, [each for each in lost if each not in addresses])
 
 
 def _in_doubt(findings: Findings) -> list[Address]:
     unknown = (each.address for each in findings.having(Verdict.UNKNOWN))
     actions = (each.callee.action for each in findings.actions if each.verdict is Verdict.UNKNOWN)
     sure = {*(each.address for each in findings.to_hold), *(each.action for each in findings.to_invoke)}
-    found = (*unknown, *actions, *(each.dependent for each in findings.gaps.findings))
+    found = (*unknown, *actions, *findings.duplicated, *(each.dependent for each in findings.gaps.findings))
     return [each for each in dict.fromkeys(found) if each not in sure]
 
 

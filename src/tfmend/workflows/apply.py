@@ -16,7 +16,8 @@ from tfmend.evidence.plan.binary import read_binary_plan
 from tfmend.evidence.plan.model import Coverage
 from tfmend.recovery.actions import invoking
 from tfmend.recovery.choices import Choices
-from tfmend.recovery.operations import ApplyNewWork, CheckDebts, Invoke, Operation, PlanNewWork
+from tfmend.recovery.operations import ApplyNewWork, CheckDebts, Invoke, Operation, PlanNewWork, Rewind
+from tfmend.recovery.planner import rewinding
 from tfmend.recovery.verification import Owed
 from tfmend.report import messages
 from tfmend.report.approval import Approval, Mode
@@ -31,7 +32,7 @@ from tfmend.workflows.execution import Attendant, DeclinedError, Execution
 from tfmend.workflows.executor import execute
 from tfmend.workflows.finish import Person, with_retries
 from tfmend.workflows.plan import plan_without_advice
-from tfmend.workflows.taint import taint_debts
+from tfmend.workflows.unattended import is_worth_writing, write_debts
 
 
 class _TypedEphemeralError(Exception):
@@ -47,10 +48,9 @@ def guarded_apply(
         return obstacle
     look_around(execution, request, at_logs=not (name or execution.writer.store.runs()))
     execution.attendant = stand_in = _StandIn(execution, request, arguments, person)
-    execution.choices = Choices(forgive=tuple(request.forgive))
     execution.retries = request.retries
     try:
-        code = execute(execution, _operations(execution, arguments, debts)) or 0
+        code = execute(execution, _operations(execution, request, arguments, debts)) or 0
     except _TypedEphemeralError:
         return Unguarded(Obstacle.TYPED_EPHEMERAL)
     except DeclinedError as declined:
@@ -68,7 +68,7 @@ def guarded_apply(
         code = _retried(execution, code, arguments)
         execution.attendant = Attendant()
         with uninterrupted():
-            _say_what_is_left(execution, code, request.taint, had_debts)
+            _say_what_is_left(execution, code, request, had_debts)
     return code
 
 
@@ -92,9 +92,12 @@ def _open(execution: Execution, name: str) -> Unguarded | None:
     return None if execution.saved else Unguarded(Obstacle.UNREADABLE_PLAN, name)
 
 
-def _operations(execution: Execution, arguments: EngineArguments, debts: Owed) -> Iterator[Operation]:
+def _operations(execution: Execution, request: Request, arguments: EngineArguments, debts: Owed) -> Iterator[Operation]:
     """Which actions are lost is known only after the apply."""
-    if not arguments.saved_plan:
+    if not arguments.saved_plan:  # which a rewind would make stale
+        if request.rewind and execution.known and arguments.can_replace:
+            choices = Choices(exclude=tuple(request.forgive), plan_arguments=tuple(arguments.unscoped))
+            yield from rewinding(execution.known.findings, choices)
         yield PlanNewWork(debts, tuple(arguments.plan))
     yield from (CheckDebts(debts, arguments.saved_plan), ApplyNewWork())
     is_narrowed = arguments.is_targeted or not arguments.can_replace
@@ -118,6 +121,8 @@ class _StandIn(Attendant):
         return ended
 
     def agrees(self, operation: Operation, saved: SavedPlan | None) -> bool | None:
+        if isinstance(operation, Rewind):  # --rewind is its yes
+            return None
         assert saved
         if isinstance(operation, Invoke):
             return None if self._request.invoke_lost else self._agrees_to_invoke()
@@ -161,15 +166,12 @@ def _holds_changes(errored_plan: Path) -> bool:
     return errored_plan.exists()
 
 
-def _say_what_is_left(execution: Execution, code: int, taint: bool, had_debts: bool) -> None:
+def _say_what_is_left(execution: Execution, code: int, request: Request, had_debts: bool) -> None:
     if (incident := execution.known) is None:
         return
     if execution.is_settled and code == 0:
         execution.say([*(messages.nothing_owed() if had_debts else ()), *elsewhere(incident.findings)])
         return
-    if taint and incident.findings.to_replace:
-        try:
-            incident = taint_debts(execution)
-        except TfmendError as error:
-            execution.say(messages.could_not_taint(error))
+    if is_worth_writing(incident.findings, request.rewind, request.taint):
+        incident = write_debts(execution, request.rewind, request.taint)
     execution.say(after_applying(incident.report(), has_failed=code != 0))

@@ -82,6 +82,7 @@ def close_if_settled(writer: StoreWriter, live: Incident, is_accepted: bool = Fa
         return False
     carried = [each for each in findings.gaps.findings if each.needs_an_end]
     owed = [*(each.address for each in findings.owed), *(each.callee.action for each in findings.owed_actions)]
+    owed += [*(each.address for each in findings.owed_updates), *findings.duplicated]
     writer.note_open(state, [*owed, *(each.dependent for each in carried)])
     if _needs_its_runs(live, is_accepted, is_finished):
         return False
@@ -91,7 +92,12 @@ def close_if_settled(writer: StoreWriter, live: Incident, is_accepted: bool = Fa
 
 def _needs_its_runs(live: Incident, is_accepted: bool, is_finished: bool) -> bool:
     findings = live.findings
-    is_proven = findings.owed_actions or not all(each.is_inferred for each in findings.owed)
+    is_proven = (
+        findings.owed_actions
+        or findings.owed_updates
+        or findings.duplicated
+        or not all(each.is_inferred for each in findings.owed)
+    )
     if is_proven or blocking(findings.leftovers, Activity.FORGET):
         return True
     if set(findings.unchecked).difference(doubts(findings.gaps)):

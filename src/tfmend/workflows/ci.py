@@ -33,9 +33,9 @@ from tfmend.sources.selection import Selection
 from tfmend.sources.shares import check_shareable, has_store, share_out
 from tfmend.workflows.audit import without_rules
 from tfmend.workflows.execution import Say, executing
-from tfmend.workflows.incident import Incident, NoEvidenceError, load
+from tfmend.workflows.incident import NoEvidenceError, load
 from tfmend.workflows.survey import survey
-from tfmend.workflows.taint import taint_debts
+from tfmend.workflows.unattended import is_worth_writing, write_debts
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,7 @@ class Job:
     comment: Callable[[str], None] | None = None
     """Is given the Markdown report."""
     strict: bool = False
+    rewind: bool = False
 
     @property
     def wants_markdown(self) -> bool:
@@ -62,7 +63,7 @@ class Checked(NamedTuple):
 
 def check_run(selection: Selection, job: Job, say: Say) -> Checked:
     with _never_silent(job):
-        report = _report(selection, job.taint, say)
+        report = _report(selection, job, say)
     folder = report.recovery.place.folder
     markdown = markdown_report(report) if job.wants_markdown else ""
     _publish(markdown, step_outputs(report), job)
@@ -85,7 +86,7 @@ def check_roots(selection: Selection, job: Job, require_evidence: bool, say: Say
             if own is None and selection.history and (report := without_rules(shares.bare(root))):
                 return report
             if own := own or (shares.bare(root) if selection.history else None):
-                return _report(own, job.taint, lambda lines: say(from_root(root.name, lines)))
+                return _report(own, job, lambda lines: say(from_root(root.name, lines)))
             raise NoEvidenceError(str(root.path), "no plan, log or kept run is there", "Apply it through tfmend.")
         except NoEvidenceError:
             # What tfmend kept may be of another workspace, or of a state that could not be pulled.
@@ -102,9 +103,15 @@ def check_roots(selection: Selection, job: Job, require_evidence: bool, say: Say
     return Checked(text_survey(found), on_github(marks), found.exit_code)
 
 
-def _report(selection: Selection, taint: bool, say: Say) -> Report:
+def _report(selection: Selection, job: Job, say: Say) -> Report:
     incident = load(selection)
-    return (_tainted(incident, say) if taint and incident.findings.to_replace else incident).report()
+    if is_worth_writing(incident.findings, job.rewind, job.taint):
+        try:
+            with executing(incident, say, Choices()) as execution:
+                incident = write_debts(execution, job.rewind, job.taint)
+        except TfmendError as error:  # the report must still be written
+            say(messages.could_not_write(error))
+    return incident.report()
 
 
 def _exit_code(report: Report, job: Job) -> int:
@@ -112,16 +119,6 @@ def _exit_code(report: Report, job: Job) -> int:
     present = report.conditions - ({Condition.UNKNOWN} if not report.sources["state"] else set())
     is_unchecked = report.unchecked or (job.strict and report.coverage.unseen)
     return MUST_ACT if present.intersection(job.fail_on) else int(bool(is_unchecked))
-
-
-def _tainted(incident: Incident, say: Say) -> Incident:
-    """The incident after tainting. If tainting fails, the report must still be written."""
-    try:
-        with executing(incident, say, Choices()) as execution:
-            return taint_debts(execution)
-    except TfmendError as error:
-        say(messages.could_not_taint(error))
-        return incident
 
 
 @contextmanager

@@ -42,7 +42,7 @@ def commands_for(incident: Incident, choices: Choices, form: CommandsFormat, say
         raise TfmendError(
             label(piped), "it is a pipe, and the script's check must read it again", "Save it to a file first."
         )
-    is_empty = not (recovery.replace or recovery.invocations)
+    is_empty = not (recovery.replace or recovery.invocations or recovery.rewinds)
     return Commands(report, None if report.unchecked and is_empty else _render(report, form))
 
 

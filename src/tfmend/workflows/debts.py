@@ -10,7 +10,7 @@ from tfmend.errors import TfmendError
 from tfmend.evidence.formats import ERRORED_STATE
 from tfmend.recovery.policy import Activity, blocking
 from tfmend.recovery.verification import Owed
-from tfmend.report import actions, messages
+from tfmend.report import actions, messages, updates
 from tfmend.report.guarded import before_planning
 from tfmend.sources.config import folder_config
 from tfmend.sources.folder import Folder
@@ -40,6 +40,7 @@ class Request:
     taint: bool = False
     invoke_lost: bool = False
     retries: Retries = field(default_factory=Retries)
+    rewind: bool = False
 
 
 def recall(execution: Execution, request: Request) -> Findings | None:
@@ -66,6 +67,7 @@ def recall(execution: Execution, request: Request) -> Findings | None:
     ]
     execution.say([*messages.left_alone([each.address for each in unknown]), *messages.left_over(findings.leftovers)])
     if request.command is Subcommand.PLAN:
+        execution.say(updates.still_lost(findings.to_redo))
         execution.say(actions.still_lost([each for each in findings.actions if each.callee.action not in decided]))
     return findings
 
@@ -80,7 +82,7 @@ def _check_named(request: Request, findings: Findings | None) -> None:
         raise TfmendError(str(action), "--include names an action", "Run it with `tfmend apply -invoke=ADDRESS`.")
     known = findings.addresses if findings else set()
     if strange := [each for each in request.forgive if each not in known]:
-        problem = "no kept run lost it" if strange[0].is_action else "no kept run owes it a replacement"
+        problem = "no kept run lost it" if strange[0].is_action else "no kept run owes it a replacement or an update"
         raise TfmendError(str(strange[0]), problem, "See `tfmend analyze`.")
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from tfmend.engine import Engine, installed_engine
 from tfmend.errors import TfmendError
 from tfmend.evidence.engines import TERRAGRUNT
+from tfmend.recovery.choices import Choices
 from tfmend.report import messages
 from tfmend.report.messages import Obstacle, Unguarded
 from tfmend.sources.files import write_private
@@ -75,6 +76,7 @@ def _run(engine: Engine, folder: Folder, request: Request, say: Say, person: Per
     with _waiting_for(store, arguments.lock_seconds) as writer:
         spooled = not obstacle and _spool_variable_files(arguments, folder, writer)
         execution = _execution(engine, arguments, writer, say)
+        execution.choices = Choices(forgive=tuple(request.forgive))
         earlier = recall(execution, request)
         debts = owed(request, earlier) if arguments.can_replace or arguments.saved_plan else {}
         at_stake = [each for each, verdict in debts.items() if verdict is not Verdict.PENDING]
@@ -94,7 +96,11 @@ def _run(engine: Engine, folder: Folder, request: Request, say: Say, person: Per
                 person,
                 had_debts=bool(
                     earlier
-                    and (earlier.owed_actions or any(each.verdict is not Verdict.PENDING for each in earlier.owed))
+                    and (
+                        earlier.owed_actions
+                        or earlier.to_redo
+                        or any(each.verdict is not Verdict.PENDING for each in earlier.owed)
+                    )
                 ),
             )
     if isinstance(outcome, Unguarded) and any((at_stake, request.forgive, spooled)):

@@ -5,10 +5,11 @@ from typing import Any
 
 from tfmend.recovery import operations as ops
 from tfmend.workflows.execution import Execution
-from tfmend.workflows.runners import applies, invocations, plans, state
+from tfmend.workflows.runners import applies, invocations, plans, rewinds, state
 
 _RUNNERS: dict[type[ops.Operation], Callable[[Execution, Any], int | None]] = {
     ops.PushState: state.push,
+    ops.Rewind: rewinds.rewind,
     ops.Taint: state.taint,
     ops.MakePlan: plans.plan_recovery,
     ops.PlanNewWork: plans.plan_new_work,

@@ -13,7 +13,7 @@ from tfmend.errors import NOTHING_OWED, StoppedError, TfmendError
 from tfmend.evidence.engines import TERRAFORM
 from tfmend.evidence.invocations import Callee
 from tfmend.recovery.choices import Blocker, Choices
-from tfmend.recovery.operations import Invoke, Operation, PushState
+from tfmend.recovery.operations import Invoke, Operation, PushState, Rewind
 from tfmend.recovery.policy import Activity, blocking
 from tfmend.recovery.verification import Verification
 from tfmend.report import messages
@@ -35,6 +35,8 @@ class Person(Protocol):
     def wants_invoked(self, callees: Sequence[Callee]) -> bool: ...
 
     def wants_pushed(self) -> bool: ...
+
+    def wants_rewound(self) -> bool: ...
 
 
 class Finisher(Attendant):
@@ -65,9 +67,13 @@ class Finisher(Attendant):
             return None
         if isinstance(operation, PushState):
             return person.wants_pushed()
+        if isinstance(operation, Rewind):
+            return person.wants_rewound()
         if isinstance(operation, Invoke):
             self._wants_invoked = self._wants_invoked or person.wants_invoked(execution.live.findings.to_invoke)
             return self._wants_invoked
+        if saved and saved.plan.is_empty:  # nor does the engine ask
+            return None
         mode, colour = (
             Mode.DESTROY if saved and saved.plan.destroys else Mode.NORMAL,
             "-no-color" not in self._arguments.view,
@@ -106,10 +112,11 @@ def finish(execution: Execution, choices: Choices, arguments: EngineArguments, p
 def with_retries(execution: Execution, code: int, choices: Choices, arguments: EngineArguments) -> int:
     """The exit code after finishing a failed apply for as long as its failures may pass."""
     # The engine itself refuses a lock that is not free, and the run that failed was about to delete what it deposed.
-    choices = replace(choices, handled=choices.handled | {Blocker.LOCK, Blocker.DEPOSED}, include=())
+    harmless = {Blocker.LOCK, Blocker.DEPOSED}
+    choices = replace(choices, handled=choices.handled | harmless, include=())
     while code and execution.retries.most and execution.saved and execution.known and not execution.interrupted:
         findings = execution.known.findings
-        if found := blocking(findings.leftovers, Activity.RECOVER, {Blocker.LOCK, Blocker.DEPOSED}):
+        if found := blocking(findings.leftovers, Activity.RECOVER, harmless):
             execution.say(messages.not_retried(found[0]))
             break
         if not execution.retries.wait_after(findings.failures_now, execution.say):

@@ -11,7 +11,7 @@ from tfmend.engine import Engine
 from tfmend.errors import TfmendError, UsageError
 from tfmend.evidence.config.modules import Config
 from tfmend.evidence.engines import TERRAFORM, TOFU
-from tfmend.evidence.log.model import Ending
+from tfmend.evidence.log.model import Ending, Run
 from tfmend.evidence.plan.model import Coverage, Plan
 from tfmend.evidence.remarks import NoteKind, Remark
 from tfmend.evidence.state import State
@@ -74,6 +74,9 @@ class Incident:
 
     def with_next_plan(self, plan: Plan) -> "Incident":
         return self._given(replace(self.evidence, next_plan=plan))
+
+    def with_lock_answer(self, run: Run) -> "Incident":
+        return self._given(replace(self.evidence, lock_answer=run))
 
     def forgiving(self, addresses: Collection[Address]) -> "Incident":
         """The incident as it will be once those are forgiven."""
@@ -213,6 +216,7 @@ def _evidence(
         next_plan=next_plan,
         receipts=with_accepted(ledger.receipts(), home.path, state),
         action_receipts=ledger.action_receipts(),
+        rewinds=ledger.rewinds(),
         engine=engine,
         notes=(*chain.notes, *open_elsewhere(runs.store, ledger)),
         local_secrets=local_secrets(root, config, variables) if has_failed else (),

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import takewhile
 from pathlib import Path
 
@@ -88,3 +88,14 @@ def consulted(evidence: Evidence, flags: Selection, home: Path, workspace: str) 
         found = audit(evidence, "", past, None, evidence.checkpoint.serial if evidence.checkpoint else None)
     is_of_use = names and (found.versions > 1 or not found.older)
     return found._replace(source=names[0], unchecked=(), is_asked_for=False) if is_of_use else None
+
+
+def earlier_states(flags: Selection, home: Path, workspace: str) -> Iterator[State]:
+    """The state's versions, newest first, as far as they can be read without a hole."""
+    with suppress(TfmendError):
+        if flags.history or (flags.patience.is_allowed and may_have_history(working_folder(home))):
+            source = history_source(flags.history or BACKEND, Folder(home), workspace)
+            for each in past_states(source, None, opener(flags), lambda _: None):
+                if each.state is None:
+                    return
+                yield each.state

@@ -29,6 +29,7 @@ from tfmend.workflows.finish import Finisher, Person, finish, with_retries
 from tfmend.workflows.incident import Incident, load
 from tfmend.workflows.place import with_variables_of
 from tfmend.workflows.retries import Retries
+from tfmend.workflows.unattended import write_debts
 
 
 def resume(selection: Selection, choices: Choices, retries: Retries, person: Person | None, say: Say) -> int:
@@ -47,6 +48,9 @@ def resume(selection: Selection, choices: Choices, retries: Retries, person: Per
         except DeclinedError:
             return MUST_ACT
         code = code and with_retries(execution, code, choices, arguments)
+        if code and person is None and execution.known and not execution.interrupted:
+            # A re-run may have only the plan, and with no log nothing would show that an update had failed.
+            write_debts(execution, rewind=True, taint=False)
         with uninterrupted():
             return _say_what_is_left(execution, code)
 

@@ -52,6 +52,7 @@ def through_terragrunt(terragrunt: Engine, request: Request, say: Say) -> int:
             env, words = {}, list(request.words)
         env |= {
             "TFMEND_TAINT": "1" if request.taint else "",
+            "TFMEND_REWIND": "1" if request.rewind else "",
             "TFMEND_INVOKE_LOST": "1" if request.invoke_lost else "",
             "TFMEND_RETRY": str(request.retries.most),
             "TFMEND_RETRY_ON": ",".join(request.retries.also_on),

@@ -25,7 +25,7 @@ def verify_plan(
     incident = load(selection, Scope.LIVE if live else Scope.USUAL, plan)
     findings = incident.findings
     result = verify(plan, incident.evidence, findings, choices, strict, new_variables)
-    is_for_something = findings.owed or findings.owed_actions or choices.include
+    is_for_something = findings.owed or findings.owed_actions or findings.owed_updates or choices.include
     if not result.objections and findings.unchecked and not is_for_something:
         problem = "the evidence does not show what it must replace"
         raise TfmendError(plan.source, problem, " ".join(sentences(findings.unchecked)))

@@ -16,8 +16,11 @@ FAULT_KINDS = {
     "update": ("rejected", "saved_not_done", "done_but_errored", *_SIGNALS),
     "delete": ("rejected", *_SIGNALS),
 }
-_NO_EFFECT = ("throttled", "rejected", "saved_not_done", "sigint_before", "sigkill_before")
-_RETURNS_NEW_VALUES = (None, "partial", "saved_not_done", "sigint_after")
+SAVED_KINDS = ("saved_not_done", "denied_and_saved", "throttled_and_saved", "done_and_saved")
+"""An update that fails and gives state its new values, as on the older SDK."""
+_NO_EFFECT = ("throttled", "rejected", *SAVED_KINDS[:3], "sigint_before", "sigkill_before")
+_RETURNS_NEW_VALUES = (None, "partial", *SAVED_KINDS, "sigint_after")
+_CAUSES = {"throttled": "ThrottlingException: Rate exceeded", "denied": "AccessDenied: not authorized"}
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,7 @@ class Cloud:
     def __init__(self) -> None:
         self.objects: dict[str, Values] = {}
         self.ledger: list[Event] = []
+        self.unreadable: tuple[str, ...] = ()  # a refresh leaves these as state has them
         self.fault: Fault | None = None  # goes back to None once it has hit
         self.signal_engine: Callable[[int], None] | None = None
         self.before_a_run: Callable[[], None] = lambda: None
@@ -85,7 +89,7 @@ class Cloud:
                 self._signal(SIGINT if kind.startswith("sigint") else SIGKILL)
         # Real APIs echo requests in their errors, secrets included.
         cause = "context canceled" if kind in _SIGNALS else f"InternalError: request with {values['secret']} failed"
-        cause = "ThrottlingException: Rate exceeded" if kind == "throttled" else cause
+        cause = _CAUSES.get((kind or "").removesuffix("_and_saved"), cause)
         error = None if kind in (None, "sigint_after") else f"{operation}: {cause}"
         return (new if kind in _RETURNS_NEW_VALUES else prior), error
 

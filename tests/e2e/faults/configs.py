@@ -19,6 +19,8 @@ from tests.e2e.faults.blocks import (
 )
 
 SECRET = "swordfish-9d41c7"
+Changes = tuple[tuple[str, ...], ...]
+_USUAL = (("size",), ("size",), ("zone",), ("secret",))
 
 
 @dataclass(frozen=True)
@@ -36,12 +38,13 @@ class Configuration:
     edges: list[Edge]
 
 
-def generate(rng: Random) -> Configuration:
+def generate(rng: Random, changes: Changes = _USUAL) -> Configuration:
+    """`changes` are the sets of arguments from which each changing resource draws one."""
     edges: list[Edge] = []
-    root, inner, call = _scope(rng, [""], edges), [], ""
+    root, inner, call = _scope(rng, [""], edges, changes), [], ""
     if rng.random() < 0.5:
         keys = rng.choice(key_shapes(rng))
-        inner = _scope(rng, [f"m{suffix(key)}/" for key in keys], edges)
+        inner = _scope(rng, [f"m{suffix(key)}/" for key in keys], edges, changes)
         arguments = {"source": '"./m"', **repetition(keys), "release": "var.release"}
         arguments["prefix"] = f'"m{suffix_template(keys)}/"'
         if rng.random() < 0.5:
@@ -55,14 +58,14 @@ def generate(rng: Random) -> Configuration:
     return Configuration(files | ({"m/main.tf": render(inner)} if inner else {}), edges)
 
 
-def _scope(rng: Random, prefixes: list[str], edges: list[Edge]) -> list[Resource]:
+def _scope(rng: Random, prefixes: list[str], edges: list[Edge], changes: Changes) -> list[Resource]:
     shapes = key_shapes(rng)  # shared by the scope, so that [each.key] and [count.index] often line up
     resources: list[Resource] = []
     for number in range(rng.randint(3, 6)):
         kind = rng.choice(("faulty_vm", "faulty_vm", "faulty_bucket"))
         new = Resource(kind, f"r{number}", rng.choice(shapes), rng.random() < 0.4)
         # r0 always changes and r1 always watches all of it, so every configuration owes something.
-        changing = rng.choice(("size", "size", "zone", "secret")) if number == 0 or rng.random() < 0.3 else None
+        changing = rng.choice(changes) if number == 0 or rng.random() < 0.3 else ()
         new.arguments = _arguments(rng, new, changing)
         for trigger in rng.sample(resources, min(number, rng.choice((0, 1, 1, 1, 2)) or int(number == 1))):
             reference, pairs, attribute = _reference(rng, new, trigger, whole=number == 1)
@@ -84,11 +87,11 @@ def _scope(rng: Random, prefixes: list[str], edges: list[Edge]) -> list[Resource
     return resources
 
 
-def _arguments(rng: Random, resource: Resource, changing: str | None) -> dict[str, str]:
+def _arguments(rng: Random, resource: Resource, changing: tuple[str, ...]) -> dict[str, str]:
     release = "var.release"
     if resource.keys != [None] and rng.random() < 0.4:
         release = f"{own_key(resource.keys)} == {literal(rng.choice(resource.keys))} ? var.release : 1"
-    size, zone, secret = (release if name == changing else "1" for name in ("size", "zone", "secret"))
+    size, zone, secret = (release if name in changing else "1" for name in ("size", "zone", "secret"))
     return {
         **repetition(resource.keys),
         "name": f'"${{var.prefix}}{resource.label}{suffix_template(resource.keys)}"',

@@ -90,7 +90,9 @@ class _Provider(rpc.ProviderServicer):
         return pb.UpgradeResourceState.Response(upgraded_state=_encode(json.loads(request.raw_state.json)))
 
     def ReadResource(self, request, context):
-        found = self.cloud.objects.get(handle(_decode(request.current_state)))
+        current = _decode(request.current_state)
+        found = self.cloud.objects.get(handle(current))
+        found = found and found | {name: current[name] for name in self.cloud.unreadable}
         return pb.ReadResource.Response(new_state=_encode(found))
 
     def ImportResourceState(self, request, context):

@@ -7,7 +7,7 @@ from tfmend.report.document import FORMAT_VERSION, dump, report_document
 from tfmend.report.roots.model import RootResult, Survey
 
 _LISTS = (
-    *("hazards", "replacements", "replace", "pulled_in", "actions", "invoke", "failures", "leftovers"),
+    *("hazards", "replacements", "replace", "pulled_in", "updates", "actions", "invoke", "failures", "leftovers"),
     *("steps", "variables", "if_owed", "warnings", "notes", "lasting_fixes"),
 )
 _EVIDENCE = ("plan", "state", "log", "config", "next_plan", "receipts", "history")

@@ -29,7 +29,7 @@ _TO_DECRYPT = (
 
 
 def past_states(
-    source: Source, commits: Commits, opener: Engine, on_read: Callable[[State], None]
+    source: Source, commits: Commits | None, opener: Engine, on_read: Callable[[State], None]
 ) -> Iterator[PastState]:
     versions = source.versions()
     ahead: deque[tuple[Version, Future[bytes]]] = deque()
@@ -46,7 +46,7 @@ def past_states(
             continue
         if state:
             on_read(state)
-            yield PastState(version.name, version.written, state, commits.at(version.written))
+            yield PastState(version.name, version.written, state, commits.at(version.written) if commits else None)
 
 
 def newest_state(source: Source) -> State:

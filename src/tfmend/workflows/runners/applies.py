@@ -6,6 +6,7 @@ from tfmend.engine.signals import uninterrupted
 from tfmend.errors import NOTHING_OWED, TfmendError
 from tfmend.evidence.log.model import Ending
 from tfmend.recovery.actions import invoking
+from tfmend.recovery.choices import Blocker
 from tfmend.recovery.operations import Apply, ApplyNewWork
 from tfmend.recovery.policy import Activity
 from tfmend.recovery.variables import filling_in
@@ -24,7 +25,10 @@ def apply_recovery(execution: Execution, operation: Apply) -> int:
     execution.saved = execution.saved or saved_plan(execution.plan_path or "", execution.engine)
     execution.stop_if_blocked(Activity.RECOVER)
     plan, flags = execution.saved.plan, operation.arguments
-    if plan.is_empty and execution.choices.finishes and not any(invoking(execution.live.findings, execution.choices)):
+    findings = execution.live.findings
+    # Even an empty plan is worth applying after a failed update: it saves its refresh, and is kept as a fresh plan.
+    is_idle = plan.is_empty and not findings.owed_updates and not any(invoking(findings, execution.choices))
+    if is_idle and execution.choices.finishes:
         execution.is_settled = close_if_settled(execution.writer, execution.live, is_finished=True)
         return NOTHING_OWED
     if plan.engine.checks_variables_at_apply:
@@ -68,6 +72,9 @@ def _record(execution: Execution, serial_before: int | None) -> None:
     try:
         record_replacements(execution.writer, execution.live, serial_before)
         record_actions(execution.writer, execution.live)
+        if Blocker.ORPHANS in execution.choices.handled and execution.live.findings.duplicated:
+            forgive(execution.writer, execution.live.findings.duplicated, execution.live)
+            execution.known = None
         execution.is_settled = close_if_settled(execution.writer, execution.live)
     except (TfmendError, OSError) as error:
         execution.known = None

@@ -49,13 +49,18 @@ def is_anything_owed(execution: Execution, addresses: Sequence[Address] = ()) ->
     findings, choices = execution.live.findings, execution.choices
     owed = (each.address for each in findings.to_hold)
     every = (each for each in (*owed, *choices.include) if each not in choices.exclude)
-    return choices.finishes or bool(execution.unpaid(addresses or every)) or any(invoking(findings, choices))
+    is_owed = choices.finishes or findings.owed_updates or execution.unpaid(addresses or every)
+    return bool(is_owed) or any(invoking(findings, choices))
 
 
 def plan_new_work(execution: Execution, operation: PlanNewWork) -> int:
     """Plan the user's work with the debts. One whose trigger has not changed yet starts with no flag."""
     owed = operation.owed
-    unfired = {each.address for each in execution.live.findings.owed if each.may_lapse} if any(owed.values()) else ()
+    unfired = set[Address]()
+    if any(owed.values()):
+        findings = execution.live.forgiving(execution.choices.forgive).findings
+        unfired = {each.address for each in findings.owed if each.may_lapse}
+        unfired |= findings.waiting_for_updates(Verdict.LOST, Verdict.AT_RISK)
     flagged = tuple(
         each for each, verdict in owed.items() if not verdict or (verdict.needs_replace and each not in unfired)
     )
@@ -106,7 +111,8 @@ def _plan_with_retries(execution: Execution, flags: Sequence[str], path: Path) -
 def _still_owed(execution: Execution, owed: Owed) -> Owed:
     if execution.saved is None or not any(owed.values()):
         return owed
-    return still_owed(owed, execution.saved.plan, execution.live.evidence, execution.live.findings)
+    live = execution.live.forgiving(execution.choices.forgive)
+    return still_owed(owed, execution.saved.plan, live.evidence, live.findings)
 
 
 def check_debts(execution: Execution, operation: CheckDebts) -> int:

@@ -33,7 +33,9 @@ def push(execution: Execution, _: PushState) -> int | None:
 
 
 def taint(execution: Execution, operation: Taint) -> int | None:
-    due = [each for each, standing in execution.unpaid(operation.addresses).items() if standing is StillOwed.DUE]
+    waiting = execution.live.findings.waiting_for_updates(Verdict.LOST).difference(execution.choices.include)
+    unpaid = execution.unpaid(operation.addresses)
+    due = [each for each, standing in unpaid.items() if standing is StillOwed.DUE and each not in waiting]
     if not due:
         return None
     execution.stop_if_blocked(Activity.TAINT)
@@ -51,6 +53,7 @@ def _with_a_changed_trigger(execution: Execution, at_risk: list[Address]) -> lis
     plan = execution.fresh_plan = execution.plan_unseen(execution.with_variables(execution.choices.plan_arguments))
     findings = (execution.live.with_next_plan(plan) if plan else execution.live).findings
     sure = {each.address for each in findings.owed if not each.may_lapse}
+    sure -= findings.waiting_for_updates(Verdict.LOST, Verdict.AT_RISK)
     execution.say(messages.left_untainted([each for each in at_risk if each not in sure], plan is not None))
     return [each for each in at_risk if each in sure]
 

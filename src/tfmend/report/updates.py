@@ -1,0 +1,78 @@
+"""The words for what became of an update that failed."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from tfmend.address import Address
+from tfmend.recovery.rewinding import Hindrance
+from tfmend.report.lines import Line, aside
+from tfmend.text import plural, some_of
+from tfmend.verdicts.rules import Verdict
+from tfmend.verdicts.updates import Update, UpdateReason
+
+MAX_SHOWN = 30
+BY_HAND = (
+    "Check the real object. If it lacks the change, make that there, or change the value again in the configuration. "
+    "`tfmend accept ADDRESS` then ends this."
+)
+_REASONS = {
+    UpdateReason.NOT_IN_NEW_PLAN: "Its update failed, state took the new {}, and a later plan shows no change there.",
+    UpdateReason.SAVED: "Its update failed, but state has the new {}. No plan redoes what a refresh cannot read.",
+    UpdateReason.MAYBE_SAVED: (
+        "Its update failed, and state may have the new {}. No plan redoes what a refresh cannot read."
+    ),
+    UpdateReason.IN_NEW_PLAN: "Its update failed, and a later plan has it again.",
+    UpdateReason.REWOUND: "Its update failed, and tfmend has put the old {} back in state, so any plan has it.",
+    UpdateReason.TO_BE_REPLACED: "Its update failed, but the object is to be replaced.",
+    UpdateReason.MADE_LATER: "Its update failed, and a later apply has settled it.",
+    UpdateReason.CHANGED_SINCE: "Its update failed, and state has other values by now.",
+    UpdateReason.REPLACED: "Its update failed, and the object has been replaced since.",
+}
+_HINDRANCES = {
+    Hindrance.NO_OLD_VALUES: "neither a saved plan nor the state's history has its old values",
+    Hindrance.OTHER_SCHEMA: "its provider's schema has changed since",
+    Hindrance.UNTYPED: "its old values are known only from `show -json`, which drops their types",
+}
+
+
+def reason(update: Update) -> str:
+    return _REASONS[update.reason].format(some_of(update.attributes, 8) if update.attributes else "values")
+
+
+def to_settle(update: Update) -> str | None:
+    if update.verdict is Verdict.AT_RISK:
+        return "Make a plain plan and pass it with --next-plan. `tfmend resume` does that first."
+    return None
+
+
+def conclusion(updates: Sequence[Update]) -> Iterator[str]:
+    counts = Counter(each.verdict for each in updates)
+    for verdict, state, will in ((Verdict.LOST, "lost", "will"), (Verdict.AT_RISK, "at risk", "may")):
+        if count := counts[verdict]:
+            verb, pronoun = ("is", "it") if count == 1 else ("are", "them")
+            yield f"{plural(count, 'update')} {verb} {state}. A plain plan {will} not make {pronoun} again."
+
+
+def still_lost(updates: Sequence[Update], has_tried: bool = False) -> Iterator[Line]:
+    """What `tfmend apply` and `tfmend plan` say."""
+    if addresses := [each.address for each in updates if each.can_rewind and not has_tried]:
+        how = "`tfmend resume` or `tfmend apply --rewind` makes that again, and --forgive ADDRESS drops it."
+        yield aside(f"A plain plan may never redo the failed update of {some_of(addresses)}. {how}", "yellow")
+    if addresses := [each.address for each in updates if has_tried or not each.can_rewind]:
+        yield aside(f"The failed update of {some_of(addresses)} cannot be rewound. {BY_HAND}", "yellow")
+
+
+def to_rewind(objects: Mapping[Address, Sequence[str]]) -> Iterator[Line]:
+    yield aside(f"To make {plural(len(objects), 'failed update')} again, state must get back the old values of:")
+    for address, names in list(objects.items())[:MAX_SHOWN]:
+        yield Line(f"{address}: {some_of(names, 8)}", "cyan", "  ")
+    if len(objects) > MAX_SHOWN:
+        yield Line("...", "cyan", "  ")
+
+
+def not_rewound(address: Address, why: Hindrance) -> Iterator[Line]:
+    yield aside(f"{address} is not rewound: {_HINDRANCES[why]}. {BY_HAND}", "yellow")
+
+
+def rewound(addresses: Sequence[Address], backup: object) -> Iterator[Line]:
+    yield aside(f"Rewound {some_of(addresses)}. The state before that is in {backup}, until nothing is owed.")

@@ -1,0 +1,193 @@
+"""Updates that failed and were saved all the same, which no plan brings back if a refresh cannot read the value."""
+
+from collections.abc import Iterator, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+from tfmend.address import Address
+from tfmend.evidence.config.model import Location
+from tfmend.evidence.log.model import Verb
+from tfmend.evidence.plan.model import CREATING, REMOVING, Action, Change, Coverage
+from tfmend.evidence.planned_values import is_planned
+from tfmend.evidence.values import HIDDEN, Delta, is_empty, value_at
+from tfmend.timeline.build import Timeline
+from tfmend.timeline.identity import Attributes, fingerprint
+from tfmend.timeline.later_applies import accounts_for
+from tfmend.timeline.progress import ChangeStatus, Progress, failed_updates, progress_of
+from tfmend.timeline.records import Evidence, ReceiptKind
+from tfmend.verdicts.rules import Verdict
+
+
+class UpdateReason(Enum):
+    """What an update's verdict rests on. report/updates.py has the words."""
+
+    NOT_IN_NEW_PLAN = Verdict.LOST, auto()
+    SAVED = Verdict.AT_RISK, auto()
+    MAYBE_SAVED = Verdict.AT_RISK, auto()
+    IN_NEW_PLAN = Verdict.PENDING, auto()
+    REWOUND = Verdict.PENDING, auto()
+    TO_BE_REPLACED = Verdict.PENDING, auto()
+    MADE_LATER = Verdict.DONE, auto()
+    CHANGED_SINCE = Verdict.DONE, auto()
+    REPLACED = Verdict.DONE, auto()
+
+
+class Update(NamedTuple):
+    address: Address
+    """As it is now."""
+    attributes: tuple[str, ...]
+    """Empty when the evidence does not name them."""
+    reason: UpdateReason
+    failed: Progress
+    location: Location | None = None
+    can_rewind: bool = False
+    """Its attributes are known, and the object is as the failed run left it."""
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.reason.value[0]
+
+    @property
+    def is_saved(self) -> bool:
+        """Whether state still has values that the object may lack."""
+        return self.verdict.needs_replace or self.reason is UpdateReason.IN_NEW_PLAN
+
+
+def updates_of(evidence: Evidence, timeline: Timeline | None) -> Iterator[Update]:
+    """Newest first. An attribute belongs to the last update that failed on it."""
+    claimed: dict[Address, set[str]] = {}
+    for attempt in reversed(evidence.unsettled):
+        for failed in failed_updates(attempt):
+            update = _Case(failed, timeline).judge() if timeline else _without_state(failed)
+            if update is None:
+                continue
+            names = tuple(each for each in update.attributes if each not in claimed.get(update.address, ()))
+            if names or update.address not in claimed:
+                claimed.setdefault(update.address, set()).update(names)
+                block = evidence.block_now(update.address)
+                yield update._replace(attributes=names, location=block.location if block else None)
+
+
+def _without_state(failed: Progress) -> Update | None:
+    has_failed = failed.attempt.run and failed.attempt.run.errors
+    return Update(failed.address, (), UpdateReason.MAYBE_SAVED, failed) if has_failed else None
+
+
+class _Case:
+    def __init__(self, failed: Progress, timeline: Timeline) -> None:
+        self._failed, self._timeline, self._since = failed, timeline, failed.attempt
+        self._address, self._values = timeline.address_now(failed.address), timeline.values(failed.address)
+        details, arguments = failed.change.details(), timeline.arguments(failed.address, failed.attempt)
+        # What the provider was to compute says nothing of what was asked for.
+        self._deltas = [
+            each
+            for each in (details.deltas if details else ())
+            if each.path and not each.cosmetic and (each.known or arguments is None or each.path[0] in arguments)
+        ]
+
+    def judge(self) -> Update | None:
+        failed, timeline = self._failed, self._timeline
+        item = timeline.current(failed.address)
+        if item is None or timeline.receipt(failed.address, self._since, ReceiptKind.FORGIVEN):
+            return None
+        if self._was_replaced(item.id):
+            return self._update(UpdateReason.REPLACED, _names(self._deltas))
+        if rewound := self._after_a_rewind():
+            return rewound
+        shown = [(each, _is_saved(self._values, each)) for each in self._deltas]
+        saved = _names([delta for delta, is_saved in shown if is_saved])
+        names = tuple(dict.fromkeys((*saved, *self._hidden(shown))))
+        if not saved and not (self._since.run and self._since.run.errors):
+            return None  # the log may only be cut
+        if self._deltas and not names:
+            is_old = any(is_planned(each.before, value_at(self._values, each.path)) for each in self._deltas)
+            return None if is_old else self._update(UpdateReason.CHANGED_SINCE, _names(self._deltas))
+        if (left := self._not_made_since(names)) is None:
+            return self._update(UpdateReason.MADE_LATER, names)
+        if item.tainted:
+            return self._update(UpdateReason.TO_BE_REPLACED, left)
+        return self._by_fresh_plan(left, UpdateReason.SAVED if saved else UpdateReason.MAYBE_SAVED)
+
+    def _update(self, reason: UpdateReason, names: Sequence[str]) -> Update:
+        can_rewind = bool(names) and reason.value[0].needs_replace and accounts_for(self._timeline, self._failed)
+        return Update(self._address, tuple(names), reason, self._failed, None, can_rewind)
+
+    def _was_replaced(self, id_: str | None) -> bool:
+        timeline, address, since = self._timeline, self._failed.address, self._since
+        is_logged = any(each.ended(Verb.CREATE) for each in timeline.runs_on(address, since, Verb.CREATE))
+        has_new_id = None not in (self._failed.change.before_id, id_) and self._failed.change.before_id != id_
+        return is_logged or has_new_id or bool(timeline.receipt(address, since, ReceiptKind.REPLACED))
+
+    def _after_a_rewind(self) -> Update | None:
+        """Once the old values are back, only an apply or a refresh can take them away again."""
+        evidence = self._timeline.evidence
+        receipt = evidence.rewinds.get(self._address) or evidence.rewinds.get(self._failed.address)
+        if not (receipt and receipt.fingerprint and receipt.covers(self._since.plan)):
+            return None
+        if receipt.is_ahead_of(self._timeline.state):
+            return None
+        mark = receipt.fingerprint
+        is_waiting = fingerprint(self._values, mark.names, evidence.receipt_key) == mark
+        # A whole apply that left the old values shows that the configuration has gone back too.
+        last = self._timeline.attempts[-1]
+        is_wanted = receipt.covers(last.plan) or not last.applied_all
+        names = [each for each in mark.names if each != "id"]
+        return self._update(UpdateReason.REWOUND if is_waiting and is_wanted else UpdateReason.MADE_LATER, names)
+
+    def _hidden(self, shown: Sequence[tuple[Delta, bool | None]]) -> tuple[str, ...]:
+        """Those that a printed plan hides. A provider saves all of an update's values or none."""
+        saved_none = {is_saved for _, is_saved in shown} - {None} == {False}
+        if saved_none and self._since == self._timeline.attempts[-1]:
+            return ()
+        return _names([delta for delta, is_saved in shown if is_saved is None])
+
+    def _not_made_since(self, names: Sequence[str]) -> list[str] | None:
+        """The attributes that no later apply has updated. None if none is left."""
+        left = list(names)
+        for later in self._timeline.after(self._since):
+            progress = progress_of(
+                later, self._address if self._address in later.plan.changes else self._failed.address
+            )
+            if progress.change.action is not Action.UPDATE:
+                continue
+            is_unlogged = later.run is None and later.plan.serial != self._timeline.state.serial
+            if progress.status is ChangeStatus.DONE or (is_unlogged and accounts_for(self._timeline, progress)):
+                left = [each for each in left if each not in (_changed_by(progress.change) or ())]
+                if not left:
+                    return None
+        return left
+
+    def _by_fresh_plan(self, names: Sequence[str], otherwise: UpdateReason) -> Update | None:
+        later = (each.plan for each in reversed(self._timeline.after(self._since)))
+        for plan in filter(None, (self._timeline.evidence.next_plan, *later)):
+            change = plan.changes.get(self._address) or plan.changes.get(self._failed.address)
+            if change and change.action in REMOVING:
+                return None
+            if change and change.action in CREATING:
+                return self._update(UpdateReason.TO_BE_REPLACED, names)
+            if change and change.action is Action.UPDATE:
+                planned = _changed_by(change)
+                lost = [each for each in names if planned is not None and each not in planned]
+                return self._update(UpdateReason.NOT_IN_NEW_PLAN if lost else UpdateReason.IN_NEW_PLAN, lost or names)
+            if (change and not change.acts) or plan.coverage is Coverage.WHOLE:
+                return self._update(UpdateReason.NOT_IN_NEW_PLAN, names)
+        return self._update(otherwise, names)
+
+
+def _is_saved(values: Attributes, delta: Delta) -> bool | None:
+    """Whether state has the value that the update was to set. None where the plan hides it."""
+    now = value_at(values, delta.path)
+    if HIDDEN in (delta.before, delta.after):
+        return None
+    if is_planned(delta.before, now) and now != delta.after:
+        return False
+    return is_planned(delta.after, now) and (delta.known or not is_empty(now))
+
+
+def _names(deltas: Sequence[Delta]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(str(each.path[0]) for each in deltas))
+
+
+def _changed_by(change: Change) -> tuple[str, ...] | None:
+    details = change.details()
+    return _names([each for each in details.deltas if each.path and not each.cosmetic]) if details else None
