@@ -28,7 +28,7 @@ def write(folder, files):
 
 
 def findings(folder, files=(), plan=None, engine=None):
-    report = check_root(write(folder, files or {}), plan and str(folder / plan), engine)
+    report = check_root(write(folder, files or {}), plan and str(folder / plan), engine).report
     return json.loads(json_check(report))["findings"]
 
 

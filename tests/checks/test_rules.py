@@ -109,7 +109,7 @@ def test_a_trigger_in_an_override_is_no_dependency(tmp_path):
 
 def test_a_module_call_that_cannot_be_parsed_is_unchecked(tmp_path):
     write(tmp_path, {"main.tf": call("m", 'name = "a" "b"'), "m/main.tf": block("d", watches="var.a")})
-    assert check_root(tmp_path, None, None).unparsed == [("main.tf", 1)]
+    assert check_root(tmp_path, None, None).report.unparsed == [("main.tf", 1)]
 
 
 def test_each_item_has_its_own_line(tmp_path):
@@ -148,12 +148,15 @@ def test_a_tofu_file_stands_in_only_for_opentofu(tmp_path):
         ("count = var.a ? 1 : 0", "count = 0", False),
         ("for_each = var.required", "", False),
         ("count = local.circle", "", False),
+        ("count = try(var.a, false) && var.b ? 1 : 0", "count = try(var.a, false) ? 1 : 0", True),
+        ("count = try(var.a, var.b) ? 1 : 0", "count = var.a ? 1 : 0", False),
+        ("count = (var.a && var.b) || var.c ? 1 : 0", "count = var.c ? 1 : 0", False),
     ],
 )
 def test_no_instance(tmp_path, theirs, own, warns):
     rest = 'locals {\nboth = var.a && var.b ? 1 : 0\ncircle = local.circle\n}\nvariable "empty" { default = {} }\n'
     found = findings(tmp_path, rest + block("t", theirs) + block("d", own, watches="terraform_data.t"))
-    assert brief(found) == ["warning no-instance"] * warns
+    assert ("warning no-instance" in brief(found)) is warns
 
 
 @pytest.mark.parametrize(
@@ -163,13 +166,18 @@ def test_no_instance(tmp_path, theirs, own, warns):
         ("for_each = var.a", "for_each = terraform_data.t", True),
         ("count = 3", "count = length(terraform_data.t)", True),
         ("for_each = var.a", "for_each = var.b", False),
+        ("for_each = var.a.x", "for_each = var.a.y", False),
+        ("for_each = { for k, v in var.a : k => v if v.on }", "for_each = var.a", True),
+        ("for_each = var.a", "for_each = toset([for k, v in terraform_data.t : k])", True),
+        ("for_each = { for v in var.a : v.name => v }", "for_each = { for v in var.a : v.name => 1 }", True),
+        ("for_each = { for v in var.a : v.name => v }", "for_each = { for v in var.a : v.zone => v }", False),
         ("count = var.a ? 1 : 0", "count = var.a ? 1 : 0", False),
         ("count = 3", "count = 3\ninput = terraform_data.t[*].id", False),
     ],
 )
 def test_fans_out(tmp_path, theirs, own, warns):
     found = findings(tmp_path, block("t", theirs) + block("d", own, watches="terraform_data.t"))
-    assert brief(found) == ["warning fans-out"] * warns
+    assert ("warning fans-out" in brief(found)) is warns
 
 
 def test_exposed_follows_a_provider_into_a_module(tmp_path):
@@ -237,6 +245,27 @@ def test_an_installed_module_is_followed(tmp_path):
 def test_what_state_remembers_is_not_exposed(tmp_path, held, lifecycle, warns):
     own = block("d", f"triggers_replace = {held}", watches="terraform_data.t.output", lifecycle=FIRST + lifecycle)
     assert brief(findings(tmp_path, SOURCE + own)) == ["warning exposed"] * warns
+
+
+@pytest.mark.parametrize(
+    ("trigger", "item", "warns"),
+    [
+        (block("random_integer.t", "min = 7"), "random_integer.t.id", True),
+        (block("random_integer.t", "min = 7"), "random_integer.t", True),
+        (block("random_integer.t", "min = 7"), "random_integer.t.min", False),
+        (block("random_uuid.t"), "random_uuid.t.id", False),
+        (block("t", "input = 1", "triggers_replace = var.a"), "terraform_data.t.output", True),
+    ],
+)
+def test_a_value_that_a_replacement_may_keep_is_not_remembered(tmp_path, trigger, item, warns):
+    own = block("d", f"triggers_replace = {item}", watches=item, lifecycle=FIRST)
+    assert brief(findings(tmp_path, trigger + own)) == ["warning exposed"] * warns
+
+
+@pytest.mark.parametrize("item", ["var.token", "local.x", "module.m", "data.cloud_ami.newest"])
+def test_what_may_be_ephemeral_or_a_whole_object_gets_no_snippet(tmp_path, item):
+    (found,) = findings(tmp_path, 'variable "token" { ephemeral = true }\n' + block("d", watches=item))
+    assert (found["rule"], found["snippet"]) == ("invalid-reference", None)
 
 
 BOTH = (

@@ -191,5 +191,5 @@ def test_on_github_it_annotates_and_stdout_stays_a_document(tmp_path):
 @pytest.mark.parametrize("form", ["text", "markdown", "json"])
 def test_the_report_of_a_loss_has_the_lasting_fix(form):
     printed = tfmend("analyze", FIXTURES / "aws-throttled-deployment", "--format", form).stdout
-    assert "triggers = { watched = sha256(jsonencode([aws_api_gateway_rest_api.orders])) }" in printed
-    assert "state remembers" not in tfmend("analyze", FIXTURES / "heals-itself", "--format", form).stdout
+    assert "Run `tfmend check --fix`." in printed
+    assert "check --fix" not in tfmend("analyze", FIXTURES / "heals-itself", "--format", form).stdout

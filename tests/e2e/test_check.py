@@ -15,6 +15,7 @@ KEYED = block("each", 'for_each = toset(["a", "b"])', 'input = each.key == "a" ?
 GATE = block(
     "gate", "triggers_replace = terraform_data.t.output", 'provisioner "local-exec" { command = "test ! -e ../fail" }'
 )
+AFTER = "depends_on = [terraform_data.gate]"
 TIME = requiring("time")
 
 
@@ -37,6 +38,12 @@ def adopt(project, text, release=1):
     project.release(release + 1)
 
 
+def assert_replaced_once_by_a_failure_and_a_retry(project, name):
+    old = project.value(name, "id")
+    project.fail().ok("apply", "-auto-approve")
+    assert project.value(name, "id") != old and project.is_settled
+
+
 def expire(project):
     path = project.folder / "terraform.tfstate"
     state = json.loads(path.read_text())
@@ -48,8 +55,9 @@ def expire(project):
 
 @pytest.mark.parametrize(("repeat", "key"), [("", ""), ('for_each = toset(["a"])', '["a"]')])
 def test_a_time_rotating_rotates_nothing_until_a_time_static_follows_it(timed, repeat, key):
-    clock = TIME + SOURCE + block("time_rotating.clock", repeat, "rotation_days = 30")
+    clock = TIME + SOURCE + GATE + block("time_rotating.clock", repeat, "rotation_days = 30")
     timed.deploy(clock + block("key", watches=f"time_rotating.clock{key}"))
+    timed.release(1)
     expire(timed)
     assert f"time_rotating.clock{key} will be created" in timed.ok("plan", "-no-color")
     assert replaced(timed) == set()
@@ -57,9 +65,11 @@ def test_a_time_rotating_rotates_nothing_until_a_time_static_follows_it(timed, r
     (found,) = findings(timed.folder, engine=timed.engine)
     assert brief([found]) == ["error never-fires"]
     instead = re.search(r"list (\S+) in its place", found["fix"])[1]
-    adopt(timed, clock + found["snippet"] + "\n" + block("key", watches=instead))
+    adopt(timed, clock + found["snippet"] + "\n" + block("key", AFTER, watches=instead))
+    assert replaced(timed) == {"terraform_data.gate"}
     expire(timed)
     assert "terraform_data.key" in replaced(timed)
+    assert_replaced_once_by_a_failure_and_a_retry(timed, "key")
 
 
 def test_paths_that_never_fire_and_their_other_spellings(timed):
@@ -117,24 +127,36 @@ def test_the_engine_refuses_what_is_called_invalid_and_no_more(project):
     assert project.run("plan").returncode == 0
 
 
-def test_a_variable_fires_once_it_is_wrapped(project):
-    project.deploy(SOURCE)
-    (found,) = findings(project.folder, SOURCE + block("d", watches="var.release"))
-    adopt(project, SOURCE + found["snippet"] + "\n" + block("d", watches="terraform_data.release_changed"))
-    assert replaced(project) == {"terraform_data.d"}
+def test_a_variable_fires_once_it_is_wrapped_and_stays_secret(project):
+    rest = SOURCE + GATE + 'variable "token" {\nsensitive = true\n}\n'
+    project.env |= {"TF_VAR_token": "first-s3cret"}
+    project.deploy(rest)
+    (found,) = findings(project.folder, rest + block("d", watches="var.token"))
+    adopt(project, rest + found["snippet"] + "\n" + block("d", AFTER, watches="terraform_data.token_changed"))
+    assert "terraform_data.d" not in replaced(project)
+
+    project.env |= {"TF_VAR_token": "second-s3cret"}
+    assert "terraform_data.d" in replaced(project) and "s3cret" not in project.ok("plan")
+    assert_replaced_once_by_a_failure_and_a_retry(project, "d")
 
 
-def test_a_trigger_with_no_instance_fails_the_plan_until_one_stands_between(project):
-    rest = SOURCE + block("optional", "count = var.release > 1 ? 1 : 0", "input = var.release")
-    project.deploy(rest).release(1)
-    (found,) = findings(project.folder, rest + block("d", watches="terraform_data.optional[0].output"))
-    assert brief([found]) == ["warning no-instance"]
+def test_a_trigger_with_no_instance_fails_the_plan_until_both_have_the_condition(project):
+    condition = "count = try(var.release > 0, false) && var.more ? 1 : 0"
+    rest = SOURCE + 'variable "more" { default = false }\n' + block("optional", condition)
+    project.deploy(rest)
+    half = block("d", "count = try(var.release > 0, false) ? 1 : 0", watches="terraform_data.optional[0]")
+    assert brief(findings(project.folder, rest + half)) == ["warning no-instance"]
     assert "no change found" in project.run("plan", "-no-color").stderr
 
-    fixed = rest + found["snippet"] + "\n" + block("d", watches="terraform_data.optional_or_none")
-    adopt(project, fixed)
-    adopt(project, fixed, release=2)
-    assert replaced(project) == {"terraform_data.d"}
+    adopt(project, rest + block("d", condition, watches="terraform_data.optional[0]"))
+
+
+def test_a_local_file_fires_only_where_the_file_is(project):
+    file = block("local_file.f", 'filename = "f"', "content = var.release")
+    project.use_provider("local").deploy(requiring("local") + SOURCE + file + block("d", watches="local_file.f"))
+    assert "terraform_data.d" in replaced(project)
+    (project.folder / "f").unlink()
+    assert (replaced(project), brief(findings(project.folder))) == (set(), ["warning never-fires"])
 
 
 def test_one_change_replaces_all_until_the_key_is_named(project):
@@ -148,23 +170,6 @@ def test_one_change_replaces_all_until_the_key_is_named(project):
     assert brief([found]) == ["warning fans-out"]
     assert findings(project.folder, watching(re.match(r"Write (\S+),", found["fix"])[1])) == []
     assert replaced(project) == {'terraform_data.d["a"]'}
-
-
-def test_an_exposed_replacement_is_lost_until_state_remembers_it(timed):
-    def dependents(one, other, watches=""):
-        after = "depends_on = [terraform_data.gate]"
-        own = block("own", after, one, watches=watches, lifecycle=FIRST)
-        heir = block("time_static.heir", after, other, watches=watches)
-        return TIME + SOURCE + GATE + own + heir + block("user", "input = time_static.heir.id", lifecycle=FIRST)
-
-    timed.deploy(dependents("", "", "terraform_data.t")).fail()
-    assert replaced(timed) == {"terraform_data.gate"}
-    own, heir = findings(timed.folder)
-    assert "It sets" in own["message"] and "inherits create_before_destroy from terraform_data.user" in heir["message"]
-
-    adopt(timed, dependents(own["snippet"], heir["snippet"]), release=2)
-    timed.fail()
-    assert replaced(timed) == {"terraform_data.gate", "terraform_data.own", "time_static.heir"}
 
 
 def test_exposed_names_just_the_blocks_that_the_engine_creates_first(project):

@@ -2,8 +2,8 @@
 
 import shutil
 
-from tests.checks.support import block, write
-from tests.support import ROOT, environment, require, run
+from tests.checks.support import FIRST, block, write
+from tests.support import ROOT, environment, require, run, tfmend
 
 
 def commit_all(folder):
@@ -25,3 +25,10 @@ def test_the_hook_fails_on_an_error_in_any_folder(tmp_path):
 
     assert result.returncode == 1
     assert "exit code: 3" in result.stdout and "error invalid-reference live/main.tf:3" in result.stdout
+
+
+def test_with_fix_it_stops_the_commit_until_the_new_file_is_staged(tmp_path):
+    write(tmp_path, block("t") + block("d", watches="terraform_data.t", lifecycle=FIRST))
+    as_a_hook = {"cwd": tmp_path, "env": environment(PRE_COMMIT="1")}
+
+    assert [tfmend("check", "--recursive", "--fix", **as_a_hook).returncode for _ in range(2)] == [3, 0]

@@ -27,9 +27,7 @@ def origins(modules: Mapping[Calls, Module], wanted: Collection[Node]) -> dict[N
 
 def _setters(modules: Mapping[Calls, Module]) -> Iterator[Node]:
     for calls, module in modules.items():
-        for labels in module.blocks:
-            if len(labels) == 3 and labels[0] == "resource" and _sets_it(module, labels):
-                yield Node(calls, NodeKind.RESOURCE, labels)
+        yield from (Node(calls, NodeKind.RESOURCE, each) for each in module.resources if _sets_it(module, each))
 
 
 def _sets_it(module: Module, labels: Labels) -> bool:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from tfmend.address import Address
 from tfmend.checks.model import Finding, Fix, Rule, Severity
+from tfmend.evidence.config.dependencies import Node, NodeKind
 from tfmend.evidence.config.expressions import as_hcl
 from tfmend.evidence.config.model import KEYWORD, Location, Reference
 from tfmend.evidence.config.modules import Calls, Labels, Module, is_override
@@ -33,6 +34,10 @@ class Dependent(NamedTuple):
     def block(self) -> Address:
         return block_address(self.calls, self.labels)
 
+    @property
+    def node(self) -> Node:
+        return Node(self.calls, NodeKind.RESOURCE, self.labels)
+
     def triggers(self) -> Iterator[tuple[Item, Reference]]:
         """The items that name a resource of its module."""
         for item in self.items:
@@ -53,8 +58,8 @@ def block_address(calls: Calls, labels: Labels) -> Address:
 
 def dependents_in(module: Module) -> Iterator[Dependent]:
     """The module's dependents, as if it were the root."""
-    for labels in module.blocks:
-        if len(labels) == 3 and labels[0] == "resource" and any(KEYWORD in text for text in module.texts(labels)):
+    for labels in module.resources:
+        if any(KEYWORD in text for text in module.texts(labels)):
             own: list[Item] = []
             overriding: list[Item] = []
             for file, body in module.each_body(labels):

@@ -15,6 +15,7 @@ class Rule(StrEnum):
     EXPOSED = "exposed"
     NO_INSTANCE = "no-instance"
     FANS_OUT = "fans-out"
+    OUTDATED_TRIPWIRES = "outdated-tripwires"
 
 
 class Severity(StrEnum):
@@ -26,6 +27,9 @@ class Fix(NamedTuple):
     text: str
     snippet: str = ""
     """HCL that is built from names alone, since an expression of the user's may hold a secret."""
+
+
+ADD_WIRES = Fix("Run `tfmend check --fix`. It adds tripwires, with which the engine refuses to plan over such a loss.")
 
 
 class Finding(NamedTuple):

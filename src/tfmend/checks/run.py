@@ -6,7 +6,16 @@ from typing import NamedTuple
 
 from tfmend.checks.model import Finding, Rule
 from tfmend.checks.planned import shortfalls
-from tfmend.checks.rules import dropped, exposed, fans_out, invalid_reference, never_fires, no_instance, stranded
+from tfmend.checks.rules import (
+    dropped,
+    exposed,
+    fans_out,
+    invalid_reference,
+    never_fires,
+    no_instance,
+    outdated_tripwires,
+    stranded,
+)
 from tfmend.checks.silence import is_silenced
 from tfmend.checks.subject import Subject
 from tfmend.evidence.config.model import KEYWORD, Location
@@ -23,6 +32,7 @@ SUMMARIES = {
     Rule.EXPOSED: exposed.SUMMARY,
     Rule.NO_INSTANCE: no_instance.SUMMARY,
     Rule.FANS_OUT: fans_out.SUMMARY,
+    Rule.OUTDATED_TRIPWIRES: outdated_tripwires.SUMMARY,
 }
 _ON_A_CONFIGURATION = (never_fires.find, invalid_reference.find, exposed.find, no_instance.find, fans_out.find)
 _ON_A_PLAN = (stranded.find, dropped.find)
@@ -51,7 +61,7 @@ def check_plan(plan: Plan, config: Config, engine: EngineVersion) -> CheckResult
 def _sorted_out(findings: Iterable[Finding], config: Config) -> CheckResult:
     outcome = CheckResult([], [])
     for each in findings:
-        (outcome.silenced if is_silenced(each, config) else outcome.findings).append(each)
+        (outcome.silenced if is_silenced(each.rule, each.block, config) else outcome.findings).append(each)
     return outcome
 
 

@@ -1,13 +1,15 @@
 """tfmend check"""
 
+import os
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from tfmend.cli.output import emit, show, tell
-from tfmend.errors import UsageError
+from tfmend.errors import MUST_ACT, UsageError
 from tfmend.report.formats import CheckFormat, FailOn
 
 
@@ -18,6 +20,8 @@ def check(
         typer.Option(metavar="FILE", help="A saved plan that is about to be applied, or its show -json. - is stdin."),
     ] = None,
     recursive: Annotated[bool, typer.Option("--recursive", help="Check every module below DIR.")] = False,
+    fix: Annotated[bool, typer.Option("--fix", help="Write a file of tripwires for the exposed blocks.")] = False,
+    diff: Annotated[bool, typer.Option("--diff", help="Print what --fix would change, and write nothing.")] = False,
     fail_on: Annotated[FailOn, typer.Option(help="The least severity that gives exit code 3.")] = FailOn.ERROR,
     output: Annotated[CheckFormat, typer.Option("--format", help="How to print the findings.")] = CheckFormat.TEXT,
     engine: Annotated[
@@ -35,20 +39,36 @@ def check(
     It needs no engine, state or credentials. Exits 3 on an error, or else 1 if something could not be parsed.
     The comment `# tfmend:ignore RULE` on a block silences that rule there.
 
-    Example: tfmend check --recursive
+    Example: tfmend check --recursive --fix
 
     Example: tfmend check --plan tfplan
     """
     from tfmend.report.check.document import json_check
+    from tfmend.report.check.edits import edit_lines, unified_diff
     from tfmend.report.check.markdown import markdown_check
     from tfmend.report.check.sarif import sarif_check
     from tfmend.report.check.text import text_check, unchecked_lines
     from tfmend.workflows.check import check_below, check_root, exit_code, tell_github
+    from tfmend.workflows.wiring import write
 
+    if plan and (fix or diff):
+        raise UsageError("--fix and --diff go by the folder, so --plan cannot go with them")
     if plan and recursive:
         raise UsageError("a plan belongs to one root, so --plan cannot go with --recursive")
-    report = check_below(folder, engine) if recursive else check_root(folder, plan, engine)
-    if output is CheckFormat.TEXT:
+    run = partial(check_below, folder, engine) if recursive else partial(check_root, folder, plan, engine)
+    report, tripwires = run()
+    must_be_staged = False
+    if fix or diff:
+        edits = tripwires.edits()
+        if edits.files and not diff:
+            write(edits)
+            # pre-commit does not see a new file, and would let the commit pass without it.
+            report, must_be_staged = run().report, "PRE_COMMIT" in os.environ
+        tell(edit_lines(edits, is_written=not diff))
+    if diff:
+        for line in unified_diff(edits):
+            emit(line)
+    elif output is CheckFormat.TEXT:
         show(text_check(report))
     else:
         formats = {CheckFormat.JSON: json_check, CheckFormat.SARIF: sarif_check, CheckFormat.MARKDOWN: markdown_check}
@@ -56,4 +76,4 @@ def check(
     tell(unchecked_lines(report))
     for line in tell_github(report):
         print(line, file=sys.stderr)  # the runner reads it too, and stdout may be a document
-    raise typer.Exit(exit_code(report, fail_on))
+    raise typer.Exit(MUST_ACT if must_be_staged else exit_code(report, fail_on))

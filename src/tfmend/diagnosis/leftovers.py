@@ -14,6 +14,7 @@ from tfmend.evidence.config.modules import Config
 from tfmend.evidence.log.model import Ending, Run, Verb
 from tfmend.evidence.plan.model import CREATING, REPLACING, Action
 from tfmend.evidence.state import State
+from tfmend.evidence.wires import is_wire
 from tfmend.lazy import pattern
 from tfmend.timeline.identity import ObjectVersion, Sameness, compare, names_one_object, provider_generated, version_at
 from tfmend.timeline.progress import Progress, logged, progress_of
@@ -35,7 +36,7 @@ def leftovers_of(evidence: Evidence, mask: Callable[[str], str]) -> list[Leftove
     ]
     if state:
         found += [*_tainted(evidence, state), *_deposed(state, evidence.config), *outputs_ahead(evidence, state)]
-    return found
+    return [each for each in found if not (each.address and is_wire(each.address))]
 
 
 def _locks(evidence: Evidence, mask: Callable[[str], str]) -> Iterator[Leftover]:

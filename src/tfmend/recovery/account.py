@@ -14,6 +14,7 @@ from tfmend.diagnosis.order import Order, Step
 from tfmend.evidence.config.dependencies import Dependencies, node_of
 from tfmend.evidence.log.model import Ending
 from tfmend.evidence.plan.model import REMOVING, REPLACING, Action, Change, Coverage
+from tfmend.evidence.wires import is_wire
 from tfmend.timeline.build import Timeline
 from tfmend.timeline.later_applies import applied_since
 from tfmend.timeline.progress import ChangeStatus, Progress, progress_of, steps_of, update_in
@@ -111,7 +112,7 @@ class Account:
     def _statuses(self) -> dict[Address, ChangeStatus]:
         timeline, found = self._timeline, {}
         objects = Statuses(timeline, self.graph) if timeline else None
-        for progress in (progress_of(self.attempt, each) for each in self.attempt.plan.acting):
+        for progress in (progress_of(self.attempt, each) for each in self.attempt.plan.acting if not is_wire(each)):
             status = progress.status
             # A log that is cut may lack an end that the state shows. No log shows a forget.
             is_open = not self.attempt.has_whole_log or progress.change.action is Action.FORGET

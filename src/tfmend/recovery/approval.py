@@ -8,6 +8,7 @@ from tfmend.address import Address
 from tfmend.diagnosis.model import LeftoverKind
 from tfmend.evidence.config.model import ResourceBlock
 from tfmend.evidence.plan.model import CREATING, REMOVING, REPLACING, Action, Change, Coverage, Details, Plan, Reason
+from tfmend.evidence.wires import is_wire
 from tfmend.recovery.approved import Approved
 from tfmend.recovery.same_values import Sources, Values, approved_values, compare, drifted, present_values
 from tfmend.timeline.build import Timeline
@@ -53,7 +54,8 @@ class Departure(NamedTuple):
 
 def departures(plan: Plan, timeline: Timeline, findings: Findings, owed: Collection[Address]) -> list[Departure]:
     """What the plan holds outside the approval. `owed` may be replaced."""
-    found = _AllowList(plan, timeline, findings, owed).departures()
+    allow_list = _AllowList(plan, timeline, findings, owed)
+    found = (each for each in allow_list.departures() if not allow_list.is_a_tripwire(each.address))
     return sorted(dict.fromkeys(found), key=lambda each: each.address.sort_key())
 
 
@@ -82,6 +84,11 @@ class _AllowList:
                 yield found
         yield from (Departure(each, Outside.DEPOSED) for each in self._plan.deposed if not self._was_left(each))
         yield from self._of_invocations()
+
+    def is_a_tripwire(self, address: Address) -> bool:
+        """Whether it only keeps a time in the state. A name alone would let a provisioner pass."""
+        block = self._block_now(address)
+        return is_wire(address) and not (block and "provisioner" in block.arguments)
 
     def _of_bookkeeping(self, address: Address, change: Change) -> Iterator[Departure]:
         earlier = [held for plan in self._approved.plans if (held := plan.changes.get(address))]

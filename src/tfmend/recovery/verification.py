@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tfmend.address import Address
 from tfmend.evidence.plan.model import CREATING, REMOVING, REPLACING, Action, Coverage, Plan, Reason
+from tfmend.evidence.wires import is_wire
 from tfmend.recovery.approval import Departure, Outside, departures
 from tfmend.recovery.choices import Choices
 from tfmend.recovery.variables import differing, plan_to_follow
@@ -151,7 +152,8 @@ def _misplaced(plan: Plan, evidence: Evidence) -> Iterator[Objection]:
 
 
 def dropped(plan: Plan) -> Iterator[Objection]:
-    return (Objection(Problem.DROPPED, address) for address, change in plan.changes.items() if change.is_dropped)
+    found = (address for address, change in plan.changes.items() if change.is_dropped)
+    return (Objection(Problem.DROPPED, each) for each in found if not is_wire(each))
 
 
 def omitted(plan: Plan, owed: Owed) -> Iterator[Objection]:

@@ -82,8 +82,7 @@ def report_document(report: Report) -> dict[str, Any]:
         ],
         **_steps(report.recovery, report.recovery.operations),
         "lasting_fixes": [
-            {"address": block, "fix": fix.text, "snippet": fix.snippet or None}
-            for block, fix in report.lasting_fixes.items()
+            {"address": block, "fix": fix, "snippet": None} for block, fix in report.lasting_fixes.items()
         ],
         "notes": report.notes,
         "history": audit_json(findings.audit),

@@ -18,7 +18,6 @@ from tfmend.report.wording import (
     ADVICE,
     IF_HARMLESS,
     LASTING,
-    MAX_LASTING_FIXES,
     command_line,
     failure_facts,
     on_resuming,
@@ -90,7 +89,8 @@ def sections(report: Report, limit: int, title: str = "tfmend") -> Iterator[str]
     yield from _actions(report, limit)
     yield from _failures(report, min(limit, 10))
     yield from _steps(report, limit)
-    yield from _lasting_fixes(report, min(limit, MAX_LASTING_FIXES))
+    if report.lasting_fixes:
+        yield from (f"#### {LASTING}", *dict.fromkeys(report.lasting_fixes.values()))
     for label, remarks in (("Warning", warnings(report.recovery.side_effects)), ("Note", report.notes)):
         yield from (f"**{label}:** {escaped(each)}" for each in remarks[:limit])
         yield from cut(len(remarks) - limit, label.lower())
@@ -185,15 +185,6 @@ def _steps(report: Report, limit: int) -> Iterator[str]:
             yield from [_fenced(step.snippet, "hcl")] if step.snippet else ()
     for role, number in left_out.items():
         yield from cut(number, "step", "{} " + _MANY[role])
-
-
-def _lasting_fixes(report: Report, limit: int) -> Iterator[str]:
-    fixes = list(report.lasting_fixes.items())
-    if fixes:
-        yield f"#### {LASTING}"
-    for block, fix in fixes[:limit]:
-        yield from fix_sections(code(block), fix)
-    yield from cut(len(fixes) - limit, "block")
 
 
 def fix_sections(label: str, fix: Fix) -> Iterator[str]:

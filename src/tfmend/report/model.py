@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePath
 
-from tfmend.checks.lasting import after_a_loss
-from tfmend.checks.model import Fix
+from tfmend.checks.model import ADD_WIRES
 from tfmend.diagnosis.model import Failure, LeftoverKind
+from tfmend.evidence.config.modules import block_key
 from tfmend.evidence.engines import EngineVersion
+from tfmend.evidence.wires import CREATED, wire_of
 from tfmend.recovery.account import Account
 from tfmend.recovery.planner import Recovery
 from tfmend.recovery.policy import blocker_of, word_for
@@ -20,8 +21,11 @@ from tfmend.report.past import reach
 from tfmend.report.remarks import sentences
 from tfmend.text import plural, some_of
 from tfmend.verdicts.findings import Findings
+from tfmend.verdicts.owed import Origin
 from tfmend.verdicts.rules import Verdict
 from tfmend.verdicts.updates import UpdateReason
+
+CHECK_THE_PLAN = "Run `tfmend check --plan FILE` before you apply a plan that has -target or -replace."
 
 
 @dataclass(frozen=True)
@@ -72,11 +76,15 @@ class Report:
         return covered_by(self.findings)
 
     @cached_property
-    def lasting_fixes(self) -> dict[str, Fix]:
-        """The fix for each block that lost a replacement or may have."""
-        config = self.findings.cascade.config
-        blocks = {each.block: each for each in self.findings.to_replace}
-        return {name: fix for name, each in blocks.items() if config and (fix := after_a_loss(config, each))}
+    def lasting_fixes(self) -> dict[str, str]:
+        """For each block with a rule that lost a replacement or may have, what would have caught that."""
+        config, objects, found = self.findings.cascade.config, self.findings.cascade.existing, {}
+        for each in self.findings.having(Verdict.LOST, Verdict.AT_RISK):
+            if config and block_key(each.address) in config.with_triggers:
+                is_wired = wire_of(each.address, CREATED) in objects
+                by_the_plan = each.debt.origin in (Origin.UNTARGETED, Origin.DROPPED)
+                found[each.address.block] = CHECK_THE_PLAN if by_the_plan else "" if is_wired else ADD_WIRES.text
+        return {block: fix for block, fix in found.items() if fix}
 
     @property
     def retry_is_safe(self) -> bool:

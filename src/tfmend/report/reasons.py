@@ -27,6 +27,7 @@ _STATUS = {
 }
 _WHY_OLD = {
     Origin.REQUESTED: "The plan's -replace was not carried out",
+    Origin.TRIPWIRE: "Its tripwire shows that a trigger has fired since it was created",
     Origin.DROPPED: "The engine dropped its replacement from the plan (the -replace race)",
     Origin.UNTARGETED: "Targeting kept it out of the plan in which its trigger fired",
 }
@@ -63,6 +64,7 @@ _REASONS = {
     VerdictReason.OWN_CHANGE: "{old}, but {because}.",
     VerdictReason.MAY_FIRE_AGAIN: "{old}, and {trigger} may not fire again: {because}.",
     VerdictReason.MAYBE_OWN_CHANGE: "{old}, and a plain plan may leave it: {because}.",
+    VerdictReason.ONLY_A_TRIPWIRE: "{old}. The engine refuses every plan that leaves it so.",
     VerdictReason.NO_WHOLE_PLAN: "{old}, and no whole plan shows what else was to change.",
     VerdictReason.TRIGGER_NOT_SHOWN: "{old}, and the evidence does not show its trigger.",
     VerdictReason.NOTHING_FIRES: "{old}, and no trigger will fire again.",
@@ -76,6 +78,7 @@ _TO_SETTLE = {
 }
 _NEXT_PLAN = "Make a plain plan and pass it with --next-plan. Replacing it is right either way."
 _MAY_LAPSE = "Make a plain plan and pass it with --next-plan. Its trigger may never have changed: tfmend checks first."
+_WIRED = "`tfmend apply` replaces it, and `tfmend apply --forgive ADDRESS` keeps it."
 _LOOK = "Pass the whole log of every run with --log, or check whether the object was created after the apply began."
 _BY_STATUS = {Status.UNSURE: _LOOK, Status.MAYBE_HALF_BUILT: "Check whether the object is fully set up."}
 _LOOK_AT_IT = "Check whether the real object is from before that change."
@@ -127,6 +130,7 @@ def to_settle(replacement: Replacement) -> str | None:
     why = replacement.ruling.reason
     if replacement.verdict is not Verdict.UNKNOWN:
         advice = _MAY_LAPSE if replacement.may_lapse else _NEXT_PLAN
+        advice = _WIRED if why is VerdictReason.ONLY_A_TRIPWIRE else advice
         return advice if replacement.verdict is Verdict.AT_RISK else None
     if why in (VerdictReason.REPLACED_EITHER_WAY, VerdictReason.NO_STATE):
         return _TO_SETTLE[why]

@@ -18,7 +18,6 @@ from tfmend.report.wording import (
     ADVICE,
     IF_HARMLESS,
     LASTING,
-    MAX_LASTING_FIXES,
     command_line,
     failure_facts,
     on_resuming,
@@ -96,15 +95,9 @@ def _where(recovery: Recovery) -> str:
 
 
 def _lasting_fixes(report: Report) -> Iterator[Line]:
-    fixes = list(report.lasting_fixes.items())
-    if fixes:
-        yield Line()
-        yield Line(LASTING, "bold")
-    for block, fix in fixes[:MAX_LASTING_FIXES]:
-        yield Line(f"{block}: {fix.text}", indent="  ", hang="    ")
-        yield from verbatim(fix.snippet, "      ")
-    if len(fixes) > MAX_LASTING_FIXES:
-        yield prose(f"And {plural(len(fixes) - MAX_LASTING_FIXES, 'more block')}; --format json has each one's.", "  ")
+    if report.lasting_fixes:
+        yield from (Line(), Line(LASTING, "bold"))
+        yield from (prose(each, "  ") for each in dict.fromkeys(report.lasting_fixes.values()))
 
 
 def _replacements(report: Report) -> Iterator[Line]:

@@ -13,7 +13,6 @@ from tfmend.text import duration, printable
 ADVICE = {Advice.RETRY: "Retry", Advice.WAIT: "Wait", Advice.FIX_FIRST: "Fix first"}
 IF_HARMLESS = "If an inferred loss is wrong or harmless, `tfmend accept ADDRESS` records that."
 LASTING = "So that it is not lost again"
-MAX_LASTING_FIXES = 3
 
 
 def failure_facts(group: list[Failure]) -> str:

@@ -1,5 +1,6 @@
 """Everything that is known about one incident."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
@@ -121,6 +122,10 @@ class Receipt(Struct, frozen=True):
         # Format 1 noted the serial of the plan that it was about, some time after that plan was made.
         moment = (self.fingerprint is None and plan.made_at) or plan.saved_at
         return moment is not None and moment <= self.time
+
+
+FORGIVING = Receipt(ReceiptKind.FORGIVEN, "", None, math.inf)
+"""Stands for the receipt that the command in hand is about to write."""
 
 
 class OwnWrites(NamedTuple):

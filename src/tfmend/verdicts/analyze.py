@@ -90,7 +90,7 @@ def _debts(evidence: Evidence, graph: TriggerGraph, renamed: Mapping[Address, Ad
 def _with_state(
     judge: Replacements, graph: TriggerGraph, debts: list[Debt], audit: Audit | None
 ) -> tuple[Iterable[Replacement], Gaps]:
-    found = {each.address: each for each in judge.of(debts)}
+    found = judge.with_tripwires({each.address: each for each in judge.of(debts)})
     known_lost = {each.address for each in found.values() if each.verdict.needs_replace}
     gaps = gaps_in_chain(judge.timeline, graph, known_lost)
     gaps = with_history(gaps, audit, judge.timeline, found) if audit else gaps

@@ -12,6 +12,7 @@ from tfmend.evidence.engines import EngineVersion
 from tfmend.evidence.log.model import Ending
 from tfmend.evidence.plan.model import REPLACING, Action, Change, Coverage, Plan, Reason
 from tfmend.evidence.state import State
+from tfmend.evidence.wires import is_wire
 from tfmend.timeline.progress import progress_of
 from tfmend.timeline.records import Attempt, Evidence
 from tfmend.triggers.firing import MAYBE, NO, YES, Chance, fires, planned_diff, replacement_diff
@@ -29,6 +30,7 @@ class Origin(Enum):
     NOT_SHOWN = "its trigger fired in a plan whose evidence does not show it"
     HALF_BUILT = "the run was killed while its provisioner ran"
     GAP = "its trigger changed in an apply that no run accounts for"
+    TRIPWIRE = "its tripwire shows that its trigger fired after it was created"
     UNRECOGNISED = "the plan has an action for it that tfmend does not know"
 
 
@@ -38,7 +40,7 @@ LEFT_OUT = (Origin.UNTARGETED, Origin.NOT_SHOWN)
 class Debt(Struct, frozen=True):
     address: Address
     attempt: Attempt | None
-    """None for a gap."""
+    """None for a gap or a tripwire."""
     origin: Origin
     triggers: tuple[Address, ...]
     certain: bool = True
@@ -53,7 +55,7 @@ def guessed_triggers(
     guesses = {}
     for plan, _ in attempts:
         for address, change in plan.changes.items():
-            if change.reason is Reason.TRIGGERED and not _has_rule(config, address):
+            if change.reason is Reason.TRIGGERED and not (_has_rule(config, address) or is_wire(address)):
                 item = state.objects.get(address) if state else None
                 module = address.block.removesuffix(f"{address.type}.{address.name}")
                 names = (
@@ -82,7 +84,7 @@ def debts_of(
         if progress_of(attempt, address).was_killed_provisioning:
             yield Debt(address, attempt, Origin.HALF_BUILT, ())
     for address, change in plan.changes.items():
-        if change.acts or change.reason is not Reason.OTHER:
+        if (change.acts or change.reason is not Reason.OTHER) and not is_wire(address):
             now = renamed.get(address, address)
             origin = _origin(change, plan, now in graph.listed)
             if origin and now not in walk.left_out:

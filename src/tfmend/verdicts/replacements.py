@@ -1,13 +1,16 @@
 """One verdict for each owed instance, out of all the debts that it has."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+
+from msgspec import structs
 
 from tfmend.address import Address
 from tfmend.evidence.config.model import Location
 from tfmend.evidence.plan.model import REMOVING, Action, Coverage
+from tfmend.evidence.wires import tripped
 from tfmend.timeline.build import Timeline
 from tfmend.timeline.gaps import GapFinding, GapKind
-from tfmend.timeline.records import Attempt, ReceiptKind
+from tfmend.timeline.records import FORGIVING, Attempt, ReceiptKind
 from tfmend.triggers.graph import TriggerGraph
 from tfmend.verdicts.findings import Dates, Replacement
 from tfmend.verdicts.gaps.audit import Audit
@@ -20,7 +23,7 @@ from tfmend.verdicts.rules import DebtCase, Verdict, VerdictReason, rule_on
 
 class Replacements:
     def __init__(self, timeline: Timeline, graph: TriggerGraph) -> None:
-        self.timeline, self._evidence = timeline, timeline.evidence
+        self.timeline, self._evidence, self._graph = timeline, timeline.evidence, graph
         self.statuses = Statuses(timeline, graph)
         self.next_plan = NextPlan(timeline, graph, self.statuses)
         self._reverts = Reverts(timeline, graph, self.statuses)
@@ -36,6 +39,22 @@ class Replacements:
             # tfmend has seen the end of a settled run, and has deleted the logs that showed it.
             if found and (found.verdict is Verdict.DONE or found.debt.attempt not in self._evidence.settled):
                 yield found
+
+    def with_tripwires(self, found: Mapping[Address, Replacement]) -> dict[Address, Replacement]:
+        """Those, and what a tripped wire proves. Only an apply that resets the wire forgives that."""
+        merged = dict(found)
+        for old in tripped(self.timeline.state):
+            address = self.timeline.address_now(old)
+            is_wanted = self._is_declared(address) and self._next_action(old) not in REMOVING
+            if (known := found.get(address)) and known.verdict not in (Verdict.UNKNOWN, Verdict.DONE):
+                merged[address] = structs.replace(known, may_lapse=False)
+            elif is_wanted and self._evidence.receipts.get(address) is not FORGIVING:
+                listed = self._graph.listed.get(old, ())
+                debt = Debt(old, None, Origin.TRIPWIRE, tuple(each.target for each in listed if len(listed) == 1))
+                status = Status.TAINTED if self.timeline.state.objects[old].tainted else Status.OLD
+                ruling = rule_on(self._case(debt, status))
+                merged[address] = Replacement(address, ruling, debt, status, debt.triggers, self._location(address))
+        return merged
 
     def in_gap(self, found: GapFinding, audit: Audit | None) -> Replacement:
         address, triggers = found.dependent, (found.trigger,) if found.trigger else ()
@@ -114,6 +133,9 @@ class Replacements:
         later = (plan for plan, _ in reversed(self.timeline.after(since)) if plan.coverage is Coverage.WHOLE)
         if plan := self._evidence.next_plan or next(later, None):
             return address in plan.changes
+        return self._is_declared(address)
+
+    def _is_declared(self, address: Address) -> bool:
         config = self._evidence.config_now
         return config is None or config.is_blind_to(address) or config.declares(address)
 

@@ -47,6 +47,7 @@ class VerdictReason(Enum):
     OWN_CHANGE = auto()
     MAY_FIRE_AGAIN = auto()
     MAYBE_OWN_CHANGE = auto()
+    ONLY_A_TRIPWIRE = auto()
     NO_WHOLE_PLAN = auto()
     TRIGGER_NOT_SHOWN = auto()
     NOTHING_FIRES = auto()
@@ -141,6 +142,10 @@ def own_change_may_force_it(case: DebtCase) -> Ruling | None:
     return Ruling(Verdict.AT_RISK, VerdictReason.MAYBE_OWN_CHANGE, own.why) if is_possible else None
 
 
+def only_a_tripwire_shows_it(case: DebtCase) -> Ruling | None:
+    return Ruling(Verdict.AT_RISK, VerdictReason.ONLY_A_TRIPWIRE) if case.debt.origin is Origin.TRIPWIRE else None
+
+
 def rest_of_plan_is_missing(case: DebtCase) -> Ruling | None:
     if case.debt.origin in (Origin.GAP, Origin.HALF_BUILT):
         return None
@@ -172,6 +177,7 @@ RULES: tuple[Callable[[DebtCase], Ruling | None], ...] = (
     own_change_forces_it,
     trigger_may_fire_again,
     own_change_may_force_it,
+    only_a_tripwire_shows_it,
     rest_of_plan_is_missing,
     trigger_is_not_shown,
 )

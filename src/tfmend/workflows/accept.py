@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tfmend.address import Address
 from tfmend.errors import TfmendError
+from tfmend.evidence.wires import tripped
 from tfmend.report.progress import Watcher, unwatched
 from tfmend.sources.accepted import record_accepted
 from tfmend.sources.selection import Selection
@@ -33,6 +34,9 @@ def accept(selection: Selection, addresses: Sequence[Address], at: Watcher = unw
         raise TfmendError(str(incident.place.folder), "no state with a serial is there", step)
     if others := [each for each in addresses if each not in findings.addresses | findings.cascade.graph.listed.keys()]:
         raise TfmendError(some_of(others), "nothing can be owed there", "Give an address as the report prints it.")
+    if wired := [each for each in tripped(state) if each in addresses]:
+        step = "Run `tfmend apply --forgive ADDRESS`, which resets it."
+        raise TfmendError(some_of(wired), "its tripwire has tripped, and that is kept in the state", step)
     addresses = addresses or _in_doubt(findings)
     instances = [each for each in addresses if not each.is_action]
     path = record_accepted(instances, Path(incident.place.folder), state.lineage, state.serial) if instances else None

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum
 from typing import NamedTuple
@@ -86,6 +86,9 @@ class EngineArguments:
     @property
     def variables(self) -> list[str]:
         return [str(each) for each in self.flags if each.name in ("var", "var-file")]
+
+    def add_replacements(self, addresses: Iterable[object]) -> None:
+        self.flags += (Flag("replace", str(each), _Run.PLAN) for each in addresses)
 
     def is_on(self, name: str) -> bool:
         return self.values.get(name) in _TRUE

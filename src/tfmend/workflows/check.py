@@ -1,11 +1,14 @@
 """Finding triggers that cannot fire or can be lost, before any apply."""
 
 import os
+import shutil
 from pathlib import Path
+from typing import NamedTuple
 
 from tfmend.checks.model import Severity
 from tfmend.checks.run import CheckResult, check_configuration, check_plan
 from tfmend.checks.subject import Subject
+from tfmend.checks.wires import OLDEST_ENGINE
 from tfmend.engine import Engine
 from tfmend.errors import MUST_ACT, TfmendError
 from tfmend.evidence.config.modules import Config
@@ -24,11 +27,17 @@ from tfmend.sources.selection import Selection
 from tfmend.sources.versions import declared_engine
 from tfmend.workflows.check_tally import Tally
 from tfmend.workflows.place import named_program, opener
+from tfmend.workflows.wiring import Tripwires
 
 _FAILING = {FailOn.ERROR: (Severity.ERROR,), FailOn.WARNING: tuple(Severity), FailOn.NEVER: ()}
 
 
-def check_root(folder: Path, plan_file: str | None, program: str | None) -> CheckReport:
+class Checked(NamedTuple):
+    report: CheckReport
+    tripwires: Tripwires
+
+
+def check_root(folder: Path, plan_file: str | None, program: str | None) -> Checked:
     tally = Tally(folder)
     plan = saved_plan(plan_file, opener(Selection(folder, engine=program))).plan if plan_file else None
     named = _named_engine(program)
@@ -36,16 +45,17 @@ def check_root(folder: Path, plan_file: str | None, program: str | None) -> Chec
     tally.add(".", subject, check_configuration(subject))
     if plan:
         tally.add(".", subject, _gate(plan, subject, tally))
-    return tally.report()
+    return _with_tripwires(tally, Tripwires(folder, {".": subject}))
 
 
-def check_below(top: Path, program: str | None) -> CheckReport:
+def check_below(top: Path, program: str | None) -> Checked:
     """One report on every module: the roots, then alone what none of them calls, such as a unit's source."""
     tally, named, roots = Tally(top, is_recursive=True), _named_engine(program), find_roots(top)
     for root in roots:
         if root.kind is RootKind.UNREADABLE:
             tally.fail(TfmendError(str(root.path), "it could not be listed", "Check its permissions."))
     folders, starts, reached = module_folders(top), {each.path for each in roots}, set[Path]()
+    subjects: dict[str, Subject] = {}
     if not folders:
         raise TfmendError(str(top), "no folder in it has .tf files", "Name the folder above the modules.")
     for folder in sorted(folders, key=lambda each: (each not in starts, each)):
@@ -59,8 +69,15 @@ def check_below(top: Path, program: str | None) -> CheckReport:
             tally.fail(TfmendError(str(error.filename or folder), "it could not be read", "Check its permissions."))
         else:
             reached |= {(folder / each.folder).resolve() for each in set(subject.config.modules.values())}
-            tally.add(folder.relative_to(top).as_posix(), subject, check_configuration(subject))
-    return tally.report()
+            subjects[name := folder.relative_to(top).as_posix()] = subject
+            tally.add(name, subject, check_configuration(subject))
+    return _with_tripwires(tally, Tripwires(top, subjects))
+
+
+def _with_tripwires(tally: Tally, tripwires: Tripwires) -> Checked:
+    for root, finding in tripwires.findings():
+        tally.add_finding(root, finding)
+    return Checked(tally.report(), tripwires)
 
 
 def tell_github(report: CheckReport) -> list[str]:
@@ -75,21 +92,24 @@ def exit_code(report: CheckReport, fail_on: FailOn) -> int:
 
 
 def _named_engine(program: str | None) -> EngineVersion:
-    """The engine that a program names, installed or not. Only OpenTofu's version matters to a rule."""
+    """The engine that a program names. Terraform need not be installed."""
     stem = Path(program or "").stem
     if not program or stem == TERRAGRUNT:
         return EngineVersion()
-    if stem == TERRAFORM:
+    if stem == TERRAFORM and not shutil.which(program):
         return EngineVersion(TERRAFORM)
     said = Engine(named_program(program), Path()).version()
-    if not said.name and stem != TOFU:
+    if not said.name and stem not in (TERRAFORM, TOFU):
         raise TfmendError(program, "it did not say which engine it is", "Pass terraform, tofu or the path of one.")
-    return said.filled_from(EngineVersion(TOFU))
+    return EngineVersion(stem if stem == TERRAFORM else said.name or stem, said.version)
 
 
 def _subject(folder: Path, known: EngineVersion, saved: Config | None = None) -> Subject:
     """What to check. A saved plan's own copy of the configuration is what will be applied."""
-    engine = known.filled_from(declared_engine(folder, known.name))
+    declared = declared_engine(folder, known.name)
+    engine = known.filled_from(declared)
+    if () < declared.numbers < OLDEST_ENGINE:  # whoever goes by that file cannot read a tripwire
+        engine = declared
     if saved:
         return Subject(saved, engine)
     if not has_config(folder):

@@ -38,6 +38,9 @@ class Tally:
         where = "" if root == "." else f" in {root}"
         self._not_installed |= {".".join(calls) + where for calls in subject.config.missing_modules}
 
+    def add_finding(self, root: str, finding: Finding) -> None:
+        self._found.append((root, _from_top(root, finding)))
+
     def fail(self, error: TfmendError) -> None:
         self._failures.append(error.in_full)
 

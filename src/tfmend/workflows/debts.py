@@ -43,11 +43,11 @@ class Request:
     rewind: bool = False
 
 
-def recall(execution: Execution, request: Request) -> Findings | None:
+def recall(execution: Execution, request: Request, is_tripped: bool) -> Findings | None:
     """What earlier runs left open, if anything, apart from what this command forgives."""
     store, findings = execution.writer.store, None
     try:
-        if request.forgive or has_anything_open(store):
+        if request.forgive or is_tripped or has_anything_open(store):
             findings = execution.live.findings
     except NoEvidenceError:
         pass  # it is another state's

@@ -7,18 +7,21 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from tfmend.address import Address
 from tfmend.engine import Engine, installed_engine
 from tfmend.errors import TfmendError
 from tfmend.evidence.engines import TERRAGRUNT
+from tfmend.evidence.wires import CREATED, tripped, wire_of
 from tfmend.recovery.choices import Choices
 from tfmend.report import messages
 from tfmend.report.messages import Obstacle, Unguarded
+from tfmend.sources.config import folder_config
 from tfmend.sources.files import write_private
 from tfmend.sources.folder import Folder
 from tfmend.sources.runs import Scope
 from tfmend.sources.saved_plan import saved_plan
 from tfmend.sources.selection import Selection
-from tfmend.sources.states import state_file
+from tfmend.sources.states import live_state, state_file
 from tfmend.sources.store import Store
 from tfmend.sources.store_writer import StoreWriter, writing
 from tfmend.sources.terragrunt import unit_of
@@ -26,7 +29,14 @@ from tfmend.sources.versions import engine_by_signs
 from tfmend.verdicts.rules import Verdict
 from tfmend.workflows.apply import guarded_apply
 from tfmend.workflows.apply_arguments import EngineArguments, Subcommand, read_arguments, with_saved_plan_last
-from tfmend.workflows.debts import Request, glance, has_anything_open, is_worth_a_glance, owed, recall
+from tfmend.workflows.debts import (
+    Request,
+    glance,
+    has_anything_open,
+    is_worth_a_glance,
+    owed,
+    recall,
+)
 from tfmend.workflows.execution import GUARDED, Execution, Say
 from tfmend.workflows.finish import Person
 from tfmend.workflows.place import named_program
@@ -65,7 +75,8 @@ def _run(engine: Engine, folder: Folder, request: Request, say: Say, person: Per
         return None
     arguments = read_arguments(request.command, request.words, os.environ)
     store, obstacle = Store(unit, folder.selected_workspace()), _obstacle(folder, arguments)
-    if not any((request.include, request.forgive, has_anything_open(store))):
+    is_tripped = not obstacle and _meets_a_tripped_wire(engine, folder, arguments)
+    if not any((request.include, request.forgive, is_tripped, has_anything_open(store))):
         if request.command is Subcommand.PLAN:
             if not obstacle and is_worth_a_glance(folder, store):
                 with suppress(TfmendError, OSError), writing(store) as writer:
@@ -77,15 +88,16 @@ def _run(engine: Engine, folder: Folder, request: Request, say: Say, person: Per
         spooled = not obstacle and _spool_variable_files(arguments, folder, writer)
         execution = _execution(engine, arguments, writer, say)
         execution.choices = Choices(forgive=tuple(request.forgive))
-        earlier = recall(execution, request)
+        earlier = recall(execution, request, is_tripped)
         debts = owed(request, earlier) if arguments.can_replace or arguments.saved_plan else {}
+        arguments.add_replacements(_wires_to_reset(execution, request) if is_tripped else ())
         at_stake = [each for each, verdict in debts.items() if verdict is not Verdict.PENDING]
         outcome: int | Unguarded | None
         if obstacle:
             outcome = obstacle if at_stake or request.command is Subcommand.APPLY else None
         elif request.command is Subcommand.PLAN:
             glance(execution, request)
-            outcome = plan_with(execution, debts, arguments) if debts or spooled else None
+            outcome = plan_with(execution, debts, arguments) if debts or spooled or request.forgive else None
         else:
             given = _with_spooled_files(request, arguments, execution) if spooled and arguments.saved_plan else request
             outcome = guarded_apply(
@@ -106,6 +118,23 @@ def _run(engine: Engine, folder: Folder, request: Request, say: Say, person: Per
     if isinstance(outcome, Unguarded) and any((at_stake, request.forgive, spooled)):
         raise TfmendError(*messages.cannot_guard(outcome, request.command, len(at_stake)))
     return outcome
+
+
+def _meets_a_tripped_wire(engine: Engine, folder: Folder, arguments: EngineArguments) -> bool:
+    """It pulls the state only where there are wires. If that fails, the engine's own plan says why."""
+    if arguments.saved_plan or not arguments.can_replace:
+        return False
+    with suppress(TfmendError, OSError):
+        if any(each.wires for each in folder_config(folder.path, "").modules.values()):
+            engine = replace(engine, variables=_reusable_variables(engine, arguments))
+            return any(tripped(live_state(folder, folder.selected_workspace(), engine)))
+    return False
+
+
+def _wires_to_reset(execution: Execution, request: Request) -> list[Address]:
+    """Those whose replacement accepts a forgiven loss in the state."""
+    state = execution.live.evidence.state if request.forgive else None
+    return [wire_of(each, CREATED) for each in (tripped(state) if state else ()) if each in request.forgive]
 
 
 def _read_only(store: Store) -> Unguarded | None:

@@ -1,6 +1,5 @@
 """An incident: its evidence, its findings, and the place where a recovery runs."""
 
-import math
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -44,7 +43,7 @@ from tfmend.sources.store import Ledger, Store
 from tfmend.sources.succession import ledger_for, open_elsewhere
 from tfmend.sources.terragrunt import working_folder
 from tfmend.timeline.matching import check_next_plan
-from tfmend.timeline.records import Attempt, Evidence, Receipt, ReceiptKind
+from tfmend.timeline.records import FORGIVING, Attempt, Evidence
 from tfmend.verdicts.analyze import analyze
 from tfmend.verdicts.findings import Findings
 from tfmend.workflows.past import audited, consulted, history_source, is_worth_consulting
@@ -80,7 +79,7 @@ class Incident:
 
     def forgiving(self, addresses: Collection[Address]) -> "Incident":
         """The incident as it will be once those are forgiven."""
-        receipts = dict.fromkeys(addresses, Receipt(ReceiptKind.FORGIVEN, "", None, math.inf))
+        receipts = dict.fromkeys(addresses, FORGIVING)
         return (
             self._given(replace(self.evidence, receipts={**self.evidence.receipts, **receipts})) if receipts else self
         )
@@ -116,9 +115,7 @@ def load(
     if not past and is_worth_consulting(evidence, findings, flags, home.path):
         audit = consulted(evidence, flags, home.path, runs.workspace)
         findings = analyze(evidence, audit) if audit else findings
-    has_a_past = (
-        evidence.attempts or evidence.cleared or evidence.checkpoint or past or (findings.audit and findings.owed)
-    )
+    has_a_past = evidence.attempts or evidence.cleared or evidence.checkpoint or past or findings.owed
     if needs_a_run and not (has_a_past or flags.names_a_run):
         step = "Name the saved plan with --plan and the apply's output with --log, or run `tfmend audit`."
         others = sentences(each for each in evidence.notes if each.kind is NoteKind.OTHER_STATE)

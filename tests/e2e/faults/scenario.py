@@ -66,6 +66,7 @@ class Scenario:
         workspace.write(configuration.files)
         workspace.run(workspace.engine, "init", "-no-color")
         workspace.run(workspace.engine, "apply", "-no-color", "-auto-approve", "-var=release=1")
+        self._between_the_releases()
 
         whole = workspace.plan()
         args = self._plan_args(whole, {edge.trigger for edge in configuration.edges})
@@ -87,6 +88,9 @@ class Scenario:
         if self._attempt(partial(self.route.first_run, args, style), fault) != bool(fault):
             raise StepFailed(f"the run never reached {fault}")
         self.outcome.counts["owed"] = len(owed | self.audit.unpaid)
+
+    def _between_the_releases(self) -> None:
+        pass
 
     def _plan_args(self, changes: list[Change], triggers: set[str]) -> list[str]:
         roll = self.rng.random()

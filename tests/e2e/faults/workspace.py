@@ -87,6 +87,7 @@ class Workspace:
                 change["after"],
             )
             for each in changes
+            if each["type"] != "terraform_data"  # a tripwire
             for change, reason in [(each["change"], each.get("action_reason"))]
         ]
 

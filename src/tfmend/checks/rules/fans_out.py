@@ -7,7 +7,7 @@ from tfmend.checks.model import Finding, Fix, Rule, Severity
 from tfmend.checks.repetition import Repetition, repetition_of
 from tfmend.checks.spelling import resource_of
 from tfmend.checks.subject import Subject
-from tfmend.evidence.config.expressions import mentions_in, words_of
+from tfmend.evidence.config.expressions import mentions_in
 from tfmend.evidence.config.model import Reference
 
 SUMMARY = "A change to one instance of the trigger replaces every instance of the dependent."
@@ -18,19 +18,20 @@ def find(subject: Subject) -> Iterator[Finding]:
         own = repetition_of(dependent.module, dependent.labels)
         for item, reference in dependent.triggers():
             is_whole = reference.key is None and not reference.path
-            if is_whole and _has_same_keys(own, reference) and not _reads_them_all(dependent, reference):
+            theirs = repetition_of(own.module, labels_of(reference))
+            if is_whole and _shares_keys(own, theirs) and not _reads_them_all(dependent, reference):
                 name = resource_of(reference)
                 message = f"A change to any one instance of {name} replaces all of its instances, not only the match."
-                fix = Fix(f"Write {name}[{own.own_key}], to watch only the instance with the same key.")
+                has_all = own.source in (theirs.source, name) or not theirs.can_be_empty()
+                caveat = "" if has_all else f" Each of this block's keys must then be one of {name}, or plans fail."
+                fix = Fix(f"Write {name}[{own.own_key}], to watch only the instance with the same key.{caveat}")
                 yield dependent.finding(Rule.FANS_OUT, Severity.WARNING, item, message, fix)
 
 
-def _has_same_keys(own: Repetition, reference: Reference) -> bool:
-    theirs = repetition_of(own.module, labels_of(reference))
+def _shares_keys(own: Repetition, theirs: Repetition) -> bool:
     if not own.is_keyed or theirs.kind is not own.kind or all(size in (0, 1) for size in theirs.sizes()):
         return False
-    follows_it = own.outcomes() == [[reference.type, ".", reference.name]]
-    return follows_it or words_of(own.source) == words_of(theirs.source)
+    return not own.key_sources().isdisjoint(theirs.key_sources())
 
 
 def _reads_them_all(dependent: Dependent, reference: Reference) -> bool:

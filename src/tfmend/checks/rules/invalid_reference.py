@@ -50,20 +50,25 @@ def _wrong_form(dependent: Dependent, item: Item) -> Fault | None:
         return f"The engine refuses {resource_of(reference)}, which is not a managed resource.", Fix(_PLAIN)
     if labels_of(reference) == dependent.labels:
         return "The engine refuses a resource that names itself.", Fix(
-            "Put the value to watch in the input of a terraform_data, and list that in its place."
+            "Put the value to watch in the triggers_replace of a terraform_data, and list that in its place."
         )
     return None
 
 
 def _not_a_resource(reference: Reference, own: Repetition) -> Fault:
-    value = spelt(reference, own.own_key)
-    name = reference.path[0] if reference.type == "data" and reference.path else reference.name
+    """Not `input`, whose copy in `output` a plan prints even if the value is sensitive."""
+    value, name = spelt(reference, own.own_key), f"{reference.name}_changed"
     message = f"The engine refuses {value}, which is {_NOT_RESOURCES[reference.type]} and not a managed resource."
+    advice = "the triggers_replace of a terraform_data"
+    if reference.type == "var" and own.module.argument(("variable", reference.name), "ephemeral").strip('"') == "true":
+        return message, Fix(f"Nothing can keep an ephemeral value. Put its version in {advice}, and list that.")
     if own.own_key in value:
-        return message, Fix(f"Put {value} in the input of a terraform_data with the same {own.kind}, and list that.")
+        return message, Fix(f"Put {value} in {advice} with the same {own.kind}, and list that.")
+    if reference.type != "var":  # it may be ephemeral, or a whole object that each refresh changes
+        return message, Fix(f"Put the one value to watch in {advice}, and list that in its place.")
     return message, Fix(
-        f"Put it in a terraform_data, and list terraform_data.{name}_changed in its place.",
-        f'resource "terraform_data" "{name}_changed" {{\n  input = {value}\n}}',
+        f"Put it in a terraform_data, and list terraform_data.{name} in its place.",
+        f'resource "terraform_data" "{name}" {{\n  triggers_replace = {value}\n}}',
     )
 
 
@@ -72,7 +77,7 @@ def _undeclared(dependent: Dependent, item: Item) -> Fault | None:
     if not item.reference or labels_of(item.reference) in module or module.unparsed:
         return None
     name = resource_of(item.reference)
-    others = [".".join(each[1:]) for each in module.blocks if each[0] == "resource" and each != dependent.labels]
+    others = [".".join(each[1:]) for each in module.resources if each != dependent.labels]
     advice = "Name a resource of this module, or remove the item."
     if close := get_close_matches(name, others, n=1, cutoff=0.9):
         advice = f"Did you mean {close[0]}? {advice}"

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from tfmend.address import NAME
 from tfmend.checks.dependents import Dependent, labels_of
-from tfmend.checks.lasting import forcing_argument, is_ignored
 from tfmend.checks.model import Finding, Fix, Rule, Severity
+from tfmend.checks.remembered import forcing_argument, is_remembered
 from tfmend.checks.repetition import repetition_of
 from tfmend.checks.spelling import resource_of, spelt
 from tfmend.checks.subject import Subject
@@ -35,6 +35,7 @@ def find(subject: Subject) -> Iterator[Finding]:
             (
                 item,
                 _rotation(subject, dependent, reference, own_key)
+                or _local_file(subject, dependent, reference)
                 or _constant_id(dependent.module, reference, own_key)
                 or _wrong_step(dependent.module, reference, own_key),
             )
@@ -72,6 +73,19 @@ def _rotation(subject: Subject, dependent: Dependent, reference: Reference, own_
     return Fault(message, _through_time_static(dependent.module, reference, own_key), on_create is other_way is NO)
 
 
+def _local_file(subject: Subject, dependent: Dependent, reference: Reference) -> Fault | None:
+    """A file that is not on the disk drops out of state too."""
+    if reference.type not in ("local_file", "local_sensitive_file") or _create_fires(subject, dependent) is YES:
+        return None
+    if is_remembered(dependent, reference):
+        return None
+    return Fault(
+        f"In a fresh checkout {resource_of(reference)} is created and not replaced, so in a pipeline it never fires.",
+        Fix("Put the file's content in the triggers_replace of a terraform_data, and list that in its place."),
+        is_certain=False,
+    )
+
+
 def _create_fires(subject: Subject, dependent: Dependent) -> Chance:
     root = subject.modules[()]
     if subject.engine.name != TOFU and LANGUAGE not in root:
@@ -83,9 +97,7 @@ def _create_fires(subject: Subject, dependent: Dependent) -> Chance:
 
 def _rotates_another_way(subject: Subject, dependent: Dependent, clock: Node) -> Chance:
     graph, module, calls = Dependencies(subject.modules), dependent.module, dependent.calls
-    argument = forcing_argument(dependent.labels[1])
-    forcing = module.argument(dependent.labels, argument) if argument and not is_ignored(dependent, argument) else ""
-    if clock in graph.behind(calls, mentions(forcing)):
+    if clock in graph.behind(calls, mentions(forcing_argument(dependent))):
         return YES
     others = [labels_of(each) for _, each in dependent.triggers() if labels_of(each) != clock.labels]
     if any(clock in graph.behind(calls, _used_by(module, each)) for each in others):

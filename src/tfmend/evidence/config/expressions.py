@@ -61,6 +61,18 @@ def words_of(source: str) -> list[str]:
     return []
 
 
+def without_layout(code: str) -> str:
+    """The code with no comments, and one space between tokens."""
+    found, waiting = [], words_of(code)[::-1]
+    while waiting:
+        word = waiting.pop()
+        if word[0] in "([{" and len(word) > 1:
+            waiting += [word[-1], *words_of(word[1:-1])[::-1], word[0]]
+        else:
+            found.append(word)
+    return " ".join(found)
+
+
 def mentions(source: str) -> Iterator[Mention]:
     """Each `name.step...` in code. Comments and the plain text of strings hold none."""
     for code, position in dotted_names(source):

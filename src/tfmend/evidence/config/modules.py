@@ -16,6 +16,7 @@ from tfmend.evidence.config.resources import is_all, resource_block
 from tfmend.evidence.config.syntax import Block, Body, blocks_in
 from tfmend.evidence.config.tokens import UnbalancedError
 from tfmend.evidence.values import HIDDEN
+from tfmend.evidence.wires import TYPE, is_wire
 from tfmend.lazy import pattern
 from tfmend.text import decode
 
@@ -56,6 +57,17 @@ class Module:
 
     def names(self, kind: str) -> list[str]:
         return [labels[1] for labels in self.blocks if len(labels) == 2 and labels[0] == kind]
+
+    @cached_property
+    def resources(self) -> list[Labels]:
+        """The user's own managed resources, without the tripwires."""
+        wires = set(self.wires)
+        return [each for each in self.blocks if len(each) == 3 and each[0] == "resource" and each not in wires]
+
+    @cached_property
+    def wires(self) -> list[Labels]:
+        found = (each for each in self.blocks if len(each) == 3 and each[:2] == ("resource", TYPE))
+        return [each for each in found if is_wire(Address("", TYPE, each[2]))]
 
     def location(self, labels: Labels) -> Location:
         file, block = self.blocks[labels][0]
@@ -119,11 +131,8 @@ class Module:
 
     @cached_property
     def mentioning_triggers(self) -> dict[tuple[str, str], Location]:
-        return {
-            (labels[1], labels[2]): Location(file, block.line)
-            for labels, ((file, block), *_) in self.blocks.items()
-            if len(labels) == 3 and labels[0] == "resource" and KEYWORD in block.text
-        }
+        found = (each for each in self.resources if KEYWORD in self.blocks[each][0][1].text)
+        return {(labels[1], labels[2]): self.location(labels) for labels in found}
 
     def module_sources(self) -> dict[str, object]:
         """Each call's source. HIDDEN for one that is built from variables or locals, which only init works out."""

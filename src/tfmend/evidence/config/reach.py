@@ -5,7 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from tfmend.address import Address, module_calls
-from tfmend.evidence.config.expressions import Mention, mentions, mentions_in, source_of, words_of
+from tfmend.evidence.config.expressions import Mention, mentions, mentions_in, source_of, without_layout
 from tfmend.evidence.config.modules import Calls, Config, Labels, Module
 
 
@@ -74,9 +74,9 @@ class Reaches:
 
 def _code(declared: Module, place: _Place) -> list[str]:
     if not place.name:
-        return list(map(_bare, declared.texts(place.labels)))
+        return list(map(without_layout, declared.texts(place.labels)))
     argument = declared.body(place.labels).arguments.get(place.name)
-    return [_bare(argument.source) if argument else ""]
+    return [without_layout(argument.source) if argument else ""]
 
 
 def _mentions(declared: Module, place: _Place) -> Iterable[Mention]:
@@ -87,14 +87,3 @@ def _mentions(declared: Module, place: _Place) -> Iterable[Mention]:
         return mentions_in(body)
     nested = (each for inner in body.nested(place.name) for each in mentions_in(inner))
     return (*mentions(source_of(body, place.name)), *nested)
-
-
-def _bare(code: str) -> str:
-    found, waiting = [], words_of(code)[::-1]
-    while waiting:
-        word = waiting.pop()
-        if word[0] in "([{" and len(word) > 1:
-            waiting += [word[-1], *words_of(word[1:-1])[::-1], word[0]]
-        else:
-            found.append(word)
-    return " ".join(found)

@@ -19,7 +19,7 @@ LANGUAGE = ("language",)
 _TOOLS = {"opentofu": TOFU, "terraform": TERRAFORM}
 _ASDF_LINE = pattern(r"^[ \t]*(\S+)[ \t]+(\S+)", re.MULTILINE)
 _EXACT = pattern(r"\s*v?([0-9]+\.[0-9]+(?:\.[0-9]+)?)")
-_AT_LEAST = pattern(r'(?:"|,)\s*(?:>=|>|~>|=)?\s*v?([0-9]{1,6})\.([0-9]{1,6})')
+_CONSTRAINT = pattern(r'[",]\s*([<>!]?=|[<>]|~>|)\s*v?([0-9]{1,6}(?:\.[0-9]{1,6}){0,2})')
 
 
 def pinned(files: Mapping[str, str]) -> list[EngineVersion]:
@@ -43,10 +43,29 @@ def _mise_tools(text: str) -> Iterator[tuple[str, str]]:
 
 
 def oldest_allowed(module: Module) -> tuple[int, ...]:
-    """The major and minor version below which the module refuses OpenTofu."""
-    constraints: list[str] = []
+    """The major and minor version below which the module refuses to run."""
+    bounds = [version[:2] for operator, version in _constraints(module) if operator not in ("<", "<=", "!=")]
+    return max([*bounds, (1, 12) if LANGUAGE in module else ()])
+
+
+def allows_only_before(module: Module, minor: tuple[int, int]) -> bool:
+    """Whether its required_version refuses that minor version and all later ones."""
+    for operator, version in _constraints(module):
+        if operator == "<":
+            is_before = version <= (*minor, 0)
+        elif operator == "~>":
+            is_before = version[: max(len(version) - 1, 1)] < minor[: max(len(version) - 1, 1)]
+        else:
+            is_before = operator in ("", "=", "<=") and version[:2] < minor
+        if is_before:
+            return True
+    return False
+
+
+def _constraints(module: Module) -> list[tuple[str, tuple[int, ...]]]:
+    texts: list[str] = []
     for file, body in module.each_body(("terraform",)):
         if text := source_of(body, "required_version"):
-            constraints = [text] if is_override(file) else [*constraints, text]
-    bounds = [tuple(map(int, each)) for text in constraints for each in _AT_LEAST.findall(text)]
-    return max([*bounds, (1, 12) if LANGUAGE in module else ()])
+            texts = [text] if is_override(file) else [*texts, text]
+    found = (each for text in texts for each in _CONSTRAINT.findall(text))
+    return [(operator, tuple(map(int, version.split(".")))) for operator, version in found]

@@ -4,6 +4,7 @@ import posixpath
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 from tfmend.checks.model import Finding, Severity
@@ -16,6 +17,23 @@ class Entry(NamedTuple):
     """Its places start at the folder that was checked."""
     roots: tuple[str, ...] = ()
     """With --recursive, those in which it was found. Its address is the one that it has in the first."""
+
+
+class Edit(NamedTuple):
+    """A change to a generated file. The text is empty where there is no file."""
+
+    path: Path
+    old: str
+    new: str
+    newly_covered: int
+
+
+class Edits(NamedTuple):
+    files: list[Edit]
+    left_out: list[tuple[str, str]]
+    """Each exposed block that gets no tripwire, with the reason."""
+    allow_old_engines: list[str]
+    """The modules whose required_version admits an engine that cannot read their new file."""
 
 
 @dataclass(frozen=True)

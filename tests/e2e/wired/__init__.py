@@ -1,0 +1,1 @@
+"""Adds tripwires to the random roots, makes a release fail, and goes on with the bare engine alone."""
