@@ -35,3 +35,8 @@ class StoppedError(TfmendError):
 
 class UsageError(Exception):
     """Arguments that cannot go together."""
+
+
+def to_install(extra: str) -> str:
+    """Never by name alone: the project is not on PyPI, so that could fetch a stranger's package."""
+    return f"In a clone of tfmend, run: pip install '.[{extra}]'"

@@ -193,3 +193,17 @@ def test_the_report_of_a_loss_has_the_lasting_fix(form):
     printed = tfmend("analyze", FIXTURES / "aws-throttled-deployment", "--format", form).stdout
     assert "Run `tfmend check --fix`." in printed
     assert "check --fix" not in tfmend("analyze", FIXTURES / "heals-itself", "--format", form).stdout
+
+
+def test_sarif_stays_successful_beside_a_file_that_cannot_be_parsed(tmp_path):
+    write(tmp_path, {"main.tf": WRONG, "broken.tf": "resource {"})
+    (run,) = json.loads(check(tmp_path, "--format", "sarif").stdout)["runs"]
+    (invocation,) = run["invocations"]
+    assert invocation["executionSuccessful"] and invocation["toolExecutionNotifications"] and run["results"]
+    assert all(each["help"]["text"] and each["fullDescription"]["text"] for each in run["tool"]["driver"]["rules"])
+
+
+def test_ten_annotations_of_a_level_are_kept_and_a_notice_counts_the_rest(tmp_path):
+    write(tmp_path, "".join(block(f"d{number}", watches="var.a") for number in range(13)))
+    *errors, notice = check(tmp_path, GITHUB_ACTIONS="true").stderr.splitlines()
+    assert len(errors) == 10 and notice.startswith("::notice title=tfmend::And 3 more.")

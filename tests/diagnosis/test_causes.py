@@ -50,6 +50,12 @@ ERRORS = [
     ("stuck_stack", "Stack:arn is in UPDATE_ROLLBACK_FAILED state and can not be updated."),
     ("permission", 'waiting for stack: UPDATE_ROLLBACK_COMPLETE: ["AccessDenied on bucket"]'),
     ("interrupted", "execution halted"),
+    ("other", "adding a rule: exceeded the rules of 'edge_ratelimit'"),
+    ("other", "putting alarm prod-AccessDenied-count: it went wrong"),
+    ("other", "StatusCode: 400, InvalidParameterException: That did not work."),
+    ("other", "StatusCode: 400, InvalidSubnetID.NotFound: no subnet has that id"),
+    ("configuration", "StatusCode: 400, InvalidParameterException: The port must be a number."),
+    ("throttled", "StatusCode: 400, InvalidParameterValueException: The call has been throttled."),
     ("throttled", "rpc error: code = ResourceExhausted desc = slow"),
     ("throttled", "PUT https://api.example.com/x: 403 API rate limit exceeded for user"),
     ("credentials", "rpc error: code = Unauthenticated desc = who"),
@@ -64,7 +70,7 @@ ERRORS = [
     ("transient", "creating x: StatusCode: 409, OperationAborted: no"),
     ("transient", "Get x: net/http: TLS handshake timeout"),
     ("transient", "Post x: dial tcp: lookup x: odd answer"),
-    ("configuration", "No good. http status code: 400. Sorry"),
+    ("other", "No good. http status code: 400. Sorry"),
     ("configuration", "no change found for a.b[1] in module.c"),
     ("configuration", "Get x: dial tcp 127.0.0.1:80: connect: connection refused"),
     ("other", "operation error Lambda: PutConcurrentLimit, port 429 is odd"),
@@ -84,8 +90,8 @@ ERRORS = [
     ("other", "reading x: StatusCode: 404, NoSuchHostedZone: no"),
     ("configuration", "creating x: InvalidViewerCertificate: no"),
     ("configuration", "Get x: x509: certificate signed by unknown authority"),
-    ("configuration", "No good. (InvalidParameterValue)"),
-    ("configuration", "POST x: 422 (request 1) no"),
+    ("other", "No good. (InvalidParameterValue)"),
+    ("other", "POST x: 422 (request 1) no"),
     ("permission", "AuthFailure: You do not have permission to see it"),
     ("other", "waiting for Alarm (VpcLimitReached) creation: no"),
     ("permission", "Error waiting for x: Error code 7, message: no"),
@@ -258,3 +264,23 @@ def test_a_state_in_the_log_is_not_echoed(tmp_path):
 def test_the_docs_list_every_cause():
     page = (ROOT / "docs" / "causes.md").read_text()
     assert [cause for cause in Cause if f"| `{cause}` |" not in page] == []
+
+
+CANCELLED = "Error: Request cancelled\n\n  with cloud_vm.web,\n  on main.tf line 1:\n   1: x\n\n"
+DENIED = "Error: creating the disk: AccessDenied: no\n\n  with cloud_disk.a,\n  on main.tf line 1:\n   1: x\n\n"
+
+
+@pytest.mark.parametrize(
+    ("log", "expected"),
+    [
+        (CANCELLED, [("cloud_vm.web", "other")]),
+        (f"Interrupt received.\n{CANCELLED}", [("cloud_vm.web", "interrupted")]),
+        (f"{CANCELLED}Error: The cloud plugin crashed!\n", [("cloud_vm.web", "provider_crash")]),
+        (f"{DENIED}Error: the step failed: creating the disk: AccessDenied: no\n", [("cloud_disk.a", "permission")]),
+        (f"{DENIED}Error: Terraform exited with code 1.\n", [("cloud_disk.a", "permission")]),
+        ("│ Error: timed out\n│ \n│   with cloud_vm.web\n", [("cloud_vm.web", "timed_out")]),
+    ],
+)
+def test_the_rest_of_the_log_says_what_an_error_is(tmp_path, log, expected):
+    (tmp_path / "apply.log").write_text(log, encoding="utf-8")
+    assert [(each["address"], each["cause"]) for each in report(tmp_path)["failures"]] == expected

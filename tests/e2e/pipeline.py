@@ -6,9 +6,11 @@ import signal
 import subprocess
 import time
 from collections import Counter
+from contextlib import suppress
 from enum import Enum, auto
 from typing import NamedTuple
 
+from tests.e2e.faults.workspace import family
 from tests.e2e.project import resource, triggered_by
 from tests.support import environment, run
 
@@ -39,6 +41,7 @@ class Fault(Enum):
     CANCEL_OF_THE_STEP = auto()
     """SIGINT to the step's own process."""
     CANCEL_OF_THE_GROUP = auto()
+    CANCEL_OF_EVERY_PROCESS = auto()
     """SIGINT to its process group."""
 
 
@@ -106,7 +109,16 @@ class Pipeline:
             while process.poll() is None:
                 if hanging.exists():
                     hanging.unlink()
-                    (os.kill if fault is Fault.CANCEL_OF_THE_STEP else os.killpg)(process.pid, signal.SIGINT)
+                    _cancel(process.pid, fault)
                 time.sleep(0.05)
         self.output += log.read_text()
         return process.returncode
+
+
+def _cancel(step, fault):
+    if fault is not Fault.CANCEL_OF_EVERY_PROCESS:
+        (os.kill if fault is Fault.CANCEL_OF_THE_STEP else os.killpg)(step, signal.SIGINT)
+        return
+    for pid in family(step):
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGTERM)

@@ -1,6 +1,7 @@
 """The shell steps of docs/recipes/: after a failure or a cancel, a re-run on a fresh runner pays the debt once."""
 
 import re
+import shutil
 
 import pytest
 import yaml
@@ -8,7 +9,7 @@ import yaml
 from tests.e2e.action import action_step, recipe_steps
 from tests.e2e.faults.http_backend import HttpBackend
 from tests.e2e.pipeline import OWED, Fault, Pipeline, Step
-from tests.support import ROOT, require
+from tests.support import ROOT, environment, require
 
 RECIPES = ROOT / "docs" / "recipes"
 
@@ -46,10 +47,21 @@ def gitlab(_):
 
 
 def atlantis(top):
-    workflow = recipe("atlantis.yml")["workflows"]["tfmend"]
-    built_in = {"init": "terraform init", "plan": 'terraform plan -out "$PLANFILE"'}
-    scripts = [*map(built_in.get, workflow["plan"]["steps"]), *(step["run"] for step in workflow["apply"]["steps"])]
-    env = {"PLANFILE": str(top / "checkout" / "infra" / "default.tfplan")}
+    """The project pins a version, and the `terraform` on PATH is another, which would refuse its plan."""
+    workflow, programs = recipe("atlantis.yml")["workflows"]["tfmend"], top / "bin"
+    programs.mkdir()
+    (programs / "terraform1.2.3").symlink_to(shutil.which("terraform"))
+    (programs / "terraform").symlink_to(shutil.which("false"))
+    built_in = {"init": "terraform1.2.3 init", "plan": 'terraform1.2.3 plan -out "$PLANFILE"'}
+    setting, *applying = workflow["apply"]["steps"]
+    export = "export {name}=$({command}); ".format(**setting["env"])
+    scripts = [*map(built_in.get, workflow["plan"]["steps"]), *(export + step["run"] for step in applying)]
+    env = {
+        "PLANFILE": str(top / "checkout" / "infra" / "default.tfplan"),
+        "ATLANTIS_TERRAFORM_DISTRIBUTION": "terraform",
+        "ATLANTIS_TERRAFORM_VERSION": "1.2.3",
+        "PATH": f"{programs}:{environment()['PATH']}",
+    }
     return [], [Step(("sh", "-c", script), folder="infra", env=env) for script in scripts]
 
 
@@ -87,10 +99,10 @@ def terragrunt(_):
 CANCELS = {
     github_with_taint: Fault.CANCEL_OF_THE_STEP,
     github: Fault.CANCEL_OF_THE_STEP,
-    gitlab: Fault.CANCEL_OF_THE_GROUP,
+    gitlab: Fault.CANCEL_OF_EVERY_PROCESS,
     atlantis: Fault.CANCEL_OF_THE_STEP,
     azure: Fault.CANCEL_OF_THE_STEP,
-    jenkins: Fault.CANCEL_OF_THE_GROUP,
+    jenkins: Fault.CANCEL_OF_EVERY_PROCESS,
     terragrunt: Fault.CANCEL_OF_THE_GROUP,
 }
 

@@ -7,6 +7,7 @@ import pytest
 from tests.e2e.project import CONFIGURATION, STRANDED, Project
 from tests.e2e.test_approval import edit, said
 from tests.support import require
+from tfmend.sources.saved_plan import saved_plan
 
 TOKEN_GATE = CONFIGURATION.replace("test ! -e ../fail", "test ! -e ../fail && test ${var.token} != expired")
 LIMITS = 'variable "limits" { type = any }\nresource "terraform_data" "sized" { input = jsonencode(var.limits) }\n'
@@ -68,3 +69,17 @@ def test_a_script_reads_each_var_from_a_private_file_as_the_engine_would_take_it
     assert {stat.S_IMODE(each.stat().st_mode) for each in project.folder.glob(".tfmend/given.*/*")} == {0o600}
     assert (project.recover("--", *given).returncode, project.created) == (0, STRANDED)
     assert project.is_settled_with(*given)
+
+
+def test_an_ephemeral_value_that_is_piped_in_reaches_the_apply(project):
+    uses = 'provisioner "local-exec" {\ncommand = "echo $KEY > got"\nenvironment = { KEY = var.key }\n}'
+    text = f'variable "key" {{ ephemeral = true }}\nresource "terraform_data" "a" {{\n{uses}\n}}\n'
+    (project.folder / "main.tf").write_text(text)
+
+    assert project.tfmend("apply", "-auto-approve", stdin="piped\n").returncode == 0
+    assert (project.folder / "got").read_text() == "piped\n"
+
+    guarded = project.tfmend("apply", "-auto-approve", "-replace=terraform_data.a", "-var=key=given")
+    assert (guarded.returncode, guarded.stderr, (project.folder / "got").read_text()) == (0, "", "given\n")
+    project.ok("plan", "-out=tfplan", "-var=key=given")
+    assert saved_plan(project.folder / "tfplan", None).plan.has_ephemeral_variables

@@ -34,6 +34,12 @@ def printed(story, address=D, old_id="name"):
     return unplanned(story)
 
 
+def wired(story):
+    story.saved("terraform_data.tfmend_triggered__cloud_vm__dependent", id="a", input="2026-01-02T00:00:00Z")
+    created = {"id": "b", "input": "2026-01-01T00:00:00Z", "triggers_replace": "old"}
+    return story.saved("terraform_data.tfmend_created__cloud_vm__dependent", **created)
+
+
 def unplanned(story):
     story.changes = None
     return story
@@ -163,6 +169,11 @@ GROUNDS = {
         "at_risk",
         VerdictReason.MAYBE_OWN_CHANGE,
         lambda s: stranded(s, forced=["size"], size=LATER).log(FAILED),
+    ),
+    "only_a_tripwire_shows_it": (
+        "at_risk",
+        VerdictReason.ONLY_A_TRIPWIRE,
+        lambda s: wired(s.resource(T).resource(D, id="old", triggers=T)),
     ),
     "rest_of_plan_is_missing": ("at_risk", VerdictReason.NO_WHOLE_PLAN, lambda s: unplanned(stranded(s).log(FAILED))),
     "trigger_is_not_shown": (

@@ -18,6 +18,8 @@ _NO_CLEAR_ANSWER = pattern(
     r"|: EOF|connection lost|Client\.Timeout|Bad Gateway|Gateway Time|an error on the server|[Ii]nternal error"
 )
 _OBJECT_NAME = pattern(r' (?:\([^()\s]{1,300}\)|"[^"\s]{1,300}")(?=:)')
+# What is joined by a dash or a slash, or is in lower case and quoted or has an underscore.
+_NAME = pattern(r"""(?<![\w/-])(?:\w++(?:[-/][\w.]*\w)++|[a-z0-9]++(?:_[a-z0-9]++)++)|(?<=['"`])[a-z0-9]++(?=['"`])""")
 _MAX_TEXT = 20_000
 
 
@@ -43,12 +45,28 @@ def _has_token(tokens: tuple[str, ...], text: str) -> bool:
 
 
 def _matches(signature: Signature, text: str, words: str, codes: Codes) -> bool:
-    return (
+    is_met = (
         _has_token(signature.tokens, text)
         or not codes.statuses.isdisjoint(signature.statuses)
         or (bool(signature.codes) and any(map(_family(signature.codes).match, codes.names)))
         or _has_token(signature.words, words)
     )
+    if not (is_met and signature.only_with):
+        return is_met
+    for name in sorted(codes.names, key=len, reverse=True):  # the code's own `Invalid` is not a word beside it
+        words = words.replace(name, "")
+    return _has_token(signature.only_with, words)
+
+
+@cache
+def _known_compounds() -> frozenset[str]:
+    return frozenset(
+        name for each in SIGNATURES for text in (*each.tokens, *each.words) for name in _NAME.findall(text)
+    )
+
+
+def _without_names(text: str) -> str:
+    return _NAME.sub(lambda found: found[0] if found[0] in _known_compounds() else "", text)
 
 
 def classify(error: Diagnostic) -> Signature:
@@ -62,9 +80,10 @@ def classify(error: Diagnostic) -> Signature:
 def _classify(summary: str, detail: str) -> Signature:
     # Providers put an object's name in brackets after the action, and a name is never a cause.
     summary = _OBJECT_NAME.sub("", summary, count=1)
+    codes, summary, detail = codes_in(f"{summary} {detail}"), _without_names(summary), _without_names(detail)
     # Terminals wrap anywhere, even inside a word, so spaces carry no meaning.
     headline, text = summary.replace(" ", ""), (summary + detail).replace(" ", "")
-    words, codes = text.lower(), codes_in(f"{summary} {detail}")
+    words = text.lower()
     matching = (each for each in SIGNATURES if _matches(each, headline if each.in_summary else text, words, codes))
     return next(matching, UNMATCHED)
 

@@ -40,7 +40,7 @@ class Codes(NamedTuple):
     names: frozenset[str]
     """In lower case, with no underscores and no closing Exception, Fault or Error.
 
-    A code such as EntityNotExists is left out, since it ends like its opposite.
+    A code such as EntityNotExists is `notfound`, since it ends like its opposite.
     """
 
 
@@ -49,5 +49,5 @@ def codes_in(text: str) -> Codes:
     names = (_SUFFIX.sub("", each.lower().replace("_", "")) for each in spelt)
     return Codes(
         frozenset(int("".join(groups)) for groups in _STATUS.findall(text)),
-        frozenset(name for name in names if not _ABSENT.search(name)),
+        frozenset("notfound" if _ABSENT.search(name) else name for name in names),
     )

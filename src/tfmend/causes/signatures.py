@@ -49,6 +49,10 @@ class Signature(NamedTuple):
     statuses: tuple[int, ...] = ()
     words: tuple[str, ...] = ()
     """Tokens in lower case, which match in any case."""
+    only_with: tuple[str, ...] = ()
+    """Words of which one must be there too, for a code that says too little alone."""
+    is_own_object: bool = True
+    """For a name that is taken, whether what holds it could be imported at this address."""
 
     @property
     def is_exact(self) -> bool:
@@ -66,6 +70,7 @@ _IMPORT = (
     "Import the object if it is yours, or choose another name. With create_before_destroy, the old object itself "
     "holds the name."
 )
+_HELD_BY_A_DELETED_ONE = "A deleted object still holds the name. Restore and import it, purge it, or choose another."
 _GRANT = "Grant the permission that the error names. A role that is minutes old may only need time."
 _DETACH = "Something still uses the object. Find and detach it; a managed network interface can take a while to go."
 _NOT_VISIBLE = (
@@ -80,6 +85,7 @@ _PROVIDER_BUG = "This is a provider bug or a slow API. A new plan often works; i
 _CRASHED = "Check for an out-of-memory kill or a stack trace in the log. If it recurs, change the provider's version."
 _PASSING = "The network or the service failed, which usually passes. Retry with a new plan."
 _BUSY = "The object was busy with another change. Let that end, then make a new plan."
+_GENERAL = "The service gives this code for bad input, a taken name and a busy object alike. Go by its words."
 _REJECTED = "It was rejected as invalid, which a retry seldom mends. Correct what the error names."
 
 # fmt: off
@@ -178,13 +184,17 @@ _EXACT = (
     Signature(Cause.QUOTA, WAIT,
         ("InsufficientInstanceCapacity", "ZONE_RESOURCE_POOL_EXHAUSTED", "SkuNotAvailable", "AllocationFailed"),
         _NO_CAPACITY),
+    Signature(Cause.ALREADY_EXISTS, FIX_FIRST, (),
+        "Another release, or none, owns an object that this chart makes. Delete or rename that object, or hand it over "
+        "with Helm's labels and annotations.",
+        words=("cannot be imported into the current release",), is_own_object=False),
+    Signature(Cause.ALREADY_EXISTS, FIX_FIRST, (), _HELD_BY_A_DELETED_ONE,
+        codes=("*MustBeSetForRestore",), words=("soft-deleted", "exists in deleted state"), is_own_object=False),
     Signature(Cause.ALREADY_EXISTS, FIX_FIRST,
         ("AlreadyExists", "alreadyExists", "already exists", "BucketAlreadyOwnedByYou", ".Duplicate",
          "cannot re-use a name that is still in use", "cannot reuse a name that is still in use"),
         _IMPORT),
-    Signature(Cause.ALREADY_EXISTS, FIX_FIRST,
-        ("scheduled for deletion",),
-        "A deleted object still holds the name. Restore and import it, purge it, or choose another name."),
+    Signature(Cause.ALREADY_EXISTS, FIX_FIRST, ("scheduled for deletion",), _HELD_BY_A_DELETED_ONE),
     Signature(Cause.PERMISSION, FIX_FIRST,
         ("AccessDenied", "UnauthorizedOperation", "is not authorized to perform", "AuthorizationFailed",
          "AuthorizationPermissionMismatch", "Authorization_RequestDenied", "RequestDisallowedByPolicy",
@@ -202,7 +212,8 @@ _BY_CODE = (
         codes=("*Throttl*", "*RateLimit*", "*RequestLimitExceeded", "ProvisionedThroughputExceeded", "SlowDown",
                "BandwidthLimitExceeded", "*RateExceeded"),
         words=("rate limit exceeded", "secondary rate limit", "abuse detection", "is throttled", "was throttled",
-               "being throttled", "exceeded*rate limit", "rate limit of*exceeded", "quota exceeded*per minute",
+               "being throttled", "been throttled",
+               "exceeded*rate limit", "rate limit of*exceeded", "quota exceeded*per minute",
                "consider throttling your request", "too many requests", "token bucket limit")),
     # AWS says these under AuthFailure or 401, which otherwise mean bad credentials.
     Signature(Cause.PERMISSION, FIX_FIRST, (), _GRANT, words=("you do not have permission", "not an administrator")),
@@ -277,21 +288,23 @@ _BY_WORDS = (
                "only accessible by admins", "unauthorized to access", "you must grant", "not been granted",
                "requires*permission", "missing*permission", "organization policy", "service control policy",
                "authorization failed", ": forbidden$", "user does not have", "is not an owner of", "is not an*admin",
-               "not allowed to perform")),
+               "not allowed to perform", "only*admins can", "only*administrators can", "only*owners can")),
     Signature(Cause.ALREADY_EXISTS, FIX_FIRST, (), _IMPORT,
         words=("already exist", "already taken", "already been taken", "name*already in use", "you already own it",
-               "duplicate name", "duplicate key", "duplicate entry", "is not unique",
-               "exists and cannot be imported into the current release")),
+               "duplicate name", "duplicate key", "duplicate entry", "is not unique")),
     Signature(Cause.IN_USE, FIX_FIRST, (), _DETACH,
         words=("is in use", "still in use", "currently in use", "being used by", "must be moved or deleted",
                "is not empty", "has dependencies", "has dependent", "still attached", "still referenced",
                "objects depend on it", "still using")),
+    Signature(Cause.IN_USE, WAIT, (), "Its replicas must go first, which takes hours after its last use is removed.",
+        words=("is a replicated function",)),
     Signature(Cause.TRANSIENT, WAIT, (), _BUSY,
         words=("the object has been modified", "operation*in progress", "update is in progress", "is being terminated",
                "conflicting conditional operation", "try again later", "retry later", "is currently being modified",
                "invalid fingerprint", "fingerprint does not match", "too much contention", "transaction contention",
                "concurrent edits", "underlying data changed", "unable to queue the operation",
-               "deactivation is in progress", "in updating state", "concurrent update")),
+               "deactivation is in progress", "in updating state", "concurrent update", "concurrently updated",
+               "deadlock")),
 )
 _ENDED_THE_WAIT = (
     Signature(Cause.TIMED_OUT, FIX_FIRST,
@@ -336,10 +349,12 @@ _LAST_RESORT = (
         "The service reports a conflict, and tfmend does not know which: a name that is taken, another change in "
         "progress, or a state that forbids this one.",
         statuses=(409,), codes=("*Conflict",)),
+    Signature(Cause.OTHER, FIX_FIRST, (),
+        "Something that the request names was not found. Check its name. If it is only seconds old, a new plan may do.",
+        statuses=(404,), codes=("*NotFound",)),
     Signature(Cause.CONFIGURATION, FIX_FIRST, (), _REJECTED,
-        statuses=(400, 422),
-        codes=("Validation*", "Invalid*", "*Invalid", "*NotValid", "Malformed*", "*.Malformed", "BadRequest",
-               "Missing*", "Illegal*", "Unsupported*", "*NotSupported"),
+        codes=("Validation*", "*Invalid", "*NotValid", "Malformed*", "*.Malformed", "Missing*", "Illegal*",
+               "Unsupported*", "*NotSupported", "*Combination"),
         words=("^unsupported argument", "^unsupported attribute", "^unsupported block type", "^missing required",
                "^reference to undeclared", "^invalid for_each argument", "^invalid count argument", "^invalid index",
                "^cycle:", "^invalid function argument", "^invalid value for", "^no value for required variable",
@@ -357,6 +372,17 @@ _LAST_RESORT = (
                "not declared in schema", "unknown field", "file is missing", "requires you to", "must have",
                "cannot be modified")),
     Signature(Cause.TIMED_OUT, FIX_FIRST, (), _LOOK_FIRST, words=("timed out", "timeout.", "timeout$")),
+    Signature(Cause.CONFIGURATION, FIX_FIRST, (), _REJECTED, statuses=(400, 422), codes=("Invalid*", "BadRequest"),
+        only_with=("invalid", "must", "should", "unsupported", "missing", "required", "expected", "malformed", "parse",
+                   "constraint", "specified", "incorrect", "not match", "not support", "not valid", "at least")),
+    Signature(Cause.OTHER, FIX_FIRST, (), _GENERAL,
+        codes=("InvalidParameter", "InvalidParameterValue", "InvalidRequest", "InvalidInput", "InvalidArgument",
+               "InvalidOperation", "BadRequest")),
+    Signature(Cause.CONFIGURATION, FIX_FIRST, (), _REJECTED, codes=("Invalid*",)),
+    Signature(Cause.OTHER, FIX_FIRST, (), _GENERAL, statuses=(400, 422)),
+    Signature(Cause.OTHER, FIX_FIRST, (),
+        "The object ended in a failed state. The service's last error, or its own log, says why.",
+        words=("unexpected state*wanted target",)),
 )
 # fmt: on
 
@@ -364,6 +390,7 @@ _LAST_RESORT = (
 SIGNATURES = (*_EXACT, *_BY_CODE, *_BY_STATUS, *_BY_WORDS, *_ENDED_THE_WAIT, *_LAST_RESORT)
 UNMATCHED = Signature(Cause.OTHER, FIX_FIRST, (), "tfmend does not know this error, or whether a retry can mend it.")
 STOPPED = _ENDED_THE_WAIT[-1]
+CUT_OFF = Signature(Cause.OTHER, FIX_FIRST, (), "The call was cut off: the run was stopped, or the provider crashed.")
 KILLED = Signature(
     Cause.KILLED,
     FIX_FIRST,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tfmend.cli.output import emit
-from tfmend.errors import TfmendError
+from tfmend.errors import TfmendError, to_install
 from tfmend.report.formats import TextOrJson
 from tfmend.sources.files import read_bytes
 
@@ -46,5 +46,5 @@ def _fetch(name: str) -> "StackEvents":
     try:
         from tfmend.stack.live import fetch_history
     except ImportError:
-        raise TfmendError("--live", "the AWS SDK is not installed", "Run: pip install 'tfmend[s3]'") from None
+        raise TfmendError("--live", "the AWS SDK is not installed", to_install("s3")) from None
     return fetch_history(name)

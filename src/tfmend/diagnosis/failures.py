@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from tfmend.address import ADDRESS, Address, parse_address
 from tfmend.causes.classify import classify, errors_of
-from tfmend.causes.signatures import KILLED, STOPPED, Advice, Cause, Signature
+from tfmend.causes.signatures import CUT_OFF, KILLED, STOPPED, Advice, Cause, Signature
 from tfmend.diagnosis import hints
 from tfmend.diagnosis.model import Failure
 from tfmend.diagnosis.secrets.masker import Masker
@@ -17,6 +17,7 @@ from tfmend.text import shorten
 from tfmend.timeline.records import Attempt, Evidence
 
 MAX_MESSAGE = 600
+MAX_COMPARED = 50
 
 # What is likelier to be a consequence comes later. A state that was not saved outranks everything.
 _RANK = {
@@ -29,6 +30,7 @@ _RANK = {
 }
 _ONCE_A_RUN = (Cause.STATE_WRITE, Cause.PROVIDER_START, Cause.STALE_PLAN)
 _MAY_HIDE_BAD_INPUT = (Cause.INTERRUPTED, Cause.KILLED, Cause.TIMED_OUT, Cause.OTHER)
+_CANCELLED = "Request cancelled"
 _HALTED = (None, Cause.INTERRUPTED, "")
 _WITHHELD = Diagnostic("Not quoted, since it may be an action's output.")
 _NAMED_IN_PROSE = pattern(rf"(?:changes to|the plan for) ({ADDRESS})")
@@ -92,12 +94,9 @@ def _reported(run: Run, errors: list[Diagnostic], unfinished: set[Address]) -> d
         by_block.setdefault(Address("", address.type, address.name), []).append(address)
     # A failed action's text has no end mark. Only a log with both of its copies shows which lines belong to it.
     has_loose_output = run.has_holes and (run.callers or any(each.summary.startswith(ACTION_ERROR) for each in errors))
-    for error in errors:
-        signature = classify(error)
+    for error, signature in zip(errors, _signatures(run, errors), strict=True):
         if has_loose_output and not (error.address or error.location or signature.in_summary):
             error = _WITHHELD
-        if run.interrupts and error.summary.endswith(PROVISIONER_ERROR) and "signal: " in error.detail:
-            signature = STOPPED
         if error.address is None and signature.cause not in (*_ONCE_A_RUN, Cause.INTERRUPTED, Cause.LOCKED):
             subject = _named(error) or _in_block(error, run, by_block)
             if not subject and is_alone and len(unexplained) == 1 and error.location is None:
@@ -106,7 +105,35 @@ def _reported(run: Run, errors: list[Diagnostic], unfinished: set[Address]) -> d
         repeats = signature.cause in _ONCE_A_RUN or error.address or signature.cause is Cause.INTERRUPTED
         key = error.address, signature.cause, "" if repeats else error.summary
         problems.setdefault(key, _Problem(error, signature))
-    return problems
+    return _without_repeats(problems)
+
+
+def _signatures(run: Run, errors: list[Diagnostic]) -> Iterator[Signature]:
+    """Each error's signature. Only the rest of the log shows what cancelled a call."""
+    found = list(map(classify, errors))
+    crash = next((each for each in found if each.cause is Cause.PROVIDER_CRASH), None)
+    is_stopped = any(classify(each) is STOPPED for each in errors if each.summary != _CANCELLED)
+    for error, signature in zip(errors, found, strict=True):
+        if run.interrupts and error.summary.endswith(PROVISIONER_ERROR) and "signal: " in error.detail:
+            yield STOPPED
+        elif error.summary == _CANCELLED and not run.interrupts:
+            yield crash or (STOPPED if is_stopped else CUT_OFF)
+        else:
+            yield signature
+
+
+def _without_repeats(problems: dict[object, _Problem]) -> dict[object, _Problem]:
+    """Without what has no address and only says again, as a wrapper does, what another says."""
+    placed = [each for each in problems.values() if each.error.address][:MAX_COMPARED]
+    said = {each.error.summary.replace(" ", "") for each in placed if len(each.error.summary) >= 20}
+    has_crashed = any(each.signature.cause is Cause.PROVIDER_CRASH for each in placed)
+
+    def is_repeat(problem: _Problem) -> bool:
+        text = error_text(problem.error).replace(" ", "")
+        is_the_crash = has_crashed and problem.signature.cause is Cause.PROVIDER_CRASH
+        return not problem.signature.in_summary and (is_the_crash or any(each in text for each in said))
+
+    return {key: each for key, each in problems.items() if each.error.address or not is_repeat(each)}
 
 
 def _unreported(run: Run, unfinished: set[Address], reported: Collection[_Problem]) -> dict[object, _Problem]:
@@ -164,6 +191,8 @@ def _remedy(attempt: Attempt, evidence: Evidence, problem: _Problem, operation: 
     """The signature's advice, sharpened by what the plan and the operation show."""
     address, cause = problem.error.address, problem.signature.cause
     remedy = _Remedy(problem.signature.advice, (problem.signature.guidance,))
+    if operation and operation.deposed:
+        remedy = _Remedy(remedy.advice, (hints.ONLY_THE_OLD_ONE, *remedy.guidance))
     if cause is Cause.PROVIDER_START:
         return _Remedy(remedy.advice, (hints.saved_plan_outlook(attempt, evidence), *remedy.guidance))
     if cause is Cause.PROPAGATION and address and operation:

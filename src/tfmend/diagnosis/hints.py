@@ -11,6 +11,7 @@ from tfmend.text import duration
 from tfmend.timeline.records import Attempt, Evidence
 
 HANG_SECONDS = 30
+ONLY_THE_OLD_ONE = "Its replacement is in place. Only the old object, now deposed, could not be deleted."
 MAY_BE_TAINTED = (
     "A create that timed out may leave the object tainted in state. The next apply then destroys it and creates it "
     "again, unless you untaint it once it is healthy."

@@ -37,7 +37,8 @@ def _is_dealt_with(orphan: Leftover, attempt: Attempt, evidence: Evidence) -> bo
 def _of_run(
     attempt: Attempt, run: Run, state: State | None, created_later: dict[Address, Progress]
 ) -> Iterator[Leftover]:
-    refused = {each.address: each for each in errors_of(run) if classify(each).cause is Cause.ALREADY_EXISTS}
+    taken = (each for each in errors_of(run) if classify(each).cause is Cause.ALREADY_EXISTS)
+    refused = {each.address: each for each in taken if classify(each).is_own_object}
     creates = [each for each in logged(attempt) if each.step(Verb.CREATE)]
     # With no progress lines, "already exists" shows a create, unless state has the object.
     unlogged = (each for each in refused if each and each.mode == "managed" and each not in run.operations)

@@ -12,7 +12,7 @@ from types import FrameType
 
 STOPPING = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 _PR_SET_PDEATHSIG = 1
-_GROUP_DELIVERY_SECONDS = 0.05
+_DELIVERY_SECONDS = 0.2
 
 
 @contextmanager
@@ -53,16 +53,16 @@ def helper(work: Callable[[], None]) -> Iterator[int]:
 
 
 class Relay:
-    """With no terminal, the engine gets a session of its own and hears only from tfmend.
+    """With no terminal, the engine gets a session of its own. With one, it stays in tfmend's process group, or ssh
+    and sudo could not prompt on /dev/tty.
 
-    With one, it stays in tfmend's process group, or ssh and sudo could not prompt on /dev/tty. A signal to that group
-    then reaches it unaided, and a witness in the group tells those from the ones that were sent to tfmend alone.
+    A signal to that group, or to every process of a job, reaches it unaided. A witness that is placed as the engine is
+    tells those from the ones that were sent to tfmend alone.
     """
 
-    def __init__(self, was_to_group: Callable[[int], bool] | None, to_group: bool) -> None:
-        self.interrupted = False
-        self.shares_group = was_to_group is not None
-        self._was_to_group, self._to_group = was_to_group, to_group
+    def __init__(self, reached_it: Callable[[int], bool], shares_group: bool, to_group: bool) -> None:
+        self.interrupted, self.shares_group = False, shares_group
+        self._reached_it, self._to_group = reached_it, to_group
         self._received: list[int] = []
 
     @classmethod
@@ -70,7 +70,9 @@ class Relay:
     def installed(cls, to_group: bool) -> Iterator["Relay"]:
         """`to_group` is for Terragrunt, which holds a signal back in the belief that its engine has had it."""
         with ExitStack() as stack:
-            relay = cls(stack.enter_context(_witness()) if _has_terminal() else None, to_group)
+            shares_group = _has_terminal()
+            reached_it = stack.enter_context(_witness(shares_group)) if os.name != "nt" else lambda _: True
+            relay = cls(reached_it, shares_group, to_group)
             stack.enter_context(handling(relay._receive))
             yield relay
 
@@ -88,14 +90,14 @@ class Relay:
         return prepare
 
     def pass_on(self, process: subprocess.Popen[bytes], just_started: bool = False) -> None:
-        if self._received and self._was_to_group:
-            time.sleep(_GROUP_DELIVERY_SECONDS)
+        if self._received:
+            time.sleep(_DELIVERY_SECONDS / (4 if self.shares_group else 1))  # a runner signals one process at a time
         received, self._received = self._received, []
-        # Beside a witness, a repeat within that moment cannot be told from an echo, such as timeout(1) sends.
+        # In one group, a repeat within that moment cannot be told from an echo, such as timeout(1) sends.
         for number in dict.fromkeys(received) if self.shares_group else received:
             if number not in (signal.SIGINT, signal.SIGTERM):
                 self._send(process, signal.SIGTERM)
-            elif not (self._was_to_group and self._was_to_group(number)) or just_started:
+            elif not self._reached_it(number) or just_started:
                 self._send(process, number)
 
     def _send(self, process: subprocess.Popen[bytes], number: int) -> None:
@@ -121,11 +123,13 @@ def _has_terminal() -> bool:
 
 
 @contextmanager
-def _witness() -> Iterator[Callable[[int], bool]]:
+def _witness(shares_group: bool) -> Iterator[Callable[[int], bool]]:
     (questions, asking), (answers, answering) = os.pipe(), os.pipe()
 
     def answer() -> None:
         os.close(asking)
+        if not shares_group:
+            os.setsid()
         while question := os.read(questions, 1):
             if is_pending := question[0] in signal.sigpending():
                 signal.sigwait([question[0]])

@@ -85,7 +85,7 @@ def wrong_kind(name: str, data: bytes, wanted: str) -> TfmendError:
     kind = kind_of(data)
     match kind:
         case FileKind.BOOKMARK:
-            step = "Download the run's JSON plan from HCP Terraform, or pass its plan and apply logs with --log."
+            step = "Run this where `show -json` can fetch it, or pass the run's plan and apply logs with --log."
         case FileKind.ENCRYPTED_PLAN:
             step = "Save `tofu show -json PLANFILE` and pass that with --plan."
         case FileKind.ENCRYPTED_STATE:

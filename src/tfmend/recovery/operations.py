@@ -138,6 +138,16 @@ class MakePlan(Operation, frozen=True):
         return [Command(place.engine("plan", *self.flags, f"-out={place.file(RECOVERY_PLAN)}"))]
 
 
+class ApplyRemotely(Operation, frozen=True):
+    """The plan and the apply as one run of a service, which refuses -parallelism and may refuse -out."""
+
+    name, role = "apply_remotely", Role.PLAN
+    plan: MakePlan
+
+    def commands(self, place: Place) -> list[Command]:
+        return [Command(place.engine("apply", *MakePlan(self.plan.replace, self.plan.arguments).flags))]
+
+
 class PlanByTaint(Operation, frozen=True):
     """The advice that stands where the plan would, when its flags do not fit on a command line."""
 

@@ -22,6 +22,8 @@ class Place:
 
     unprinted: tuple[str, ...] = ()
     """The variables that --var gave, which those flags leave out."""
+    runs_remotely: bool = False
+    """Whether a service may make and apply the plans, and not the engine here."""
 
     @property
     def env(self) -> Mapping[str, str]:

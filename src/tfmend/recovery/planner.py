@@ -13,6 +13,7 @@ from tfmend.recovery.actions import check_named_actions, invoking
 from tfmend.recovery.choices import Choices, Shell, Strategy, flag_name
 from tfmend.recovery.operations import (
     Apply,
+    ApplyRemotely,
     ByHand,
     Import,
     Invoke,
@@ -79,7 +80,7 @@ class Recovery:
     @property
     def has_work(self) -> bool:
         """Whether there is anything to run or to decide."""
-        return any(each.blocker or each.activity for each in self.operations)
+        return any(each.blocker or each.activity or isinstance(each, ApplyRemotely) for each in self.operations)
 
 
 def recover(findings: Findings, evidence: Evidence, place: Place, choices: Choices) -> Recovery:
@@ -98,7 +99,7 @@ def recover(findings: Findings, evidence: Evidence, place: Place, choices: Choic
     is_resumable = evidence.state is not None and has_work_left(findings, account)
     if replace or invocations or rewinds or (choices.finishes and is_resumable):
         # Also for an action alone, whose configuration may need what the failed run did not get to.
-        operations += _replacing(replace, scope, evidence, choices)
+        operations += _replacing(replace, scope, evidence, choices, place)
         operations += () if isinstance(operations[-1], PlanByTaint) else invocations
     elif any((findings.having(Verdict.PENDING), findings.owed_actions, findings.owed_updates, findings.failures_now)):
         operations.append(_plain_plan(findings, evidence))
@@ -111,7 +112,7 @@ def recover(findings: Findings, evidence: Evidence, place: Place, choices: Choic
         tuple(sorted(evidence.last_plan.variables or ())) if evidence.last_plan else None,
         evidence.state.serial if evidence.state else None,
         account,
-        (*place.tfmend, "resume", *place.evidence_flags) if is_resumable else None,
+        (*place.tfmend, "resume", *place.evidence_flags) if is_resumable and not place.runs_remotely else None,
     )
 
 
@@ -177,18 +178,21 @@ def fits_one_command(plan: MakePlan, shell: Shell) -> bool:
 
 
 def _replacing(
-    replace: tuple[Address, ...], scope: tuple[str, ...], evidence: Evidence, choices: Choices
+    replace: tuple[Address, ...], scope: tuple[str, ...], evidence: Evidence, choices: Choices, place: Place
 ) -> Iterator[Operation]:
     replace = () if "-destroy" in scope else replace
     races, arguments = bool(replace) and evidence.engine.has_replace_race, (*scope, *choices.plan_arguments)
+    plan = MakePlan(replace, arguments, races)
     if choices.strategy is Strategy.TAINT and replace:
         yield Taint(replace)
-        yield MakePlan((), arguments)
-    elif fits_one_command(plan := MakePlan(replace, arguments, races), choices.shell):
-        yield plan
-    else:
+        plan = MakePlan((), arguments)
+    elif not fits_one_command(plan, choices.shell):
         yield PlanByTaint()
         return
+    if place.runs_remotely:
+        yield ApplyRemotely(plan)
+        return
+    yield plan
     variables = choices.variable_arguments
     # Nobody reads the plan of a script that applies it.
     checks = ("--new-variables", "--strict") if choices.apply else ("--new-variables",) if variables else ()

@@ -2,7 +2,7 @@
 
 import json
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
 
 from tfmend.evidence.config.model import Location
@@ -15,6 +15,8 @@ from tfmend.verdicts.rules import Verdict
 
 MAX_OUTPUT_CHARACTERS = 200_000
 """A job's outputs share 1 MB, counted in UTF-16."""
+MAX_ANNOTATIONS = 10
+_DOUBTS = ("unknown", "could not check", "not checked")
 NOT_SAFE = "retry_is_safe=false\n"
 """The only output that is known when nothing could be checked."""
 
@@ -51,6 +53,15 @@ def annotations(report: Report, module_path: str, root: str = "") -> Iterator[st
 def _at_block(noun: str, verdict: Verdict, location: Location | None, module_path: str, message: str) -> str:
     level = Level.ERROR if verdict is Verdict.LOST else Level.WARNING
     return annotation(level, f"{noun} {spoken(verdict)}", message, location, module_path)
+
+
+def within_the_limit(marks: Iterable[str]) -> list[str]:
+    """The worst of each level, as many as GitHub shows for a step, and a notice that counts the rest."""
+    ranked = sorted(marks, key=lambda each: each.split("::")[1].endswith(_DOUBTS))
+    levels = ([each for each in ranked if each.startswith(f"::{level} ")] for level in Level)
+    shown = [each for own in levels for each in own[:MAX_ANNOTATIONS]]
+    rest = f"::notice title=tfmend::And {len(ranked) - len(shown):,} more. The step's summary and its log have them."
+    return [*shown, rest] if len(ranked) > len(shown) else shown
 
 
 def annotation(level: Level, title: str, message: str, location: Location | None = None, folder: str = "") -> str:

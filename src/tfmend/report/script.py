@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterator
 
-from tfmend.recovery.operations import Operation, PushState, RecordApply, Rewind, Verify
+from tfmend.recovery.operations import ApplyRemotely, Operation, PushState, RecordApply, Rewind, Verify
 from tfmend.recovery.planner import Recovery
 from tfmend.report.shells import DIALECTS, Dialect
 from tfmend.report.steps import Step, steps_of, warnings
@@ -46,6 +46,7 @@ def if_owed(recovery: Recovery) -> tuple[str, ...]:
 def stop_of(recovery: Recovery, can_push: bool) -> Operation | None:
     """The operation after which nothing runs until a person has acted: the last of the first kind that blocks."""
     waiting = [each for each in recovery.operations if each.blocker or (isinstance(each, PushState) and not can_push)]
+    waiting = waiting or [each for each in recovery.operations if isinstance(each, ApplyRemotely)]
     return next((each for each in reversed(waiting) if each.blocker is waiting[0].blocker), None)
 
 
@@ -53,6 +54,8 @@ def stop_message(recovery: Recovery, operation: Operation) -> str:
     stopped_at = f"Stopped at: {steps_of(recovery, [operation])[-1].title}."
     if operation.blocker:
         return f"{stopped_at} Deal with that, then run tfmend commands again with --handled {operation.blocker}."
+    if isinstance(operation, ApplyRemotely):
+        return f"{stopped_at} tfmend cannot check a remote run's plan, so run that command yourself."
     return f"{stopped_at} That changes the state: run it yourself, or run the script of tfmend commands --apply."
 
 

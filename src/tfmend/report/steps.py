@@ -61,7 +61,7 @@ class Step(NamedTuple):
     @property
     def needs_judgement(self) -> bool:
         """Shown, never run."""
-        return isinstance(self.operation, ops.ByHand | ops.PlanByTaint)
+        return isinstance(self.operation, ops.ByHand | ops.PlanByTaint | ops.ApplyRemotely)
 
     @property
     def snippet(self) -> str | None:
@@ -106,6 +106,8 @@ def _words(operation: Operation, recovery: Recovery, in_script: bool) -> list[tu
         case ops.MakePlan():
             title = "Plan the rest of the destroy" if "-destroy" in operation.arguments else "Plan the recovery"
             return [(title, " ".join(_on_planning(operation, recovery, in_script)))]
+        case ops.ApplyRemotely(plan):
+            return [("Start a run, and read its plan before you confirm it", " ".join(_on_a_remote_run(plan)))]
         case ops.PlanAsUsual(in_doubt, needs_fix, cause_is_unknown, was_a_destroy):
             first = "First settle the doubt above: a plain plan brings back nothing that was lost."
             title = "Deal with the cause, then plan and apply" if needs_fix else "Plan and apply as usual"
@@ -137,6 +139,14 @@ def _by_hand(leftover: Leftover) -> tuple[str, str]:
             return f"Check the deposed object of {address}", f"{detail} {how}"
         case _:
             return f"Compare {address} with the real object", f"{detail} {BY_HAND}"
+
+
+def _on_a_remote_run(plan: ops.MakePlan) -> Iterator[str]:
+    if plan.serially:
+        yield "This engine can drop triggers in a parallel plan, so first set TFE_PARALLELISM=1 in the workspace."
+    entered = f', and enter {some_of(plan.replace, 20)} under "Replace resources"' if plan.replace else ""
+    yield f"A workspace that is tied to VCS refuses this command: start the run in its web page{entered}."
+    yield "If the workspace executes locally, set TF_FORCE_LOCAL_BACKEND=1 and ask tfmend again, for checked steps."
 
 
 def _on_planning(plan: ops.MakePlan, recovery: Recovery, in_script: bool) -> Iterator[str]:

@@ -38,7 +38,6 @@ class Transcript:
     """The output as shown. With -auto-approve an engine prints the plan's warnings last; otherwise before it asks."""
 
     def __init__(self, write: Callable[[int, bytes], None], defers_warnings: bool) -> None:
-        self.has_prompted = False
         self._write, self._defers_warnings = write, defers_warnings
         self._early = bytearray()
         self._held = {_STDOUT: b"", _STDERR: b""}
@@ -57,7 +56,7 @@ class Transcript:
         elif plan := re.search(rb"(?:\x1b\[[0-9;]*m|\n)?(?:" + _PLAN + b")", text, re.MULTILINE):
             self._is_holding, end = True, _start_of_blank_line(text, plan.start())
         elif _PROMPT.search(text):
-            self.has_prompted, end = True, len(text)
+            end = len(text)
         else:
             end = text.rfind(b"\n") + 1
         self._early += text[:end] if descriptor == _STDOUT else b""

@@ -52,6 +52,10 @@ def folder_config(root: Path, engine: str) -> Config:
     return Config(str(root), modules, unread, edited_at)
 
 
+def root_module_in(root: Path) -> Module:
+    return _read_module(root, "", ".")[0]
+
+
 def local_source(caller: str, source: object) -> str | None:
     """The folder that a module call names, from the root. None unless its source is a relative path."""
     path = relative_source(source)

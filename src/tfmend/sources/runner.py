@@ -1,12 +1,11 @@
 """What a step tells the runner of GitHub Actions."""
 
 import os
-from collections.abc import Iterable
 from pathlib import Path
 
 
-def on_github(marks: Iterable[str]) -> list[str]:
-    return list(marks) if os.environ.get("GITHUB_ACTIONS") == "true" else []
+def is_on_github() -> bool:
+    return os.environ.get("GITHUB_ACTIONS") == "true"
 
 
 def append_to(variable: str, text: str) -> None:

@@ -1,10 +1,12 @@
-"""A plan that is about to be checked or applied. The engine opens an encrypted one."""
+"""A plan that is about to be checked or applied. The engine opens an encrypted one, and fetches a remote one."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from tfmend.engine import Engine
+from tfmend.errors import TfmendError
 from tfmend.evidence.formats import FileKind, kind_of
 from tfmend.evidence.plan.model import Plan
 from tfmend.evidence.plan.reader import read_plan
@@ -23,5 +25,8 @@ def saved_plan(name: str | Path, engine: Engine | None) -> SavedPlan:
     is_file = not is_stream(str(name))
     if engine and is_file and kind_of(data) is FileKind.ENCRYPTED_PLAN:
         data = engine.capture("show", "-json", str(path.absolute()))
+    elif engine and is_file and kind_of(data) is FileKind.BOOKMARK:
+        with suppress(TfmendError):  # the reader then says how to get it by hand
+            data = engine.capture("show", "-json", str(path.absolute()))
     plan = read_plan(label(str(name)), data)
     return SavedPlan(path, replace(plan, saved_at=path.stat().st_mtime) if is_file else plan, data)

@@ -24,8 +24,10 @@ from tfmend.report.approval import Approval, Mode
 from tfmend.report.guarded import after_applying, elsewhere
 from tfmend.report.messages import Obstacle, Unguarded
 from tfmend.report.transcript import Transcript
+from tfmend.sources.config import root_module_in
 from tfmend.sources.files import is_stream, read_bytes
 from tfmend.sources.saved_plan import SavedPlan, saved_plan
+from tfmend.sources.variables import names_set_today
 from tfmend.workflows.apply_arguments import EngineArguments
 from tfmend.workflows.debts import Request, look_around
 from tfmend.workflows.execution import Attendant, DeclinedError, Execution
@@ -35,24 +37,18 @@ from tfmend.workflows.plan import plan_without_advice
 from tfmend.workflows.unattended import is_worth_writing, write_debts
 
 
-class _TypedEphemeralError(Exception):
-    pass
-
-
 def guarded_apply(
     execution: Execution, request: Request, arguments: EngineArguments, debts: Owed, person: Person, had_debts: bool
 ) -> int | Unguarded:
     """Plan, check, ask and apply. It saves a plan, since only that shows afterwards what was to happen."""
     name = arguments.saved_plan
-    if name and (obstacle := _open(execution, name)):
+    if obstacle := _open(execution, name) if name else _asks_for_an_ephemeral(execution.engine, arguments):
         return obstacle
     look_around(execution, request, at_logs=not (name or execution.writer.store.runs()))
     execution.attendant = stand_in = _StandIn(execution, request, arguments, person)
     execution.retries = request.retries
     try:
         code = execute(execution, _operations(execution, request, arguments, debts)) or 0
-    except _TypedEphemeralError:
-        return Unguarded(Obstacle.TYPED_EPHEMERAL)
     except DeclinedError as declined:
         code = int(not isinstance(declined.operation, Invoke))
     except StoppedError as error:  # at an action, after an apply that went well
@@ -80,6 +76,22 @@ def _retried(execution: Execution, code: int, arguments: EngineArguments) -> int
     except TfmendError as error:
         execution.say(messages.stopped(error))
         return error.exit_code
+
+
+def _asks_for_an_ephemeral(engine: Engine, arguments: EngineArguments) -> Unguarded | None:
+    """The answer would reach only the first of the two runs, and one that is piped in can be read only once."""
+    with suppress(TfmendError, OSError):
+        module = root_module_in(engine.folder)
+        names = {
+            name
+            for name in module.names("variable")
+            if module.argument(("variable", name), "ephemeral") == "true"
+            and "default" not in module.body(("variable", name)).arguments
+        }
+        may_ask = names and (arguments.is_on("input") or "input" not in arguments.values)
+        if may_ask and names - (names_set_today(engine, arguments.variables) or set()):
+            return Unguarded(Obstacle.TYPED_EPHEMERAL)
+    return None
 
 
 def _open(execution: Execution, name: str) -> Unguarded | None:
@@ -126,8 +138,6 @@ class _StandIn(Attendant):
         assert saved
         if isinstance(operation, Invoke):
             return None if self._request.invoke_lost else self._agrees_to_invoke()
-        if self.transcript.has_prompted and saved.plan.has_ephemeral_variables:
-            raise _TypedEphemeralError
         return self._person.approves(self._approval()) if self._may_ask and not saved.plan.is_empty else None
 
     def _agrees_to_invoke(self) -> bool:

@@ -18,10 +18,11 @@ from tfmend.report.check.github import check_annotations
 from tfmend.report.check.markdown import markdown_check
 from tfmend.report.check.model import CheckReport
 from tfmend.report.formats import FailOn
+from tfmend.report.github import within_the_limit
 from tfmend.sources.config import folder_config, has_config
 from tfmend.sources.folder import Folder
 from tfmend.sources.roots import RootKind, find_roots, module_folders
-from tfmend.sources.runner import append_to, on_github
+from tfmend.sources.runner import append_to, is_on_github
 from tfmend.sources.saved_plan import saved_plan
 from tfmend.sources.selection import Selection
 from tfmend.sources.versions import declared_engine
@@ -84,7 +85,7 @@ def tell_github(report: CheckReport) -> list[str]:
     """On GitHub Actions, adds to the step summary and returns the annotations."""
     if os.environ.get("GITHUB_STEP_SUMMARY"):
         append_to("GITHUB_STEP_SUMMARY", "\n" + markdown_check(report))
-    return on_github(check_annotations(report))
+    return within_the_limit(check_annotations(report)) if is_on_github() else []
 
 
 def exit_code(report: CheckReport, fail_on: FailOn) -> int:

@@ -13,7 +13,7 @@ from tfmend.recovery.choices import Choices
 from tfmend.report import messages
 from tfmend.report.conditions import Condition
 from tfmend.report.document import json_report
-from tfmend.report.github import NOT_SAFE, annotations, step_outputs
+from tfmend.report.github import NOT_SAFE, annotations, step_outputs, within_the_limit
 from tfmend.report.junit import junit_report
 from tfmend.report.lines import Line
 from tfmend.report.markdown import COULD_NOT_CHECK, markdown_report
@@ -28,7 +28,7 @@ from tfmend.report.script import script
 from tfmend.report.text import text_report
 from tfmend.sources.repository import path_in_repository
 from tfmend.sources.roots import Root
-from tfmend.sources.runner import append_to, on_github
+from tfmend.sources.runner import append_to, is_on_github
 from tfmend.sources.selection import Selection
 from tfmend.sources.shares import check_shareable, has_store, share_out
 from tfmend.workflows.audit import without_rules
@@ -72,7 +72,7 @@ def check_run(selection: Selection, job: Job, say: Say) -> Checked:
         recovery = script(report.recovery, os.path.relpath(folder))
         _write(job.out, json_report(report), markdown, junit_report(report), recovery)
     marks = annotations(report, job.module_path or path_in_repository(selection.config or Path(folder)))
-    return Checked(text_report(report), on_github(marks), _exit_code(report, job))
+    return Checked(text_report(report), within_the_limit(marks) if is_on_github() else [], _exit_code(report, job))
 
 
 def check_roots(selection: Selection, job: Job, require_evidence: bool, say: Say) -> Checked:
@@ -100,7 +100,7 @@ def check_roots(selection: Selection, job: Job, require_evidence: bool, say: Say
     if job.out:
         _write(job.out, json_survey(found), markdown, junit_survey(found), survey_script(found, os.path.relpath))
     marks = survey_annotations(found, job.module_path or path_in_repository(selection.folder or Path()))
-    return Checked(text_survey(found), on_github(marks), found.exit_code)
+    return Checked(text_survey(found), within_the_limit(marks) if is_on_github() else [], found.exit_code)
 
 
 def _report(selection: Selection, job: Job, say: Say) -> Report:

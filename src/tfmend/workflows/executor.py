@@ -12,6 +12,7 @@ _RUNNERS: dict[type[ops.Operation], Callable[[Execution, Any], int | None]] = {
     ops.Rewind: rewinds.rewind,
     ops.Taint: state.taint,
     ops.MakePlan: plans.plan_recovery,
+    ops.ApplyRemotely: plans.leave_to_the_service,
     ops.PlanNewWork: plans.plan_new_work,
     ops.Verify: plans.verify_plan,
     ops.CheckDebts: plans.check_debts,

@@ -135,6 +135,7 @@ def _place(flags: Selection, evidence: Evidence, runs: Runs, home: Path) -> Plac
         workspace=recorded or (None if runs.workspace == "default" else runs.workspace),
         tfmend=own_command(),
         evidence_flags=evidence_flags(flags, home),
+        runs_remotely=Folder(home).may_run_remotely and not any(plan.backend for plan, _ in evidence.attempts),
         unprinted=tuple(names_given(flags.variables or ())),
     )
 

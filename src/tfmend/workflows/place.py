@@ -17,6 +17,7 @@ from tfmend.sources.config import has_config
 from tfmend.sources.files import is_stream
 from tfmend.sources.folder import Folder
 from tfmend.sources.selection import BACKEND, NONE, Selection
+from tfmend.sources.versions import engine_by_signs
 
 _MAY_USE_EARLY_VARIABLES = re.compile(
     rb'\b(?:backend|encryption)"?\s*["{:]|\b(?:source|version)\s*=.*\b(?:var|local)\.'
@@ -89,6 +90,7 @@ def engine_in(folder: Path, name: str, env: Mapping[str, str], flags: Selection)
 
 
 def opener(flags: Selection) -> Engine:
-    """The engine that opens an encrypted plan, which only OpenTofu writes, before any evidence has named one."""
-    home = root_module(flags)
-    return engine_in(home, program(flags.engine, EngineVersion(TOFU), Folder(home).uses_terragrunt), {}, flags)
+    """The engine that opens a plan before any evidence has named one. Only OpenTofu writes an encrypted one."""
+    home = Folder(root_module(flags))
+    likely = EngineVersion(engine_by_signs(home.path) if home.may_run_remotely else TOFU)
+    return engine_in(home.path, program(flags.engine, likely, home.uses_terragrunt), {}, flags)

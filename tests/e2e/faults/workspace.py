@@ -62,7 +62,7 @@ class Workspace:
             try:
                 out, err = process.communicate(stdin, timeout=180)
             except subprocess.TimeoutExpired:
-                for pid in _family(process.pid):
+                for pid in family(process.pid):
                     with suppress(ProcessLookupError):
                         os.kill(pid, signal.SIGKILL)
                 raise StepFailed(f"{shlex.join(argv)} hung") from None
@@ -99,11 +99,11 @@ class Workspace:
 
     def _signal_engine(self, started: int, number: int) -> None:
         # The engine may be the process we started, or run under sh or tfmend in a session of its own.
-        (pid,) = (pid for pid, name in _family(started).items() if name == Path(self.engine).name)
+        (pid,) = (pid for pid, name in family(started).items() if name == Path(self.engine).name)
         os.kill(pid, number)
 
 
-def _family(root: int) -> dict[int, str]:
+def family(root: int) -> dict[int, str]:
     """A process and its descendants, with their program names."""
     table = subprocess.run(["ps", "-A", "-o", "pid=", "-o", "ppid=", "-o", "comm="], capture_output=True, text=True)
     rows = [line.split(None, 2) for line in table.stdout.splitlines()]

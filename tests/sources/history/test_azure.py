@@ -181,6 +181,7 @@ def test_a_sas_and_a_customer_key_are_sent_but_not_along_a_redirect(storage, sou
         ({"client_secret": SECRET, "use_oidc": True, "oidc_token": "jwt"}, "ClientSecret"),
         ({"use_oidc": True, "oidc_token": "jwt", "use_msi": True}, "ClientAssertionjwt"),
         ({"use_oidc": True, "ado_pipeline_service_connection_id": "id"}, "AzurePipelines"),
+        ({"use_oidc": True, "ado_service_connection_id": "id"}, "AzurePipelines"),
         ({"use_aks_workload_identity": True}, "WorkloadIdentity"),
         ({"use_msi": True}, "ManagedIdentity"),
         ({}, "AzureCli"),
@@ -202,7 +203,7 @@ def test_the_key_and_the_endpoint_can_come_from_the_management_api(storage, sour
     (tmp_path / ".azure").mkdir()
     profile = {"subscriptions": [{"id": "other", "isDefault": False}, {"id": "sub", "isDefault": True}]}
     (tmp_path / ".azure" / "azureProfile.json").write_text(json.dumps(profile), encoding="utf-8-sig")
-    config = {"access_key": None, "resource_group_name": "group", "lookup_blob_endpoint": True}
+    config = {"access_key": None, "resource_group_name": "group"}
     assert serials(source(**config)) == [2, 1]
     last = storage.requests[-1]
     assert last.path.startswith("/zone/states/") and last.headers["Authorization"].startswith("SharedKey acct:")
@@ -222,3 +223,25 @@ def test_a_listing_that_goes_round_is_refused(storage, source):
     page = b"<EnumerationResults><Blobs/><NextMarker>again</NextMarker></EnumerationResults>"
     storage.always(200, page, {"Content-Type": "application/xml"})
     assert "repeats a page" in refusal(serials, source())
+
+
+@pytest.mark.parametrize(("name", "cloud"), [("Global", "public"), ("usgovernmentl4", "usgovernment")])
+def test_a_cloud_by_another_name_with_its_own_audience(storage, source, serve, monkeypatch, name, cloud):
+    audience = azure.CLOUDS[cloud].audience
+    monkeypatch.setitem(azure.CLOUDS, cloud, azure.CLOUDS["public"]._replace(audience=audience))
+    github = serve(lambda request: (200, {"value": request.query["audience"]}))
+    identity = {"access_key": None, "use_azuread_auth": True, "use_oidc": True, "oidc_request_url": github.url}
+    source(environment=name, **identity).read(VERSION)
+    assert storage.requests[0].headers["Authorization"].endswith("USGov") is (cloud == "usgovernment")
+
+
+def test_a_federated_token_file_is_read(storage, source, tmp_path, monkeypatch):
+    (tmp_path / "token").write_text("jwt\n")
+    monkeypatch.setenv("AZURE_FEDERATED_TOKEN_FILE", str(tmp_path / "token"))
+    source(access_key=None, use_azuread_auth=True, use_oidc=True).read(VERSION)
+    assert storage.requests[0].headers["Authorization"] == "Bearer ClientAssertionjwt"
+
+
+def test_another_endpoint_for_a_managed_identity_is_refused(source):
+    found = source(access_key=None, use_azuread_auth=True, use_msi=True, msi_endpoint="http://127.0.0.1:9")
+    assert "does not support `msi_endpoint`" in refusal(serials, found)

@@ -52,4 +52,4 @@ def test_a_missing_setting_is_named(tmp_path):
 def test_a_missing_sdk_gives_the_install_line(tmp_path, monkeypatch, backend, extra, sdk):
     monkeypatch.delitem(sys.modules, f"tfmend.sources.history.{extra}", raising=False)
     monkeypatch.setitem(sys.modules, sdk, None)
-    assert f"pip install 'tfmend[{extra}]'" in refusal(initialised, tmp_path, backend, {})
+    assert f"pip install '.[{extra}]'" in refusal(initialised, tmp_path, backend, {})

@@ -167,3 +167,7 @@ def test_it_reads_as_the_impersonated_account(source, monkeypatch):
 def test_a_listing_that_goes_round_is_refused(gcs, source):
     gcs.always(200, {"nextPageToken": "again"})
     assert "repeats a page" in refusal(serials, source())
+
+
+def test_another_universe_is_not_taken_for_the_public_one(source):
+    assert "does not support `universe_domain`" in refusal(lambda: source(universe_domain="cloud.example"))

@@ -126,3 +126,8 @@ def test_a_private_authority_must_be_named(serve, api, source, authority, monkey
     assert "SSL_CERT_FILE" in refusal(serials, source(address=address))
     assert serials(source(address=address, client_ca_certificate_pem=authority.cert_pem.bytes().decode())) == [5, 2, 1]
     assert serials(source(address=address, skip_cert_verification=True)) == [5, 2, 1]
+
+
+def test_a_name_with_a_dot_is_named_as_the_cause(gitlab, source):
+    gitlab.interrupt = lambda request: (404, b"") if "/versions/" in request.path else (200, state(5))
+    assert "whose name has a dot" in refusal(serials, source(address=f"{gitlab.url}{PATH}.eu"))

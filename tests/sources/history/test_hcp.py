@@ -28,7 +28,7 @@ def hcp(serve, archive):
             return 401, {"errors": [{"status": "401"}]}
         if request.path.startswith("/hosted_state/"):
             return 302, b"", {"Location": f"{archive.url}/{SECRET}/{request.path.rpartition('/')[2]}"}
-        asked = request.path, request.query["filter[organization][name]"], request.query["filter[workspace][name]"]
+        asked = request.path, *(request.query.get(f"filter[{each}][name]") for each in ("organization", "workspace"))
         if asked != ("/api/v2/state-versions", "acme", "app-prod"):
             return 404, {"errors": [{"status": "404"}]}
         number = int(request.query["page[number]"])
@@ -141,3 +141,9 @@ def test_a_listing_that_goes_round_is_refused(hcp, source):
     page = {"data": [], "meta": {"pagination": {"next-page": 1}}}
     hcp.interrupt = lambda request: (200, page) if request.query else None
     assert "repeats a page" in refusal(serials, source())
+
+
+def test_a_server_with_no_list_of_versions_is_not_a_wrong_name(hcp, source):
+    answers = {"/api/v2/state-versions": (404, b""), "/api/v2/organizations/acme/workspaces/app-prod": (200, {})}
+    hcp.interrupt = lambda request: answers.get(request.path)
+    assert "the workspace is there, but this server gives no list" in refusal(serials, source())

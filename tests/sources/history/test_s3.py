@@ -219,3 +219,22 @@ def test_the_old_endpoint_variable_and_a_customer_key(stub, source, monkeypatch)
 def test_an_empty_answer_is_not_the_end_of_the_listing(stub, source):
     stub.always(200, b"")
     assert "not a listing" in refusal(serials, source(stub.url))
+
+
+def test_the_engines_variable_names_the_shared_config(stub, source, tmp_path, monkeypatch):
+    (tmp_path / "config").write_text("[profile audit]\naws_access_key_id = from-config\naws_secret_access_key = s\n")
+    monkeypatch.setenv("AWS_SHARED_CONFIG_FILE", str(tmp_path / "config"))
+    source(stub.url, profile="audit").read(VERSION)
+    assert "from-config" in stub.requests[0].headers["Authorization"]
+    assert "more than one" in refusal(source(stub.url, shared_config_files=["config", "config"]).read, VERSION)
+
+
+def test_no_proxy_is_heeded(stub, source, serve):
+    proxy = serve(lambda request: (200, state(2)))
+    assert source(stub.url, http_proxy=proxy.url).read(VERSION) == state(2)
+    assert source(stub.url, http_proxy=proxy.url, no_proxy="example.com,127.0.0.0/8").read(VERSION) == state(1)
+
+
+def test_a_session_of_aws_login_is_looked_for(stub, source, tmp_path):
+    (tmp_path / "config").write_text(f"[profile me]\nlogin_session = {ROLE}\n")
+    assert "aws login" in refusal(source(stub.url, profile="me", shared_config_files=["config"]).read, VERSION)

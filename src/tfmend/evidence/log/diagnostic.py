@@ -11,7 +11,7 @@ from tfmend.lazy import pattern
 
 MAX_DETAIL_CHARACTERS = 100_000
 
-_WITH = pattern(rf"with (?:({ADDRESS}),|\S{{0,300}}provider\[.{{0,300}},)$")
+_WITH = pattern(rf"with (?:(?=.*,$|[\w.]*_)({ADDRESS}),?|\S{{0,300}}provider\[.{{0,300}},)$")
 _ON = pattern(r'on (.{1,500}?) line ([0-9]{1,9})(?:, in (?:resource "([\w-]++)" "([\w-]++)":?|.*:)|:)?$')
 _SNIPPET = pattern(r"[0-9]+:(?: |$)|[├│]|\(source code not available\)")
 _STATE_DUMP = pattern(r'\{\s*+\\?"version\\?":\s*+4\b')
@@ -62,7 +62,7 @@ class PrintedDiagnostic:
         self._address: Address | None = None
         self._location: Location | None = None
         self._block: Address | None = None
-        self._in_snippet = self._has_bars = False
+        self._in_snippet = self._has_bars = self._ends_in_text = False
         self._detail: list[str] = []
         self._size = 0
 
@@ -77,7 +77,9 @@ class PrintedDiagnostic:
         if other.indentation >= self._heading.indentation + 2:
             return True
         # The engines close a frame before the next error, and with no frames they put a blank line above each.
-        return self._frame_opened if self.framed else other.glued and not self._heading.glued
+        if self.framed:
+            return self._frame_opened or (other.glued and self._ends_in_text and bool(self._location))
+        return other.glued and not self._heading.glued
 
     def is_second_place(self, line: str) -> bool:
         """Whether the line gives a second place. An error has one, so the next error has then begun."""
@@ -104,6 +106,7 @@ class PrintedDiagnostic:
         self.framed |= line.startswith("│") and not self._location
         self._has_bars |= line.startswith("│")
         line = line.removeprefix("│").strip() if self.framed else line
+        self._ends_in_text = False
         if not line or self.sealed or (self._in_snippet and _SNIPPET.match(line)):
             return False  # the snippet is source and values: never a cause, and possibly a secret
         self._in_snippet = False
@@ -115,7 +118,7 @@ class PrintedDiagnostic:
             self._block = Address("", place[3], place[4]) if place[3] else None
         elif self._size < MAX_DETAIL_CHARACTERS:
             self._detail.append(line)
-            self._size += len(line)
+            self._size, self._ends_in_text = self._size + len(line), True
         self.quotes_output |= "Output:" in line
         return not self.is_provisioner_error
 

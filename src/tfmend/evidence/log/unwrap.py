@@ -178,7 +178,7 @@ def _peel(lines: list[str]) -> Iterator[tuple[str, str]]:
             project = _project_name(header)
         elif not _NOISE.match(line):
             line, *folded = [BREAK] if _WRAPPERS_OWN.match(line) else unfold(line)
-            if line.startswith("Error: "):
+            if line.startswith(("Error: ", "│ Error: ")):
                 line = with_layout(line, whole[:position], after_text.get(unit, True))
             after_text[unit] = True
             yield unit, line

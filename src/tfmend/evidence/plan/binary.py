@@ -127,7 +127,8 @@ def _plan(archive: _Archive, message: Any) -> tuple[Plan, bool]:
         destroys=message.mode == _DESTROY,
         changes_more=reads or _changes_only_state(message),
         variables=variables,
-        has_ephemeral_variables=bool(message.terraform_apply_time_variables),
+        has_ephemeral_variables=bool(message.terraform_apply_time_variables)
+        or any(each[:1].strip() for each in message.tofu_ephemeral_variables),
         made_at=made_at,
     )
     return plan, bool(message.errored)

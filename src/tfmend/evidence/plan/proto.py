@@ -51,6 +51,7 @@ _MESSAGES = {
         "resource_drift": (18, "*bytes"),
         "errored": (20, "int"),
         "timestamp": (21, "text"),
+        "tofu_ephemeral_variables": (22, "*bytes"),  # Terraform keeps messages here, which start with a newline
         "terraform_applyable": (25, "int"),
         "deferred_changes": (27, "*bytes"),
         "terraform_apply_time_variables": (28, "*bytes"),

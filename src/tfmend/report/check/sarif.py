@@ -12,17 +12,37 @@ from tfmend.evidence.config.model import Location
 from tfmend.report.check.model import CheckReport, advice, below
 from tfmend.text import printable
 
+_HELP = {
+    Rule.NEVER_FIRES: "List something that the engine sees change, as the finding says.",
+    Rule.INVALID_REFERENCE: "List only managed resources of this module, with keys that they have.",
+    Rule.STRANDED: "Plan again without targeting, or target the dependent too.",
+    Rule.DROPPED: "Plan again with -parallelism=1.",
+    Rule.EXPOSED: "Run `tfmend check --fix` to add tripwires, or apply through tfmend.",
+    Rule.NO_INSTANCE: "Give the dependent the trigger's condition too.",
+    Rule.FANS_OUT: "Index the trigger with each.key or count.index.",
+    Rule.OUTDATED_TRIPWIRES: "Run `tfmend check --fix`, and commit the file.",
+}
+
 
 def sarif_check(report: CheckReport) -> str:
-    rules = [{"id": rule, "shortDescription": {"text": SUMMARIES[rule]}} for rule in Rule]
+    rules = [
+        {
+            "id": rule,
+            "shortDescription": {"text": SUMMARIES[rule]},
+            "fullDescription": {"text": f"{SUMMARIES[rule]} {_HELP[rule]}"},
+            "help": {"text": f"{_HELP[rule]} See docs/rules/{rule}.md in tfmend's manual."},
+        }
+        for rule in Rule
+    ]
     notifications = [
         {"level": level, "message": _message(text)}
-        for level, texts in (("error", report.unchecked), ("note", report.notes))
+        for level, texts in (("warning", report.unchecked), ("note", report.notes))
         for text in texts
     ]
     run = {
         "tool": {"driver": {"name": "tfmend", "version": version("tfmend"), "rules": rules}},
-        "invocations": [{"executionSuccessful": not report.unchecked, "toolExecutionNotifications": notifications}],
+        # Code scanning refuses the whole of a run that was not successful, and the rest was checked.
+        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notifications}],
         "results": [_result(each.finding, report.in_repository) for each in report.entries],
     }
     return json.dumps({"version": "2.1.0", "runs": [run]}, indent=2)

@@ -30,16 +30,27 @@ class Cloud(NamedTuple):
     blobs: str
     management: str
     authority: str
+    audience: str = "api://AzureADTokenExchange"
 
 
 CLOUDS = {
     "public": Cloud("https://{}.blob.core.windows.net", "https://management.azure.com", "login.microsoftonline.com"),
     "usgovernment": Cloud(
-        "https://{}.blob.core.usgovcloudapi.net", "https://management.usgovcloudapi.net", "login.microsoftonline.us"
+        "https://{}.blob.core.usgovcloudapi.net",
+        "https://management.usgovcloudapi.net",
+        "login.microsoftonline.us",
+        "api://AzureADTokenExchangeUSGov",
     ),
     "china": Cloud(
-        "https://{}.blob.core.chinacloudapi.cn", "https://management.chinacloudapi.cn", "login.chinacloudapi.cn"
+        "https://{}.blob.core.chinacloudapi.cn",
+        "https://management.chinacloudapi.cn",
+        "login.chinacloudapi.cn",
+        "api://AzureADTokenExchangeChina",
     ),
+}
+_OTHER_NAMES = {
+    **dict.fromkeys(("", "global", "canary"), "public"),
+    **dict.fromkeys(("usgovernmentl4", "usgovernmentl5", "dod"), "usgovernment"),
 }
 _SIGN_IN = "Run `az login`, or set ARM_ACCESS_KEY, ARM_SAS_TOKEN or the ARM_CLIENT_* variables as for the engine."
 _CURRENT = "current"
@@ -51,10 +62,10 @@ class AzureVersions:
         self._account = settings.required("storage_account_name")
         self._key = settings.required("key") + ("" if workspace == "default" else f"env:{workspace}")
         self.name = f"azurerm://{self._account}/{settings.required('container_name')}/{self._key}"
-        cloud = CLOUDS.get(settings.text("environment", "ARM_ENVIRONMENT").lower() or "public")
+        environment = settings.text("environment", "ARM_ENVIRONMENT").lower()
+        cloud = CLOUDS.get(_OTHER_NAMES.get(environment, environment))
         if not cloud or settings.text("metadata_host", "ARM_METADATA_HOSTNAME", "ARM_METADATA_HOST"):
-            problem = f"only these Azure clouds are known, with no `metadata_host`: {', '.join(CLOUDS)}"
-            raise TfmendError(self.name, problem, f"Download the versions, and {remote.BY_FOLDER}.")
+            raise remote.unsupported(self.name, f"`metadata_host`, or an `environment` other than {', '.join(CLOUDS)}")
         self._cloud = cloud
 
     def versions(self) -> Iterator[Version]:
@@ -107,8 +118,10 @@ class AzureVersions:
         else:
             key = self._manage("POST", "/listKeys", "listKeys/action")["keys"][0]["value"]
             credential = {"account_name": self._account, "account_key": key}
+            with suppress(TfmendError):  # Terraform then takes the account's own, and OpenTofu needs no leave to ask
+                url = self._own_endpoint
         if settings.flag("lookup_blob_endpoint", "ARM_USE_DNS_ZONE_ENDPOINT"):
-            url = self._manage("GET", "", "read")["properties"]["primaryEndpoints"]["blob"]
+            url = self._own_endpoint
         # The session retries, since the SDK does not wait on a 429. A redirect would carry a key along.
         transport = RequestsTransport(session=web.Session(), connection_timeout=10, read_timeout=60)
         name = settings.required("container_name")
@@ -116,7 +129,11 @@ class AzureVersions:
 
     @cached_property
     def _identity(self) -> TokenCredential:
-        return _identity(self._settings, self._cloud.authority)
+        return _identity(self._settings, self._cloud)
+
+    @cached_property
+    def _own_endpoint(self) -> str:
+        return str(self._manage("GET", "", "read")["properties"]["primaryEndpoints"]["blob"])
 
     def _manage(self, method: str, action: str, permission: str) -> Any:
         subscription = self._settings.text("subscription_id", "ARM_SUBSCRIPTION_ID") or _cli_subscription()
@@ -179,7 +196,7 @@ def _written(oldest_copy: BlobProperties, before: BlobProperties | None) -> floa
     return datetime.fromisoformat(before.snapshot).timestamp() if before and before.snapshot else None
 
 
-def _identity(settings: remote.Settings, authority: str) -> TokenCredential:
+def _identity(settings: remote.Settings, cloud: Cloud) -> TokenCredential:
     """The credential, sought in the engine's order. The SDK's default chain has another, and other variables."""
 
     def text(name: str) -> str:
@@ -188,6 +205,7 @@ def _identity(settings: remote.Settings, authority: str) -> TokenCredential:
     def file(name: str) -> bytes:
         return settings.file(name, f"ARM_{name.upper()}")
 
+    authority = cloud.authority
     tenant, client = text("tenant_id"), text("client_id") or file("client_id_file_path").decode().strip()
     if certificate := b64decode(text("client_certificate")) or file("client_certificate_path"):
         password = text("client_certificate_password") or None
@@ -198,18 +216,21 @@ def _identity(settings: remote.Settings, authority: str) -> TokenCredential:
         return identity.ClientSecretCredential(tenant, client, secret, authority=authority)
     if settings.flag("use_aks_workload_identity", "ARM_USE_AKS_WORKLOAD_IDENTITY"):
         return identity.WorkloadIdentityCredential(tenant_id=tenant or None, client_id=client or None)
-    if settings.flag("use_oidc", "ARM_USE_OIDC") and (found := _federated(settings, tenant, client, authority)):
+    if settings.flag("use_oidc", "ARM_USE_OIDC") and (found := _federated(settings, tenant, client, cloud)):
         return found
     if settings.flag("use_msi", "ARM_USE_MSI"):
+        if text("msi_endpoint"):
+            raise remote.unsupported("the azurerm backend", "`msi_endpoint`")
         return identity.ManagedIdentityCredential(client_id=client or None)
     if settings.flag("use_cli", "ARM_USE_CLI", default=True):
         return identity.AzureCliCredential(tenant_id=tenant)
     raise identity.CredentialUnavailableError
 
 
-def _federated(settings: remote.Settings, tenant: str, client: str, authority: str) -> TokenCredential | None:
-    token = settings.text("oidc_token", "ARM_OIDC_TOKEN")
-    if token := token or settings.file("oidc_token_file_path", "ARM_OIDC_TOKEN_FILE_PATH").decode().strip():
+def _federated(settings: remote.Settings, tenant: str, client: str, cloud: Cloud) -> TokenCredential | None:
+    token, authority = settings.text("oidc_token", "ARM_OIDC_TOKEN"), cloud.authority
+    files = "ARM_OIDC_TOKEN_FILE_PATH", "AZURE_FEDERATED_TOKEN_FILE"
+    if token := token or settings.file("oidc_token_file_path", *files).decode().strip():
         return identity.ClientAssertionCredential(tenant, client, lambda: token, authority=authority)
     variables = "ARM_OIDC_REQUEST_TOKEN", "ACTIONS_ID_TOKEN_REQUEST_TOKEN", "SYSTEM_ACCESSTOKEN"
     bearer = settings.text("oidc_request_token", *variables)
@@ -218,7 +239,8 @@ def _federated(settings: remote.Settings, tenant: str, client: str, authority: s
         "ARM_OIDC_AZURE_SERVICE_CONNECTION_ID",
         "AZURESUBSCRIPTION_SERVICE_CONNECTION_ID",
     )
-    if connection := settings.text("ado_pipeline_service_connection_id", *variables):
+    as_in_tofu = settings.text("ado_service_connection_id")
+    if connection := as_in_tofu or settings.text("ado_pipeline_service_connection_id", *variables):
         return identity.AzurePipelinesCredential(
             tenant_id=tenant,
             client_id=client,
@@ -227,13 +249,14 @@ def _federated(settings: remote.Settings, tenant: str, client: str, authority: s
             authority=authority,
         )
     if url := settings.text("oidc_request_url", "ARM_OIDC_REQUEST_URL", "ACTIONS_ID_TOKEN_REQUEST_URL"):
-        return identity.ClientAssertionCredential(tenant, client, partial(_job_token, url, bearer), authority=authority)
+        assertion = partial(_job_token, url, bearer, cloud.audience)
+        return identity.ClientAssertionCredential(tenant, client, assertion, authority=authority)
     return None
 
 
-def _job_token(url: str, bearer: str) -> str:
+def _job_token(url: str, bearer: str, audience: str) -> str:
     """A GitHub Actions job's own identity."""
-    query, headers = {"audience": "api://AzureADTokenExchange"}, {"Authorization": f"Bearer {bearer}"}
+    query, headers = {"audience": audience}, {"Authorization": f"Bearer {bearer}"}
     return str(web.Session().get(url, params=query, headers=headers, timeout=web.TIMEOUT).json()["value"])
 
 

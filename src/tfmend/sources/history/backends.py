@@ -5,7 +5,7 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
-from tfmend.errors import TfmendError
+from tfmend.errors import TfmendError, to_install
 from tfmend.evidence.config.outline import outline
 from tfmend.sources.backend import recorded_backend
 from tfmend.sources.history.files import LocalBackup
@@ -34,9 +34,7 @@ def backend_source(folder: Path, workspace: str) -> Source | None:
     except ImportError:
         if name not in _EXTRAS:
             raise
-        raise TfmendError(
-            f"the {backend.type} backend", "its SDK is not installed", f"Run: pip install 'tfmend[{name}]'"
-        ) from None
+        raise TfmendError(f"the {backend.type} backend", "its SDK is not installed", to_install(name)) from None
     versions = getattr(module, f"{name.capitalize()}Versions")
     source: Source = versions(Settings(backend.type, backend.config or {}, folder), workspace)
     return source

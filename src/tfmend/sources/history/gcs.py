@@ -32,6 +32,8 @@ class GcsVersions:
         self._settings = settings
         self._key = posixpath.normpath(posixpath.join(settings.text("prefix").lstrip("/"), f"{workspace}.tfstate"))
         self.name = f"gs://{settings.required('bucket')}/{self._key}"
+        if settings.text("universe_domain", "GOOGLE_BACKEND_UNIVERSE_DOMAIN") not in ("", "googleapis.com"):
+            raise remote.unsupported(self.name, "`universe_domain`")
 
     def versions(self) -> Iterator[Version]:
         """The generations, newest first. The listing is oldest first, so all of it is read before one is known."""

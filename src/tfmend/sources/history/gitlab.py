@@ -28,6 +28,8 @@ class GitlabVersions:
             if workspace != "default":
                 raise TfmendError(self.name, "the http backend has no workspaces", "Unset TF_WORKSPACE.")
             self._url = f"{address.scheme}://{host}{address.path.rstrip('/')}"
+            # The route for versions takes a bare dot for the start of a format.
+            self._versions = f"{self._url.rpartition('/')[0]}/{found[2].replace('.', '%2E')}/versions"
             self._query = f"?{address.query}" if address.query else ""
             user = settings.text("username", "TF_HTTP_USERNAME") or unquote(address.username or "")
             password = settings.text("password", "TF_HTTP_PASSWORD") or unquote(address.password or "")
@@ -42,11 +44,15 @@ class GitlabVersions:
 
     def versions(self) -> Iterator[Version]:
         """The versions, newest first. GitLab's REST API lists none, so each serial below the present one is tried."""
-        for serial in range(self._present_serial(), -1, -1):
+        present = self._present_serial()
+        if "%2E" in self._versions.rsplit("/", 2)[1].upper() and not self.read(Version(str(present), None)):
+            problem = "this GitLab serves no versions of a state whose name has a dot"
+            raise TfmendError(self.name, problem, f"Move the state to a name without one, or {remote.BY_FOLDER}.")
+        for serial in range(present, -1, -1):
             yield Version(str(serial), None)
 
     def read(self, version: Version) -> bytes:
-        status, body = self._client.get(f"{self._url}/versions/{version.name}{self._query}", version)
+        status, body = self._client.get(f"{self._versions}/{version.name}{self._query}", version)
         if status not in (200, 204, 404):  # a serial may have been skipped, or its version deleted
             raise self._refusal(status)
         return body

@@ -48,7 +48,7 @@ class HcpVersions:
             while number:
                 pages.goes_to(number)
                 paging = {"page[size]": 100, "page[number]": number}
-                page = self._document(f"{api}/state-versions?{urlencode(query | paging)}")
+                page = self._document(f"{api}/state-versions?{urlencode(query | paging)}", api)
                 for each in page["data"]:
                     if (attributes := each["attributes"]).get("status") in ("finalized", None):
                         is_empty = False
@@ -78,7 +78,10 @@ class HcpVersions:
             raise remote.no_credentials(self.name, self._sign_in)
         return web.Client(self.name, f"https://{self._host}", f"Bearer {token.strip()}")
 
-    def _document(self, url: str) -> Any:
+    def _has_workspace(self, api: str) -> bool:
+        return self._client.get(f"{api}/organizations/{self._organization}/workspaces/{self._workspace}")[0] == 200
+
+    def _document(self, url: str, api: str = "") -> Any:
         status, body = self._client.get(url)
         match status:
             case 200:
@@ -87,6 +90,10 @@ class HcpVersions:
                 raise remote.bad_credentials(self.name, self._sign_in)
             case 403:
                 raise remote.denied(self.name, _PERMISSION)
+            case 404 | 405 if api and self._has_workspace(api):  # as on Terrakube
+                problem = "the workspace is there, but this server gives no list of its state's versions"
+                step = f"If it keeps one, use a token that has {_PERMISSION}. Otherwise {remote.BY_FOLDER}."
+                raise TfmendError(self.name, problem, step)
             case 404:
                 problem = "the workspace does not exist, or permission was denied"
                 raise TfmendError(self.name, problem, f"Check the names, and that the token has {_PERMISSION}.")

@@ -107,6 +107,10 @@ def no_history(source: str) -> TfmendError:
     return TfmendError(source, "it offers no past versions of the state", f"If you keep copies, {BY_FOLDER}.")
 
 
+def unsupported(source: str, setting: str) -> TfmendError:
+    return TfmendError(source, f"tfmend does not support {setting}", f"Download the versions, and {BY_FOLDER}.")
+
+
 def versioning_off(source: str, remedy: str) -> TfmendError:
     problem = "versioning is off, or was when the state was last written, so past versions were overwritten"
     return TfmendError(source, problem, f"{remedy} for later audits. For this one, {BY_FOLDER}.")

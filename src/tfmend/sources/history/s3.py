@@ -1,5 +1,6 @@
 """Object versions in Amazon S3, and in stores that speak its API."""
 
+import os
 import posixpath
 from base64 import b64decode
 from collections.abc import Iterator
@@ -11,8 +12,9 @@ import boto3
 import botocore.session
 from botocore import exceptions
 from botocore.config import Config
+from requests.utils import should_bypass_proxies
 
-from tfmend.errors import TfmendError
+from tfmend.errors import TfmendError, to_install
 from tfmend.sources.history import remote
 from tfmend.sources.history.source import Version, unreadable
 
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
     from types_boto3_s3 import S3Client
 
 _PAGE_SIZE = 1000
-_SIGN_IN = "Sign in as for the engine: set AWS_PROFILE or AWS_ACCESS_KEY_ID, or run `aws sso login`."
+_SIGN_IN = "Sign in as for the engine: set AWS_PROFILE or AWS_ACCESS_KEY_ID, or run `aws login` or `aws sso login`."
 _BAD_CREDENTIALS = ("InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken")
 
 
@@ -95,6 +97,10 @@ class S3Versions:
                 return TfmendError(self.name, "the AWS profile does not exist", "Check `profile` and AWS_PROFILE.")
             case exceptions.SSOError() | exceptions.TokenRetrievalError() | exceptions.CredentialRetrievalError():
                 return remote.bad_credentials(self.name, _SIGN_IN)
+            case exceptions.MissingDependencyException():
+                return TfmendError(self.name, "these credentials need botocore's `crt` extra", to_install("s3"))
+            case exceptions.BotoCoreError() if type(error).__name__.startswith("Login"):  # only in a recent SDK
+                return remote.bad_credentials(self.name, _SIGN_IN)
             case exceptions.SSLError():
                 return remote.untrusted(self.name, "AWS_CA_BUNDLE")
             case exceptions.ConnectionError() | exceptions.HTTPClientError():
@@ -133,10 +139,16 @@ def _code(error: exceptions.ClientError) -> str:
 
 def _session(settings: remote.Settings) -> boto3.Session:
     core = botocore.session.Session(profile=settings.text("profile") or None)
-    for variable, name in (("credentials_file", "shared_credentials_file"), ("config_file", "shared_config_file")):
-        paths = map(settings.path, filter(None, settings.values.get(f"{name}s") or [settings.text(name)]))
-        if path := next((each for each in paths if each.is_file()), None):  # the SDK takes only one
-            core.set_config_variable(variable, str(path))
+    for variable in ("credentials_file", "config_file"):
+        name = f"shared_{variable}"
+        named = settings.values.get(f"{name}s") or [settings.text(name, f"AWS_{name.upper()}")]
+        paths = [path for each in named if each and (path := settings.path(each)).is_file()]
+        if paths[1:]:  # the SDK takes only one
+            raise remote.unsupported("the s3 backend", f"more than one of `{name}s`")
+        if paths:
+            core.set_config_variable(variable, str(paths[0]))
+    if endpoint := settings.text("ec2_metadata_service_endpoint", "AWS_METADATA_URL"):
+        core.set_config_variable("ec2_metadata_service_endpoint", endpoint)
     if settings.flag("skip_metadata_api_check"):
         core.get_component("credential_provider").remove("iam-role")
     return boto3.Session(
@@ -153,13 +165,17 @@ def _options(settings: remote.Settings, service: str, old_name: str) -> dict[str
     endpoint = settings.block("endpoints").text(service) or settings.text(old_name, *variables)
     bundle = settings.text("custom_ca_bundle")
     proxies = {scheme: url for scheme in ("http", "https") if (url := settings.text(f"{scheme}_proxy"))}
+    endpoint = f"https://{endpoint}" if endpoint and "://" not in endpoint else endpoint
+    region = settings.text("region", "AWS_REGION", "AWS_DEFAULT_REGION")
+    address = endpoint or os.environ.get("AWS_ENDPOINT_URL") or f"https://{service}.{region}.amazonaws.com"
+    is_direct = should_bypass_proxies(address, settings.text("no_proxy") or None)
     return {
-        "endpoint_url": (endpoint if "://" in endpoint else f"https://{endpoint}") if endpoint else None,
+        "endpoint_url": endpoint or None,
         "verify": False if settings.flag("insecure") else str(settings.path(bundle)) if bundle else None,
         "config": Config(
             connect_timeout=10,
             retries={"mode": "standard", "max_attempts": int(settings.text("max_retries") or 5)},
-            proxies=proxies or None,
+            proxies={} if is_direct else proxies or None,
             use_fips_endpoint=settings.flag("use_fips_endpoint") or None,
             use_dualstack_endpoint=settings.flag("use_dualstack_endpoint") or None,
         ),

@@ -9,10 +9,10 @@ from msgspec import structs
 from tfmend.address import Address
 from tfmend.causes.classify import classify, errors_of
 from tfmend.engine import Exit
-from tfmend.errors import NOTHING_OWED, TfmendError
+from tfmend.errors import NOTHING_OWED, StoppedError, TfmendError
 from tfmend.recovery.actions import invoking
 from tfmend.recovery.choices import Shell, flag_name
-from tfmend.recovery.operations import CheckDebts, MakePlan, PlanNewWork, Verify
+from tfmend.recovery.operations import ApplyRemotely, CheckDebts, MakePlan, PlanNewWork, Verify
 from tfmend.recovery.planner import fits_one_command
 from tfmend.recovery.policy import Activity
 from tfmend.recovery.replanning import mended_plan
@@ -42,6 +42,11 @@ def plan_recovery(execution: Execution, operation: MakePlan) -> int:
         execution.plan_path.unlink(missing_ok=True)  # an older plan must not pass for this one
     flags = execution.with_variables(operation.arguments)
     return _plan(execution, MakePlan(tuple(unpaid), flags, operation.serially), owed, widens=operation.is_targeted)
+
+
+def leave_to_the_service(execution: Execution, _: ApplyRemotely) -> int:
+    step = "`tfmend analyze` has the command that starts one. If it executes locally, set TF_FORCE_LOCAL_BACKEND=1."
+    raise StoppedError("this workspace", "its runs may be remote, where tfmend cannot check a plan", step)
 
 
 def is_anything_owed(execution: Execution, addresses: Sequence[Address] = ()) -> bool:
