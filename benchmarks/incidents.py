@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -11,6 +12,8 @@ from pathlib import Path
 from tests.story import FAILED, LAST, Story, new_id
 from tests.versions import Versions, block
 from tfmend.evidence.plan.proto import ChangeMessage, PlanMessage
+from tfmend.evidence.state import read_state
+from tfmend.recovery.rewinding import OldValues, rewound
 
 SHARDS = 10
 RETRIED = 20
@@ -144,6 +147,38 @@ def chain(folder, size):
     story.log(FAILED).write()
 
 
+def waiting(folder, size):
+    """Made up: one update fails, and `size` others wait for it. The next plan has them all again."""
+    story = Story(folder).resource("cloud_vm.first", ["update"], size="large")
+    for number in range(int(size)):
+        story.resource(address := f"cloud_vm.later[{number}]", ["update"], size="large")
+        story.dependencies[address] = ["cloud_vm.first"]
+    story.updating("cloud_vm.first").error("cloud_vm.first", "Throttling: Rate exceeded").write()
+    shutil.copy(folder / "plan.json", folder / "next.json")
+
+
+def exposed(folder, size):
+    """Made up: `size` blocks in one module, of which every other one is exposed."""
+    rules = "lifecycle {\n    create_before_destroy = true\n    replace_triggered_by  = [cloud_vm.t%d]\n  }"
+    pair = f'resource "cloud_vm" "t%d" {{}}\nresource "cloud_vm" "d%d" {{\n  {rules}\n}}\n'
+    (folder / "main.tf").write_text("".join(pair % (number, number, number) for number in range(int(size) // 2)))
+
+
+def rotated(folder, size):
+    """Made up: a raw state of `size` instances, for `rewind`."""
+    instances = [{"index_key": n, "attributes": {"id": new_id(), "version": 2}} for n in range(int(size))]
+    resource = {"mode": "managed", "type": "cloud_secret", "name": "each", "instances": instances}
+    (folder / "state").write_text(json.dumps({"version": 4, "serial": 1, "lineage": "l", "resources": [resource]}))
+
+
+def rewind(folder):
+    """tfmend's own share of a rewind of every instance, without the engine's pull and push."""
+    data = (folder / "state").read_bytes()
+    before = read_state("before", data.replace(b'"version": 2', b'"version": 1'))
+    after = rewound(data, {address: OldValues(item, ["version"]) for address, item in before.objects.items()})
+    sys.exit(after.count(b'"version":1') != len(before.objects))
+
+
 def secrets(folder, size):
     """Made up: `size` errors, each quoting a secret of its own."""
     _refusals(folder, int(size), noise=100)
@@ -232,4 +267,5 @@ if __name__ == "__main__":
     Path(target).mkdir(exist_ok=True)
 
     kinds = (record, repeat, fan, chain, secrets, large_errors, runs, tree, history, modules, check)
+    kinds += (waiting, exposed, rotated, rewind)
     {each.__name__: each for each in kinds}[kind](Path(target), *rest)

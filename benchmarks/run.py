@@ -172,12 +172,44 @@ def check(options, scratch):
 
 
 def first_run(options, scratch):
-    """A fresh environment, as on a CI runner."""
-    folder, venv = shutil.copytree(HEADLINE, scratch / "first"), scratch / "venv"
+    """In a fresh, read-only environment, as in a CI image."""
+    venv, found = scratch / "venv", []
     subprocess.run([sys.executable, "-m", "venv", venv], check=True)
     subprocess.run([venv / "bin" / "pip", "install", ROOT], check=True, capture_output=True)
-    first, second = (once([venv / "bin" / "tfmend", "analyze", "--format", "json"], folder) for _ in range(2))
-    return f"{first.seconds:.2f} s, then {second.seconds:.2f} s"
+    subprocess.run(["chmod", "-R", "a-w", venv], check=True)
+    files, env = set(venv.rglob("*")), os.environ | {"TFMEND_ENGINE": "terraform"}
+    for words in (
+        ["plan", "-var=release=2"],
+        ["apply", "-auto-approve", "-var=release=2"],
+        ["resume", "--auto-approve"],
+    ):
+        costs = []
+        for number in range(2):
+            folder = shutil.copytree(ROOT / "examples" / "release", scratch / f"{words[0]}{number}")
+            once(["terraform", "apply", "-auto-approve", "-var=release=1"], folder)
+            once(["terraform", "plan", "-out=tfplan", "-var=release=2"], folder)
+            (folder / "outage").touch()
+            once(["terraform", "apply", "tfplan"], folder, code=1)
+            (folder / "outage").unlink()
+            costs.append(once([venv / "bin" / "tfmend", *words], folder, env).seconds)
+        found.append(f"{words[0]} {costs[0]:.2f} s, then {costs[1]:.2f} s")
+    if set(venv.rglob("*")) != files:  # root may write there all the same
+        sys.exit("a run left a cache in the installation")
+    subprocess.run(["chmod", "-R", "u+w", venv], check=True)
+    return "; ".join(found)
+
+
+def _tenfold(kind, *words, program=(TFMEND,)):
+    def benchmark(options, scratch):
+        def command(folder):
+            (folder / "tfmend_tripwires.tf").unlink(missing_ok=True)
+            return once([*program, *words], folder, os.environ | {"PYTHONPATH": str(ROOT)})
+
+        folders = (make(kind, scratch / f"{kind}{size}", size) for size in (10_000, 100_000))
+        small, large = in_turn(options, *(partial(command, each) for each in folders))
+        return f"10,000: {small}; 100,000: {large}; {large.seconds / small.seconds:.1f} times slower"
+
+    return benchmark
 
 
 BENCHMARKS = {
@@ -191,6 +223,10 @@ BENCHMARKS = {
     "history": history,
     "tree": tree,
     "check": check,
+    "progress": _tenfold("waiting", "analyze", *SHOWN, "--format", "json"),
+    "approval": _tenfold("waiting", "verify", "next.json", *SHOWN, "--strict"),
+    "fix": _tenfold("exposed", "check", "--fix"),
+    "rewind": _tenfold("rotated", "rewind", ".", program=(sys.executable, "-m", "benchmarks.incidents")),
     "first-run": first_run,
 }
 

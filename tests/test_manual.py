@@ -166,11 +166,12 @@ def test_a_pages_links_lead_somewhere(name):
     assert [link for link in links if not leads_somewhere(*link)] == []
 
 
-def test_help_groups_the_commands_by_the_readmes_ways_in():
-    ways_in = re.findall(r"^## (.*)", PAGES["README.md"], re.MULTILINE)[:3]
+def test_help_leads_with_the_readmes_commands_and_ends_with_those_for_scripts():
+    shown = re.findall(r"^## .*: `(\w+)", PAGES["README.md"], re.MULTILINE)[:3]
     printed = COLOUR.sub("", CliRunner().invoke(app, ["--help"]).output)
 
-    assert re.findall(r"╭─ (.*?) ─", printed) == ["Options", *ways_in, "Steps that a recovery runs"]
+    assert re.findall(r"^│ ([a-z]+) ", printed, re.MULTILINE)[:3] == shown == ["analyze", "resume", "check"]
+    assert re.findall(r"╭─ (.*?) ─", printed)[-1] == "Steps that scripts run"
 
 
 def test_the_changelog_begins_with_this_version():

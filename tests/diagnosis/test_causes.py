@@ -50,6 +50,8 @@ ERRORS = [
     ("stuck_stack", "Stack:arn is in UPDATE_ROLLBACK_FAILED state and can not be updated."),
     ("permission", 'waiting for stack: UPDATE_ROLLBACK_COMPLETE: ["AccessDenied on bucket"]'),
     ("interrupted", "execution halted"),
+    ("other", "googleapi: Error 400: That account does not exist., invalid"),
+    ("propagation", 'Code="RetryableError" Details=[{"code":"ReferencedResourceNotProvisioned"}]'),
     ("other", "adding a rule: exceeded the rules of 'edge_ratelimit'"),
     ("other", "putting alarm prod-AccessDenied-count: it went wrong"),
     ("other", "StatusCode: 400, InvalidParameterException: That did not work."),

@@ -55,7 +55,7 @@ def _matches(signature: Signature, text: str, words: str, codes: Codes) -> bool:
         return is_met
     for name in sorted(codes.names, key=len, reverse=True):  # the code's own `Invalid` is not a word beside it
         words = words.replace(name, "")
-    return _has_token(signature.only_with, words)
+    return _has_token(signature.only_with, words.removesuffix(",invalid"))  # nor is Google's general reason
 
 
 @cache

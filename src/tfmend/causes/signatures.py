@@ -86,6 +86,7 @@ _CRASHED = "Check for an out-of-memory kill or a stack trace in the log. If it r
 _PASSING = "The network or the service failed, which usually passes. Retry with a new plan."
 _BUSY = "The object was busy with another change. Let that end, then make a new plan."
 _GENERAL = "The service gives this code for bad input, a taken name and a busy object alike. Go by its words."
+_NOT_FOUND = "Something that it names was not found. Check the name. If that is only seconds old, a new plan may do."
 _REJECTED = "It was rejected as invalid, which a retry seldom mends. Correct what the error names."
 
 # fmt: off
@@ -163,7 +164,7 @@ _EXACT = (
         ("Throttling:", "ThrottlingException", "Rate exceeded", "RequestLimitExceeded", "TooManyRequests",
          "Too Many Requests", "RequestThrottled", "SlowDown:", "rateLimitExceeded", "userRateLimitExceeded",
          "RATE_LIMIT_EXCEEDED", "RequestsThrottled", "retry quota exceeded", "AnotherOperationInProgress",
-         "RetryableError", "concurrent policy changes", "ConcurrentModificationException", "PriorRequestNotComplete",
+         "concurrent policy changes", "ConcurrentModificationException", "PriorRequestNotComplete",
          "client rate limiter Wait returned an error: rate"),
         _SLOW_DOWN),
     Signature(Cause.PROPAGATION, RETRY,
@@ -205,6 +206,7 @@ _EXACT = (
         ("DependencyViolation", "DeleteConflict", "ResourceInUse", "resourceInUseByAnotherResource", "BucketNotEmpty",
          "InUseSubnetCannotBeDeleted", "InUse*CannotBeDeleted", "VolumeInUse", ".InUse", "NicInUse"),
         _DETACH),
+    Signature(Cause.THROTTLED, RETRY, ("RetryableError",), _SLOW_DOWN),  # Azure wraps other causes in it
 )
 # Families of codes. AWS's RequestLimitExceeded is a throttle, and the exact rows have taken it.
 _BY_CODE = (
@@ -349,9 +351,7 @@ _LAST_RESORT = (
         "The service reports a conflict, and tfmend does not know which: a name that is taken, another change in "
         "progress, or a state that forbids this one.",
         statuses=(409,), codes=("*Conflict",)),
-    Signature(Cause.OTHER, FIX_FIRST, (),
-        "Something that the request names was not found. Check its name. If it is only seconds old, a new plan may do.",
-        statuses=(404,), codes=("*NotFound",)),
+    Signature(Cause.OTHER, FIX_FIRST, (), _NOT_FOUND, statuses=(404,), codes=("*NotFound",)),
     Signature(Cause.CONFIGURATION, FIX_FIRST, (), _REJECTED,
         codes=("Validation*", "*Invalid", "*NotValid", "Malformed*", "*.Malformed", "Missing*", "Illegal*",
                "Unsupported*", "*NotSupported", "*Combination"),
@@ -372,9 +372,11 @@ _LAST_RESORT = (
                "not declared in schema", "unknown field", "file is missing", "requires you to", "must have",
                "cannot be modified")),
     Signature(Cause.TIMED_OUT, FIX_FIRST, (), _LOOK_FIRST, words=("timed out", "timeout.", "timeout$")),
+    Signature(Cause.OTHER, FIX_FIRST, (), _NOT_FOUND, words=("does not exist", "not found", "not be found")),
     Signature(Cause.CONFIGURATION, FIX_FIRST, (), _REJECTED, statuses=(400, 422), codes=("Invalid*", "BadRequest"),
         only_with=("invalid", "must", "should", "unsupported", "missing", "required", "expected", "malformed", "parse",
-                   "constraint", "specified", "incorrect", "not match", "not support", "not valid", "at least")),
+                   "constraint", "specified", "incorrect", "not match", "not support", "not valid", "at least",
+                   "too big", "too large", "too long", "too small", "too short")),
     Signature(Cause.OTHER, FIX_FIRST, (), _GENERAL,
         codes=("InvalidParameter", "InvalidParameterValue", "InvalidRequest", "InvalidInput", "InvalidArgument",
                "InvalidOperation", "BadRequest")),

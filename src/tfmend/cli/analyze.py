@@ -8,7 +8,7 @@ from tfmend.sources.selection import Selection
 
 @options.with_evidence
 def analyze(selection: Selection, output: options.FormatOfReport = ReportFormat.TEXT) -> None:
-    """Report what a failed apply lost, why it failed, and what to do.
+    """Say what a failed apply did, what it lost, why it failed, and what to do.
 
     Changes nothing. With no --plan or --log, it finds the files in DIR by their content.
 

@@ -24,26 +24,25 @@ from tfmend.cli.wizard import on_terminal, wizard
 from tfmend.errors import TfmendError, UsageError
 from tfmend.text import inert
 
-# The groups of --help. The first three are the README's ways in.
-_JUST_FAILED = "An apply just failed"
-_LONG_AGO = "Something may have been lost long ago"
-_NEVER_AGAIN = "Never again"
-_STEPS = "Steps that a recovery runs"
+_FIRST = "Start here"
+_OTHER_WAYS = "Other ways to recover"
+_GUARDS = "Guard every apply"
+_STEPS = "Steps that scripts run"
 _ENGINE_ARGS = "[OPTIONS] [ENGINE_ARGS]"
 
 # A traceback's locals would hold state.
 app = typer.Typer(name="tfmend", pretty_exceptions_enable=False, rich_markup_mode="markdown")
-app.command(rich_help_panel=_JUST_FAILED)(analyze)
-app.command(rich_help_panel=_JUST_FAILED, cls=WithPlanArguments)(resume)
-app.command(rich_help_panel=_JUST_FAILED)(wizard)
-app.command(rich_help_panel=_JUST_FAILED, cls=WithPlanArguments)(commands)
-app.command(rich_help_panel=_JUST_FAILED)(stack)
-app.command(rich_help_panel=_LONG_AGO)(audit)
-app.command(rich_help_panel=_LONG_AGO)(accept)
-app.command(rich_help_panel=_NEVER_AGAIN)(check)
-app.command(rich_help_panel=_NEVER_AGAIN, cls=WithEngineArguments, options_metavar=_ENGINE_ARGS)(plan)
-app.command(rich_help_panel=_NEVER_AGAIN, cls=WithEngineArguments, options_metavar=_ENGINE_ARGS)(apply)
-app.command(rich_help_panel=_NEVER_AGAIN)(ci)
+app.command(rich_help_panel=_FIRST)(analyze)
+app.command(rich_help_panel=_FIRST, cls=WithPlanArguments)(resume)
+app.command(rich_help_panel=_FIRST)(check)
+app.command(rich_help_panel=_OTHER_WAYS)(wizard)
+app.command(rich_help_panel=_OTHER_WAYS, cls=WithPlanArguments)(commands)
+app.command(rich_help_panel=_OTHER_WAYS)(audit)
+app.command(rich_help_panel=_OTHER_WAYS)(accept)
+app.command(rich_help_panel=_OTHER_WAYS)(stack)
+app.command(rich_help_panel=_GUARDS, cls=WithEngineArguments, options_metavar=_ENGINE_ARGS)(plan)
+app.command(rich_help_panel=_GUARDS, cls=WithEngineArguments, options_metavar=_ENGINE_ARGS)(apply)
+app.command(rich_help_panel=_GUARDS)(ci)
 app.command(rich_help_panel=_STEPS, cls=WithPlanArguments)(rewind)
 app.command(rich_help_panel=_STEPS)(verify)
 app.command(rich_help_panel=_STEPS, cls=WithPlanArguments)(if_owed)
@@ -54,10 +53,10 @@ app.command(rich_help_panel=_STEPS)(applied)
 def root(
     context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False
 ) -> None:
-    """Find and recover the replacements that a failed Terraform or OpenTofu apply lost.
+    """An apply stopped halfway. See what is done and what no plan will bring back, and finish the rest.
 
-    Run it in the root module's folder. With no command, on a terminal, it starts the wizard. Nothing changes without a
-    yes, or a flag that says so.
+    For Terraform and OpenTofu. Run it in the root module's folder. With no command, on a terminal, it starts the
+    wizard. Nothing changes without a yes, or a flag that says so.
 
     `tfmend-terraform` and `tfmend-tofu` take the engine's place, with `plan` and `apply` guarded.
 

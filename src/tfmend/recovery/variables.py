@@ -2,14 +2,15 @@
 
 import json
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
 import msgspec
 
 from tfmend.address import Address, quote
+from tfmend.diagnosis.secrets.literals import literals_in
 from tfmend.diagnosis.secrets.variables import marked_variables
-from tfmend.evidence.config.constants import constant
 from tfmend.evidence.config.modules import Config
 from tfmend.evidence.config.reach import Reaches
 from tfmend.evidence.plan.model import Plan
@@ -72,7 +73,12 @@ def differing(one: Mapping[str, Any], other: Mapping[str, Any], config: Config |
 
 
 def _value(given: Mapping[str, Any], name: str, default: str) -> Any:
-    return given[name] if name in given else constant(default) if default else HIDDEN
+    """A default is a literal, and reading it as one spares loading a whole grammar."""
+    if name in given:
+        return given[name]
+    with suppress(ValueError, RecursionError):
+        return json.loads(default)
+    return literals_in(f"value = {default}").get("value", HIDDEN)
 
 
 def _spelt(value: Any) -> Any:
