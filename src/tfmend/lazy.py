@@ -5,15 +5,21 @@ import sys
 from importlib.util import LazyLoader, find_spec, module_from_spec
 from typing import TYPE_CHECKING, Any, AnyStr, cast
 
-__all__ = ["nx", "pattern"]
+__all__ = ["module", "nx", "pattern"]
 
-# Importing networkx takes half as long as a whole small analysis.
-if TYPE_CHECKING or "networkx" in sys.modules or not (_spec := find_spec("networkx")) or not _spec.loader:
+
+def module(name: str) -> Any:
+    if name not in sys.modules and (spec := find_spec(name)) and spec.loader:
+        spec.loader = LazyLoader(spec.loader)
+        sys.modules[name] = module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[name])
+    return sys.modules[name]
+
+
+if TYPE_CHECKING:
     import networkx as nx
 else:
-    _spec.loader = LazyLoader(_spec.loader)
-    nx = sys.modules["networkx"] = module_from_spec(_spec)
-    _spec.loader.exec_module(nx)
+    nx = module("networkx")  # importing it takes half as long as a whole small analysis
 
 
 class _Pattern:

@@ -3,6 +3,7 @@
 import gc
 import io
 import sys
+from copy import copy
 from typing import Annotated
 
 import typer
@@ -86,7 +87,7 @@ def run(words: list[str], stand_in: StandIn | None = None) -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        app(words, obj=stand_in)
+        _narrowed_to(words[:1])(words, obj=stand_in)
     except UsageError as error:
         print(inert(f"tfmend: {error}"), file=sys.stderr)
         sys.exit(2)
@@ -97,3 +98,11 @@ def run(words: list[str], stand_in: StandIn | None = None) -> None:
         sys.exit(inert(f"tfmend: {TfmendError.of(error, 'a file').in_full}"))
     finally:
         gc.freeze()  # spares the interpreter one last walk over them
+
+
+def _narrowed_to(names: list[str]) -> typer.Typer:
+    """The app with only the command that is named, since building the flags of all takes a tenth of a small run."""
+    narrowed = copy(app)
+    named = [each for each in app.registered_commands if each.callback and each.callback.__name__ in names]
+    narrowed.registered_commands = named or app.registered_commands
+    return narrowed

@@ -12,7 +12,7 @@ from tfmend.evidence.invocations import Callee
 from tfmend.recovery.choices import Blocker, flag_name, without_values
 from tfmend.recovery.place import Place
 from tfmend.recovery.policy import Activity, blocker_of
-from tfmend.recovery.verification import Owed
+from tfmend.verdicts.findings import Owed
 
 BACKUP = "backend-before-push.tfstate.backup"
 

@@ -7,7 +7,8 @@ from msgspec import structs
 from tfmend.address import Address
 from tfmend.evidence.plan.model import Plan
 from tfmend.recovery.operations import MakePlan
-from tfmend.recovery.verification import Owed, held_by, omitted
+from tfmend.recovery.verification import held_by, omitted
+from tfmend.verdicts.findings import Owed
 
 
 def mended_plan(operation: MakePlan, plan: Plan, owed: Owed, stranded: Iterable[Address]) -> MakePlan | None:

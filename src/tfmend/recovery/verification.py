@@ -14,12 +14,9 @@ from tfmend.recovery.variables import differing, plan_to_follow
 from tfmend.timeline.build import Timeline
 from tfmend.timeline.records import Evidence
 from tfmend.verdicts.analyze import analyze
-from tfmend.verdicts.findings import Findings
+from tfmend.verdicts.findings import Findings, Owed
 from tfmend.verdicts.owed import Origin, debts_in
 from tfmend.verdicts.rules import Verdict
-
-Owed = Mapping[Address, Verdict | None]
-"""An instance with no verdict is there on the user's word."""
 
 
 class Flaw(StrEnum):

@@ -1,6 +1,10 @@
 """Getting the state: from the folder, from the engine, or from errored.tfstate."""
 
+import json
+import os
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -9,12 +13,14 @@ from tfmend.engine import Engine
 from tfmend.errors import TfmendError
 from tfmend.evidence.formats import ERRORED_STATE, FileKind, kind_of
 from tfmend.evidence.state import State, read_state
+from tfmend.sources.backend import recorded_backend
 from tfmend.sources.config import has_config
-from tfmend.sources.files import label, read_bytes
+from tfmend.sources.files import head_text, label, read_bytes
 from tfmend.sources.folder import Folder, head_of
 from tfmend.sources.terragrunt import working_folders
 
 PULLED = "`state pull`"
+_RUNNING = "TF_REATTACH_PROVIDERS"
 
 
 class NotPulledError(TfmendError):
@@ -38,10 +44,20 @@ def live_state(folder: Folder, workspace: str, engine: Engine) -> State:
     if local and not _is_encrypted(local):
         return state_file(str(local))
     try:
-        data = engine.capture("state", "pull")
+        data = _without_providers(engine, folder.path).capture("state", "pull")
     except TfmendError as error:
         raise NotPulledError(error.source, error.problem, error.next_step) from None
     return read_state(PULLED, data) if data.strip() else State(PULLED, {}, {})
+
+
+def _without_providers(engine: Engine, root: Path) -> Engine:
+    """The engine, told that its providers run already. A pull starts none, but would hash each."""
+    names = re.findall(r'^provider "([\w./-]+)"', head_text(root / ".terraform.lock.hcl"), re.MULTILINE)
+    with suppress(TfmendError):  # with no backend, a provider may be what keeps the state
+        if names and recorded_backend(root).type and _RUNNING not in os.environ:
+            nowhere = {"Protocol": "grpc", "Test": True, "Addr": {"Network": "unix", "String": os.devnull}}
+            return replace(engine, env={**engine.env, _RUNNING: json.dumps(dict.fromkeys(names, nowhere))})
+    return engine
 
 
 def found_state(folder: Folder, workspace: str, engine: Engine) -> State | None:

@@ -1,5 +1,6 @@
 """What the analysis concludes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,6 +20,9 @@ from tfmend.verdicts.old_or_new import Status
 from tfmend.verdicts.owed import Debt, Origin
 from tfmend.verdicts.rules import Ruling, Verdict
 from tfmend.verdicts.updates import Update
+
+Owed = Mapping[Address, Verdict | None]
+"""An instance with no verdict is there on the user's word."""
 
 
 class Dates(NamedTuple):

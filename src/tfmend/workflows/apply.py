@@ -18,7 +18,6 @@ from tfmend.recovery.actions import invoking
 from tfmend.recovery.choices import Choices
 from tfmend.recovery.operations import ApplyNewWork, CheckDebts, Invoke, Operation, PlanNewWork, Rewind
 from tfmend.recovery.planner import rewinding
-from tfmend.recovery.verification import Owed
 from tfmend.report import messages
 from tfmend.report.approval import Approval, Mode
 from tfmend.report.guarded import after_applying, elsewhere
@@ -28,6 +27,7 @@ from tfmend.sources.config import root_module_in
 from tfmend.sources.files import is_stream, read_bytes
 from tfmend.sources.saved_plan import SavedPlan, saved_plan
 from tfmend.sources.variables import names_set_today
+from tfmend.verdicts.findings import Owed
 from tfmend.workflows.apply_arguments import EngineArguments
 from tfmend.workflows.debts import Request, look_around
 from tfmend.workflows.execution import Attendant, DeclinedError, Execution

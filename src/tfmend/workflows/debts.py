@@ -9,7 +9,6 @@ from tfmend.address import Address
 from tfmend.errors import TfmendError
 from tfmend.evidence.formats import ERRORED_STATE
 from tfmend.recovery.policy import Activity, blocking
-from tfmend.recovery.verification import Owed
 from tfmend.report import actions, messages, updates
 from tfmend.report.guarded import before_planning
 from tfmend.sources.config import folder_config
@@ -19,7 +18,7 @@ from tfmend.sources.runs import Scope
 from tfmend.sources.selection import Patience
 from tfmend.sources.states import live_state, with_errored_state
 from tfmend.sources.store import Store
-from tfmend.verdicts.findings import Findings
+from tfmend.verdicts.findings import Findings, Owed
 from tfmend.verdicts.rules import Verdict
 from tfmend.workflows.apply_arguments import Subcommand
 from tfmend.workflows.bookkeeping import close_if_settled, follow

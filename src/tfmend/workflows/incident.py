@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tfmend.address import Address
 from tfmend.engine import Engine
@@ -14,6 +15,7 @@ from tfmend.evidence.log.model import Ending, Run
 from tfmend.evidence.plan.model import Coverage, Plan
 from tfmend.evidence.remarks import NoteKind, Remark
 from tfmend.evidence.state import State
+from tfmend.lazy import module
 from tfmend.recovery.choices import Choices, names_given
 from tfmend.recovery.place import Place
 from tfmend.recovery.planner import recover
@@ -25,7 +27,7 @@ from tfmend.sources.backend import tofu_may_have_initialised
 from tfmend.sources.chain import chain_to
 from tfmend.sources.config import folder_config, has_config
 from tfmend.sources.folder import Folder
-from tfmend.sources.history.reading import newest_state
+from tfmend.sources.history.backends import may_have_history
 from tfmend.sources.runs import Runs, Scope, gather
 from tfmend.sources.saved_plan import saved_plan
 from tfmend.sources.secrets import given_values, local_secrets
@@ -46,8 +48,12 @@ from tfmend.timeline.matching import check_next_plan
 from tfmend.timeline.records import FORGIVING, Attempt, Evidence
 from tfmend.verdicts.analyze import analyze
 from tfmend.verdicts.findings import Findings
-from tfmend.workflows.past import audited, consulted, history_source, is_worth_consulting
 from tfmend.workflows.place import engine_in, evidence_flags, opener, own_command, program, root_module
+
+if TYPE_CHECKING:
+    from tfmend.workflows import past
+else:
+    past = module("tfmend.workflows.past")
 
 
 class NoEvidenceError(TfmendError):
@@ -104,18 +110,18 @@ def load(
     runs = gather(flags, folder, home, scope, opener(flags))
     at(Stage.STATE)
     state, notes = _state(flags, scope, folder, home, runs)
-    past = history_source(flags.history, home, runs.workspace) if flags.history else None
-    if past and state is None:
-        state, notes = newest_state(past), []
+    source = past.history_source(flags.history, home, runs.workspace) if flags.history else None
+    if source and state is None:
+        state, notes = past.newest_state(source), []
     evidence = _evidence(flags, runs, state or (new_plan.prior() if new_plan else None), (folder, home), at)
     evidence = replace(evidence, notes=(*evidence.notes, *notes))
-    audit = audited(evidence, past, flags, home.path, at) if past else None
+    audit = past.audited(evidence, source, flags, home.path, at) if source else None
     at(Stage.ANALYSIS)
     findings = analyze(evidence, audit)
-    if not past and is_worth_consulting(evidence, findings, flags, home.path):
-        audit = consulted(evidence, flags, home.path, runs.workspace)
+    if not source and _is_worth_consulting(evidence, findings, flags, home.path):
+        audit = past.consulted(evidence, flags, home.path, runs.workspace)
         findings = analyze(evidence, audit) if audit else findings
-    has_a_past = evidence.attempts or evidence.cleared or evidence.checkpoint or past or findings.owed
+    has_a_past = evidence.attempts or evidence.cleared or evidence.checkpoint or source or findings.owed
     if needs_a_run and not (has_a_past or flags.names_a_run):
         step = "Name the saved plan with --plan and the apply's output with --log, or run `tfmend audit`."
         others = sentences(each for each in evidence.notes if each.kind is NoteKind.OTHER_STATE)
@@ -124,6 +130,16 @@ def load(
     sources = _sources(evidence, runs, ledger) | {"history": [audit.source] if audit else []}
     place = _place(flags, evidence, runs, home.path)
     return _with_last_failure(Incident(flags, evidence, findings, place, runs.store, sources), ledger)
+
+
+def _is_worth_consulting(evidence: Evidence, findings: Findings, flags: Selection, home: Path) -> bool:
+    """Whether the backend's history could say more: before the first checkpoint, or about what has come since."""
+    config, state = evidence.newest_config, evidence.state
+    if flags.state or not (flags.patience.is_allowed and state and state.serial and config and config.with_triggers):
+        return False
+    carried = {each.dependent for each in evidence.checkpoint_findings}
+    is_open = any(each.dependent not in carried for each in findings.gaps.findings)
+    return (is_open or evidence.checkpoint is None) and may_have_history(working_folder(home))
 
 
 def _place(flags: Selection, evidence: Evidence, runs: Runs, home: Path) -> Place:

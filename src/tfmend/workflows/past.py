@@ -14,13 +14,13 @@ from tfmend.sources.folder import Folder
 from tfmend.sources.history.backends import backend_source, may_have_history
 from tfmend.sources.history.commits import Commits
 from tfmend.sources.history.files import FolderOfVersions
+from tfmend.sources.history.reading import newest_state as newest_state
 from tfmend.sources.history.reading import past_states
 from tfmend.sources.history.source import Source
 from tfmend.sources.history.waiting import as_far_as_it_goes
 from tfmend.sources.selection import BACKEND, Selection
 from tfmend.sources.terragrunt import CACHE, is_unit, working_folder, working_folders
 from tfmend.timeline.records import Evidence
-from tfmend.verdicts.findings import Findings
 from tfmend.verdicts.gaps.audit import Audit, audit
 from tfmend.workflows.place import opener
 
@@ -62,16 +62,6 @@ def audited(evidence: Evidence, source: Source, flags: Selection, home: Path, at
     commits = Commits(flags.config or home, config, evidence.engine.name)
     past = past_states(source, commits, opener(flags), on_read)
     return audit(evidence, source.name, past, flags.since.timestamp() if flags.since else None)
-
-
-def is_worth_consulting(evidence: Evidence, findings: Findings, flags: Selection, home: Path) -> bool:
-    """Whether the backend's history could say more: before the first checkpoint, or about what has come since."""
-    config, state = evidence.newest_config, evidence.state
-    if flags.state or not (flags.patience.is_allowed and state and state.serial and config and config.with_triggers):
-        return False
-    carried = {each.dependent for each in evidence.checkpoint_findings}
-    is_open = any(each.dependent not in carried for each in findings.gaps.findings)
-    return (is_open or evidence.checkpoint is None) and may_have_history(working_folder(home))
 
 
 def consulted(evidence: Evidence, flags: Selection, home: Path, workspace: str) -> Audit | None:

@@ -11,7 +11,6 @@ from tfmend.engine.output import write
 from tfmend.errors import TfmendError
 from tfmend.evidence.plan.model import Plan
 from tfmend.recovery.operations import CheckDebts, PlanNewWork
-from tfmend.recovery.verification import Owed
 from tfmend.report import messages
 from tfmend.report.check.text import after_a_plan
 from tfmend.report.lines import Line
@@ -20,6 +19,7 @@ from tfmend.report.transcript import Transcript
 from tfmend.sources.config import folder_config
 from tfmend.sources.saved_plan import saved_plan
 from tfmend.sources.store import KeptRun
+from tfmend.verdicts.findings import Owed
 from tfmend.workflows.apply_arguments import EngineArguments
 from tfmend.workflows.execution import Attendant, Execution, Say
 from tfmend.workflows.executor import execute

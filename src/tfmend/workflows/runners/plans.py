@@ -17,12 +17,13 @@ from tfmend.recovery.planner import fits_one_command
 from tfmend.recovery.policy import Activity
 from tfmend.recovery.replanning import mended_plan
 from tfmend.recovery.scope import left_out_beside
-from tfmend.recovery.verification import Owed, dropped, held_by, omitted, still_owed, stranded, verify
+from tfmend.recovery.verification import dropped, held_by, omitted, still_owed, stranded, verify
 from tfmend.report import messages
 from tfmend.report.verification import objection_lines
 from tfmend.sources.saved_plan import saved_plan
 from tfmend.sources.store import KeptRun
 from tfmend.text import plural
+from tfmend.verdicts.findings import Owed
 from tfmend.verdicts.rules import Verdict
 from tfmend.workflows.execution import Execution
 
