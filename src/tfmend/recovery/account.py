@@ -23,6 +23,7 @@ from tfmend.triggers.graph import TriggerGraph
 from tfmend.verdicts.old_or_new import NEW, Status, Statuses
 
 MAX_USED = 3
+MAX_COMPARED = 200
 _WAITING = (ChangeStatus.HALF_DONE, ChangeStatus.NOT_STARTED)
 
 
@@ -66,6 +67,10 @@ class Account:
         return self._timeline is not None and applied_since(self._timeline, self.attempt)
 
     @property
+    def looks_overtaken(self) -> bool:
+        return self._timeline is not None and applied_since(self._timeline, self.attempt, sample=MAX_COMPARED)
+
+    @property
     def is_unfinished(self) -> bool:
         return self.has_failed and not self.is_overtaken
 
@@ -85,7 +90,7 @@ class Account:
         held = self._order.held_up(self._failures) if is_held_up else {}
         found = []
         for address, status in self._statuses.items():
-            waits_for = held.get(self._next_step(address), ()) if held and status in _WAITING else ()
+            waits_for = held.get(self._waiting_step(address), ()) if held and status in _WAITING else ()
             uses = self._uses.get(address.block, ()) if status in (*_WAITING, ChangeStatus.FAILED) else ()
             found.append(Entry(address, changes[address].action, status, waits_for, uses))
         return found
@@ -97,7 +102,7 @@ class Account:
         failed, members = set(steps), {block: [each[0] for each in own] for block, own in steps.items()}
         for entry in (each for each in self.entries if each.waits_for and each.address.block not in failed):
             members.setdefault(entry.address.block, []).append(entry.address)
-            steps.setdefault(entry.address.block, [self._next_step(entry.address)])
+            steps.setdefault(entry.address.block, [self._waiting_step(entry.address)])
         shown = [*list(steps)[: min(len(failed), limit // 3)], *(each for each in steps if each not in failed)][:limit]
         held = {block: self._order.held_up(steps[block][:1]) for block in shown}
         edges = [(a, b) for a in shown for b in shown if a != b and b not in failed and steps[b][0] in held[a]]
@@ -156,6 +161,18 @@ class Account:
         ended = {each.verb for each in progress.own_steps if each.finished}
         return address, next((each for each in steps_of(progress.change) if each not in ended), None)
 
+    def _waiting_step(self, address: Address) -> Step:
+        return self._alike[address], self._next_step(address)[1]
+
+    @cached_property
+    def _alike(self) -> dict[Address, Address]:
+        """The instance that stands for each in the order. A block's wait for the same things, unless they failed."""
+        failed, first = {address for address, _ in self._failures}, dict[object, Address]()
+        return {
+            address: address if address in failed else first.setdefault((address.block, change.action), address)
+            for address, change in self.attempt.plan.acting.items()
+        }
+
     @cached_property
     def _failures(self) -> list[Step]:
         errors = self.attempt.run.errors_by_address if self.attempt.run else {}
@@ -176,7 +193,7 @@ class Account:
             is_gone = address not in objects and change.action is not Action.CREATE
             item = prior.objects.get(address) if is_gone and (prior := plan.prior()) else objects.get(address)
             recorded.setdefault(address.block, set()).update(item.dependencies if item else ())
-        return Order(plan.acting, recorded, self._config)
+        return Order({each: plan.acting[each] for each in self._alike.values()}, recorded, self._config)
 
     @cached_property
     def _uses(self) -> dict[str, list[Address]]:

@@ -1,6 +1,7 @@
 """The words and the JSON for the account of the plan."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 from tfmend.address import Address
@@ -47,7 +48,7 @@ def summary(account: Account) -> str:
     done = counts[ChangeStatus.DONE]
     rest = [f"{counts[each]:,} {word}" for each, word in list(_SPOKEN.items())[:-1] if counts[each]]
     of = plural(total, "change") + ("" if account.is_whole else " that the evidence shows")
-    since = " An apply has come since." if account.has_failed and account.is_overtaken else ""
+    since = " An apply has come since." if account.has_failed and account.looks_overtaken else ""
     return ", ".join((f"{done:,} of {of} {'is' if 1 in (done, total) else 'are'} done", *rest)) + f".{since}"
 
 
@@ -79,13 +80,14 @@ def _of_changes(entries: Sequence[Entry]) -> Iterator[Row]:
 def account_json(account: Account | None) -> dict[str, Any] | None:
     if account is None:
         return None
+    names = cache(lambda addresses: list(map(str, addresses)))  # thousands may wait for the same few
     changes = [
         {
             "address": str(each.address),
             "action": _ACTIONS.get(each.action, "unknown"),
             "status": each.status,
-            "waits_for": list(map(str, each.waits_for)),
-            "uses": list(map(str, each.uses)),
+            "waits_for": names(tuple(each.waits_for)),
+            "uses": names(tuple(each.uses)),
         }
         for each in account.entries
     ]

@@ -106,9 +106,12 @@ def json_commands(recovery: Recovery) -> str:
 
 def dump(document: object) -> str:
     try:
-        return msgspec.json.format(msgspec.json.encode(document)).decode()
+        text = msgspec.json.encode(document)
     except UnicodeEncodeError:  # a file's name that is not valid Unicode, which only the slower library can write
         return json.dumps(document, indent=2)
+    del document  # a large one is as large again as its text
+    text = msgspec.json.format(text)
+    return text.decode()
 
 
 def _steps(recovery: Recovery, operations: Sequence[Operation]) -> dict[str, Any]:

@@ -7,8 +7,11 @@ from tfmend.timeline.progress import Progress, progress_of
 from tfmend.timeline.records import Attempt
 
 
-def applied_since(timeline: Timeline, since: Attempt) -> bool:
-    """Whether an apply came after that attempt. Taint, import and `state mv` are not applies."""
+def applied_since(timeline: Timeline, since: Attempt, sample: int | None = None) -> bool:
+    """Whether an apply came after that attempt. Taint, import and `state mv` are not applies.
+
+    With `sample`, the values of only about that many instances are compared, which will do for a remark.
+    """
     plan, later = since.plan, timeline.after(since)
     if since in timeline.evidence.settled or any(
         each.applied_all or (each.run and each.run.operations) for each in later
@@ -19,7 +22,8 @@ def applied_since(timeline: Timeline, since: Attempt) -> bool:
     planned = {*map(timeline.address_now, plan.changes), *plan.moves}
     if plan.lists_no_ops and plan.coverage is Coverage.WHOLE and not planned.issuperset(timeline.state.objects):
         return True
-    return not all(accounts_for(timeline, progress_of(since, address)) for address in plan.changes)
+    asked = list(plan.changes)[:: len(plan.changes) // sample + 1 if sample else 1]
+    return not all(accounts_for(timeline, progress_of(since, address)) for address in asked)
 
 
 def accounts_for(timeline: Timeline, progress: Progress) -> bool:
