@@ -191,7 +191,7 @@ def _remedy(attempt: Attempt, evidence: Evidence, problem: _Problem, operation: 
     """The signature's advice, sharpened by what the plan and the operation show."""
     address, cause = problem.error.address, problem.signature.cause
     remedy = _Remedy(problem.signature.advice, (problem.signature.guidance,))
-    if operation and operation.deposed:
+    if operation and operation.deposed and cause is not Cause.KILLED:  # a kill may have lost the new one
         remedy = _Remedy(remedy.advice, (hints.ONLY_THE_OLD_ONE, *remedy.guidance))
     if cause is Cause.PROVIDER_START:
         return _Remedy(remedy.advice, (hints.saved_plan_outlook(attempt, evidence), *remedy.guidance))

@@ -121,7 +121,9 @@ def load(
     if not source and _is_worth_consulting(evidence, findings, flags, home.path):
         audit = past.consulted(evidence, flags, home.path, runs.workspace)
         findings = analyze(evidence, audit) if audit else findings
-    has_a_past = evidence.attempts or evidence.cleared or evidence.checkpoint or source or findings.owed
+    # The local backup alone is too little to go by, while the run's own files may lie elsewhere.
+    shows_a_loss = any(audit or not each.is_inferred for each in findings.owed)
+    has_a_past = evidence.attempts or evidence.cleared or evidence.checkpoint or source or shows_a_loss
     if needs_a_run and not (has_a_past or flags.names_a_run):
         step = "Name the saved plan with --plan and the apply's output with --log, or run `tfmend audit`."
         others = sentences(each for each in evidence.notes if each.kind is NoteKind.OTHER_STATE)
