@@ -67,6 +67,14 @@ def test_a_colleagues_healthy_releases_are_read_from_the_checkpoint_on_and_once(
     assert (guarded(first).stderr, backend.asked_for, first.report()["coverage"]["from_serial"]) == ("", [], 0)
 
 
+def test_the_plan_of_a_release_that_went_well_is_no_failure_later(first):
+    first.release(3)
+    first.tfmend("plan", "-out=tfplan")
+    assert first.tfmend("apply", "tfplan").returncode == 0
+    release(clone(first), 4)
+    assert first.tfmend("analyze").stdout.startswith("No replacement is lost.")
+
+
 def test_without_the_history_they_are_unseen_until_the_next_guarded_apply(first, backend):
     second = clone(first)
     for number in (3, 4):

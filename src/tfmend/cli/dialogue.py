@@ -139,9 +139,8 @@ def _decide_unknowns(incident: Incident) -> tuple[tuple[Address, ...], tuple[Add
         decided |= dict.fromkeys((other.address for other in (unknown[number:] if for_all else [each])), stale)
         if for_all:
             break
-    return tuple(each for each, stale in decided.items() if stale), tuple(
-        each for each, stale in decided.items() if stale is False
-    )
+    fine = tuple(each for each, stale in decided.items() if stale is False)
+    return tuple(each for each, stale in decided.items() if stale), fine
 
 
 def _choose_instances(incident: Incident, choices: Choices) -> Choices:

@@ -60,6 +60,8 @@ class Account:
     def has_failed(self) -> bool:
         if run := self.attempt.run:
             return run.ending is not Ending.COMPLETE
+        if self.attempt in self.evidence.settled:  # tfmend saw its end, and deleted the log
+            return False
         return self.counts[ChangeStatus.DONE] < len(self._statuses) or any(map(self._has_deposed, self._statuses))
 
     @cached_property

@@ -64,7 +64,9 @@ _WORDS = {
     NoteKind.OTHER_STATE: "Still open in {source}: {subjects}. If that state is gone, delete that folder.",
     NoteKind.CLEARED: "The last run through tfmend left nothing owed, and the state has not changed since.",
     NoteKind.NO_LOG: "There is no log of applying {source}, so the cause is unknown and verdicts are less sure.",
-    NoteKind.MAYBE_NEVER_APPLIED: "The state has not changed since {source} was made. Perhaps it was never applied.",
+    NoteKind.MAYBE_NEVER_APPLIED: (
+        "The state has not changed since {source} was made. If it was never applied, it lost nothing: delete it."
+    ),
     NoteKind.LOG_HAS_NO_ENDING: (
         "{source} has no ending: the run was killed, the log was cut short, or it lacks stderr. "
         "Its silence proves nothing."

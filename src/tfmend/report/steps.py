@@ -80,6 +80,11 @@ def steps_of(recovery: Recovery, operations: Iterable[Operation] | None = None, 
     ]
 
 
+def too_many(recovery: Recovery) -> tuple[str, str, str]:
+    """The error for a recovery that overflows."""
+    return f"{len(recovery.replace):,} replacements", "there are too many for one plan command", TOO_LONG
+
+
 def warnings(effects: Iterable[SideEffect]) -> list[str]:
     return [_EFFECTS[each.effect].format(some_of(each.addresses)) for each in effects]
 

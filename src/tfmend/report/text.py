@@ -192,7 +192,7 @@ def _failures(report: Report) -> Iterator[Line]:
         if first.guidance not in advised:
             advised.add(first.guidance)
             advice, guidance = ADVICE[first.advice], " ".join(first.guidance)
-            yield prose(guidance if guidance.startswith(advice) else f"{advice}. {guidance}", "    ")
+            yield prose(guidance if advice in guidance else f"{advice}. {guidance}", "    ")
             yield from verbatim(first.snippet, "      ")
     if len(groups) > MAX_FAILURES:
         yield prose(f"And {plural(sum(map(len, groups[MAX_FAILURES:])), 'more failure')}; {_IN_JSON}", "  ")

@@ -261,7 +261,7 @@ RULES: tuple[Rule, ...] = (
     never_planned,
 )
 RULES_ON_TRIGGERS: tuple[Rule, ...] = (trigger_has_not_finished, outlived_its_triggers_change)
-"""These come last, and only they are given `Case.triggers`."""
+"""These come last, and only they are given `ObjectCase.triggers`."""
 
 
 class Statuses:

@@ -11,7 +11,7 @@ from tfmend.report.document import json_commands
 from tfmend.report.formats import CommandsFormat
 from tfmend.report.model import Report
 from tfmend.report.script import script
-from tfmend.report.steps import TOO_LONG
+from tfmend.report.steps import too_many
 from tfmend.sources.files import is_stream, label
 from tfmend.sources.repository import path_in_repository
 from tfmend.workflows.execution import Say
@@ -34,9 +34,7 @@ def commands_for(incident: Incident, choices: Choices, form: CommandsFormat, say
         say(messages.not_in_the_comment(names_given(choices.plan_arguments)))
     recovery = report.recovery
     if recovery.overflows and form in (CommandsFormat.SCRIPT, CommandsFormat.ATLANTIS):
-        raise TfmendError(
-            f"{len(recovery.replace):,} replacements", "there are too many for one plan command", TOO_LONG
-        )
+        raise TfmendError(*too_many(recovery))
     piped = next(filter(is_stream, filter(None, (selection.plan, *(selection.logs or ())))), None)
     if piped and form is CommandsFormat.SCRIPT and any(each.activity for each in recovery.operations):
         raise TfmendError(

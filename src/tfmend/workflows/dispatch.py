@@ -26,6 +26,7 @@ from tfmend.sources.store import Store
 from tfmend.sources.store_writer import StoreWriter, writing
 from tfmend.sources.terragrunt import unit_of
 from tfmend.sources.versions import engine_by_signs
+from tfmend.verdicts.findings import Findings
 from tfmend.verdicts.rules import Verdict
 from tfmend.workflows.apply import guarded_apply
 from tfmend.workflows.apply_arguments import EngineArguments, Subcommand, read_arguments, with_saved_plan_last
@@ -100,24 +101,17 @@ def _run(engine: Engine, folder: Folder, request: Request, say: Say, person: Per
             outcome = plan_with(execution, debts, arguments) if debts or spooled or request.forgive else None
         else:
             given = _with_spooled_files(request, arguments, execution) if spooled and arguments.saved_plan else request
-            outcome = guarded_apply(
-                execution,
-                given,
-                arguments,
-                debts,
-                person,
-                had_debts=bool(
-                    earlier
-                    and (
-                        earlier.owed_actions
-                        or earlier.to_redo
-                        or any(each.verdict is not Verdict.PENDING for each in earlier.owed)
-                    )
-                ),
-            )
+            outcome = guarded_apply(execution, given, arguments, debts, person, _had_debts(earlier))
     if isinstance(outcome, Unguarded) and any((at_stake, request.forgive, spooled)):
         raise TfmendError(*messages.cannot_guard(outcome, request.command, len(at_stake)))
     return outcome
+
+
+def _had_debts(earlier: Findings | None) -> bool:
+    """Whether a plain plan would have left something out, so that the end of that is worth a line."""
+    if earlier is None:
+        return False
+    return bool(earlier.owed_actions or earlier.to_redo or earlier.to_replace or earlier.having(Verdict.UNKNOWN))
 
 
 def _meets_a_tripped_wire(engine: Engine, folder: Folder, arguments: EngineArguments) -> bool:

@@ -19,7 +19,7 @@ from tfmend.recovery.verification import Verification
 from tfmend.report import messages
 from tfmend.report.approval import Approval, Mode
 from tfmend.report.lines import Line
-from tfmend.report.steps import TOO_LONG
+from tfmend.report.steps import too_many
 from tfmend.report.transcript import Transcript
 from tfmend.report.verification import objection_lines, verification_lines
 from tfmend.sources.saved_plan import SavedPlan
@@ -96,9 +96,7 @@ def finish(execution: Execution, choices: Choices, arguments: EngineArguments, p
     execution.choices = choices = replace(choices, exclude=exclude, apply=True, finishes=True)
     recovery = live.report(choices).recovery
     if recovery.overflows:
-        raise TfmendError(
-            f"{len(recovery.replace):,} replacements", "there are too many for one plan command", TOO_LONG
-        )
+        raise TfmendError(*too_many(recovery))
     execution.attendant, execution.as_of = Finisher(execution, arguments, person), recovery.serial
     execution.saved = execution.plan_path = None
     operations = (
