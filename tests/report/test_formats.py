@@ -91,6 +91,15 @@ def test_no_line_is_a_ci_command_but_the_annotation(nasty, capsys):
     assert len(step_outputs(nasty).splitlines()) == 4
 
 
+def test_one_annotation_names_each_instance_whose_update_failed(story):
+    for each in ("cloud_db.main[0]", "cloud_db.main[1]"):
+        story.resource(each, ["update"], size="large").updating(each).error(each, "AccessDenied")
+        story.saved(each, size="large")
+    (annotation,) = annotations(incident(story.write()).report(), ".")
+
+    assert "update at risk::cloud_db.main[0], cloud_db.main[1]: " in annotation
+
+
 @pytest.mark.parametrize("key", ["k", "<" * 400])
 def test_markdown_stays_under_the_comment_limit_and_says_what_it_cut(story, key):
     text = markdown_report(
