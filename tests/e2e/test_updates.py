@@ -117,6 +117,14 @@ def test_forgiving_it_leaves_the_dependent_owed(project, cloud):
     assert (project.tfmend("ci").returncode, real(cloud), creates(cloud)["client"]) == (0, "swordfish-1", 2)
 
 
+def test_it_is_rewound_before_its_move_is_applied(project, cloud):
+    deny(project.deploy(LOGIN), cloud)
+    renamed = LOGIN.replace('"login" {', '"admin" {').replace("faulty_vm.login", "faulty_vm.admin")
+    (project.folder / "main.tf").write_text(renamed + "moved {\n from = faulty_vm.login\n to = faulty_vm.admin\n}\n")
+    assert project.tfmend("apply", "-auto-approve", "--rewind").returncode == 0
+    assert (project.tfmend("ci").returncode, real(cloud), creates(cloud)["client"]) == (0, "swordfish-2", 2)
+
+
 def test_a_write_between_the_pull_and_the_push_stays(project, cloud):
     with HttpBackend() as backend:
         project.env |= backend.env

@@ -43,8 +43,13 @@ def rewind(execution: Execution, operation: Rewind) -> int | None:
 
 
 def _due(live: Incident, operation: Rewind) -> list[Update]:
-    named = set(operation.addresses)
-    return [each for each in live.findings.to_redo if each.can_rewind and each.address in named]
+    """By the addresses that the state has, since a `moved` block may not be applied yet."""
+    named, objects = set(operation.addresses), live.evidence.state.objects if live.evidence.state else {}
+    return [
+        each if each.address in objects else each._replace(address=each.failed.address)
+        for each in live.findings.to_redo
+        if each.can_rewind and not named.isdisjoint((each.address, each.failed.address))
+    ]
 
 
 def _old_values(execution: Execution, live: Incident, due: Sequence[Update]) -> dict[Address, OldValues]:
