@@ -74,6 +74,30 @@ def test_tfmend_pays_from_the_state_alone(project, command):
     assert project.is_settled and project.created == STRANDED
 
 
+def test_a_rename_does_not_hide_what_the_old_wire_shows(project):
+    wire(project, ONE).fail_with_only_a_log(log=None)
+    (project.folder / "terraform.tfstate.backup").unlink()
+    moved = "moved {\n from = terraform_data.d\n to = terraform_data.e\n}\n"
+    (project.folder / "main.tf").write_text(ONE.replace('"d" {', '"e" {') + moved)
+    assert project.tfmend("check", "--fix").returncode == 0
+
+    assert project.report()["replace"] == ["terraform_data.d"]
+    applied = project.tfmend("apply", "-auto-approve", "-no-color")
+    assert "terraform_data.e will be replaced" in applied.stdout and project.is_settled
+
+
+def test_it_pays_in_a_module_that_is_about_to_move(project):
+    write(project.folder, {"app/main.tf": ONE})
+    root = 'variable "release" {}\n' + call("app", "release = var.release")
+    wire(project, root).fail_with_only_a_log(log=None)
+    moved = "moved {\n from = module.app\n to = module.web\n}\n"
+    (project.folder / "main.tf").write_text(root.replace('module "app"', 'module "web"') + moved)
+    project.ok("init")
+
+    applied = project.tfmend("apply", "-auto-approve", "-no-color")
+    assert "module.web.terraform_data.d will be replaced" in applied.stdout and project.is_settled
+
+
 def test_the_wires_are_no_findings_and_no_obstacle_to_finishing(project):
     report = wire(project).fail().report()
     assert len(report["replace"]) == len(STRANDED) and "tfmend_" not in json.dumps(report)

@@ -6,6 +6,7 @@ from msgspec import structs
 
 from tfmend.address import Address
 from tfmend.evidence.config.model import Location
+from tfmend.evidence.config.moves import pending_moves
 from tfmend.evidence.plan.model import REMOVING, Action, Coverage
 from tfmend.evidence.wires import tripped
 from tfmend.timeline.build import Timeline
@@ -42,10 +43,11 @@ class Replacements:
 
     def with_tripwires(self, found: Mapping[Address, Replacement]) -> dict[Address, Replacement]:
         """Those, and what a tripped wire proves. Only an apply that resets the wire forgives that."""
-        merged = dict(found)
-        for old in tripped(self.timeline.state):
+        merged, stale, config = dict(found), dict.fromkeys(tripped(self.timeline.state)), self._evidence.config_now
+        moves = pending_moves(config, stale) if stale and config else {}
+        for old in stale:
             address = self.timeline.address_now(old)
-            is_wanted = self._is_declared(address) and self._next_action(old) not in REMOVING
+            is_wanted = self._is_declared(moves.get(old, address)) and self._next_action(old) not in REMOVING
             if (known := found.get(address)) and known.verdict not in (Verdict.UNKNOWN, Verdict.DONE):
                 merged[address] = structs.replace(known, may_lapse=False)
             elif is_wanted and self._evidence.receipts.get(address) is not FORGIVING:

@@ -10,6 +10,7 @@ from tfmend.address import Address
 from tfmend.causes.classify import classify, errors_of
 from tfmend.engine import Exit
 from tfmend.errors import NOTHING_OWED, StoppedError, TfmendError
+from tfmend.evidence.config.moves import pending_moves
 from tfmend.recovery.actions import invoking
 from tfmend.recovery.choices import Shell, flag_name
 from tfmend.recovery.operations import ApplyRemotely, CheckDebts, MakePlan, PlanNewWork, Verify
@@ -87,6 +88,7 @@ def _plan(execution: Execution, operation: MakePlan, owed: Owed, widens: bool) -
     With `widens`, it also gains each dependent that its targeting would strand.
     """
     path = execution.plan_path or execution.writer.scratch / "plan"
+    operation = structs.replace(operation, replace=_as_moved(execution, operation.replace))
     for remaining in reversed(range(MAX_PLANS)):
         ended = _plan_with_retries(execution, operation.flags, path)
         execution.saved, execution.interrupted = None, ended.interrupted
@@ -102,6 +104,15 @@ def _plan(execution: Execution, operation: MakePlan, owed: Owed, widens: bool) -
         execution.say(messages.planning_again(operation, mended))
         operation = structs.replace(mended, serially=bool(mended.replace) and plan.engine.has_replace_race)
     return 0
+
+
+def _as_moved(execution: Execution, addresses: tuple[Address, ...]) -> tuple[Address, ...]:
+    """By today's `moved` blocks. The engine ignores an old address, and over a tripped wire that plan would fail."""
+    evidence = execution.known.evidence if execution.known and addresses else None
+    if not (evidence and evidence.state and evidence.config_now):
+        return addresses
+    moves = pending_moves(evidence.config_now, evidence.state.objects)
+    return tuple(moves.get(each, each) for each in addresses)
 
 
 def _plan_with_retries(execution: Execution, flags: Sequence[str], path: Path) -> Exit:
