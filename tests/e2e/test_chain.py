@@ -109,6 +109,29 @@ def test_an_old_log_that_nothing_ties_to_the_state_is_no_all_clear(one):
     assert one.report("--log", "apply.log")["retry_is_safe"]
 
 
+def log_of(project, name, *args):
+    (project.folder / name).write_text(project.ok("apply", "-auto-approve", *args))
+
+
+@pytest.mark.parametrize("is_lost", [False, True])
+@pytest.mark.parametrize(("creates_first", "has_later_log"), [("true", True), ("false", False)])
+def test_the_gap_after_a_log_is_a_doubt_once_the_trigger_shows_a_change(one, creates_first, has_later_log, is_lost):
+    rule = triggered_by("settings").replace("true", creates_first)
+    settings = 'variable "release" {}\nresource "terraform_data" "settings" { input = var.release }\n'
+    log_of(one.deploy(settings + OTHER + resource("worker", rule)), "first.log")
+    one.ok("apply", "-auto-approve", "-replace=terraform_data.other")
+    if is_lost:
+        one.release(3)
+        one.ok("apply", "-auto-approve", "-target=terraform_data.settings")
+    if has_later_log:
+        log_of(one, "second.log", "-var=n=2")
+    forget_backup(one)
+
+    found = one.report()
+    unseen = [address for span in found["coverage"]["unseen"] for address in span["addresses"]]
+    assert (found["retry_is_safe"], unseen) == ((False, []) if is_lost else (True, ["terraform_data.worker"]))
+
+
 @pytest.mark.parametrize("mode", ["-destroy", "-refresh-only", "-target=terraform_data.settings"])
 def test_only_a_plain_plan_is_a_next_plan(one, mode):
     one.deploy().fail().ok("plan", mode, "-out=../next")

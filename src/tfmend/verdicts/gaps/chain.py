@@ -1,21 +1,19 @@
 """What the gaps in the chain of evidence show, from the present back to where the chain begins."""
 
 from collections.abc import Collection, Sequence
-from itertools import takewhile
 from typing import NamedTuple
 
 from tfmend.address import Address
 from tfmend.evidence.config.modules import Config
 from tfmend.evidence.remarks import NoteKind, Remark
-from tfmend.evidence.state import State
 from tfmend.evidence.versions import Stamp
 from tfmend.timeline.build import Timeline
 from tfmend.timeline.checkpoint import Checkpoint
-from tfmend.timeline.continuity import ids_left, is_as_left, last_jump
 from tfmend.timeline.gaps import GapFinding, GapKind
 from tfmend.timeline.intervals import Interval
 from tfmend.timeline.records import Evidence
 from tfmend.triggers.graph import TriggerGraph
+from tfmend.verdicts.gaps.after_log import through_logs
 from tfmend.verdicts.gaps.drift import behind_a_refresh
 from tfmend.verdicts.gaps.earlier_failure import damage_at_start, held_up_by
 from tfmend.verdicts.gaps.present import present_of
@@ -90,32 +88,13 @@ def _walk_back(walk: Walk, intervals: Sequence[Interval], evidence: Evidence) ->
         if interval.older:
             walk.through(interval._replace(is_followed=is_followed), interval.older.index, newer.index)
         else:
-            _through_logs(walk, interval, newer.index.state, evidence)
+            through_logs(walk, interval, newer.index.state, evidence)
         is_followed |= interval.is_surely_a_gap
     if since_checkpoint is None:
         return walk.findings
     # Files from before the checkpoint can still show a loss, but their doubts have had their end.
     losses = {each.dependent: each for each in walk.findings if each.is_loss}
     return [*losses.values(), *(each for each in since_checkpoint if each.dependent not in losses)]
-
-
-def _through_logs(walk: Walk, interval: Interval, state: State, evidence: Evidence) -> None:
-    """Note the doubt over a gap with no state at its start, which cannot be judged."""
-    attempts, own = interval.attempts, evidence.own_writes
-    walk.close_paid_since(interval.newer.serial)
-    is_backup = interval.newer.origin is evidence.backup and not (own and own.first <= (interval.newer.serial or 0))
-    jump = last_jump(attempts, state)
-    is_old = interval.newer.origin is evidence.state and attempts[-1].plan.source in evidence.old_logs
-    if is_backup or is_old or not is_as_left(attempts[-1], state):
-        jump = attempts[-1]
-    walk.close_created_in(list(takewhile(lambda each: each != jump, reversed(attempts))))
-    if jump:
-        left, after = ids_left(attempts[: attempts.index(jump) + 1]), Stamp(jump.plan.source, None, jump.time)
-        for address in walk.open:
-            item = state.objects.get(place := walk.place(address))
-            kind = GapKind.UNSEEN if item and left.get(place) not in (None, item.id) else GapKind.AFTER_LOG
-            walk.note(GapFinding(address, kind, after, interval.newer.stamp))
-    walk.close_created_in(attempts)
 
 
 def _without_rules(timeline: Timeline, config: Config | None, is_damaged: bool) -> list[Remark]:

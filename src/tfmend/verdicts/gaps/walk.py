@@ -54,6 +54,9 @@ class Walk:
         """Its address at the point that the walk has reached."""
         return self._places.get(address, address)
 
+    def places_watched_by(self, dependent: Address) -> set[Address]:
+        return {self.place(each) for trigger in self._graph.listed[dependent] for each in self._watched[trigger]}
+
     def note(self, found: GapFinding) -> None:
         if found.kind is GapKind.UNSEEN:
             self.unseen.append(found)
@@ -155,7 +158,7 @@ class Walk:
         if is_runs_own and len(interval.attempts) == 1 and interval.attempts[0].plan.contents:
             return GapKind.OLDER  # the gap can only lie after the run that made it
         if not firings.is_new(address):
-            return GapKind.UNVERIFIABLE if self._goes_first(address, new) else GapKind.NO_TRACE
+            return GapKind.UNVERIFIABLE if self.goes_first(address, new) else GapKind.NO_TRACE
         return None if interval.is_one_command else GapKind.UNSEEN
 
     def _may_hide_a_loss(self, address: Address, interval: Interval, firings: Firings) -> bool:
@@ -169,7 +172,7 @@ class Walk:
         is_new_unseen = not (made and made[-1] in (None, item.id)) and firings.is_new(address)
         return not interval.is_one_command if is_new_unseen else is_unproven
 
-    def _goes_first(self, address: Address, then: ObjectVersion | None = None) -> bool:
+    def goes_first(self, address: Address, then: ObjectVersion | None = None) -> bool:
         """Whether it is destroyed before its trigger changes."""
         now = self._present.objects.state.objects[address]
         return now.creates_first is False and not (then and then.item.creates_first)
@@ -177,7 +180,7 @@ class Walk:
     def _note_all(self, found: Sequence[GapFinding], interval: Interval) -> None:
         assert interval.older
         was_targeted = any(each.is_targeted for each in interval.attempts) or any(
-            each.is_loss and self._goes_first(each.dependent) for each in found
+            each.is_loss and self.goes_first(each.dependent) for each in found
         )
         for each in found:
             receipt, kind = self._receipts.get(each.dependent), each.kind
