@@ -95,6 +95,15 @@ class Progress(Struct, frozen=True):
         return any(classify(each).cause is not Cause.INTERRUPTED for each in errors)
 
     @property
+    def old_id(self) -> str | None:
+        plan, run = self.attempt
+        if self.change.before_id:
+            return self.change.before_id
+        if (prior := plan.prior()) and self.address in prior.objects:
+            return prior.objects[self.address].id
+        return run.refreshed.get(self.address) if run else None
+
+    @property
     def new_id(self) -> str | None:
         return next((each.id for each in reversed(self.steps) if each.verb is Verb.CREATE and each.finished), None)
 

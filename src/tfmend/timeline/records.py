@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -13,6 +13,7 @@ from tfmend.address import Address
 from tfmend.causes.classify import applies_nothing
 from tfmend.evidence.config.model import ResourceBlock
 from tfmend.evidence.config.modules import Config
+from tfmend.evidence.config.moves import pending_moves
 from tfmend.evidence.engines import EngineVersion
 from tfmend.evidence.log.model import Ending, Run, Verb
 from tfmend.evidence.plan.model import Coverage, Plan
@@ -181,6 +182,12 @@ class Evidence:
     @property
     def newest_config(self) -> Config | None:
         return self.config_now or self.config
+
+    @cached_property
+    def pending_moves(self) -> Mapping[Address, Address]:
+        """The state's address to the next plan's, for each `moved` block that is not applied yet."""
+        config = self.newest_config
+        return pending_moves(config, self.state.objects) if config and self.state else {}
 
     def block_now(self, address: Address) -> ResourceBlock | None:
         """The block that the next plan will read. A Terragrunt unit's folder holds only some, and the plan the rest."""

@@ -129,8 +129,7 @@ def killed_while_provisioning(case: ObjectCase) -> Status | None:
     timeline, last = case.timeline, case.creates[-1] if case.creates else None
     if not (last and last.was_killed_provisioning and case.item) or timeline.unlogged_work:
         return None
-    old_id = _old_id(case.address, last.attempt)
-    is_new = case.item.id != old_id if old_id else last.change.action is Action.CREATE
+    is_new = case.item.id != last.old_id if last.old_id else last.change.action is Action.CREATE
     if not is_new or timeline.receipt(case.address, last.attempt, ReceiptKind.REPLACED):
         return None
     if timeline.receipt(case.address, last.attempt, ReceiptKind.TAINTED):
@@ -323,14 +322,5 @@ def _first(rules: tuple[Rule, ...], case: ObjectCase) -> Status | None:
 
 def _case(timeline: Timeline, address: Address, since: Attempt) -> ObjectCase:
     creates, change = timeline.runs_on(address, since, Verb.CREATE), since.plan.changes.get(address)
-    return ObjectCase(timeline, address, since, change, timeline.current(address), _old_id(address, since), creates, {})
-
-
-def _old_id(address: Address, attempt: Attempt) -> str | None:
-    plan, run = attempt
-    if (change := plan.changes.get(address)) and change.before_id:
-        return change.before_id
-    prior = plan.prior()
-    if prior and address in prior.objects:
-        return prior.objects[address].id
-    return run.refreshed.get(address) if run else None
+    old_id = progress_of(since, address).old_id
+    return ObjectCase(timeline, address, since, change, timeline.current(address), old_id, creates, {})

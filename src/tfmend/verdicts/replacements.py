@@ -6,7 +6,6 @@ from msgspec import structs
 
 from tfmend.address import Address
 from tfmend.evidence.config.model import Location
-from tfmend.evidence.config.moves import pending_moves
 from tfmend.evidence.plan.model import REMOVING, Action, Coverage
 from tfmend.evidence.wires import tripped
 from tfmend.timeline.build import Timeline
@@ -43,9 +42,8 @@ class Replacements:
 
     def with_tripwires(self, found: Mapping[Address, Replacement]) -> dict[Address, Replacement]:
         """Those, and what a tripped wire proves. Only an apply that resets the wire forgives that."""
-        merged, stale, config = dict(found), dict.fromkeys(tripped(self.timeline.state)), self._evidence.config_now
-        moves = pending_moves(config, stale) if stale and config else {}
-        for old in stale:
+        merged, moves = dict(found), self._evidence.pending_moves
+        for old in tripped(self.timeline.state):
             address = self.timeline.address_now(old)
             is_wanted = self._is_declared(moves.get(old, address)) and self._next_action(old) not in REMOVING
             if (known := found.get(address)) and known.verdict not in (Verdict.UNKNOWN, Verdict.DONE):
@@ -53,25 +51,19 @@ class Replacements:
             elif is_wanted and self._evidence.receipts.get(address) is not FORGIVING:
                 listed = self._graph.listed.get(old, ())
                 debt = Debt(old, None, Origin.TRIPWIRE, tuple(each.target for each in listed if len(listed) == 1))
-                status = Status.TAINTED if self.timeline.state.objects[old].tainted else Status.OLD
-                ruling = rule_on(self._case(debt, status))
-                merged[address] = Replacement(address, ruling, debt, status, debt.triggers, self._location(address))
+                merged[address] = self._without_a_run(address, debt, Status.OLD)
         return merged
 
     def in_gap(self, found: GapFinding, audit: Audit | None) -> Replacement:
         address, triggers = found.dependent, (found.trigger,) if found.trigger else ()
         debt = Debt(address, None, Origin.GAP, triggers, found.is_sure, found.after.name)
-        is_tainted = self.timeline.state.objects[address].tainted
-        status = Status.TAINTED if is_tainted else Status.OLD if found.kind is GapKind.OLDER else Status.UNSURE
-        return Replacement(
-            address,
-            rule_on(self._case(debt, status)),
-            debt,
-            status,
-            debt.triggers,
-            self._location(address),
-            _dates(found, audit),
-        )
+        status = Status.OLD if found.kind is GapKind.OLDER else Status.UNSURE
+        return self._without_a_run(address, debt, status, _dates(found, audit))
+
+    def _without_a_run(self, address: Address, debt: Debt, status: Status, dates: Dates | None = None) -> Replacement:
+        status = Status.TAINTED if self.timeline.state.objects[debt.address].tainted else status
+        ruling = rule_on(self._case(debt, status))
+        return Replacement(address, ruling, debt, status, debt.triggers, self._location(address), dates)
 
     def _location(self, address: Address) -> Location | None:
         for config in (self._evidence.config, self._evidence.config_now):

@@ -13,7 +13,7 @@ from tfmend.timeline.identity import ObjectIndex
 from tfmend.timeline.intervals import KnownState, interval_between
 from tfmend.timeline.receipts import receipts_in_force
 from tfmend.timeline.records import Evidence, ReceiptKind
-from tfmend.verdicts.gaps.present import present_of
+from tfmend.verdicts.gaps.present import Present
 from tfmend.verdicts.gaps.walk import Walk
 
 
@@ -51,7 +51,7 @@ def audit(
     """What the versions show, back to a time or a serial. `past` is newest first, and two are held at a time."""
     state, config = evidence.state, evidence.newest_config
     assert state and config
-    present = present_of(ObjectIndex(state), config, evidence.engine)
+    present = Present(evidence, ObjectIndex(state))
     walk = Walk(present, present.graph.listed, receipts_in_force(evidence, present.objects, {}))
     line = _Ancestors(state, since)
     for newer, older in pairwise(line.through(past) if walk.open else ()):

@@ -16,7 +16,7 @@ from tfmend.triggers.graph import TriggerGraph
 from tfmend.verdicts.gaps.after_log import through_logs
 from tfmend.verdicts.gaps.drift import behind_a_refresh
 from tfmend.verdicts.gaps.earlier_failure import damage_at_start, held_up_by
-from tfmend.verdicts.gaps.present import present_of
+from tfmend.verdicts.gaps.present import Present
 from tfmend.verdicts.gaps.walk import Walk
 
 
@@ -53,7 +53,7 @@ def _between_the_runs(timeline: Timeline, graph: TriggerGraph, known_lost: Colle
     unchecked = _without_rules(timeline, config, bool(damaged))
     if config is None:
         return Gaps((), since, unchecked)
-    present = present_of(timeline.index, config, evidence.engine, graph if config is evidence.config else None)
+    present = Present(evidence, timeline.index, graph if config is evidence.config else None)
     with_rules = {each for each, own in present.graph.listed.items() if not any(trigger.guessed for trigger in own)}
     walk = Walk(present, (with_rules & state.objects.keys()).difference(known_lost), timeline.receipts)
     found = _walk_back(walk, intervals, evidence)

@@ -1,40 +1,34 @@
 """Today's rules, on the addresses that the state has."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
-
 from msgspec import structs
 
 from tfmend.address import Address
 from tfmend.evidence.config.model import ResourceBlock
-from tfmend.evidence.config.modules import Config
-from tfmend.evidence.config.moves import pending_moves
-from tfmend.evidence.engines import EngineVersion
 from tfmend.timeline.identity import ObjectIndex
-from tfmend.triggers.graph import TriggerGraph
+from tfmend.timeline.records import Evidence
+from tfmend.triggers.graph import Trigger, TriggerGraph
 
 
-class Present(NamedTuple):
-    objects: ObjectIndex
-    graph: TriggerGraph
-    config: Config
-    engine: EngineVersion
-    moves: Mapping[Address, Address]
-    """Those that are written, and not applied yet."""
+class Present:
+    def __init__(self, evidence: Evidence, objects: ObjectIndex, known: TriggerGraph | None = None) -> None:
+        """`known` is the newest configuration's graph, if it has been built."""
+        config, state = evidence.newest_config, objects.state
+        assert config
+        self.objects, self.engine = objects, evidence.engine
+        self._config, self._moves = config, evidence.pending_moves
+        if self._moves:
+            self.graph = TriggerGraph(state.objects, None, self._listed_before_the_moves(), state)
+        else:
+            self.graph = known or TriggerGraph(state.objects, config, {}, state)
 
     def block(self, address: Address) -> ResourceBlock | None:
-        return self.config.block(self.moves.get(address, address))
+        return self._config.block(self._moves.get(address, address))
 
-
-def present_of(index: ObjectIndex, config: Config, engine: EngineVersion, known: TriggerGraph | None = None) -> Present:
-    """The present. `known` is that configuration's graph, if it has been built."""
-    state = index.state
-    if not (moves := pending_moves(config, state.objects)):
-        return Present(index, known or TriggerGraph(state.objects, config, {}, state), config, engine, moves)
-    back = {new.resource: old.resource for old, new in moves.items()} | {new: old for old, new in moves.items()}
-    moved = TriggerGraph((moves.get(each, each) for each in state.objects), config, {}, None)
-    listed = {
-        back.get(address, address): [structs.replace(each, target=back.get(each.target, each.target)) for each in own]
-        for address, own in moved.listed.items()
-    }
-    return Present(index, TriggerGraph(state.objects, None, listed, state), config, engine, moves)
+    def _listed_before_the_moves(self) -> dict[Address, list[Trigger]]:
+        moves = self._moves
+        back = {new.resource: old.resource for old, new in moves.items()} | {new: old for old, new in moves.items()}
+        moved = TriggerGraph((moves.get(each, each) for each in self.objects.state.objects), self._config, {}, None)
+        return {
+            back.get(new, new): [structs.replace(each, target=back.get(each.target, each.target)) for each in own]
+            for new, own in moved.listed.items()
+        }
