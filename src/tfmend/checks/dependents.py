@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from tfmend.address import Address
 from tfmend.checks.model import Finding, Fix, Rule, Severity
+from tfmend.checks.repetition import Repetition, repetition_of
+from tfmend.checks.spelling import spelt
 from tfmend.evidence.config.dependencies import Node, NodeKind
 from tfmend.evidence.config.expressions import as_hcl
 from tfmend.evidence.config.model import KEYWORD, Location, Reference
@@ -38,18 +40,22 @@ class Dependent(NamedTuple):
     def node(self) -> Node:
         return Node(self.calls, NodeKind.RESOURCE, self.labels)
 
+    @property
+    def repetition(self) -> Repetition:
+        return repetition_of(self.module, self.labels)
+
+    def spelt(self, reference: Reference) -> str:
+        """The reference as this block would write it."""
+        return spelt(reference, self.repetition.own_key)
+
     def triggers(self) -> Iterator[tuple[Item, Reference]]:
         """The items that name a resource of its module."""
         for item in self.items:
-            if item.reference and (labels := labels_of(item.reference)) in self.module and labels != self.labels:
+            if item.reference and item.reference.labels in self.module and item.reference.labels != self.labels:
                 yield item, item.reference
 
     def finding(self, rule: Rule, severity: Severity, item: Item, message: str, fix: Fix) -> Finding:
         return Finding(rule, severity, self.block, item.location, message, fix)
-
-
-def labels_of(reference: Reference) -> Labels:
-    return "resource", reference.type, reference.name
 
 
 def block_address(calls: Calls, labels: Labels) -> Address:

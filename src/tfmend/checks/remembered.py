@@ -1,6 +1,6 @@
 """Whether a dependent has an argument that forces replacement and follows its trigger, which state remembers."""
 
-from tfmend.checks.dependents import Dependent, labels_of
+from tfmend.checks.dependents import Dependent
 from tfmend.checks.spelling import spelt
 from tfmend.evidence.config.expressions import mentions
 from tfmend.evidence.config.model import EVERYTHING, KEYWORD, Reference
@@ -46,7 +46,7 @@ def is_remembered(dependent: Dependent, reference: Reference) -> bool:
 
 def _fires_only_on_a_new_value(module: Module, reference: Reference) -> bool:
     """What a provider computes is unknown in a replacement's plan, so it fires even if it then comes out the same."""
-    labels, new = labels_of(reference), _ALWAYS_NEW.get(reference.type, ())
+    labels, new = reference.labels, _ALWAYS_NEW.get(reference.type, ())
     if not reference.path:
         return bool(new)
     if (reference.type, reference.path[0]) == ("terraform_data", "output"):

@@ -5,10 +5,6 @@ from tfmend.evidence.config.model import Index, Reference
 from tfmend.evidence.config.references import Step
 
 
-def resource_of(reference: Reference) -> str:
-    return f"{reference.type}.{reference.name}"
-
-
 def spelt(reference: Reference, own_key: str) -> str:
     """The reference as HCL. `own_key` is each.key or count.index."""
     key = "" if reference.key is None else _index(reference.key, own_key)
@@ -17,7 +13,7 @@ def spelt(reference: Reference, own_key: str) -> str:
         f".{step}" if is_dotted else _index(step, own_key)
         for step, is_dotted in zip(reference.path, dotted, strict=False)
     )
-    return resource_of(reference) + key + "".join(steps)
+    return reference.resource + key + "".join(steps)
 
 
 def _index(step: Step, own_key: str) -> str:

@@ -6,7 +6,6 @@ import re
 from tfmend.address import Address
 from tfmend.checks.dependents import Dependent
 from tfmend.checks.repetition import Repeat, repetition_of
-from tfmend.checks.spelling import spelt
 from tfmend.evidence.config.expressions import without_layout
 from tfmend.evidence.config.modules import Labels, Module
 from tfmend.evidence.wires import CREATED, TRIGGERED, TYPE, wire_of
@@ -69,7 +68,7 @@ def pair_labels(labels: Labels) -> tuple[Labels, Labels]:
 
 def pair_text(dependent: Dependent) -> str:
     module, labels = dependent.module, dependent.labels
-    own, name = repetition_of(module, labels), ".".join(labels[1:])
+    own, name = dependent.repetition, ".".join(labels[1:])
     index, source = f"[{own.own_key}]" if own.is_keyed else "", own.source.replace("\r\n", "\n")
     naming = sorted(filter(_NAMING.fullmatch, module.body(labels).arguments))
     triggered, created = pair_labels(labels)
@@ -78,7 +77,7 @@ def pair_text(dependent: Dependent) -> str:
         created=created[2],
         repetition=f"  {own.kind} = {source}\n\n" if own.is_keyed else "",
         enabled=f"    enabled = {source}\n\n" if own.kind is Repeat.ENABLED else "",
-        triggers=", ".join(spelt(reference, own.own_key) for _, reference in dependent.triggers()),
+        triggers=", ".join(dependent.spelt(reference) for _, reference in dependent.triggers()),
         # An index or parentheses keep the engine from refusing a type that has no id.
         id=f"{name}{index}.id" if index else f"({name}).id",
         names=", ".join(f"{name}{index}.{each}" for each in naming),
@@ -107,7 +106,7 @@ def hindrance(dependent: Dependent) -> str:
     """Why no pair can be written for it. Empty if one can."""
     if len(list(dependent.triggers())) < len(dependent.items):
         return "the engine refuses one of its triggers"
-    body, kind = dependent.module.body(dependent.labels), repetition_of(dependent.module, dependent.labels).kind
+    body, kind = dependent.module.body(dependent.labels), dependent.repetition.kind
     argument = (body.lifecycle if kind is Repeat.ENABLED else body).arguments.get(kind)
     value = json.loads(argument.source) if argument and argument.is_json else 0
     if not (isinstance(value, int) or (isinstance(value, str) and re.fullmatch(r"\$\{((?!\$\{).)*\}", value))):

@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator
 
-from tfmend.checks.dependents import Dependent, Item, block_address
+from tfmend.checks.dependents import Dependent, Item
 from tfmend.checks.model import ADD_WIRES, Finding, Fix, Rule, Severity
 from tfmend.checks.remembered import is_remembered
-from tfmend.checks.repetition import repetition_of
-from tfmend.checks.spelling import spelt
 from tfmend.checks.subject import Subject
 from tfmend.checks.wires import is_covered
 from tfmend.evidence.config.model import Reference
@@ -20,11 +18,10 @@ def find(subject: Subject) -> Iterator[Finding]:
         origin = subject.created_first.get(dependent.node)
         if not origin or not (items := open_items(dependent)) or is_covered(dependent):
             continue
-        own_key = repetition_of(dependent.module, dependent.labels).own_key
-        watched = " or ".join(spelt(reference, own_key) for _, reference in items)
+        watched = " or ".join(dependent.spelt(reference) for _, reference in items)
         how, place = "sets create_before_destroy", None
         if origin != dependent.node:
-            how = f"inherits create_before_destroy from {block_address(origin.calls, origin.labels)}"
+            how = f"inherits create_before_destroy from {origin.block}"
             place = subject.modules[origin.calls].location(origin.labels)
         message = f"It {how}, so an apply that stops after {watched} has changed loses the replacement."
         fix = _INSTALLED if subject.is_installed(dependent.calls) else ADD_WIRES

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from tfmend.checks.dependents import Dependent, labels_of
+from tfmend.checks.dependents import Dependent
 from tfmend.checks.model import Finding, Fix, Rule, Severity
 from tfmend.checks.repetition import Repetition, repetition_of
-from tfmend.checks.spelling import resource_of
 from tfmend.checks.subject import Subject
 from tfmend.evidence.config.expressions import mentions_in
 from tfmend.evidence.config.model import Reference
@@ -15,12 +14,12 @@ SUMMARY = "A change to one instance of the trigger replaces every instance of th
 
 def find(subject: Subject) -> Iterator[Finding]:
     for dependent in subject.dependents:
-        own = repetition_of(dependent.module, dependent.labels)
+        own = dependent.repetition
         for item, reference in dependent.triggers():
             is_whole = reference.key is None and not reference.path
-            theirs = repetition_of(own.module, labels_of(reference))
+            theirs = repetition_of(own.module, reference.labels)
             if is_whole and _shares_keys(own, theirs) and not _reads_them_all(dependent, reference):
-                name = resource_of(reference)
+                name = reference.resource
                 message = f"A change to any one instance of {name} replaces all of its instances, not only the match."
                 has_all = own.source in (theirs.source, name) or not theirs.can_be_empty()
                 caveat = "" if has_all else f" Each of this block's keys must then be one of {name}, or plans fail."

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from tfmend.checks.dependents import Dependent, Item, labels_of
+from tfmend.checks.dependents import Dependent, Item
 from tfmend.checks.model import Finding, Fix, Rule, Severity
 from tfmend.checks.repetition import Repeat, Repetition, repetition_of
-from tfmend.checks.spelling import resource_of, spelt
+from tfmend.checks.spelling import spelt
 from tfmend.checks.subject import Subject
 from tfmend.evidence.config.expressions import Mention, mentions, words_of
 from tfmend.evidence.config.model import Index, Reference
@@ -45,10 +45,10 @@ def _wrong_form(dependent: Dependent, item: Item) -> Fault | None:
     if reference is None:
         return "The engine refuses an item that is not a plain reference to a resource.", Fix(_PLAIN)
     if reference.type in _NOT_RESOURCES:
-        return _not_a_resource(reference, repetition_of(dependent.module, dependent.labels))
+        return _not_a_resource(reference, dependent.repetition)
     if reference.type in ("each", "count", "self", "ephemeral", "action"):
-        return f"The engine refuses {resource_of(reference)}, which is not a managed resource.", Fix(_PLAIN)
-    if labels_of(reference) == dependent.labels:
+        return f"The engine refuses {reference.resource}, which is not a managed resource.", Fix(_PLAIN)
+    if reference.labels == dependent.labels:
         return "The engine refuses a resource that names itself.", Fix(
             "Put the value to watch in the triggers_replace of a terraform_data, and list that in its place."
         )
@@ -74,9 +74,9 @@ def _not_a_resource(reference: Reference, own: Repetition) -> Fault:
 
 def _undeclared(dependent: Dependent, item: Item) -> Fault | None:
     module = dependent.module
-    if not item.reference or labels_of(item.reference) in module or module.unparsed:
+    if not item.reference or item.reference.labels in module or module.unparsed:
         return None
-    name = resource_of(item.reference)
+    name = item.reference.resource
     others = [".".join(each[1:]) for each in module.resources if each != dependent.labels]
     advice = "Name a resource of this module, or remove the item."
     if close := get_close_matches(name, others, n=1, cutoff=0.9):
@@ -86,31 +86,25 @@ def _undeclared(dependent: Dependent, item: Item) -> Fault | None:
 
 def _wrong_key(dependent: Dependent, item: Item) -> Fault | None:
     module, reference = dependent.module, item.reference
-    if not reference or not module.is_sound(dependent.labels) or not module.is_sound(labels_of(reference)):
+    if not reference or not module.is_sound(dependent.labels) or not module.is_sound(reference.labels):
         return None
-    own, theirs = repetition_of(module, dependent.labels), repetition_of(module, labels_of(reference))
+    own, theirs = dependent.repetition, repetition_of(module, reference.labels)
     for used in mentions(item.source):
         if _OWN_KEYS.get(used[:2], own.kind) is not own.kind:
             message = f"The engine refuses {'.'.join(used)} in a block that has no {_OWN_KEYS[used[:2]]}."
             return message, Fix(f"Use {own.own_key}." if own.is_keyed else "Use a literal key, or none.")
     if advice := _key_advice(reference, own, theirs):
-        return (
-            f'Every plan fails with "no change found", since {spelt(reference, own.own_key)} names no instance.',
-            Fix(advice),
-        )
+        message = f'Every plan fails with "no change found", since {dependent.spelt(reference)} names no instance.'
+        return message, Fix(advice)
     return None
 
 
 def _key_advice(reference: Reference, own: Repetition, theirs: Repetition) -> str | None:
-    name, key = resource_of(reference), reference.key
+    name, key = reference.resource, reference.key
     if key is None:
         example = own.own_key if own.kind is theirs.kind else "0" if theirs.kind is Repeat.COUNT else '"KEY"'
-        is_wrong = theirs.is_keyed and reference.path
-        return (
-            f"It has {theirs.kind}: write {name}[{example}] before the attribute, or {name} alone."
-            if is_wrong
-            else None
-        )
+        advice = f"It has {theirs.kind}: write {name}[{example}] before the attribute, or {name} alone."
+        return advice if theirs.is_keyed and reference.path else None
     if not theirs.is_keyed:
         return f"Drop the index: {name} has neither count nor for_each."
     kind = own.kind if isinstance(key, Index) else Repeat.COUNT if isinstance(key, int) else Repeat.FOR_EACH

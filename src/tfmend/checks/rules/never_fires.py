@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tfmend.address import NAME
-from tfmend.checks.dependents import Dependent, labels_of
+from tfmend.checks.dependents import Dependent
 from tfmend.checks.model import Finding, Fix, Rule, Severity
 from tfmend.checks.remembered import forcing_argument, is_remembered
 from tfmend.checks.repetition import repetition_of
-from tfmend.checks.spelling import resource_of, spelt
 from tfmend.checks.subject import Subject
 from tfmend.evidence.config.dependencies import Dependencies, Node, NodeKind
 from tfmend.evidence.config.expressions import Mention, mentions, mentions_in, words_of
@@ -30,47 +29,38 @@ class Fault(NamedTuple):
 
 def find(subject: Subject) -> Iterator[Finding]:
     for dependent in subject.dependents:
-        own_key = repetition_of(dependent.module, dependent.labels).own_key
-        faults = [
-            (
-                item,
-                _rotation(subject, dependent, reference, own_key)
+        for item, reference in dependent.triggers():
+            if fault := (
+                _rotation(subject, dependent, reference)
                 or _local_file(subject, dependent, reference)
-                or _constant_id(dependent.module, reference, own_key)
-                or _wrong_step(dependent.module, reference, own_key),
-            )
-            for item, reference in dependent.triggers()
-        ]
-        in_force = {each.reference for each in dependent.items}
-        faults += [(item, _IN_AN_OVERRIDE) for item in dependent.overriding if item.reference not in in_force][:1]
-        for item, fault in faults:
-            if fault:
+                or _constant_id(dependent, reference)
+                or _wrong_step(dependent, reference)
+            ):
                 severity = Severity.ERROR if fault.is_certain else Severity.WARNING
                 yield dependent.finding(Rule.NEVER_FIRES, severity, item, fault.message, fault.fix)
+        in_force = {each.reference for each in dependent.items}
+        if ignored := [item for item in dependent.overriding if item.reference not in in_force]:
+            message = "The engine ignores a replace_triggered_by in an override file, so this never replaces anything."
+            fix = Fix("Move it to the lifecycle of the block that this one overrides.")
+            yield dependent.finding(Rule.NEVER_FIRES, Severity.ERROR, ignored[0], message, fix)
 
 
-_IN_AN_OVERRIDE = Fault(
-    "The engine ignores a replace_triggered_by in an override file, so this never replaces anything.",
-    Fix("Move it to the lifecycle of the block that this one overrides."),
-)
-
-
-def _rotation(subject: Subject, dependent: Dependent, reference: Reference, own_key: str) -> Fault | None:
+def _rotation(subject: Subject, dependent: Dependent, reference: Reference) -> Fault | None:
     """An expired time_rotating drops out of state, and is planned as a create."""
     if reference.type != "time_rotating" or (on_create := _create_fires(subject, dependent)) is YES:
         return None
-    clock = Node(dependent.calls, NodeKind.RESOURCE, labels_of(reference))
+    clock = Node(dependent.calls, NodeKind.RESOURCE, reference.labels)
     other_way = _rotates_another_way(subject, dependent, clock)
     if other_way is YES:
         return None
-    message = f"When {resource_of(reference)} expires it is created anew, which fires a trigger only on OpenTofu 1.12+"
+    message = f"When {reference.resource} expires it is created anew, which fires a trigger only on OpenTofu 1.12+"
     if on_create is MAYBE:
         message += ", and nothing here requires that version."
     elif other_way is MAYBE:
         message += ", so this rotates only if an argument that uses the time forces replacement."
     else:
         message += ", so it never rotates this block."
-    return Fault(message, _through_time_static(dependent.module, reference, own_key), on_create is other_way is NO)
+    return Fault(message, _through_time_static(dependent, reference), on_create is other_way is NO)
 
 
 def _local_file(subject: Subject, dependent: Dependent, reference: Reference) -> Fault | None:
@@ -80,7 +70,7 @@ def _local_file(subject: Subject, dependent: Dependent, reference: Reference) ->
     if is_remembered(dependent, reference):
         return None
     return Fault(
-        f"In a fresh checkout {resource_of(reference)} is created and not replaced, so in a pipeline it never fires.",
+        f"In a fresh checkout {reference.resource} is created and not replaced, so in a pipeline it never fires.",
         Fix("Put the file's content in the triggers_replace of a terraform_data, and list that in its place."),
         is_certain=False,
     )
@@ -99,7 +89,7 @@ def _rotates_another_way(subject: Subject, dependent: Dependent, clock: Node) ->
     graph, module, calls = Dependencies(subject.modules), dependent.module, dependent.calls
     if clock in graph.behind(calls, mentions(forcing_argument(dependent))):
         return YES
-    others = [labels_of(each) for _, each in dependent.triggers() if labels_of(each) != clock.labels]
+    others = [each.labels for _, each in dependent.triggers() if each.labels != clock.labels]
     if any(clock in graph.behind(calls, _used_by(module, each)) for each in others):
         return YES
     return MAYBE if clock in graph.behind(calls, _used_by(module, dependent.labels)) else NO
@@ -109,44 +99,44 @@ def _used_by(module: Module, labels: Labels) -> Iterator[Mention]:
     return mentions_in(module.body(labels), without=("count", "for_each", "depends_on", "lifecycle", "provisioner"))
 
 
-def _through_time_static(module: Module, reference: Reference, own_key: str) -> Fix:
-    clock, repetition = resource_of(reference), repetition_of(module, labels_of(reference))
+def _through_time_static(dependent: Dependent, reference: Reference) -> Fix:
+    clock, repetition = reference.resource, repetition_of(dependent.module, reference.labels)
     body = f"  rfc3339 = {clock}.rfc3339"
     if repetition.own_key == "count.index":
         body = f"  count   = length({clock})\n  rfc3339 = {clock}[count.index].rfc3339"
     elif repetition.is_keyed:
         body = f"  for_each = {clock}\n  rfc3339  = each.value.rfc3339"
     name = f"{reference.name}_rotated"
-    instead = spelt(Reference("time_static", name, reference.key, ()), own_key)
+    instead = dependent.spelt(Reference("time_static", name, reference.key, ()))
     return Fix(
         f"Add a time_static that follows it, and list {instead} in its place.",
         f'resource "time_static" "{name}" {{\n{body}\n}}',
     )
 
 
-def _constant_id(module: Module, reference: Reference, own_key: str) -> Fault | None:
+def _constant_id(dependent: Dependent, reference: Reference) -> Fault | None:
     """With no input either, it is a handle for -replace."""
-    labels = labels_of(reference)
+    module, labels = dependent.module, reference.labels
     if reference.type != "terraform_data" or reference.path != ("id",) or not module.is_sound(labels):
         return None
     is_replaced = module.argument(labels, "triggers_replace") or module.lifecycle(labels, KEYWORD)
     if is_replaced or not module.argument(labels, "input"):
         return None
     return Fault(
-        f"A new input updates {resource_of(reference)} in place and leaves its id alone, so this never fires.",
-        Fix(f"Write {spelt(reference._replace(path=()), own_key)}, without .id."),
+        f"A new input updates {reference.resource} in place and leaves its id alone, so this never fires.",
+        Fix(f"Write {dependent.spelt(reference._replace(path=()))}, without .id."),
     )
 
 
-def _wrong_step(module: Module, reference: Reference, own_key: str) -> Fault | None:
+def _wrong_step(dependent: Dependent, reference: Reference) -> Fault | None:
     """Here the engines take `.name` only into an object, and `["name"]` only into a map."""
     if len(reference.path) < 2 or isinstance(reference.path[1], int):
         return None
-    as_map, written = _is_map(module, reference), spelt(reference, own_key)
+    as_map, written = _is_map(dependent.module, reference), dependent.spelt(reference)
     if as_map is None or can_follow(["map", None] if as_map else ["object", {}], ("",), reference.dotted[:1]):
         return None
-    whole = spelt(reference._replace(path=reference.path[:1]), own_key)
-    other = spelt(reference._replace(dotted=(not reference.dotted[0], *reference.dotted[1:])), own_key)
+    whole = dependent.spelt(reference._replace(path=reference.path[:1]))
+    other = dependent.spelt(reference._replace(dotted=(not reference.dotted[0], *reference.dotted[1:])))
     if as_map:
         verb = "is" if as_map is YES else "is probably"
         message = f"{whole} {verb} a map, and a trigger cannot follow a dot into one, so {written} never fires."
@@ -161,9 +151,9 @@ def _is_map(module: Module, reference: Reference) -> Chance | None:
     attribute = str(reference.path[0])
     if reference.type != "terraform_data":
         return is_map(reference.type, attribute) or None
-    if not module.is_sound(labels_of(reference)):
+    if not module.is_sound(reference.labels):
         return None
-    match words_of(module.argument(labels_of(reference), "input" if attribute == "output" else attribute)):
+    match words_of(module.argument(reference.labels, "input" if attribute == "output" else attribute)):
         case ["tomap", _]:
             return YES
         case [literal] if literal[0] == "{":

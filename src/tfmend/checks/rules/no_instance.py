@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator
 
-from tfmend.checks.dependents import labels_of
 from tfmend.checks.model import Finding, Fix, Rule, Severity
 from tfmend.checks.repetition import Repetition, repetition_of
-from tfmend.checks.spelling import resource_of
 from tfmend.checks.subject import Subject
 
 SUMMARY = "The trigger can have no instance while the dependent has one, and then every plan fails."
@@ -13,15 +11,15 @@ SUMMARY = "The trigger can have no instance while the dependent has one, and the
 
 def find(subject: Subject) -> Iterator[Finding]:
     for dependent in subject.dependents:
-        own = repetition_of(dependent.module, dependent.labels)
+        own = dependent.repetition
         for item, reference in dependent.triggers():
-            theirs = repetition_of(dependent.module, labels_of(reference))
+            theirs = repetition_of(dependent.module, reference.labels)
             if theirs.can_be_empty() and _can_outlive(own, theirs):
                 message = (
-                    f"When the {theirs.kind} of {resource_of(reference)} gives it no instance and this block has one, "
+                    f"When the {theirs.kind} of {reference.resource} gives it no instance and this block has one, "
                     'every plan fails with "no change found".'
                 )
-                fix = Fix(f"Give this block the condition of {resource_of(reference)} too.")
+                fix = Fix(f"Give this block the condition of {reference.resource} too.")
                 yield dependent.finding(Rule.NO_INSTANCE, Severity.WARNING, item, message, fix)
 
 

@@ -31,6 +31,15 @@ class Reference(NamedTuple):
     dotted: tuple[bool, ...] = ()
     """For each step after the first, whether it is written `.name` and not `["name"]`."""
 
+    @property
+    def resource(self) -> str:
+        return f"{self.type}.{self.name}"
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """Of the block that it names."""
+        return "resource", self.type, self.name
+
 
 class ResourceBlock(NamedTuple):
     location: Location
