@@ -1,6 +1,5 @@
 """Where create_before_destroy is in force: on a block that sets it, and on all that such a block depends on."""
 
-from collections import deque
 from collections.abc import Collection, Iterator, Mapping
 
 from tfmend.evidence.config.dependencies import Dependencies, Node, NodeKind
@@ -13,16 +12,16 @@ def origins(modules: Mapping[Calls, Module], wanted: Collection[Node]) -> dict[N
     """For each wanted resource that has it, the nearest block that sets it."""
     found = {each: each for each in wanted if _sets_it(modules[each.calls], each.labels)}
     missing = set(wanted) - found.keys()
-    reached = {each: each for each in _setters(modules)} if missing else {}
-    queue, dependencies = deque(reached), Dependencies(modules)
-    while queue and missing:
-        node = queue.popleft()
-        for each in dependencies.of(node):
-            if each not in reached:
-                reached[each] = reached[node]
-                queue.append(each)
-                missing.discard(each)
-    return found | {each: reached[each] for each in wanted if each in reached}
+    if not missing:
+        return found
+    reached = {each: each for each in _setters(modules)}
+    for node, needed in Dependencies(modules).walk(reached):
+        for each in needed:
+            reached.setdefault(each, reached[node])
+        missing.difference_update(needed)
+        if not missing:
+            break
+    return {each: reached[each] for each in wanted if each in reached}
 
 
 def _setters(modules: Mapping[Calls, Module]) -> Iterator[Node]:

@@ -73,16 +73,12 @@ class Order:
                 self._link(step, (block, _Gate.DESTROYED_FIRST))
 
     def _add_config(self, config: Dependencies, nodes: set[Node]) -> None:
-        pending = list(nodes)
-        for node in pending:
+        for node, needed in config.walk(nodes):
             start, end = _gates(node)
             if start != end:
                 self._link(start, end)
-            for each in config.of(node):
+            for each in needed:
                 self._link(_gates(each)[1], start)
-                if each not in nodes:
-                    nodes.add(each)
-                    pending.append(each)
 
 
 def _gates(node: Node) -> tuple[Hashable, Hashable]:

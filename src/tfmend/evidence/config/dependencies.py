@@ -8,7 +8,6 @@ from typing import NamedTuple
 from tfmend.address import Address, module_calls
 from tfmend.evidence.config.expressions import Mention, mentions, mentions_in, source_of, words_of
 from tfmend.evidence.config.modules import Calls, Labels, Module
-from tfmend.evidence.config.syntax import Body
 
 _RESOURCES = ("resource", "data", "ephemeral")
 _CONSTANT_INDEX = re.compile(r'\[(?:[0-9]+|"[^"$%]*")\]')
@@ -53,7 +52,7 @@ class Dependencies:
         calls, kind, labels = node
         if kind is NodeKind.START:
             yield from self._passed(calls, ("count", "for_each", "depends_on"))
-            if calls and (enabled := self._modules[calls[:-1]].lifecycle(("module", calls[-1]), "enabled")):
+            if enabled := self._modules[calls[:-1]].lifecycle(("module", calls[-1]), "enabled"):
                 yield from self._named(calls[:-1], mentions(enabled))
             if len(calls) > 1:
                 yield Node(calls[:-1], NodeKind.START)
@@ -63,28 +62,29 @@ class Dependencies:
         if calls in self._modules:
             yield from self._within(calls, kind, labels)
 
+    def walk(self, starts: Iterable[Node], ends_at: Collection[NodeKind] = ()) -> Iterator[tuple[Node, list[Node]]]:
+        """The starts and all that they lead to, nearest first, each with what it depends on. It ends at those kinds."""
+        pending = list(dict.fromkeys(starts))
+        seen = set(pending)
+        for node in pending:
+            needed = [] if node.kind in ends_at else list(self.of(node))
+            yield node, needed
+            pending += (each for each in dict.fromkeys(needed) if each not in seen)
+            seen.update(needed)
+
     def behind(self, calls: Calls, found: Iterable[Mention]) -> set[Node]:
         """All that these mentions in one module lead to."""
-        reached = set(self._named(calls, found))
-        pending = list(reached)
-        while pending:
-            new = set(self.of(pending.pop())) - reached
-            reached |= new
-            pending += new
-        return reached
+        return {node for node, _ in self.walk(self._named(calls, found))}
 
     def used_by(self, node: Node, arguments: Collection[str]) -> set[Node]:
         """The resources whose values reach those arguments of a resource, through locals, variables and outputs."""
-        module = self._modules.get(node.calls)
-        body = module.body(node.labels) if module else Body({}, [])
+        if node.calls not in self._modules:
+            return set()
+        body = self._modules[node.calls].body(node.labels)
         others = tuple({*body.arguments, *(name for name, _ in body.blocks)}.difference(arguments))
-        pending = list(self._named(node.calls, mentions_in(body, others))) if module else []
-        reached = set(pending)
-        for each in pending:
-            if each.kind in (NodeKind.LOCAL, NodeKind.VARIABLE, NodeKind.OUTPUT):
-                pending += (new := set(self.of(each)) - reached)
-                reached |= new
-        return {each for each in reached if each.kind is NodeKind.RESOURCE}
+        named = self._named(node.calls, mentions_in(body, others))
+        reached = self.walk(named, ends_at=(NodeKind.RESOURCE, NodeKind.PROVIDER, NodeKind.START, NodeKind.END))
+        return {each for each, _ in reached if each.kind is NodeKind.RESOURCE}
 
     def _within(self, calls: Calls, kind: NodeKind, labels: Labels) -> Iterator[Node]:
         module = self._modules[calls]
@@ -107,9 +107,8 @@ class Dependencies:
 
     def _passed(self, calls: Calls, arguments: Iterable[str]) -> Iterator[Node]:
         for name in arguments if calls else ():
-            yield from self._named(
-                calls[:-1], mentions(self._modules[calls[:-1]].argument(("module", calls[-1]), name))
-            )
+            passed = self._modules[calls[:-1]].argument(("module", calls[-1]), name)
+            yield from self._named(calls[:-1], mentions(passed))
 
     def _everything(self, calls: Calls) -> Iterator[Node]:
         module = self._modules[calls]
