@@ -86,7 +86,7 @@ class State:
         yield from self.sensitive_elsewhere
         for item in (*self.objects.values(), *(old for group in self.deposed.values() for old in group.values())):
             if item.sensitive_paths:
-                yield from secrets_at(self.attributes(item), iter(item.sensitive_paths))
+                yield from secrets_at(self.attributes(item), item.sensitive_paths)
 
     def same_objects(self, other: "State") -> bool:
         return self.objects.keys() == other.objects.keys() and all(
@@ -213,12 +213,8 @@ def _raw_entries(raw: _RawState) -> Iterator[_Entry]:
             tainted, strict, first = item.status == "tainted", item.private is _NOTHING, item.create_before_destroy
             id_, needs = json_id(item.attributes), item.dependencies or ()
             found = StateObject(id_, tainted, needs, item.attributes, paths, strict, first, item.schema_version)
-            yield (
-                Address(module, resource.type, resource.name, key, resource.mode),
-                item.deposed,
-                resource.provider,
-                found,
-            )
+            address = Address(module, resource.type, resource.name, key, resource.mode)
+            yield address, item.deposed, resource.provider, found
 
 
 def _path_step(step: _Step) -> str | int:
@@ -252,7 +248,7 @@ def _state(
         providers.add(provider)
         if address.mode != "managed":
             if item.sensitive_paths:
-                sensitive.extend(secrets_at(msgspec.json.decode(item.raw_attributes), iter(item.sensitive_paths)))
+                sensitive.extend(secrets_at(msgspec.json.decode(item.raw_attributes), item.sensitive_paths))
         elif deposed_key:
             deposed.setdefault(address, {})[deposed_key] = item
         else:

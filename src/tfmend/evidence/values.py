@@ -1,7 +1,7 @@
 """Attribute values: paths into them, and what differs between two of them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import Enum
 from typing import Any
 
@@ -190,7 +190,7 @@ def marked_paths(marks: Any, path: AttributePath = ()) -> Iterator[AttributePath
                 yield from marked_paths(mark, (*path, step))
 
 
-def secrets_at(value: Any, paths: Iterator[AttributePath]) -> Iterator[Any]:
+def secrets_at(value: Any, paths: Iterable[AttributePath]) -> Iterator[Any]:
     for path in paths:
         # A path into a set cannot be followed, so the whole attribute stands in.
         found = value_at(value, path)

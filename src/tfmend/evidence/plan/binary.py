@@ -19,10 +19,10 @@ from tfmend.evidence.config.modules import snapshot_config
 from tfmend.evidence.engines import TERRAFORM, TOFU, EngineVersion
 from tfmend.evidence.formats import decoding, too_new
 from tfmend.evidence.invocations import Event, Invocation
-from tfmend.evidence.plan.model import REMOVING, Action, Change, Coverage, Details, Plan, Reason, as_object
+from tfmend.evidence.plan.model import REMOVING, Action, Change, Coverage, Details, Plan, Reason, details_of
 from tfmend.evidence.plan.proto import ChangeMessage, PlanMessage
 from tfmend.evidence.state import IdOnly, State, id_text, read_raw_state
-from tfmend.evidence.values import UNKNOWN, AttributePath, deltas, plain, secrets_at
+from tfmend.evidence.values import UNKNOWN, AttributePath, plain, secrets_at
 
 MAX_MEMBER_BYTES = 768 << 20
 MAX_UNPACKED_BYTES = 2 << 30
@@ -185,9 +185,8 @@ def _invocation(entry: Any) -> Invocation:
     action, trigger = parse_action(entry.address), entry.trigger
     if not trigger.resource:
         return Invocation(action, None, Event.INVOKE)
-    return Invocation(
-        action, parse_address(trigger.resource), _EVENTS.get(trigger.event), (trigger.block, trigger.index)
-    )
+    resource, event = parse_address(trigger.resource), _EVENTS.get(trigger.event)
+    return Invocation(action, resource, event, (trigger.block, trigger.index))
 
 
 def _decode(packed: bytes) -> Any:
@@ -219,8 +218,7 @@ class _Values(Struct, frozen=True):
 
     def decode(self) -> Details:
         with decoding(self.source, "the saved plan"):
-            before, after = _decode(self.before), _decode(self.after)
-            return Details(tuple(deltas(before, after)), as_object(after), as_object(before))
+            return details_of(_decode(self.before), _decode(self.after))
 
 
 def _path(path: Any) -> AttributePath:
@@ -240,7 +238,7 @@ class _Contents:
     def secrets(self) -> Iterator[Any]:
         with decoding(self._archive.name, "the saved plan"):
             for each in self._marked:
-                yield from secrets_at(_decode(each.packed), iter(each.sensitive))
+                yield from secrets_at(_decode(each.packed), each.sensitive)
 
 
 def _engine_name(archive: _Archive, message: Any) -> str:

@@ -13,7 +13,7 @@ from tfmend.evidence.config.modules import Config
 from tfmend.evidence.engines import EngineVersion
 from tfmend.evidence.invocations import Invocation
 from tfmend.evidence.state import State
-from tfmend.evidence.values import AttributePath, Delta
+from tfmend.evidence.values import AttributePath, Delta, deltas
 
 
 class Action(Enum):
@@ -62,8 +62,10 @@ class Details(Struct, frozen=True):
         return [each for each in self.deltas if each.touches(path)]
 
 
-def as_object(value: Any) -> Mapping[str, Any]:
-    return value if isinstance(value, dict) else {}
+def details_of(before: Any, after: Any) -> Details:
+    """From both sides in full, as a saved plan holds them in either form."""
+    old, new = (each if isinstance(each, dict) else {} for each in (before, after))
+    return Details(tuple(deltas(before, after)), new, old)
 
 
 class Values(Protocol):

@@ -9,9 +9,9 @@ from tfmend.address import Address, parse_action, parse_address
 from tfmend.evidence.engines import TERRAFORM, TOFU, EngineVersion, engine_of_provider
 from tfmend.evidence.formats import decoding, too_new
 from tfmend.evidence.invocations import Event, Invocation, event_named
-from tfmend.evidence.plan.model import Action, Change, Coverage, Details, Plan, Reason, as_object
+from tfmend.evidence.plan.model import Action, Change, Coverage, Details, Plan, Reason, details_of
 from tfmend.evidence.state import State, json_id, read_shown_state
-from tfmend.evidence.values import UNKNOWN, deltas, marked_paths, secrets_at
+from tfmend.evidence.values import UNKNOWN, marked_paths, secrets_at
 
 _NULL = msgspec.Raw(b"null")
 _ACTIONS = {
@@ -186,8 +186,7 @@ class _Values(NamedTuple):
         body = self.body
         with decoding(self.source, "the plan"):
             after = _with_unknowns(msgspec.json.decode(body.after), msgspec.json.decode(body.after_unknown))
-            before = msgspec.json.decode(body.before)
-            return Details(tuple(deltas(before, after)), as_object(after), as_object(before))
+            return details_of(msgspec.json.decode(body.before), after)
 
 
 class _Contents(NamedTuple):
@@ -198,7 +197,18 @@ class _Contents(NamedTuple):
         return self.state
 
     def secrets(self) -> Iterator[Any]:
-        return _secrets(self.state.source, self.document)
+        document = self.document
+        for variable, declared in document.configuration.root_module.variables.items():
+            if declared.sensitive and document.variables and variable in document.variables:
+                yield document.variables[variable].value
+        with decoding(self.state.source, "the plan"):
+            for each in document.action_invocations or ():
+                yield from secrets_at(each.config_values, marked_paths(each.config_sensitive))
+            for entry in document.resource_changes or ():
+                body = entry.change
+                for value, marks in ((body.before, body.before_sensitive), (body.after, body.after_sensitive)):
+                    if b"true" in bytes(marks):
+                        yield from secrets_at(msgspec.json.decode(value), marked_paths(msgspec.json.decode(marks)))
 
 
 def _with_unknowns(value: Any, marks: Any) -> Any:
@@ -209,20 +219,6 @@ def _with_unknowns(value: Any, marks: Any) -> Any:
     if isinstance(marks, list) and isinstance(value, list) and len(marks) == len(value):
         return list(map(_with_unknowns, value, marks))
     return value
-
-
-def _secrets(name: str, document: _Document) -> Iterator[Any]:
-    for variable, declared in document.configuration.root_module.variables.items():
-        if declared.sensitive and document.variables and variable in document.variables:
-            yield document.variables[variable].value
-    with decoding(name, "the plan"):
-        for each in document.action_invocations or ():
-            yield from secrets_at(each.config_values, marked_paths(each.config_sensitive))
-        for entry in document.resource_changes or ():
-            body = entry.change
-            for value, marks in ((body.before, body.before_sensitive), (body.after, body.after_sensitive)):
-                if b"true" in bytes(marks):
-                    yield from secrets_at(msgspec.json.decode(value), marked_paths(msgspec.json.decode(marks)))
 
 
 def _engine(document: _Document) -> EngineVersion:
