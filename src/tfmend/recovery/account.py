@@ -140,11 +140,8 @@ class Account:
         if progress.was_killed_provisioning and objects.of(address, self.attempt) is Status.HALF_BUILT:
             return ChangeStatus.FAILED
         if item.tainted:
-            return (
-                ChangeStatus.FAILED
-                if change.action is Action.CREATE or change.before_id not in (None, item.id)
-                else None
-            )
+            is_new = change.action is Action.CREATE or change.before_id not in (None, item.id)
+            return ChangeStatus.FAILED if is_new else None
         if status is Status.NEW_BESIDE_OLD or (status in NEW and self._has_deposed(address)):
             return ChangeStatus.HALF_DONE
         return ChangeStatus.DONE if status in NEW or change.action is Action.CREATE else None
@@ -211,7 +208,7 @@ class Account:
     def _used(self, address: Address, done: Mapping[str, list[Address]]) -> Iterator[Address]:
         changes = self.attempt.plan.changes
         details = changes[address].details() if changes[address].action not in REMOVING else None
-        changed = {str(each.path[0]) for each in details.deltas if each.path and not each.cosmetic} if details else ()
+        changed = {str(each.path[0]) for each in details.changing} if details else ()
         for node in self._config.used_by(node_of(address), changed) if changed else ():
             own = done.get(node.block, [])
             # Two objects that are both new were never in step.

@@ -1,6 +1,6 @@
 """Whether a new plan is within the approved one. This is an allow-list: what it does not recognise is outside."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -236,6 +236,5 @@ class _AllowList:
 
 
 def _names(details: Details, only_known: bool) -> tuple[str, ...]:
-    changing = [each for each in details.deltas if each.path and not each.cosmetic]
-    known: Iterable[str] = sorted({str(each.path[0]) for each in changing if each.known})
-    return tuple(known if known or only_known else sorted({str(each.path[0]) for each in changing}))
+    known = {str(each.path[0]) for each in details.changing if each.known}
+    return tuple(sorted(known if known or only_known else {str(each.path[0]) for each in details.changing}))

@@ -31,7 +31,7 @@ class Comparison(NamedTuple):
 def compare(change: Change, details: Details, expected: Values, arguments: Collection[str] | None) -> Comparison:
     """The attributes that are not plainly as expected. With no `arguments`, any attribute may be one."""
     found = Comparison([], [], [])
-    changed = {each.path[0] for each in details.deltas if each.path and not each.cosmetic}
+    changed = {each.path[0] for each in details.changing}
     for name, value in details.after.items():
         new, old, is_argument = plain(value), plain(expected[name]), arguments is None or name in arguments
         if change.action is Action.UPDATE and name not in changed:
@@ -79,9 +79,8 @@ def _with(value: Any, path: AttributePath, new: Any) -> Any:
 def drifted(details: Details, held: Change, may_be_its_work: bool) -> list[str]:
     """The attributes that a new plan changes from another value than the approved plan found."""
     then = held.details()
-    changing = (each for each in details.deltas if each.known and not each.cosmetic) if then else ()
-    found = (each for each in changing if then and not _was_so(each, then, may_be_its_work))
-    return list(dict.fromkeys(str(each.path[0]) for each in found if each.path))
+    found = (each for each in details.changing if then and each.known and not _was_so(each, then, may_be_its_work))
+    return list(dict.fromkeys(str(each.path[0]) for each in found))
 
 
 def _was_so(delta: Delta, then: Details, may_be_its_work: bool) -> bool:
@@ -97,7 +96,7 @@ class Sources:
     def __init__(self, plan: Plan, config: Config | None, edited_at: float | None) -> None:
         self._plan, self._config, self._edited_at = plan, config, edited_at
         self._reaches = cache(Reaches)
-        self._differing: dict[str, set[str]] = {}
+        self._other_variables = cache(self._differing)
 
     def are_as_in(self, earlier: Plan, former: Address, address: Address, argument: str = "") -> bool | None:
         """Whether they are as in that plan. None where the evidence cannot show."""
@@ -114,8 +113,5 @@ class Sources:
         is_unedited = self._edited_at and earlier.saved_at and self._edited_at <= earlier.saved_at
         return True if is_unedited and (earlier.variables is not None or not now.variables) else None
 
-    def _other_variables(self, earlier: Plan) -> set[str]:
-        if earlier.source not in self._differing:
-            names = differing(earlier.variables or {}, self._plan.variables or {}, self._config)
-            self._differing[earlier.source] = set(names)
-        return self._differing[earlier.source]
+    def _differing(self, earlier: Plan) -> set[str]:
+        return set(differing(earlier.variables or {}, self._plan.variables or {}, self._config))

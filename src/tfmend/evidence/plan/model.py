@@ -58,6 +58,11 @@ class Details(Struct, frozen=True):
     def decode(self) -> "Details":
         return self
 
+    @property
+    def changing(self) -> list[Delta]:
+        """The deltas that really change an attribute."""
+        return [each for each in self.deltas if each.path and not each.cosmetic]
+
     def touching(self, path: AttributePath) -> list[Delta]:
         return [each for each in self.deltas if each.touches(path)]
 
