@@ -43,12 +43,6 @@ class _Problem(NamedTuple):
     """The text is the log's. tfmend's own needs no secret to be read."""
 
 
-class _Remedy(NamedTuple):
-    advice: Advice
-    guidance: tuple[str, ...]
-    snippet: str | None = None
-
-
 def error_text(error: Diagnostic) -> str:
     return f"{error.summary}\n{error.detail}" if error.detail else error.summary
 
@@ -61,13 +55,12 @@ def failures_of(evidence: Evidence, mask: Masker) -> Iterator[Failure]:
     for number, attempt in enumerate([*real[:1], *stale, *real[1:]]):
         if attempt.run:
             found = [_failure(attempt, evidence, mask, each) for each in _problems(attempt.run)]
-            found.sort(
-                key=lambda each: (
-                    _RANK.get(each.cause, 1),
-                    -(each.seconds or 0) if each.cause is Cause.INTERRUPTED else 0,
-                )
-            )
-            yield from (each._replace(superseded=number > len(stale)) for each in found)
+            yield from (each._replace(superseded=number > len(stale)) for each in sorted(found, key=_rank))
+
+
+def _rank(failure: Failure) -> tuple[int, int]:
+    """Of the interrupted, what ran longest comes first."""
+    return _RANK.get(failure.cause, 1), -(failure.seconds or 0) if failure.cause is Cause.INTERRUPTED else 0
 
 
 def _found_plan_stale(attempt: Attempt) -> bool:
@@ -76,18 +69,17 @@ def _found_plan_stale(attempt: Attempt) -> bool:
 
 
 def _problems(run: Run) -> list[_Problem]:
-    unfinished = set(run.in_flight)
-    problems = _reported(run, errors_of(run), unfinished)
-    problems |= _unreported(run, unfinished, problems.values())
+    problems = _reported(run, errors_of(run))
+    problems |= _unreported(run, problems.values())
     if _is_only_an_echo(run, problems):
         problems.pop(_HALTED, None)
     return list(problems.values())
 
 
-def _reported(run: Run, errors: list[Diagnostic], unfinished: set[Address]) -> dict[object, _Problem]:
+def _reported(run: Run, errors: list[Diagnostic]) -> dict[object, _Problem]:
     """The run's errors, with repeats folded."""
     problems: dict[object, _Problem] = {}
-    unexplained = unfinished - {each.address for each in errors}
+    unexplained = run.in_flight.keys() - {each.address for each in errors}
     is_alone = sum(each.address is None for each in errors) == 1
     by_block: dict[Address, list[Address]] = {}
     for address in unexplained:
@@ -136,7 +128,7 @@ def _without_repeats(problems: dict[object, _Problem]) -> dict[object, _Problem]
     return {key: each for key, each in problems.items() if each.error.address or not is_repeat(each)}
 
 
-def _unreported(run: Run, unfinished: set[Address], reported: Collection[_Problem]) -> dict[object, _Problem]:
+def _unreported(run: Run, reported: Collection[_Problem]) -> dict[object, _Problem]:
     """What a stop cut short with no error of its own."""
     if run.interrupts or any(each.signature is STOPPED for each in reported):
         stop, text = STOPPED, "The run was interrupted"
@@ -144,7 +136,7 @@ def _unreported(run: Run, unfinished: set[Address], reported: Collection[_Proble
         stop, text = KILLED, "The log stops with no summary and no error"
     else:
         return {}
-    in_flight = unfinished - {each.error.address for each in reported}
+    in_flight = run.in_flight.keys() - {each.error.address for each in reported}
     if not in_flight and not reported:
         return {None: _Problem(Diagnostic(f"{text}."), stop, quoted=False)}
     return {
@@ -187,29 +179,27 @@ def _failure(attempt: Attempt, evidence: Evidence, mask: Masker, problem: _Probl
     return Failure(address, problem.signature.cause, advice, message, guidance, verb, seconds, location, snippet)
 
 
-def _remedy(attempt: Attempt, evidence: Evidence, problem: _Problem, operation: LoggedStep | None) -> _Remedy:
-    """The signature's advice, sharpened by what the plan and the operation show."""
+def _remedy(
+    attempt: Attempt, evidence: Evidence, problem: _Problem, operation: LoggedStep | None
+) -> tuple[Advice, tuple[str, ...], str | None]:
+    """The signature's advice and guidance, sharpened by what the plan and the operation show, and any snippet."""
     address, cause = problem.error.address, problem.signature.cause
-    remedy = _Remedy(problem.signature.advice, (problem.signature.guidance,))
+    advice, guidance = problem.signature.advice, [problem.signature.guidance]
     if operation and operation.deposed and cause is not Cause.KILLED:  # a kill may have lost the new one
-        remedy = _Remedy(remedy.advice, (hints.ONLY_THE_OLD_ONE, *remedy.guidance))
+        guidance.insert(0, hints.ONLY_THE_OLD_ONE)
     if cause is Cause.PROVIDER_START:
-        return _Remedy(remedy.advice, (hints.saved_plan_outlook(attempt, evidence), *remedy.guidance))
+        guidance.insert(0, hints.saved_plan_outlook(attempt, evidence))
     if cause is Cause.PROPAGATION and address and operation:
         planned = _planned(attempt, address)
-        longer = hints.longer_timeout(address, operation.verb.value, operation.seconds, planned, evidence)
-        return _Remedy(remedy.advice, (*remedy.guidance, longer[0]), longer[1]) if longer else remedy
+        if longer := hints.longer_timeout(address, operation, planned, evidence):
+            return advice, (*guidance, longer[0]), longer[1]
     if cause is Cause.TIMED_OUT and (operation is None or operation.verb is Verb.CREATE):
-        remedy = _Remedy(remedy.advice, (*remedy.guidance, hints.MAY_BE_TAINTED))
-    if cause is Cause.INTERRUPTED and operation and _hung(operation):
-        remedy = _Remedy(Advice.FIX_FIRST, tuple(hints.hang(operation.verb.value, operation.seconds or 0)))
+        guidance.append(hints.MAY_BE_TAINTED)
+    if cause is Cause.INTERRUPTED and operation and (hang := list(hints.hang(operation))):
+        advice, guidance = Advice.FIX_FIRST, hang
     if cause in _MAY_HIDE_BAD_INPUT and (arns := list(hints.mismatched_arns(_planned(attempt, address)))):
-        return _Remedy(Advice.FIX_FIRST, (*arns, *remedy.guidance))
-    return remedy
-
-
-def _hung(operation: LoggedStep) -> bool:
-    return not operation.provisioned and (operation.seconds or 0) >= hints.HANG_SECONDS
+        advice, guidance = Advice.FIX_FIRST, arns + guidance
+    return advice, tuple(guidance), None
 
 
 def _planned(attempt: Attempt, address: Address | None) -> Mapping[str, Any]:

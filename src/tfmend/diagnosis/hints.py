@@ -5,6 +5,7 @@ from typing import Any
 
 from tfmend.address import Address
 from tfmend.causes.classify import applies_nothing
+from tfmend.evidence.log.model import LoggedStep, Verb
 from tfmend.evidence.values import leaves, value_at
 from tfmend.lazy import pattern
 from tfmend.text import duration
@@ -36,12 +37,16 @@ _ARN_KINDS = {
 _ARN = pattern(r"arn:[\w-]+:([\w-]+):[\w-]*:\w*:([\w-]+)[/:]")
 
 
-def hang(operation: str, seconds: int) -> Iterator[str]:
+def hang(operation: LoggedStep) -> Iterator[str]:
+    """Nothing for an operation that was stopped early, or in a provisioner."""
+    seconds = operation.seconds or 0
+    if operation.provisioned or seconds < HANG_SECONDS:
+        return
     yield (
         f"It had been running for {duration(seconds)}. The provider was probably retrying an error that it does not "
         "print, so a longer timeout would only wait longer. Run again with TF_LOG_PROVIDER=debug to see the error."
     )
-    if operation == "create":
+    if operation.verb is Verb.CREATE:
         yield "Check whether the object exists before you retry."
 
 
@@ -56,7 +61,7 @@ def mismatched_arns(planned: Mapping[str, Any]) -> Iterator[str]:
 
 
 def longer_timeout(
-    address: Address, operation: str, seconds: int | None, planned: Mapping[str, Any], evidence: Evidence
+    address: Address, operation: LoggedStep, planned: Mapping[str, Any], evidence: Evidence
 ) -> tuple[str, str] | None:
     """Where to put a timeouts block, and the block. Only a resource that supports one has the attribute."""
     item = evidence.state.objects.get(address) if evidence.state else None
@@ -64,15 +69,15 @@ def longer_timeout(
     if "timeouts" not in attributes:
         return None
     timeouts = value_at(dict(attributes), ("timeouts",))
-    if isinstance(timeouts, dict) and operation not in timeouts:
+    if isinstance(timeouts, dict) and operation.verb not in timeouts:
         return None
     block = evidence.config.block(address) if evidence.config else None
     where = f'resource "{address.type}" "{address.name}"'
     where += f" in {address.module}" if address.module else " in the root module"
     where += f" ({block.location})" if block else ""
-    minutes = max(10, -(-3 * (seconds or 0) // 300) * 5)
+    minutes = max(10, -(-3 * (operation.seconds or 0) // 300) * 5)
     verb = "raise the timeout of" if timeouts else "add a timeout to"
-    return f"If it recurs, {verb} {where}:", f'timeouts {{\n  {operation} = "{minutes}m"\n}}'
+    return f"If it recurs, {verb} {where}:", f'timeouts {{\n  {operation.verb} = "{minutes}m"\n}}'
 
 
 def saved_plan_outlook(attempt: Attempt, evidence: Evidence) -> str:
