@@ -103,13 +103,9 @@ def _why_tainted(evidence: Evidence, address: Address, id_: str | None) -> Situa
     situation = Situation.PROVISIONER_FAILED if provisioned else Situation.CREATE_FAILED
     for progress in (progress_of(each, address) for each in reversed(evidence.attempts)):
         if create := progress.step(Verb.CREATE):
-            return (
-                None
-                if progress.ended(Verb.CREATE)
-                else Situation.PROVISIONER_FAILED
-                if create.provisioned
-                else situation
-            )
+            if progress.ended(Verb.CREATE):
+                return None
+            return Situation.PROVISIONER_FAILED if create.provisioned else situation
     changes = filter(None, (plan.changes.get(address) for plan, _ in evidence.attempts))
     return situation if any(each.action in CREATING and each.before_id != id_ for each in changes) else None
 

@@ -60,13 +60,9 @@ def _held_an_object(progress: Progress, run: Run) -> bool:
     """Whether the plan and the log show one at its address, for when there is no state to look in."""
     if not run.state_write_failed and progress.ended(Verb.DELETE):
         return False
-    change, has_deletes = (
-        progress.attempt.plan.changes.get(progress.address),
-        any(each.verb is Verb.DELETE for each in progress.steps),
-    )
-    return (
-        has_deletes or progress.address in run.refreshed or (change is not None and change.action is not Action.CREATE)
-    )
+    change = progress.attempt.plan.changes.get(progress.address)
+    was_there = progress.address in run.refreshed or (change is not None and change.action is not Action.CREATE)
+    return was_there or any(each.verb is Verb.DELETE for each in progress.steps)
 
 
 def _after_its_create(progress: Progress, run: Run, state: State | None, item: StateObject | None) -> Leftover | None:
@@ -74,11 +70,8 @@ def _after_its_create(progress: Progress, run: Run, state: State | None, item: S
         unsaved = run.state_write_failed and not run.state_recovered
         return Leftover(Situation.CREATED_STATE_MISSING, progress.address, progress.new_id) if unsaved else None
     is_recorded = item is not None and progress.new_id in (None, item.id)
-    if (
-        is_recorded
-        or run.ending is Ending.COMPLETE
-        or (_is_renewed(item, progress.change) and progress.attempt.is_saved)
-    ):
+    is_saved = _is_renewed(item, progress.change) and progress.attempt.is_saved
+    if is_recorded or is_saved or run.ending is Ending.COMPLETE:
         return None
     return Leftover(Situation.CREATED_NOT_SAVED, progress.address, progress.new_id)
 
@@ -92,9 +85,8 @@ def _after_failed_create(progress: Progress, item: StateObject | None, refusal: 
     if _is_renewed(item, progress.change) or (item and item.tainted):
         return None
     if refusal:
-        return Leftover(
-            Situation.NAME_TAKEN, address, import_id(address.type, refusal, details.after if details else {})
-        )
+        id_ = import_id(address.type, refusal, details.after if details else {})
+        return Leftover(Situation.NAME_TAKEN, address, id_)
     return Leftover(Situation.CREATE_IN_FLIGHT, address) if progress.may_have_happened else None
 
 
