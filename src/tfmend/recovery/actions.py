@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator
 
 from tfmend.address import Address
-from tfmend.errors import TfmendError
 from tfmend.evidence.invocations import Callee, Event
 from tfmend.recovery.choices import Choices
 from tfmend.recovery.operations import Invoke
@@ -25,16 +24,3 @@ def invoking(findings: Findings, choices: Choices, replaced: Collection[Address]
         elif each.verdict is not Verdict.PENDING and each.callee not in seen:
             seen.add(each.callee)
             yield Invoke(each.callee, arguments, unknown.get(trigger))
-
-
-def check_named_actions(findings: Findings, choices: Choices) -> None:
-    known = {each.invocation.action: each.invocation for each in findings.actions}
-    for flag, actions in (("--include", choices.include_actions), ("--exclude", choices.exclude_actions)):
-        for action in actions:
-            if action not in known:
-                step = "Copy the address from `tfmend analyze`, and quote it so that the shell keeps its quotes."
-                raise TfmendError(str(action), f"{flag} names an action that the evidence does not show", step)
-    for action in choices.include_actions:
-        if known[action].lacks_key:
-            problem = "the printed plan does not say which instance, and -invoke with no key runs them all"
-            raise TfmendError(str(action), problem, "Pass the saved plan with --plan.")

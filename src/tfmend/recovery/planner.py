@@ -9,7 +9,7 @@ from tfmend.causes.signatures import Cause
 from tfmend.diagnosis.model import Leftover, LeftoverKind, Situation
 from tfmend.errors import TfmendError
 from tfmend.recovery.account import Account, account_of
-from tfmend.recovery.actions import check_named_actions, invoking
+from tfmend.recovery.actions import invoking
 from tfmend.recovery.choices import Choices, Shell, Strategy, flag_name
 from tfmend.recovery.operations import (
     Apply,
@@ -85,7 +85,6 @@ class Recovery:
 
 def recover(findings: Findings, evidence: Evidence, place: Place, choices: Choices) -> Recovery:
     _check(choices, findings, evidence)
-    check_named_actions(findings, choices)
     excluded = set(choices.exclude)
     replace = tuple(each for each in dict.fromkeys((*findings.to_replace, *choices.include)) if each not in excluded)
     scope = scope_of(replace, findings, evidence, excluded)
@@ -216,6 +215,15 @@ def _check(choices: Choices, findings: Findings, evidence: Evidence) -> None:
     for address in choices.exclude:
         if address not in owed:
             raise TfmendError(str(address), "--exclude names an instance that is not owed a replacement", step)
+    actions = {each.invocation.action: each.invocation for each in findings.actions}
+    for flag, named in (("--include", choices.include_actions), ("--exclude", choices.exclude_actions)):
+        for action in named:
+            if action not in actions:
+                raise TfmendError(str(action), f"{flag} names an action that the evidence does not show", step)
+    for action in choices.include_actions:
+        if actions[action].lacks_key:
+            problem = "the printed plan does not say which instance, and -invoke with no key runs them all"
+            raise TfmendError(str(action), problem, "Pass the saved plan with --plan.")
 
 
 def _check_arguments(arguments: Sequence[str], scope: Sequence[str]) -> None:
