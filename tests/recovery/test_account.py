@@ -3,6 +3,7 @@
 import pytest
 
 from tests.story import FAILED, FIRST, LAST
+from tests.support import report
 
 T, D = "cloud_vm.t", "cloud_vm.d"
 
@@ -20,6 +21,19 @@ def test_what_never_started_waits_for_the_failure(story):
 
     assert statuses(report) == {T: ("failed", []), D: ("not_started", [T])}
     assert report["progress"]["summary"] == "0 of 2 changes are done, 1 failed, 1 never started."
+
+
+@pytest.mark.parametrize("module", ["module.m", "module.m.module.inner"])
+@pytest.mark.parametrize("has_config", [True, False])
+def test_the_account_needs_no_module_to_be_read(story, module, has_config):
+    failed, idle = f"{module}.cloud_vm.a", f"{module}.cloud_vm.b"
+    story.resource(failed, ["update"], size="large").resource(idle, ["update"], size="large")
+    folder = story.updating(failed).error(failed).write()
+    (folder / "main.tf").write_text('module "m" { source = "acme/m/cloud" }\n')
+    if not has_config:
+        (folder / "main.tf").unlink()
+
+    assert statuses(report(folder, **story.evidence)) == {failed: ("failed", []), idle: ("not_started", [])}
 
 
 def test_a_replacement_whose_second_step_never_began_is_half_done(story):

@@ -51,9 +51,9 @@ class Dependencies:
         """What a node depends on directly. Of a module that is not installed, only the call is known."""
         calls, kind, labels = node
         if kind is NodeKind.START:
-            yield from self._passed(calls, ("count", "for_each", "depends_on"))
-            if enabled := self._modules[calls[:-1]].lifecycle(("module", calls[-1]), "enabled"):
-                yield from self._named(calls[:-1], mentions(enabled))
+            if caller := self._modules.get(calls[:-1]):
+                yield from self._passed(calls, ("count", "for_each", "depends_on"))
+                yield from self._named(calls[:-1], mentions(caller.lifecycle(("module", calls[-1]), "enabled")))
             if len(calls) > 1:
                 yield Node(calls[:-1], NodeKind.START)
             return
