@@ -119,3 +119,9 @@ def test_an_unreadable_block_is_doubt_and_is_never_quoted(story, damage):
 )
 def test_constants(source, value):
     assert constant(source) == value
+
+
+@pytest.mark.parametrize(("written", "is_so"), [("true", True), ('"true"', True), ("false", False), ('"false"', False)])
+def test_ephemeral_may_be_quoted(tmp_path, written, is_so):
+    config = config_of(tmp_path, {"main.tf": f'variable "key" {{\n  ephemeral = {written}\n}}\n'})
+    assert config.modules[()].is_ephemeral("key") is is_so

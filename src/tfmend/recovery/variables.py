@@ -35,8 +35,7 @@ def filling_in(plan: Plan, config: Config | None, set_today: Collection[str] = (
     declared = config.modules[()] if config else None
 
     def is_wanted(name: str) -> bool:
-        labels = ("variable", name)
-        return declared is None or (labels in declared and declared.argument(labels, "ephemeral") in ("", "false"))
+        return declared is None or (("variable", name) in declared and not declared.is_ephemeral(name))
 
     return {name: value for name, value in (plan.variables or {}).items() if name not in set_today and is_wanted(name)}
 

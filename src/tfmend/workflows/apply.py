@@ -85,8 +85,7 @@ def _asks_for_an_ephemeral(engine: Engine, arguments: EngineArguments) -> Unguar
         names = {
             name
             for name in module.names("variable")
-            if module.argument(("variable", name), "ephemeral") == "true"
-            and "default" not in module.body(("variable", name)).arguments
+            if module.is_ephemeral(name) and "default" not in module.body(("variable", name)).arguments
         }
         may_ask = names and (arguments.is_on("input") or "input" not in arguments.values)
         if may_ask and names - (names_set_today(engine, arguments.variables) or set()):

@@ -60,7 +60,7 @@ def _not_a_resource(reference: Reference, own: Repetition) -> Fault:
     value, name = spelt(reference, own.own_key), f"{reference.name}_changed"
     message = f"The engine refuses {value}, which is {_NOT_RESOURCES[reference.type]} and not a managed resource."
     advice = "the triggers_replace of a terraform_data"
-    if reference.type == "var" and own.module.argument(("variable", reference.name), "ephemeral").strip('"') == "true":
+    if reference.type == "var" and own.module.is_ephemeral(reference.name):
         return message, Fix(f"Nothing can keep an ephemeral value. Put its version in {advice}, and list that.")
     if own.own_key in value:
         return message, Fix(f"Put {value} in {advice} with the same {own.kind}, and list that.")

@@ -105,6 +105,9 @@ class Module:
     def lifecycle(self, labels: Labels, name: str) -> str:
         return source_of(self.body(labels).lifecycle, name) if self._holds(labels, name) else ""
 
+    def is_ephemeral(self, variable: str) -> bool:
+        return self.argument(("variable", variable), "ephemeral").strip('"') not in ("", "false")
+
     def mentions(self, labels: Labels) -> Iterator[Mention]:
         """Each mention in a block. One that nothing overrides needs no parse."""
         match self.blocks.get(labels):
