@@ -4,6 +4,7 @@ import pytest
 
 from tfmend.address import parse_address
 from tfmend.evidence.config.constants import constant
+from tfmend.evidence.config.dependencies import Dependencies, node_of
 from tfmend.evidence.config.model import Index, Location, Reference
 from tfmend.evidence.config.references import parse_reference
 from tfmend.evidence.values import HIDDEN
@@ -125,3 +126,11 @@ def test_constants(source, value):
 def test_ephemeral_may_be_quoted(tmp_path, written, is_so):
     config = config_of(tmp_path, {"main.tf": f'variable "key" {{\n  ephemeral = {written}\n}}\n'})
     assert config.modules[()].is_ephemeral("key") is is_so
+
+
+def test_what_an_argument_uses_comes_in_the_order_in_which_it_is_written(tmp_path):
+    names = "gcadhbfe"
+    uses = f'resource "a" "user" {{\n  x = [{", ".join(f"a.{each}.id" for each in names)}]\n}}\n'
+    config = config_of(tmp_path, {"main.tf": uses + "".join(map(resource, names))})
+    used = Dependencies(config.modules).used_by(node_of(parse_address("a.user")), ["x"])
+    assert [each.block for each in used] == [f"a.{each}" for each in names]

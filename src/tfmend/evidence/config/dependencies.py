@@ -76,15 +76,15 @@ class Dependencies:
         """All that these mentions in one module lead to."""
         return {node for node, _ in self.walk(self._named(calls, found))}
 
-    def used_by(self, node: Node, arguments: Collection[str]) -> set[Node]:
+    def used_by(self, node: Node, arguments: Collection[str]) -> list[Node]:
         """The resources whose values reach those arguments of a resource, through locals, variables and outputs."""
         if node.calls not in self._modules:
-            return set()
+            return []
         body = self._modules[node.calls].body(node.labels)
         others = tuple({*body.arguments, *(name for name, _ in body.blocks)}.difference(arguments))
         named = self._named(node.calls, mentions_in(body, others))
         reached = self.walk(named, ends_at=(NodeKind.RESOURCE, NodeKind.PROVIDER, NodeKind.START, NodeKind.END))
-        return {each for each, _ in reached if each.kind is NodeKind.RESOURCE}
+        return [each for each, _ in reached if each.kind is NodeKind.RESOURCE]
 
     def _within(self, calls: Calls, kind: NodeKind, labels: Labels) -> Iterator[Node]:
         module = self._modules[calls]
