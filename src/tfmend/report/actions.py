@@ -1,11 +1,10 @@
 """The words for what became of an action."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from tfmend.evidence.invocations import Callee
 from tfmend.report.lines import Line, aside
-from tfmend.text import plural, some_of
+from tfmend.text import some_of
 from tfmend.verdicts.actions.model import ActionReason, JudgedAction
 from tfmend.verdicts.rules import Verdict
 
@@ -52,15 +51,6 @@ def to_settle(action: JudgedAction) -> str | None:
 def cause(action: JudgedAction) -> str:
     event = action.invocation.event
     return f"{event} of {action.invocation.trigger}" if event else f"triggered by {action.invocation.trigger}"
-
-
-def conclusion(actions: Sequence[JudgedAction]) -> Iterator[str]:
-    counts = Counter(each.verdict for each in actions)
-    if lost := counts[Verdict.LOST]:
-        verb, pronoun = ("is", "it") if lost == 1 else ("are", "them")
-        yield f"{plural(lost, 'action')} {verb} lost. A plain plan will not run {pronoun}."
-    if unknown := counts[Verdict.UNKNOWN]:
-        yield f"The evidence cannot decide {plural(unknown, 'action')}."
 
 
 def _having(actions: Sequence[JudgedAction], verdict: Verdict) -> list[Callee]:

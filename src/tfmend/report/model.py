@@ -14,7 +14,6 @@ from tfmend.evidence.wires import CREATED, wire_of
 from tfmend.recovery.account import Account
 from tfmend.recovery.planner import Recovery
 from tfmend.recovery.policy import blocker_of, word_for
-from tfmend.report import actions, updates
 from tfmend.report.conditions import HAZARDS, Condition
 from tfmend.report.coverage import Covered, covered_by
 from tfmend.report.past import reach
@@ -109,7 +108,7 @@ class Report:
         down, orphans = kinds[LeftoverKind.DESTROYED], kinds[LeftoverKind.ORPHAN]
         lines = (
             kinds[LeftoverKind.UNSAVED_STATE] and "The state was not saved. Do not plan or apply until it is.",
-            *self._on_replacements(),
+            *self._on_debts(),
             *self._on_own_writes(),
             kinds[LeftoverKind.LOCK] and "The state is locked.",
             down and f"{plural(down, 'instance')} {_be(down)} down: destroyed and not created again.",
@@ -124,22 +123,21 @@ class Report:
         if rewound := [each.address for each in self.findings.updates if each.reason is UpdateReason.REWOUND]:
             yield f"tfmend has rewound the failed update of {some_of(rewound)}, which any plain plan now makes again."
 
-    def _on_replacements(self) -> list[str]:
-        counts, lines = self.counts, []
-        if lost := counts[Verdict.LOST]:
-            inferred = sum(each.is_inferred for each in self.findings.having(Verdict.LOST))
-            basis = " (inferred)" if inferred == lost else f" ({inferred:,} inferred)" if inferred else ""
-            found = f"{plural(lost, 'replacement')} {_be(lost)} lost{basis}."
-            lines.append(f"{found} A plain plan will not bring {_it(lost)} back.")
-        if risk := counts[Verdict.AT_RISK]:
-            lines.append(
-                f"{plural(risk, 'replacement')} {_be(risk)} at risk. A plain plan may not bring {_it(risk)} back."
-            )
-        if self.findings.unchecked:
+    def _on_debts(self) -> list[str]:
+        findings, counts = self.findings, self.counts
+        inferred = sum(each.is_inferred for each in findings.having(Verdict.LOST))
+        basis = " (inferred)" if inferred == counts[Verdict.LOST] else f" ({inferred:,} inferred)" if inferred else ""
+        lines = list(_missed(counts, "replacement", "bring {} back", basis))
+        if findings.unchecked:
             lines.append(could_not_check(found_some=bool(lines)))
-        others = [*updates.conclusion(self.findings.updates), *actions.conclusion(self.findings.actions)]
-        if unknown := counts[Verdict.UNKNOWN]:
-            lines.append(f"The evidence cannot decide {plural(unknown, 'replacement')}.")
+        lines += _undecided(counts, "replacement")
+        updates = Counter(each.verdict for each in findings.updates)
+        actions = Counter(each.verdict for each in findings.actions)
+        others = [
+            *_missed(updates, "update", "make {} again"),
+            *_missed(actions, "action", "run {}"),
+            *_undecided(actions, "action"),
+        ]
         pending = counts[Verdict.PENDING]
         finishes = f" A plain new plan finishes {pending:,} that {_be(pending)} pending." if pending else ""
         return [*lines, *others] if lines else [*others, f"No replacement is lost.{finishes}"]
@@ -156,13 +154,22 @@ def could_not_check(found_some: bool) -> str:
     return f"Could not check for {'all ' if found_some else ''}lost replacements."
 
 
+def _missed(counts: Counter[Verdict], noun: str, remedy: str, basis: str = "") -> Iterator[str]:
+    """What is lost and what is at risk, of one kind of debt. `remedy` has a place for the pronoun."""
+    for verdict, state, will in ((Verdict.LOST, f"lost{basis}", "will"), (Verdict.AT_RISK, "at risk", "may")):
+        if count := counts[verdict]:
+            pronoun = "it" if count == 1 else "them"
+            yield f"{plural(count, noun)} {_be(count)} {state}. A plain plan {will} not {remedy.format(pronoun)}."
+
+
+def _undecided(counts: Counter[Verdict], noun: str) -> Iterator[str]:
+    if unknown := counts[Verdict.UNKNOWN]:
+        yield f"The evidence cannot decide {plural(unknown, noun)}."
+
+
 def _near(name: str, recovery: Recovery) -> str:
     return name.removeprefix(f"{recovery.place.folder}/")
 
 
 def _be(count: int) -> str:
     return "is" if count == 1 else "are"
-
-
-def _it(count: int) -> str:
-    return "it" if count == 1 else "them"

@@ -1,6 +1,5 @@
 """The words for what became of an update that failed."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from tfmend.address import Address
@@ -43,14 +42,6 @@ def to_settle(update: Update) -> str | None:
     if update.verdict is Verdict.AT_RISK:
         return "Make a plain plan and pass it with --next-plan. `tfmend resume` does that first."
     return None
-
-
-def conclusion(updates: Sequence[Update]) -> Iterator[str]:
-    counts = Counter(each.verdict for each in updates)
-    for verdict, state, will in ((Verdict.LOST, "lost", "will"), (Verdict.AT_RISK, "at risk", "may")):
-        if count := counts[verdict]:
-            verb, pronoun = ("is", "it") if count == 1 else ("are", "them")
-            yield f"{plural(count, 'update')} {verb} {state}. A plain plan {will} not make {pronoun} again."
 
 
 def still_lost(updates: Sequence[Update], has_tried: bool = False) -> Iterator[Line]:
