@@ -13,7 +13,6 @@ from tfmend.errors import TfmendError
 from tfmend.recovery.choices import Blocker, Choices, Shell, Strategy
 from tfmend.recovery.operations import PushState
 from tfmend.recovery.policy import Activity, blocking
-from tfmend.report import actions
 from tfmend.report.conditions import Condition
 from tfmend.report.lines import Line, prose
 from tfmend.report.past import accepted
@@ -164,7 +163,7 @@ def _choose_actions(incident: Incident, choices: Choices) -> tuple[Choices, tupl
     ran: dict[Address, bool | None] = {}
     for each in incident.findings.actions:
         if each.verdict is Verdict.UNKNOWN and each.callee.action not in ran and not each.invocation.lacks_key:
-            show([Line(), Line(str(each.callee), "bold"), prose(actions.reason(each), "  ")])
+            show([Line(), Line(str(each.callee), "bold"), prose(reason(each), "  ")])
             ran[each.callee.action] = prompts.select("Did it have its effect?", answers)
     choices = replace(choices, include_actions=tuple(each for each in ran if ran[each] is False))
     listed = list(dict.fromkeys(each.callee.action for each in incident.report(choices).recovery.invocations))

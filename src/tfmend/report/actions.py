@@ -10,7 +10,7 @@ from tfmend.verdicts.rules import Verdict
 
 _LOOK = "Check whether it had its effect. If not, `tfmend commands --include` with its address invokes it."
 _ITS_LOG = f"Pass that run's whole log with --log. Or: {_LOOK}"
-_WORDS = {
+WORDS = {
     ActionReason.RAN: ("It ran to its end.", None),
     ActionReason.RAN_LATER: ("It has run since.", None),
     ActionReason.PRECEDED_THE_CHANGE: ("The change was made, and it had to run first.", None),
@@ -38,14 +38,7 @@ _WORDS = {
     ActionReason.FAILED: ("The change was made, and the action failed.", None),
     ActionReason.NEVER_BEGAN: ("The change was made, and the action never began.", None),
 }
-
-
-def reason(action: JudgedAction) -> str:
-    return _WORDS[action.reason][0]
-
-
-def to_settle(action: JudgedAction) -> str | None:
-    return _WORDS[action.reason][1]
+"""The reason, and what would settle it."""
 
 
 def cause(action: JudgedAction) -> str:

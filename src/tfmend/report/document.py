@@ -12,7 +12,6 @@ from tfmend.evidence.config.model import Location
 from tfmend.recovery.operations import Operation, Role
 from tfmend.recovery.planner import Recovery
 from tfmend.recovery.policy import blocker_of
-from tfmend.report import actions, updates
 from tfmend.report.account import account_json
 from tfmend.report.leftovers import describe
 from tfmend.report.model import Report
@@ -145,27 +144,21 @@ def _place(location: Location | None) -> dict[str, Any]:
 
 
 def _update(update: Update) -> dict[str, Any]:
-    return {
-        "address": str(update.address),
-        "attributes": update.attributes,
-        "verdict": update.verdict,
-        "basis": "proven",
-        "reason": updates.reason(update),
-        "to_settle": updates.to_settle(update),
-        **_place(update.location),
-    }
+    return {"address": str(update.address), "attributes": update.attributes, **_proven(update)}
 
 
 def _action(action: JudgedAction) -> dict[str, Any]:
+    call = action.invocation
+    return {"address": str(call.action), "trigger": str(call.trigger), "event": call.event, **_proven(action)}
+
+
+def _proven(debt: Update | JudgedAction) -> dict[str, Any]:
     return {
-        "address": str(action.invocation.action),
-        "trigger": str(action.invocation.trigger),
-        "event": action.invocation.event,
-        "verdict": action.verdict,
+        "verdict": debt.verdict,
         "basis": "proven",
-        "reason": actions.reason(action),
-        "to_settle": actions.to_settle(action),
-        **_place(action.location),
+        "reason": reason(debt),
+        "to_settle": to_settle(debt),
+        **_place(debt.location),
     }
 
 

@@ -4,18 +4,15 @@ import json
 import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
-from typing import TypeVar
 
 from tfmend.evidence.config.model import Location
-from tfmend.report import actions, updates
 from tfmend.report.model import Report
-from tfmend.report.reasons import reason, spoken
+from tfmend.report.reasons import Judged, name_of, reason, spoken
 from tfmend.text import inert, some_of
-from tfmend.verdicts.findings import Replacement
+from tfmend.verdicts.findings import Findings, Replacement
 from tfmend.verdicts.rules import Verdict
 from tfmend.verdicts.updates import Update
 
-_Debt = TypeVar("_Debt", Replacement, Update)
 MAX_OUTPUT_CHARACTERS = 200_000
 """A job's outputs share 1 MB, counted in UTF-16."""
 MAX_ANNOTATIONS = 10
@@ -35,29 +32,23 @@ def annotations(report: Report, module_path: str, root: str = "") -> Iterator[st
     Roots can share a module's file, so among several each message starts with its `root`.
     """
     prefix = f"{root}: " if root else ""
-    for replacement, names in _by_block(report.findings.having(Verdict.LOST, Verdict.AT_RISK, Verdict.UNKNOWN)):
-        message = f"{prefix}{names}: {reason(replacement)}"
-        yield _at_block("replacement", replacement.verdict, replacement.location, module_path, message)
-    for update, names in _by_block(report.findings.to_redo):
-        message = f"{prefix}{names}: {updates.reason(update)}"
-        yield _at_block("update", update.verdict, update.location, module_path, message)
-    owed = (each for each in report.findings.owed_actions if each.verdict is not Verdict.PENDING)
+    for noun, debt, names in _by_block(report.findings):
+        level = Level.ERROR if debt.verdict is Verdict.LOST else Level.WARNING
+        message = f"{prefix}{names}: {reason(debt)}"
+        yield annotation(level, f"{noun} {spoken(debt.verdict)}", message, debt.location, module_path)
+
+
+def _by_block(findings: Findings) -> Iterator[tuple[str, Judged, str]]:
+    """One debt of each block and verdict, with its kind and the names that it stands for."""
+    replacements = findings.having(Verdict.LOST, Verdict.AT_RISK, Verdict.UNKNOWN)
+    for noun, debts in (("replacement", replacements), ("update", findings.to_redo)):
+        groups: dict[object, list[Replacement | Update]] = {}
+        for each in debts:
+            groups.setdefault((each.location or each.address.block, each.verdict), []).append(each)
+        yield from ((noun, group[0], some_of([each.address for each in group], 5)) for group in groups.values())
+    owed = (each for each in findings.owed_actions if each.verdict is not Verdict.PENDING)
     for action in {(each.location, each.invocation.action.block, each.verdict): each for each in owed}.values():
-        message = f"{prefix}{action.invocation.action} ({actions.cause(action)}): {actions.reason(action)}"
-        yield _at_block("action", action.verdict, action.location, module_path, message)
-
-
-def _by_block(debts: Iterable[_Debt]) -> Iterator[tuple[_Debt, str]]:
-    """The first of each block and verdict, with the addresses that it stands for."""
-    groups: dict[object, list[_Debt]] = {}
-    for each in debts:
-        groups.setdefault((each.location or each.address.block, each.verdict), []).append(each)
-    return ((group[0], some_of([each.address for each in group], 5)) for group in groups.values())
-
-
-def _at_block(noun: str, verdict: Verdict, location: Location | None, module_path: str, message: str) -> str:
-    level = Level.ERROR if verdict is Verdict.LOST else Level.WARNING
-    return annotation(level, f"{noun} {spoken(verdict)}", message, location, module_path)
+        yield "action", action, name_of(action)
 
 
 def within_the_limit(marks: Iterable[str]) -> list[str]:

@@ -6,10 +6,9 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 from tfmend.recovery.policy import blocker_of
-from tfmend.report import actions, updates
 from tfmend.report.leftovers import describe
 from tfmend.report.model import Report
-from tfmend.report.reasons import reason, spoken
+from tfmend.report.reasons import Judged, name_of, reason, spoken
 from tfmend.text import printable
 from tfmend.verdicts.rules import Verdict
 
@@ -42,19 +41,9 @@ def cases(report: Report) -> Iterator[JunitCase]:
     yield evidence_case(
         JunitResult.ERROR if report.unchecked else JunitResult.PASSED, " ".join(report.unchecked) or report.used
     )
-    for each in findings.replacements:
-        outcome = JunitResult.PASSED if each.verdict in (Verdict.DONE, Verdict.PENDING) else JunitResult.FAILURE
-        yield JunitCase(
-            "replacements", str(each.address), outcome, each.verdict, f"{spoken(each.verdict)}: {reason(each)}"
-        )
-    for update in findings.updates:
-        outcome = JunitResult.FAILURE if update.verdict.needs_replace else JunitResult.PASSED
-        said = f"{spoken(update.verdict)}: {updates.reason(update)}"
-        yield JunitCase("updates", str(update.address), outcome, update.verdict, said)
-    for action in findings.actions:
-        name, verdict = f"{action.invocation.action} ({actions.cause(action)})", action.verdict
-        outcome = JunitResult.PASSED if verdict in (Verdict.DONE, Verdict.PENDING) else JunitResult.FAILURE
-        yield JunitCase("actions", name, outcome, verdict, f"{spoken(verdict)}: {actions.reason(action)}")
+    yield from _debt_cases("replacements", findings.replacements)
+    yield from _debt_cases("updates", findings.updates)
+    yield from _debt_cases("actions", findings.actions)
     for leftover in findings.leftovers:
         name = f"{leftover.kind} {leftover.address or ''}".strip()
         outcome = JunitResult.FAILURE if blocker_of(leftover) else JunitResult.PASSED
@@ -64,6 +53,12 @@ def cases(report: Report) -> Iterator[JunitCase]:
         yield JunitCase(
             "causes", name, JunitResult.PASSED, failure.cause, f"{failure.message} {' '.join(failure.guidance)}"
         )
+
+
+def _debt_cases(group: str, debts: Iterable[Judged]) -> Iterator[JunitCase]:
+    for each in debts:
+        outcome = JunitResult.PASSED if each.verdict in (Verdict.DONE, Verdict.PENDING) else JunitResult.FAILURE
+        yield JunitCase(group, name_of(each), outcome, each.verdict, f"{spoken(each.verdict)}: {reason(each)}")
 
 
 def junit(suites: Mapping[str, Iterable[JunitCase]]) -> str:

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from tfmend.checks.model import Fix
 from tfmend.recovery.operations import Role
-from tfmend.report import actions, mermaid, updates
+from tfmend.report import actions, mermaid
 from tfmend.report.account import MAX_NAMES, rows, summary
 from tfmend.report.chains import chains
 from tfmend.report.model import Report
-from tfmend.report.reasons import reason, spoken, to_settle
+from tfmend.report.reasons import Judged, reason, spoken, to_settle
 from tfmend.report.steps import steps_of, warnings
 from tfmend.report.wording import (
     ADVICE,
@@ -23,6 +23,8 @@ from tfmend.report.wording import (
     on_resuming,
 )
 from tfmend.text import plural, printable, shorten, some_of
+from tfmend.verdicts.actions.model import JudgedAction
+from tfmend.verdicts.findings import Replacement
 from tfmend.verdicts.rules import Verdict
 
 MAX_BYTES = 60_000
@@ -73,20 +75,19 @@ def sections(report: Report, limit: int, title: str = "tfmend") -> Iterator[str]
     )
     yield from _account(report, min(limit, MAX_PICTURED))
     if owed := findings.owed:
-        yield "\n".join(_table(report, limit))
-        yield from cut(len(owed) - limit, "instance")
+        yield from _table(owed, limit, "Instance and trigger", "instance")
         roots, left_out = chains(owed, min(limit, 25))
-        yield _fenced("\n".join(mermaid.of_chains(roots)), "mermaid")
-        if left_out:
-            yield f"Cut from the picture: {plural(left_out, 'instance')}."
+        yield from _picture(mermaid.of_chains(roots), left_out)
     if any(each.is_inferred for each in findings.having(Verdict.LOST)):
         yield IF_HARMLESS
     if extra := findings.cascade.of(findings.to_replace):
         yield escaped(f"The recovery also replaces, through their triggers: {some_of(extra)}.")
     if done := report.counts[Verdict.DONE]:
         yield f"{plural(done, 'replacement')} done already."
-    yield from _updates(report, limit)
-    yield from _actions(report, limit)
+    if owed_updates := findings.owed_updates:
+        yield from ("#### Updates", *_table(owed_updates, limit, "Instance", "update"))
+    if owed_actions := sorted(findings.owed_actions, key=lambda each: each.verdict is Verdict.PENDING):
+        yield from ("#### Actions", *_table(owed_actions, limit, "Action and trigger", "action"))
     yield from _failures(report, min(limit, 10))
     yield from _steps(report, limit)
     if report.lasting_fixes:
@@ -102,9 +103,13 @@ def _account(report: Report, limit: int) -> Iterator[str]:
         lines = (f"| **{each.label}** | {_some(each.addresses)} | {escaped(each.remark)} |" for each in listed)
         yield "\n".join(("| Changes | Instances | |", "|---|---|---|", *lines))
     if report.account and (picture := report.account.picture(limit)).edges:
-        yield _fenced("\n".join(mermaid.of_failures(picture)), "mermaid")
-        if picture.left_out:
-            yield f"Cut from the picture: {plural(picture.left_out, 'instance')}."
+        yield from _picture(mermaid.of_failures(picture), picture.left_out)
+
+
+def _picture(lines: Iterable[str], left_out: int) -> Iterator[str]:
+    yield _fenced("\n".join(lines), "mermaid")
+    if left_out:
+        yield f"Cut from the picture: {plural(left_out, 'instance')}."
 
 
 def _some(addresses: Sequence[object]) -> str:
@@ -112,36 +117,21 @@ def _some(addresses: Sequence[object]) -> str:
     return "<br>".join(code(str(each)) for each in addresses[:MAX_NAMES]) + more
 
 
-def _table(report: Report, limit: int) -> Iterator[str]:
-    yield "| Verdict | Instance and trigger | Evidence |"
-    yield "|---|---|---|"
-    for each in report.findings.owed[:limit]:
-        triggers = "".join(f"<br>← {code(str(trigger))}" for trigger in each.triggers[:3])
-        place = f"<br>{escaped(str(each.location))}" if each.location else ""
-        evidence = escaped(" ".join(filter(None, (reason(each), to_settle(each)))))
-        yield f"| **{spoken(each.verdict)}** | {code(str(each.address))}{triggers} | {evidence}{place} |"
+def _table(owed: Sequence[Judged], limit: int, column: str, noun: str) -> Iterator[str]:
+    yield "\n".join((f"| Verdict | {column} | Evidence |", "|---|---|---|", *map(_row, owed[:limit])))
+    yield from cut(len(owed) - limit, noun)
 
 
-def _updates(report: Report, limit: int) -> Iterator[str]:
-    owed, table = report.findings.owed_updates, ["| Verdict | Instance | Evidence |", "|---|---|---|"]
-    for each in owed[:limit]:
-        evidence = escaped(" ".join(filter(None, (updates.reason(each), updates.to_settle(each)))))
-        table.append(f"| **{spoken(each.verdict)}** | {code(str(each.address))} | {evidence} |")
-    if owed:
-        yield from ("#### Updates", "\n".join(table))
-    yield from cut(len(owed) - limit, "update")
-
-
-def _actions(report: Report, limit: int) -> Iterator[str]:
-    owed = sorted(report.findings.owed_actions, key=lambda each: each.verdict is Verdict.PENDING)
-    table = ["| Verdict | Action and trigger | Evidence |", "|---|---|---|"]
-    for each in owed[:limit]:
-        names = f"{code(str(each.invocation.action))}<br>← {code(actions.cause(each))}"
-        evidence = escaped(" ".join(filter(None, (actions.reason(each), actions.to_settle(each)))))
-        table.append(f"| **{spoken(each.verdict)}** | {names} | {evidence} |")
-    if owed:
-        yield from ("#### Actions", "\n".join(table))
-    yield from cut(len(owed) - limit, "action")
+def _row(debt: Judged) -> str:
+    evidence = escaped(" ".join(filter(None, (reason(debt), to_settle(debt)))))
+    if isinstance(debt, JudgedAction):
+        names = f"{code(str(debt.invocation.action))}<br>← {code(actions.cause(debt))}"
+    else:
+        names = code(str(debt.address))
+    if isinstance(debt, Replacement):
+        names += "".join(f"<br>← {code(str(trigger))}" for trigger in debt.triggers[:3])
+        evidence += f"<br>{escaped(str(debt.location))}" if debt.location else ""
+    return f"| **{spoken(debt.verdict)}** | {names} | {evidence} |"
 
 
 def _failures(report: Report, limit: int) -> Iterator[str]:

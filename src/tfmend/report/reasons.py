@@ -1,12 +1,17 @@
-"""The words for why an instance got its verdict, and for what would settle a doubt."""
+"""The words for why a debt got its verdict, and for what would settle a doubt."""
 
 from tfmend.evidence.plan.model import REPLACING, Action
+from tfmend.report import actions, updates
 from tfmend.report.past import how_old, when_changed
+from tfmend.verdicts.actions.model import JudgedAction
 from tfmend.verdicts.findings import Dates, Replacement
 from tfmend.verdicts.next_plan import ChangeReason
 from tfmend.verdicts.old_or_new import Status
 from tfmend.verdicts.owed import Origin
-from tfmend.verdicts.rules import Verdict, VerdictReason
+from tfmend.verdicts.rules import Ruling, Verdict, VerdictReason
+from tfmend.verdicts.updates import Update
+
+Judged = Replacement | Update | JudgedAction
 
 _STATUS = {
     Status.ABSENT: "It is gone from state, so a plain plan creates it",
@@ -90,19 +95,32 @@ def spoken(verdict: Verdict) -> str:
     return verdict.replace("_", " ")
 
 
-def reason(replacement: Replacement) -> str:
-    ruling, status = replacement.ruling, _STATUS[replacement.status]
-    old = _WHY_OLD.get(replacement.debt.origin, status)
-    if dates := replacement.dates:
-        return f"{_by_history(replacement, dates)} {_INFERRED}"
-    if replacement.is_inferred:
-        changed = f"Its trigger changed after {replacement.debt.since}, in an apply that left no evidence"
-        status = status if replacement.status is not Status.UNSURE else f"{changed}. {status}"
-        old = f"{changed}. The old object is still there"
-    said = _REASONS[ruling.reason].format(
-        status=status, old=old, because=_BECAUSE[ruling.because], trigger=ruling.trigger
-    )
-    return f"{said} {_INFERRED}" if replacement.is_inferred else said
+def name_of(judged: Judged) -> str:
+    if isinstance(judged, JudgedAction):
+        return f"{judged.invocation.action} ({actions.cause(judged)})"
+    return str(judged.address)
+
+
+def reason(judged: Judged) -> str:
+    if isinstance(judged, Update):
+        return updates.reason(judged)
+    if isinstance(judged, JudgedAction):
+        said, _ = actions.WORDS[judged.reason]
+        return said
+    if judged.dates:
+        return f"{_by_history(judged, judged.dates)} {_INFERRED}"
+    status = _STATUS[judged.status]
+    if not judged.is_inferred:
+        return _by_rule(judged.ruling, status, _WHY_OLD.get(judged.debt.origin, status))
+    changed = f"Its trigger changed after {judged.debt.since}, in an apply that left no evidence"
+    status = status if judged.status is not Status.UNSURE else f"{changed}. {status}"
+    said = _by_rule(judged.ruling, status, f"{changed}. The old object is still there")
+    return f"{said} {_INFERRED}"
+
+
+def _by_rule(ruling: Ruling, status: str, old: str) -> str:
+    because = _BECAUSE[ruling.because]
+    return _REASONS[ruling.reason].format(status=status, old=old, because=because, trigger=ruling.trigger)
 
 
 def trigger_change(replacement: Replacement) -> str | None:
@@ -119,20 +137,22 @@ def _by_history(replacement: Replacement, dates: Dates) -> str:
         return f"{changed}. A replacement of this object leaves no trace in state."
     if ruling.reason in (VerdictReason.MAY_NOT_HAVE_FIRED, VerdictReason.NOTHING_FIRES):
         return f"{changed}. {how_old(dates)}."
-    said = _REASONS[ruling.reason].format(
-        status=_STATUS[replacement.status], old=how_old(dates), because=_BECAUSE[ruling.because], trigger=ruling.trigger
-    )
-    return f"{changed}. {said}"
+    return f"{changed}. {_by_rule(ruling, _STATUS[replacement.status], how_old(dates))}"
 
 
-def to_settle(replacement: Replacement) -> str | None:
+def to_settle(judged: Judged) -> str | None:
     """What would decide an `unknown` or an `at_risk`."""
-    why = replacement.ruling.reason
-    if replacement.verdict is not Verdict.UNKNOWN:
-        advice = _MAY_LAPSE if replacement.may_lapse else _NEXT_PLAN
+    if isinstance(judged, Update):
+        return updates.NEXT_PLAN if judged.verdict is Verdict.AT_RISK else None
+    if isinstance(judged, JudgedAction):
+        _, advice = actions.WORDS[judged.reason]
+        return advice
+    why = judged.ruling.reason
+    if judged.verdict is not Verdict.UNKNOWN:
+        advice = _MAY_LAPSE if judged.may_lapse else _NEXT_PLAN
         advice = _WIRED if why is VerdictReason.ONLY_A_TRIPWIRE else advice
-        return advice if replacement.verdict is Verdict.AT_RISK else None
+        return advice if judged.verdict is Verdict.AT_RISK else None
     if why in (VerdictReason.REPLACED_EITHER_WAY, VerdictReason.NO_STATE):
         return _TO_SETTLE[why]
-    by_status = _BY_STATUS.get(replacement.status, "Pass the saved plan with --plan.")
-    return f"{_LOOK_AT_IT if replacement.is_inferred else _TO_SETTLE.get(why, by_status)} {_THEN}"
+    by_status = _BY_STATUS.get(judged.status, "Pass the saved plan with --plan.")
+    return f"{_LOOK_AT_IT if judged.is_inferred else _TO_SETTLE.get(why, by_status)} {_THEN}"

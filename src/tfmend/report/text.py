@@ -7,7 +7,7 @@ from itertools import groupby
 from tfmend.recovery.account import Account
 from tfmend.recovery.operations import MakePlan, Operation, Role
 from tfmend.recovery.planner import Recovery
-from tfmend.report import actions, updates
+from tfmend.report import actions
 from tfmend.report.account import rows, summary
 from tfmend.report.chains import Branch, chains
 from tfmend.report.lines import Line, note, prose, verbatim
@@ -148,10 +148,10 @@ def _updates(report: Report) -> Iterator[Line]:
     for each in owed[:MAX_NODES]:
         label = str(each.address) + (f"  ({each.location})" if each.location else "")
         yield Line(label, indent="  ", hang="    ", tag=spoken(each.verdict), tag_style=STYLES[each.verdict])
-        yield prose(updates.reason(each), "    ")
+        yield prose(reason(each), "    ")
     if len(owed) > MAX_NODES:
         yield prose(f"And {plural(len(owed) - MAX_NODES, 'more update')}; {_IN_JSON}", "  ")
-    if advice := next(filter(None, map(updates.to_settle, owed)), None):
+    if advice := next(filter(None, map(to_settle, owed)), None):
         yield prose(f"To settle it: {advice}", "    ")
 
 
@@ -164,8 +164,8 @@ def _actions(report: Report) -> Iterator[Line]:
     for each in shown:
         label = f"{each.invocation.action}  ({actions.cause(each)})"
         yield Line(label, indent="  ", hang="    ", tag=spoken(each.verdict), tag_style=STYLES[each.verdict])
-        yield prose(actions.reason(each), "    ")
-        if (advice := actions.to_settle(each)) and advice not in said:
+        yield prose(reason(each), "    ")
+        if (advice := to_settle(each)) and advice not in said:
             said.add(advice)
             yield prose(f"To settle it: {advice}", "    ")
     if len(owed) > len(shown):

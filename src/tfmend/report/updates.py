@@ -6,7 +6,6 @@ from tfmend.address import Address
 from tfmend.recovery.rewinding import Hindrance
 from tfmend.report.lines import Line, aside
 from tfmend.text import plural, some_of
-from tfmend.verdicts.rules import Verdict
 from tfmend.verdicts.updates import Update, UpdateReason
 
 MAX_SHOWN = 30
@@ -14,6 +13,7 @@ BY_HAND = (
     "Check the real object. If it lacks the change, make that there, or change the value again in the configuration. "
     "`tfmend accept ADDRESS` then ends this."
 )
+NEXT_PLAN = "Make a plain plan and pass it with --next-plan. `tfmend resume` does that first."
 _REASONS = {
     UpdateReason.NOT_IN_NEW_PLAN: "Its update failed, state took the new {}, and a later plan shows no change there.",
     UpdateReason.SAVED: "Its update failed, but state has the new {}. No plan redoes what a refresh cannot read.",
@@ -36,12 +36,6 @@ _HINDRANCES = {
 
 def reason(update: Update) -> str:
     return _REASONS[update.reason].format(some_of(update.attributes, 8) if update.attributes else "values")
-
-
-def to_settle(update: Update) -> str | None:
-    if update.verdict is Verdict.AT_RISK:
-        return "Make a plain plan and pass it with --next-plan. `tfmend resume` does that first."
-    return None
 
 
 def still_lost(updates: Sequence[Update], has_tried: bool = False) -> Iterator[Line]:
