@@ -38,10 +38,6 @@ class Row(NamedTuple):
     addresses: Sequence[Address]
     remark: str = ""
 
-    @property
-    def names(self) -> str:
-        return some_of(self.addresses, MAX_NAMES)
-
 
 def summary(account: Account) -> str:
     counts, total = account.counts, sum(account.counts.values())

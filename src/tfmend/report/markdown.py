@@ -6,7 +6,6 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from tfmend.checks.model import Fix
 from tfmend.recovery.operations import Role
 from tfmend.report import actions, mermaid
 from tfmend.report.account import MAX_NAMES, rows, summary
@@ -14,15 +13,8 @@ from tfmend.report.chains import chains
 from tfmend.report.model import Report
 from tfmend.report.reasons import Judged, reason, spoken, to_settle
 from tfmend.report.steps import steps_of, warnings
-from tfmend.report.wording import (
-    ADVICE,
-    IF_HARMLESS,
-    LASTING,
-    command_line,
-    failure_facts,
-    on_resuming,
-)
-from tfmend.text import plural, printable, shorten, some_of
+from tfmend.report.wording import ADVICE, LASTING, after_the_chains, command_line, failure_facts, on_resuming
+from tfmend.text import plural, printable, shorten
 from tfmend.verdicts.actions.model import JudgedAction
 from tfmend.verdicts.findings import Replacement
 from tfmend.verdicts.rules import Verdict
@@ -34,7 +26,6 @@ LIMITS = (50, 20, 8, 3, 1)
 """On the length of each list. The first that fits is used."""
 COULD_NOT_CHECK = "### tfmend: Could not check for lost replacements.\n\nThe step's log says why.\n"
 
-MAX_SNIPPET = 1000
 MAX_PICTURED = 15
 
 _MANY = {Role.LEFTOVER: "on leftovers, due before the plan", Role.INVOKE: "on actions"}
@@ -78,12 +69,8 @@ def sections(report: Report, limit: int, title: str = "tfmend") -> Iterator[str]
         yield from _table(owed, limit, "Instance and trigger", "instance")
         roots, left_out = chains(owed, min(limit, 25))
         yield from _picture(mermaid.of_chains(roots), left_out)
-    if any(each.is_inferred for each in findings.having(Verdict.LOST)):
-        yield IF_HARMLESS
-    if extra := findings.cascade.of(findings.to_replace):
-        yield escaped(f"The recovery also replaces, through their triggers: {some_of(extra)}.")
-    if done := report.counts[Verdict.DONE]:
-        yield f"{plural(done, 'replacement')} done already."
+    if_harmless, pulled_in, done = after_the_chains(report)
+    yield from filter(None, (if_harmless, escaped(pulled_in), done))
     if owed_updates := findings.owed_updates:
         yield from ("#### Updates", *_table(owed_updates, limit, "Instance", "update"))
     if owed_actions := sorted(findings.owed_actions, key=lambda each: each.verdict is Verdict.PENDING):
@@ -107,7 +94,7 @@ def _account(report: Report, limit: int) -> Iterator[str]:
 
 
 def _picture(lines: Iterable[str], left_out: int) -> Iterator[str]:
-    yield _fenced("\n".join(lines), "mermaid")
+    yield fenced("\n".join(lines), "mermaid")
     if left_out:
         yield f"Cut from the picture: {plural(left_out, 'instance')}."
 
@@ -142,10 +129,10 @@ def _failures(report: Report, limit: int) -> Iterator[str]:
         first, facts = group[0], failure_facts(group)
         subject = (f": {code(str(first.address))}" if first.address else "") + (f" ({escaped(facts)})" if facts else "")
         yield f"**{first.cause.replace('_', ' ')}**{subject}"
-        yield _fenced(textwrap.fill(printable(first.message), 95), "text")
+        yield fenced(textwrap.fill(printable(first.message), 95), "text")
         yield f"*{ADVICE[first.advice]}:* {escaped(' '.join(first.guidance))}"
         if first.snippet:
-            yield _fenced(first.snippet, "hcl")
+            yield fenced(first.snippet, "hcl")
     yield from cut(sum(map(len, groups[limit:])), "failure")
 
 
@@ -153,7 +140,7 @@ def _steps(report: Report, limit: int) -> Iterator[str]:
     recovery = report.recovery
     where = "" if str(recovery.place.folder) == "." else f", in {code(str(recovery.place.folder))}"
     if recovery.resume:
-        yield from (f"#### Next{where}", _fenced(printable(shlex.join(recovery.resume)), "sh"), on_resuming(report))
+        yield from (f"#### Next{where}", fenced(printable(shlex.join(recovery.resume)), "sh"), on_resuming(report))
     if recovery.by_hand:
         yield f"#### Steps{' by hand' if recovery.resume else ''}{where}"
     counts, left_out = Counter[Role](), Counter[Role]()
@@ -167,20 +154,14 @@ def _steps(report: Report, limit: int) -> Iterator[str]:
             + (" (your call)" if step.needs_judgement else "")
             + (f"<br>{escaped(step.detail)}" if step.detail else "")
         )
-        command = command_line(step, recovery.place) if step.argv else ""
+        command = command_line(step, recovery.place)
         if len(command) > limit * 400 + 1000:  # part of a command would be worse than none
             yield "Cut: this command is too long for a comment. `tfmend commands` prints it."
         elif command:
-            yield _fenced(command, "sh")
-            yield from [_fenced(step.snippet, "hcl")] if step.snippet else ()
+            yield fenced(command, "sh")
+            yield from [fenced(step.snippet, "hcl")] if step.snippet else ()
     for role, number in left_out.items():
         yield from cut(number, "step", "{} " + _MANY[role])
-
-
-def fix_sections(label: str, fix: Fix) -> Iterator[str]:
-    yield f"{label}: {escaped(fix.text)}"
-    if fix.snippet and len(fix.snippet) <= MAX_SNIPPET:  # part of one would not parse
-        yield _fenced("\n".join(map(printable, fix.snippet.split("\n"))), "hcl")
 
 
 def escaped(text: str) -> str:
@@ -196,6 +177,6 @@ def code(text: str) -> str:
     return "`" + shorten(printable(text), 300).replace("|", "\\u007c").replace("`", "\\u0060") + "`"
 
 
-def _fenced(text: str, language: str) -> str:
+def fenced(text: str, language: str) -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}{language}\n{text}\n{fence}"

@@ -8,20 +8,13 @@ from tfmend.recovery.account import Account
 from tfmend.recovery.operations import MakePlan, Operation, Role
 from tfmend.recovery.planner import Recovery
 from tfmend.report import actions
-from tfmend.report.account import rows, summary
+from tfmend.report.account import MAX_NAMES, rows, summary
 from tfmend.report.chains import Branch, chains
 from tfmend.report.lines import Line, note, prose, verbatim
 from tfmend.report.model import Report
-from tfmend.report.reasons import reason, spoken, to_settle
+from tfmend.report.reasons import Judged, reason, spoken, to_settle
 from tfmend.report.steps import Step, steps_of, warnings
-from tfmend.report.wording import (
-    ADVICE,
-    IF_HARMLESS,
-    LASTING,
-    command_line,
-    failure_facts,
-    on_resuming,
-)
+from tfmend.report.wording import ADVICE, LASTING, after_the_chains, command_line, failure_facts, on_resuming
 from tfmend.text import plural, some_of
 from tfmend.verdicts.rules import Verdict
 
@@ -77,7 +70,7 @@ def _account(report: Report, account: Account | None) -> Iterator[Line]:
     width = max((len(each.label) for each in listed), default=0)
     for each in listed:
         style = "bold red" if each.label in ("down", "half done", "failed") else "bold"
-        text = f"{each.names}. {each.remark}" if each.remark else each.names
+        text = some_of(each.addresses, MAX_NAMES) + (f". {each.remark}" if each.remark else "")
         yield Line(text, indent="  ", hang=" " * (width + 3), tag=each.label.ljust(width), tag_style=style)
     if listed:
         yield Line()
@@ -101,22 +94,25 @@ def _lasting_fixes(report: Report) -> Iterator[Line]:
 
 
 def _replacements(report: Report) -> Iterator[Line]:
-    findings = report.findings
-    roots, left_out = chains(findings.owed, MAX_NODES)
+    roots, left_out = chains(report.findings.owed, MAX_NODES)
     for root in roots:
         yield Line()
         yield Line(root.label, indent="  ")
         yield from _branches(root, "  ", set())
-    extra = findings.cascade.of(findings.to_replace)
-    closing = (
-        left_out and f"And {plural(left_out, 'more instance')}; {_IN_JSON}",
-        any(each.is_inferred for each in findings.having(Verdict.LOST)) and IF_HARMLESS,
-        extra and f"The recovery also replaces, through their triggers: {some_of(extra)}.",
-        report.counts[Verdict.DONE] and f"{plural(report.counts[Verdict.DONE], 'replacement')} done already.",
-    )
-    if any(closing):
-        yield Line()
-        yield from (prose(each, "  ") for each in closing if isinstance(each, str))
+    if closing := [*_more(left_out, "instance"), *(prose(each, "  ") for each in after_the_chains(report) if each)]:
+        yield from (Line(), *closing)
+
+
+def _more(left_out: int, noun: str) -> Iterator[Line]:
+    """The line that says how many a list left out, if it left out any."""
+    if left_out > 0:
+        yield prose(f"And {plural(left_out, f'more {noun}')}; {_IN_JSON}", "  ")
+
+
+def _how_to_settle(debt: Judged, indent: str, said: set[str]) -> Iterator[Line]:
+    if (advice := to_settle(debt)) and advice not in said:
+        said.add(advice)
+        yield prose(f"To settle it: {advice}", indent)
 
 
 def _branches(parent: Branch, indent: str, said: set[str]) -> Iterator[Line]:
@@ -135,9 +131,7 @@ def _branches(parent: Branch, indent: str, said: set[str]) -> Iterator[Line]:
         if reason(first) != previous:
             yield prose(reason(first), under)
         previous = reason(first)
-        if (advice := to_settle(first)) and advice not in said:
-            said.add(advice)
-            yield prose(f"To settle it: {advice}", under)
+        yield from _how_to_settle(first, under, said)
         yield from _branches(node, inner, said)
 
 
@@ -146,11 +140,8 @@ def _updates(report: Report) -> Iterator[Line]:
     if owed:
         yield from (Line(), Line("Updates", "bold"))
     for each in owed[:MAX_NODES]:
-        label = str(each.address) + (f"  ({each.location})" if each.location else "")
-        yield Line(label, indent="  ", hang="    ", tag=spoken(each.verdict), tag_style=STYLES[each.verdict])
-        yield prose(reason(each), "    ")
-    if len(owed) > MAX_NODES:
-        yield prose(f"And {plural(len(owed) - MAX_NODES, 'more update')}; {_IN_JSON}", "  ")
+        yield from _debt(each, str(each.address) + (f"  ({each.location})" if each.location else ""))
+    yield from _more(len(owed) - MAX_NODES, "update")
     if advice := next(filter(None, map(to_settle, owed)), None):
         yield prose(f"To settle it: {advice}", "    ")
 
@@ -158,18 +149,18 @@ def _updates(report: Report) -> Iterator[Line]:
 def _actions(report: Report) -> Iterator[Line]:
     owed = report.findings.owed_actions
     urgent = [each for each in owed if each.verdict is not Verdict.PENDING]
-    shown, said = owed if len(owed) <= MAX_NODES else urgent[:MAX_NODES], set()
+    shown, said = owed if len(owed) <= MAX_NODES else urgent[:MAX_NODES], set[str]()
     if owed:
         yield from (Line(), Line("Actions", "bold"))
     for each in shown:
-        label = f"{each.invocation.action}  ({actions.cause(each)})"
-        yield Line(label, indent="  ", hang="    ", tag=spoken(each.verdict), tag_style=STYLES[each.verdict])
-        yield prose(reason(each), "    ")
-        if (advice := to_settle(each)) and advice not in said:
-            said.add(advice)
-            yield prose(f"To settle it: {advice}", "    ")
-    if len(owed) > len(shown):
-        yield prose(f"And {plural(len(owed) - len(shown), 'more action')}; {_IN_JSON}", "  ")
+        yield from _debt(each, f"{each.invocation.action}  ({actions.cause(each)})")
+        yield from _how_to_settle(each, "    ", said)
+    yield from _more(len(owed) - len(shown), "action")
+
+
+def _debt(debt: Judged, label: str) -> Iterator[Line]:
+    yield Line(label, indent="  ", hang="    ", tag=spoken(debt.verdict), tag_style=STYLES[debt.verdict])
+    yield prose(reason(debt), "    ")
 
 
 def _failures(report: Report) -> Iterator[Line]:
@@ -194,8 +185,7 @@ def _failures(report: Report) -> Iterator[Line]:
             advice, guidance = ADVICE[first.advice], " ".join(first.guidance)
             yield prose(guidance if advice in guidance else f"{advice}. {guidance}", "    ")
             yield from verbatim(first.snippet, "      ")
-    if len(groups) > MAX_FAILURES:
-        yield prose(f"And {plural(sum(map(len, groups[MAX_FAILURES:])), 'more failure')}; {_IN_JSON}", "  ")
+    yield from _more(sum(map(len, groups[MAX_FAILURES:])), "failure")
 
 
 def steps(recovery: Recovery, only: list[Operation] | None = None) -> Iterator[Line]:
@@ -219,7 +209,7 @@ def steps(recovery: Recovery, only: list[Operation] | None = None) -> Iterator[L
 
 def _step(number: int, step: Step, recovery: Recovery) -> Iterator[Line]:
     yield Line(step.title + (" (your call)" if step.needs_judgement else ""), indent=f"{number:3}. ", hang="     ")
-    command = command_line(step, recovery.place) if step.argv else ""
+    command = command_line(step, recovery.place)
     if isinstance(step.operation, MakePlan) and len(step.operation.replace) > MAX_FLAGS:
         yield prose(
             f"It has {plural(len(recovery.replace), '-replace flag')}. `tfmend commands` prints it.", "     ", "cyan"

@@ -8,11 +8,23 @@ from tfmend.recovery.place import Place
 from tfmend.report.model import Report
 from tfmend.report.shells import sh_command
 from tfmend.report.steps import Step
-from tfmend.text import duration, printable
+from tfmend.text import duration, plural, printable, some_of
+from tfmend.verdicts.rules import Verdict
 
 ADVICE = {Advice.RETRY: "Retry", Advice.WAIT: "Wait", Advice.FIX_FIRST: "Fix first"}
-IF_HARMLESS = "If an inferred loss is wrong or harmless, `tfmend accept ADDRESS` records that."
+_IF_HARMLESS = "If an inferred loss is wrong or harmless, `tfmend accept ADDRESS` records that."
 LASTING = "So that it is not lost again"
+
+
+def after_the_chains(report: Report) -> tuple[str, str, str]:
+    """On what is inferred, what is pulled in and what is done. Each is empty where there is nothing to say."""
+    findings = report.findings
+    extra, done = findings.cascade.of(findings.to_replace), report.counts[Verdict.DONE]
+    return (
+        _IF_HARMLESS if any(each.is_inferred for each in findings.having(Verdict.LOST)) else "",
+        f"The recovery also replaces, through their triggers: {some_of(extra)}." if extra else "",
+        f"{plural(done, 'replacement')} done already." if done else "",
+    )
 
 
 def failure_facts(group: list[Failure]) -> str:
@@ -32,9 +44,10 @@ def step_command(step: Step) -> str:
 
 
 def command_line(step: Step, place: Place) -> str:
-    """One step, to be copied by itself."""
-    in_workspace = place.workspace and place.workspace != "default"
-    return (f"TF_WORKSPACE={shlex.quote(place.workspace or '')} " if in_workspace else "") + step_command(step)
+    """One step, to be copied by itself. Empty for a step done by hand."""
+    if step.argv and place.workspace and place.workspace != "default":
+        return f"TF_WORKSPACE={shlex.quote(place.workspace)} {step_command(step)}"
+    return step_command(step) if step.argv else ""
 
 
 def on_resuming(report: Report) -> str:

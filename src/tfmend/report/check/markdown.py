@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from tfmend.report.check.model import CheckReport, Entry, below
-from tfmend.report.markdown import MAX_BYTES, code, cut, escaped, fix_sections
-from tfmend.text import some_of
+from tfmend.report.markdown import MAX_BYTES, code, cut, escaped, fenced
+from tfmend.text import printable, some_of
 
 MAX_REMARKS = 5
+MAX_SNIPPET = 1000
 
 
 def markdown_check(report: CheckReport) -> str:
@@ -33,4 +34,6 @@ def _section(entry: Entry, folder: str) -> Iterator[str]:
     )
     yield ", ".join(each for each in places if isinstance(each, str))
     yield escaped(finding.message)
-    yield from fix_sections("**Fix**", finding.fix)
+    yield f"**Fix**: {escaped(finding.fix.text)}"
+    if (snippet := finding.fix.snippet) and len(snippet) <= MAX_SNIPPET:  # part of one would not parse
+        yield fenced("\n".join(map(printable, snippet.split("\n"))), "hcl")
