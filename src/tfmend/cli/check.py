@@ -11,6 +11,7 @@ import typer
 from tfmend.cli.output import emit, show, tell
 from tfmend.errors import MUST_ACT, UsageError
 from tfmend.report.formats import CheckFormat, FailOn
+from tfmend.report.lines import aside
 
 
 def check(
@@ -47,7 +48,7 @@ def check(
     from tfmend.report.check.edits import edit_lines, unified_diff
     from tfmend.report.check.markdown import markdown_check
     from tfmend.report.check.sarif import sarif_check
-    from tfmend.report.check.text import text_check, unchecked_lines
+    from tfmend.report.check.text import text_check
     from tfmend.workflows.check import check_below, check_root, exit_code, tell_github
     from tfmend.workflows.wiring import write
 
@@ -73,7 +74,7 @@ def check(
     else:
         formats = {CheckFormat.JSON: json_check, CheckFormat.SARIF: sarif_check, CheckFormat.MARKDOWN: markdown_check}
         emit(formats[output](report))
-    tell(unchecked_lines(report))
+    tell(map(aside, report.unchecked))
     for line in tell_github(report):
         print(line, file=sys.stderr)  # the runner reads it too, and stdout may be a document
     raise typer.Exit(MUST_ACT if must_be_staged else exit_code(report, fail_on))

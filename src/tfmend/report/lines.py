@@ -1,7 +1,9 @@
 """Lines of text for a person, with their styles."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
+
+MAX_SHOWN = 30
 
 
 class Line(NamedTuple):
@@ -25,6 +27,13 @@ def note(text: str) -> Line:
 def verbatim(code: str | None, indent: str) -> Iterator[Line]:
     """A snippet to be copied, whose lines stay whole."""
     return (Line(each, "cyan", indent) for each in (code or "").splitlines())
+
+
+def listing(items: Sequence[str]) -> Iterator[Line]:
+    """The first of the things that an aside has announced."""
+    yield from (Line(each, "cyan", "  ") for each in items[:MAX_SHOWN])
+    if len(items) > MAX_SHOWN:
+        yield Line("...", "cyan", "  ")
 
 
 def aside(text: str, style: str = "") -> Line:

@@ -12,10 +12,8 @@ from tfmend.evidence.invocations import Callee
 from tfmend.recovery.operations import MakePlan
 from tfmend.recovery.policy import blocker_of
 from tfmend.report.leftovers import describe
-from tfmend.report.lines import Line, aside
+from tfmend.report.lines import MAX_SHOWN, Line, aside, listing
 from tfmend.text import plural, some_of
-
-MAX_SHOWN = 30
 
 _Error = tuple[str, str, str]  # where, what is wrong, and what to do next
 
@@ -184,9 +182,7 @@ def nothing_owed() -> Iterator[Line]:
 def adding(addresses: Sequence[Address]) -> Iterator[Line]:
     if addresses:
         yield aside(f"Adding {plural(len(addresses), 'replacement')} to this plan:")
-        yield from (Line(f"-replace={each}", "cyan", "  ") for each in addresses[:MAX_SHOWN])
-    if len(addresses) > MAX_SHOWN:
-        yield Line("...", "cyan", "  ")
+        yield from listing([f"-replace={each}" for each in addresses])
 
 
 def forgiven(addresses: Sequence[Address]) -> Iterator[Line]:

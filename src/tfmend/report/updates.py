@@ -4,11 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from tfmend.address import Address
 from tfmend.recovery.rewinding import Hindrance
-from tfmend.report.lines import Line, aside
+from tfmend.report.lines import Line, aside, listing
 from tfmend.text import plural, some_of
 from tfmend.verdicts.updates import Update, UpdateReason
 
-MAX_SHOWN = 30
 BY_HAND = (
     "Check the real object. If it lacks the change, make that there, or change the value again in the configuration. "
     "`tfmend accept ADDRESS` then ends this."
@@ -49,10 +48,7 @@ def still_lost(updates: Sequence[Update], has_tried: bool = False) -> Iterator[L
 
 def to_rewind(objects: Mapping[Address, Sequence[str]]) -> Iterator[Line]:
     yield aside(f"To make {plural(len(objects), 'failed update')} again, state must get back the old values of:")
-    for address, names in list(objects.items())[:MAX_SHOWN]:
-        yield Line(f"{address}: {some_of(names, 8)}", "cyan", "  ")
-    if len(objects) > MAX_SHOWN:
-        yield Line("...", "cyan", "  ")
+    yield from listing([f"{address}: {some_of(names, 8)}" for address, names in objects.items()])
 
 
 def not_rewound(address: Address, why: Hindrance) -> Iterator[Line]:

@@ -36,7 +36,3 @@ def after_a_plan(findings: Sequence[Finding], folder: str) -> Iterator[Line]:
         yield aside("This plan can lose a replacement.", "bold")
     for each in findings:
         yield from entry_lines(Entry(each), folder)
-
-
-def unchecked_lines(report: CheckReport) -> Iterator[Line]:
-    return map(aside, report.unchecked)
