@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
+from tfmend.cli.options import words_among
+
 if TYPE_CHECKING:
     from tfmend.workflows.retries import Retries
 
@@ -44,10 +46,7 @@ def retries(most: int, causes: Sequence[str] | None, pause: float) -> "Retries":
     from tfmend.causes.signatures import Cause
     from tfmend.workflows.retries import NEVER, Retries
 
-    words = {word.strip().replace("-", "_") for each in causes or () for word in each.split(",")}
-    known = [each for each in Cause if each not in NEVER]
-    if wrong := words.difference(known):
-        raise typer.BadParameter(f"--retry-on does not take {min(wrong)!r}. It takes: {', '.join(known)}.")
+    words = words_among([each for each in Cause if each not in NEVER], "--retry-on", causes or ())
     return Retries(most, set(map(Cause, words)), pause if pause >= 0 else FIRST_PAUSE)  # nan passes typer's range
 
 

@@ -76,16 +76,10 @@ def ci(
         from tfmend.workflows.comment import commenter
 
         post = commenter(selection.folder or Path(), comment_key, tell)
-    job = Job(_conditions(fail_on), taint, out, module_path, post, strict, rewind)
+    words = options.words_among((_NEVER, *Condition), "--fail-on", fail_on or HAZARDS)
+    job = Job(set(map(Condition, words - {_NEVER})), taint, out, module_path, post, strict, rewind)
     checked = check_roots(selection, job, require_evidence, tell) if recursive else check_run(selection, job, tell)
     show(checked.text)
     for line in checked.annotations:
         print(line)
     raise typer.Exit(checked.code)
-
-
-def _conditions(fail_on: list[str] | None) -> set[Condition]:
-    words = {word.strip().replace("-", "_") for each in fail_on or HAZARDS for word in each.split(",")} - {_NEVER}
-    if wrong := words.difference(Condition):
-        raise typer.BadParameter(f"--fail-on does not take {min(wrong)!r}. It takes: never, {', '.join(Condition)}.")
-    return set(map(Condition, words))

@@ -56,10 +56,8 @@ def commands(
 
     if output is CommandsFormat.ATLANTIS and strategy is Strategy.TAINT:
         raise typer.BadParameter("Atlantis has no taint comment. Use --strategy replace.")
-    decided = options.decisions(include, exclude, allow, handled)
-    choices = replace(
-        decided, strategy=strategy, shell=shell, apply=apply, plan_arguments=context.meta["plan_arguments"]
-    )
+    decided = options.decisions(include, exclude, allow, handled, context.meta["plan_arguments"])
+    choices = replace(decided, strategy=strategy, shell=shell, apply=apply)
     with progress() as at:
         incident = load(with_variables_of(selection, choices.plan_arguments), at=at)
     report, text = commands_for(incident, choices, output, tell)

@@ -75,11 +75,20 @@ def addresses(texts: Sequence[str] | None) -> tuple[Address, ...]:
     return tuple(found)
 
 
+def words_among(known: Sequence[str], flag: str, texts: Sequence[str]) -> set[str]:
+    """The words of a flag that can be repeated, or given a list with commas."""
+    words = {word.strip().replace("-", "_") for each in texts for word in each.split(",")}
+    if wrong := words.difference(known):
+        raise typer.BadParameter(f"{flag} does not take {min(wrong)!r}. It takes: {', '.join(known)}.")
+    return words
+
+
 def decisions(
     include: Sequence[str] | None,
     exclude: Sequence[str] | None,
     allow: Sequence[str] | None,
     handled: Sequence[Blocker] | None = None,
+    plan_arguments: tuple[str, ...] = (),
 ) -> Choices:
     included, excluded = addresses(include), addresses(exclude)
     return Choices(
@@ -89,6 +98,7 @@ def decisions(
         exclude_actions=tuple(each for each in excluded if each.is_action),
         allow=addresses(allow),
         handled=frozenset(handled or ()),
+        plan_arguments=plan_arguments,
     )
 
 

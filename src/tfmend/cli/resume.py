@@ -1,6 +1,5 @@
 """tfmend resume"""
 
-from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -38,7 +37,6 @@ def resume(
     from tfmend.cli.person import AtThePrompt
     from tfmend.workflows.resume import resume as resume_in
 
-    decided = options.decisions(include, exclude, allow, handled)
-    choices = replace(decided, plan_arguments=context.meta["plan_arguments"])
+    choices = options.decisions(include, exclude, allow, handled, context.meta["plan_arguments"])
     retries, person = applying.retries(retry, retry_on, retry_wait), None if auto_approve else AtThePrompt()
     applying.exit_with(lambda: resume_in(selection, choices, retries, person, tell))

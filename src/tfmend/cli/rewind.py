@@ -1,7 +1,5 @@
 """tfmend rewind"""
 
-from dataclasses import replace
-
 import typer
 
 from tfmend.cli import options
@@ -22,5 +20,5 @@ def rewind(
     """
     from tfmend.workflows.rewind import rewind_updates
 
-    choices = replace(options.decisions(None, exclude, None, handled), plan_arguments=context.meta["plan_arguments"])
+    choices = options.decisions(None, exclude, None, handled, context.meta["plan_arguments"])
     raise typer.Exit(rewind_updates(selection, choices, tell))

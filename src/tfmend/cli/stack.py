@@ -7,7 +7,7 @@ import typer
 from tfmend.cli.output import emit
 from tfmend.errors import TfmendError, to_install
 from tfmend.report.formats import TextOrJson
-from tfmend.sources.files import read_bytes
+from tfmend.sources.files import label, read_bytes
 
 if TYPE_CHECKING:
     from tfmend.stack.events import StackEvents
@@ -36,8 +36,7 @@ def stack(
 
     if live and stack_name:
         raise typer.BadParameter("with --live, give the stack as EVENTS", param_hint="--stack-name")
-    source = "stdin" if events == "-" else events
-    diagnosis = diagnose(_fetch(events) if live else read_history(read_bytes(events), source, stack_name))
+    diagnosis = diagnose(_fetch(events) if live else read_history(read_bytes(events), label(events), stack_name))
     render = render_json if output is TextOrJson.JSON else render_text
     emit(render(diagnosis, steps_for(diagnosis)))
 

@@ -5,6 +5,7 @@ import sys
 import typer
 
 from tfmend.cli import options
+from tfmend.errors import UsageError
 from tfmend.sources.selection import Selection
 
 
@@ -17,8 +18,7 @@ def wizard(selection: Selection) -> None:
     Example: tfmend wizard infra --plan infra/tfplan --log ci.log
     """
     if not on_terminal():
-        print("tfmend: the wizard needs a terminal. In a script or a pipeline, use `tfmend commands`.", file=sys.stderr)
-        raise typer.Exit(2)
+        raise UsageError("the wizard needs a terminal. In a script or a pipeline, use `tfmend commands`.")
     from tfmend.cli.dialogue import run_wizard
 
     raise typer.Exit(run_wizard(selection))
