@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import jsonschema
@@ -10,6 +11,7 @@ from tests.story import FAILED, LAST
 from tests.support import FIXTURES, INCIDENTS, ROOT, incident, report
 from tfmend.address import Address, parse_address
 from tfmend.cli.output import show
+from tfmend.evidence.remarks import NoteKind, Remark
 from tfmend.report.document import dump
 from tfmend.report.github import annotations, step_outputs
 from tfmend.report.junit import junit_report
@@ -98,6 +100,23 @@ def test_one_annotation_names_each_instance_whose_update_failed(story):
     (annotation,) = annotations(incident(story.write()).report(), ".")
 
     assert "update at risk::cloud_db.main[0], cloud_db.main[1]: " in annotation
+
+
+def test_one_annotation_names_each_instance_whose_action_is_lost(story):
+    story.version = "1.16.0"
+    for each in ("cloud_vm.a[0]", "cloud_vm.a[1]"):
+        story.resource(each, ["update"], size="large").action("purge", each).updated(each, size="large")
+    (annotation,) = annotations(incident(story.log(FAILED).write()).report(), ".")
+
+    assert "(after_update of cloud_vm.a[0]), action.cloud_run.purge (after_update of cloud_vm.a[1]): " in annotation
+
+
+def test_text_says_how_many_notes_it_leaves_out(story):
+    found = incident(story.resource("cloud_vm.a", ["update"], size="large").write())
+    notes = tuple(Remark(NoteKind.NO_LOG, f"plan-{number}") for number in range(15))
+    lines = text_report(replace(found, findings=replace(found.findings, notes=notes)).report())
+
+    assert any(each.text.startswith("And 3 more notes") for each in lines)
 
 
 @pytest.mark.parametrize("key", ["k", "<" * 400])

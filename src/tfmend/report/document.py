@@ -21,7 +21,6 @@ from tfmend.report.script import if_owed
 from tfmend.report.steps import steps_of, warnings
 from tfmend.verdicts.actions.model import JudgedAction
 from tfmend.verdicts.findings import Replacement
-from tfmend.verdicts.rules import Verdict
 from tfmend.verdicts.updates import Update
 
 FORMAT_VERSION = "1.0"
@@ -37,8 +36,7 @@ def report_document(report: Report) -> dict[str, Any]:
     findings, name = report.findings, cache(str)
 
     def replacement(each: Replacement) -> dict[str, Any]:
-        settled = each.verdict in (Verdict.DONE, Verdict.PENDING)
-        pulls_in = [] if settled else findings.cascade.of([each.address], MAX_PULLS_IN + 1)
+        pulls_in = findings.cascade.of([each.address], MAX_PULLS_IN + 1) if each.verdict.needs_attention else []
         return {
             "address": name(each.address),
             "verdict": each.verdict,

@@ -9,9 +9,9 @@ from tfmend.evidence.config.model import Location
 from tfmend.report.model import Report
 from tfmend.report.reasons import Judged, name_of, reason, spoken
 from tfmend.text import inert, some_of
-from tfmend.verdicts.findings import Findings, Replacement
+from tfmend.verdicts.actions.model import JudgedAction
+from tfmend.verdicts.findings import Findings
 from tfmend.verdicts.rules import Verdict
-from tfmend.verdicts.updates import Update
 
 MAX_OUTPUT_CHARACTERS = 200_000
 """A job's outputs share 1 MB, counted in UTF-16."""
@@ -40,15 +40,19 @@ def annotations(report: Report, module_path: str, root: str = "") -> Iterator[st
 
 def _by_block(findings: Findings) -> Iterator[tuple[str, Judged, str]]:
     """One debt of each block and verdict, with its kind and the names that it stands for."""
-    replacements = findings.having(Verdict.LOST, Verdict.AT_RISK, Verdict.UNKNOWN)
-    for noun, debts in (("replacement", replacements), ("update", findings.to_redo)):
-        groups: dict[object, list[Replacement | Update]] = {}
-        for each in debts:
-            groups.setdefault((each.location or each.address.block, each.verdict), []).append(each)
-        yield from ((noun, group[0], some_of([each.address for each in group], 5)) for group in groups.values())
-    owed = (each for each in findings.owed_actions if each.verdict is not Verdict.PENDING)
-    for action in {(each.location, each.invocation.action.block, each.verdict): each for each in owed}.values():
-        yield "action", action, name_of(action)
+    kinds: dict[str, Sequence[Judged]]
+    kinds = {"replacement": findings.replacements, "update": findings.updates, "action": findings.actions}
+    groups: dict[tuple[str, object, Verdict], list[Judged]] = {}
+    for noun, debts in kinds.items():
+        for each in (each for each in debts if each.verdict.needs_attention):
+            groups.setdefault((noun, _block_of(each), each.verdict), []).append(each)
+    return ((noun, group[0], some_of(list(map(name_of, group)), 5)) for (noun, _, _), group in groups.items())
+
+
+def _block_of(debt: Judged) -> object:
+    if isinstance(debt, JudgedAction):
+        return debt.location, debt.invocation.action.block
+    return debt.location or debt.address.block
 
 
 def within_the_limit(marks: Iterable[str]) -> list[str]:

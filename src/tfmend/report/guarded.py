@@ -44,7 +44,7 @@ def elsewhere(findings: Findings) -> Iterator[Line]:
 
 
 def _inferred(findings: Findings, included: Collection[Address]) -> Iterator[Line]:
-    found = findings.having(Verdict.LOST, Verdict.AT_RISK, Verdict.UNKNOWN)
+    found = (each for each in findings.replacements if each.verdict.needs_attention)
     if addresses := [each.address for each in found if each.is_inferred and each.address not in included]:
         said = f"The loss of {some_of(addresses)} is only inferred, so it waits for your word"
         ways = "`tfmend apply --include ADDRESS` replaces one, and `tfmend accept ADDRESS` lets it be"

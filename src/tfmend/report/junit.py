@@ -10,7 +10,6 @@ from tfmend.report.leftovers import describe
 from tfmend.report.model import Report
 from tfmend.report.reasons import Judged, name_of, reason, spoken
 from tfmend.text import printable
-from tfmend.verdicts.rules import Verdict
 
 
 class JunitResult(StrEnum):
@@ -57,7 +56,7 @@ def cases(report: Report) -> Iterator[JunitCase]:
 
 def _debt_cases(group: str, debts: Iterable[Judged]) -> Iterator[JunitCase]:
     for each in debts:
-        outcome = JunitResult.PASSED if each.verdict in (Verdict.DONE, Verdict.PENDING) else JunitResult.FAILURE
+        outcome = JunitResult.FAILURE if each.verdict.needs_attention else JunitResult.PASSED
         yield JunitCase(group, name_of(each), outcome, each.verdict, f"{spoken(each.verdict)}: {reason(each)}")
 
 

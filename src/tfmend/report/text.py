@@ -22,6 +22,7 @@ MAX_NODES = 12
 MAX_FAILURES = 5
 MAX_STEPS_OF_A_KIND = 5
 MAX_FLAGS = 12
+MAX_NOTES = 12
 _IN_JSON = "--format json lists them all."
 
 STYLES = {
@@ -59,7 +60,8 @@ def diagnosis(report: Report, causes: bool = True) -> Iterator[Line]:
 
 def footer(report: Report) -> Iterator[Line]:
     yield Line()
-    yield from map(note, report.notes[:12])
+    yield from map(note, report.notes[:MAX_NOTES])
+    yield from _more(len(report.notes) - MAX_NOTES, "note")
     yield Line(report.used, "dim", tag="Evidence:", tag_style="dim")
 
 
@@ -148,7 +150,7 @@ def _updates(report: Report) -> Iterator[Line]:
 
 def _actions(report: Report) -> Iterator[Line]:
     owed = report.findings.owed_actions
-    urgent = [each for each in owed if each.verdict is not Verdict.PENDING]
+    urgent = [each for each in owed if each.verdict.needs_attention]
     shown, said = owed if len(owed) <= MAX_NODES else urgent[:MAX_NODES], set[str]()
     if owed:
         yield from (Line(), Line("Actions", "bold"))

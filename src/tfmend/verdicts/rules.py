@@ -31,6 +31,10 @@ class Verdict(StrEnum):
     def needs_replace(self) -> bool:
         return self in (Verdict.LOST, Verdict.AT_RISK)
 
+    @property
+    def needs_attention(self) -> bool:
+        return self not in (Verdict.PENDING, Verdict.DONE)
+
 
 class VerdictReason(Enum):
     """What a verdict rests on. report/reasons.py has the words."""
