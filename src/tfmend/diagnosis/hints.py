@@ -64,7 +64,7 @@ def longer_timeout(
     address: Address, operation: LoggedStep, planned: Mapping[str, Any], evidence: Evidence
 ) -> tuple[str, str] | None:
     """Where to put a timeouts block, and the block. Only a resource that supports one has the attribute."""
-    item = evidence.state.objects.get(address) if evidence.state else None
+    item = evidence.objects.get(address)
     attributes = planned if "timeouts" in planned or not (item and evidence.state) else evidence.state.attributes(item)
     if "timeouts" not in attributes:
         return None

@@ -32,7 +32,7 @@ def _secrets(evidence: Evidence) -> Iterator[Any]:
 
 def _failed(evidence: Evidence) -> Iterator[Address]:
     """What a report may quote something about: an error, or the id of an object that state lacks."""
-    objects = evidence.state.objects if evidence.state else {}
+    objects = evidence.objects
     for run in evidence.runs:
         yield from filter(None, (*run.errors_by_address, *run.in_flight, *(each.error.address for each in run.scraps)))
     for each in (each for attempt in evidence.attempts for each in logged(attempt)):

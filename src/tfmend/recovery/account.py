@@ -17,7 +17,7 @@ from tfmend.evidence.plan.model import REMOVING, REPLACING, Action, Change, Cove
 from tfmend.evidence.wires import is_wire
 from tfmend.timeline.build import Timeline
 from tfmend.timeline.later_applies import applied_since
-from tfmend.timeline.progress import ChangeStatus, Progress, progress_of, steps_of, update_in
+from tfmend.timeline.progress import ChangeStatus, Progress, progress_of, update_in
 from tfmend.timeline.records import Attempt, Evidence
 from tfmend.triggers.graph import TriggerGraph
 from tfmend.verdicts.old_or_new import NEW, Status, Statuses
@@ -156,12 +156,10 @@ class Account:
         return self.evidence.state is not None and address in self.evidence.state.deposed
 
     def _next_step(self, address: Address) -> Step:
-        progress = progress_of(self.attempt, address)
-        ended = {each.verb for each in progress.own_steps if each.finished}
-        return address, next((each for each in steps_of(progress.change) if each not in ended), None)
+        return address, progress_of(self.attempt, address).next_step
 
     def _waiting_step(self, address: Address) -> Step:
-        return self._alike[address], self._next_step(address)[1]
+        return self._alike[address], progress_of(self.attempt, address).next_step
 
     @cached_property
     def _alike(self) -> dict[Address, Address]:
@@ -187,7 +185,7 @@ class Account:
     @cached_property
     def _order(self) -> Order:
         plan, recorded = self.attempt.plan, dict[str, set[str]]()
-        objects = self.evidence.state.objects if self.evidence.state else {}
+        objects = self.evidence.objects
         for address, change in plan.acting.items():
             is_gone = address not in objects and change.action is not Action.CREATE
             item = prior.objects.get(address) if is_gone and (prior := plan.prior()) else objects.get(address)

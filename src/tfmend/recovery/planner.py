@@ -199,7 +199,7 @@ def _replacing(
     failed = evidence.last_plan
     needs_variables = evidence.engine.checks_variables_at_apply or (failed and failed.has_ephemeral_variables)
     yield Apply(variables if needs_variables else ())
-    objects = evidence.state.objects if evidence.state else {}
+    objects = evidence.objects
     if not scope and any(address in objects and not looks_generated(objects[address].id) for address in replace):
         yield RecordApply()
 
@@ -207,10 +207,9 @@ def _replacing(
 def _check(choices: Choices, findings: Findings, evidence: Evidence) -> None:
     """Refuse a wrong address, which the engine would ignore in silence."""
     owed = {each.address for each in findings.replacements} | {each.address for each in findings.updates}
-    existing = evidence.state.objects if evidence.state else {}
     step = "Copy the address from `tfmend analyze`, and quote it so that the shell keeps its quotes."
     for address in choices.include:
-        if address not in owed and address not in existing:
+        if address not in owed and address not in evidence.objects:
             raise TfmendError(str(address), "--include names an instance that is not in the state", step)
     for address in choices.exclude:
         if address not in owed:

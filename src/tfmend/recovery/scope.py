@@ -52,7 +52,7 @@ def left_out_beside(
 
     Of a resource that a target names, the engine plans only the named instances, and fails at a rule on another.
     """
-    graph, objects = findings.cascade.graph, evidence.state.objects if evidence.state else {}
+    graph, objects = findings.cascade.graph, evidence.objects
     by_block: dict[str, list[Address]] = {}
     for address in graph.listed:
         by_block.setdefault(address.block, []).append(address)

@@ -74,6 +74,12 @@ class Progress(Struct, frozen=True):
         return [each for each in self.steps if deposes or not each.deposed]
 
     @property
+    def next_step(self) -> Verb | None:
+        """The first step of its change that has not ended."""
+        ended = {each.verb for each in self.own_steps if each.finished}
+        return next((each for each in steps_of(self.change) if each not in ended), None)
+
+    @property
     def status(self) -> ChangeStatus:
         """By the log alone."""
         steps, run = self.own_steps, self.attempt.run

@@ -18,7 +18,7 @@ from tfmend.evidence.engines import EngineVersion
 from tfmend.evidence.log.model import Ending, Run, Verb
 from tfmend.evidence.plan.model import Coverage, Plan
 from tfmend.evidence.remarks import Remark
-from tfmend.evidence.state import State
+from tfmend.evidence.state import State, StateObject
 from tfmend.evidence.values import is_garbled
 from tfmend.timeline.checkpoint import Checkpoint
 from tfmend.timeline.gaps import GapFinding
@@ -180,14 +180,18 @@ class Evidence:
         return [attempt.run for attempt in self.attempts if attempt.run]
 
     @property
+    def objects(self) -> Mapping[Address, StateObject]:
+        """The state's current objects, or none."""
+        return self.state.objects if self.state else {}
+
+    @property
     def newest_config(self) -> Config | None:
         return self.config_now or self.config
 
     @cached_property
     def pending_moves(self) -> Mapping[Address, Address]:
         """The state's address to the next plan's, for each `moved` block that is not applied yet."""
-        config = self.newest_config
-        return pending_moves(config, self.state.objects) if config and self.state else {}
+        return pending_moves(self.newest_config, self.objects) if self.newest_config else {}
 
     def block_now(self, address: Address) -> ResourceBlock | None:
         """The block that the next plan will read. A Terragrunt unit's folder holds only some, and the plan the rest."""

@@ -52,7 +52,7 @@ def analyze(evidence: Evidence, audit: Audit | None = None) -> Findings:
         ),
         gaps=gaps,
         notes=tuple(dict.fromkeys(notes)),
-        cascade=Cascade(graph, evidence.config, evidence.state.objects if evidence.state else (), evidence.engine),
+        cascade=Cascade(graph, evidence.config, evidence.objects, evidence.engine),
         audit=audit,
         updates=tuple(updates),
         tainted=tuple(each.address for each in replacements if timeline and _is_tainted_by_tfmend(each, timeline)),
@@ -70,7 +70,7 @@ def _is_tainted_by_tfmend(owed: Replacement, timeline: Timeline) -> bool:
 
 
 def _graph(evidence: Evidence, config: Config | None, attempts: Sequence[Attempt]) -> TriggerGraph:
-    instances = dict.fromkeys(evidence.state.objects if evidence.state else ())
+    instances = dict.fromkeys(evidence.objects)
     for plan, _ in attempts:
         prior = plan.prior() if plan.coverage is not Coverage.WHOLE else None
         instances.update(dict.fromkeys((*plan.changes, *(prior.objects if prior else ()))))

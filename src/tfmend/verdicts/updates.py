@@ -81,8 +81,8 @@ class _Case:
         # What the provider was to compute says nothing of what was asked for.
         self._deltas = [
             each
-            for each in (details.deltas if details else ())
-            if each.path and not each.cosmetic and (each.known or arguments is None or each.path[0] in arguments)
+            for each in (details.changing if details else ())
+            if each.known or arguments is None or each.path[0] in arguments
         ]
 
     def judge(self) -> Update | None:
@@ -190,4 +190,4 @@ def _names(deltas: Sequence[Delta]) -> tuple[str, ...]:
 
 def _changed_by(change: Change) -> tuple[str, ...] | None:
     details = change.details()
-    return _names([each for each in details.deltas if each.path and not each.cosmetic]) if details else None
+    return _names(details.changing) if details else None

@@ -35,5 +35,5 @@ def _changed_arguments(address: Address, plan: Plan) -> set[str]:
     block, details = plan.config.block(address) if plan.config else None, plan.drift[address].details()
     if not (block and details):
         return set()
-    names = {str(each.path[0]) for each in details.deltas if each.path and not (each.cosmetic or is_empty(each.before))}
+    names = {str(each.path[0]) for each in details.changing if not is_empty(each.before)}
     return (names & block.arguments) - block.ignored - block.partly_ignored
