@@ -67,6 +67,18 @@ def test_less_evidence_costs_certainty_but_not_safety(name, mix):
     assert bool(found["unchecked"]) == (mix == "no plan at all" and name != "targeted-apply")  # -json replays the plan
 
 
+@pytest.mark.parametrize("state", [None, "more/state.json"])
+@pytest.mark.parametrize("plan", [None, "more/plan.json", "more/plan.log"])
+@pytest.mark.parametrize("name", INCIDENTS)
+def test_files_far_from_their_configuration_give_no_all_clear_over_a_loss(name, plan, state, tmp_path):
+    plan, state, log = (each and FIXTURES / name / each for each in (plan, state, "apply.log"))
+    is_printed = plan and plan.suffix == ".log"
+    found = report(tmp_path, state=state, **({"logs": [plan, log]} if is_printed else {"plan": plan, "logs": [log]}))
+
+    assert set(found["replace"]) <= TRUTH[name][0].keys()
+    assert not (found["retry_is_safe"] and "lost" in TRUTH[name][0].values())
+
+
 def test_the_headline_names_its_trigger_and_its_line():
     (lost,) = report(FIXTURES / "aws-throttled-deployment")["replacements"]
 
