@@ -76,7 +76,7 @@ class Engine:
         variables = self._variables_for(args[words - 1])
         with self._starting():
             # TF_CLI_ARGS is written for plan and apply, and `state pull` refuses most of their flags.
-            engine = self.without("TF_CLI_ARGS").unseen()
+            engine = self.without_cli_args().unseen()
             argv, folder, env = engine._call([*args[:words], *variables, *args[words:]])
             result = subprocess.run(
                 argv, cwd=folder, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=False
@@ -89,24 +89,28 @@ class Engine:
 
     def version(self) -> EngineVersion:
         """Empty when the program does not say."""
-        quiet = replace(self, env={**self.env, "CHECKPOINT_DISABLE": "1"})
+        quiet = self.with_env({"CHECKPOINT_DISABLE": "1"})
         with suppress(TfmendError):
             said = quiet.capture(*(("run", "--", "version") if self.is_terragrunt else ("version",)))
             if found := re.search(rb"(Terraform|OpenTofu) v([0-9][\w.-]*)", said):
                 return EngineVersion(TOFU if found[1] == b"OpenTofu" else TERRAFORM, found[2].decode())
         return EngineVersion()
 
-    def without(self, *names: str) -> "Engine":
-        """With those variables of the environment empty, which the engines take for unset."""
-        return replace(self, env={**self.env, **{name: "" for name in names if name in os.environ}})
+    def with_env(self, variables: Mapping[str, str]) -> "Engine":
+        return replace(self, env={**self.env, **variables})
+
+    def without_cli_args(self, *commands: str) -> "Engine":
+        """With TF_CLI_ARGS and those commands' own empty, which the engines take for unset."""
+        names = ("TF_CLI_ARGS", *(f"TF_CLI_ARGS_{each}" for each in commands))
+        return self.with_env({name: "" for name in names if name in os.environ})
 
     def unseen(self) -> "Engine":
         """For a run of tfmend's own. A wrapper copies stdout to the step's outputs, or with no file prints it again."""
-        return replace(self, env={**self.env, "GITHUB_OUTPUT": os.devnull}) if "GITHUB_OUTPUT" in os.environ else self
+        return self.with_env({"GITHUB_OUTPUT": os.devnull}) if "GITHUB_OUTPUT" in os.environ else self
 
     def plan(self, args: Sequence[str], out: Path) -> Exit:
         """Without the engine's advice to apply that file by hand."""
-        return replace(self, env={**self.env, "TF_IN_AUTOMATION": "1"}).run(["plan", *args, f"-out={out.absolute()}"])
+        return self.with_env({"TF_IN_AUTOMATION": "1"}).run(["plan", *args, f"-out={out.absolute()}"])
 
     def run(self, args: Sequence[str], logs: tuple[Path, Path] | None = None, echo: Echo = write) -> Exit:
         """Run with the output live. With `logs`, stdout and stderr go to those files, and from there to `echo`."""

@@ -56,7 +56,7 @@ def _without_providers(engine: Engine, root: Path) -> Engine:
     with suppress(TfmendError):  # with no backend, a provider may be what keeps the state
         if names and recorded_backend(root).type and _RUNNING not in os.environ:
             nowhere = {"Protocol": "grpc", "Test": True, "Addr": {"Network": "unix", "String": os.devnull}}
-            return replace(engine, env={**engine.env, _RUNNING: json.dumps(dict.fromkeys(names, nowhere))})
+            return engine.with_env({_RUNNING: json.dumps(dict.fromkeys(names, nowhere))})
     return engine
 
 

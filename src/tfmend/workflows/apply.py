@@ -160,7 +160,7 @@ class _StandIn(Attendant):
         arguments, plan, self.has_applied = self._arguments, saved.plan, True
         if arguments.saved_plan:
             return engine.run(["apply", *self._request.words], logs)
-        engine = engine.without("TF_CLI_ARGS", "TF_CLI_ARGS_apply")
+        engine = engine.without_cli_args("apply")
         needs_all = plan.has_ephemeral_variables or plan.engine.checks_variables_at_apply
         needs_early = plan.engine.takes_early_variables_at_apply and engine.early_variables()
         variables = arguments.variables if needs_all or needs_early else []

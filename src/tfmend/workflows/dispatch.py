@@ -139,7 +139,7 @@ def _read_only(store: Store) -> Unguarded | None:
 
 def _with_spooled_files(request: Request, arguments: EngineArguments, execution: Execution) -> Request:
     """The request with every flag spelt out, since the environment's may name the pipes too."""
-    execution.engine = execution.engine.without("TF_CLI_ARGS", "TF_CLI_ARGS_apply")
+    execution.engine = execution.engine.without_cli_args("apply")
     return replace(request, words=[*arguments.view, *map(str, arguments.flags), arguments.saved_plan or ""])
 
 

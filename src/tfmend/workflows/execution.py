@@ -86,7 +86,7 @@ class Execution:
     def __post_init__(self) -> None:
         if self.engine.is_terragrunt:
             unit = str(self.writer.store.root.parent.resolve())
-            self.engine = replace(self.engine, env={**self.engine.env, GUARDED: unit})
+            self.engine = self.engine.with_env({GUARDED: unit})
 
     @property
     def live(self) -> Incident:
@@ -119,7 +119,7 @@ class Execution:
 
     def plan_unseen(self, flags: Sequence[str]) -> Plan | None:
         """A plan for tfmend's own eyes. None if it failed."""
-        engine, scratch = self.engine.unseen().without("TF_CLI_ARGS", "TF_CLI_ARGS_plan"), KeptRun(self.writer.scratch)
+        engine, scratch = self.engine.unseen().without_cli_args("plan"), KeptRun(self.writer.scratch)
         scratch.plan.unlink(missing_ok=True)
         argv = ["plan", "-input=false", *self.state_flag, *flags, f"-out={scratch.plan}"]
         ended = engine.run(argv, scratch.logs, lambda *_: None)

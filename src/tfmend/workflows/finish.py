@@ -83,7 +83,7 @@ class Finisher(Attendant):
 
     def apply(self, engine: Engine, flags: Sequence[str], saved: SavedPlan, logs: tuple[Path, Path]) -> Exit:
         words = ["apply", *self._arguments.apply, *flags, str(saved.path.absolute())]
-        ended = engine.without("TF_CLI_ARGS", "TF_CLI_ARGS_apply").run(words, logs, self._transcript.applying)
+        ended = engine.without_cli_args("apply").run(words, logs, self._transcript.applying)
         self._transcript.end()
         return ended
 

@@ -24,8 +24,6 @@ from tfmend.workflows.apply_arguments import EngineArguments
 from tfmend.workflows.execution import Attendant, Execution, Say
 from tfmend.workflows.executor import execute
 
-_ALREADY_AMONG_THE_FLAGS = ("TF_CLI_ARGS", "TF_CLI_ARGS_plan")
-
 
 def plan_with(execution: Execution, debts: Owed, arguments: EngineArguments) -> int:
     """The engine's exit code. The plan is saved even if the user saves none, so that it can be checked."""
@@ -66,14 +64,14 @@ def _findings(plan: Plan, engine: Engine) -> list[Line]:
 
 
 class _Planner(Attendant):
-    """The attendant that prints as the engine's own plan would."""
+    """The attendant that prints as the engine's own plan would. TF_CLI_ARGS is already among its flags."""
 
     def __init__(self, scratch: Path, out: str | None) -> None:
         self._scratch, self._out, self.code = scratch, out, 0
 
     def plan(self, engine: Engine, flags: Sequence[str], path: Path) -> Exit:
         if self._out:
-            ended = engine.without(*_ALREADY_AMONG_THE_FLAGS).run(["plan", *flags, f"-out={self._out}"])
+            ended = engine.without_cli_args("plan").run(["plan", *flags, f"-out={self._out}"])
         else:
             transcript = Transcript(write, defers_warnings=False)
             ended = plan_without_advice(engine, self._scratch, transcript, flags, path)
@@ -87,4 +85,4 @@ def plan_without_advice(engine: Engine, scratch: Path, transcript: Transcript, f
     logs = KeptRun(scratch).logs
     for log in logs:
         log.unlink(missing_ok=True)
-    return engine.without(*_ALREADY_AMONG_THE_FLAGS).run(["plan", *flags, f"-out={out}"], logs, transcript.planning)
+    return engine.without_cli_args("plan").run(["plan", *flags, f"-out={out}"], logs, transcript.planning)

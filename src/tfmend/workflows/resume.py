@@ -131,7 +131,7 @@ def _apply_as_saved(
     except TfmendError as error:
         raise StoppedError(error.source, error.problem, error.next_step) from None
     if person:
-        engine = execution.engine.without("TF_CLI_ARGS")
+        engine = execution.engine.without_cli_args()
         engine.run(
             [
                 "show",

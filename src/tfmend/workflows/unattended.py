@@ -43,7 +43,7 @@ def is_worth_writing(findings: Findings, rewind: bool, taint: bool) -> bool:
 
 def _lock_answer(execution: Execution) -> Run:
     """Untainting what does not exist takes the lock and changes nothing. If the lock is held, its error has the id."""
-    scratch, engine = KeptRun(execution.writer.scratch), execution.engine.without("TF_CLI_ARGS").unseen()
+    scratch, engine = KeptRun(execution.writer.scratch), execution.engine.without_cli_args().unseen()
     argv = execution.live.place.engine("untaint", "-no-color", "-allow-missing", "tfmend_lock.probe")
     ended = engine.run(argv[1:], scratch.logs, lambda *_: None)
     if ended.interrupted:

@@ -58,7 +58,7 @@ def _refuse_other_variables(execution: Execution, operation: Invoke, lost_in: Pl
 
 def _run(execution: Execution, operation: Invoke) -> int:
     live, writer, callees = execution.live, execution.writer, [operation.callee]
-    engine, run = execution.engine.without("TF_CLI_ARGS", "TF_CLI_ARGS_apply"), KeptRun(writer.scratch)
+    engine, run = execution.engine.without_cli_args("apply"), KeptRun(writer.scratch)
     for path in run.logs:
         write_private(path, b"")
     execution.say(messages.invoking(operation.callee))
