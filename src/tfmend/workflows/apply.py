@@ -7,10 +7,8 @@ from pathlib import Path
 from msgspec import structs
 
 from tfmend.engine import Engine, Exit
-from tfmend.engine.output import write
 from tfmend.engine.signals import uninterrupted
 from tfmend.errors import StoppedError, TfmendError
-from tfmend.evidence.engines import TERRAFORM
 from tfmend.evidence.formats import FileKind, kind_of
 from tfmend.evidence.plan.binary import read_binary_plan
 from tfmend.evidence.plan.model import Coverage
@@ -19,10 +17,9 @@ from tfmend.recovery.choices import Choices
 from tfmend.recovery.operations import ApplyNewWork, CheckDebts, Invoke, Operation, PlanNewWork, Rewind
 from tfmend.recovery.planner import rewinding
 from tfmend.report import messages
-from tfmend.report.approval import Approval, Mode
+from tfmend.report.approval import Mode
 from tfmend.report.guarded import after_applying, elsewhere
 from tfmend.report.messages import Obstacle, Unguarded
-from tfmend.report.transcript import Transcript
 from tfmend.sources.config import root_module_in
 from tfmend.sources.files import is_stream, read_bytes
 from tfmend.sources.saved_plan import SavedPlan, saved_plan
@@ -32,7 +29,7 @@ from tfmend.workflows.apply_arguments import EngineArguments
 from tfmend.workflows.debts import Request, look_around
 from tfmend.workflows.execution import Attendant, DeclinedError, Execution
 from tfmend.workflows.executor import execute
-from tfmend.workflows.finish import Person, with_retries
+from tfmend.workflows.finish import EngineLike, Person, with_retries
 from tfmend.workflows.plan import plan_without_advice
 from tfmend.workflows.unattended import is_worth_writing, write_debts
 
@@ -87,8 +84,7 @@ def _asks_for_an_ephemeral(engine: Engine, arguments: EngineArguments) -> Unguar
             for name in module.names("variable")
             if module.is_ephemeral(name) and "default" not in module.body(("variable", name)).arguments
         }
-        may_ask = names and (arguments.is_on("input") or "input" not in arguments.values)
-        if may_ask and names - (names_set_today(engine, arguments.variables) or set()):
+        if names and arguments.takes_input and names - (names_set_today(engine, arguments.variables) or set()):
             return Unguarded(Obstacle.TYPED_EPHEMERAL)
     return None
 
@@ -117,17 +113,16 @@ def _operations(execution: Execution, request: Request, arguments: EngineArgumen
         yield from (structs.replace(each, arguments=flags) for each in invoking(execution.known.findings, Choices()))
 
 
-class _StandIn(Attendant):
-    """The attendant that asks and prints as the engine's own apply would."""
+class _StandIn(EngineLike):
+    """The attendant of the user's own apply."""
 
     def __init__(self, execution: Execution, request: Request, arguments: EngineArguments, person: Person) -> None:
-        self._execution, self._request, self._arguments, self._person = execution, request, arguments, person
+        super().__init__(execution, arguments, defers_warnings=arguments.is_on("auto-approve"))
+        self._request, self._person, self.has_applied = request, person, False
         self._may_ask = not (arguments.saved_plan or arguments.is_on("auto-approve"))
-        self._wants_invoked = self.has_applied = False
-        self.transcript = Transcript(write, defers_warnings=arguments.is_on("auto-approve"))
 
     def plan(self, engine: Engine, flags: Sequence[str], path: Path) -> Exit:
-        ended = plan_without_advice(engine, path.parent, self.transcript, flags, path)
+        ended = plan_without_advice(engine, self.transcript, flags, path)
         self.transcript.planned(ended.code == 0, shows_plan=ended.code != 1 or _holds_changes(path))
         return ended
 
@@ -136,37 +131,25 @@ class _StandIn(Attendant):
             return None
         assert saved
         if isinstance(operation, Invoke):
-            return None if self._request.invoke_lost else self._agrees_to_invoke()
-        return self._person.approves(self._approval()) if self._may_ask and not saved.plan.is_empty else None
+            if self._request.invoke_lost:
+                return None
+            return self._may_ask and self._arguments.takes_input and self._agrees_to_invoke(self._person)
+        if not self._may_ask or saved.plan.is_empty:
+            return None
+        return self._person.approves(self._approval(self._execution.engine.name(), self._mode()))
 
-    def _agrees_to_invoke(self) -> bool:
-        """Whether the person wants the lost actions. The yes to a plan is no yes to what it does not show."""
-        if (
-            self._may_ask
-            and not self._wants_invoked
-            and (self._arguments.is_on("input") or "input" not in self._arguments.values)
-        ):
-            self._wants_invoked = self._person.wants_invoked(self._execution.live.findings.to_invoke)
-        return self._wants_invoked
-
-    def _approval(self) -> Approval:
-        execution, arguments = self._execution, self._arguments
-        mode = next((each for each in (Mode.DESTROY, Mode.REFRESH) if arguments.is_on(each.value)), Mode.NORMAL)
-        mode = Mode.INVOKE if "invoke" in arguments.values else mode
-        colour = "-no-color" not in arguments.view
-        return Approval(execution.engine.name() or TERRAFORM, mode, execution.writer.store.workspace, colour)
+    def _mode(self) -> Mode:
+        if "invoke" in self._arguments.values:
+            return Mode.INVOKE
+        return next((each for each in (Mode.DESTROY, Mode.REFRESH) if self._arguments.is_on(each.value)), Mode.NORMAL)
 
     def apply(self, engine: Engine, flags: Sequence[str], saved: SavedPlan, logs: tuple[Path, Path]) -> Exit:
         arguments, plan, self.has_applied = self._arguments, saved.plan, True
         if arguments.saved_plan:
             return engine.run(["apply", *self._request.words], logs)
-        engine = engine.without_cli_args("apply")
         needs_all = plan.has_ephemeral_variables or plan.engine.checks_variables_at_apply
         needs_early = plan.engine.takes_early_variables_at_apply and engine.early_variables()
-        variables = arguments.variables if needs_all or needs_early else []
-        ended = engine.run(["apply", *arguments.apply, *variables, str(saved.path)], logs, self.transcript.applying)
-        self.transcript.end()
-        return ended
+        return super().apply(engine, arguments.variables if needs_all or needs_early else (), saved, logs)
 
 
 def _holds_changes(errored_plan: Path) -> bool:

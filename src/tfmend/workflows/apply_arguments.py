@@ -94,6 +94,10 @@ class EngineArguments:
         return self.values.get(name) in _TRUE
 
     @property
+    def takes_input(self) -> bool:
+        return self.is_on("input") or "input" not in self.values
+
+    @property
     def is_targeted(self) -> bool:
         return not self.values.keys().isdisjoint(_TARGETING)
 

@@ -39,16 +39,39 @@ class Person(Protocol):
     def wants_rewound(self) -> bool: ...
 
 
-class Finisher(Attendant):
-    """The attendant that prints as the engine does. With no person, only what is within the approval goes ahead."""
+class EngineLike(Attendant):
+    """An attendant that asks and prints as the engine's own apply would."""
+
+    def __init__(self, execution: Execution, arguments: EngineArguments, defers_warnings: bool) -> None:
+        self._execution, self._arguments, self._wants_invoked = execution, arguments, False
+        self.transcript = Transcript(write, defers_warnings)
+
+    def apply(self, engine: Engine, flags: Sequence[str], saved: SavedPlan, logs: tuple[Path, Path]) -> Exit:
+        words = ["apply", *self._arguments.apply, *flags, str(saved.path.absolute())]
+        ended = engine.without_cli_args("apply").run(words, logs, self.transcript.applying)
+        self.transcript.end()
+        return ended
+
+    def _approval(self, engine_name: str, mode: Mode) -> Approval:
+        colour = "-no-color" not in self._arguments.view
+        return Approval(engine_name or TERRAFORM, mode, self._execution.writer.store.workspace, colour)
+
+    def _agrees_to_invoke(self, person: Person) -> bool:
+        """Whether the person wants the lost actions. The yes to a plan is no yes to what it does not show."""
+        self._wants_invoked = self._wants_invoked or person.wants_invoked(self._execution.live.findings.to_invoke)
+        return self._wants_invoked
+
+
+class Finisher(EngineLike):
+    """The attendant of a plan that finishes another. With no person, only what is within the approval goes ahead."""
 
     def __init__(self, execution: Execution, arguments: EngineArguments, person: Person | None) -> None:
-        self._execution, self._arguments, self._person = execution, arguments, person
-        self._transcript, self._wants_invoked = Transcript(write, defers_warnings=False), False
+        super().__init__(execution, arguments, defers_warnings=False)
+        self._person = person
 
     def plan(self, engine: Engine, flags: Sequence[str], path: Path) -> Exit:
-        ended = plan_without_advice(engine, path.parent, self._transcript, flags, path)
-        self._transcript.planned(ended.code == 0)
+        ended = plan_without_advice(engine, self.transcript, flags, path)
+        self.transcript.planned(ended.code == 0)
         return ended
 
     def accepts(self, result: Verification) -> bool:
@@ -62,30 +85,18 @@ class Finisher(Attendant):
         return True
 
     def agrees(self, operation: Operation, saved: SavedPlan | None) -> bool | None:
-        execution, person = self._execution, self._person
-        if person is None:
+        if (person := self._person) is None:
             return None
         if isinstance(operation, PushState):
             return person.wants_pushed()
         if isinstance(operation, Rewind):
             return person.wants_rewound()
         if isinstance(operation, Invoke):
-            self._wants_invoked = self._wants_invoked or person.wants_invoked(execution.live.findings.to_invoke)
-            return self._wants_invoked
+            return self._agrees_to_invoke(person)
         if saved and saved.plan.is_empty:  # nor does the engine ask
             return None
-        mode, colour = (
-            Mode.DESTROY if saved and saved.plan.destroys else Mode.NORMAL,
-            "-no-color" not in self._arguments.view,
-        )
-        name = execution.live.evidence.engine.name or TERRAFORM
-        return person.approves(Approval(name, mode, execution.writer.store.workspace, colour))
-
-    def apply(self, engine: Engine, flags: Sequence[str], saved: SavedPlan, logs: tuple[Path, Path]) -> Exit:
-        words = ["apply", *self._arguments.apply, *flags, str(saved.path.absolute())]
-        ended = engine.without_cli_args("apply").run(words, logs, self._transcript.applying)
-        self._transcript.end()
-        return ended
+        mode = Mode.DESTROY if saved and saved.plan.destroys else Mode.NORMAL
+        return person.approves(self._approval(self._execution.live.evidence.engine.name, mode))
 
 
 def finish(execution: Execution, choices: Choices, arguments: EngineArguments, person: Person | None) -> int | None:

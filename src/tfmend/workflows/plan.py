@@ -28,7 +28,7 @@ from tfmend.workflows.executor import execute
 def plan_with(execution: Execution, debts: Owed, arguments: EngineArguments) -> int:
     """The engine's exit code. The plan is saved even if the user saves none, so that it can be checked."""
     out, engine = arguments.values.get("out"), execution.engine
-    execution.attendant = planner = _Planner(execution.writer.scratch, out)
+    execution.attendant = planner = _Planner(out)
     execution.plan_path = engine.folder / out if out else None
     if not (code := execute(execution, [PlanNewWork(debts, tuple(arguments.plan))])) and execution.saved:
         execution.say(_findings(execution.saved.plan, engine))
@@ -49,7 +49,7 @@ def watched_plan(engine: Engine, arguments: EngineArguments, say: Say) -> int:
     out = arguments.values.get("out")
     with TemporaryDirectory(prefix="tfmend-") as scratch:
         path = engine.folder / out if out else Path(scratch, "plan")
-        ended = _Planner(Path(scratch), out).plan(engine, arguments.plan, path)
+        ended = _Planner(out).plan(engine, arguments.plan, path)
         if not ended.interrupted and ended.code in (0, 2):
             try:
                 say(_findings(saved_plan(path, engine).plan, engine))
@@ -66,23 +66,23 @@ def _findings(plan: Plan, engine: Engine) -> list[Line]:
 class _Planner(Attendant):
     """The attendant that prints as the engine's own plan would. TF_CLI_ARGS is already among its flags."""
 
-    def __init__(self, scratch: Path, out: str | None) -> None:
-        self._scratch, self._out, self.code = scratch, out, 0
+    def __init__(self, out: str | None) -> None:
+        self._out, self.code = out, 0
 
     def plan(self, engine: Engine, flags: Sequence[str], path: Path) -> Exit:
         if self._out:
             ended = engine.without_cli_args("plan").run(["plan", *flags, f"-out={self._out}"])
         else:
             transcript = Transcript(write, defers_warnings=False)
-            ended = plan_without_advice(engine, self._scratch, transcript, flags, path)
+            ended = plan_without_advice(engine, transcript, flags, path)
             transcript.planned_only()
         self.code = ended.code
         return ended
 
 
-def plan_without_advice(engine: Engine, scratch: Path, transcript: Transcript, flags: Sequence[str], out: Path) -> Exit:
+def plan_without_advice(engine: Engine, transcript: Transcript, flags: Sequence[str], out: Path) -> Exit:
     """Plan, with no advice to apply a file that is about to go. TF_IN_AUTOMATION would hide more than that."""
-    logs = KeptRun(scratch).logs
+    logs = KeptRun(out.parent).logs
     for log in logs:
         log.unlink(missing_ok=True)
     return engine.without_cli_args("plan").run(["plan", *flags, f"-out={out}"], logs, transcript.planning)
