@@ -60,8 +60,6 @@ def run_command(request: Request, say: Say, person: Person, as_stand_in: bool) -
         request = replace(request, words=with_saved_plan_last(request.words))
     engine = replace(engine, by_chdir=request.chdir is not None)
     outcome = _run(engine, folder, request, say, person)
-    if outcome is None and request.command is Subcommand.PLAN:
-        outcome = _watch(engine, folder, request, say)
     if isinstance(outcome, int):
         return outcome
     say(messages.unguarded(outcome) if outcome else ())
@@ -75,7 +73,18 @@ def _run(engine: Engine, folder: Folder, request: Request, say: Say, person: Per
     if os.environ.get(GUARDED) == str(unit.resolve()):
         return None
     arguments = read_arguments(request.command, request.words, os.environ)
-    store, obstacle = Store(unit, folder.selected_workspace()), _obstacle(folder, arguments)
+    outcome = _guard(engine, folder, request, arguments, say, person)
+    is_plain_plan = outcome is None and request.command is Subcommand.PLAN
+    if is_plain_plan and not _obstacle(folder, arguments) and can_lose(engine, arguments):
+        return watched_plan(_with_variables(engine, arguments), arguments, say)
+    return outcome
+
+
+def _guard(
+    engine: Engine, folder: Folder, request: Request, arguments: EngineArguments, say: Say, person: Person
+) -> int | Unguarded | None:
+    """Run an apply, or a plan that has debts to pay, with the store."""
+    store, obstacle = Store(folder.unit, folder.selected_workspace()), _obstacle(folder, arguments)
     is_tripped = not obstacle and _meets_a_tripped_wire(engine, folder, arguments)
     if not any((request.include, request.forgive, is_tripped, has_anything_open(store))):
         if request.command is Subcommand.PLAN:
@@ -120,8 +129,7 @@ def _meets_a_tripped_wire(engine: Engine, folder: Folder, arguments: EngineArgum
         return False
     with suppress(TfmendError, OSError):
         if any(each.wires for each in folder_config(folder.path, "").modules.values()):
-            engine = replace(engine, variables=_reusable_variables(engine, arguments))
-            return any(tripped(live_state(folder, folder.selected_workspace(), engine)))
+            return any(tripped(live_state(folder, folder.selected_workspace(), _with_variables(engine, arguments))))
     return False
 
 
@@ -143,15 +151,6 @@ def _with_spooled_files(request: Request, arguments: EngineArguments, execution:
     return replace(request, words=[*arguments.view, *map(str, arguments.flags), arguments.saved_plan or ""])
 
 
-def _watch(engine: Engine, folder: Folder, request: Request, say: Say) -> int | None:
-    """Run and check a plan that pays no debt. None if it cannot lose a replacement."""
-    arguments = read_arguments(request.command, request.words, os.environ)
-    is_nested = os.environ.get(GUARDED) == str((unit_of(folder.path) or folder.path).resolve())
-    if is_nested or _obstacle(folder, arguments) or not can_lose(engine, arguments):
-        return None
-    return watched_plan(replace(engine, variables=_reusable_variables(engine, arguments)), arguments, say)
-
-
 def _obstacle(folder: Folder, arguments: EngineArguments) -> Unguarded | None:
     if arguments.strange:
         return Unguarded(Obstacle.STRANGE_ARGUMENT, arguments.strange)
@@ -162,22 +161,23 @@ def _obstacle(folder: Folder, arguments: EngineArguments) -> Unguarded | None:
 
 
 def _execution(engine: Engine, arguments: EngineArguments, writer: StoreWriter, say: Say) -> Execution:
-    variables = _reusable_variables(engine, arguments)
+    engine = _with_variables(engine, arguments)
     state = arguments.values.get("state-out") or arguments.values.get("state")
     selection = Selection(
         engine.folder,
         state=str(engine.folder / state) if state else None,
         engine=engine.program,
-        variables=variables,
+        variables=engine.variables,
         by_chdir=engine.by_chdir,
     )
-    return Execution(replace(engine, variables=variables), writer, selection, Scope.KEPT, say)
+    return Execution(engine, writer, selection, Scope.KEPT, say)
 
 
-def _reusable_variables(engine: Engine, arguments: EngineArguments) -> tuple[str, ...]:
+def _with_variables(engine: Engine, arguments: EngineArguments) -> Engine:
+    """The engine with those that can be read again, which a pipe cannot."""
     files = (each for each in arguments.flags if each.name == "var-file")
     pipes = {str(each) for each in files if _is_pipe(engine.folder / each.value)}
-    return tuple(each for each in arguments.variables if each not in pipes)
+    return replace(engine, variables=tuple(each for each in arguments.variables if each not in pipes))
 
 
 def _spool_variable_files(arguments: EngineArguments, folder: Folder, writer: StoreWriter) -> bool:
