@@ -125,6 +125,6 @@ def _would_fork(source: Path) -> TfmendError:
     return TfmendError(str(source), problem, "Run `tfmend analyze` for the steps that save it.")
 
 
-def owed(request: Request, earlier: Findings | None) -> Owed:
-    found = earlier.to_hold if earlier else []
-    return {each.address: each.verdict for each in found if not each.is_inferred} | dict.fromkeys(request.include)
+def proven_debts(findings: Findings | None) -> Owed:
+    """What a plan must hold. An inference alone adds nothing to it."""
+    return {each.address: each.verdict for each in findings.to_hold if not each.is_inferred} if findings else {}

@@ -26,18 +26,11 @@ from tfmend.sources.store import Store
 from tfmend.sources.store_writer import StoreWriter, writing
 from tfmend.sources.terragrunt import unit_of
 from tfmend.sources.versions import engine_by_signs
-from tfmend.verdicts.findings import Findings
+from tfmend.verdicts.findings import Findings, Owed
 from tfmend.verdicts.rules import Verdict
 from tfmend.workflows.apply import guarded_apply
 from tfmend.workflows.apply_arguments import EngineArguments, Subcommand, read_arguments, with_saved_plan_last
-from tfmend.workflows.debts import (
-    Request,
-    glance,
-    has_anything_open,
-    is_worth_a_glance,
-    owed,
-    recall,
-)
+from tfmend.workflows.debts import Request, glance, has_anything_open, is_worth_a_glance, proven_debts, recall
 from tfmend.workflows.execution import GUARDED, Execution, Say
 from tfmend.workflows.finish import Person
 from tfmend.workflows.place import named_program
@@ -99,7 +92,8 @@ def _guard(
         execution = _execution(engine, arguments, writer, say)
         execution.choices = Choices(forgive=tuple(request.forgive))
         earlier = recall(execution, request, is_tripped)
-        debts = owed(request, earlier) if arguments.can_replace or arguments.saved_plan else {}
+        owed: Owed = {**proven_debts(earlier), **dict.fromkeys(request.include)}
+        debts = owed if arguments.can_replace or arguments.saved_plan else {}
         arguments.add_replacements(_wires_to_reset(execution, request) if is_tripped else ())
         at_stake = [each for each, verdict in debts.items() if verdict is not Verdict.PENDING]
         outcome: int | Unguarded | None

@@ -35,6 +35,7 @@ from tfmend.sources.selection import Selection
 from tfmend.sources.states import (
     PULLED,
     NotPulledError,
+    States,
     backup_of,
     found_state,
     live_state,
@@ -48,7 +49,15 @@ from tfmend.timeline.matching import check_next_plan
 from tfmend.timeline.records import FORGIVING, Attempt, Evidence
 from tfmend.verdicts.analyze import analyze
 from tfmend.verdicts.findings import Findings
-from tfmend.workflows.place import engine_in, evidence_flags, opener, own_command, program, root_module
+from tfmend.workflows.place import (
+    engine_in,
+    evidence_flags,
+    opener,
+    own_command,
+    program,
+    root_module,
+    with_variables_of,
+)
 
 if TYPE_CHECKING:
     from tfmend.workflows import past
@@ -77,8 +86,8 @@ class Incident:
         recovery = recover(self.findings, self.evidence, self.place, choices or Choices())
         return Report(self.findings, recovery, self.sources, self.evidence.engine)
 
-    def with_next_plan(self, plan: Plan) -> "Incident":
-        return self._given(replace(self.evidence, next_plan=plan))
+    def with_next_plan(self, plan: Plan | None) -> "Incident":
+        return self._given(replace(self.evidence, next_plan=plan)) if plan else self
 
     def with_lock_answer(self, run: Run) -> "Incident":
         return self._given(replace(self.evidence, lock_answer=run))
@@ -113,7 +122,10 @@ def load(
     source = past.history_source(flags.history, home, runs.workspace) if flags.history else None
     if source and state is None:
         state, notes = past.newest_state(source), []
-    evidence = _evidence(flags, runs, state or (new_plan.prior() if new_plan else None), (folder, home), at)
+    near = [*([Path(flags.state).parent] if flags.state else []), folder.path, home.path]
+    states = with_errored_state(state or (new_plan.prior() if new_plan else None), near, runs.state_write_failed)
+    ledger = ledger_for(runs.store, states.true)
+    evidence = _evidence(flags, runs, states, ledger, home, at)
     evidence = replace(evidence, notes=(*evidence.notes, *notes))
     audit = past.audited(evidence, source, flags, home.path, at) if source else None
     at(Stage.ANALYSIS)
@@ -128,10 +140,14 @@ def load(
         step = "Name the saved plan with --plan and the apply's output with --log, or run `tfmend audit`."
         others = sentences(each for each in evidence.notes if each.kind is NoteKind.OTHER_STATE)
         raise NoEvidenceError(str(folder.path), "no saved plan or apply log is there", " ".join((step, *others)))
-    ledger = ledger_for(runs.store, evidence.state)
     sources = _sources(evidence, runs, ledger) | {"history": [audit.source] if audit else []}
     place = _place(flags, evidence, runs, home.path)
     return _with_last_failure(Incident(flags, evidence, findings, place, runs.store, sources), ledger)
+
+
+def load_live(flags: Selection, choices: Choices) -> Incident:
+    """The incident to act on, with the plan's variables and no copy of a state or of a next plan."""
+    return load(replace(with_variables_of(flags, choices.plan_arguments), state=None, next_plan=None), Scope.LIVE)
 
 
 def _is_worth_consulting(evidence: Evidence, findings: Findings, flags: Selection, home: Path) -> bool:
@@ -200,13 +216,8 @@ def _state(
         return None, [Remark(NoteKind.STATE_NOT_PULLED, error.in_full)]
 
 
-def _evidence(
-    flags: Selection, runs: Runs, state: State | None, folders: tuple[Folder, Folder], at: Watcher
-) -> Evidence:
-    folder, home = folders
-    near = [*([Path(flags.state).parent] if flags.state else []), folder.path, home.path]
-    states = with_errored_state(state, near, runs.state_write_failed)
-    state, ledger = states.true, ledger_for(runs.store, states.true)
+def _evidence(flags: Selection, runs: Runs, states: States, ledger: Ledger, home: Folder, at: Watcher) -> Evidence:
+    state = states.true
     is_live = state is not None and state.source in (PULLED, str(home.local_state(runs.workspace)))
     chain = chain_to(states, runs, ledger, flags.unit, home.path, is_live)
     next_plan = saved_plan(flags.next_plan, opener(flags)).plan if flags.next_plan else None
@@ -263,7 +274,7 @@ def _sources(evidence: Evidence, runs: Runs, ledger: Ledger) -> dict[str, list[s
         "state": [each.source for each in (evidence.state, evidence.stale_backend) if each],
         "log": [
             *(log.name for log in runs.logs if runs.are_named),
-            *_printed(evidence),
+            *(plan.source for plan, _ in evidence.attempts if not plan.lists_no_ops),  # printed in a log
             *(run.source for run in evidence.runs),
         ],
         "config": [evidence.config.source] if evidence.config else [],
@@ -271,7 +282,3 @@ def _sources(evidence: Evidence, runs: Runs, ledger: Ledger) -> dict[str, list[s
         "receipts": [str(ledger.path)] if evidence.receipt_key or evidence.cleared or ledger.receipts() else [],
     }
     return {role: list(dict.fromkeys(names)) for role, names in found.items()}
-
-
-def _printed(evidence: Evidence) -> list[str]:
-    return [plan.source for plan, _ in evidence.attempts if not plan.lists_no_ops]

@@ -15,19 +15,17 @@ from tfmend.report import messages
 from tfmend.report.guarded import after_applying, elsewhere
 from tfmend.sources.files import is_stream, label
 from tfmend.sources.folder import head_of
-from tfmend.sources.runs import Scope
 from tfmend.sources.saved_plan import SavedPlan, saved_plan
 from tfmend.sources.selection import Selection
-from tfmend.sources.store_writer import writing
 from tfmend.timeline.ordering import is_same_plan
 from tfmend.timeline.unapplied import shows_work_of, was_applied
 from tfmend.workflows.apply_arguments import EngineArguments, Subcommand, read_arguments
 from tfmend.workflows.bookkeeping import close_if_settled, follow
-from tfmend.workflows.execution import DeclinedError, Execution, Say
+from tfmend.workflows.debts import proven_debts
+from tfmend.workflows.execution import DeclinedError, Execution, Say, executing
 from tfmend.workflows.executor import execute
 from tfmend.workflows.finish import Finisher, Person, finish, with_retries
-from tfmend.workflows.incident import Incident, load
-from tfmend.workflows.place import with_variables_of
+from tfmend.workflows.incident import Incident, load_live
 from tfmend.workflows.retries import Retries
 from tfmend.workflows.unattended import write_debts
 
@@ -38,11 +36,9 @@ def resume(selection: Selection, choices: Choices, retries: Retries, person: Per
         problem = "it is no file, and resume must read it again after the apply"
         raise TfmendError(label(piped), problem, "Check the path, or save it to a file first.")
     arguments, choices = _with_the_environment(choices, may_ask=person is not None)
-    selection = replace(with_variables_of(selection, choices.plan_arguments), state=None, next_plan=None)
-    live = load(selection, Scope.LIVE)
-    with writing(live.store) as writer:
-        known = None if follow(writer, live) else live
-        execution = Execution(live.engine, writer, selection, Scope.LIVE, say, choices, retries=retries, known=known)
+    live = load_live(selection, choices)
+    with executing(live, say, choices) as execution:
+        execution.retries, execution.known = retries, None if follow(execution.writer, live) else live
         try:
             code = _first_try(execution, arguments, person)
         except DeclinedError:
@@ -123,7 +119,7 @@ def _apply_as_saved(
     execution: Execution, saved: SavedPlan, arguments: EngineArguments, person: Person | None
 ) -> int | None:
     choices, plan = execution.choices, saved.plan
-    owed = {each.address: each.verdict for each in execution.live.findings.to_hold if not each.is_inferred}
+    owed = proven_debts(execution.live.findings)
     execution.saved, execution.attendant = saved, Finisher(execution, arguments, person)
     execution.choices = replace(choices, finishes=True)
     try:
@@ -132,14 +128,8 @@ def _apply_as_saved(
         raise StoppedError(error.source, error.problem, error.next_step) from None
     if person:
         engine = execution.engine.without_cli_args()
-        engine.run(
-            [
-                "show",
-                *engine.early_variables(),
-                *(each for each in arguments.view if each == "-no-color"),
-                str(saved.path.absolute()),
-            ]
-        )
+        colour = [each for each in arguments.view if each == "-no-color"]
+        engine.run(["show", *engine.early_variables(), *colour, str(saved.path.absolute())])
     needs_variables = plan.has_ephemeral_variables or plan.engine.checks_variables_at_apply
     code = execute(execution, [Apply(choices.variable_arguments if needs_variables else ())])
     if code == NOTHING_OWED:

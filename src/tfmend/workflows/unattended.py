@@ -28,7 +28,7 @@ def write_debts(execution: Execution, rewind: bool, taint: bool) -> Incident:
                 execution.fresh_plan = execution.plan_unseen(execution.with_variables(()))
         if taint:
             _taint(execution)
-        return execution.live.with_next_plan(execution.fresh_plan) if execution.fresh_plan else execution.live
+        return execution.live.with_next_plan(execution.fresh_plan)
     except TfmendError as error:
         execution.say(messages.could_not_write(error))
         return execution.known or before

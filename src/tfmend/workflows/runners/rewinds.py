@@ -31,7 +31,7 @@ def rewind(execution: Execution, operation: Rewind) -> int | None:
     if any(each.verdict is Verdict.AT_RISK for each in _due(live, operation)):
         # If that fails, they are rewound all the same: a refresh corrects each value that it can read.
         execution.fresh_plan = execution.plan_unseen(execution.with_variables(operation.arguments))
-        live = live.with_next_plan(execution.fresh_plan) if execution.fresh_plan else live
+        live = live.with_next_plan(execution.fresh_plan)
     if not (objects := _old_values(execution, live, _due(live, operation))):
         return None
     execution.say(words.to_rewind({address: old.names for address, old in objects.items()}))

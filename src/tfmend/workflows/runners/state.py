@@ -51,7 +51,7 @@ def taint(execution: Execution, operation: Taint) -> int | None:
 def _with_a_changed_trigger(execution: Execution, at_risk: list[Address]) -> list[Address]:
     """Those whose trigger a fresh plan shows to have changed. A taint would outlast a rollback."""
     plan = execution.fresh_plan = execution.plan_unseen(execution.with_variables(execution.choices.plan_arguments))
-    findings = (execution.live.with_next_plan(plan) if plan else execution.live).findings
+    findings = execution.live.with_next_plan(plan).findings
     sure = {each.address for each in findings.owed if not each.may_lapse}
     sure -= findings.waiting_for_updates(Verdict.LOST, Verdict.AT_RISK)
     execution.say(messages.left_untainted([each for each in at_risk if each not in sure], plan is not None))
