@@ -7,6 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from tfmend.errors import UsageError
+from tfmend.sources.files import is_stream, label
 
 BACKEND, NONE = "backend", "none"
 HISTORY_SECONDS = 10.0
@@ -43,6 +44,11 @@ class Selection:
     @property
     def names_a_run(self) -> bool:
         return bool(self.plan or self.logs)
+
+    @property
+    def piped(self) -> str | None:
+        """The first of the plan and the logs that cannot be read again."""
+        return next((label(name) for name in (self.plan, *(self.logs or ())) if name and is_stream(name)), None)
 
     def __post_init__(self) -> None:
         if [self.plan, self.state, self.next_plan, *(self.logs or ())].count("-") > 1:

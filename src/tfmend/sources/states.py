@@ -41,7 +41,7 @@ def state_file(name: str) -> State:
 def live_state(folder: Folder, workspace: str, engine: Engine) -> State:
     """What the engine itself would use."""
     local = folder.local_state(workspace)
-    if local and not _is_encrypted(local):
+    if local and not is_encrypted(local):
         return state_file(str(local))
     try:
         data = _without_providers(engine, folder.path).capture("state", "pull")
@@ -63,7 +63,7 @@ def _without_providers(engine: Engine, root: Path) -> Engine:
 def found_state(folder: Folder, workspace: str, engine: Engine) -> State | None:
     """The live state in a working folder; in a folder of artifacts, the one state file there."""
     local = folder.local_state(workspace)
-    if local and (workspace != "default" or (_is_encrypted(local) and has_config(folder.path))):
+    if local and (workspace != "default" or (is_encrypted(local) and has_config(folder.path))):
         return live_state(folder, workspace, engine)
     if not folder.is_initialised:
         return folder.state()
@@ -75,7 +75,7 @@ def found_state(folder: Folder, workspace: str, engine: Engine) -> State | None:
         return copy
 
 
-def _is_encrypted(path: Path) -> bool:
+def is_encrypted(path: Path) -> bool:
     return kind_of(head_of(path)) is FileKind.ENCRYPTED_STATE
 
 

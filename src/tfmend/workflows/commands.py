@@ -12,7 +12,6 @@ from tfmend.report.formats import CommandsFormat
 from tfmend.report.model import Report
 from tfmend.report.script import script
 from tfmend.report.steps import too_many
-from tfmend.sources.files import is_stream, label
 from tfmend.sources.repository import path_in_repository
 from tfmend.workflows.execution import Say
 from tfmend.workflows.given_values import with_values_in_files
@@ -26,7 +25,7 @@ class Commands(NamedTuple):
 
 
 def commands_for(incident: Incident, choices: Choices, form: CommandsFormat, say: Say) -> Commands:
-    report, selection = incident.report(choices), incident.selection
+    report = incident.report(choices)
     if form in (CommandsFormat.SCRIPT, CommandsFormat.JSON) and report.recovery.has_work:
         moved, choices = with_values_in_files(incident, choices, say)
         report = report if moved is incident else moved.report(choices)
@@ -35,11 +34,9 @@ def commands_for(incident: Incident, choices: Choices, form: CommandsFormat, say
     recovery = report.recovery
     if recovery.overflows and form in (CommandsFormat.SCRIPT, CommandsFormat.ATLANTIS):
         raise TfmendError(*too_many(recovery))
-    piped = next(filter(is_stream, filter(None, (selection.plan, *(selection.logs or ())))), None)
+    piped = incident.selection.piped
     if piped and form is CommandsFormat.SCRIPT and any(each.activity for each in recovery.operations):
-        raise TfmendError(
-            label(piped), "it is a pipe, and the script's check must read it again", "Save it to a file first."
-        )
+        raise TfmendError(piped, "it is a pipe, and the script's check must read it again", "Save it to a file first.")
     is_empty = not (recovery.replace or recovery.invocations or recovery.rewinds)
     return Commands(report, None if report.unchecked and is_empty else _render(report, form))
 

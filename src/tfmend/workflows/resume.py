@@ -13,7 +13,6 @@ from tfmend.recovery.operations import Apply, CheckDebts
 from tfmend.recovery.planner import has_work_left
 from tfmend.report import messages
 from tfmend.report.guarded import after_applying, elsewhere
-from tfmend.sources.files import is_stream, label
 from tfmend.sources.folder import head_of
 from tfmend.sources.saved_plan import SavedPlan, saved_plan
 from tfmend.sources.selection import Selection
@@ -32,9 +31,9 @@ from tfmend.workflows.unattended import write_debts
 
 def resume(selection: Selection, choices: Choices, retries: Retries, person: Person | None, say: Say) -> int:
     """0 when nothing is left, 3 when a person must act, and 1 when a plan or an apply fails."""
-    if piped := next(filter(is_stream, filter(None, (selection.plan, *(selection.logs or ())))), None):
+    if piped := selection.piped:
         problem = "it is no file, and resume must read it again after the apply"
-        raise TfmendError(label(piped), problem, "Check the path, or save it to a file first.")
+        raise TfmendError(piped, problem, "Check the path, or save it to a file first.")
     arguments, choices = _with_the_environment(choices, may_ask=person is not None)
     live = load_live(selection, choices)
     with executing(live, say, choices) as execution:

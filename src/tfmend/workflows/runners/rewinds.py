@@ -7,15 +7,15 @@ from pathlib import Path
 from tfmend.address import Address
 from tfmend.engine.signals import uninterrupted
 from tfmend.errors import TfmendError
-from tfmend.evidence.formats import FileKind, json_bytes, kind_of
+from tfmend.evidence.formats import json_bytes
 from tfmend.evidence.state import State, read_state
 from tfmend.recovery.operations import Rewind
 from tfmend.recovery.policy import Activity
 from tfmend.recovery.rewinding import OldValues, hindrance, rewound
 from tfmend.report import updates as words
 from tfmend.sources.files import write_private
-from tfmend.sources.folder import Folder, head_of
-from tfmend.sources.states import PULLED
+from tfmend.sources.folder import Folder
+from tfmend.sources.states import PULLED, is_encrypted
 from tfmend.verdicts.rules import Verdict
 from tfmend.verdicts.updates import Update
 from tfmend.workflows.execution import Execution
@@ -90,9 +90,8 @@ def _push(execution: Execution, objects: dict[Address, OldValues]) -> None:
         raise TfmendError("the state", "it is not the one that the rewind was worked out from", step)
     # `state pull` decrypts, so an encrypted file is copied as it is.
     local = Folder(Path(live.place.folder)).local_state(writer.store.workspace)
-    is_encrypted = local and kind_of(head_of(local)) is FileKind.ENCRYPTED_STATE
     backup = writer.ledger(state.lineage).rewind_backup
-    write_private(backup, local.read_bytes() if local and is_encrypted else pulled)
+    write_private(backup, local.read_bytes() if local and is_encrypted(local) else pulled)
     write_private(path := writer.scratch / "rewound.tfstate", rewound(json_bytes(pulled), objects))
     with execution.writing_state():
         try:
