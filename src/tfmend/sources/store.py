@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 from urllib.parse import quote
 
 import msgspec
@@ -45,28 +44,14 @@ class Record(_Version):
     """A digest of where the state is kept. Empty if the environment has a say in that."""
 
 
-class KeptRun(NamedTuple):
-    folder: Path
-
-    @property
-    def plan(self) -> Path:
-        return self.folder / "plan"
-
-    @property
-    def logs(self) -> tuple[Path, Path]:
-        return self.folder / "stdout.log", self.folder / "stderr.log"
-
-    @property
-    def exit_code(self) -> Path:
-        return self.folder / "exit-code"
-
-    @property
-    def cut_mark(self) -> Path:
-        return self.folder / "cut"
-
-    @property
-    def causes(self) -> Path:
-        return self.folder / "causes.json"
+class KeptRun:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.plan = folder / "plan"
+        self.logs = folder / "stdout.log", folder / "stderr.log"
+        self.exit_code = folder / "exit-code"
+        self.cut_mark = folder / "cut"
+        self.causes = folder / "causes.json"
 
     @property
     def has_failed(self) -> bool:

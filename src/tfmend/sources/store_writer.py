@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from tfmend.address import Address
 from tfmend.errors import TfmendError
+from tfmend.evidence.config.modules import Config
 from tfmend.evidence.invocations import Callee
 from tfmend.evidence.plan.model import Plan
 from tfmend.evidence.state import State
@@ -20,7 +21,7 @@ from tfmend.sources.store import FORMAT_VERSION, KeptRun, Ledger, Record, Store
 from tfmend.sources.succession import is_from_later, is_undone, ledger_for
 from tfmend.timeline.checkpoint import checkpoint_of
 from tfmend.timeline.gaps import GapFinding
-from tfmend.timeline.identity import fingerprint
+from tfmend.timeline.identity import fingerprint, generated_at
 from tfmend.timeline.records import Evidence, OwnWrites, Receipt, ReceiptKind
 
 MAX_REMEMBERED_RUNS = 2000
@@ -61,7 +62,7 @@ class StoreWriter:
             self._forget_what_was_undone(own, state)
         for other in self.store.ledgers() if backend else ():
             if other.path != own.path and other.record().backend == backend:  # its state has made way for this one
-                self.discard(KeptRun(other.path))
+                self._discard(other.path)
 
     def _forget_what_was_undone(self, ledger: Ledger, state: State) -> None:
         """After a restore the serials will rise again, and then nothing would show which runs it took back."""
@@ -70,7 +71,7 @@ class StoreWriter:
             return
         for run in ledger.runs():
             if is_from_later(ledger.attempt(run), state):
-                self.discard(run)
+                self._discard(run.folder)
             elif is_undone(ledger.attempt(run), state):
                 for log in run.logs:
                     write_private(log, b"")
@@ -83,11 +84,10 @@ class StoreWriter:
             record.receipts = {
                 address: each for address, each in record.receipts.items() if not moved.owns(each.lineage)
             }
-            record.cleared_at = (
-                record.cleared_at if record.cleared_at and not moved.owns(record.cleared_at[0]) else None
-            )
+            if record.cleared_at and moved.owns(record.cleared_at[0]):
+                record.cleared_at = None
         if not (older.runs() or record.receipts or record.cleared_at):
-            self.discard(KeptRun(older.path))
+            self._discard(older.path)
 
     def begin(self, plan: bytes, lineage: str) -> KeptRun:
         """Keep a new run. It appears whole or not at all, and before the engine starts."""
@@ -103,28 +103,29 @@ class StoreWriter:
                 write_private(run.cut_mark, b"")
             write_private(run.exit_code, f"{exit_code}\n".encode())
 
-    def discard(self, run: KeptRun) -> None:
-        shutil.rmtree(run.folder.rename(self.scratch / run.folder.name))
+    def _discard(self, folder: Path) -> None:
+        shutil.rmtree(folder.rename(self.scratch / folder.name))
 
     def withdraw(self, run: KeptRun) -> None:
         """Discard a run that changed nothing. It leaves no trace, not even a folder for its state."""
         ledger = Ledger(run.folder.parent)
-        self.discard(run)
+        self._discard(run.folder)
         if not ledger.runs() and ledger.record() == Record(FORMAT_VERSION, workspace=self.store.workspace):
             shutil.rmtree(ledger.path)
 
     def settle(
-        self, generated: Mapping[Address, tuple[str, ...]], kind: ReceiptKind, state: State, by: Plan | None = None
+        self, addresses: Iterable[Address], kind: ReceiptKind, state: State, config: Config | None, by: Plan | None
     ) -> None:
         """Write a receipt for each object, as of the plan that did it, or else as of now."""
         serial = by.serial if by and by.serial is not None else state.serial
         moment = (by and by.saved_at) or time.time()
         with self._editing(self.ledger(state.lineage)) as record:
             record.key = record.key or secrets.token_hex(16)
-            for address, names in generated.items():
+            for address in addresses:
                 item, known = state.objects.get(address), record.receipts.get(str(address))
                 if by and known and known.settlement is ReceiptKind.FORGIVEN and known.time > moment:
                     continue  # an older run is recorded again
+                names = generated_at(state, address, config)
                 mark = fingerprint(state.attributes(item), names, record.key) if item else None
                 record.receipts[str(address)] = Receipt(kind, state.lineage, serial, moment, mark)
 
@@ -182,10 +183,10 @@ class StoreWriter:
         ledger.rewind_backup.unlink(missing_ok=True)
         runs = ledger.runs()
         if runs and ledger.last_failure.folder.is_dir():
-            self.discard(ledger.last_failure)
+            self._discard(ledger.last_failure.folder)
         # Oldest first, and each at once: a newer run is what shows an older debt paid.
         for run in runs:
-            self.discard(run)
+            self._discard(run.folder)
 
     @contextmanager
     def _editing(self, ledger: Ledger) -> Iterator[Record]:

@@ -35,9 +35,7 @@ def record_applied(name: str, engine: str | None) -> tuple[int, Path]:
     made = [address for address, change in plan.changes.items() if change.action in CREATING]
     store = Store(folder.path, workspace)
     with writing(store) as writer:
-        writer.settle(
-            {each: generated_at(state, each, plan.config) for each in made}, ReceiptKind.REPLACED, state, plan
-        )
+        writer.settle(made, ReceiptKind.REPLACED, state, plan.config, plan)
     return len(made), store.root
 
 

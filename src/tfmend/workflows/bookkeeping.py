@@ -14,7 +14,6 @@ from tfmend.recovery.account import account_of
 from tfmend.recovery.policy import Activity, blocking
 from tfmend.sources.folder import Folder
 from tfmend.sources.store_writer import StoreWriter
-from tfmend.timeline.identity import generated_at
 from tfmend.timeline.progress import logged
 from tfmend.timeline.records import ReceiptKind
 from tfmend.verdicts.coverage import doubts
@@ -24,9 +23,8 @@ from tfmend.workflows.incident import Incident
 def settle(
     writer: StoreWriter, addresses: Iterable[Address], settlement: ReceiptKind, live: Incident, by: Plan | None = None
 ) -> None:
-    state, config = live.evidence.state, live.evidence.config
-    if state and (generated := {address: generated_at(state, address, config) for address in addresses}):
-        writer.settle(generated, settlement, state, by)
+    if live.evidence.state and (settled := list(addresses)):
+        writer.settle(settled, settlement, live.evidence.state, live.evidence.config, by)
 
 
 def forgive(writer: StoreWriter, addresses: Collection[Address], live: Incident) -> None:
