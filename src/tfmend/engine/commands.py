@@ -172,7 +172,7 @@ def is_installed(name: str) -> bool:
         return False
 
 
-def installed_engine(folder: Path, state_version: str) -> str:
+def installed_engine(folder: Path = Path(), state_version: str = "") -> str:
     """For when no evidence names the engine: the one on PATH, or of two the one that wrote the state."""
     present = [name for name in (TERRAFORM, TOFU) if is_installed(name)] or [TERRAFORM]
     if len(present) == 2 and state_version and Engine(TOFU, folder).version().version == state_version:

@@ -120,15 +120,16 @@ class Folder:
         selected = head_text(data_folder(working_folder(self.path)) / "environment")
         return os.environ.get("TF_WORKSPACE") or selected.strip() or "default"
 
-    def may_have_a_state(self, workspace: str) -> bool:
+    def _local_backend(self) -> Backend | None:
         backend = self._backend()
-        is_elsewhere = backend is None or backend.type not in ("", "local") or self.uses_terragrunt
-        return is_elsewhere or workspace != "default" or self.local_state(workspace) is not None
+        return backend if backend and backend.type in ("", "local") and not self.uses_terragrunt else None
+
+    def may_have_a_state(self, workspace: str) -> bool:
+        return self._local_backend() is None or workspace != "default" or self.local_state(workspace) is not None
 
     def local_state(self, workspace: str) -> Path | None:
         """The engine's own state file, unless a backend keeps the state elsewhere."""
-        backend = self._backend()
-        if backend is None or backend.type not in ("", "local") or self.uses_terragrunt:
+        if (backend := self._local_backend()) is None:
             return None
         path = self.path / backend.local_path(workspace)
         return path if path.is_file() else None

@@ -8,10 +8,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tfmend.engine import Engine
-from tfmend.engine.commands import is_installed
+from tfmend.engine import Engine, installed_engine
 from tfmend.evidence.config.modules import SOURCE_FILE
-from tfmend.evidence.engines import TERRAFORM, TERRAGRUNT, TOFU, EngineVersion
+from tfmend.evidence.engines import TERRAGRUNT, TOFU, EngineVersion
 from tfmend.recovery.choices import variable_flags, without_values
 from tfmend.sources.config import has_config
 from tfmend.sources.files import is_stream
@@ -34,8 +33,7 @@ def root_module(flags: Selection) -> Path:
 def program(given: str | None, engine: EngineVersion, via_terragrunt: bool) -> str:
     if given:
         return named_program(given)
-    only_tofu = not is_installed(TERRAFORM) and is_installed(TOFU)
-    return TERRAGRUNT if via_terragrunt else engine.name or (TOFU if only_tofu else TERRAFORM)
+    return TERRAGRUNT if via_terragrunt else engine.name or installed_engine()
 
 
 def named_program(given: str) -> str:
