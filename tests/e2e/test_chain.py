@@ -8,7 +8,7 @@ import pytest
 from tests.e2e.faults.http_backend import HttpBackend
 from tests.e2e.project import CONFIGURATION, STRANDED, Project, resource, triggered_by
 from tests.e2e.test_apply import failing
-from tests.support import require, verdicts
+from tests.support import report, require, verdicts
 
 OTHER = 'variable "n" { default = 1 }\nresource "terraform_data" "other" { input = var.n }\n'
 MONTH = 30 * 86400
@@ -97,6 +97,15 @@ def test_a_chain_that_begins_with_a_green_retry_is_no_all_clear(project):
     (project.folder / "retry.log").write_text(project.ok("apply", "-auto-approve"))
 
     assert "an earlier run failed" in project.report()["unchecked"][0]
+
+
+def test_a_retrys_printed_plan_does_not_stand_in_for_the_failed_runs(one, tmp_path):
+    (one.folder / "retry.log").write_text(one.deploy().fail().ok("apply", "-auto-approve"))
+    logs = [one.folder / "apply.log", one.folder / "retry.log"]
+    (empty := tmp_path / "empty").mkdir()
+
+    found = report(empty, logs=logs, state=one.folder / "terraform.tfstate")
+    assert (found["retry_is_safe"], "without the configuration" in found["unchecked"][0]) == (False, True)
 
 
 def test_an_old_log_that_nothing_ties_to_the_state_is_no_all_clear(one):

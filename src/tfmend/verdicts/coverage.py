@@ -1,6 +1,7 @@
 """What the evidence could not show. "Could not check" must never read as "all clear"."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from tfmend.address import Address
 from tfmend.causes.classify import applies_nothing
@@ -18,15 +19,24 @@ def unchecked(evidence: Evidence, is_audited: bool) -> Iterator[Remark]:
         yield Remark(NoteKind.NO_STATE)
     if not (evidence.attempts or evidence.cleared or evidence.checkpoint or is_audited):
         yield Remark(NoteKind.NO_RUN)
-    has_real_plan = any(plan.coverage is not Coverage.INFERRED for plan, _ in evidence.attempts)
+    without_a_plan = _without_a_plan(evidence)
     for attempt in evidence.in_hand:
         if attempt.run and attempt.run.unread_triggers and not attempt.plan.lists_no_ops:
             yield Remark(NoteKind.TRIGGER_NOT_UNDERSTOOD, attempt.run.source)
         if attempt.plan.coverage in (Coverage.TARGETED, Coverage.FRAGMENT):
             yield from _left_out(attempt, evidence)
-        elif not has_real_plan:
+        elif attempt in without_a_plan:
             yield Remark(NoteKind.NO_PLAN if evidence.config else NoteKind.NO_PLAN_OR_CONFIG, attempt.plan.source)
         yield from _unseen_actions(attempt, evidence)
+
+
+def _without_a_plan(evidence: Evidence) -> set[Attempt]:
+    """Those that no real plan stands in for. A later one shows no loss, so only the configuration can."""
+    first = set(takewhile(lambda each: each.plan.coverage is Coverage.INFERRED, evidence.attempts))
+    if len(first) == len(evidence.attempts):
+        return first
+    failed = {each for each in first if each.run and not (each.applied_all or applies_nothing(each.run))}
+    return set() if evidence.config else failed
 
 
 def doubts(gaps: Gaps) -> list[Remark]:
