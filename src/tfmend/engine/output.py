@@ -15,6 +15,7 @@ if sys.platform != "win32":
     import tty
 
 STDOUT, STDERR = 1, 2
+_EMPTIED = os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND | getattr(os, "O_BINARY", 0)
 Echo = Callable[[int, bytes], None]
 
 
@@ -29,7 +30,7 @@ def write(descriptor: int, data: bytes) -> None:
 
 @contextmanager
 def logged(logs: Sequence[Path], echo: Echo) -> Iterator[tuple[list[int], Callable[[], None]]]:
-    """The descriptors to give the engine, and a function that echoes what is new. It is called once more at the end."""
+    """The descriptors of the emptied logs, and a function that echoes what is new. It runs once more at the end."""
     with ExitStack() as stack:
         readers = [stack.enter_context(_opened(path, "rb")) for path in logs]
 
@@ -49,7 +50,7 @@ def logged(logs: Sequence[Path], echo: Echo) -> Iterator[tuple[list[int], Callab
 
 
 def _opened(path: Path, mode: str) -> BinaryIO:
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0), 0o600)
+    descriptor = os.open(path, _EMPTIED, 0o600)
     return os.fdopen(descriptor, "rb") if mode == "rb" else os.fdopen(descriptor, "ab")
 
 

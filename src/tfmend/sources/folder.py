@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from tfmend.engine import Engine
+from tfmend.engine.commands import Engine
 from tfmend.errors import TfmendError
 from tfmend.evidence.formats import ERRORED_STATE, HEAD_BYTES, RECOVERY_PLAN, FileKind, kind_of
 from tfmend.evidence.log.model import Log

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from tfmend.engine import Engine
+from tfmend.engine.commands import Engine
 from tfmend.errors import TfmendError
 from tfmend.evidence.formats import ERRORED_STATE, FileKind, kind_of
 from tfmend.evidence.state import State, read_state

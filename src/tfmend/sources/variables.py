@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from tfmend.diagnosis.secrets.literals import literals_in
-from tfmend.engine import Engine
+from tfmend.engine.commands import Engine
 from tfmend.errors import TfmendError
 from tfmend.recovery.choices import VAR, VAR_FILE, variable_flags
 from tfmend.sources.config import MAX_SOURCE_BYTES

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tfmend.address import Address
-from tfmend.engine import Engine
+from tfmend.engine.commands import Engine
 from tfmend.errors import TfmendError
 from tfmend.evidence.engines import TOFU
 from tfmend.evidence.plan.model import CREATING, REMOVING, REPLACING, Action, Coverage, Plan

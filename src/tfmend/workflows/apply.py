@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from tfmend.engine import Engine, Exit
+from tfmend.engine.commands import Engine, Exit
 from tfmend.engine.signals import uninterrupted
 from tfmend.errors import StoppedError, TfmendError
 from tfmend.evidence.formats import FileKind, kind_of

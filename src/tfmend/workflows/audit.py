@@ -19,12 +19,9 @@ from tfmend.sources.terragrunt import is_unit
 from tfmend.timeline.records import Evidence
 from tfmend.verdicts.analyze import analyze
 from tfmend.verdicts.gaps.audit import Audit
-from tfmend.verdicts.rules import Verdict
 from tfmend.workflows.incident import load
 from tfmend.workflows.place import own_command, root_module
 from tfmend.workflows.survey import survey
-
-_TO_ACT_ON = (Verdict.LOST, Verdict.AT_RISK, Verdict.UNKNOWN)
 
 
 def audit_root(selection: Selection, at: Watcher = unwatched) -> Report:
@@ -42,7 +39,7 @@ def audit_roots(selection: Selection, strict: bool, at: Watcher) -> Survey:
 
 def exit_code(report: Report, strict: bool) -> int:
     is_unchecked = report.findings.unchecked or (strict and report.coverage.unseen)
-    return MUST_ACT if report.findings.having(*_TO_ACT_ON) else int(bool(is_unchecked))
+    return MUST_ACT if any(each.verdict.needs_attention for each in report.findings.owed) else int(bool(is_unchecked))
 
 
 def with_history(selection: Selection) -> Selection:

@@ -9,7 +9,7 @@ from tfmend.checks.model import Severity
 from tfmend.checks.run import CheckResult, check_configuration, check_plan
 from tfmend.checks.subject import Subject
 from tfmend.checks.wires import OLDEST_ENGINE
-from tfmend.engine import Engine
+from tfmend.engine.commands import Engine
 from tfmend.errors import MUST_ACT, TfmendError
 from tfmend.evidence.config.modules import Config
 from tfmend.evidence.engines import TERRAFORM, TERRAGRUNT, TOFU, EngineVersion

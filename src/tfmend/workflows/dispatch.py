@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tfmend.address import Address
-from tfmend.engine import Engine, installed_engine
+from tfmend.engine.commands import Engine, installed_engine
 from tfmend.errors import TfmendError
 from tfmend.evidence.engines import TERRAGRUNT
 from tfmend.evidence.wires import CREATED, tripped, wire_of

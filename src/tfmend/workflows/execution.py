@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tfmend.address import Address
-from tfmend.engine import Engine, Exit
+from tfmend.engine.commands import Engine, Exit
 from tfmend.errors import StoppedError, TfmendError
 from tfmend.evidence.plan.model import Plan
 from tfmend.recovery.choices import Choices

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from msgspec import structs
 
-from tfmend.engine import Engine, Exit
+from tfmend.engine.commands import Engine, Exit
 from tfmend.engine.output import write
 from tfmend.errors import NOTHING_OWED, StoppedError, TfmendError
 from tfmend.evidence.engines import TERRAFORM

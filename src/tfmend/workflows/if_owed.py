@@ -14,8 +14,7 @@ from tfmend.report.lines import Line
 from tfmend.report.text import diagnosis
 from tfmend.sources.runs import Scope
 from tfmend.sources.selection import Selection
-from tfmend.sources.store_writer import writing
-from tfmend.workflows.execution import Execution, Say
+from tfmend.workflows.execution import Say, executing
 from tfmend.workflows.executor import execute
 from tfmend.workflows.incident import load
 
@@ -24,13 +23,10 @@ def run_if_owed(argv: Sequence[str], selection: Selection, choices: Choices, as_
     """The engine's exit code, or NOTHING_OWED when there is nothing left to plan or apply."""
     words = list(argv[3:] if tuple(argv[1:3]) == ("run", "--") else argv[1:])
     (operation, plan), given = _operation(words), variable_flags(words)
-    selection = replace(
-        selection, engine=argv[0], state=None, variables=selection.variables or given, plan_variables=given
-    )
-    live = load(selection, Scope.LIVE)
-    with writing(live.store) as writer:
-        execution = Execution(live.engine, writer, selection, Scope.LIVE, say, choices, as_of=as_of, known=live)
-        execution.plan_path = live.engine.folder / plan
+    selection = replace(selection, engine=argv[0], variables=selection.variables or given, plan_variables=given)
+    live = load(replace(selection, state=None), Scope.LIVE)
+    with executing(live, say, choices, as_of) as execution:
+        execution.known, execution.plan_path = live, live.engine.folder / plan
         code = execute(execution, [operation])
     if code in (None, NOTHING_OWED):
         say(messages.nothing_to_do())

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tfmend.address import Address
-from tfmend.engine import Engine
+from tfmend.engine.commands import Engine
 from tfmend.errors import TfmendError, UsageError
 from tfmend.evidence.config.modules import Config
 from tfmend.evidence.engines import TERRAFORM, TOFU

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tfmend.engine import Engine, installed_engine
+from tfmend.engine.commands import Engine, installed_engine
 from tfmend.evidence.config.modules import SOURCE_FILE
 from tfmend.evidence.engines import TERRAGRUNT, TOFU, EngineVersion
 from tfmend.recovery.choices import variable_flags, without_values
@@ -16,6 +16,7 @@ from tfmend.sources.config import has_config
 from tfmend.sources.files import is_stream
 from tfmend.sources.folder import Folder
 from tfmend.sources.selection import BACKEND, NONE, Selection
+from tfmend.sources.terragrunt import is_unit
 from tfmend.sources.versions import engine_by_signs
 
 _MAY_USE_EARLY_VARIABLES = re.compile(
@@ -26,7 +27,7 @@ _MAY_USE_EARLY_VARIABLES = re.compile(
 def root_module(flags: Selection) -> Path:
     """DIR, unless that holds only artifacts and --config names the real folder."""
     folder = flags.folder or Path()
-    holds_code = has_config(folder) or (folder / "terragrunt.hcl").is_file()
+    holds_code = has_config(folder) or is_unit(folder)
     return flags.config if flags.config and flags.config.is_dir() and not holds_code else folder
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tfmend.checks.run import check_plan
-from tfmend.engine import Engine, Exit
+from tfmend.engine.commands import Engine, Exit
 from tfmend.engine.output import write
 from tfmend.errors import TfmendError
 from tfmend.evidence.plan.model import Plan
@@ -83,6 +83,4 @@ class _Planner(Attendant):
 def plan_without_advice(engine: Engine, transcript: Transcript, flags: Sequence[str], out: Path) -> Exit:
     """Plan, with no advice to apply a file that is about to go. TF_IN_AUTOMATION would hide more than that."""
     logs = KeptRun(out.parent).logs
-    for log in logs:
-        log.unlink(missing_ok=True)
     return engine.without_cli_args("plan").run(["plan", *flags, f"-out={out}"], logs, transcript.planning)

@@ -12,8 +12,7 @@ from tempfile import TemporaryDirectory
 
 import msgspec
 
-from tfmend.engine import Engine
-from tfmend.engine.commands import is_installed
+from tfmend.engine.commands import Engine, is_installed
 from tfmend.engine.programs import real_program
 from tfmend.errors import TfmendError, UsageError
 from tfmend.evidence.engines import TERRAFORM, TOFU

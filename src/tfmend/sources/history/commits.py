@@ -7,7 +7,7 @@ from operator import itemgetter
 from pathlib import Path
 
 from tfmend.address import Address, module_calls
-from tfmend.engine import Engine
+from tfmend.engine.commands import Engine
 from tfmend.errors import TfmendError
 from tfmend.evidence.config.model import ResourceBlock
 from tfmend.evidence.config.modules import Config, Module

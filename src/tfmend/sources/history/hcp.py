@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode, urljoin
 
-from tfmend.engine import Engine
+from tfmend.engine.commands import Engine
 from tfmend.errors import TfmendError
 from tfmend.evidence.config.constants import constant
 from tfmend.evidence.config.outline import Assignment, outline, statements

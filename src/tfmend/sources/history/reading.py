@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 import msgspec
 
-from tfmend.engine import Engine
+from tfmend.engine.commands import Engine
 from tfmend.errors import TfmendError
 from tfmend.evidence.formats import FileKind, decoding, json_bytes, kind_of
 from tfmend.evidence.state import State, read_raw_state, read_state

@@ -10,7 +10,6 @@ from tfmend.recovery.policy import Activity
 from tfmend.recovery.unpaid import StillOwed, standing_of_action
 from tfmend.recovery.variables import differing, used_by
 from tfmend.report import messages
-from tfmend.sources.files import write_private
 from tfmend.sources.store import KeptRun
 from tfmend.timeline.records import ReceiptKind
 from tfmend.workflows.bookkeeping import close_if_settled, settle_actions
@@ -59,8 +58,6 @@ def _refuse_other_variables(execution: Execution, operation: Invoke, lost_in: Pl
 def _run(execution: Execution, operation: Invoke) -> int:
     live, writer, callees = execution.live, execution.writer, [operation.callee]
     engine, run = execution.engine.without_cli_args("apply"), KeptRun(writer.scratch)
-    for path in run.logs:
-        write_private(path, b"")
     execution.say(messages.invoking(operation.callee))
     settle_actions(writer, callees, ReceiptKind.INVOKING, live)
     with execution.writing_state():  # its refresh can

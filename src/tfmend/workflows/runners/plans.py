@@ -8,9 +8,8 @@ from msgspec import structs
 
 from tfmend.address import Address
 from tfmend.causes.classify import classify, errors_of
-from tfmend.engine import Exit
+from tfmend.engine.commands import Exit
 from tfmend.errors import NOTHING_OWED, StoppedError, TfmendError
-from tfmend.evidence.config.moves import pending_moves
 from tfmend.recovery.actions import invoking
 from tfmend.recovery.choices import Shell, flag_name
 from tfmend.recovery.operations import ApplyRemotely, CheckDebts, MakePlan, PlanNewWork, Verify
@@ -108,10 +107,7 @@ def _plan(execution: Execution, operation: MakePlan, owed: Owed, widens: bool) -
 
 def _as_moved(execution: Execution, addresses: tuple[Address, ...]) -> tuple[Address, ...]:
     """By today's `moved` blocks. The engine ignores an old address, and over a tripped wire that plan would fail."""
-    evidence = execution.known.evidence if execution.known and addresses else None
-    if not (evidence and evidence.state and evidence.config_now):
-        return addresses
-    moves = pending_moves(evidence.config_now, evidence.state.objects)
+    moves = execution.known.evidence.pending_moves if execution.known and addresses else {}
     return tuple(moves.get(each, each) for each in addresses)
 
 

@@ -44,7 +44,7 @@ def rewind(execution: Execution, operation: Rewind) -> int | None:
 
 def _due(live: Incident, operation: Rewind) -> list[Update]:
     """By the addresses that the state has, since a `moved` block may not be applied yet."""
-    named, objects = set(operation.addresses), live.evidence.state.objects if live.evidence.state else {}
+    named, objects = set(operation.addresses), live.evidence.objects
     return [
         each if each.address in objects else each._replace(address=each.failed.address)
         for each in live.findings.to_redo
