@@ -10,6 +10,7 @@ from tfmend.checks.model import ADD_WIRES
 from tfmend.diagnosis.model import Failure, LeftoverKind
 from tfmend.evidence.config.modules import block_key
 from tfmend.evidence.engines import EngineVersion
+from tfmend.evidence.remarks import NoteKind
 from tfmend.evidence.wires import CREATED, wire_of
 from tfmend.recovery.account import Account
 from tfmend.recovery.planner import Recovery
@@ -109,6 +110,7 @@ class Report:
         lines = (
             kinds[LeftoverKind.UNSAVED_STATE] and "The state was not saved. Do not plan or apply until it is.",
             *self._on_debts(),
+            *self._on_unapplied_plans(),
             *self._on_own_writes(),
             kinds[LeftoverKind.LOCK] and "The state is locked.",
             down and f"{plural(down, 'instance')} {_be(down)} down: destroyed and not created again.",
@@ -116,6 +118,13 @@ class Report:
             kinds[LeftoverKind.DEPOSED] and "The next apply may delete a live object through its deposed twin.",
         )
         return [each for each in lines if isinstance(each, str)]
+
+    def _on_unapplied_plans(self) -> Iterator[str]:
+        debts = (each.debt for each in self.findings.replacements if each.verdict.needs_attention)
+        sources = {each.attempt.plan.source if each.attempt else "" for each in debts}
+        unapplied = {each.source for each in self.findings.notes if each.kind is NoteKind.MAYBE_NEVER_APPLIED}
+        if sources and sources <= unapplied:
+            yield f"That is so only if {some_of(sorted(sources))} was applied, and nothing shows that it was."
 
     def _on_own_writes(self) -> Iterator[str]:
         if tainted := self.findings.tainted:
