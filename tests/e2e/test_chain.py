@@ -108,6 +108,16 @@ def test_a_retrys_printed_plan_does_not_stand_in_for_the_failed_runs(one, tmp_pa
     assert (found["retry_is_safe"], "without the configuration" in found["unchecked"][0]) == (False, True)
 
 
+@pytest.mark.parametrize("style", [(), ("-json",)])
+def test_a_retry_that_deletes_the_deposed_trigger_does_not_hide_its_replacement(project, style):
+    project.deploy(CONFIGURATION.replace("{ input = var.release }", "{\ninput = 1\ntriggers_replace = var.release\n}"))
+    (project.fail(style=style).folder / "tfplan").unlink()
+    log_of(project, "retry.log", *style)
+
+    assert len(project.report("--log", "apply.log", "--log", "retry.log")["replace"]) == 5
+    assert set(verdicts(project.report()).values()) == {"unknown"}  # other runs may lie between logs that nobody named
+
+
 def test_an_old_log_that_nothing_ties_to_the_state_is_no_all_clear(one):
     (one.folder / "apply.log").write_text(one.deploy().ok("apply", "-auto-approve"))
     age(one, "apply.log")

@@ -22,7 +22,7 @@ from tfmend.timeline.checkpoint import Checkpoint
 from tfmend.timeline.found import Tied, tie_in
 from tfmend.timeline.matching import check_state
 from tfmend.timeline.ordering import in_order
-from tfmend.timeline.pairing import attempts_of
+from tfmend.timeline.pairing import attempts_of, with_hindsight
 from tfmend.timeline.records import Attempt
 from tfmend.timeline.unapplied import was_never_applied
 from tfmend.timeline.units import runs_of
@@ -47,7 +47,7 @@ def chain_to(states: States, runs: Runs, ledger: Ledger, unit: str | None, home:
     vouched = set(checkpoint.runs if checkpoint else ())
     recovery = _unlogged_recovery(home, state, vouched)
     attempts = in_order([kept, *loose.sequences, recovery if kept or loose.sequences else []])
-    attempts = list(map(with_saved_changes, attempts))
+    attempts = list(map(with_saved_changes, with_hindsight(attempts)))
     if states.recovered:
         attempts = [Attempt(plan, run and replace(run, state_recovered=True)) for plan, run in attempts]
     named = {each.plan for each in (*kept, *(loose.sequences[0] if runs.are_named else ()))}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tfmend.address import Address
 from tfmend.evidence.log.model import Run, Verb
 from tfmend.evidence.plan.model import Action, Change, Coverage, Plan
 from tfmend.evidence.state import State
@@ -58,3 +59,20 @@ def _inferred_plan(run: Run, state: State | None) -> Plan:
         elif verbs:
             changes[address] = Change(Action.UNRECOGNISED, before_id=old_id)  # a delete, or half of a replacement
     return Plan(run.source, changes, Coverage.INFERRED, lists_no_ops=False, invocations=None, engine=run.engine)
+
+
+def with_hindsight(attempts: Sequence[Attempt]) -> list[Attempt]:
+    """The attempts, where an inferred create is a replacement if a later run found a deposed object beside it."""
+    if all(plan.coverage is not Coverage.INFERRED for plan, _ in attempts):
+        return list(attempts)
+    revised, deposed = [], set[Address]()
+    for plan, run in reversed(attempts):
+        if plan.coverage is Coverage.INFERRED:
+            twins = [each for each in deposed & plan.changes.keys() if plan.changes[each].action is Action.CREATE]
+            plan = replace(plan, changes={**plan.changes, **dict.fromkeys(twins, Change(Action.REPLACE))})
+        steps = list(run.steps()) if run else []
+        deposed.update(address for address, each in steps if each.deposed)
+        deposed.difference_update(address for address, each in steps if each.verb is Verb.CREATE)
+        deposed.update(plan.deposed)
+        revised.append(Attempt(plan, run))
+    return revised[::-1]
