@@ -107,6 +107,9 @@ def test_a_retrys_printed_plan_does_not_stand_in_for_the_failed_runs(one, tmp_pa
     found = report(empty, logs=logs, state=one.folder / "terraform.tfstate")
     assert (found["retry_is_safe"], "without the configuration" in found["unchecked"][0]) == (False, True)
 
+    logs[0].write_text(logs[0].read_text().partition("terraform_data.gate")[0])
+    assert "There is no plan" in report(one.folder, logs=logs)["unchecked"][0]
+
 
 @pytest.mark.parametrize("style", [(), ("-json",)])
 def test_a_retry_that_deletes_the_deposed_trigger_does_not_hide_its_replacement(project, style):

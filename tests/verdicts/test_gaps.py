@@ -77,3 +77,16 @@ def test_an_object_that_an_interrupt_left_deposed_is_no_gap(story):
     story.deposed[D] = story.objects.pop(D)
     evidence = incident(story.write(), **story.evidence).evidence
     assert last_jump(evidence.attempts, evidence.state) is None
+
+
+@pytest.mark.parametrize(("has_failed", "verdict"), [(True, "at_risk"), (False, "unknown")])
+def test_with_no_old_id_only_a_failed_create_shows_that_the_object_is_old(story, has_failed, verdict):
+    story.resource(T, ["update"], size="large").resource(D, LAST, triggers=T).changes = None
+    story.updated(T, size="large").log(f"{D}: Creating...")
+    assert (story.error(D) if has_failed else story).verdicts()[D] == verdict
+
+
+def test_a_plan_that_is_cut_does_not_show_that_a_dependent_was_left_out(story):
+    story.resource(T, ["update"], size="large").resource(D, LAST, triggers=T).changes = None
+    story.log("Terraform will perform the following actions:", "", f"  # {T} will be updated in-place")
+    assert story.saved(T, size="large").saved(D, id=new_id()).verdicts() == {D: "unknown"}

@@ -31,12 +31,12 @@ def unchecked(evidence: Evidence, is_audited: bool) -> Iterator[Remark]:
 
 
 def _without_a_plan(evidence: Evidence) -> set[Attempt]:
-    """Those that no real plan stands in for. A later one shows no loss, so only the configuration can."""
+    """Those that no real plan stands in for. A later one shows no loss: only a whole log and the rules can."""
     first = set(takewhile(lambda each: each.plan.coverage is Coverage.INFERRED, evidence.attempts))
     if len(first) == len(evidence.attempts):
         return first
     failed = {each for each in first if each.run and not (each.applied_all or applies_nothing(each.run))}
-    return set() if evidence.config else failed
+    return {each for each in failed if not (evidence.config and each.has_whole_log)}
 
 
 def doubts(gaps: Gaps) -> list[Remark]:

@@ -193,7 +193,9 @@ def whole_logs_show_no_create(case: ObjectCase) -> Status | None:
 
 
 def generated_values_unchanged(case: ObjectCase) -> Status | None:
-    was_seen = case.old_id or case.create_is_in_doubt or case.since.plan.prior()
+    # With no old id to compare, only a create that is known to have failed shows that the object is the old one.
+    has_failed = case.create_is_in_doubt and all(each.attempt.has_whole_log for each in case.creates)
+    was_seen = case.old_id or has_failed or case.since.plan.prior()
     return Status.OLD if was_seen and case.sameness is Sameness.SAME else None
 
 
@@ -215,7 +217,7 @@ def create_may_have_happened(case: ObjectCase) -> Status | None:
 
 def never_planned(case: ObjectCase) -> Status | None:
     """The rule for one that its plan did not replace, whatever that run's log lacks."""
-    if case.is_replacing or case.since.plan.coverage is Coverage.INFERRED:
+    if case.is_replacing or case.since.plan.coverage in (Coverage.INFERRED, Coverage.FRAGMENT):
         return None
     timeline, later = case.timeline, case.timeline.after(case.since)
     is_silent = timeline.silence_is_proof(case.address, later[0]) if later else not timeline.unlogged_work
