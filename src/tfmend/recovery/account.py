@@ -27,7 +27,7 @@ MAX_COMPARED = 200
 _WAITING = (ChangeStatus.HALF_DONE, ChangeStatus.NOT_STARTED)
 
 
-class Entry(Struct, frozen=True):
+class ChangeEntry(Struct, frozen=True):
     address: Address
     action: Action
     status: ChangeStatus
@@ -87,14 +87,14 @@ class Account:
         return Counter(self._statuses.values())
 
     @cached_property
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[ChangeEntry]:
         changes, is_held_up = self.attempt.plan.changes, self._failures and any(map(self.counts.get, _WAITING))
         held = self._order.held_up(self._failures) if is_held_up else {}
         found = []
         for address, status in self._statuses.items():
             waits_for = held.get(self._waiting_step(address), ()) if held and status in _WAITING else ()
             uses = self._uses.get(address.block, ()) if status in (*_WAITING, ChangeStatus.FAILED) else ()
-            found.append(Entry(address, changes[address].action, status, waits_for, uses))
+            found.append(ChangeEntry(address, changes[address].action, status, waits_for, uses))
         return found
 
     def picture(self, limit: int) -> Picture:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from tfmend.address import Address
 from tfmend.diagnosis.model import Leftover, Situation
 from tfmend.evidence.plan.model import REPLACING, Action
-from tfmend.recovery.account import Account, Entry
+from tfmend.recovery.account import Account, ChangeEntry
 from tfmend.text import plural, some_of
 from tfmend.timeline.progress import ChangeStatus
 
@@ -61,7 +61,7 @@ def rows(account: Account | None, leftovers: Sequence[Leftover]) -> list[Row]:
     return [each for each in found if each.addresses]
 
 
-def _of_changes(entries: Sequence[Entry]) -> Iterator[Row]:
+def _of_changes(entries: Sequence[ChangeEntry]) -> Iterator[Row]:
     for status in ChangeStatus:
         own = [each for each in entries if each.status is status]
         causes = list(dict.fromkeys(cause for each in own for cause in each.waits_for))

@@ -16,11 +16,10 @@ from tfmend.sources.runs import Runs
 from tfmend.sources.saved_plan import saved_plan
 from tfmend.sources.states import States
 from tfmend.sources.store import Ledger
-from tfmend.sources.succession import is_from_later, is_undone
 from tfmend.timeline.calls import with_saved_changes
 from tfmend.timeline.checkpoint import Checkpoint
 from tfmend.timeline.found import Tied, tie_in
-from tfmend.timeline.matching import check_state
+from tfmend.timeline.matching import check_state, is_from_later, is_undone
 from tfmend.timeline.ordering import in_order
 from tfmend.timeline.pairing import attempts_of, with_hindsight
 from tfmend.timeline.records import Attempt

@@ -18,10 +18,11 @@ from tfmend.evidence.plan.model import Plan
 from tfmend.evidence.state import State
 from tfmend.sources.files import write_private
 from tfmend.sources.store import FORMAT_VERSION, KeptRun, Ledger, Record, Store
-from tfmend.sources.succession import is_from_later, is_undone, ledger_for
+from tfmend.sources.succession import ledger_for
 from tfmend.timeline.checkpoint import checkpoint_of
 from tfmend.timeline.gaps import GapFinding
 from tfmend.timeline.identity import fingerprint, generated_at
+from tfmend.timeline.matching import is_from_later, is_undone
 from tfmend.timeline.records import Evidence, OwnWrites, Receipt, ReceiptKind
 
 MAX_REMEMBERED_RUNS = 2000

@@ -8,8 +8,6 @@ from tfmend.evidence.remarks import NoteKind, Remark
 from tfmend.evidence.state import State
 from tfmend.sources.store import Ledger, Store
 from tfmend.timeline.identity import digest, looks_generated
-from tfmend.timeline.matching import predates
-from tfmend.timeline.records import Attempt
 
 
 def ledger_for(store: Store, state: State | None) -> Ledger:
@@ -32,17 +30,6 @@ def _knows(ledger: Ledger, state: State) -> bool:
         seen.update(digest(each, key) for each in ids)
     known = [digest(item.id, key) in seen for item in state.objects.values() if looks_generated(item.id)]
     return 2 * sum(known) > len(known)
-
-
-def is_from_later(attempt: Attempt, state: State) -> bool:
-    """Whether it was planned from a state that this one has not reached, as when a backup is restored."""
-    return state.serial is not None and attempt.plan.serial is not None and attempt.plan.serial > state.serial
-
-
-def is_undone(attempt: Attempt, state: State) -> bool:
-    """Whether it saved work that the state no longer has. The real objects may still have it."""
-    plan, run = attempt
-    return run is not None and run.saved_state and not run.state_write_failed and predates(state, plan, run)
 
 
 def open_elsewhere(store: Store, own: Ledger) -> Iterator[Remark]:

@@ -142,14 +142,31 @@ def check_lineage(plan: Plan, state: State, attempts: Sequence[Attempt]) -> None
 
 def check_state(state: State, attempts: Sequence[Attempt]) -> None:
     fresh = "Pass the state as it is now: `terraform state pull | tfmend analyze --state - ...`."
-    all_saved = all(each.run and each.run.saved_state and not each.run.state_write_failed for each in attempts)
-    for plan, run in attempts:
+    all_saved = all(map(_wrote_at_once, attempts))
+    for attempt in attempts:
+        plan, run = attempt
         check_lineage(plan, state, attempts)
-        if plan.serial is not None and state.serial is not None and state.serial < plan.serial:
+        if is_from_later(attempt, state):
             problem = f"it is older (serial {state.serial}) than {plan.source} (serial {plan.serial})"
             raise TfmendError(state.source, problem, fresh)
         if run and all_saved and predates(state, plan, run):
             raise TfmendError(state.source, f"it is older than the run in {run.source}, whose changes it lacks", fresh)
+
+
+def is_from_later(attempt: Attempt, state: State) -> bool:
+    """Whether it was planned from a state that this one has not reached, as when a backup is restored."""
+    return state.serial is not None and attempt.plan.serial is not None and attempt.plan.serial > state.serial
+
+
+def is_undone(attempt: Attempt, state: State) -> bool:
+    """Whether it saved work that the state no longer has. The real objects may still have it."""
+    plan, run = attempt
+    return run is not None and _wrote_at_once(attempt) and predates(state, plan, run)
+
+
+def _wrote_at_once(attempt: Attempt) -> bool:
+    """Whether it saved its state, with no need of a push."""
+    return attempt.is_saved and not (attempt.run and attempt.run.state_write_failed)
 
 
 def predates(state: State, plan: Plan, run: Run) -> bool:

@@ -92,8 +92,9 @@ class _Case:
             return None
         if self._was_replaced(item.id):
             return self._update(UpdateReason.REPLACED, _names(self._deltas))
-        if rewound := self._after_a_rewind():
-            return rewound
+        return self._after_a_rewind() or self._by_saved_values(item.tainted)
+
+    def _by_saved_values(self, is_tainted: bool) -> Update | None:
         shown = [(each, _is_saved(self._values, each)) for each in self._deltas]
         saved = _names([delta for delta, is_saved in shown if is_saved])
         names = tuple(dict.fromkeys((*saved, *self._hidden(shown))))
@@ -104,7 +105,7 @@ class _Case:
             return None if is_old else self._update(UpdateReason.CHANGED_SINCE, _names(self._deltas))
         if (left := self._not_made_since(names)) is None:
             return self._update(UpdateReason.MADE_LATER, names)
-        if item.tainted:
+        if is_tainted:
             return self._update(UpdateReason.TO_BE_REPLACED, left)
         return self._by_fresh_plan(left, UpdateReason.SAVED if saved else UpdateReason.MAYBE_SAVED)
 
@@ -166,12 +167,15 @@ class _Case:
             if change and change.action in CREATING:
                 return self._update(UpdateReason.TO_BE_REPLACED, names)
             if change and change.action is Action.UPDATE:
-                planned = _changed_by(change)
-                lost = [each for each in names if planned is not None and each not in planned]
-                return self._update(UpdateReason.NOT_IN_NEW_PLAN if lost else UpdateReason.IN_NEW_PLAN, lost or names)
+                return self._by_planned_update(names, change)
             if (change and not change.acts) or plan.coverage is Coverage.WHOLE:
                 return self._update(UpdateReason.NOT_IN_NEW_PLAN, names)
         return self._update(otherwise, names)
+
+    def _by_planned_update(self, names: Sequence[str], change: Change) -> Update:
+        planned = _changed_by(change)
+        lost = [each for each in names if planned is not None and each not in planned]
+        return self._update(UpdateReason.NOT_IN_NEW_PLAN if lost else UpdateReason.IN_NEW_PLAN, lost or names)
 
 
 def _is_saved(values: Attributes, delta: Delta) -> bool | None:

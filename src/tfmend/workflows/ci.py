@@ -55,13 +55,13 @@ class Job:
         return bool(self.out or self.comment or os.environ.get("GITHUB_STEP_SUMMARY"))
 
 
-class Checked(NamedTuple):
+class JobResult(NamedTuple):
     text: Iterable[Line]
     annotations: list[str]
     code: int
 
 
-def check_run(selection: Selection, job: Job, say: Say) -> Checked:
+def check_run(selection: Selection, job: Job, say: Say) -> JobResult:
     with _never_silent(job):
         report = _report(selection, job, say)
     folder = report.recovery.place.folder
@@ -72,10 +72,10 @@ def check_run(selection: Selection, job: Job, say: Say) -> Checked:
         recovery = script(report.recovery, os.path.relpath(folder))
         _write(job.out, json_report(report), markdown, junit_report(report), recovery)
     marks = annotations(report, job.module_path or path_in_repository(selection.config or Path(folder)))
-    return Checked(text_report(report), within_the_limit(marks) if is_on_github() else [], _exit_code(report, job))
+    return JobResult(text_report(report), within_the_limit(marks) if is_on_github() else [], _exit_code(report, job))
 
 
-def check_roots(selection: Selection, job: Job, require_evidence: bool, say: Say) -> Checked:
+def check_roots(selection: Selection, job: Job, require_evidence: bool, say: Say) -> JobResult:
     check_shareable(selection)
     with _never_silent(job):
         shares = share_out(selection)
@@ -100,7 +100,7 @@ def check_roots(selection: Selection, job: Job, require_evidence: bool, say: Say
     if job.out:
         _write(job.out, json_survey(found), markdown, junit_survey(found), survey_script(found, os.path.relpath))
     marks = survey_annotations(found, job.module_path or path_in_repository(selection.folder or Path()))
-    return Checked(text_survey(found), within_the_limit(marks) if is_on_github() else [], found.exit_code)
+    return JobResult(text_survey(found), within_the_limit(marks) if is_on_github() else [], found.exit_code)
 
 
 def _report(selection: Selection, job: Job, say: Say) -> Report:
