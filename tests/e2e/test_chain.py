@@ -1,5 +1,6 @@
 """A real folder holds old plans, a retry's log, and work that nobody logged."""
 
+import json
 import os
 import shutil
 
@@ -109,6 +110,38 @@ def test_a_retrys_printed_plan_does_not_stand_in_for_the_failed_runs(one, tmp_pa
 
     logs[0].write_text(logs[0].read_text().partition("terraform_data.gate")[0])
     assert "There is no plan" in report(one.folder, logs=logs)["unchecked"][0]
+
+
+def test_the_last_lines_of_a_targeted_apply_do_not_show_that_it_applied_everything(one):
+    targeted = one.deploy().ok("apply", "-auto-approve", "-target=terraform_data.settings")
+    (one.folder / "apply.log").write_text(targeted[targeted.index("Apply complete!") :])
+    log_of(one, "retry.log")
+
+    assert "There is no plan" in one.report("--log", "apply.log", "--log", "retry.log")["unchecked"][0]
+
+
+@pytest.mark.parametrize("kept", [2, None])
+def test_a_json_log_that_is_cut_in_its_plan_is_not_passed_over_for_the_retry(one, kept):
+    (one.folder / "plan.log").write_text(one.deploy().ok("plan", "-out=other"))
+    lines = (one.fail(style=["-json"]).folder / "apply.log").read_text().splitlines(keepends=True)
+    replay = [line for line in lines if json.loads(line)["type"] in ("version", "planned_change")]
+    (one.folder / "apply.log").write_text("".join(replay[:kept]))
+    log_of(one, "retry.log", "-json")
+
+    for planning in ((), ("--log", "plan.log")):
+        found = verdicts(one.report(*planning, "--log", "apply.log", "--log", "retry.log"))
+        assert found['terraform_data.worker["plain"]'] in ("lost", "unknown")
+
+
+def test_a_plan_that_is_cut_casts_doubt_unless_an_apply_shows_the_rest(one):
+    printed = one.deploy().ok("plan", "-no-color")
+    (one.folder / "cut.log").write_text(printed.partition("# terraform_data.worker")[0])
+    log_of(one, "apply.log")
+    one.release(3)
+    log_of(one, "later.log")
+
+    assert one.report("--log", "cut.log", "--log", "apply.log", "--log", "later.log")["retry_is_safe"]
+    assert "is not whole" in one.report("--log", "cut.log", "--log", "later.log")["unchecked"][0]
 
 
 @pytest.mark.parametrize("style", [(), ("-json",)])

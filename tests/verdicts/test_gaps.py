@@ -90,3 +90,15 @@ def test_a_plan_that_is_cut_does_not_show_that_a_dependent_was_left_out(story):
     story.resource(T, ["update"], size="large").resource(D, LAST, triggers=T).changes = None
     story.log("Terraform will perform the following actions:", "", f"  # {T} will be updated in-place")
     assert story.saved(T, size="large").saved(D, id=new_id()).verdicts() == {D: "unknown"}
+
+
+@pytest.mark.parametrize("is_made_again", [True, False])
+def test_a_failed_replacement_that_no_later_plan_has_is_no_all_clear(story, is_made_again):
+    story.resource(D, LAST).changes = None
+    story.log(f"{D}: Creating...").error(D)
+    if is_made_again:
+        story.log(f"  # {D} must be replaced", '+/- resource "vm" "x" {}', "Plan: 1 to add, 0 to change, 1 to destroy.")
+        story.created(D).log("Apply complete! Resources: 1 added, 0 changed, 0 destroyed.")
+    else:
+        story.log("No changes.", "Apply complete! Resources: 0 added, 0 changed, 0 destroyed.")
+    assert story.report()["retry_is_safe"] is is_made_again

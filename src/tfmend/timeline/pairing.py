@@ -16,7 +16,7 @@ def attempts_of(plan: Plan | None, runs: Sequence[Run], state: State | None) -> 
     created = {address for run in runs for address, ops in run.operations.items() if ops[-1].verb is not Verb.UPDATE}
     for run in runs:
         check_log(run, plan, state, created)
-    applied = _applied(runs)
+    applied = _applied(runs, plan)
     if not applied:
         printed = next((_own_plan(run, state) for run in reversed(runs) if run.plan), None)
         return [Attempt(chosen, None)] if (chosen := plan or printed) else []
@@ -25,11 +25,19 @@ def attempts_of(plan: Plan | None, runs: Sequence[Run], state: State | None) -> 
     return [Attempt(plan, None), *attempts] if plan and own is None else attempts
 
 
-def _applied(runs: Sequence[Run]) -> list[Run]:
-    applied = [run for run in runs if run.applied]
-    if applied and runs[-1].plan and not (runs[-1].applied or runs[-1].only_planned or runs[-1].engine.version):
-        applied.append(runs[-1])  # it may have gone on to apply after the log stops
-    return applied
+def _applied(runs: Sequence[Run], given: Plan | None) -> list[Run]:
+    """The runs that applied, and beside them those that may have gone on to apply after their logs stop."""
+    if not any(run.applied for run in runs):
+        return []
+    known = list(filter(None, (given, *(run.plan for run in runs if run.applied))))
+
+    def may_have_gone_on(run: Run) -> bool:
+        if run.plan is None or run.only_planned:
+            return False
+        is_cut = run.plan.coverage is Coverage.FRAGMENT and not any(fits(each, run) for each in known)
+        return is_cut or (run is runs[-1] and not run.engine.version)
+
+    return [run for run in runs if run.applied or may_have_gone_on(run)]
 
 
 def _run_of(plan: Plan, runs: Sequence[Run]) -> Run | None:

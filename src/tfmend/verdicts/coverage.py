@@ -6,6 +6,7 @@ from itertools import takewhile
 from tfmend.address import Address
 from tfmend.causes.classify import applies_nothing
 from tfmend.evidence.config.actions import triggers_actions
+from tfmend.evidence.log.model import Verb
 from tfmend.evidence.plan.model import Coverage
 from tfmend.evidence.remarks import NoteKind, Remark
 from tfmend.timeline.gaps import GapKind
@@ -35,8 +36,21 @@ def _without_a_plan(evidence: Evidence) -> set[Attempt]:
     first = set(takewhile(lambda each: each.plan.coverage is Coverage.INFERRED, evidence.attempts))
     if len(first) == len(evidence.attempts):
         return first
-    failed = {each for each in first if each.run and not (each.applied_all or applies_nothing(each.run))}
-    return {each for each in failed if not (evidence.config and each.has_whole_log)}
+    return {each for each in first if _may_hide_a_loss(each, evidence)}
+
+
+def _may_hide_a_loss(attempt: Attempt, evidence: Evidence) -> bool:
+    run, later = attempt.run, evidence.attempts[evidence.attempts.index(attempt) + 1 :]
+    if run is None or applies_nothing(run):
+        return False
+    # The log does not say why it was being replaced, so a -replace may be lost.
+    is_abandoned = any(
+        step.verb is Verb.CREATE
+        and address in evidence.objects
+        and all(address not in each.plan.acting for each in later)
+        for address, step in run.in_flight.items()
+    )
+    return is_abandoned or not (attempt.has_whole_log and (attempt.applied_all or evidence.config))
 
 
 def doubts(gaps: Gaps) -> list[Remark]:

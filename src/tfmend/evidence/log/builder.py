@@ -244,6 +244,7 @@ class RunBuilder:
             plain=plain,
             scraps=run.scraps(),
             calls=tuple(run.calls),
+            replays_plan=run.is_json and bool(run.changes) and not (run.refreshed or run.plan_ended),
         )
 
     def _plan(self, run: _OpenRun, targeted: bool) -> Plan | None:

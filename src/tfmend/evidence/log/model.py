@@ -87,11 +87,13 @@ class Run:
     """For the cause alone. No verdict rests on them."""
     calls: tuple[Call, ...] = ()
     """Of actions, as they began."""
+    replays_plan: bool = False
+    """It prints a plan with neither refresh nor summary, as a -json apply does with a saved one."""
 
     @property
     def applied(self) -> bool:
         return (
-            bool(self.operations or self.calls or self.errors or self.interrupts or self.scraps)
+            bool(self.operations or self.calls or self.errors or self.interrupts or self.scraps or self.replays_plan)
             or self.ending is Ending.COMPLETE
         )
 
