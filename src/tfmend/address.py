@@ -14,9 +14,9 @@ Key = int | str | None
 # differs by Unicode version, so beyond ASCII a name takes all but the spaces, punctuation and frames found around one.
 _NOT_IN_NAME = r"\s\x00-,./:-@\[-^`{-\xa9\xab\xbb\u2000-\u203e\u2190-\u27bf\ud800-\udfff\ufeff\ufffd"
 NAME = rf"(?![\d-])[^{_NOT_IN_NAME}]++"
-QUOTED = r'"(?:[^"\\\n]++|\\.)*+"'
+QUOTED = r'"(?>[^"\\\n]++|\\.)*+"'
 _KEY = rf"\[(?:[0-9]{{1,18}}|{QUOTED})\]"
-_MODULES = rf"(?:module\.{NAME}(?:{_KEY})?\.)*+"
+_MODULES = rf"(?>module\.{NAME}(?:{_KEY})?\.)*+"
 ADDRESS = rf"{_MODULES}(?:(?:data|ephemeral)\.)?{NAME}\.{NAME}(?:{_KEY})?"
 
 ACTION = rf"{_MODULES}action\.{NAME}\.{NAME}(?:{_KEY})?"

@@ -19,7 +19,7 @@ _NO_CLEAR_ANSWER = pattern(
 )
 _OBJECT_NAME = pattern(r' (?:\([^()\s]{1,300}\)|"[^"\s]{1,300}")(?=:)')
 # What is joined by a dash or a slash, or is in lower case and quoted or has an underscore.
-_NAME = pattern(r"""(?<![\w/-])(?:\w++(?:[-/][\w.]*\w)++|[a-z0-9]++(?:_[a-z0-9]++)++)|(?<=['"`])[a-z0-9]++(?=['"`])""")
+_NAME = pattern(r"""(?<![\w/-])(?:\w++(?>[-/][\w.]*\w)++|[a-z0-9]++(?>_[a-z0-9]++)++)|(?<=['"`])[a-z0-9]++(?=['"`])""")
 _MAX_TEXT = 20_000
 
 

@@ -22,7 +22,7 @@ _MESSAGES = tuple(
     )
 )
 _WRAPPED = re.compile(
-    r"^( {1,20})An error occurred.*+(?:\n\1\S.*+)++|^ *+Resource Name:.*+(?:\n.*+){1,3}?\n *+Reason: .*+", re.MULTILINE
+    r"^( {1,20})An error occurred.*+(?>\n\1\S.*+)++|^ *+Resource Name:.*+(?:\n.*+){1,3}?\n *+Reason: .*+", re.MULTILINE
 )
 
 

@@ -13,7 +13,7 @@ from tfmend.stack.times import DAY, TIME
 _WRAPPED_ROW = re.compile(r" {0,16}[A-Z]{6,8}_[A-Z_]{1,40} {2,200}[A-Z]\w{1,63}::")
 _QUOTED_ROW = re.compile(
     rf'(?:^|[\[,]) {{0,40}}+"(?:StackEvent )?'
-    rf'(\w{{2,64}}::[\w:-]{{1,200}}+ [\w-]{{1,255}}+ (?:{STATUS.pattern})(?:\\.|[^"\\])*+)"'
+    rf'(\w{{2,64}}::[\w:-]{{1,200}}+ [\w-]{{1,255}}+ (?:{STATUS.pattern})(?>\\.|[^"\\])*+)"'
 )
 _VALUE_BELOW = re.compile(r"(?<=\w:)\n {1,80}+(?=')")  # where Node prints a long one
 _LONE_STATUS = re.compile(rf"\W{{0,9}}(?i:resource_?status)\W{{1,40}}(?:{STATUS.pattern})")  # of a record that is cut

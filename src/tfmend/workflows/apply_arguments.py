@@ -45,7 +45,7 @@ _VIEW = re.compile(r"-(?:no-color|compact-warnings|concise|consolidate-(?:warnin
 _FLAG = re.compile(r"--?([^-=][^=]*)(?:=(.*))?", re.DOTALL)
 _TRUE, _FALSE = ("1", "t", "T", "TRUE", "true", "True"), ("0", "f", "F", "FALSE", "false", "False")
 # Where the engines' splitter and shlex agree. Theirs stops at a bare ; or |, and has more escapes.
-_PLAIN_WORDS = re.compile(r"""(?:[^'"\\;&|<>()`]|\\[^tn]|'[^']*'|"(?:[^"\\]|\\["\\])*+")*+""")
+_PLAIN_WORDS = re.compile(r"""(?>[^'"\\;&|<>()`]|\\[^tn]|'[^']*'|"(?>[^"\\]|\\["\\])*+")*+""")
 _SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
 
 

@@ -15,7 +15,7 @@ from tfmend.lazy import pattern
 _TOKEN = pattern(
     r"""(?:\#|//)[^\n]*+ | /\*(?s:.*?)(?:\*/|\Z)
     | <<-?(?P<marker>[\w-]++)\r?\n(?P<heredoc>(?s:.*?))(?:^[ \t]*+(?P=marker)[ \t\r]*+$|\Z)
-    | (?:"(?P<string>(?:[^"\\\n]++|\\.)*+)"?|(?P<word>[\w.+-]++))(?P<key>[ \t]*+[=:](?!=))?
+    | (?:"(?P<string>(?>[^"\\\n]++|\\.)*+)"?|(?P<word>[\w.+-]++))(?P<key>[ \t]*+[=:](?!=))?
     | (?P<bracket>[][{}])""",
     re.VERBOSE | re.MULTILINE,
 )

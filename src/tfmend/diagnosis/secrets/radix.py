@@ -11,7 +11,7 @@ from tfmend.diagnosis.secrets.escapes import SHORTEST, Layer
 from tfmend.lazy import pattern
 
 _CHARACTER = rb"[\t\n\r -~]|[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}"
-_READABLE = pattern(rb"(?:%s){%d,}+" % (_CHARACTER, SHORTEST))
+_READABLE = pattern(rb"(?>%s){%d,}+" % (_CHARACTER, SHORTEST))
 _URL_SAFE = bytes.maketrans(b"-_", b"+/")
 
 

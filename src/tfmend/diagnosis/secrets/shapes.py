@@ -9,8 +9,8 @@ from tfmend.lazy import pattern
 LONGEST_SHAPE = 420
 """How far a shape may have to be read before it shows as one."""
 
-_VALUE = r"""(?:\\[^"']|[^\s"'&,;\\]){4,}+"""
-_QUOTED = r"""(?<=")(?:\\.|[^"\\\n]){4,200}+(?=")|(?<=')[^'\n]{4,200}+(?=')"""
+_VALUE = r"""(?>\\[^"']|[^\s"'&,;\\]){4,}+"""
+_QUOTED = r"""(?<=")(?>\\.|[^"\\\n]){4,200}+(?=")|(?<=')[^'\n]{4,200}+(?=')"""
 # Each begins with a fixed text, which a search skips to. Group 1 is the secret.
 _SHAPES = tuple(
     map(
@@ -19,7 +19,7 @@ _SHAPES = tuple(
             r"://[^\s/:@]{0,200}+:([^\s/@]{1,200}+)@",
             rf"earer(?<=[Bb]earer) (?![a-z]{{1,16}}[.,:]?(?!\S))({_VALUE})",
             r"Basic (?![A-Z]?[a-z]++\b)([A-Za-z0-9+/]{8,}+=*+)",
-            r"(-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----(?:[^-]|-(?!--))*+)",
+            r"(-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----(?>[^-]|-(?!--))*+)",
             r"(eyJ[\w-]{8,300}+\.eyJ[\w.-]++)",  # a JSON Web Token
         ),
     )

@@ -11,12 +11,12 @@ from tfmend.lazy import pattern
 
 NEWLINE = "\n"
 
-_PLAIN_STRING = r'"(?:[^"\\$%\n]++|\\.)*+"'
+_PLAIN_STRING = r'"(?>[^"\\$%\n]++|\\.)*+"'
 _HEREDOC = rf"<<-?{NAME}\r?\n"
 _OPENER = rf'"|/\*|{_HEREDOC}'
 _COMMENT = r"(?:#|//)[^\n]*+"
 _TOKEN = pattern(
-    rf"(?:[^\S\n]++|{_COMMENT})*+"
+    rf"(?>[^\S\n]++|{_COMMENT})*+"
     rf"(?:(?P<whole>\n|{NAME}|{_PLAIN_STRING}|[0-9]++(?:[eE][+-]?[0-9]++)?|[=!<>]=)"
     rf"|(?P<opener>{_OPENER}|[(\[{{])|(?P<other>.)|\Z)"
 )
@@ -24,7 +24,7 @@ _TOKEN = pattern(
 
 def _next_in_code(brackets: str) -> re.Pattern[str]:
     passed = rf'[^"#/<{brackets}]++|{_PLAIN_STRING}|{_COMMENT}|/(?!\*)|(?!{_HEREDOC})<'
-    return pattern(rf"(?:{passed})*+(?P<mark>{_OPENER}|[{brackets}]|\Z)")
+    return pattern(rf"(?>{passed})*+(?P<mark>{_OPENER}|[{brackets}]|\Z)")
 
 
 # What to stop at, by the mark that will close the innermost open thing. Inside braces other brackets are passed over,
@@ -38,7 +38,7 @@ _INSIDE = {
 }
 _IN_HEREDOC = pattern(rf"(?P<mark>\$\$\{{|%%\{{|[$%]\{{|^[^\S\n]*+{NAME}[^\S\n]*+$)", re.MULTILINE)
 _DOTTED_NAME = pattern(
-    rf'(?:[^\w"#/<.]++|{_PLAIN_STRING}|{_COMMENT}|\.\.\.|\.\s*+[\w-]*+|\w[\w-]*+(?!\s*+\.)|/(?!\*)|(?!{_HEREDOC})<)*+'
+    rf'(?>[^\w"#/<.]++|{_PLAIN_STRING}|{_COMMENT}|\.\.\.|\.\s*+[\w-]*+|\w[\w-]*+(?!\s*+\.)|/(?!\*)|(?!{_HEREDOC})<)*+'
     rf"(?:(?P<opener>{_OPENER})|(?P<name>\w[\w-]*+)|\Z)"
 )
 _INTERPOLATION = pattern(r"\$\$\{|%%\{|(?P<opener>[$%]\{)")

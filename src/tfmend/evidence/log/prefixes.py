@@ -20,7 +20,7 @@ _MARK = pattern(
 _PROVISIONER = pattern(rf"{ADDRESS} \([\w-]{{1,40}}+\):")
 _LEVEL = r"(?i:\b(?:trace|debug|info|warn|warning|error|stdout|stderr)\b)"
 # Times, levels and line numbers change from line to line. A number in a name tells two roots apart, so it stays.
-_VARYING = pattern(rf"([0-9]++(?:[-:./,][0-9]++)++|(?<![\w-])[0-9]++|\s++|{_LEVEL})")
+_VARYING = pattern(rf"([0-9]++(?>[-:./,][0-9]++)++|(?<![\w-])[0-9]++|\s++|{_LEVEL})")
 
 
 def without_repeated_prefix(lines: list[str], bare: Bare) -> list[str]:
@@ -63,4 +63,4 @@ def _shape(prefix: str) -> str:
 
 
 def _any_like(part: str) -> str:
-    return r"\s*+" if part.isspace() else _LEVEL if part.isalpha() else r"[0-9]++(?:[-:./,][0-9]++)*+"
+    return r"\s*+" if part.isspace() else _LEVEL if part.isalpha() else r"[0-9]++(?>[-:./,][0-9]++)*+"

@@ -33,7 +33,7 @@ _ORDER = {"-/+": Action.DESTROY_FIRST, "+/-": Action.CREATE_FIRST, "./+": Action
 _MOVED = pattern(rf"(?:# \(moved from|has moved to) ({ADDRESS})")
 _LINE = pattern(rf"(?:([-+~!]|[-+.]/[-+.]|<=)\s++)?(?:({QUOTED}|{NAME})\s*+=\s*+)?(.*)")
 _VALUES = pattern(rf"({QUOTED}|[^\s\"]++)(?: -> (.*))?")
-_BALANCED = pattern(rf'(?:[^"]++|{QUOTED})*+')
+_BALANCED = pattern(rf'(?>[^"]++|{QUOTED})*+')
 _UNFINISHED = (" =", " ->", " #", " # forces", "(known", "(known after", "(sensitive")
 _FORCES = "# forces replacement"
 _LATER = "(known after apply)"
