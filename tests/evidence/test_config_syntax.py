@@ -72,7 +72,8 @@ def test_a_name_in_every_place(name, tmp_path):
 
 
 def test_every_character_of_an_identifier_is_one_of_a_name():
-    characters = list(map(chr, range(sys.maxunicode + 1)))
+    joiners = "\u200c\u200d"  # newer Pythons take them, and the engines do not
+    characters = [each for each in map(chr, range(sys.maxunicode + 1)) if each not in joiners]
     for name in ["a" + "".join(each for each in characters if f"a{each}".isidentifier())] + [
         each for each in characters[:0x3100] if each.isidentifier()
     ]:
