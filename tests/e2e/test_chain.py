@@ -144,6 +144,26 @@ def test_a_plan_that_is_cut_casts_doubt_unless_an_apply_shows_the_rest(one):
     assert "is not whole" in one.report("--log", "cut.log", "--log", "later.log")["unchecked"][0]
 
 
+@pytest.mark.parametrize(
+    ("style", "release", "expected"),
+    [("-no-color", 2, "lost"), ("-no-color", 1, None), ("-json", 2, "unknown"), ("-json", 1, "unknown")],
+)
+def test_a_printed_plan_whose_apply_left_no_log_is_judged_by_the_state(one, style, release, expected):
+    settings = 'variable "release" {}\nresource "terraform_data" "settings" { input = var.release }\n'
+    one.deploy(settings + resource("worker", triggered_by("settings")) + OTHER)
+    (one.folder / "plan.log").write_text(one.ok("plan", style))
+    one.release(release)
+    one.ok("apply", "-auto-approve", "-target=terraform_data.settings")
+    log_of(one, "later.log", "-var=n=2")
+    forget_backup(one)
+
+    for logs in ((), ("--log", "plan.log", "--log", "later.log")):
+        assert verdicts(one.report(*logs)).get("terraform_data.worker") == expected
+    if expected:
+        one.tfmend("accept", "terraform_data.worker")
+    assert one.tfmend("ci").returncode == 0
+
+
 @pytest.mark.parametrize("style", [(), ("-json",)])
 def test_a_retry_that_deletes_the_deposed_trigger_does_not_hide_its_replacement(project, style):
     project.deploy(CONFIGURATION.replace("{ input = var.release }", "{\ninput = 1\ntriggers_replace = var.release\n}"))

@@ -34,6 +34,14 @@ def printed(story, address=D, old_id="name"):
     return unplanned(story)
 
 
+def only_printed(story):
+    """The log holds a plan that hides the trigger's values, and no apply."""
+    update = [f"# {T} will be updated in-place", '~ resource "cloud_vm" "t" {', "~ size = (sensitive value)", "}"]
+    printed(story, old_id=story.objects[D]["id"])
+    story.lines[-1:] = [*update, "Plan: 1 to add, 1 to change, 1 to destroy.", "Saved the plan to: tfplan"]
+    return story
+
+
 def wired(story):
     story.saved("terraform_data.tfmend_triggered__cloud_vm__dependent", id="a", input="2026-01-02T00:00:00Z")
     created = {"id": "b", "input": "2026-01-01T00:00:00Z", "triggers_replace": "old"}
@@ -143,6 +151,11 @@ GROUNDS = {
         lambda s: s.resource(T, ["teleport"]).resource(D, None, triggers=T),
     ),
     "new_plan_replaces_it": ("pending", VerdictReason.IN_NEW_PLAN, lambda s: with_next_plan(stranded(s), LAST)),
+    "may_have_lapsed": (
+        "unknown",
+        VerdictReason.MAY_HAVE_LAPSED,
+        lambda s: with_next_plan(only_printed(usual(s)), ["no-op"]),
+    ),
     "new_plan_leaves_it": (
         "lost",
         VerdictReason.NOT_IN_NEW_PLAN,

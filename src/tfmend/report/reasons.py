@@ -63,6 +63,7 @@ _REASONS = {
         "Its trigger changed, but the evidence does not show whether that fired this reference."
     ),
     VerdictReason.IN_NEW_PLAN: "{old}, and the new plan replaces it.",
+    VerdictReason.MAY_HAVE_LAPSED: "{old}, and nothing shows whether its trigger's change was made or abandoned.",
     VerdictReason.NOT_IN_NEW_PLAN: "{old}, and the new plan leaves it alone.",
     VerdictReason.PLAN_OUT_OF_DATE: "{old}, and the state has changed since the plan that would have brought it back.",
     VerdictReason.FIRES_AGAIN: "{old}, but {trigger} will fire again.",
@@ -79,6 +80,7 @@ _TO_SETTLE = {
     VerdictReason.UNKNOWN_ACTION: "Upgrade tfmend.",
     VerdictReason.REPLACED_EITHER_WAY: "The new plan replaces it either way, so no -replace is needed.",
     VerdictReason.MAY_NOT_HAVE_FIRED: "Pass the saved plan with --plan, or check whether what it refers to changed.",
+    VerdictReason.MAY_HAVE_LAPSED: "Pass the saved plan or the log of its apply, or check whether the trigger changed.",
     VerdictReason.NO_STATE: "Pass --state.",
 }
 _NEXT_PLAN = "Make a plain plan and pass it with --next-plan. Replacing it is right either way."

@@ -12,6 +12,7 @@ from tfmend.timeline.identity import looks_generated
 from tfmend.timeline.matching import check_lineage, fits, predates
 from tfmend.timeline.pairing import attempts_of
 from tfmend.timeline.records import Attempt
+from tfmend.timeline.unapplied import may_have_preceded
 from tfmend.timeline.units import runs_of
 
 CLOCK_SLACK = 1.0
@@ -79,7 +80,9 @@ def _add_planning(tied: Tied, runs: Sequence[Run], state: State | None) -> None:
         return
     if any(fits(each.plan, last) for sequence in tied.sequences for each in sequence):
         return
-    if last.only_planned and any(tied.sequences):
+    others = (each.run for sequence in tied.sequences for each in sequence if each.run)
+    later = [run for run in others if (run.saved_at or 0) > (last.saved_at or 0) - CLOCK_SLACK]
+    if last.only_planned and any(tied.sequences) and not may_have_preceded(last.plan, later, state):
         tied.left_out.append(TfmendError(last.source, "it only plans, and no run applied that plan", ""))
     else:
         _add(tied, None, runs, state)

@@ -9,6 +9,7 @@ from tfmend.evidence.plan.model import Action, Change, Coverage, Plan
 from tfmend.evidence.state import State
 from tfmend.timeline.matching import check_log, check_retry, fits
 from tfmend.timeline.records import Attempt
+from tfmend.timeline.unapplied import may_have_preceded
 
 
 def attempts_of(plan: Plan | None, runs: Sequence[Run], state: State | None) -> list[Attempt]:
@@ -16,28 +17,28 @@ def attempts_of(plan: Plan | None, runs: Sequence[Run], state: State | None) -> 
     created = {address for run in runs for address, ops in run.operations.items() if ops[-1].verb is not Verb.UPDATE}
     for run in runs:
         check_log(run, plan, state, created)
-    applied = _applied(runs, plan)
-    if not applied:
+    if not any(run.applied for run in runs):
         printed = next((_own_plan(run, state) for run in reversed(runs) if run.plan), None)
         return [Attempt(chosen, None)] if (chosen := plan or printed) else []
-    own = _run_of(plan, applied) if plan else None
-    attempts = [Attempt(plan if plan and run is own else _own_plan(run, state), run) for run in applied]
-    return [Attempt(plan, None), *attempts] if plan and own is None else attempts
+    known = list(filter(None, (plan, *(run.plan for run in runs if run.applied))))
 
-
-def _applied(runs: Sequence[Run], given: Plan | None) -> list[Run]:
-    """The runs that applied, and beside them those that may have gone on to apply after their logs stop."""
-    if not any(run.applied for run in runs):
-        return []
-    known = list(filter(None, (given, *(run.plan for run in runs if run.applied))))
+    def is_news(run: Run) -> bool:
+        return not any(fits(each, run) for each in known)
 
     def may_have_gone_on(run: Run) -> bool:
+        """Whether it may have gone on to apply after its log stops."""
         if run.plan is None or run.only_planned:
             return False
-        is_cut = run.plan.coverage is Coverage.FRAGMENT and not any(fits(each, run) for each in known)
-        return is_cut or (run is runs[-1] and not run.engine.version)
+        return (run.plan.coverage is Coverage.FRAGMENT and is_news(run)) or (run is runs[-1] and not run.engine.version)
 
-    return [run for run in runs if run.applied or may_have_gone_on(run)]
+    own = _run_of(plan, [run for run in runs if run.applied or may_have_gone_on(run)]) if plan else None
+    attempts = [Attempt(plan, None)] if plan and own is None else []
+    for number, run in enumerate(runs):
+        if run.applied or may_have_gone_on(run):
+            attempts.append(Attempt(plan if plan and run is own else _own_plan(run, state), run))
+        elif run.plan and is_news(run) and may_have_preceded(run.plan, runs[number:], state):
+            attempts.append(Attempt(_own_plan(run, state), None))
+    return attempts
 
 
 def _run_of(plan: Plan, runs: Sequence[Run]) -> Run | None:

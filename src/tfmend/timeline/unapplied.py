@@ -1,13 +1,14 @@
-"""Telling that a plan with no log was never applied."""
+"""Telling whether a plan with no log was applied."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from tfmend.address import Address
-from tfmend.evidence.plan.model import REPLACING, Action, Change, Coverage, Plan
+from tfmend.evidence.log.model import Run
+from tfmend.evidence.plan.model import REMOVING, REPLACING, Action, Change, Coverage, Plan, Reason
 from tfmend.evidence.state import State
 from tfmend.evidence.values import plain
 from tfmend.timeline.identity import looks_generated
-from tfmend.timeline.progress import has_printed_values
+from tfmend.timeline.progress import has_printed_values, update_in
 from tfmend.timeline.records import Attempt
 
 
@@ -28,6 +29,29 @@ def was_applied(attempt: Attempt, state: State) -> bool:
     if run and run.applied:
         return True
     return plan.lists_no_ops and (plan.serial is None or plan.serial != state.serial) and shows_work_of(plan, state)
+
+
+def may_have_preceded(plan: Plan, later: Sequence[Run], state: State | None) -> bool:
+    """Whether a printed plan may have been applied, with no log, before those runs."""
+    if state is None or not any(run.applied for run in later):
+        return False
+    return was_applied_unlogged(plan, later, state) is not False
+
+
+def was_applied_unlogged(plan: Plan, later: Iterable[Run], state: State) -> bool | None:
+    """Whether the state holds a change of a printed plan that no later run made. None if it cannot show that."""
+    logged = {address for run in later for address, step in run.steps() if not step.deposed}
+    shown = set[bool | None]()
+    for address in plan.acting.keys() - logged:
+        change, item = plan.changes[address], state.objects.get(address)
+        if change.action in (Action.CREATE, *REMOVING):
+            shown.add((item is None) != (change.action is Action.CREATE))
+        elif item and change.action in REPLACING and looks_generated(change.before_id):
+            if item.id != change.before_id:  # an old object proves nothing, since its replacement may be the lost one
+                return True
+        elif item and change.reason not in (Reason.TRIGGERED, Reason.REQUESTED):
+            shown.add(update_in(state.attributes(item), change))
+    return True if True in shown else None if shown == {None} else False
 
 
 def shows_work_of(plan: Plan, state: State) -> bool:

@@ -9,15 +9,16 @@ from tfmend.evidence.plan.model import REPLACING, Action, Change, Coverage, Deta
 from tfmend.evidence.values import HIDDEN, value_at
 from tfmend.timeline.build import Timeline
 from tfmend.timeline.records import Attempt, ReceiptKind
+from tfmend.timeline.unapplied import was_applied_unlogged
 from tfmend.triggers.graph import Trigger, TriggerGraph
 from tfmend.verdicts.old_or_new import Status, Statuses
-from tfmend.verdicts.owed import Debt
+from tfmend.verdicts.owed import Debt, Origin
 
 
 class Reverts:
     def __init__(self, timeline: Timeline, graph: TriggerGraph, statuses: Statuses) -> None:
         self._timeline, self._graph, self._statuses = timeline, graph, statuses
-        self._unchanged = cache(self._find_unchanged)
+        self._unchanged, self._was_applied = cache(self._find_unchanged), cache(self._find_applied)
         self._last_whole = next(
             (each for each in reversed(timeline.attempts) if each.plan.coverage is Coverage.WHOLE), None
         )
@@ -28,6 +29,17 @@ class Reverts:
     def has_lapsed(self, debt: Debt) -> bool:
         """Whether the change behind it never happened, and is no longer wanted."""
         return debt.attempt is not None and debt.address in self._unchanged(debt.attempt, unwanted=True)
+
+    def may_have_lapsed(self, debt: Debt) -> bool:
+        """Whether the change behind it is no longer planned, and nothing shows that its plan was ever applied."""
+        since = debt.attempt
+        if since is None or since.run or since.plan.lists_no_ops or debt.origin is Origin.REQUESTED:
+            return False
+        return self._later_plan(since) is not None and not self._was_applied(since)
+
+    def _find_applied(self, since: Attempt) -> bool | None:
+        later = (each.run for each in self._timeline.after(since) if each.run)
+        return was_applied_unlogged(since.plan, later, self._timeline.state)
 
     def _later_plan(self, since: Attempt) -> Plan | None:
         timeline, last = self._timeline, self._last_whole

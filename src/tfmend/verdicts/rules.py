@@ -45,6 +45,7 @@ class VerdictReason(Enum):
     REPLACED_EITHER_WAY = auto()
     MAY_NOT_HAVE_FIRED = auto()
     IN_NEW_PLAN = auto()
+    MAY_HAVE_LAPSED = auto()
     NOT_IN_NEW_PLAN = auto()
     PLAN_OUT_OF_DATE = auto()
     FIRES_AGAIN = auto()
@@ -105,6 +106,10 @@ def may_not_be_owed(case: DebtCase) -> Ruling | None:
 
 def new_plan_replaces_it(case: DebtCase) -> Ruling | None:
     return Ruling(Verdict.PENDING, VerdictReason.IN_NEW_PLAN) if case.next_action in CREATING else None
+
+
+def may_have_lapsed(case: DebtCase) -> Ruling | None:
+    return Ruling(Verdict.UNKNOWN, VerdictReason.MAY_HAVE_LAPSED) if case.reverts.may_have_lapsed(case.debt) else None
 
 
 def new_plan_leaves_it(case: DebtCase) -> Ruling | None:
@@ -175,6 +180,7 @@ RULES: tuple[Callable[[DebtCase], Ruling | None], ...] = (
     neither_old_nor_new,
     may_not_be_owed,
     new_plan_replaces_it,
+    may_have_lapsed,
     new_plan_leaves_it,
     plan_is_out_of_date,
     trigger_fires_again,
