@@ -29,6 +29,17 @@ resource "faulty_vm" "client" {
 resource "terraform_data" "bystander" { input = 0.10000000000000000000000001 }
 """
 )
+GATED = """
+resource "terraform_data" "gate" {
+  triggers_replace = var.release
+  depends_on       = [faulty_vm.login]
+  provisioner "local-exec" { command = "test ! -e ../fail" }
+}
+resource "terraform_data" "late" {
+  input      = var.release
+  depends_on = [terraform_data.gate]
+}
+"""
 REMOTE = 'terraform {\n backend "http" {}\n}\n'
 ENCRYPTED = """
 terraform {
@@ -102,6 +113,17 @@ def test_a_rewind_changes_that_attribute_alone_and_the_comment_says_so(project, 
     project.ok("apply", "-auto-approve")
     assert [each["verdict"] for each in project.report()["updates"]] == ["done"]
     assert (project.tfmend("rewind").returncode, project.is_settled) == (0, True)
+
+
+def test_a_rewind_after_a_second_failure_is_not_taken_for_an_apply(project, cloud):
+    deny(project.deploy(LOGIN + GATED), cloud)
+    project.beside("fail").touch()
+    assert project.tfmend("apply", "-auto-approve").returncode == 1
+    project.beside("fail").unlink()
+    project.tfmend("ci", "--rewind")
+
+    resumed = project.tfmend("resume", "--auto-approve")
+    assert (resumed.returncode, real(cloud), project.value("late")) == (0, "swordfish-2", 2)
 
 
 def test_what_a_refresh_can_read_is_not_rewound(project, cloud):

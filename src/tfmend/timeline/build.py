@@ -16,6 +16,7 @@ from tfmend.timeline.identity import (
     ObjectVersion,
     Sameness,
     compare,
+    fingerprint,
     provider_generated,
     version_at,
 )
@@ -65,6 +66,18 @@ class Timeline:
             return None
         receipt = self.receipts.get(self.address_now(address)) or self.receipts.get(address)
         return receipt if receipt and receipt.settlement is kind and receipt.covers(since.plan) else None
+
+    def rewind(self, address: Address, since: Attempt) -> Receipt | None:
+        """The receipt for old values that tfmend put back in this state after that attempt."""
+        receipt = self.evidence.rewinds.get(self.address_now(address)) or self.evidence.rewinds.get(address)
+        return receipt if receipt and receipt.covers(since.plan) and not receipt.is_ahead_of(self.state) else None
+
+    def still_rewound(self, address: Address, since: Attempt) -> tuple[str, ...]:
+        """The attributes that are as such a rewind left them."""
+        mark = (receipt := self.rewind(address, since)) and receipt.fingerprint
+        if not mark or fingerprint(self.values(address), mark.names, self.evidence.receipt_key) != mark:
+            return ()
+        return mark.names
 
     def latest(self, address: Address) -> Progress | None:
         """The newest plan's change of it. A real plan says more than one inferred from a log."""

@@ -8,7 +8,7 @@ from tfmend.timeline.records import Attempt
 
 
 def applied_since(timeline: Timeline, since: Attempt, sample: int | None = None) -> bool:
-    """Whether an apply came after that attempt. Taint, import and `state mv` are not applies.
+    """Whether an apply came after that attempt. Taint, import, `state mv` and a rewind are not applies.
 
     With `sample`, the values of only about that many instances are compared, which will do for a remark.
     """
@@ -40,6 +40,7 @@ def accounts_for(timeline: Timeline, progress: Progress) -> bool:
     if may_have_begun and (change.action in CREATING or (change.action is Action.UPDATE and has_old_id)):
         options.append(details.after)
     now, names = timeline.state.attributes(item), timeline.arguments(progress.address, progress.attempt) or ()
-    return bool(options) and all(
-        any(name not in each or is_planned(each[name], now.get(name)) for each in options) for name in names
-    )
+    other = {
+        name for name in names if all(name in each and not is_planned(each[name], now.get(name)) for each in options)
+    }
+    return bool(options) and (not other or other.issubset(timeline.still_rewound(progress.address, progress.attempt)))

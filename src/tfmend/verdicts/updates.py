@@ -11,7 +11,7 @@ from tfmend.evidence.plan.model import CREATING, REMOVING, Action, Change, Cover
 from tfmend.evidence.planned_values import is_planned
 from tfmend.evidence.values import HIDDEN, Delta, is_empty, value_at
 from tfmend.timeline.build import Timeline
-from tfmend.timeline.identity import Attributes, fingerprint
+from tfmend.timeline.identity import Attributes
 from tfmend.timeline.later_applies import accounts_for
 from tfmend.timeline.progress import ChangeStatus, Progress, failed_updates, progress_of
 from tfmend.timeline.records import Evidence, ReceiptKind
@@ -121,18 +121,14 @@ class _Case:
 
     def _after_a_rewind(self) -> Update | None:
         """Once the old values are back, only an apply or a refresh can take them away again."""
-        evidence = self._timeline.evidence
-        receipt = evidence.rewinds.get(self._address) or evidence.rewinds.get(self._failed.address)
-        if not (receipt and receipt.fingerprint and receipt.covers(self._since.plan)):
+        receipt = self._timeline.rewind(self._failed.address, self._since)
+        if not (receipt and receipt.fingerprint):
             return None
-        if receipt.is_ahead_of(self._timeline.state):
-            return None
-        mark = receipt.fingerprint
-        is_waiting = fingerprint(self._values, mark.names, evidence.receipt_key) == mark
+        is_waiting = self._timeline.still_rewound(self._failed.address, self._since)
         # A whole apply that left the old values shows that the configuration has gone back too.
         last = self._timeline.attempts[-1]
         is_wanted = receipt.covers(last.plan) or not last.applied_all
-        names = [each for each in mark.names if each != "id"]
+        names = [each for each in receipt.fingerprint.names if each != "id"]
         return self._update(UpdateReason.REWOUND if is_waiting and is_wanted else UpdateReason.MADE_LATER, names)
 
     def _hidden(self, shown: Sequence[tuple[Delta, bool | None]]) -> tuple[str, ...]:
