@@ -133,6 +133,43 @@ def test_what_a_refresh_can_read_is_not_rewound(project, cloud):
     assert (project.tfmend("ci", "--rewind").returncode, state(project)) == (0, before)
 
 
+@pytest.mark.parametrize("finish", [("resume", "--auto-approve"), ("apply", "-auto-approve")], ids=["resume", "apply"])
+def test_a_value_that_came_with_a_refresh_is_not_lost(project, cloud, finish):
+    project.deploy(LOGIN)
+    cloud.unreadable, cloud.fault = (), Fault("update", "done_but_errored")
+    assert project.tfmend("apply", "-auto-approve").returncode == 1
+
+    finished = project.tfmend(*finish)
+    assert (finished.returncode, "update is lost" in finished.stderr, project.tfmend("ci").returncode) == (0, False, 0)
+    assert (real(cloud), creates(cloud)) == ("swordfish-2", {"login": 1, "client": 2})
+
+
+def test_handling_an_orphan_leaves_its_replacement_owed(project, cloud):
+    project.deploy(LOGIN)
+    resume = ("resume", "--auto-approve", "--handled", "orphans")
+    for argv in (("apply", "-auto-approve"), resume):
+        cloud.fault = Fault("create", "rejected")
+        assert project.tfmend(*argv).returncode == 1
+
+    assert project.report()["replace"] == ["faulty_vm.client"]
+    assert (project.tfmend(*resume).returncode, creates(cloud)["client"], project.is_settled) == (0, 2, True)
+    assert project.report()["leftovers"] == []
+
+
+def test_accepting_a_possible_duplicate_leaves_its_update_owed(project, cloud):
+    project.deploy(REQUIRED_PROVIDERS + 'variable "release" {}\nresource "terraform_data" "first" {}')
+    (project.folder / "main.tf").write_text(LOGIN)
+    cloud.fault = Fault("create", "rejected", "login")
+    assert [project.tfmend("apply", "-auto-approve").returncode for _ in range(2)] == [1, 0]
+    project.release(3)
+    deny(project, cloud)
+
+    project.tfmend("accept")
+    assert [(each["address"], each["verdict"]) for each in project.report()["updates"]] == [
+        ("faulty_vm.login", "at_risk")
+    ]
+
+
 def test_forgiving_it_leaves_the_dependent_owed(project, cloud):
     deny(project.deploy(LOGIN), cloud)
     assert project.tfmend("apply", "-auto-approve", "--forgive", "faulty_vm.login").returncode == 0

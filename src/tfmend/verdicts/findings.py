@@ -94,6 +94,12 @@ class Findings:
         return list(filter(None, twice))
 
     @property
+    def only_duplicated(self) -> list[Address]:
+        """Those with no debt besides, which a receipt for their address would drop too."""
+        owed = {*(each.address for each in self.owed), *(each.address for each in self.owed_updates)}
+        return [each for each in self.duplicated if each not in owed]
+
+    @property
     def to_replace(self) -> list[Address]:
         return [each.address for each in self.having(Verdict.LOST, Verdict.AT_RISK)]
 

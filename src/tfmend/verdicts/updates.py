@@ -95,7 +95,10 @@ class _Case:
         return self._after_a_rewind() or self._by_saved_values(item.tainted)
 
     def _by_saved_values(self, is_tainted: bool) -> Update | None:
-        shown = [(each, _is_saved(self._values, each)) for each in self._deltas]
+        deltas = [each for each in self._deltas if not self._was_found_unsaved(each)]
+        if self._deltas and not deltas:
+            return None
+        shown = [(each, _is_saved(self._values, each)) for each in deltas]
         saved = _names([delta for delta, is_saved in shown if is_saved])
         names = tuple(dict.fromkeys((*saved, *self._hidden(shown))))
         if not saved and not (self._since.run and self._since.run.errors):
@@ -108,6 +111,13 @@ class _Case:
         if is_tainted:
             return self._update(UpdateReason.TO_BE_REPLACED, left)
         return self._by_fresh_plan(left, UpdateReason.SAVED if saved else UpdateReason.MAYBE_SAVED)
+
+    def _was_found_unsaved(self, delta: Delta) -> bool:
+        """Whether state lacked it before a later plan's refresh, which can bring it from the object itself."""
+        drifts = (each.plan.drift for each in self._timeline.after(self._since))
+        found = (each.get(self._address) or each.get(self._failed.address) for each in drifts)
+        details = (each.details() for each in found if each)
+        return any(each and each.before and _is_saved(each.before, delta) is False for each in details)
 
     def _update(self, reason: UpdateReason, names: Sequence[str]) -> Update:
         can_rewind = bool(names) and reason.value[0].needs_replace and accounts_for(self._timeline, self._failed)

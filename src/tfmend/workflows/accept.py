@@ -49,7 +49,8 @@ def accept(selection: Selection, addresses: Sequence[Address], at: Watcher = unw
 def _in_doubt(findings: Findings) -> list[Address]:
     unknown = (each.address for each in findings.having(Verdict.UNKNOWN))
     actions = (each.callee.action for each in findings.actions if each.verdict is Verdict.UNKNOWN)
-    sure = {*(each.address for each in findings.to_hold), *(each.action for each in findings.to_invoke)}
+    sure = {*(each.address for each in findings.to_hold), *(each.address for each in findings.owed_updates)}
+    sure |= {each.action for each in findings.to_invoke}
     found = (*unknown, *actions, *findings.duplicated, *(each.dependent for each in findings.gaps.findings))
     return [each for each in dict.fromkeys(found) if each not in sure]
 

@@ -72,8 +72,8 @@ def _record(execution: Execution, serial_before: int | None) -> None:
     try:
         record_replacements(execution.writer, execution.live, serial_before)
         record_actions(execution.writer, execution.live)
-        if Blocker.ORPHANS in execution.choices.handled and execution.live.findings.duplicated:
-            forgive(execution.writer, execution.live.findings.duplicated, execution.live)
+        if Blocker.ORPHANS in execution.choices.handled and (duplicated := execution.live.findings.only_duplicated):
+            forgive(execution.writer, duplicated, execution.live)
             execution.known = None
         execution.is_settled = close_if_settled(execution.writer, execution.live)
     except (TfmendError, OSError) as error:
