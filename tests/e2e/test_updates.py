@@ -126,6 +126,26 @@ def test_a_rewind_after_a_second_failure_is_not_taken_for_an_apply(project, clou
     assert (resumed.returncode, real(cloud), project.value("late")) == (0, "swordfish-2", 2)
 
 
+def test_a_rewind_is_within_the_approval_after_the_rest_of_its_update_failed_again(project, cloud):
+    deny(project.deploy(LOGIN.replace("size   = 1", "size   = var.release")), cloud)
+    assert "faulty_vm.login, faulty_vm.login" not in deny(project, cloud).stderr
+
+    resumed = project.tfmend("resume", "--auto-approve")
+    assert (resumed.returncode, real(cloud), creates(cloud)) == (0, "swordfish-2", {"login": 1, "client": 2})
+
+
+@pytest.mark.parametrize("first_size", ["1", "var.release"], ids=["apart", "overlapping"])
+def test_a_rewind_settles_no_other_update_of_its_object(project, cloud, first_size):
+    cloud.unreadable = ("secret", "size")
+    deny(project.deploy(LOGIN.replace("size   = 1", f"size   = {first_size}")), cloud)
+    (project.folder / "main.tf").write_text(LOGIN.replace("size   = 1", "size   = 7"))
+    deny(project, cloud)
+
+    resumed = project.tfmend("resume", stdin="yes\nyes\n")
+    lost = [each["attributes"] for each in project.report()["updates"] if each["verdict"] == "lost"]
+    assert (resumed.returncode, real(cloud), lost) == (3, "swordfish-1", [["secret"]])
+
+
 def test_what_a_refresh_can_read_is_not_rewound(project, cloud):
     cloud.unreadable = ()
     deny(project.deploy(LOGIN), cloud)

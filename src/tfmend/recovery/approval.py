@@ -68,7 +68,9 @@ class _AllowList:
         self._config = plan.config or folder or timeline.evidence.config
         self._sources = Sources(plan, self._config, folder.edited_at if folder else None)
         self._debts = {each.address: each.debt for each in findings.owed}
-        self._updates = {each.address: each.failed for each in reversed(findings.owed_updates)}
+        self._updates: dict[Address, list[Progress]] = {}
+        for update in findings.owed_updates:
+            self._updates.setdefault(update.address, []).append(update.failed)
         self._left_tainted = {each.address for each in findings.leftovers if each.kind is LeftoverKind.TAINTED}
         self._changing = {each.block for each in plan.acting}
         former = {address: self._approved.former_address(address, change) for address, change in plan.changes.items()}
@@ -185,8 +187,8 @@ class _AllowList:
     ) -> Iterator[Departure | None]:
         """One answer for each set of values that it may have. Any of them will do."""
         debt = self._debts.get(address) or self._debts.get(change.moved_from or address)
-        owing = progress_of(debt.attempt, debt.address) if debt and debt.attempt else self._updates.get(address)
-        candidates = [each for each in (held, owing) if each and each.change.action not in (Action.NO_OP, *REMOVING)]
+        owing = [progress_of(debt.attempt, debt.address)] if debt and debt.attempt else self._updates.get(address, [])
+        candidates = [each for each in (held, *owing) if each and each.change.action not in (Action.NO_OP, *REMOVING)]
         if not follows:
             yield from (self._against_planned(address, change, details, each, each == held) for each in candidates)
         may_keep_its_values = follows or change.action is not Action.UPDATE

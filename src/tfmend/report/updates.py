@@ -39,10 +39,10 @@ def reason(update: Update) -> str:
 
 def still_lost(updates: Sequence[Update], has_tried: bool = False) -> Iterator[Line]:
     """What `tfmend apply` and `tfmend plan` say."""
-    if addresses := [each.address for each in updates if each.can_rewind and not has_tried]:
+    if addresses := list(dict.fromkeys(each.address for each in updates if each.can_rewind and not has_tried)):
         how = "`tfmend resume` or `tfmend apply --rewind` makes that again, and --forgive ADDRESS drops it."
         yield aside(f"A plain plan may never redo the failed update of {some_of(addresses)}. {how}", "yellow")
-    if addresses := [each.address for each in updates if has_tried or not each.can_rewind]:
+    if addresses := list(dict.fromkeys(each.address for each in updates if has_tried or not each.can_rewind)):
         yield aside(f"The failed update of {some_of(addresses)} cannot be rewound. {BY_HAND}", "yellow")
 
 

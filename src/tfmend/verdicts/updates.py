@@ -1,6 +1,6 @@
 """Updates that failed and were saved all the same, which no plan brings back if a refresh cannot read the value."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -58,7 +58,7 @@ def updates_of(evidence: Evidence, timeline: Timeline | None) -> Iterator[Update
     claimed: dict[Address, set[str]] = {}
     for attempt in reversed(evidence.unsettled):
         for failed in failed_updates(attempt):
-            update = _Case(failed, timeline).judge() if timeline else _without_state(failed)
+            update = _Case(failed, timeline).judge(claimed) if timeline else _without_state(failed)
             if update is None:
                 continue
             names = tuple(each for each in update.attributes if each not in claimed.get(update.address, ()))
@@ -85,14 +85,14 @@ class _Case:
             if each.known or arguments is None or each.path[0] in arguments
         ]
 
-    def judge(self) -> Update | None:
+    def judge(self, claimed: Mapping[Address, set[str]]) -> Update | None:
         failed, timeline = self._failed, self._timeline
         item = timeline.current(failed.address)
         if item is None or timeline.receipt(failed.address, self._since, ReceiptKind.FORGIVEN):
             return None
         if self._was_replaced(item.id):
             return self._update(UpdateReason.REPLACED, _names(self._deltas))
-        return self._after_a_rewind() or self._by_saved_values(item.tainted)
+        return self._after_a_rewind(claimed.get(self._address, set())) or self._by_saved_values(item.tainted)
 
     def _by_saved_values(self, is_tainted: bool) -> Update | None:
         deltas = [each for each in self._deltas if not self._was_found_unsaved(each)]
@@ -129,16 +129,18 @@ class _Case:
         has_new_id = None not in (self._failed.change.before_id, id_) and self._failed.change.before_id != id_
         return is_logged or has_new_id or bool(timeline.receipt(address, since, ReceiptKind.REPLACED))
 
-    def _after_a_rewind(self) -> Update | None:
+    def _after_a_rewind(self, claimed: set[str]) -> Update | None:
         """Once the old values are back, only an apply or a refresh can take them away again."""
         receipt = self._timeline.rewind(self._failed.address, self._since)
         if not (receipt and receipt.fingerprint):
             return None
+        names = [each for each in receipt.fingerprint.names if each != "id"]
+        if self._deltas and set(_names(self._deltas)).difference(claimed).isdisjoint(names):
+            return None  # it undid another update of this object
         is_waiting = self._timeline.still_rewound(self._failed.address, self._since)
         # A whole apply that left the old values shows that the configuration has gone back too.
         last = self._timeline.attempts[-1]
         is_wanted = receipt.covers(last.plan) or not last.applied_all
-        names = [each for each in receipt.fingerprint.names if each != "id"]
         return self._update(UpdateReason.REWOUND if is_waiting and is_wanted else UpdateReason.MADE_LATER, names)
 
     def _hidden(self, shown: Sequence[tuple[Delta, bool | None]]) -> tuple[str, ...]:

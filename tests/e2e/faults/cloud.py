@@ -81,7 +81,7 @@ class Cloud:
             new = planned and _with_computed(planned, operation)
             if kind not in _NO_EFFECT:
                 if new:
-                    self.objects[handle(new)] = new
+                    self.objects[handle(new)] = new | self._not_sent(prior, new)
                 elif not prior["skip_destroy"]:
                     self.objects.pop(handle(prior), None)
                 self.ledger.append(Event(operation, new or prior, kind))
@@ -92,6 +92,11 @@ class Cloud:
         cause = _CAUSES.get((kind or "").removesuffix("_and_saved"), cause)
         error = None if kind in (None, "sigint_after") else f"{operation}: {cause}"
         return (new if kind in _RETURNS_NEW_VALUES else prior), error
+
+    def _not_sent(self, prior: Values | None, new: Values) -> Values:
+        """As with a real provider, an update leaves out a write-only value that state already has."""
+        real = self.objects.get(handle(new))
+        return {name: real[name] for name in self.unreadable if prior and real and prior[name] == new[name]}
 
     def _take_fault(self, operation: str, name: str) -> str | None:
         fault = self.fault
