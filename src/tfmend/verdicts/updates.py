@@ -95,10 +95,9 @@ class _Case:
         return self._after_a_rewind(claimed.get(self._address, set())) or self._by_saved_values(item.tainted)
 
     def _by_saved_values(self, is_tainted: bool) -> Update | None:
-        deltas = [each for each in self._deltas if not self._was_found_unsaved(each)]
-        if self._deltas and not deltas:
+        shown = self._in_state()
+        if self._deltas and not shown:
             return None
-        shown = [(each, _is_saved(self._values, each)) for each in deltas]
         saved = _names([delta for delta, is_saved in shown if is_saved])
         names = tuple(dict.fromkeys((*saved, *self._hidden(shown))))
         if not saved and not (self._since.run and self._since.run.errors):
@@ -111,6 +110,10 @@ class _Case:
         if is_tainted:
             return self._update(UpdateReason.TO_BE_REPLACED, left)
         return self._by_fresh_plan(left, UpdateReason.SAVED if saved else UpdateReason.MAYBE_SAVED)
+
+    def _in_state(self) -> list[tuple[Delta, bool | None]]:
+        """Each value that the failed update may have left in state, and whether it is there."""
+        return [(each, _is_saved(self._values, each)) for each in self._deltas if not self._was_found_unsaved(each)]
 
     def _was_found_unsaved(self, delta: Delta) -> bool:
         """Whether state lacked it before a later plan's refresh, which can bring it from the object itself."""
