@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from tests.support import FIXTURES, tfmend
+from tests.support import FIXTURES, require, tfmend
 
 HOME = FIXTURES / "aws-same-id"
 OTHER = FIXTURES / "stranded-workers"
@@ -62,7 +62,6 @@ CASES = {
     "text before JSON": ("--plan", b"Running show\n" + recorded("more/plan.json"), "text before"),
     "text after JSON": ("--state", recorded("terraform.tfstate") + b"Done.\n", "text after"),
     "bookmark": ("--plan", b'{"remote_plan_format":1,"run_id":"run-1","hostname":"example.com"}', "HCP Terraform"),
-    "encrypted plan": ("--plan", json.dumps(ENCRYPTED).encode(), "tofu show -json"),
     "encrypted state": ("--state", json.dumps({"serial": 9, "lineage": "x"} | ENCRYPTED).encode(), "tofu state pull"),
     "errored plan": ("--plan", repacked("tfplan", lambda data: data + b"\xa0\x01\x01"), "ended in an error"),
     "errored JSON plan": ("--plan", edited("more/plan.json", errored=True), "ended in an error"),
@@ -98,6 +97,12 @@ def test_bad_input(case, tmp_path):
     if data is not None:
         (tmp_path / "culprit").write_bytes(data)
     assert_refused(analyze(flag, tmp_path / "culprit"), "culprit", cause)
+
+
+def test_an_encrypted_plan_that_opentofu_cannot_open(tmp_path):
+    require("tofu")  # Only the engine can decrypt a plan, so tfmend asks it before giving up.
+    (tmp_path / "culprit").write_text(json.dumps(ENCRYPTED))
+    assert_refused(analyze("--plan", tmp_path / "culprit"), "culprit", "tofu show -json")
 
 
 def test_a_file_past_the_limit(tmp_path):
