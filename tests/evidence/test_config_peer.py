@@ -1,7 +1,7 @@
 """tfmend's own HCL reader, held to python-hcl2's reading of every recorded and example configuration."""
 
+import hcl2
 import pytest
-from hcl2.parser import parser
 from lark import Tree
 
 from tests.support import ROOT
@@ -47,7 +47,7 @@ def source(tree, text):
 @pytest.mark.parametrize("name", FILES)
 def test_both_readers_find_the_same_blocks_arguments_and_triggers(name):
     text = (ROOT / name).read_text(encoding="utf-8")
-    (body,) = parts(parser().parse(text + "\n"))
+    (body,) = parts(hcl2.parses_to_tree(text))
 
     ours = [(block.labels, our_shape(block.parse())) for block in blocks_in(name, text)]
 
