@@ -142,8 +142,13 @@ class Story:
             self._told.append(told)
             for mix, less in {"whole": {}, "no log": {"logs": []}, "no plan": {"plan": None}}.items():
                 if (evidence := self.evidence | less)["plan"] or evidence["logs"]:
-                    self._golden.add_report(f"{len(self._told)} {mix}", self.folder, **evidence)
+                    self._golden.add_verdicts(f"{len(self._told)} {mix}", self.folder, self._secrets(), **evidence)
         return self.folder
+
+    def _secrets(self):
+        """Each line of every value that the story's state marks as sensitive."""
+        objects = (*self.prior.values(), *self.objects.values(), *self.deposed.values())
+        return {line for each in objects for line in each.get("hidden", "").splitlines()}
 
     @property
     def evidence(self):

@@ -1,4 +1,4 @@
-"""Every recorded incident, in each mix of evidence and each format, against its frozen output."""
+"""Every recorded incident against its frozen output: whole as its folder is found, and in brief for each mix."""
 
 import os
 from contextlib import chdir
@@ -6,14 +6,18 @@ from contextlib import chdir
 import pytest
 from typer.testing import CliRunner
 
+from tests.frozen import with_no_engine
 from tests.support import INCIDENTS, copy_of
 from tests.verdicts.test_recorded import EXACT, PARTIAL
 from tfmend.cli.main import app
 
 
-def printed(*words):
-    result = CliRunner().invoke(app, words, env={"COLUMNS": "120"}, catch_exceptions=False)
-    return f"{result.output}exit code {result.exit_code}"
+def add_printed(golden, name, title, *words):
+    with with_no_engine():
+        result = CliRunner().invoke(app, words, env={"COLUMNS": "120"}, catch_exceptions=False)
+    golden.add_text(name, title, f"{result.stdout}exit code {result.exit_code}")
+    if result.stderr:
+        golden.add_text(name, f"stderr of {title}", result.stderr)
 
 
 @pytest.fixture
@@ -28,19 +32,20 @@ def folder(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", INCIDENTS)
-def test_incident(folder, golden):
+def test_incident(name, folder, golden):
+    golden.add_report(name, folder)
+    add_printed(golden, name, "text", "analyze")
+    add_printed(golden, name, "markdown", "analyze", "--format", "markdown")
+    add_printed(golden, name, "script", "commands", "--apply")
+    add_printed(golden, name, "taint script", "commands", "--strategy", "taint")
+    add_printed(golden, name, "check", "check")
     for mix, evidence in (EXACT | PARTIAL).items():
-        golden.add_report(mix, folder, **evidence)
-    golden.add("text", printed("analyze"))
-    golden.add("markdown", printed("analyze", "--format", "markdown"))
-    golden.add("script", printed("commands", "--apply"))
-    golden.add("taint script", printed("commands", "--strategy", "taint"))
-    golden.add("check", printed("check"))
+        golden.add_verdicts(mix, folder, with_commands=True, **evidence)
 
 
 @pytest.mark.parametrize("name", ["old-loss"])
-def test_audit(folder, golden):
+def test_audit(name, folder, golden):
     for path in (folder / "history").iterdir():
         os.utime(path, (moment := 1_700_000_000 + 60 * int(path.stem), moment))
-    golden.add_report("json", folder, history="history")
-    golden.add("text", printed("audit", "--history", "history"))
+    golden.add_report(name, folder, history="history")
+    add_printed(golden, name, "text", "audit", "--history", "history")

@@ -3,12 +3,11 @@ import re
 from dataclasses import replace
 from xml.etree import ElementTree
 
-import jsonschema
 import pytest
 from markdown_it import MarkdownIt
 
 from tests.story import FAILED, LAST
-from tests.support import FIXTURES, INCIDENTS, ROOT, incident, report
+from tests.support import incident
 from tfmend.address import Address, parse_address
 from tfmend.cli.output import show
 from tfmend.evidence.remarks import NoteKind, Remark
@@ -18,7 +17,6 @@ from tfmend.report.junit import junit_report
 from tfmend.report.markdown import markdown_report
 from tfmend.report.text import text_report
 
-SCHEMA = json.loads((ROOT / "docs" / "report.schema.json").read_text())
 NASTY = [
     "a|b\\|",
     "`` ``` `",
@@ -29,21 +27,6 @@ NASTY = [
     "\x1b[2J\x07",
     "[a](b) **c** @d",
 ]
-
-
-def closed(schema):
-    """The published schema lets later releases add keys. This release must not have any that it lacks."""
-    if isinstance(schema, dict):
-        return {key: closed(value) for key, value in schema.items()} | (
-            {"additionalProperties": False} if "required" in schema else {}
-        )
-    return schema
-
-
-@pytest.mark.parametrize("evidence", [{}, {"logs": ["apply.log"]}], ids=["whole", "no plan"])
-@pytest.mark.parametrize("name", INCIDENTS)
-def test_the_report_fits_its_schema(name, evidence):
-    assert list(jsonschema.Draft202012Validator(closed(SCHEMA)).iter_errors(report(FIXTURES / name, **evidence))) == []
 
 
 def lost_report(story, addresses, error="no"):

@@ -54,7 +54,7 @@ def test_a_difference_proves_nothing_that_a_refresh_could_cause(id_, new, update
 
 @pytest.fixture
 def passwords(story):
-    story.resource(T, ["update"], size="large").resource("cloud_vm.unrelated", id="none", before={"hidden": "another"})
+    story.resource(T, ["update"], size="large").resource("cloud_vm.unrelated", id="none", before={"hidden": "unused1"})
     story.resource(D, LAST, triggers=T, id="none", before={"hidden": "its-own"}, made_up=["hidden"])
     return story.updated(T, size="large").log(FAILED)
 
@@ -67,10 +67,10 @@ def test_a_password_is_followed_by_its_value(passwords, address):
 
 def test_another_password_is_not_taken_for_one_that_left_state(passwords):
     del passwords.objects[D]
-    passwords.objects["cloud_vm.newer"] = {"id": "none", "hidden": "a third"}
+    passwords.objects["cloud_vm.newer"] = {"id": "none", "hidden": "third-secret"}
     assert passwords.verdicts() == {D: "pending"}
 
 
 def test_a_deposed_password_is_no_twin_of_the_new_one(passwords):
     passwords.deposed[D] = passwords.objects[D]
-    assert passwords.saved(D, hidden="a new one").report()["retry_is_safe"]
+    assert passwords.saved(D, hidden="new-secret").report()["retry_is_safe"]
