@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from random import Random
 from subprocess import CompletedProcess
+from typing import ClassVar
 
 from tests.e2e.faults.audit import Audit
 from tests.e2e.faults.cloud import FAULT_KINDS, Cloud, Fault, fault_among
@@ -18,6 +19,8 @@ from tests.e2e.faults.workspace import Change, StepFailed, Workspace
 
 @dataclass
 class Outcome:
+    PROBLEMS: ClassVar[tuple[str, ...]] = ("missed", "needless", "unapproved", "errors")
+
     story: list[str] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
     missed: list[str] = field(default_factory=list)
@@ -27,8 +30,7 @@ class Outcome:
 
     @property
     def problems(self) -> list[str]:
-        kinds = ("missed", "needless", "unapproved", "errors")
-        return [f"{kind}: {item}" for kind in kinds for item in getattr(self, kind)]
+        return [f"{kind}: {item}" for kind in self.PROBLEMS for item in getattr(self, kind)]
 
 
 def run_scenario(seed: int, engine: str, folder: Path, kind: "type[Scenario] | None" = None) -> Outcome:

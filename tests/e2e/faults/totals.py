@@ -5,8 +5,7 @@ import tempfile
 import traceback
 from collections import Counter
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 from tests.e2e.faults.batch import keep_seed
@@ -14,7 +13,6 @@ from tests.e2e.faults.scenario import Outcome
 
 Play = Callable[[int, Path], Outcome]
 TOTALS = ("seeds", "owed", "lost", "at_risk", "unknown", "unknown and owed", "failed recoveries")
-PROBLEMS = ("missed", "needless", "unapproved", "errors")
 
 
 def _run(play: Play, seed: int, keep: Path | None) -> Outcome:
@@ -28,17 +26,30 @@ def _run(play: Play, seed: int, keep: Path | None) -> Outcome:
     return outcome
 
 
-def run_seeds(play: Play, options: argparse.Namespace, *more_totals: str, usual: Sequence[str] = TOTALS) -> int:
+def run_seeds(
+    play: Play,
+    options: argparse.Namespace,
+    *more_totals: str,
+    usual: Sequence[str] = TOTALS,
+    problems: Sequence[str] = Outcome.PROBLEMS,
+    print_every_seed: bool = False,
+) -> int:
     seeds = range(options.first, options.first + options.seeds)
     totals, failing = Counter(seeds=len(seeds)), []
-    with ThreadPoolExecutor(options.jobs) as pool:
-        for seed, outcome in zip(seeds, pool.map(partial(_run, play, keep=options.keep), seeds), strict=True):
+    pool = ThreadPoolExecutor(options.jobs)
+    try:
+        running = {pool.submit(_run, play, seed, options.keep): seed for seed in seeds}
+        for ended in as_completed(running):
+            seed, outcome = running[ended], ended.result()
             totals.update(outcome.counts)
-            totals.update({kind: len(getattr(outcome, kind)) for kind in PROBLEMS})
+            totals.update({kind: len(getattr(outcome, kind)) for kind in outcome.PROBLEMS})
             if outcome.problems:
                 failing.append(seed)
+            if outcome.problems or print_every_seed:
                 print(f"seed {seed}: {', '.join(outcome.story)}", *outcome.problems, sep="\n  ", flush=True)
-    for name in (*usual, *more_totals, *PROBLEMS):
+    finally:
+        pool.shutdown(cancel_futures=True)  # After Ctrl-C, no further seed begins.
+    for name in (*usual, *more_totals, *problems):
         print(f"{name:<28}{totals[name]:>6}")
-    print("failing seeds:", *failing or ["none"])
+    print("failing seeds:", *sorted(failing) or ["none"])
     return int(bool(failing))

@@ -1,4 +1,4 @@
-"""A folder in which engines and tfmend run against the `faulty` provider."""
+"""A folder in which engines and tfmend run, and the same for the `faulty` provider."""
 
 import json
 import os
@@ -35,11 +35,11 @@ class Change:
         return self.reason in ("replace_by_triggers", "replace_by_request")
 
 
-class Workspace:
-    """`env` is what `provider.serve` yields. Every command and its output go to transcript.txt beside the folder."""
+class Checkout:
+    """Runs commands in a root module's folder. Every command and its output go to transcript.txt beside the folder."""
 
-    def __init__(self, folder: Path, engine: str, cloud: Cloud, env: dict[str, str]) -> None:
-        self.folder, self.engine, self.cloud = folder, engine, cloud
+    def __init__(self, folder: Path, engine: str, env: dict[str, str]) -> None:
+        self.folder, self.engine = folder, engine
         # The tfmend beside this Python, whether or not its environment is activated.
         path = os.pathsep.join((os.environ["PATH"], sysconfig.get_path("scripts")))
         self.env = os.environ | env | {"CHECKPOINT_DISABLE": "1", "TF_CLI_CONFIG_FILE": os.devnull, "PATH": path}
@@ -58,7 +58,7 @@ class Workspace:
         with subprocess.Popen(
             argv, cwd=self.folder, env=self.env, stdin=pipe, stdout=pipe, stderr=errors, encoding="utf-8"
         ) as process:
-            self.cloud.signal_engine = lambda number: self._signal_engine(process.pid, number)
+            self._started(process.pid)
             try:
                 out, err = process.communicate(stdin, timeout=180)
             except subprocess.TimeoutExpired:
@@ -73,6 +73,17 @@ class Workspace:
         elif process.returncode and not may_fail:
             raise StepFailed(f"{shlex.join(argv)} exited {process.returncode}:\n{(out + err)[-2000:]}")
         return subprocess.CompletedProcess(argv, process.returncode, out, err or "")
+
+    def _started(self, pid: int) -> None:
+        pass
+
+
+class Workspace(Checkout):
+    """A checkout whose engine the cloud can interrupt or kill. `env` is what `provider.serve` yields."""
+
+    def __init__(self, folder: Path, engine: str, cloud: Cloud, env: dict[str, str]) -> None:
+        super().__init__(folder, engine, env)
+        self.cloud = cloud
 
     def plan(self, *args: str, out: str = "../truth.tfplan") -> list[Change]:
         """Plan for real. By default the file is kept where tfmend will not look."""
@@ -96,6 +107,9 @@ class Workspace:
         resources = json.loads((self.folder / "terraform.tfstate").read_bytes())["resources"]
         instances = (instance for resource in resources for instance in resource["instances"])
         return {each["attributes"]["id"] for each in instances if not each.keys() & {"deposed", "status"}}
+
+    def _started(self, pid: int) -> None:
+        self.cloud.signal_engine = lambda number: self._signal_engine(pid, number)
 
     def _signal_engine(self, started: int, number: int) -> None:
         # The engine may be the process we started, or run under sh or tfmend in a session of its own.
