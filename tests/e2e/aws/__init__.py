@@ -1,0 +1,1 @@
+"""Makes an apply fail on the real AWS provider, against moto, and judges what tfmend then does."""
