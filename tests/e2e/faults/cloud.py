@@ -58,7 +58,8 @@ def fault_among(rng: Random, operations: list[tuple[str, str | None]]) -> Fault:
 
 
 class Cloud:
-    def __init__(self) -> None:
+    def __init__(self, rewrites_tier: bool = False) -> None:
+        self.rewrites_tier = rewrites_tier
         self.objects: dict[str, Values] = {}
         self.ledger: list[Event] = []
         self.unreadable: tuple[str, ...] = ()  # a refresh leaves these as state has them
@@ -79,6 +80,7 @@ class Cloud:
             values = planned or prior
             kind = self._take_fault(operation, values["name"])
             new = planned and _with_computed(planned, operation)
+            new = new and new | {"tier": self.tier_as_saved(new["tier"])}
             if kind not in _NO_EFFECT:
                 if new:
                     self.objects[handle(new)] = new | self._not_sent(prior, new)
@@ -92,6 +94,9 @@ class Cloud:
         cause = _CAUSES.get((kind or "").removesuffix("_and_saved"), cause)
         error = None if kind in (None, "sigint_after") else f"{operation}: {cause}"
         return (new if kind in _RETURNS_NEW_VALUES else prior), error
+
+    def tier_as_saved(self, planned: str | None) -> str | None:
+        return (planned or "standard").upper() if self.rewrites_tier else planned
 
     def _not_sent(self, prior: Values | None, new: Values) -> Values:
         """As with a real provider, an update leaves out a write-only value that state already has."""

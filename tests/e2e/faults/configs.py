@@ -97,6 +97,8 @@ def _arguments(rng: Random, resource: Resource, changing: tuple[str, ...]) -> di
         "name": f'"${{var.prefix}}{resource.label}{suffix_template(resource.keys)}"',
         "size": size,
         "zone": zone,
+        # It changes only when the size does. Elsewhere it evaluates to null, as the unset variable of a module does.
+        "tier": f'format("class-%d", {size})' if "size" in changing else "tostring(null)",
         "secret": f'sensitive(format("{SECRET}-%d", {secret}))',
     }
 

@@ -6,6 +6,9 @@ faulty_password  `id` is always "none", and only the sensitive `result` tells on
 
 `name` and `zone` force a new object. `size`, `link`, `skip_destroy` and the sensitive `secret` change in place.
 
+If the cloud `rewrites_tier`, it saves another `tier` than was planned: in upper case, and "STANDARD" for null. No later
+plan shows that as a change. The AWS provider does the like with a DynamoDB table's `table_class`.
+
 With `untidy`, it has a real provider's habits too. A refresh turns the null `tags` into an empty map, also in `disk`,
 and fills in an unset `mode`. `tags_all` takes up the provider's `default_tag`.
 """
@@ -54,7 +57,7 @@ def _schema(computed: tuple[str, ...]) -> pb.Schema:
         attribute(name="name", type=string, required=True),
         attribute(name="secret", type=string, optional=True, sensitive=True),
         attribute(name="skip_destroy", type=b'"bool"', optional=True),
-        *(attribute(name=name, type=string, optional=True) for name in ("zone", "size", "link")),
+        *(attribute(name=name, type=string, optional=True) for name in ("zone", "size", "link", "tier")),
         *(attribute(name=name, type=string, computed=True, sensitive=name == "result") for name in computed),
     ]
     return pb.Schema(block=pb.Schema.Block(attributes=attributes))
@@ -104,6 +107,8 @@ class _Provider(rpc.ProviderServicer):
     def PlanResourceChange(self, request, context):
         prior, planned = _decode(request.prior_state), _decode(request.proposed_new_state)
         forced = []
+        if prior and planned and self.cloud.tier_as_saved(planned["tier"]) == prior["tier"]:
+            planned["tier"] = prior["tier"]
         if prior is None:
             planned |= dict.fromkeys(_COMPUTED[request.type_name], _UNKNOWN)
         elif planned and planned != prior:
@@ -111,12 +116,17 @@ class _Provider(rpc.ProviderServicer):
             if "revision" in planned:
                 planned["revision"] = _UNKNOWN
         paths = [pb.AttributePath(steps=[pb.AttributePath.Step(attribute_name=name)]) for name in forced]
-        return pb.PlanResourceChange.Response(planned_state=_encode(planned), requires_replace=paths)
+        return pb.PlanResourceChange.Response(
+            planned_state=_encode(planned), requires_replace=paths, legacy_type_system=self.cloud.rewrites_tier
+        )
 
     def ApplyResourceChange(self, request, context):
         new, error = self.cloud.apply(_decode(request.prior_state), _decode(request.planned_state), context.is_active)
         diagnostics = [pb.Diagnostic(severity=pb.Diagnostic.ERROR, summary=error)] if error else []
-        return pb.ApplyResourceChange.Response(new_state=_encode(new), diagnostics=diagnostics)
+        # The flag is how a provider on the older SDK gets the engine to accept other values than it planned.
+        return pb.ApplyResourceChange.Response(
+            new_state=_encode(new), diagnostics=diagnostics, legacy_type_system=self.cloud.rewrites_tier
+        )
 
     def StopProvider(self, request, context):
         self.cloud.stop_requested.set()

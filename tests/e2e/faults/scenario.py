@@ -35,9 +35,12 @@ class Outcome:
 
 def run_scenario(seed: int, engine: str, folder: Path, kind: "type[Scenario] | None" = None) -> Outcome:
     """Seeds 0 and 1 take the script route, 2 and 3 `tfmend apply`, and so on. Every third breaks its recovery too."""
-    cloud = Cloud()
+    # This draw has a generator of its own, so that it leaves the seed's configuration and faults as they are.
+    cloud = Cloud(rewrites_tier=Random(f"tier {seed}").random() < 0.5)
     with serve(cloud) as env:
         scenario = (kind or Scenario)(seed, Workspace(folder / "work", engine, cloud, env))
+        if cloud.rewrites_tier:
+            scenario.outcome.story.append("the provider rewrites a value")
         try:
             scenario.play()
         except StepFailed as error:

@@ -87,7 +87,7 @@ def move(rng, workspace):
 
 
 def adopt(rng, workspace):
-    blank = dict.fromkeys(("secret", "skip_destroy", "zone", "size", "link"))
+    blank = dict.fromkeys(("secret", "skip_destroy", "zone", "size", "link", "tier"))
     workspace.cloud.objects["vm-stray"] = blank | {"id": "vm-stray", "name": "stray", "revision": "0"}
     blocks = 'import {\nto = faulty_vm.stray\nid = "vm-stray"\n}\nresource "faulty_vm" "stray" { name = "stray" }\n'
     workspace.write({"import.tf": blocks})
