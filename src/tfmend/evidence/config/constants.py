@@ -4,8 +4,7 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from hcl2.parser import parser
-from lark import Token, Tree
+import hcl2
 from lark.exceptions import LarkError
 
 from tfmend.address import unquote
@@ -19,27 +18,29 @@ def constant(source: str) -> Any:
     with suppress(ValueError, RecursionError):
         return json.loads(source)
     try:
-        return _value(next(parser().parse(f"value = {source}\n").find_data("attribute")))
+        return _parsed(source)
     except (LarkError, ValueError, RecursionError):
         return HIDDEN
 
 
-def _value(tree: Tree[Token]) -> Any:
-    parts = [each for each in tree.children if isinstance(each, Tree) and each.data != "new_line_or_comment"]
-    text = "".join(tree.scan_values(lambda each: isinstance(each, Token)))
-    match tree.data:
-        case "attribute" | "expr_term" | "object_elem_key" if parts:
-            return _value(parts[-1])
-        case "tuple":
-            return list(map(_value, parts))
-        case "object":
-            return dict(map(_value, parts))
-        case "object_elem":
-            return str(_value(parts[0])), _value(parts[-1])
-        case "string":
-            return unquote(text)
-        case "identifier":
-            return text
-        case "int_lit" | "float_lit" | "literal_value":
-            return json.loads(text)
-    raise ValueError("not a constant")
+def _parsed(source: str) -> Any:
+    options = hcl2.SerializationOptions(with_comments=False)
+    return _value(hcl2.loads(f"value = {source}\n", serialization_options=options)["value"])
+
+
+def _value(loaded: Any) -> Any:
+    """python-hcl2 leaves a string in its quotes, and gives any expression that it does not work out as "${...}"."""
+    match loaded:
+        case list():
+            return list(map(_value, loaded))
+        case dict():
+            return {str(_value(key)): _value(each) for key, each in loaded.items()}
+        case str() if "\n" in loaded:
+            raise ValueError("a heredoc is not read")
+        case str() if loaded.startswith('"'):
+            return unquote(loaded)
+        case str() if loaded.startswith("${(") and loaded.endswith(")}"):
+            return _parsed(loaded[3:-2])
+        case str() if loaded.startswith("${"):
+            return json.loads(loaded[2:-1])  # This reads a number such as 1e3, and refuses every other expression.
+    return loaded
