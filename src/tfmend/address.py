@@ -9,6 +9,7 @@ from msgspec import Struct
 from tfmend.lazy import pattern
 
 Key = int | str | None
+OUTPUT = "output"
 
 # HCL follows Unicode's ID_Start and ID_Continue, which hold marks that \w lacks. Listing them is slow to compile and
 # differs by Unicode version, so beyond ASCII a name takes all but the spaces, punctuation and frames found around one.
@@ -61,6 +62,11 @@ class Address(Struct, frozen=True, order=True, cache_hash=True, array_like=True)
     def sort_key(self) -> tuple[str, str, str, int, str]:
         number = self.key if isinstance(self.key, int) else -1
         return self.module, self.type, self.name, number, self.key if isinstance(self.key, str) else ""
+
+
+def output_address(name: str) -> Address:
+    """A root output, which prints as `output.NAME`."""
+    return Address("", OUTPUT, name)
 
 
 @lru_cache(maxsize=65536)

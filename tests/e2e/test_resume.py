@@ -82,3 +82,78 @@ def test_the_report_says_what_is_out_of_step(project):
     change = next(each for each in project.report()["progress"]["changes"] if each["address"].endswith("secret"))
 
     assert (change["waits_for"], change["uses"]) == (["terraform_data.gate"], ["terraform_data.settings"])
+
+
+def test_a_plan_with_no_record_of_its_apply_needs_a_person(project):
+    (project.deploy().fail().folder / "apply.log").unlink()
+
+    refused = project.tfmend(*STEP)
+    assert (refused.returncode, "no note, saved run or log" in " ".join(refused.stderr.split())) == (3, True)
+    assert (project.recover().returncode, project.created) == (3, {})
+    assert (project.tfmend("resume", stdin="yes\n").returncode, project.created) == (0, STRANDED)
+
+
+def test_an_old_job_changes_nothing_after_a_revert(project):
+    project.deploy().ok("plan", "-out=tfplan")
+    assert project.tfmend(*STEP).returncode == 0
+    project.ok("apply", "-auto-approve", "-var=release=1")
+    shutil.rmtree(project.folder / ".tfmend")
+
+    assert (project.tfmend(*STEP).returncode, project.value("settings")) == (3, 1)
+
+
+def test_a_value_that_differs_in_every_plan_is_not_work_left(project):
+    always = """
+resource "terraform_data" "build" { triggers_replace = timestamp() }
+resource "terraform_data" "package" { input = "${terraform_data.build.id}.zip" }
+output "built" { value = terraform_data.build.id }
+"""
+    project.deploy(CONFIGURATION + always).ok("plan", "-out=tfplan")
+    assert project.tfmend(*STEP).returncode == 0
+    shutil.rmtree(project.folder / ".tfmend")
+    before = project.ok("state", "pull")
+
+    assert (project.tfmend(*STEP).returncode, project.ok("state", "pull")) == (0, before)
+
+
+def test_a_failed_read_is_work_left(project):
+    check = """
+data "terraform_remote_state" "smoke" {
+  backend    = "local"
+  config     = { path = "../smoke.tfstate" }
+  depends_on = [terraform_data.gate]
+}
+"""
+    shutil.copy(project.deploy().folder / "terraform.tfstate", project.beside("passing"))
+    (project.folder / "main.tf").write_text(CONFIGURATION + check)
+    project.ok("plan", "-out=tfplan")
+    codes = [project.tfmend(*STEP).returncode for _ in range(2)]
+    project.beside("passing").rename(project.beside("smoke.tfstate"))
+
+    assert (codes, project.tfmend(*STEP).returncode, project.is_settled) == ([1, 1], 0, True)
+
+
+def test_it_refuses_another_workspaces_plan_and_a_flag_that_it_would_ignore(project):
+    project.deploy(workspace="prod").ok("plan", "-out=tfplan")
+    assert project.tfmend(*STEP, "--state", "terraform.tfstate").returncode == 2
+    project.ok("workspace", "select", "default")
+
+    result = project.tfmend(*STEP)
+    assert (result.returncode, "TF_WORKSPACE=prod" in result.stderr, project.created) == (1, True, {})
+
+
+def test_next_plan_now_settles_a_plan_that_was_abandoned(project):
+    project.deploy().release(1)
+    project.ok("plan", "-out=tfplan", "-replace=terraform_data.announce")
+
+    assert [project.tfmend("ci", *flags).returncode for flags in ((), ("--next-plan", "now"))] == [3, 0]
+    assert not (project.folder / ".tfmend").exists()
+
+
+def test_next_plan_now_ends_at_risk(project):
+    (project.deploy().fail().folder / "apply.log").unlink()
+
+    found = (
+        {item["verdict"] for item in project.report(*flags)["replacements"]} for flags in ((), ("--next-plan", "now"))
+    )
+    assert list(found) == [{"at_risk"}, {"lost"}]

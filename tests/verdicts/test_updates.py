@@ -61,9 +61,9 @@ def test_a_later_change_or_replacement_ends_it(refused, values):
     assert [verdict for verdict, _ in updates(refused.saved(DB, **values))] == ["done"]
 
 
-def test_an_object_that_has_changed_since_is_left_to_a_person(refused):
+def test_a_value_that_the_provider_saved_otherwise_does_not_stop_the_rewind_of_the_rest(refused):
     refused.saved(DB, key=2, size="huge")
-    assert (updates(refused), operations(refused)) == ([("at_risk", ["key"])], ["by_hand", "notice"])
+    assert (updates(refused), operations(refused)[0]) == ([("at_risk", ["key"])], "rewind")
 
 
 def test_a_value_that_came_from_another_resource_counts(story):

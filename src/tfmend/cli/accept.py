@@ -22,8 +22,9 @@ def accept(
 ) -> None:
     """End a doubt: say that an object, or the present state, is fine as it is.
 
-    With no ADDRESS it accepts what is unknown or could not be checked, and nothing that is lost. It changes no state.
-    What it accepts is reported again only after its trigger's next change.
+    With no ADDRESS it accepts what is unknown or could not be checked, and nothing that is lost. It changes no
+    object, and takes the address out of the note in the state. What it accepts is reported again only after its
+    trigger's next change.
 
     Example: tfmend accept aws_api_gateway_deployment.orders
 
@@ -36,4 +37,4 @@ def accept(
     if isinstance(first := selection.folder, Path) and not first.is_dir():
         selection, texts = replace(selection, folder=None), [str(first), *texts]
     with progress() as at:
-        tell(accepted(*accept_in(selection, options.addresses(texts), at)))
+        tell(accepted(*accept_in(selection, options.addresses(texts), tell, at)))

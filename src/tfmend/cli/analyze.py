@@ -1,6 +1,7 @@
 """tfmend analyze"""
 
 from tfmend.cli import options
+from tfmend.cli.output import tell
 from tfmend.report.formats import ReportFormat
 from tfmend.report.progress import progress
 from tfmend.sources.selection import Selection
@@ -17,8 +18,8 @@ def analyze(selection: Selection, output: options.FormatOfReport = ReportFormat.
     Example: terraform state pull | tfmend analyze --state - --log ci.log
     """
     from tfmend.cli.reports import print_report
-    from tfmend.workflows.incident import load
+    from tfmend.workflows.next_plan import load_for_a_report
 
     with progress() as at:
-        report = load(selection, at=at).report()
+        report = load_for_a_report(selection, tell, at).report()
     print_report(report, output)

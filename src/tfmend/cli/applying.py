@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 
 from tfmend.cli.options import words_among
+from tfmend.cli.output import tell
 
 if TYPE_CHECKING:
     from tfmend.workflows.retries import Retries
@@ -57,6 +58,9 @@ def exit_with(work: Callable[[], int]) -> NoReturn:
     try:
         raise typer.Exit(work())
     except KeyboardInterrupt:  # between the engine's runs
+        from tfmend.report.messages import interrupted
+
+        tell(interrupted())
         raise typer.Exit(1) from None
 
 

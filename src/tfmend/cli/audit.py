@@ -43,7 +43,7 @@ def audit(
         raise typer.Exit(survey.exit_code)
     if addresses := options.addresses(accept):
         with progress() as at:
-            tell(accepted(*accept_in(with_history(selection), addresses, at)))
+            tell(accepted(*accept_in(with_history(selection), addresses, tell, at)))
     with progress() as at:
         report = audit_root(selection, at)
     print_report(report, output)

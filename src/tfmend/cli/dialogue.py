@@ -59,7 +59,7 @@ def run_wizard(selection: Selection) -> int:
         choices = _choose_instances(incident, replace(choices, include=included))
         choices, ran_already = _choose_actions(incident, choices)
         if fine := (*replaced_already, *ran_already):
-            show(accepted(*accept(incident.selection, fine)._replace(still_lost=())))
+            show(accepted(*accept(incident.selection, fine, show)._replace(still_lost=())))
         if incident.report(choices).recovery.replace:
             choices = replace(choices, strategy=_strategy())
         return _finish(incident, choices)
@@ -70,18 +70,23 @@ def run_wizard(selection: Selection) -> int:
 
 def _show_findings(incident: Incident) -> bool:
     """Whether there is anything to ask about."""
-    report = incident.report(Choices(finishes=True))
+    report = incident.report(_finishing(incident, Choices()))
     operations = report.recovery.operations
     urgent = [each for each in operations if each.blocker or isinstance(each, PushState)]
     lines = [*diagnosis(report), *steps(report.recovery, urgent), *footer(report)]
     show(lines)
     can_run = any(each.activity for each in operations)
-    if not (can_run or report.recovery.replace or Condition.UNKNOWN in report.conditions):
+    if not (can_run or incident.findings.to_replace or Condition.UNKNOWN in report.conditions):
         show(steps(report.recovery, [each for each in operations if each not in urgent]))
         return False
     if len(lines) > shutil.get_terminal_size().lines - 10:  # the headline has scrolled away, or soon will
         prompts.say(" ".join(report.conclusion()), "bold")
     return True
+
+
+def _finishing(incident: Incident, choices: Choices) -> Choices:
+    """With the rest of the failed plan, if there is one."""
+    return replace(choices, finishes=bool(incident.report().recovery.resume))
 
 
 def _evidence(flags: Selection) -> Incident:
@@ -147,14 +152,21 @@ def _choose_instances(incident: Incident, choices: Choices) -> Choices:
     for each in findings.replacements:
         if each.verdict.needs_replace or each.address in choices.include:
             pulled = findings.cascade.of([each.address], 100)
-            remark = spoken(each.verdict) + (f", pulls in {len(pulled)}{'+' * (len(pulled) == 100)}" if pulled else "")
+            remark = (
+                spoken(each.verdict)
+                + " (inferred)" * each.is_inferred
+                + (f", pulls in {len(pulled)}{'+' * (len(pulled) == 100)}" if pulled else "")
+            )
             description = f"pulls in {some_of(pulled, 2)}" if pulled else "pulls in nothing else"
             items.append((each.address, str(each.address), remark, description))
     if not items:
         return choices
-    ticked = set(prompts.tick(f"Replace which of {len(items):,}?", items))
-    excluded = tuple(each for each in findings.to_replace if each not in ticked)
-    return replace(choices, include=tuple(each for each in choices.include if each in ticked), exclude=excluded)
+    inferred = findings.left_alone.difference(choices.include)
+    ticked = prompts.tick(f"Replace which of {len(items):,}?", items, unticked=inferred)
+    excluded = tuple(each for each in findings.to_replace if each not in ticked and each not in inferred)
+    return replace(
+        choices, include=tuple(each for each in ticked if each in {*choices.include, *inferred}), exclude=excluded
+    )
 
 
 def _choose_actions(incident: Incident, choices: Choices) -> tuple[Choices, tuple[Address, ...]]:
@@ -182,7 +194,7 @@ def _strategy() -> Strategy:
 
 
 def _finish(incident: Incident, choices: Choices) -> int:
-    recovery = incident.report(finishing := replace(choices, finishes=True)).recovery
+    recovery = incident.report(finishing := _finishing(incident, choices)).recovery
     show([*steps(recovery), Line()])
     if recovery.overflows or not any(each.activity for each in recovery.operations):
         return int(recovery.overflows)

@@ -113,7 +113,12 @@ _EVIDENCE = {
     ],
     "config": Annotated[Path | None, _evidence("--config", "DIR", "The root module. A saved plan has its own copy.")],
     "next_plan": Annotated[
-        str | None, _evidence("--next-plan", "FILE", "A plain plan made after the failure, to settle what is at risk.")
+        str | None,
+        _evidence(
+            "--next-plan",
+            "FILE|now",
+            "A plain plan made after the failure, to settle what is at risk. With now, analyze and ci make it.",
+        ),
     ],
     "engine": EngineName,
     "unit": Annotated[

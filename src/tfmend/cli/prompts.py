@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -72,17 +72,17 @@ def new_file(question: str, default: str) -> Path:
     return Path(questionary.path(question, default=default, validate=check).unsafe_ask()).expanduser()
 
 
-def tick(question: str, items: Sequence[tuple[_T, str, str, str]]) -> list[_T]:
-    """The values left ticked. Each item is (value, name, remark, description), and starts ticked."""
+def tick(question: str, items: Sequence[tuple[_T, str, str, str]], unticked: Collection[_T] = ()) -> list[_T]:
+    """The values left ticked. Each item is (value, name, remark, description). All but `unticked` start so."""
     width = shutil.get_terminal_size().columns - 6
     choices = [
         questionary.Choice(
             _fit(printable(name), width - len(remark) - 2) + f"  {remark}",
             number,
-            checked=True,
+            checked=value not in unticked,
             description=_fit(printable(description), width - 12),
         )
-        for number, (_, name, remark, description) in enumerate(items)
+        for number, (value, name, remark, description) in enumerate(items)
     ]
     ticked = questionary.checkbox(
         question, choices, instruction="(space ticks, a for all or none, Enter ends)"

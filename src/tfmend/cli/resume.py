@@ -26,9 +26,9 @@ def resume(
 ) -> None:
     """Finish the plan that failed, with what it lost. Shows the new plan, and asks.
 
-    With --plan it is safe at any time: it applies a fresh plan, finishes a stale one, and does nothing after a finished
-    one. Arguments after -- go to the engine. Exits 0 when nothing is left, 3 when a person must act, and 1 when an
-    apply fails.
+    With --plan it is safe at any time: it applies a fresh plan, finishes one that a note, a saved run or a log shows
+    to have failed, and changes nothing after a finished one. Arguments after -- go to the engine. Exits 0 when nothing
+    is left, 3 when a person must act, and 1 when a plan or an apply fails.
 
     Example: tfmend resume
 

@@ -1,5 +1,8 @@
 """tfmend rewind"""
 
+from dataclasses import replace
+from typing import Annotated
+
 import typer
 
 from tfmend.cli import options
@@ -9,7 +12,14 @@ from tfmend.sources.selection import Selection
 
 @options.with_evidence
 def rewind(
-    context: typer.Context, selection: Selection, exclude: options.Excluded = None, handled: options.Handled = None
+    context: typer.Context,
+    selection: Selection,
+    include: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ADDRESS", help="Rewind this update too, though it is unknown. Repeatable."),
+    ] = None,
+    exclude: options.Excluded = None,
+    handled: options.Handled = None,
 ) -> None:
     """Put the old values of a failed update back in state, so that the next plan makes it again.
 
@@ -21,4 +31,4 @@ def rewind(
     from tfmend.workflows.rewind import rewind_updates
 
     choices = options.decisions(None, exclude, None, handled, context.meta["plan_arguments"])
-    raise typer.Exit(rewind_updates(selection, choices, tell))
+    raise typer.Exit(rewind_updates(selection, replace(choices, include_updates=options.addresses(include)), tell))

@@ -7,7 +7,8 @@ from dataclasses import replace
 from tfmend.address import Address
 from tfmend.cli import prompts
 from tfmend.cli.output import show
-from tfmend.errors import NOTHING_OWED, TfmendError
+from tfmend.errors import TfmendError
+from tfmend.evidence.plan.model import Plan
 from tfmend.recovery.approval import Departure
 from tfmend.recovery.choices import Choices
 from tfmend.recovery.operations import Invoke, Operation, PushState, Rewind, Taint
@@ -17,10 +18,10 @@ from tfmend.report.lines import Line
 from tfmend.report.remarks import sentences
 from tfmend.report.text import diagnosis
 from tfmend.report.verification import verification_lines
-from tfmend.sources.saved_plan import SavedPlan
 from tfmend.text import plural, some_of
-from tfmend.workflows.execution import Attendant, DeclinedError
 from tfmend.workflows.incident import Incident
+from tfmend.workflows.prompter import DeclinedError, Prompter
+from tfmend.workflows.steps.job import Ending
 from tfmend.workflows.wizard import recover_with
 
 _KEPT = "The plan and the log of this run are kept. Run `tfmend wizard` again to go on."
@@ -30,22 +31,22 @@ class _PlanAgainError(Exception):
     """The person has other variables to give."""
 
 
-class _AtTheTerminal(Attendant):
+class _AtTheTerminal(Prompter):
+    is_a_person = shows_objections = True
+
     def __init__(self, incident: Incident) -> None:
         self._doubts = sentences(incident.findings.unchecked)
         self._seen: Set[Address] | None = None
         self._meant: set[Departure | None] = set()
         self._wants_invoked = self.has_tainted = False
 
-    def agrees(self, operation: Operation, saved: SavedPlan | None) -> bool:
-        outline = saved.plan.outline().keys() if saved else None
+    def agrees(self, operation: Operation, live: Incident, plan: Plan | None) -> bool:
         match operation:
             case PushState():
                 return prompts.confirm("Back up the backend's state and push errored.tfstate?")
             case Rewind():
                 return prompts.confirm("Back up the state and rewind it? The plan comes next.")
             case Taint(addresses):
-                self._seen = outline
                 self.has_tainted = prompts.confirm(f"Taint {plural(len(addresses), 'instance')} and apply this?")
                 return self.has_tainted
             case Invoke():
@@ -54,7 +55,9 @@ class _AtTheTerminal(Attendant):
                 )
                 return self._wants_invoked
         if self.has_tainted:
-            return outline == self._seen or prompts.confirm("This plan is not the one you saw. Apply it?")
+            return bool(plan and plan.outline().keys() == self._seen) or prompts.confirm(
+                "This plan is not the one you saw. Apply it?"
+            )
         return prompts.confirm("Apply this plan?")
 
     def accepts(self, result: Verification) -> bool:
@@ -65,6 +68,8 @@ class _AtTheTerminal(Attendant):
         )
         if may_lack_a_var and not self.has_tainted and prompts.confirm("Plan again with other variables?"):
             raise _PlanAgainError
+        if not self.has_tainted:
+            self._seen = result.plan.outline().keys()
         self._meant.update(each.departure for each in found)
         return not found or (all(each.departure for each in found) and prompts.confirm("Is every one of those meant?"))
 
@@ -72,23 +77,23 @@ class _AtTheTerminal(Attendant):
 def run_recovery(incident: Incident, choices: Choices) -> int:
     person = _AtTheTerminal(incident)
     try:
-        code, execution = recover_with(person, incident, choices, show)
+        outcome = recover_with(person, incident, choices, show)
     except _PlanAgainError:
         return run_recovery(incident, replace(choices, plan_arguments=_plan_arguments(incident)))
     except DeclinedError as declined:
         prompts.say(_after_a_no(declined.operation, person.has_tainted))
         return 0
-    if code in (None, NOTHING_OWED):
+    if outcome.ending is Ending.PLAN_FAILED:
+        raise TfmendError("plan", "it failed, so nothing was applied", "Fix the error above, and run the wizard again.")
+    if outcome.ending is Ending.INTERRUPTED and not outcome.has_applied:
+        raise KeyboardInterrupt
+    if not outcome.has_applied and (outcome.is_settled or not outcome.saved):
         prompts.say("Nothing is left to do.")
         return 0
-    if execution.saved is None:
-        if execution.interrupted:
-            raise KeyboardInterrupt
-        raise TfmendError("plan", "it failed, so nothing was applied", "Fix the error above, and run the wizard again.")
-    if execution.known:
-        show([Line(), *diagnosis(execution.known.report(), causes=code != 0)])
-    prompts.say("Nothing is owed." if execution.is_settled else _KEPT, "bold green" if execution.is_settled else "")
-    return 1 if code else 0
+    if outcome.ending is not Ending.NOT_CHECKED:
+        show([Line(), *diagnosis(outcome.live.report(), causes=outcome.code != 0)])
+    prompts.say("Nothing is owed." if outcome.is_settled else _KEPT, "bold green" if outcome.is_settled else "")
+    return 1 if outcome.code else 0
 
 
 def _after_a_no(operation: Operation, has_tainted: bool) -> str:

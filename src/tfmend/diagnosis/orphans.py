@@ -21,7 +21,8 @@ _STATE_ONLY_TYPES = ("terraform_data", "null_resource")  # they have no object t
 def orphans_of(evidence: Evidence, mask: Callable[[str], str]) -> Iterator[Leftover]:
     created_later: dict[Address, Progress] = {}
     for attempt in reversed(evidence.attempts):
-        for orphan in _of_run(attempt, attempt.run, evidence.state, created_later) if attempt.run else ():
+        run = attempt.run if attempt.run and not attempt.run.is_from_note else None  # the note has its own list
+        for orphan in _of_run(attempt, run, evidence.state, created_later) if run else ():
             if orphan.situation is Situation.MAYBE_CREATED_TWICE and _is_dealt_with(orphan, attempt, evidence):
                 continue
             superseded = evidence.attempts[-1].applied_all or evidence.is_settled

@@ -22,6 +22,8 @@ class NoteKind(Enum):
     NO_OLDER_VERSION = auto()
     VERSION_UNREADABLE = auto()
     RULES_UNREAD = auto()
+    NOTE_DAMAGED = auto()
+    NOTE_OF_LATER_FORMAT = auto()
 
     # What costs certainty, but hides nothing.
     STATE_NOT_PULLED = auto()
@@ -32,6 +34,7 @@ class NoteKind(Enum):
     EARLIER_FAILURE = auto()
     CLEARED = auto()
     NO_LOG = auto()
+    ONLY_THE_NOTE = auto()
     MAYBE_NEVER_APPLIED = auto()
     LOG_HAS_NO_ENDING = auto()
     LOG_HAS_HOLES = auto()

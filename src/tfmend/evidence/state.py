@@ -12,6 +12,7 @@ from msgspec import Struct
 from tfmend.address import Address, parse_address, parse_module
 from tfmend.evidence.engines import EngineVersion, engine_of_provider
 from tfmend.evidence.formats import FileKind, decoding, json_bytes, kind_of, too_new, wrong_kind
+from tfmend.evidence.note import NOTE, Note, UnreadableNote, read_note
 from tfmend.evidence.values import AttributePath, deltas, marked_paths, secrets_at
 
 _NOTHING = msgspec.Raw(b"{}")
@@ -63,6 +64,10 @@ class State:
     sensitive_elsewhere: tuple[Any, ...] = ()
     """Values of sensitive outputs and of data sources' sensitive attributes."""
     outputs: Mapping[str, Any] = field(default_factory=dict)
+    """Without the note."""
+    note: Note | UnreadableNote | None = None
+    raw: bytes = b""
+    """The file that it was read from. Empty for `show -json`, which cannot be pushed."""
 
     @property
     def is_unwritten(self) -> bool:
@@ -98,6 +103,7 @@ class State:
 
 class _Output(msgspec.Struct):
     value: Any = None
+    type: Any = None
     sensitive: bool = False
 
 
@@ -186,7 +192,7 @@ def read_raw_state(name: str, data: bytes) -> State:
             _check_version(name, msgspec.json.decode(data, type=_Header).version)
             raise
         _check_version(name, raw.version)
-        return _state(name, _raw_entries(raw), raw.outputs, raw.terraform_version, raw.lineage, raw.serial)
+        return _state(name, _raw_entries(raw), raw.outputs, raw.terraform_version, raw.lineage, raw.serial, data)
 
 
 def read_shown_state(name: str, data: bytes | msgspec.Raw) -> State:
@@ -239,6 +245,7 @@ def _state(
     version: str,
     lineage: str = "",
     serial: int | None = None,
+    raw: bytes = b"",
 ) -> State:
     objects: dict[Address, StateObject] = {}
     deposed: dict[Address, dict[str, StateObject]] = {}
@@ -254,5 +261,6 @@ def _state(
         else:
             objects[address] = item
     engine = EngineVersion(engine_of_provider(" ".join(providers)), version)
-    values = {name: output.value for name, output in (outputs or {}).items()}
-    return State(name, objects, deposed, lineage, serial, engine, tuple(sensitive), values)
+    values = {name: output.value for name, output in (outputs or {}).items() if name != NOTE}
+    note = read_note(outputs[NOTE].value, outputs[NOTE].type) if outputs and NOTE in outputs else None
+    return State(name, objects, deposed, lineage, serial, engine, tuple(sensitive), values, note, raw)

@@ -12,18 +12,16 @@ from tfmend.address import Address
 from tfmend.causes.classify import applies_nothing
 from tfmend.diagnosis.order import Order, Step
 from tfmend.evidence.config.dependencies import Dependencies, node_of
-from tfmend.evidence.log.model import Ending
 from tfmend.evidence.plan.model import REMOVING, REPLACING, Action, Change, Coverage
 from tfmend.evidence.wires import is_wire
+from tfmend.timeline.approved import Approved, Record
 from tfmend.timeline.build import Timeline
-from tfmend.timeline.later_applies import applied_since
 from tfmend.timeline.progress import ChangeStatus, Progress, progress_of, update_in
 from tfmend.timeline.records import Attempt, Evidence
 from tfmend.triggers.graph import TriggerGraph
 from tfmend.verdicts.old_or_new import NEW, Status, Statuses
 
 MAX_USED = 3
-MAX_COMPARED = 200
 _WAITING = (ChangeStatus.HALF_DONE, ChangeStatus.NOT_STARTED)
 
 
@@ -58,29 +56,21 @@ class Account:
 
     @property
     def has_failed(self) -> bool:
-        if run := self.attempt.run:
-            return run.ending is not Ending.COMPLETE
+        if self.attempt.run:
+            return not self.attempt.ended_cleanly
         if self.attempt in self.evidence.settled:  # tfmend saw its end, and deleted the log
             return False
         return self.counts[ChangeStatus.DONE] < len(self._statuses) or any(map(self._has_deposed, self._statuses))
 
-    @cached_property
-    def is_overtaken(self) -> bool:
-        return self._timeline is not None and applied_since(self._timeline, self.attempt)
-
-    @property
-    def looks_overtaken(self) -> bool:
-        return self._timeline is not None and applied_since(self._timeline, self.attempt, sample=MAX_COMPARED)
-
     @property
     def is_unfinished(self) -> bool:
-        return self.has_failed and not self.is_overtaken
+        """Whether it failed, and tfmend has not seen it finished since. Only a new plan can show that it is."""
+        return self.has_failed and self.attempt not in self.evidence.settled
 
-    @property
-    def rests_on_saved_updates(self) -> bool:
-        """Whether only the state's values say that its updates were made."""
-        updates = any(each.action is Action.UPDATE for each in self.attempt.plan.acting.values())
-        return updates and self.attempt.run is None and not self.is_overtaken
+    @cached_property
+    def has_expired(self) -> bool:
+        """Whether something else has written the state since its run."""
+        return self._timeline is not None and Approved(self._timeline).record is Record.EXPIRED
 
     @cached_property
     def counts(self) -> Counter[ChangeStatus]:

@@ -9,11 +9,14 @@ from tfmend.diagnosis.model import LeftoverKind
 from tfmend.evidence.config.model import ResourceBlock
 from tfmend.evidence.plan.model import CREATING, REMOVING, REPLACING, Action, Change, Coverage, Details, Plan, Reason
 from tfmend.evidence.wires import is_wire
-from tfmend.recovery.approved import Approved
 from tfmend.recovery.same_values import Sources, Values, approved_values, compare, drifted, present_values
+from tfmend.recovery.unasked import may_replace_unasked
+from tfmend.recovery.work_left import work_left
+from tfmend.timeline.approved import Approved, Record
 from tfmend.timeline.build import Timeline
 from tfmend.timeline.progress import Progress, progress_of
 from tfmend.verdicts.findings import Findings
+from tfmend.verdicts.updates import Update
 
 # For each action of a new plan, those of the approved plan that it can be the rest of.
 _REST_OF = {
@@ -33,7 +36,10 @@ class Outside(Enum):
 
     UNPLANNED = auto()
     FINISHED = auto()
-    OVERTAKEN = auto()
+    NO_RECORD = auto()
+    RECORD_EXPIRED = auto()
+    ONLY_INFERRED = auto()
+    PLAN_NOT_HERE = auto()
     NEW_RULE = auto()
     DESTROYS_FIRST = auto()
     OTHER_VALUES = auto()
@@ -52,26 +58,46 @@ class Departure(NamedTuple):
     attributes: tuple[str, ...] = ()
 
 
-def departures(plan: Plan, timeline: Timeline, findings: Findings, owed: Collection[Address]) -> list[Departure]:
-    """What the plan holds outside the approval. `owed` may be replaced."""
-    allow_list = _AllowList(plan, timeline, findings, owed)
+def departures(
+    plan: Plan, timeline: Timeline, findings: Findings, owed: Collection[Address], included: Collection[Address]
+) -> list[Departure]:
+    """What the plan holds outside the approval. `owed` are lost or included, and so may be replaced."""
+    allow_list = _AllowList(plan, timeline, findings, owed, included)
     found = (each for each in allow_list.departures() if not allow_list.is_a_tripwire(each.address))
     return sorted(dict.fromkeys(found), key=lambda each: each.address.sort_key())
 
 
 class _AllowList:
-    def __init__(self, plan: Plan, timeline: Timeline, findings: Findings, owed: Collection[Address]) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        timeline: Timeline,
+        findings: Findings,
+        owed: Collection[Address],
+        included: Collection[Address],
+    ) -> None:
         self._plan, self._timeline, self._owed = plan, timeline, owed
-        self._approved = Approved(timeline)
+        self._approved, self._left_alone = Approved(timeline), findings.left_alone.difference(included)
+        self._unasked = may_replace_unasked(findings, timeline, included)
+        self._is_current = self._approved.record is Record.CURRENT
+        # To include one of a plan's own replacements is to say that the plan was started.
+        is_vouched = any(
+            each.address in included and each.debt.attempt in self._approved.attempts for each in findings.owed
+        )
+        lack = Outside.NO_RECORD if self._approved.record is Record.NONE else Outside.RECORD_EXPIRED
+        self._lacks_a_record = None if self._is_current or is_vouched else lack
         self._last = next((each for each in self._approved.plans if each.coverage is not Coverage.INFERRED), None)
         folder = timeline.evidence.config_now
         self._config = plan.config or folder or timeline.evidence.config
         self._sources = Sources(plan, self._config, folder.edited_at if folder else None)
         self._debts = {each.address: each.debt for each in findings.owed}
-        self._updates: dict[Address, list[Progress]] = {}
+        self._updates: dict[Address, list[Update]] = {}
         for update in findings.owed_updates:
-            self._updates.setdefault(update.address, []).append(update.failed)
+            self._updates.setdefault(update.address, []).append(update)
+        note = timeline.evidence.note
+        self._noted_steps = dict(note.steps) if note and timeline.note_is_current else {}
         self._left_tainted = {each.address for each in findings.leftovers if each.kind is LeftoverKind.TAINTED}
+        self._left_tainted |= {address for address, steps in self._noted_steps.items() if "create" in steps}
         self._changing = {each.block for each in plan.acting}
         former = {address: self._approved.former_address(address, change) for address, change in plan.changes.items()}
         self._former_names = {new.resource: old.name for new, old in former.items() if new.name != old.name}
@@ -86,6 +112,13 @@ class _AllowList:
                 yield found
         yield from (Departure(each, Outside.DEPOSED) for each in self._plan.deposed if not self._was_left(each))
         yield from self._of_invocations()
+        if self._lacks_a_record:  # the changes of instances have been judged one by one
+            acting = self._plan.acting
+            for address in work_left(self._plan, self._timeline):
+                if address in self._plan.deposed or (
+                    address not in acting and (address in self._plan.changes or not acting)
+                ):
+                    yield Departure(address, self._lacks_a_record)
 
     def is_a_tripwire(self, address: Address) -> bool:
         """Whether it only keeps a time in the state. A name alone would let a provisioner pass."""
@@ -102,7 +135,7 @@ class _AllowList:
     def _was_left(self, address: Address) -> bool:
         """Whether a run in the evidence was to delete that instance's deposed object, or could depose one."""
         names = (address, self._approved.former_address(address, self._plan.changes.get(address)))
-        return any(
+        return address in self._noted_steps or any(
             name in plan.deposed or (name in plan.changes and plan.changes[name].action in REPLACING)
             for plan, _ in self._timeline.attempts
             for name in names
@@ -132,7 +165,8 @@ class _AllowList:
     def _against(self, change: Change, held: Progress | None) -> Outside | None:
         """Why it is not the rest of an approved change. None for one of the same object that did not finish."""
         if held is None or change.action not in _REST_OF or change.reason is Reason.REQUESTED:
-            return Outside.UNPLANNED  # a -replace stands or falls with its debt
+            is_unseen = not self._approved.plans and self._approved.is_wanted and change.reason is not Reason.REQUESTED
+            return Outside.PLAN_NOT_HERE if is_unseen else Outside.UNPLANNED  # a -replace stands or falls with its debt
         then = held.change
         # All that a log shows of a delete, or of a replacement that got no further, is that it began.
         began_to_delete = then.action is Action.UNRECOGNISED and held.attempt.plan.coverage is Coverage.INFERRED
@@ -144,18 +178,23 @@ class _AllowList:
         is_its_own = change.action is Action.UPDATE and then.action in CREATING and held.may_have_begun
         if change.before_id and then.before_id not in (None, change.before_id) and not is_its_own:
             return Outside.UNPLANNED
-        return Outside.OVERTAKEN if self._approved.is_overtaken else None
+        return self._lacks_a_record
 
     def _against_a_consequence(self, address: Address, change: Change, why: Outside) -> Outside | None:
         """Why it is outside. None for what is owed, and for a replacement that is left tainted or triggered."""
         names = {address, change.moved_from}
-        if change.action in CREATING and any(each in self._owed for each in names):
+        is_owed = change.action in CREATING and any(each in self._owed for each in names)
+        if is_owed and not self._unasked.isdisjoint(names):
             return None
+        if change.reason is Reason.REQUESTED and not self._left_alone.isdisjoint(names):
+            return Outside.ONLY_INFERRED
+        if is_owed and change.reason is not Reason.TRIGGERED:
+            return self._lacks_a_record
         if change.action not in REPLACING:
-            return None if change.action is Action.UPDATE and address in self._updates else why
+            return self._lacks_a_record if change.action is Action.UPDATE and address in self._updates else why
         if change.reason is Reason.TRIGGERED:
             return None if self._had_its_rule(address, change) else Outside.NEW_RULE
-        return None if change.reason is Reason.TAINTED and names & self._left_tainted else why
+        return self._lacks_a_record if change.reason is Reason.TAINTED and names & self._left_tainted else why
 
     def _had_its_rule(self, address: Address, change: Change) -> bool:
         """What fires it is judged by itself. With no configuration of that time, state's dependencies must do."""
@@ -167,7 +206,7 @@ class _AllowList:
         if then and now:
             named = ((each, Address(address.module, each.type, each.name)) for each in now.triggers)
             as_then = {each._replace(name=self._former_names.get(name, each.name)) for each, name in named}
-            if as_then <= set(then.triggers) or not self._approved.is_overtaken:
+            if as_then <= set(then.triggers) or self._is_current:
                 return as_then <= set(then.triggers)
         return not self._changing.isdisjoint(dependencies)
 
@@ -187,13 +226,18 @@ class _AllowList:
     ) -> Iterator[Departure | None]:
         """One answer for each set of values that it may have. Any of them will do."""
         debt = self._debts.get(address) or self._debts.get(change.moved_from or address)
-        owing = [progress_of(debt.attempt, debt.address)] if debt and debt.attempt else self._updates.get(address, [])
+        updates = self._updates.get(address, [])
+        owing = (
+            [progress_of(debt.attempt, debt.address)] if debt and debt.attempt else [each.failed for each in updates]
+        )
         candidates = [each for each in (held, *owing) if each and each.change.action not in (Action.NO_OP, *REMOVING)]
         if not follows:
             yield from (self._against_planned(address, change, details, each, each == held) for each in candidates)
         may_keep_its_values = follows or change.action is not Action.UPDATE
         if not candidates or (may_keep_its_values and details.before):
-            expected = present_values(details, self._block_now(address))
+            # The note has no values, only the names of those that a failed update was to set.
+            noted = [name for update in updates if update.failed is None for name in update.attributes]
+            expected = present_values(details, self._block_now(address), noted)
             yield self._compared(address, change, details, expected, self._last)
 
     def _against_planned(
@@ -202,7 +246,7 @@ class _AllowList:
         expected = approved_values(planned.change, details.before or {})
         if found := self._compared(address, change, details, expected, planned.attempt.plan):
             return found
-        is_late = self._approved.is_overtaken or not is_held
+        is_late = not (self._is_current and is_held)
         if not details.before or not (is_late or change.action is Action.UPDATE):
             return None
         may_be_its_work = not is_late and any(each.may_have_begun for each in self._approved.tries(planned))

@@ -41,6 +41,7 @@ class Choices:
     plan_arguments: tuple[str, ...] = ()
     include_actions: tuple[Address, ...] = ()
     exclude_actions: tuple[Address, ...] = ()
+    include_updates: tuple[Address, ...] = ()
     forgive: tuple[Address, ...] = ()
     """Dropped for good, once an apply has its yes."""
     finishes: bool = False

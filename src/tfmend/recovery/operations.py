@@ -12,7 +12,6 @@ from tfmend.evidence.invocations import Callee
 from tfmend.recovery.choices import Blocker, flag_name, without_values
 from tfmend.recovery.place import Place
 from tfmend.recovery.policy import Activity, blocker_of
-from tfmend.verdicts.findings import Owed
 
 BACKUP = "backend-before-push.tfstate.backup"
 
@@ -205,17 +204,7 @@ class Invoke(Operation, frozen=True):
         return [Command(place.engine("apply", *self.flags))]
 
 
-class PlanNewWork(Operation, frozen=True):
-    """The user's own plan, with the debts added. It and the next two stand in for the engine, and are not printed."""
+class CheckSavedPlan(Operation, frozen=True):
+    """Checking that a plan which is still fresh passes over no loss, before it is applied. It is never printed."""
 
-    owed: Owed
-    arguments: tuple[str, ...]
-
-
-class CheckDebts(Operation, frozen=True):
-    owed: Owed
-    saved_as: str | None = None
-
-
-class ApplyNewWork(Operation, frozen=True):
-    pass
+    role = Role.VERIFY

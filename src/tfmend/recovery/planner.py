@@ -33,6 +33,8 @@ from tfmend.recovery.place import Place
 from tfmend.recovery.policy import word_for
 from tfmend.recovery.scope import scope_of, unfinished_plans
 from tfmend.recovery.side_effects import SideEffect, side_effects
+from tfmend.timeline.approved import Approved
+from tfmend.timeline.build import Timeline
 from tfmend.timeline.identity import looks_generated
 from tfmend.timeline.records import Evidence
 from tfmend.verdicts.findings import Findings
@@ -85,7 +87,7 @@ class Recovery:
 
 def recover(findings: Findings, evidence: Evidence, place: Place, choices: Choices) -> Recovery:
     _check(choices, findings, evidence)
-    excluded = set(choices.exclude)
+    excluded = {*choices.exclude, *findings.left_alone.difference(choices.include)}
     replace = tuple(each for each in dict.fromkeys((*findings.to_replace, *choices.include)) if each not in excluded)
     scope = scope_of(replace, findings, evidence, excluded)
     _check_arguments(choices.plan_arguments, scope)
@@ -95,8 +97,9 @@ def recover(findings: Findings, evidence: Evidence, place: Place, choices: Choic
     replaced = {*replace, *findings.cascade.of(replace)} if findings.actions else ()
     invocations = list(invoking(findings, choices, replaced))
     account = account_of(evidence, findings.cascade.graph)
-    is_resumable = evidence.state is not None and has_work_left(findings, account)
-    if replace or invocations or rewinds or (choices.finishes and is_resumable):
+    is_noted = evidence.note is not None and evidence.note.is_unfinished and not evidence.attempts
+    is_resumable = evidence.state is not None and (is_noted or has_work_left(findings, account))
+    if replace or invocations or rewinds or (choices.finishes and (is_resumable or _has_a_plan_to_finish(evidence))):
         # Also for an action alone, whose configuration may need what the failed run did not get to.
         operations += _replacing(replace, scope, evidence, choices, place)
         operations += () if isinstance(operations[-1], PlanByTaint) else invocations
@@ -116,7 +119,11 @@ def recover(findings: Findings, evidence: Evidence, place: Place, choices: Choic
 
 
 def rewinding(findings: Findings, choices: Choices) -> Iterator[Rewind]:
-    due = (each.address for each in findings.to_redo if each.can_rewind and each.address not in choices.exclude)
+    for address in set(choices.include_updates).difference(each.address for each in findings.updates):
+        step = "Copy the address from `tfmend analyze`."
+        raise TfmendError(str(address), "--include names an instance that has no update to rewind", step)
+    updates = [*findings.to_redo, *(each for each in findings.updates if each.address in choices.include_updates)]
+    due = (each.address for each in updates if each.can_rewind and each.address not in choices.exclude)
     if addresses := tuple(dict.fromkeys(due)):
         excluded = (each.address for each in findings.to_redo if each.address in choices.exclude)
         flags = [
@@ -134,8 +141,13 @@ def _without_redone(leftovers: Sequence[Leftover], findings: Findings) -> list[L
 
 def has_work_left(findings: Findings, account: Account | None) -> bool:
     """Whether a run has left a debt, or a part of its plan."""
-    is_owed = findings.to_invoke or findings.owed_updates or not all(each.is_inferred for each in findings.to_hold)
+    is_owed = findings.to_invoke or findings.owed_updates or len(findings.to_hold) > len(findings.left_alone)
     return bool(is_owed or (account and account.is_unfinished))
+
+
+def _has_a_plan_to_finish(evidence: Evidence) -> bool:
+    """Whether there is an approved plan. Even one that looks finished takes a new plan to prove that."""
+    return evidence.state is not None and Approved(Timeline(evidence, evidence.state)).is_wanted
 
 
 def _plain_plan(findings: Findings, evidence: Evidence) -> PlanAsUsual:

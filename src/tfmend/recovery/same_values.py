@@ -47,12 +47,12 @@ def compare(change: Change, details: Details, expected: Values, arguments: Colle
     return found
 
 
-def present_values(details: Details, block: ResourceBlock | None) -> Values:
+def present_values(details: Details, block: ResourceBlock | None, unknown: Collection[str]) -> Values:
     """The values that it has. A new object takes an ignored argument from the configuration, so that is hidden."""
     ignored = block.ignored | block.partly_ignored if block else frozenset()
     if not details.before or EVERYTHING in ignored:
         ignored = frozenset(details.after)
-    return defaultdict(lambda: None, {**(details.before or {}), **dict.fromkeys(ignored, HIDDEN)})
+    return defaultdict(lambda: None, {**(details.before or {}), **dict.fromkeys((*ignored, *unknown), HIDDEN)})
 
 
 def approved_values(held: Change, present: Values) -> Values:

@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 
 from tfmend.address import Address
 from tfmend.evidence.plan.model import Coverage, Plan
-from tfmend.recovery.approved import Approved
 from tfmend.recovery.choices import flag_name
+from tfmend.timeline.approved import Approved
 from tfmend.timeline.build import Timeline
 from tfmend.timeline.records import Evidence
 from tfmend.verdicts.findings import Findings
@@ -24,6 +24,11 @@ def scope_of(
 ) -> tuple[str, ...]:
     """The flags that narrow the recovery. Empty for a plain plan."""
     plans = unfinished_plans(evidence)
+    if plans and not replace and (mode := _mode_of(plans[0])):
+        is_its_own = len(plans) == 1 or not evidence.attempts[-1].ended_cleanly
+        if is_its_own and not findings.to_redo:
+            return mode
+    plans = [plan for plan in plans if plan.outline() or plan.destroys]
     # Only a saved plan shows what a destroy was narrowed to.
     if plans and plans[0].destroys and plans[0].serial is not None and plans[0].changes.keys() >= set(replace):
         return ("-destroy", *plans[0].targets)
@@ -36,6 +41,16 @@ def scope_of(
     widened += left_out_beside(widened, held, findings, evidence)
     own = (flag for each in plans for flag in _targets(each))
     return tuple(dict.fromkeys((*own, *(f"-target={each}" for each in widened))))
+
+
+def _mode_of(plan: Plan) -> tuple[str, ...]:
+    """The flags of a plan that changes no resource."""
+    if plan.only_refreshes:
+        return ("-refresh-only", *plan.targets)
+    return tuple(
+        f"-invoke={action}"
+        for action in {action.resource if len(plan.invoked_by_flag) > 1 else action for action in plan.invoked_by_flag}
+    )
 
 
 def _targets(plan: Plan) -> Sequence[str]:

@@ -75,7 +75,5 @@ def _of_included(address: Address, timeline: Timeline, as_of: int | None) -> Sti
 
 def _others_wrote(timeline: Timeline, as_of: int | None) -> bool:
     """Whether anything but tfmend in this folder has written the state since."""
-    state, own = timeline.state, timeline.evidence.own_writes
-    if as_of is None or state.serial == as_of:
-        return False
-    return not (own and own.lineage == state.lineage and own.first <= as_of and own.last == state.serial)
+    state, own = timeline.state, timeline.evidence.writes_from_here
+    return as_of is not None and state.serial != as_of and not (own and own.cover(as_of, state))

@@ -15,19 +15,23 @@ from tfmend.evidence.config.modules import Config
 from tfmend.evidence.config.reach import Reaches
 from tfmend.evidence.plan.model import Plan
 from tfmend.evidence.values import HIDDEN
+from tfmend.timeline.approved import Approved, Record
 from tfmend.timeline.build import Timeline
-from tfmend.timeline.later_applies import applied_since
 from tfmend.timeline.records import Evidence
 
 _encoder = msgspec.json.Encoder(decimal_format="number")
 _TAKEN_AS_TEXT = ("", "string", "number", "bool")
 
 
+def approved_plan(evidence: Evidence) -> Plan | None:
+    """The plan whose variables a recovery plans with. With other values, it could not show what is left of that."""
+    return Approved(Timeline(evidence, evidence.state)).with_variables if evidence.state else None
+
+
 def plan_to_follow(evidence: Evidence) -> Plan | None:
-    """The failed plan, while the state is where its run left it. After that its values would roll a release back."""
-    last = next((each for each in reversed(evidence.attempts) if each.plan.variables is not None), None)
-    is_current = last and evidence.state and not applied_since(Timeline(evidence, evidence.state), last)
-    return last.plan if last and is_current else None
+    """The same, until its record expires. After that, a plain plan with its values could roll a release back."""
+    approved = Approved(Timeline(evidence, evidence.state)) if evidence.state else None
+    return approved.with_variables if approved and approved.record is not Record.EXPIRED else None
 
 
 def filling_in(plan: Plan, config: Config | None, set_today: Collection[str] = ()) -> dict[str, Any]:

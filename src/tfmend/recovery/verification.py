@@ -10,11 +10,11 @@ from tfmend.evidence.plan.model import CREATING, REMOVING, REPLACING, Action, Co
 from tfmend.evidence.wires import is_wire
 from tfmend.recovery.approval import Departure, Outside, departures
 from tfmend.recovery.choices import Choices
-from tfmend.recovery.variables import differing, plan_to_follow
+from tfmend.recovery.variables import approved_plan, differing, plan_to_follow
 from tfmend.timeline.build import Timeline
 from tfmend.timeline.records import Evidence
 from tfmend.verdicts.analyze import analyze
-from tfmend.verdicts.findings import Findings, Owed
+from tfmend.verdicts.findings import Findings, Owed, Replacement
 from tfmend.verdicts.owed import Origin, debts_in
 from tfmend.verdicts.rules import Verdict
 
@@ -77,17 +77,23 @@ def verify(
     """The objections to a plan. Without `strict`, what is outside the approval but destroys nothing is only named."""
     if wrong_place := list(_misplaced(plan, evidence)):
         return Verification(plan, wrong_place, [])
-    debts = {each.address: each.verdict for each in findings.to_hold} | dict.fromkeys(choices.include)
+    left_alone = findings.left_alone
+    debts: Owed = {each.address: each.verdict for each in findings.to_hold if each.address not in left_alone}
+    debts = {**debts, **dict.fromkeys(choices.include)}
     owed = still_owed(debts, plan, evidence, findings)
     assert evidence.state  # the plan's prior state serves if there is no other
-    outside = departures(plan, Timeline(evidence, evidence.state), findings, owed)
+    outside = departures(plan, Timeline(evidence, evidence.state), findings, owed, choices.include)
     verdicts = {each.address: each.verdict for each in findings.replacements}
     objections = (
         _objection(each, plan, verdicts, evidence) for each in outside if not _is_allowed(each, plan, choices)
     )
     names = _other_variables(plan, evidence)
     found = [
-        *([Objection(Problem.OTHER_VARIABLES, facts=names)] if names and not new_variables else ()),
+        *(
+            [Objection(Problem.OTHER_VARIABLES, facts=names)]
+            if names and not new_variables and plan_to_follow(evidence)
+            else ()
+        ),
         *omitted(plan, {address: verdict for address, verdict in owed.items() if address not in choices.exclude}),
         *(Objection(Problem.STRANDED, each) for each in stranded(plan, evidence) if each not in owed),
         *dropped(plan),
@@ -176,7 +182,19 @@ def stranded(plan: Plan, evidence: Evidence) -> list[Address]:
 
 
 def _other_variables(plan: Plan, evidence: Evidence) -> tuple[str, ...]:
-    failed = plan_to_follow(evidence)
+    failed = approved_plan(evidence)
     if failed is None or failed.variables is None or plan.variables is None:
         return ()
     return tuple(differing(failed.variables, plan.variables, plan.config or evidence.config))
+
+
+def called_for(findings: Findings, evidence: Evidence) -> Owed:
+    """The lost replacements that the user's own plan must hold: those that a run proves, and a rule still calls for."""
+
+    def has_lost_its_rule(lost: Replacement) -> bool:
+        block = evidence.config_now.block(lost.address) if evidence.config_now else None
+        return block is not None and not block.triggers and bool(lost.triggers)
+
+    return {
+        each.address: each.verdict for each in findings.to_hold if not (each.is_inferred or has_lost_its_rule(each))
+    }

@@ -44,7 +44,7 @@ def summary(account: Account) -> str:
     done = counts[ChangeStatus.DONE]
     rest = [f"{counts[each]:,} {word}" for each, word in list(_SPOKEN.items())[:-1] if counts[each]]
     of = plural(total, "change") + ("" if account.is_whole else " that the evidence shows")
-    since = " An apply has come since." if account.has_failed and account.looks_overtaken else ""
+    since = " The state has been written since." if account.has_failed and account.has_expired else ""
     return ", ".join((f"{done:,} of {of} {'is' if 1 in (done, total) else 'are'} done", *rest)) + f".{since}"
 
 

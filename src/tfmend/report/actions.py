@@ -26,7 +26,7 @@ WORDS = {
     ActionReason.NOT_LOGGED: ("The change was made, and no whole log shows whether it ran.", _ITS_LOG),
     ActionReason.CHANGE_IN_DOUBT: (
         "The change may have been made, and then no plan will hold it again.",
-        "Make a plain plan, and pass it with --next-plan.",
+        "Pass `--next-plan now`, which makes a plain plan.",
     ),
     ActionReason.CHANGED_UNSEEN: ("Its resource has changed since, in a run that may have invoked it.", _ITS_LOG),
     ActionReason.TOO_LATE: ("It was to run before the change, which was made without it.", _LOOK),
@@ -35,6 +35,8 @@ WORDS = {
         "Pass the saved plan with --plan.",
     ),
     ActionReason.NO_STATE: ("There is no state to show whether the change was made.", "Pass --state."),
+    ActionReason.NOTED_AS_UNKNOWN: ("The note in the state says that nothing showed whether it ran.", _LOOK),
+    ActionReason.NOTED_AS_LOST: ("The note in the state says that the change was made, and the action was not.", None),
     ActionReason.FAILED: ("The change was made, and the action failed.", None),
     ActionReason.NEVER_BEGAN: ("The change was made, and the action never began.", None),
 }

@@ -13,7 +13,15 @@ from tfmend.report.chains import chains
 from tfmend.report.model import Report
 from tfmend.report.reasons import Judged, reason, spoken, to_settle
 from tfmend.report.steps import steps_of, warnings
-from tfmend.report.wording import ADVICE, LASTING, after_the_chains, command_line, failure_facts, on_resuming
+from tfmend.report.wording import (
+    ADVICE,
+    LASTING,
+    after_the_chains,
+    command_line,
+    failure_facts,
+    in_its_workspace,
+    on_resuming,
+)
 from tfmend.text import plural, printable, shorten
 from tfmend.verdicts.actions.model import JudgedAction
 from tfmend.verdicts.findings import Replacement
@@ -140,7 +148,11 @@ def _steps(report: Report, limit: int) -> Iterator[str]:
     recovery = report.recovery
     where = "" if str(recovery.place.folder) == "." else f", in {code(str(recovery.place.folder))}"
     if recovery.resume:
-        yield from (f"#### Next{where}", fenced(printable(shlex.join(recovery.resume)), "sh"), on_resuming(report))
+        yield from (
+            f"#### Next{where}",
+            fenced(printable(in_its_workspace(shlex.join(recovery.resume), recovery.place)), "sh"),
+            on_resuming(report),
+        )
     if recovery.by_hand:
         yield f"#### Steps{' by hand' if recovery.resume else ''}{where}"
     counts, left_out = Counter[Role](), Counter[Role]()

@@ -9,11 +9,14 @@ from tfmend.address import Address
 from tfmend.diagnosis.model import Leftover, LeftoverKind
 from tfmend.errors import TfmendError
 from tfmend.evidence.invocations import Callee
+from tfmend.evidence.note import NOTE, UnreadableNote
 from tfmend.recovery.operations import MakePlan
+from tfmend.recovery.place import Place
 from tfmend.recovery.policy import blocker_of
 from tfmend.report.leftovers import describe
 from tfmend.report.lines import MAX_SHOWN, Line, aside, listing
 from tfmend.text import plural, some_of
+from tfmend.timeline.approved import Record
 
 _Error = tuple[str, str, str]  # where, what is wrong, and what to do next
 
@@ -229,14 +232,86 @@ def not_retried(leftover: Leftover) -> Iterator[Line]:
     yield aside(f"Not retried. {leftover.address or 'The state'}: {describe(leftover)}", "yellow")
 
 
-def outside_the_approval() -> _Error:
-    step = "Run `tfmend resume` to read it and say yes, or give it the flags above."
-    return "the new plan", "it is not within the approved one, so nothing was applied", step
+def not_tried_again(made: int, is_spent: bool) -> Iterator[Line]:
+    spent = f"It still fails after retry {made}, which is the last that --retry allows."
+    yield aside(spent if is_spent else "Not retried, since this failure would not pass by itself.", "yellow")
 
 
-def never_applied(plan: str) -> _Error:
-    step = f"To apply it, run `tfmend resume --plan {shlex.quote(plan)}`."
-    return plan, "nothing shows that it was approved and applied", step
+def outside_the_approval(place: Place, record: Record) -> _Error:
+    step = f"Run `{shlex.join((*place.tfmend, 'resume', *place.evidence_flags))}` to read it and say yes"
+    step += (
+        ", or pass the log of the failed apply with --log."
+        if record is Record.NONE
+        else ", or give it the flags above."
+    )
+    return "the new plan", "it is not within the approval, so nothing was applied", step
+
+
+def not_planned_as_approved(addresses: Sequence[Address], variables: Sequence[str]) -> _Error:
+    problem = f"the approved change was never made, and with today's value of {some_of(variables)} no plan has it"
+    return some_of(addresses), problem, "To finish it, give the approved plan's -var and -var-file after --."
+
+
+def no_record_to_taint_by(addresses: Sequence[Address]) -> _Error:
+    problem = "it was not tainted, since no note, saved run or log shows that it is still lost"
+    return (
+        some_of(addresses),
+        problem,
+        "Pass the log of the failed apply with --log, or run `tfmend resume`, which asks.",
+    )
+
+
+def unreadable_note(note: UnreadableNote) -> _Error:
+    source, why = f"the output {NOTE}", "an apply stopped halfway and left this note"
+    if note is UnreadableNote.LATER_FORMAT:
+        return source, f"{why} in the format of a later tfmend, and any apply would remove it", "Upgrade tfmend."
+    step = "Read it with `terraform output`. Once that is dealt with, `tfmend accept` removes it."
+    return source, f"{why}, which is damaged, and any apply would remove it", step
+
+
+def note_not_written(was_to_be_removed: bool) -> Iterator[Line]:
+    what = "removed from" if was_to_be_removed else "written into"
+    follows = "The next apply removes it." if was_to_be_removed else "Only this folder knows what is unfinished."
+    yield aside(f"The note of unfinished work could not be {what} the state: `state push` failed. {follows}", "yellow")
+
+
+def no_note_in_this_unit() -> Iterator[Line]:
+    why = "as this unit's only output, it would turn off Terragrunt's mock_outputs"
+    yield aside(f"No note of unfinished work is written into the state: {why}.")
+
+
+def damaged_note_removed() -> Iterator[Line]:
+    yield aside(f"The damaged output {NOTE} has been removed from the state.")
+
+
+def state_moved() -> Iterator[Line]:
+    yield aside("The state has been written since tfmend read it, so tfmend reads it and plans again.", "yellow")
+
+
+def state_keeps_moving() -> _Error:
+    return (
+        "the state",
+        "it changed each time that tfmend planned, so nothing was applied",
+        "Wait for the other run to end.",
+    )
+
+
+def only_other_changes() -> Iterator[Line]:
+    yield aside("That plan has none of the approved work in it, so it is not applied.")
+
+
+def plan_failed() -> Iterator[Line]:
+    yield aside(
+        "The new plan failed, so the approved one is not finished. Fix the error above, and run this again.", "yellow"
+    )
+
+
+def interrupted() -> Iterator[Line]:
+    yield aside("Interrupted, so nothing more was applied.", "yellow")
+
+
+def declined() -> Iterator[Line]:
+    yield aside("That had no yes, so nothing more was changed.", "yellow")
 
 
 def nothing_left() -> Iterator[Line]:

@@ -74,6 +74,8 @@ _REASONS = {
     VerdictReason.NO_WHOLE_PLAN: "{old}, and no whole plan shows what else was to change.",
     VerdictReason.TRIGGER_NOT_SHOWN: "{old}, and the evidence does not show its trigger.",
     VerdictReason.NOTHING_FIRES: "{old}, and no trigger will fire again.",
+    VerdictReason.NOTED_AS_PENDING: "{old}, and the note in the state says that a plain plan replaces it.",
+    VerdictReason.NOTED_AS_AT_RISK: "{old}, and the note in the state says that a plain plan may leave it.",
     VerdictReason.NO_STATE: "It was owed a replacement, and there is no state to show whether it got one.",
 }
 _TO_SETTLE = {
@@ -83,14 +85,17 @@ _TO_SETTLE = {
     VerdictReason.MAY_HAVE_LAPSED: "Pass the saved plan or the log of its apply, or check whether the trigger changed.",
     VerdictReason.NO_STATE: "Pass --state.",
 }
-_NEXT_PLAN = "Make a plain plan and pass it with --next-plan. Replacing it is right either way."
-_MAY_LAPSE = "Make a plain plan and pass it with --next-plan. Its trigger may never have changed: tfmend checks first."
+_NEXT_PLAN = "Pass `--next-plan now`, which makes a plain plan. Replacing it is right either way."
+_MAY_LAPSE = (
+    "Pass `--next-plan now`, which makes a plain plan. Its trigger may never have changed: tfmend checks first."
+)
 _WIRED = "`tfmend apply` replaces it, and `tfmend apply --forgive ADDRESS` keeps it."
 _LOOK = "Pass the whole log of every run with --log, or check whether the object was created after the apply began."
 _BY_STATUS = {Status.UNSURE: _LOOK, Status.MAYBE_HALF_BUILT: "Check whether the object is fully set up."}
 _LOOK_AT_IT = "Check whether the real object is from before that change."
 _THEN = "If it is stale, run `tfmend apply --include ADDRESS`. If it is fine, run `tfmend accept ADDRESS`."
 _INFERRED = "That is inferred from the states. It is wrong if a refresh saved that change, or the rule came after it."
+_FROM_A_COPY = "The note in the state said so, before an apply without tfmend removed it."
 
 
 def spoken(verdict: Verdict) -> str:
@@ -112,8 +117,9 @@ def reason(judged: Judged) -> str:
     if judged.dates:
         return f"{_by_history(judged, judged.dates)} {_INFERRED}"
     status = _STATUS[judged.status]
-    if not judged.is_inferred:
-        return _by_rule(judged.ruling, status, _WHY_OLD.get(judged.debt.origin, status))
+    if judged.debt.origin is not Origin.GAP:
+        said = _by_rule(judged.ruling, status, _WHY_OLD.get(judged.debt.origin, status))
+        return f"{said} {_FROM_A_COPY}" if judged.debt.is_from_a_copy else said
     changed = f"Its trigger changed after {judged.debt.since}, in an apply that left no evidence"
     status = status if judged.status is not Status.UNSURE else f"{changed}. {status}"
     said = _by_rule(judged.ruling, status, f"{changed}. The old object is still there")
@@ -145,7 +151,7 @@ def _by_history(replacement: Replacement, dates: Dates) -> str:
 def to_settle(judged: Judged) -> str | None:
     """What would decide an `unknown` or an `at_risk`."""
     if isinstance(judged, Update):
-        return updates.NEXT_PLAN if judged.verdict is Verdict.AT_RISK else None
+        return updates.TO_SETTLE.get(judged.verdict)
     if isinstance(judged, JudgedAction):
         _, advice = actions.WORDS[judged.reason]
         return advice

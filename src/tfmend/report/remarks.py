@@ -50,6 +50,17 @@ _WORDS = {
     NoteKind.RULES_UNREAD: (
         "The triggers of {subjects} could not be read. Run init, or fix the block that a note names."
     ),
+    NoteKind.NOTE_DAMAGED: (
+        "The output tfmend_unfinished in {source} is damaged. It is the note of an apply that stopped halfway, so "
+        "something may be lost. Read it with `terraform output`. Once that is dealt with, `{accept}` removes it."
+    ),
+    NoteKind.NOTE_OF_LATER_FORMAT: (
+        "The output tfmend_unfinished in {source} is the note of an apply that stopped halfway, and a later tfmend "
+        "wrote it. Upgrade tfmend to read it."
+    ),
+    NoteKind.ONLY_THE_NOTE: (
+        "The note in the state tells what the failed apply did, but not why it failed. For that, pass its --log."
+    ),
     NoteKind.NEW_LINEAGE: "{source} is of another lineage, so the history of this state begins after it.",
     NoteKind.ROLLED_BACK: (
         "Left out the versions that {source} does not descend from. The state was rolled back by a push, or that copy "

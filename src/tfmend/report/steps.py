@@ -164,10 +164,7 @@ def _on_planning(plan: ops.MakePlan, recovery: Recovery, in_script: bool) -> Ite
     if recovery.variables is None:
         yield "Only a saved plan shows variables. Pass the same -var and -var-file as the last apply had."
     elif recovery.variables and in_script:
-        yield (
-            f"Where nothing sets {some_of(recovery.variables, 20)} today, the failed plan's values fill in, unless an "
-            "apply has come since."
-        )
+        yield (f"Where nothing sets {some_of(recovery.variables, 20)} today, the failed plan's values fill in.")
     elif recovery.variables:
         yield (
             f"The failed plan had values for {some_of(recovery.variables, 20)}. Pass the same, unless an apply has "

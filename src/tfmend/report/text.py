@@ -14,7 +14,15 @@ from tfmend.report.lines import Line, note, prose, verbatim
 from tfmend.report.model import Report
 from tfmend.report.reasons import Judged, reason, spoken, to_settle
 from tfmend.report.steps import Step, steps_of, warnings
-from tfmend.report.wording import ADVICE, LASTING, after_the_chains, command_line, failure_facts, on_resuming
+from tfmend.report.wording import (
+    ADVICE,
+    LASTING,
+    after_the_chains,
+    command_line,
+    failure_facts,
+    in_its_workspace,
+    on_resuming,
+)
 from tfmend.text import plural, some_of
 from tfmend.verdicts.rules import Verdict
 
@@ -81,7 +89,7 @@ def _account(report: Report, account: Account | None) -> Iterator[Line]:
 def _next(report: Report) -> Iterator[Line]:
     if argv := report.recovery.resume:
         yield from (Line(), Line("Next" + _where(report.recovery), "bold"))
-        yield Line(shlex.join(argv), "cyan", "  ")
+        yield Line(in_its_workspace(shlex.join(argv), report.recovery.place), "cyan", "  ")
         yield prose(on_resuming(report), "  ", "dim")
 
 

@@ -1,24 +1,36 @@
 """The words for what became of an update that failed."""
 
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
 from tfmend.address import Address
 from tfmend.recovery.rewinding import Hindrance
-from tfmend.report.lines import Line, aside, listing
+from tfmend.report.lines import MAX_SHOWN, Line, aside, listing
 from tfmend.text import plural, some_of
+from tfmend.verdicts.rules import Verdict
 from tfmend.verdicts.updates import Update, UpdateReason
 
 BY_HAND = (
     "Check the real object. If it lacks the change, make that there, or change the value again in the configuration. "
     "`tfmend accept ADDRESS` then ends this."
 )
-NEXT_PLAN = "Make a plain plan and pass it with --next-plan. `tfmend resume` does that first."
+TO_SETTLE = {
+    Verdict.AT_RISK: "Pass `--next-plan now`, which makes a plain plan. `tfmend resume` does that first.",
+    Verdict.UNKNOWN: (
+        "Check the real object. If it lacks the change, run `tfmend rewind --include ADDRESS` and apply again. "
+        "If it has it, run `tfmend accept ADDRESS`."
+    ),
+}
 _REASONS = {
     UpdateReason.NOT_IN_NEW_PLAN: "Its update failed, state took the new {}, and a later plan shows no change there.",
     UpdateReason.SAVED: "Its update failed, but state has the new {}. No plan redoes what a refresh cannot read.",
     UpdateReason.MAYBE_SAVED: (
         "Its update failed, and state may have the new {}. No plan redoes what a refresh cannot read."
     ),
+    UpdateReason.UNCONFIRMED: (
+        "State has the new {}, but a provider saves that even if the call fails, and no log shows that it succeeded."
+    ),
+    UpdateReason.MAYBE_MADE_SINCE: "Its update failed, but a later write of the state may have made it.",
     UpdateReason.IN_NEW_PLAN: "Its update failed, and a later plan has it again.",
     UpdateReason.REWOUND: "Its update failed, and tfmend has put the old {} back in state, so any plan has it.",
     UpdateReason.TO_BE_REPLACED: "Its update failed, but the object is to be replaced.",
@@ -57,3 +69,16 @@ def not_rewound(address: Address, why: Hindrance) -> Iterator[Line]:
 
 def rewound(addresses: Sequence[Address], backup: object) -> Iterator[Line]:
     yield aside(f"Rewound {some_of(addresses)}. The state before that is in {backup}, until nothing is owed.")
+
+
+def passed_over(plan: str, addresses: Sequence[Address]) -> tuple[str, str, str]:
+    update = f"the failed update of {some_of(addresses)}"
+    problem = f"it passes over {update}, which cannot be rewound here, so nothing was applied"
+    accept = shlex.join(("tfmend", "accept", *map(str, addresses[:MAX_SHOWN])))
+    step = f"Change the value again in the configuration. Or make the change by hand, run `{accept}`, and plan again."
+    return plan, problem, step
+
+
+def no_record_to_rewind_by(addresses: Sequence[Address]) -> tuple[str, str, str]:
+    problem = "its update failed, but the state has been written since, so it was not rewound"
+    return some_of(addresses), problem, "Run `tfmend resume` without --auto-approve, or `tfmend rewind`."

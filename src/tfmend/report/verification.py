@@ -56,7 +56,16 @@ _PROBLEMS = {
 _OUTSIDE = {
     Outside.UNPLANNED: "The plan {does} it{for_}. The approved plan did not, and no trigger explains it.",
     Outside.FINISHED: "The failed run finished it, yet the plan {does} it again{for_}. Is a -var missing?",
-    Outside.OVERTAKEN: "The plan {does} it{for_}, as the failed plan did, but an apply since has left that undone.",
+    Outside.NO_RECORD: (
+        "The approved plan has that too, but no note, saved run or log shows that it was started. "
+        "It may never have been applied, or have been undone on purpose."
+    ),
+    Outside.RECORD_EXPIRED: (
+        "The approved plan has that too, but the state has been written since it was applied. "
+        "It may have been undone on purpose."
+    ),
+    Outside.ONLY_INFERRED: "The plan replaces it, and its loss is only inferred. --include approves that.",
+    Outside.PLAN_NOT_HERE: "The plan {does} it{for_}, and the approved plan is not here. Pass that with --plan.",
     Outside.NEW_RULE: "The plan replaces it because of a replace_triggered_by that is newer than the approved plan.",
     Outside.DESTROYS_FIRST: "The plan destroys it first. The approved plan created the new object first.",
     Outside.OTHER_VALUES: "The plan {does} it with values that were not approved{for_}. Is a -var missing?",
@@ -89,19 +98,36 @@ def _reason(objection: Objection, is_asked: bool = False) -> str:
 
 
 def _verb(departure: Departure, plan: Plan) -> str:
-    return _OWN_VERBS.get(departure.why) or _VERBS.get(plan.changes[departure.address].action, "destroy")
+    change = plan.changes.get(departure.address)
+    if departure.why in _OWN_VERBS:
+        return _OWN_VERBS[departure.why]
+    return (
+        _VERBS.get(change.action, "destroy")
+        if change and (change.acts or departure.address in plan.deposed)
+        else "change"
+    )
+
+
+def _lacks_a_record(departure: Departure | None) -> bool:
+    return departure is not None and departure.why in (Outside.NO_RECORD, Outside.RECORD_EXPIRED)
 
 
 def _extra(result: Verification) -> list[Departure]:
     """What is outside the approval, apart from what is refused even without --strict."""
     harmful = {each.departure for each in result.objections if each.flaw in (Flaw.UNEXPLAINED, Flaw.REPEATED)}
-    return [each for each in result.outside if each not in harmful]
+    return [each for each in result.outside if each not in harmful and not _lacks_a_record(each)]
 
 
 def objection_lines(name: str, objections: Sequence[Objection], is_asked: bool = False) -> Iterator[Line]:
     refusal = f"Do not apply {name}: {plural(len(objections), 'problem')}."
-    yield prose("This differs from the approved plan. A yes accepts it all:" if is_asked else refusal, style="bold red")
+    yield prose("The approval does not cover this. A yes accepts it all:" if is_asked else refusal, style="bold red")
+    if unrecorded := [each for each in objections if _lacks_a_record(each.departure)]:
+        addresses = some_of([each.address for each in unrecorded], MAX_LISTED)
+        yield Line(addresses, indent="  ", hang="    ", tag="left", tag_style="bold red")
+        yield prose(_reason(unrecorded[0], is_asked=True), "    ")
     for each in objections:
+        if _lacks_a_record(each.departure):
+            continue
         if each.address:
             yield Line(str(each.address), indent="  ", tag=each.flaw, tag_style="bold red")
             yield prose(_reason(each, is_asked), "    ")
@@ -115,7 +141,7 @@ def verification_lines(name: str, result: Verification, doubts: Sequence[str]) -
     plan, objections = result.plan, result.objections
     yield from objection_lines(name, objections) if objections else _approval(name, plan)
     named = {each.departure for each in objections}
-    if others := [each for each in result.outside if each not in named]:
+    if others := [each for each in result.outside if each not in named and not _lacks_a_record(each)]:
         yield prose("It also holds what the failed plan did not:", style="bold yellow")
         for each in others:
             label = f"{each.address}  ({', '.join(each.attributes)})" if each.attributes else str(each.address)

@@ -13,6 +13,7 @@ from tfmend.verdicts.rules import Verdict
 
 ADVICE = {Advice.RETRY: "Retry", Advice.WAIT: "Wait", Advice.FIX_FIRST: "Fix first"}
 _IF_HARMLESS = "If an inferred loss is wrong or harmless, `tfmend accept ADDRESS` records that."
+_IF_REAL = "A recovery leaves it alone, unless you give it --include ADDRESS."
 LASTING = "So that it is not lost again"
 
 
@@ -20,8 +21,9 @@ def after_the_chains(report: Report) -> tuple[str, str, str]:
     """On what is inferred, what is pulled in and what is done. Each is empty where there is nothing to say."""
     findings = report.findings
     extra, done = findings.cascade.of(findings.to_replace), report.counts[Verdict.DONE]
+    if_inferred = f"{_IF_HARMLESS} {_IF_REAL}" if findings.left_alone else _IF_HARMLESS
     return (
-        _IF_HARMLESS if any(each.is_inferred for each in findings.having(Verdict.LOST)) else "",
+        if_inferred if any(each.is_inferred for each in findings.having(Verdict.LOST)) else "",
         f"The recovery also replaces, through their triggers: {some_of(extra)}." if extra else "",
         f"{plural(done, 'replacement')} done already." if done else "",
     )
@@ -45,9 +47,12 @@ def step_command(step: Step) -> str:
 
 def command_line(step: Step, place: Place) -> str:
     """One step, to be copied by itself. Empty for a step done by hand."""
-    if step.argv and place.workspace and place.workspace != "default":
-        return f"TF_WORKSPACE={shlex.quote(place.workspace)} {step_command(step)}"
-    return step_command(step) if step.argv else ""
+    return in_its_workspace(step_command(step), place) if step.argv else ""
+
+
+def in_its_workspace(command: str, place: Place) -> str:
+    is_named = place.workspace and place.workspace != "default"
+    return f"TF_WORKSPACE={shlex.quote(place.workspace or '')} {command}" if is_named else command
 
 
 def on_resuming(report: Report) -> str:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from tfmend.errors import TfmendError
 from tfmend.evidence.formats import RECOVERY_PLAN
 from tfmend.evidence.log.builder import join_runs
+from tfmend.evidence.note import Note
 from tfmend.evidence.plan.model import Plan
 from tfmend.evidence.remarks import NoteKind, Remark
 from tfmend.evidence.state import State
@@ -20,6 +21,7 @@ from tfmend.timeline.calls import with_saved_changes
 from tfmend.timeline.checkpoint import Checkpoint
 from tfmend.timeline.found import Tied, tie_in
 from tfmend.timeline.matching import check_state, is_from_later, is_undone
+from tfmend.timeline.noted import note_of, with_noted_run
 from tfmend.timeline.ordering import in_order
 from tfmend.timeline.pairing import attempts_of, with_hindsight
 from tfmend.timeline.records import Attempt
@@ -33,15 +35,19 @@ class Chain(NamedTuple):
     checkpoint: Checkpoint | None
     settled: frozenset[Attempt]
     notes: list[Remark]
+    note: Note | None
+    note_is_a_copy: bool
 
 
-def chain_to(states: States, runs: Runs, ledger: Ledger, unit: str | None, home: Path, is_live: bool) -> Chain:
+def chain_to(
+    states: States, runs: Runs, ledger: Ledger, unit: str | None, home: Path, is_live: bool, next_plan: Plan | None
+) -> Chain:
     state = states.true
     loose = _loose(runs, unit, state)
     kept, undone = _kept(ledger, state, runs, is_live, bool(loose.sequences))
     left_out = [*runs.unreadable, *loose.left_out]
     checkpoint = ledger.checkpoint(state)
-    if left_out and not (loose.sequences or kept or checkpoint):
+    if left_out and not (loose.sequences or kept or checkpoint or (state and state.note)):
         raise left_out[0]
     vouched = set(checkpoint.runs if checkpoint else ())
     recovery = _unlogged_recovery(home, state, vouched)
@@ -50,13 +56,16 @@ def chain_to(states: States, runs: Runs, ledger: Ledger, unit: str | None, home:
     if states.recovered:
         attempts = [Attempt(plan, run and replace(run, state_recovered=True)) for plan, run in attempts]
     named = {each.plan for each in (*kept, *(loose.sequences[0] if runs.are_named else ()))}
-    never = _never_applied(attempts, named, state) if state else []
+    note, is_a_copy = note_of(state, [each for each in attempts if not (vouched and vouched & each.names())])
+    attempts = [with_noted_run(each, note) for each in attempts] if note else attempts
+    never = _never_applied(attempts, named, state, next_plan) if state else []
     attempts = [each for each in attempts if each.plan not in never]
     if state:
-        check_state(state, attempts)
+        check_state(state, attempts, is_live)
     settled = frozenset(each for each in attempts if vouched and vouched & each.names())
     notes = [*undone, *(Remark(NoteKind.LEFT_OUT_FILE, str(each)) for each in left_out)]
-    return Chain(attempts, checkpoint, settled, notes + [Remark(NoteKind.NEVER_APPLIED, each.source) for each in never])
+    notes += [Remark(NoteKind.NEVER_APPLIED, each.source) for each in never]
+    return Chain(attempts, checkpoint, settled, notes, note, is_a_copy)
 
 
 def _kept(
@@ -70,7 +79,9 @@ def _kept(
     earlier = [each for each in attempts if not is_from_later(each, state)]
     if not is_live:  # a copy may be old. That is an error, unless other files go with it.
         return earlier if has_other_evidence else attempts, []
-    undone = [each for each in earlier if is_undone(each, state)]
+    own = ledger.record().own_writes
+    may_be_restored = own is None or own.lineage != state.lineage or own.last > state.serial
+    undone = [each for each in earlier if may_be_restored and is_undone(each, state)]
     # The workspace may have been renamed.
     kept = [
         Attempt(replace(each.plan, workspace=runs.workspace), None if each in undone else each.run) for each in earlier
@@ -96,10 +107,11 @@ def _unlogged_recovery(home: Path, state: State | None, vouched: set[str]) -> li
     return []
 
 
-def _never_applied(attempts: Sequence[Attempt], named: set[Plan], state: State) -> list[Plan]:
+def _never_applied(attempts: Sequence[Attempt], named: set[Plan], state: State, next_plan: Plan | None) -> list[Plan]:
     """A plan that the user names, or that tfmend began to apply, is taken at its word."""
+    fresh = [Attempt(next_plan, None)] if next_plan else []
     return [
         plan
         for number, (plan, run) in enumerate(attempts)
-        if run is None and plan not in named and was_never_applied(plan, attempts[number + 1 :], state)
+        if run is None and plan not in named and was_never_applied(plan, [*attempts[number + 1 :], *fresh], state)
     ]

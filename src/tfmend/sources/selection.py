@@ -10,6 +10,8 @@ from tfmend.errors import UsageError
 from tfmend.sources.files import is_stream, label
 
 BACKEND, NONE = "backend", "none"
+NOW = "now"
+"""Given to --next-plan, it asks tfmend to make that plan."""
 HISTORY_SECONDS = 10.0
 
 

@@ -10,7 +10,7 @@ from tfmend.evidence.formats import ERRORED_STATE
 from tfmend.sources.files import is_stream, read_bytes
 from tfmend.sources.folder import Folder, log_file
 from tfmend.sources.roots import Root, find_roots
-from tfmend.sources.selection import BACKEND, Patience, Selection
+from tfmend.sources.selection import BACKEND, NOW, Patience, Selection
 from tfmend.sources.terragrunt import CACHE
 from tfmend.text import some_of
 
@@ -26,7 +26,14 @@ class Shares:
 
     def bare(self, root: Root) -> Selection:
         flags, patience = self.flags, Patience(self.flags.patience.is_allowed)
-        return Selection(root.path, engine=flags.engine, history=flags.history, since=flags.since, patience=patience)
+        return Selection(
+            root.path,
+            next_plan=flags.next_plan,
+            engine=flags.engine,
+            history=flags.history,
+            since=flags.since,
+            patience=patience,
+        )
 
     def of(self, root: Root) -> Selection | None:
         """The root's evidence, or None. That spares pulling its state, for which Terragrunt would run init."""
@@ -76,7 +83,8 @@ def share_out(flags: Selection) -> Shares:
 
 
 def check_shareable(flags: Selection) -> None:
-    single = {"--state": flags.state, "--config": flags.config, "--next-plan": flags.next_plan, "--unit": flags.unit}
+    next_plan = None if flags.next_plan == NOW else flags.next_plan
+    single = {"--state": flags.state, "--config": flags.config, "--next-plan": next_plan, "--unit": flags.unit}
     if given := [flag for flag, value in single.items() if value]:
         raise UsageError(f"{given[0]} is about one root, so it cannot go with --recursive.")
     if flags.history not in (None, BACKEND):

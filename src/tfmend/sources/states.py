@@ -44,14 +44,14 @@ def live_state(folder: Folder, workspace: str, engine: Engine) -> State:
     if local and not is_encrypted(local):
         return state_file(str(local))
     try:
-        data = _without_providers(engine, folder.path).capture("state", "pull")
+        data = without_providers(engine, folder.path).capture("state", "pull")
     except TfmendError as error:
         raise NotPulledError(error.source, error.problem, error.next_step) from None
     return read_state(PULLED, data) if data.strip() else State(PULLED, {}, {})
 
 
-def _without_providers(engine: Engine, root: Path) -> Engine:
-    """The engine, told that its providers run already. A pull starts none, but would hash each."""
+def without_providers(engine: Engine, root: Path) -> Engine:
+    """The engine, told that its providers run already. A pull or a push starts none, but would hash each."""
     names = re.findall(r'^provider "([\w./-]+)"', head_text(root / ".terraform.lock.hcl"), re.MULTILINE)
     with suppress(TfmendError):  # with no backend, a provider may be what keeps the state
         if names and recorded_backend(root).type and _RUNNING not in os.environ:
@@ -118,9 +118,13 @@ def _the_newer(state: State, errored: State, write_failed: bool) -> States:
     return States(state)
 
 
-def backup_of(state: State | None) -> State | None:
-    """The state from before the last command, which the local backend keeps beside its file."""
-    if state is None or state.serial is None or (backup := _if_readable(Path(f"{state.source}.backup"))) is None:
+def backup_of(state: State | None, path: Path | None = None) -> State | None:
+    """The state from before the last command, which the local backend keeps beside its file, or that copy of it."""
+    if (
+        state is None
+        or state.serial is None
+        or (backup := _if_readable(path or Path(f"{state.source}.backup"))) is None
+    ):
         return None
     is_earlier = backup.lineage == state.lineage and (backup.serial or 0) < state.serial
     return backup if is_earlier and not backup.is_unwritten else None

@@ -51,6 +51,7 @@ class KeptRun:
         self.logs = folder / "stdout.log", folder / "stderr.log"
         self.exit_code = folder / "exit-code"
         self.cut_mark = folder / "cut"
+        self.finishes = folder / "finishes"
         self.causes = folder / "causes.json"
 
     @property
@@ -81,6 +82,7 @@ class KeptRun:
             uncut=code == _KILLED,
             is_kept=bool(code),
             has_holes=has_holes,
+            finishes=self.finishes.read_text() if self.finishes.exists() else "",
             saved_at=self.logs[0].stat().st_mtime,
         )
 
@@ -93,6 +95,8 @@ class Ledger:
         self.record_path = path / "record.json"
         self.checkpoint_path = path / "checkpoint.json"
         self.rewind_backup = path / "before-rewind.tfstate"
+        self.local_backup = path / "before-apply.tfstate"
+        """The local backend's own backup, which a push of the note overwrites."""
         self.last_failure = KeptRun(path / "last-failure")
         """Its logs and causes without its plan, as 0.2.0 kept them, until another run follows."""
 

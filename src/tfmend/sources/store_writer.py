@@ -90,12 +90,14 @@ class StoreWriter:
         if not (older.runs() or record.receipts or record.cleared_at):
             self._discard(older.path)
 
-    def begin(self, plan: bytes, lineage: str) -> KeptRun:
+    def begin(self, plan: bytes, lineage: str, finishes: str) -> KeptRun:
         """Keep a new run. It appears whole or not at all, and before the engine starts."""
         ledger, draft = self.ledger(lineage), KeptRun(self.scratch / "run")
         draft.folder.mkdir(mode=0o700)
         for path, data in ((draft.plan, plan), *((log, b"") for log in draft.logs)):
             write_private(path, data)
+        if finishes:
+            write_private(draft.finishes, finishes.encode())
         return KeptRun(draft.folder.rename(_next_run(ledger)))
 
     def finish(self, run: KeptRun, exit_code: int) -> None:
@@ -182,6 +184,7 @@ class StoreWriter:
         made.findings, made.since = carried, since
         write_private(ledger.checkpoint_path, msgspec.json.encode(made))
         ledger.rewind_backup.unlink(missing_ok=True)
+        ledger.local_backup.unlink(missing_ok=True)
         runs = ledger.runs()
         if runs and ledger.last_failure.folder.is_dir():
             self._discard(ledger.last_failure.folder)

@@ -67,6 +67,23 @@ class Timeline:
         receipt = self.receipts.get(self.address_now(address)) or self.receipts.get(address)
         return receipt if receipt and receipt.settlement is kind and receipt.covers(since.plan) else None
 
+    @cached_property
+    def note_is_current(self) -> bool:
+        """Whether nothing but tfmend has written the state since the note."""
+        note, own = self.evidence.note, self.evidence.own_writes
+        return (
+            note is not None
+            and own is not None
+            and not self.evidence.note_is_a_copy
+            and own.cover(note.serial, self.state)
+        )
+
+    def came_after_the_note(self, attempt: Attempt) -> bool:
+        note, plan = self.evidence.note, attempt.plan
+        if note is None or note.serial == self.state.serial or plan.digest in note.known_plans:
+            return False
+        return plan.serial is None or plan.serial >= note.serial
+
     def rewind(self, address: Address, since: Attempt) -> Receipt | None:
         """The receipt for old values that tfmend put back in this state after that attempt."""
         receipt = self.evidence.rewinds.get(self.address_now(address)) or self.evidence.rewinds.get(address)

@@ -140,7 +140,7 @@ def check_lineage(plan: Plan, state: State, attempts: Sequence[Attempt]) -> None
         _refuse_if_unrelated(state, plan, attempts)
 
 
-def check_state(state: State, attempts: Sequence[Attempt]) -> None:
+def check_state(state: State, attempts: Sequence[Attempt], is_live: bool) -> None:
     fresh = "Pass the state as it is now: `terraform state pull | tfmend analyze --state - ...`."
     all_saved = all(map(_wrote_at_once, attempts))
     for attempt in attempts:
@@ -149,7 +149,7 @@ def check_state(state: State, attempts: Sequence[Attempt]) -> None:
         if is_from_later(attempt, state):
             problem = f"it is older (serial {state.serial}) than {plan.source} (serial {plan.serial})"
             raise TfmendError(state.source, problem, fresh)
-        if run and all_saved and predates(state, plan, run):
+        if run and all_saved and predates(state, plan, run, counts_updates=not is_live):
             raise TfmendError(state.source, f"it is older than the run in {run.source}, whose changes it lacks", fresh)
 
 
@@ -169,8 +169,11 @@ def _wrote_at_once(attempt: Attempt) -> bool:
     return attempt.is_saved and not (attempt.run and attempt.run.state_write_failed)
 
 
-def predates(state: State, plan: Plan, run: Run) -> bool:
-    """Whether the run made new objects and the state shows none of its work."""
+def predates(state: State, plan: Plan, run: Run, counts_updates: bool = True) -> bool:
+    """Whether the run made new objects and the state shows none of its work.
+
+    An update is a weaker sign than a new object: one that mends a drift can leave the state just as it was.
+    """
     finished = [(address, each) for address, each in run.steps() if each.finished]
     renewed = [
         (change.before_id, state.objects.get(address))
@@ -182,7 +185,8 @@ def predates(state: State, plan: Plan, run: Run) -> bool:
         and not (address in state.objects and state.objects[address].id == each.id)
     ]
     if plan.serial is not None and state.serial is not None:
-        return state.serial == plan.serial and bool(renewed or Verb.UPDATE in {each.verb for _, each in finished})
+        has_updated = counts_updates and Verb.UPDATE in {each.verb for _, each in finished}
+        return state.serial == plan.serial and bool(renewed or has_updated)
     return run.ending is Ending.COMPLETE and {now is not None and now.id == old for old, now in renewed} == {True}
 
 

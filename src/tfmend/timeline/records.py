@@ -16,6 +16,7 @@ from tfmend.evidence.config.modules import Config
 from tfmend.evidence.config.moves import pending_moves
 from tfmend.evidence.engines import EngineVersion
 from tfmend.evidence.log.model import Ending, Run, Verb
+from tfmend.evidence.note import Note
 from tfmend.evidence.plan.model import Coverage, Plan
 from tfmend.evidence.remarks import Remark
 from tfmend.evidence.state import State, StateObject
@@ -39,6 +40,24 @@ class Attempt(NamedTuple):
     def is_saved(self) -> bool:
         """Whether the engine got to write all that it did to the backend."""
         return self.run is not None and self.run.saved_state
+
+    @property
+    def has_begun(self) -> bool:
+        """Whether its log shows that the engine set to work, and did not just refuse the plan or meet a lock."""
+        run = self.run
+        return run is not None and (run.is_from_note or (run.applied and not applies_nothing(run)))
+
+    @property
+    def ended_cleanly(self) -> bool:
+        """Whether its log shows that it did all of its plan. An -invoke that Ctrl-C cancels also says so."""
+        run = self.run
+        is_cancelled = run is not None and bool(self.plan.invoked_by_flag and (run.interrupts or run.callers))
+        return run is not None and run.ending is Ending.COMPLETE and not is_cancelled
+
+    @property
+    def approved_digest(self) -> str:
+        """The digest of the plan that a person approved: its own, or that of the plan whose rest it applied."""
+        return (self.run and self.run.finishes) or self.plan.digest
 
     @property
     def has_whole_log(self) -> bool:
@@ -130,11 +149,15 @@ FORGIVING = Receipt(ReceiptKind.FORGIVEN, "", None, math.inf)
 
 
 class OwnWrites(NamedTuple):
-    """The serials, from `first` to `last`, that only tfmend in this folder wrote."""
+    """The serials, from `first` to `last`, that only tfmend wrote, as the store or the note has them."""
 
     lineage: str
     first: int
     last: int
+
+    def cover(self, serial: int, state: State) -> bool:
+        """Whether they are all that has written that state since it had that serial."""
+        return self.lineage == state.lineage and self.first <= serial and self.last == state.serial
 
 
 @dataclass(frozen=True)
@@ -157,6 +180,12 @@ class Evidence:
     """Logs that merely lay in the folder, so that nobody has said that no run came between them."""
     old_logs: frozenset[str] = frozenset()
     """Those of them that are old enough for other runs to have followed."""
+    named_plan: str = ""
+    """The digest of the plan that --plan gave."""
+    note: Note | None = None
+    """The state's note. If an apply has removed that, the copy in the plan that was applied."""
+    note_is_a_copy: bool = False
+    """That apply was not tfmend's. The copy can then show a loss, and allows no change."""
     next_plan: Plan | None = None
     receipts: Mapping[Address, Receipt] = field(default_factory=dict)
     action_receipts: Mapping[str, Receipt] = field(default_factory=dict)
@@ -167,6 +196,8 @@ class Evidence:
     """What the engine said when it was last asked for the state's lock."""
     receipt_key: str = ""
     own_writes: OwnWrites | None = None
+    writes_from_here: OwnWrites | None = None
+    """Only those that the store has, and so without a colleague's."""
     engine: EngineVersion = EngineVersion()  # noqa: RUF009
     notes: tuple[Remark, ...] = ()
     local_secrets: tuple[Any, ...] = ()

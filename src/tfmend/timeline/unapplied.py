@@ -26,7 +26,7 @@ def was_never_applied(plan: Plan, later: Sequence[Attempt], state: State) -> boo
 def was_applied(attempt: Attempt, state: State) -> bool:
     """Whether its log or the state shows that the engine set to work on it."""
     plan, run = attempt
-    if run and run.applied:
+    if run and (run.applied or run.is_from_note):
         return True
     return plan.lists_no_ops and (plan.serial is None or plan.serial != state.serial) and shows_work_of(plan, state)
 
@@ -55,15 +55,15 @@ def was_applied_unlogged(plan: Plan, later: Iterable[Run], state: State) -> bool
 
 
 def shows_work_of(plan: Plan, state: State) -> bool:
-    return any(_has_begun(*pair, plan, state) for pair in plan.acting.items())
+    return any(shows_work_on(*pair, plan, state) for pair in plan.acting.items())
 
 
 def _shows_other_work(plan: Plan, state: State) -> bool:
     idle = (pair for pair in plan.changes.items() if not pair[1].acts and pair[0] in state.objects)
-    return plan.serial != state.serial and any(_has_begun(*pair, plan, state) for pair in idle)
+    return plan.serial != state.serial and any(shows_work_on(*pair, plan, state) for pair in idle)
 
 
-def _has_begun(address: Address, change: Change, plan: Plan, state: State) -> bool:
+def shows_work_on(address: Address, change: Change, plan: Plan, state: State) -> bool:
     item = state.objects.get(address) or state.objects.get(change.moved_from or address)
     if change.action is Action.CREATE or item is None:
         return (item is None) != (change.action is Action.CREATE)

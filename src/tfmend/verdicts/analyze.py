@@ -20,6 +20,10 @@ from tfmend.verdicts.findings import Findings, Replacement
 from tfmend.verdicts.gaps.audit import Audit
 from tfmend.verdicts.gaps.chain import Gaps, gaps_in_chain
 from tfmend.verdicts.gaps.merge import with_history
+from tfmend.verdicts.noted.actions import NotedActions
+from tfmend.verdicts.noted.orphans import NotedOrphans
+from tfmend.verdicts.noted.replacements import NotedReplacements
+from tfmend.verdicts.noted.updates import NotedUpdates
 from tfmend.verdicts.notes import notes_on
 from tfmend.verdicts.old_or_new import Status
 from tfmend.verdicts.owed import Debt, debts_of, guessed_triggers
@@ -41,12 +45,16 @@ def analyze(evidence: Evidence, audit: Audit | None = None) -> Findings:
     # An id to import may well be built from a harmless variable, so only errors lose every given value.
     mask_more = masker_for(evidence, evidence.given_values) if evidence.given_values else mask
     notes = (*notes_on(evidence, graph, {each.address for each in replacements}), *gaps.notes)
-    updates = sorted(updates_of(evidence, timeline), key=lambda each: (_ORDER[each.verdict], each.address.sort_key()))
+    updates, leftovers = list(updates_of(evidence, timeline)), leftovers_of(evidence, mask)
+    if judge and evidence.note:
+        updates = NotedUpdates(evidence.note, judge).judge(updates)
+        leftovers += list(NotedOrphans(evidence.note, judge).judge(leftovers))
+    updates.sort(key=lambda each: (_ORDER[each.verdict], each.address.sort_key()))
     saved = (Leftover(Situation.SAVED_UPDATE, each.address, facts=each.attributes) for each in updates if each.is_saved)
     findings = Findings(
         replacements=tuple(replacements),
         failures=tuple(failures_of(evidence, mask_more)),
-        leftovers=(*leftovers_of(evidence, mask), *saved),
+        leftovers=(*leftovers, *saved),
         unchecked=tuple(
             dict.fromkeys((*unchecked(evidence, is_audited=audit is not None), *gaps.unchecked, *doubts(gaps)))
         ),
@@ -61,7 +69,10 @@ def analyze(evidence: Evidence, audit: Audit | None = None) -> Findings:
         return findings
     pending = (each.address for each in findings.having(Verdict.PENDING))
     replaced = {*findings.to_replace, *findings.cascade.of(findings.to_replace), *pending}
-    return replace(findings, actions=tuple(Actions(evidence, judge, replaced).judge()))
+    actions = Actions(evidence, judge, replaced).judge()
+    if judge and evidence.note:
+        actions = NotedActions(evidence.note, judge).judge(actions, replaced)
+    return replace(findings, actions=tuple(actions))
 
 
 def _is_tainted_by_tfmend(owed: Replacement, timeline: Timeline) -> bool:
@@ -90,7 +101,10 @@ def _debts(evidence: Evidence, graph: TriggerGraph, renamed: Mapping[Address, Ad
 def _with_state(
     judge: Replacements, graph: TriggerGraph, debts: list[Debt], audit: Audit | None
 ) -> tuple[Iterable[Replacement], Gaps]:
-    found = judge.with_tripwires({each.address: each for each in judge.of(debts)})
+    found = {each.address: each for each in judge.of(debts)}
+    if note := judge.timeline.evidence.note:
+        found = NotedReplacements(note, judge).judge(found, debts)
+    found = judge.with_tripwires(found)
     known_lost = {each.address for each in found.values() if each.verdict.needs_replace}
     gaps = gaps_in_chain(judge.timeline, graph, known_lost)
     gaps = with_history(gaps, audit, judge.timeline, found) if audit else gaps

@@ -7,6 +7,7 @@ from tfmend.address import Address
 from tfmend.causes.classify import applies_nothing
 from tfmend.evidence.config.actions import triggers_actions
 from tfmend.evidence.log.model import Verb
+from tfmend.evidence.note import UnreadableNote
 from tfmend.evidence.plan.model import Coverage
 from tfmend.evidence.remarks import NoteKind, Remark
 from tfmend.timeline.gaps import GapKind
@@ -18,7 +19,10 @@ def unchecked(evidence: Evidence, is_audited: bool) -> Iterator[Remark]:
     """Reasons why a lost replacement could be missing from the findings."""
     if evidence.state is None:
         yield Remark(NoteKind.NO_STATE)
-    if not (evidence.attempts or evidence.cleared or evidence.checkpoint or is_audited):
+    if evidence.state and isinstance(note := evidence.state.note, UnreadableNote):
+        kind = NoteKind.NOTE_DAMAGED if note is UnreadableNote.DAMAGED else NoteKind.NOTE_OF_LATER_FORMAT
+        yield Remark(kind, evidence.state.source)
+    elif not (evidence.attempts or evidence.cleared or evidence.checkpoint or evidence.note or is_audited):
         yield Remark(NoteKind.NO_RUN)
     without_a_plan = _without_a_plan(evidence)
     for attempt in evidence.in_hand:

@@ -52,8 +52,8 @@ class Replacement(Struct, frozen=True):
 
     @property
     def is_inferred(self) -> bool:
-        """Whether it comes from a comparison of states, and not from a plan."""
-        return self.debt.origin is Origin.GAP
+        """Whether it comes from a comparison of states or a copy of the note, and so waits for the user's word."""
+        return self.debt.origin is Origin.GAP or self.debt.is_from_a_copy
 
 
 @dataclass(frozen=True)
@@ -109,6 +109,13 @@ class Findings:
         return self.having(Verdict.LOST, Verdict.AT_RISK, Verdict.PENDING)
 
     @property
+    def left_alone(self) -> set[Address]:
+        """The inferred losses, which no recovery replaces unless they are included or the user asked for --history."""
+        is_asked_for = self.audit is not None and self.audit.is_asked_for
+        inferred = (each for each in self.to_hold if each.is_inferred)
+        return {each.address for each in inferred if each.debt.is_from_a_copy or not is_asked_for}
+
+    @property
     def to_invoke(self) -> list[Callee]:
         return list(dict.fromkeys(each.callee for each in self.actions if each.verdict is Verdict.LOST))
 
@@ -123,7 +130,7 @@ class Findings:
 
     def waiting_for_updates(self, *verdicts: Verdict) -> set[Address]:
         """The dependents of refused updates with those verdicts. Making one again replaces them, so none goes first."""
-        refused = [each.address for each in self.updates if each.verdict in verdicts and each.failed.was_refused]
+        refused = [each.address for each in self.updates if each.verdict in verdicts and each.was_refused]
         names = {*refused, *(each.resource for each in refused)}
         found = [each.address for each in self.to_hold if not names.isdisjoint(each.triggers)] if names else []
         return {*found, *self.cascade.of(found)}

@@ -20,6 +20,8 @@ def notes_on(evidence: Evidence, graph: TriggerGraph, owed: Collection[Address])
     yield from evidence.notes
     if evidence.cleared and not (evidence.attempts or evidence.checkpoint_findings):
         yield Remark(NoteKind.CLEARED)
+    if evidence.note and not evidence.attempts:
+        yield Remark(NoteKind.ONLY_THE_NOTE)
     for plan, run in evidence.unsettled:
         yield from _on_log(plan, run) if run else _on_missing_log(plan, evidence.state)
     triggered = {
@@ -43,6 +45,9 @@ def _on_missing_log(plan: Plan, state: State | None) -> Iterator[Remark]:
 
 
 def _on_log(plan: Plan, run: Run) -> Iterator[Remark]:
+    if run.is_from_note:
+        yield Remark(NoteKind.ONLY_THE_NOTE)
+        return
     just_stops = run.ending is Ending.NONE and not run.uncut
     error_is_cut = just_stops and bool(errors_of(run))
     if just_stops and not error_is_cut:

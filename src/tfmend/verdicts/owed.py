@@ -40,12 +40,14 @@ LEFT_OUT = (Origin.UNTARGETED, Origin.NOT_SHOWN)
 class Debt(Struct, frozen=True):
     address: Address
     attempt: Attempt | None
-    """None for a gap or a tripwire."""
+    """None for a gap, a tripwire, or a plan that only the note knows of."""
     origin: Origin
     triggers: tuple[Address, ...]
     certain: bool = True
     since: str = ""
     """For a gap, the known state that it follows."""
+    is_from_a_copy: bool = False
+    """Only a saved plan's copy of the note shows it."""
 
 
 def guessed_triggers(

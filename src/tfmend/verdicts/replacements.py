@@ -18,7 +18,9 @@ from tfmend.verdicts.next_plan import NextPlan
 from tfmend.verdicts.old_or_new import HALF_BUILT, Status, Statuses
 from tfmend.verdicts.owed import LEFT_OUT, Debt, Origin
 from tfmend.verdicts.reverts import Reverts
-from tfmend.verdicts.rules import DebtCase, Verdict, VerdictReason, rule_on
+from tfmend.verdicts.rules import DebtCase, Verdict, rule_on
+
+_GONE = (Status.ABSENT, Status.TAINTED)
 
 
 class Replacements:
@@ -54,6 +56,11 @@ class Replacements:
                 merged[address] = self._without_a_run(address, debt, Status.OLD)
         return merged
 
+    def with_status(self, address: Address, debt: Debt, status: Status, may_lapse: bool) -> Replacement:
+        """The verdict for one whose object the note tells old from new."""
+        ruling = rule_on(self._case(debt, status))
+        return Replacement(address, ruling, debt, status, debt.triggers, self._location(address), None, may_lapse)
+
     def in_gap(self, found: GapFinding, audit: Audit | None) -> Replacement:
         address, triggers = found.dependent, (found.trigger,) if found.trigger else ()
         debt = Debt(address, None, Origin.GAP, triggers, found.is_sure, found.after.name)
@@ -88,8 +95,11 @@ class Replacements:
             case = self._case(debts[0])
             ruling = rule_on(case)
         triggers = case.debt.triggers or next((each.triggers for each in debts if each.triggers), ())
-        is_asked = ruling.verdict is Verdict.AT_RISK or ruling.reason is VerdictReason.IN_NEW_PLAN
-        may_lapse = is_asked and self._reverts.has_not_fired(case.debt)
+        may_lapse = (
+            ruling.verdict in (Verdict.AT_RISK, Verdict.PENDING)
+            and case.status not in _GONE
+            and self._reverts.has_not_fired(case.debt)
+        )
         return Replacement(address, ruling, case.debt, case.status, triggers, self._location(address), None, may_lapse)
 
     def _case(self, debt: Debt, status: Status | None = None) -> DebtCase:
@@ -108,7 +118,7 @@ class Replacements:
             is_tainted = self._status(debt) is Status.TAINTED
             return not (is_tainted and self.timeline.receipt(debt.address, debt.attempt, ReceiptKind.TAINTED))
         # Owed or not, a plain plan makes it anew.
-        is_moot = not debt.certain and debt.origin in LEFT_OUT and self._status(debt) in (Status.ABSENT, Status.TAINTED)
+        is_moot = not debt.certain and debt.origin in LEFT_OUT and self._status(debt) in _GONE
         return is_moot or self._is_removed(debt, debt.attempt) or self._reverts.has_lapsed(debt)
 
     def _is_removed(self, debt: Debt, since: Attempt) -> bool:

@@ -57,6 +57,8 @@ class VerdictReason(Enum):
     TRIGGER_NOT_SHOWN = auto()
     NOTHING_FIRES = auto()
     NO_STATE = auto()
+    NOTED_AS_PENDING = auto()
+    NOTED_AS_AT_RISK = auto()
 
 
 class Ruling(NamedTuple):
@@ -156,7 +158,7 @@ def only_a_tripwire_shows_it(case: DebtCase) -> Ruling | None:
 
 
 def rest_of_plan_is_missing(case: DebtCase) -> Ruling | None:
-    if case.debt.origin in (Origin.GAP, Origin.HALF_BUILT):
+    if case.debt.attempt is None or case.debt.origin is Origin.HALF_BUILT:
         return None
     plan, run = case.timeline.attempts[-1]
     if plan.coverage not in (Coverage.INFERRED, Coverage.FRAGMENT) or (run and run.ending is Ending.COMPLETE):

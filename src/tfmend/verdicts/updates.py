@@ -12,9 +12,8 @@ from tfmend.evidence.planned_values import is_planned
 from tfmend.evidence.values import HIDDEN, Delta, is_empty, value_at
 from tfmend.timeline.build import Timeline
 from tfmend.timeline.identity import Attributes
-from tfmend.timeline.later_applies import accounts_for
 from tfmend.timeline.progress import ChangeStatus, Progress, failed_updates, progress_of
-from tfmend.timeline.records import Evidence, ReceiptKind
+from tfmend.timeline.records import Attempt, Evidence, ReceiptKind
 from tfmend.verdicts.rules import Verdict
 
 
@@ -24,6 +23,8 @@ class UpdateReason(Enum):
     NOT_IN_NEW_PLAN = Verdict.LOST, auto()
     SAVED = Verdict.AT_RISK, auto()
     MAYBE_SAVED = Verdict.AT_RISK, auto()
+    UNCONFIRMED = Verdict.UNKNOWN, auto()
+    MAYBE_MADE_SINCE = Verdict.UNKNOWN, auto()
     IN_NEW_PLAN = Verdict.PENDING, auto()
     REWOUND = Verdict.PENDING, auto()
     TO_BE_REPLACED = Verdict.PENDING, auto()
@@ -38,10 +39,17 @@ class Update(NamedTuple):
     attributes: tuple[str, ...]
     """Empty when the evidence does not name them."""
     reason: UpdateReason
-    failed: Progress
+    failed: Progress | None
+    """None if only the note knows of its plan."""
     location: Location | None = None
     can_rewind: bool = False
-    """Its attributes are known, and the object is as the failed run left it."""
+    """It may still be lost, and the evidence names its attributes."""
+    was_refused: bool = False
+    """A known error proves that it had no effect."""
+
+    @property
+    def planned_address(self) -> Address:
+        return self.failed.address if self.failed else self.address
 
     @property
     def verdict(self) -> Verdict:
@@ -57,7 +65,9 @@ def updates_of(evidence: Evidence, timeline: Timeline | None) -> Iterator[Update
     """Newest first. An attribute belongs to the last update that failed on it."""
     claimed: dict[Address, set[str]] = {}
     for attempt in reversed(evidence.unsettled):
-        for failed in failed_updates(attempt):
+        if attempt.run and attempt.run.is_from_note:
+            continue  # the note has its own list of them
+        for failed in failed_updates(attempt) if attempt.run else _write_only_updates(attempt, timeline):
             update = _Case(failed, timeline).judge(claimed) if timeline else _without_state(failed)
             if update is None:
                 continue
@@ -66,6 +76,20 @@ def updates_of(evidence: Evidence, timeline: Timeline | None) -> Iterator[Update
                 claimed.setdefault(update.address, set()).update(names)
                 block = evidence.block_now(update.address)
                 yield update._replace(attributes=names, location=block.location if block else None)
+
+
+def _write_only_updates(attempt: Attempt, timeline: Timeline | None) -> Iterator[Progress]:
+    """The updates of a plan with no log that set a value which no refresh reads back, and so no plan confirms."""
+    for address, change in attempt.plan.acting.items() if timeline and attempt.plan.lists_no_ops else ():
+        block = timeline and change.action is Action.UPDATE and timeline.evidence.block_now(address)
+        details = change.details() if block is None or (block and "_wo_" in block.text) else None
+        if details and any(map(_is_write_only, details.changing)):
+            yield progress_of(attempt, address)
+
+
+def _is_write_only(delta: Delta) -> bool:
+    """A plan holds no write-only value, only the version beside it, such as password_wo_version."""
+    return any("_wo_" in str(step) for step in delta.path)
 
 
 def _without_state(failed: Progress) -> Update | None:
@@ -77,6 +101,7 @@ class _Case:
     def __init__(self, failed: Progress, timeline: Timeline) -> None:
         self._failed, self._timeline, self._since = failed, timeline, failed.attempt
         self._address, self._values = timeline.address_now(failed.address), timeline.values(failed.address)
+        self._addresses = self._address, failed.address
         details, arguments = failed.change.details(), timeline.arguments(failed.address, failed.attempt)
         # What the provider was to compute says nothing of what was asked for.
         self._deltas = [
@@ -100,16 +125,23 @@ class _Case:
             return None
         saved = _names([delta for delta, is_saved in shown if is_saved])
         names = tuple(dict.fromkeys((*saved, *self._hidden(shown))))
-        if not saved and not (self._since.run and self._since.run.errors):
+        if self._since.run is None:
+            sent = _names([delta for delta, is_saved in shown if is_saved and _is_write_only(delta)])
+            left = not_made_since(self._timeline, self._timeline.after(self._since), self._addresses, sent)
+            return self._update(UpdateReason.UNCONFIRMED, left) if left and not is_tainted else None
+        if not saved and not self._since.run.errors:
             return None  # the log may only be cut
         if self._deltas and not names:
             is_old = any(is_planned(each.before, value_at(self._values, each.path)) for each in self._deltas)
             return None if is_old else self._update(UpdateReason.CHANGED_SINCE, _names(self._deltas))
-        if (left := self._not_made_since(names)) is None:
+        later = self._timeline.after(self._since)
+        if (left := not_made_since(self._timeline, later, self._addresses, names)) is None:
             return self._update(UpdateReason.MADE_LATER, names)
         if is_tainted:
             return self._update(UpdateReason.TO_BE_REPLACED, left)
-        return self._by_fresh_plan(left, UpdateReason.SAVED if saved else UpdateReason.MAYBE_SAVED)
+        otherwise = UpdateReason.SAVED if saved else UpdateReason.MAYBE_SAVED
+        found = by_fresh_plan(self._timeline, later, self._addresses, left, otherwise)
+        return found and self._update(*found)
 
     def _in_state(self) -> list[tuple[Delta, bool | None]]:
         """Each value that the failed update may have left in state, and whether it is there."""
@@ -123,8 +155,8 @@ class _Case:
         return any(each and each.before and _is_saved(each.before, delta) is False for each in details)
 
     def _update(self, reason: UpdateReason, names: Sequence[str]) -> Update:
-        can_rewind = bool(names) and reason.value[0].needs_replace and accounts_for(self._timeline, self._failed)
-        return Update(self._address, tuple(names), reason, self._failed, None, can_rewind)
+        can_rewind, was_refused = bool(names) and reason.value[0].needs_attention, self._failed.was_refused
+        return Update(self._address, tuple(names), reason, self._failed, None, can_rewind, was_refused)
 
     def _was_replaced(self, id_: str | None) -> bool:
         timeline, address, since = self._timeline, self._failed.address, self._since
@@ -153,40 +185,46 @@ class _Case:
             return ()
         return _names([delta for delta, is_saved in shown if is_saved is None])
 
-    def _not_made_since(self, names: Sequence[str]) -> list[str] | None:
-        """The attributes that no later apply has updated. None if none is left."""
-        left = list(names)
-        for later in self._timeline.after(self._since):
-            progress = progress_of(
-                later, self._address if self._address in later.plan.changes else self._failed.address
-            )
-            if progress.change.action is not Action.UPDATE:
-                continue
-            is_unlogged = later.run is None and later.plan.serial != self._timeline.state.serial
-            if progress.status is ChangeStatus.DONE or (is_unlogged and accounts_for(self._timeline, progress)):
-                left = [each for each in left if each not in (_changed_by(progress.change) or ())]
-                if not left:
-                    return None
-        return left
 
-    def _by_fresh_plan(self, names: Sequence[str], otherwise: UpdateReason) -> Update | None:
-        later = (each.plan for each in reversed(self._timeline.after(self._since)))
-        for plan in filter(None, (self._timeline.evidence.next_plan, *later)):
-            change = plan.changes.get(self._address) or plan.changes.get(self._failed.address)
-            if change and change.action in REMOVING:
+def not_made_since(
+    timeline: Timeline, later: Sequence[Attempt], addresses: Sequence[Address], names: Sequence[str]
+) -> list[str] | None:
+    """The attributes that none of those later applies has updated. None if none is left."""
+    left = list(names)
+    for attempt in later:
+        address = next(filter(attempt.plan.changes.__contains__, addresses), addresses[0])
+        progress = progress_of(attempt, address)
+        if progress.change.action is not Action.UPDATE:
+            continue
+        is_unlogged = attempt.run is None and attempt.plan.serial != timeline.state.serial
+        if progress.status is ChangeStatus.DONE or (is_unlogged and timeline.update_in_state(address, progress.change)):
+            left = [name for name in left if name not in (_changed_by(progress.change) or ())]
+            if not left:
                 return None
-            if change and change.action in CREATING:
-                return self._update(UpdateReason.TO_BE_REPLACED, names)
-            if change and change.action is Action.UPDATE:
-                return self._by_planned_update(names, change)
-            if (change and not change.acts) or plan.coverage is Coverage.WHOLE:
-                return self._update(UpdateReason.NOT_IN_NEW_PLAN, names)
-        return self._update(otherwise, names)
+    return left
 
-    def _by_planned_update(self, names: Sequence[str], change: Change) -> Update:
-        planned = _changed_by(change)
-        lost = [each for each in names if planned is not None and each not in planned]
-        return self._update(UpdateReason.NOT_IN_NEW_PLAN if lost else UpdateReason.IN_NEW_PLAN, lost or names)
+
+def by_fresh_plan(
+    timeline: Timeline,
+    later: Sequence[Attempt],
+    addresses: Sequence[Address],
+    names: Sequence[str],
+    otherwise: UpdateReason,
+) -> tuple[UpdateReason, Sequence[str]] | None:
+    """What the newest plan says of a failed update, and of which attributes. None if that plan removes the object."""
+    for plan in filter(None, (timeline.evidence.next_plan, *(attempt.plan for attempt in reversed(later)))):
+        change = next(filter(None, map(plan.changes.get, addresses)), None)
+        if change and change.action in REMOVING:
+            return None
+        if change and change.action in CREATING:
+            return UpdateReason.TO_BE_REPLACED, names
+        if change and change.action is Action.UPDATE:
+            planned = _changed_by(change)
+            lost = [name for name in names if planned is not None and name not in planned]
+            return (UpdateReason.NOT_IN_NEW_PLAN, lost) if lost else (UpdateReason.IN_NEW_PLAN, names)
+        if (change and not change.acts) or plan.coverage is Coverage.WHOLE:
+            return UpdateReason.NOT_IN_NEW_PLAN, names
+    return otherwise, names
 
 
 def _is_saved(values: Attributes, delta: Delta) -> bool | None:

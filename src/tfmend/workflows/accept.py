@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from tfmend.address import Address
 from tfmend.errors import TfmendError
+from tfmend.evidence.note import UnreadableNote
 from tfmend.evidence.wires import tripped
+from tfmend.report import messages
 from tfmend.report.progress import Watcher, unwatched
 from tfmend.sources.accepted import record_accepted
 from tfmend.sources.selection import Selection
@@ -16,6 +18,8 @@ from tfmend.verdicts.findings import Findings
 from tfmend.verdicts.rules import Verdict
 from tfmend.workflows.bookkeeping import close_if_settled, follow, forgive
 from tfmend.workflows.incident import Incident, load
+from tfmend.workflows.steps.note import remove_note, update_note
+from tfmend.workflows.workspace import Say, opened
 
 
 class Accepted(NamedTuple):
@@ -25,7 +29,7 @@ class Accepted(NamedTuple):
     still_lost: Sequence[Address]
 
 
-def accept(selection: Selection, addresses: Sequence[Address], at: Watcher = unwatched) -> Accepted:
+def accept(selection: Selection, addresses: Sequence[Address], say: Say, at: Watcher = unwatched) -> Accepted:
     """Accept those, or with none named the present state: all that is in doubt, and nothing that is lost."""
     incident = load(selection, at=at, needs_a_run=False)
     findings, state, is_everything = incident.findings, incident.evidence.state, not addresses
@@ -40,8 +44,10 @@ def accept(selection: Selection, addresses: Sequence[Address], at: Watcher = unw
     addresses = addresses or _in_doubt(findings)
     instances = [each for each in addresses if not each.is_action]
     path = record_accepted(instances, Path(incident.place.folder), state.lineage, state.serial) if instances else None
-    if incident.evidence.attempts or incident.evidence.checkpoint:
+    if incident.evidence.attempts or incident.evidence.checkpoint or state.note:
         findings = _settled_here(incident, addresses, is_everything).findings
+    if state.note and not selection.state:
+        _take_out_of_the_note(incident, is_everything, say)
     lost = (*findings.to_replace, *(each.address for each in findings.to_redo))
     return Accepted(addresses, path, [each for each in lost if each not in addresses])
 
@@ -49,9 +55,11 @@ def accept(selection: Selection, addresses: Sequence[Address], at: Watcher = unw
 def _in_doubt(findings: Findings) -> list[Address]:
     unknown = (each.address for each in findings.having(Verdict.UNKNOWN))
     actions = (each.callee.action for each in findings.actions if each.verdict is Verdict.UNKNOWN)
-    sure = {*(each.address for each in findings.to_hold), *(each.address for each in findings.owed_updates)}
+    updates = [each.address for each in findings.updates if each.verdict is Verdict.UNKNOWN]
+    sure = {each.address for each in findings.owed_updates if each.verdict is not Verdict.UNKNOWN}
+    sure |= {each.address for each in findings.to_hold}
     sure |= {each.action for each in findings.to_invoke}
-    found = (*unknown, *actions, *findings.duplicated, *(each.dependent for each in findings.gaps.findings))
+    found = (*unknown, *updates, *actions, *findings.duplicated, *(each.dependent for each in findings.gaps.findings))
     return [each for each in dict.fromkeys(found) if each not in sure]
 
 
@@ -64,3 +72,13 @@ def _settled_here(incident: Incident, addresses: Sequence[Address], is_everythin
         if not incident.selection.state:  # a copy may be old, and must not cost a kept run
             close_if_settled(writer, after, is_accepted=is_everything)
     return after
+
+
+def _take_out_of_the_note(incident: Incident, is_everything: bool, say: Say) -> None:
+    with opened(incident, say) as workspace:
+        live = workspace.read()
+        if is_everything and live.timeline.state.note is UnreadableNote.DAMAGED:
+            remove_note(workspace, live.timeline.state)
+            say(messages.damaged_note_removed())
+        elif pushed := update_note(workspace, live):
+            close_if_settled(workspace.writer, workspace.read(pushed), is_accepted=is_everything)

@@ -1,20 +1,18 @@
 """An apply that cannot lose a replacement: plan with the debts, check, ask, apply, and say what is left."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-
-from msgspec import structs
 
 from tfmend.engine.commands import Engine, Exit
 from tfmend.engine.signals import uninterrupted
 from tfmend.errors import StoppedError, TfmendError
 from tfmend.evidence.formats import FileKind, kind_of
 from tfmend.evidence.plan.binary import read_binary_plan
-from tfmend.evidence.plan.model import Coverage
+from tfmend.evidence.plan.model import Coverage, Plan
 from tfmend.recovery.actions import invoking
 from tfmend.recovery.choices import Choices
-from tfmend.recovery.operations import ApplyNewWork, CheckDebts, Invoke, Operation, PlanNewWork, Rewind
 from tfmend.recovery.planner import rewinding
 from tfmend.report import messages
 from tfmend.report.approval import Mode
@@ -24,55 +22,115 @@ from tfmend.sources.config import root_module_in
 from tfmend.sources.files import is_stream, read_bytes
 from tfmend.sources.saved_plan import SavedPlan, saved_plan
 from tfmend.sources.variables import names_set_today
-from tfmend.verdicts.findings import Owed
+from tfmend.verdicts.rules import Verdict
 from tfmend.workflows.apply_arguments import EngineArguments
-from tfmend.workflows.debts import Request, look_around
-from tfmend.workflows.execution import Attendant, DeclinedError, Execution
-from tfmend.workflows.executor import execute
-from tfmend.workflows.finish import EngineLike, Person, with_retries
-from tfmend.workflows.plan import plan_without_advice
-from tfmend.workflows.unattended import is_worth_writing, write_debts
+from tfmend.workflows.debts import Request, look_around, to_replace, without_forgiven
+from tfmend.workflows.display import AsOneApply, plan_without_advice
+from tfmend.workflows.incident import Incident
+from tfmend.workflows.plan import plan_new_work
+from tfmend.workflows.prompter import AsTheEngineAsks, DeclinedError, Person, Prompter, approval
+from tfmend.workflows.recover import go_on, recover
+from tfmend.workflows.steps.apply import apply_plan
+from tfmend.workflows.steps.compare import refuse_if_it_loses
+from tfmend.workflows.steps.job import Ending, Job, Outcome
+from tfmend.workflows.steps.plan import UnreadablePlanError
+from tfmend.workflows.unattended import is_worth_writing, write_losses
+from tfmend.workflows.workspace import Workspace
 
 
 def guarded_apply(
-    execution: Execution, request: Request, arguments: EngineArguments, debts: Owed, person: Person, had_debts: bool
+    workspace: Workspace,
+    request: Request,
+    arguments: EngineArguments,
+    person: Person,
+    live: Incident | None,
+    saved: SavedPlan | None,
 ) -> int | Unguarded:
     """Plan, check, ask and apply. It saves a plan, since only that shows afterwards what was to happen."""
-    name = arguments.saved_plan
-    if obstacle := _open(execution, name) if name else _asks_for_an_ephemeral(execution.engine, arguments):
+    if not saved and (obstacle := _asks_for_an_ephemeral(workspace.engine, arguments)):
         return obstacle
-    look_around(execution, request, at_logs=not (name or execution.writer.store.runs()))
-    execution.attendant = stand_in = _StandIn(execution, request, arguments, person)
-    execution.retries = request.retries
+    look_around(workspace, request, at_logs=not (saved or live or workspace.writer.store.runs()))
+    had_a_loss, display = _has_a_loss(live, request), _AsTheUsersApply(arguments, request.words)
+    choices = Choices(forgive=tuple(request.forgive))
+    job = Job(choices, display=display, retries=request.retries, notes_any_failure=False)
     try:
-        code = execute(execution, _operations(execution, request, arguments, debts)) or 0
-    except DeclinedError as declined:
-        code = int(not isinstance(declined.operation, Invoke))
-    except StoppedError as error:  # at an action, after an apply that went well
-        execution.say(messages.stopped(error))
-        code = 0
-    except TfmendError:
-        if execution.saved or not (execution.writer.scratch / "plan").exists():
-            raise
+        if saved is None:
+            planned, live = plan_new_work(
+                workspace, job, request, arguments, _rewound(workspace, request, arguments, live)
+            )
+            if (saved := planned.saved) is None:
+                return planned.code
+        owed = to_replace(live, request, arguments)
+        refuse_if_it_loses(workspace, job, live, saved.plan, owed, is_saved=bool(arguments.saved_plan))
+        if not _has_a_yes(workspace, arguments, person, saved.plan):
+            return 1
+        applied = apply_plan(workspace, job, live, saved, ())
+    except UnreadablePlanError:
         return Unguarded(Obstacle.UNREADABLE_NEW_PLAN)
     finally:
-        stand_in.transcript.end()
-    if stand_in.has_applied:
-        code = _retried(execution, code, arguments)
-        execution.attendant = Attendant()
-        with uninterrupted():
-            _say_what_is_left(execution, code, request, had_debts)
-    return code
+        display.transcript.end()
+    if applied.live is None:
+        return applied.code
+    outcome = _afterwards(workspace, request, arguments, person, applied.after(Outcome(applied.live, saved)))
+    with uninterrupted():
+        _say_what_is_left(workspace, outcome, request, had_a_loss)
+    return outcome.code
 
 
-def _retried(execution: Execution, code: int, arguments: EngineArguments) -> int:
-    if not (execution.saved and execution.saved.plan.acting):  # as with -refresh-only or -invoke
-        return code
+def _has_a_loss(live: Incident | None, request: Request) -> bool:
+    """Whether a plain plan would leave something out, so that the end of that is worth a line."""
+    if live is None:
+        return False
+    findings = without_forgiven(live, request)
+    return bool(findings.owed_actions or findings.to_redo or findings.to_replace or findings.having(Verdict.UNKNOWN))
+
+
+def _rewound(
+    workspace: Workspace, request: Request, arguments: EngineArguments, live: Incident | None
+) -> Incident | None:
+    if not (request.rewind and live and arguments.can_replace):
+        return live
+    choices = Choices(exclude=tuple(request.forgive), plan_arguments=tuple(arguments.unscoped))
+    outcome = recover(workspace, Job(choices, operations=list(rewinding(live.findings, choices))), live)
+    if outcome.ending:
+        raise KeyboardInterrupt
+    return live if outcome.live.evidence.state is live.evidence.state else outcome.live
+
+
+def _has_a_yes(workspace: Workspace, arguments: EngineArguments, person: Person, plan: Plan) -> bool:
+    if arguments.saved_plan or arguments.is_on("auto-approve") or (plan.is_empty and not plan.removes_note):
+        return True
+    mode = next((mode for mode in (Mode.DESTROY, Mode.REFRESH) if arguments.is_on(mode.value)), Mode.NORMAL)
+    mode = Mode.INVOKE if "invoke" in arguments.values else mode
+    return person.approves(approval(workspace.engine.name(), mode, workspace.writer.store.workspace, arguments))
+
+
+def _afterwards(
+    workspace: Workspace, request: Request, arguments: EngineArguments, person: Person, outcome: Outcome
+) -> Outcome:
+    """Retry a failed apply, or invoke the lost actions after a clean one. Which are lost is known only now."""
+    assert outcome.saved
+    plan, job = outcome.saved.plan, Job(Choices(), apply_flags=arguments.apply, notes_any_failure=False)
     try:
-        return with_retries(execution, code, Choices(plan_arguments=(*arguments.unscoped, "-input=false")), arguments)
+        if outcome.ending and plan.acting:  # -refresh-only and -invoke have no rest to plan
+            choices = Choices(plan_arguments=(*arguments.unscoped, "-input=false"), apply=True, finishes=True)
+            retry = replace(job, choices=choices, display=AsOneApply(arguments), retries=request.retries)
+            return go_on(workspace, retry, outcome)
+        may_ask = not (arguments.saved_plan or arguments.is_on("auto-approve")) and arguments.takes_input
+        is_plain = plan.coverage is Coverage.WHOLE and arguments.can_replace and not arguments.is_targeted
+        choices = Choices(plan_arguments=tuple(arguments.variables), apply=True)
+        lost = list(invoking(outcome.live.findings, choices))
+        if outcome.ending or not (lost and is_plain and (request.invoke_lost or may_ask)):
+            return outcome
+        prompter = Prompter() if request.invoke_lost else AsTheEngineAsks(person, arguments, workspace.say)
+        return recover(workspace, replace(job, prompter=prompter, operations=lost), outcome.live)
+    except DeclinedError:
+        return outcome
     except TfmendError as error:
-        execution.say(messages.stopped(error))
-        return error.exit_code
+        workspace.say(messages.stopped(error))
+        # To stop at an action does not undo an apply that went well.
+        code = 0 if isinstance(error, StoppedError) and not outcome.ending else error.exit_code
+        return replace(outcome, live=workspace.read(), code=code)
 
 
 def _asks_for_an_ephemeral(engine: Engine, arguments: EngineArguments) -> Unguarded | None:
@@ -89,64 +147,32 @@ def _asks_for_an_ephemeral(engine: Engine, arguments: EngineArguments) -> Unguar
     return None
 
 
-def _open(execution: Execution, name: str) -> Unguarded | None:
-    path = execution.engine.folder / name
+def open_saved_plan(engine: Engine, name: str) -> SavedPlan | Unguarded:
+    path = engine.folder / name
     with suppress(TfmendError):
         if not is_stream(str(path)):  # reading it would leave nothing for the engine
             if kind_of(read_bytes(str(path))) is FileKind.BOOKMARK:
                 return Unguarded(Obstacle.REMOTE_RUN)
-            execution.saved = saved_plan(path, execution.engine)
-    return None if execution.saved else Unguarded(Obstacle.UNREADABLE_PLAN, name)
+            return saved_plan(path, engine)
+    return Unguarded(Obstacle.UNREADABLE_PLAN, name)
 
 
-def _operations(execution: Execution, request: Request, arguments: EngineArguments, debts: Owed) -> Iterator[Operation]:
-    """Which actions are lost is known only after the apply."""
-    if not arguments.saved_plan:  # which a rewind would make stale
-        if request.rewind and execution.known and arguments.can_replace:
-            choices = Choices(exclude=tuple(request.forgive), plan_arguments=tuple(arguments.unscoped))
-            yield from rewinding(execution.known.findings, choices)
-        yield PlanNewWork(debts, tuple(arguments.plan))
-    yield from (CheckDebts(debts, arguments.saved_plan), ApplyNewWork())
-    is_narrowed = arguments.is_targeted or not arguments.can_replace
-    if execution.known and execution.saved and execution.saved.plan.coverage is Coverage.WHOLE and not is_narrowed:
-        flags = (*arguments.apply, *arguments.variables, "-auto-approve")
-        yield from (structs.replace(each, arguments=flags) for each in invoking(execution.known.findings, Choices()))
+class _AsTheUsersApply(AsOneApply):
+    """Prints as the engine would for the user's own words."""
 
-
-class _StandIn(EngineLike):
-    """The attendant of the user's own apply."""
-
-    def __init__(self, execution: Execution, request: Request, arguments: EngineArguments, person: Person) -> None:
-        super().__init__(execution, arguments, defers_warnings=arguments.is_on("auto-approve"))
-        self._request, self._person, self.has_applied = request, person, False
-        self._may_ask = not (arguments.saved_plan or arguments.is_on("auto-approve"))
+    def __init__(self, arguments: EngineArguments, words: Sequence[str]) -> None:
+        super().__init__(arguments, defers_warnings=arguments.is_on("auto-approve"))
+        self._words = words
 
     def plan(self, engine: Engine, flags: Sequence[str], path: Path) -> Exit:
         ended = plan_without_advice(engine, self.transcript, flags, path)
         self.transcript.planned(ended.code == 0, shows_plan=ended.code != 1 or _holds_changes(path))
         return ended
 
-    def agrees(self, operation: Operation, saved: SavedPlan | None) -> bool | None:
-        if isinstance(operation, Rewind):  # --rewind is its yes
-            return None
-        assert saved
-        if isinstance(operation, Invoke):
-            if self._request.invoke_lost:
-                return None
-            return self._may_ask and self._arguments.takes_input and self._agrees_to_invoke(self._person)
-        if not self._may_ask or saved.plan.is_empty:
-            return None
-        return self._person.approves(self._approval(self._execution.engine.name(), self._mode()))
-
-    def _mode(self) -> Mode:
-        if "invoke" in self._arguments.values:
-            return Mode.INVOKE
-        return next((each for each in (Mode.DESTROY, Mode.REFRESH) if self._arguments.is_on(each.value)), Mode.NORMAL)
-
     def apply(self, engine: Engine, flags: Sequence[str], saved: SavedPlan, logs: tuple[Path, Path]) -> Exit:
-        arguments, plan, self.has_applied = self._arguments, saved.plan, True
+        arguments, plan = self.arguments, saved.plan
         if arguments.saved_plan:
-            return engine.run(["apply", *self._request.words], logs)
+            return engine.run(["apply", *self._words], logs)
         needs_all = plan.has_ephemeral_variables or plan.engine.checks_variables_at_apply
         needs_early = plan.engine.takes_early_variables_at_apply and engine.early_variables()
         return super().apply(engine, arguments.variables if needs_all or needs_early else (), saved, logs)
@@ -158,12 +184,13 @@ def _holds_changes(errored_plan: Path) -> bool:
     return errored_plan.exists()
 
 
-def _say_what_is_left(execution: Execution, code: int, request: Request, had_debts: bool) -> None:
-    if (incident := execution.known) is None:
+def _say_what_is_left(workspace: Workspace, outcome: Outcome, request: Request, had_a_loss: bool) -> None:
+    live = outcome.live
+    if outcome.ending is Ending.NOT_CHECKED:
         return
-    if execution.is_settled and code == 0:
-        execution.say([*(messages.nothing_owed() if had_debts else ()), *elsewhere(incident.findings)])
+    if outcome.is_settled and outcome.code == 0:
+        workspace.say([*(messages.nothing_owed() if had_a_loss else ()), *elsewhere(live.findings)])
         return
-    if is_worth_writing(incident.findings, request.rewind, request.taint):
-        incident = write_debts(execution, request.rewind, request.taint)
-    execution.say(after_applying(incident.report(), has_failed=code != 0))
+    if is_worth_writing(live.findings, request.rewind, request.taint):
+        live = write_losses(workspace, live, Choices(), request.rewind, request.taint)
+    workspace.say(after_applying(live.report(), has_failed=outcome.code != 0))

@@ -8,7 +8,7 @@ from tfmend.causes.classify import classify
 from tfmend.causes.signatures import Cause
 from tfmend.evidence.config.actions import callee_of
 from tfmend.evidence.invocations import Callee, Outcome
-from tfmend.evidence.log.model import Ending, Run, Verb
+from tfmend.evidence.log.model import Run, Verb
 from tfmend.evidence.plan.model import Plan
 from tfmend.recovery.account import account_of
 from tfmend.recovery.policy import Activity, blocking
@@ -47,19 +47,15 @@ def settle_actions(
         writer.settle_actions({*callees, *(each.as_planned for each in own)}, settlement, state, by, runs)
 
 
-def record_replacements(writer: StoreWriter, live: Incident, serial_before: int | None) -> None:
+def record_replacements(writer: StoreWriter, live: Incident) -> None:
     """Write a receipt for each replacement, since state may not show one and its log will go."""
     state = live.evidence.state
     for attempt in live.evidence.attempts:
-        if state and attempt.run and attempt.run.is_kept and attempt.is_saved:
+        if state and attempt.run and attempt.run.is_kept and attempt.is_saved and not attempt.run.is_from_note:
             made = (
                 each for each in logged(attempt) if each.ended(Verb.CREATE) and each.is_shown_by(state) is not False
             )
             settle(writer, (each.address for each in made), ReceiptKind.REPLACED, live, attempt.plan)
-    # A run that never got the lock wrote nothing, and the serials since its plan are someone else's.
-    last = live.evidence.attempts[-1].run if live.evidence.attempts else None
-    if state and last and (last.operations or last.ending is Ending.COMPLETE):
-        writer.wrote(serial_before, state)
 
 
 def record_actions(writer: StoreWriter, live: Incident) -> None:
@@ -101,7 +97,8 @@ def _needs_its_runs(live: Incident, is_accepted: bool, is_finished: bool) -> boo
     if set(findings.unchecked).difference(doubts(findings.gaps)):
         return not is_accepted
     account = None if is_finished else account_of(live.evidence, findings.cascade.graph)
-    return account is not None and account.is_unfinished  # `resume` goes by the approved plan
+    # `resume` goes by the approved plan. Once its record has expired, the user may say that nothing is left of it.
+    return account is not None and account.is_unfinished and not (is_accepted and account.has_expired)
 
 
 def follow(writer: StoreWriter, live: Incident) -> bool:

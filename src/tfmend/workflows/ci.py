@@ -29,13 +29,14 @@ from tfmend.report.text import text_report
 from tfmend.sources.repository import path_in_repository
 from tfmend.sources.roots import Root
 from tfmend.sources.runner import append_to, is_on_github
-from tfmend.sources.selection import Selection
+from tfmend.sources.selection import NOW, Selection
 from tfmend.sources.shares import check_shareable, has_store, share_out
 from tfmend.workflows.audit import without_rules
-from tfmend.workflows.execution import Say, executing
-from tfmend.workflows.incident import NoEvidenceError, load
+from tfmend.workflows.incident import NoEvidenceError
+from tfmend.workflows.next_plan import load_for_a_report
 from tfmend.workflows.survey import survey
-from tfmend.workflows.unattended import is_worth_writing, write_debts
+from tfmend.workflows.unattended import is_worth_writing, write_losses
+from tfmend.workflows.workspace import Say, opened
 
 
 @dataclass(frozen=True)
@@ -104,11 +105,14 @@ def check_roots(selection: Selection, job: Job, require_evidence: bool, say: Say
 
 
 def _report(selection: Selection, job: Job, say: Say) -> Report:
-    incident = load(selection)
+    incident = load_for_a_report(selection, say)
     if is_worth_writing(incident.findings, job.rewind, job.taint):
         try:
-            with executing(incident, say, Choices()) as execution:
-                incident = write_debts(execution, job.rewind, job.taint)
+            with opened(incident, say) as workspace:
+                live = workspace.read().with_next_plan(
+                    incident.evidence.next_plan if selection.next_plan == NOW else None
+                )
+                incident = write_losses(workspace, live, Choices(), job.rewind, job.taint)
         except TfmendError as error:  # the report must still be written
             say(messages.could_not_write(error))
     return incident.report()

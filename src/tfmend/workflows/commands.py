@@ -13,9 +13,9 @@ from tfmend.report.model import Report
 from tfmend.report.script import script
 from tfmend.report.steps import too_many
 from tfmend.sources.repository import path_in_repository
-from tfmend.workflows.execution import Say
 from tfmend.workflows.given_values import with_values_in_files
 from tfmend.workflows.incident import Incident
+from tfmend.workflows.workspace import Say
 
 
 class Commands(NamedTuple):

@@ -9,7 +9,7 @@ from tfmend.report.comment import could_not_comment, marker, no_pull_request
 from tfmend.sources.github_api import TOKEN_VARIABLE
 from tfmend.sources.pull_request import pull_request_of_job
 from tfmend.sources.repository import path_in_repository
-from tfmend.workflows.execution import Say
+from tfmend.workflows.workspace import Say
 
 
 def commenter(folder: Path, key: str, say: Say) -> Callable[[str], None]:

@@ -8,7 +8,9 @@ from pathlib import Path
 from tfmend.address import Address
 from tfmend.errors import TfmendError
 from tfmend.evidence.formats import ERRORED_STATE
+from tfmend.evidence.state import State
 from tfmend.recovery.policy import Activity, blocking
+from tfmend.recovery.verification import called_for
 from tfmend.report import actions, messages, updates
 from tfmend.report.guarded import before_planning
 from tfmend.sources.config import folder_config
@@ -20,11 +22,12 @@ from tfmend.sources.states import live_state, with_errored_state
 from tfmend.sources.store import Store
 from tfmend.verdicts.findings import Findings, Owed
 from tfmend.verdicts.rules import Verdict
-from tfmend.workflows.apply_arguments import Subcommand
+from tfmend.workflows.apply_arguments import EngineArguments, Subcommand
 from tfmend.workflows.bookkeeping import close_if_settled, follow
-from tfmend.workflows.execution import Execution
-from tfmend.workflows.incident import NoEvidenceError, load
+from tfmend.workflows.incident import Incident, NoEvidenceError, load
 from tfmend.workflows.retries import Retries
+from tfmend.workflows.steps.job import stop_at_an_unreadable_note
+from tfmend.workflows.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -42,33 +45,52 @@ class Request:
     rewind: bool = False
 
 
-def recall(execution: Execution, request: Request, is_tripped: bool) -> Findings | None:
-    """What earlier runs left open, if anything, apart from what this command forgives."""
-    store, findings = execution.writer.store, None
+def recall(
+    workspace: Workspace, request: Request, state_calls_for_it: bool, pulled: State | None = None
+) -> Incident | None:
+    """What earlier runs left open, if anything. The state calls for a look if it has a note or a tripped wire."""
+    store, live = workspace.writer.store, None
     try:
-        if request.forgive or is_tripped or has_anything_open(store):
-            findings = execution.live.findings
+        if request.forgive or state_calls_for_it or has_anything_open(store):
+            live = workspace.read(pulled)
     except NoEvidenceError:
         pass  # it is another state's
     except TfmendError as error:
         if store.runs() or request.forgive:
             step = f"{error.next_step} Or delete {store.root}, which forgets every debt in it."
             raise TfmendError(error.source, error.problem, step) from None
-    _check_named(request, findings)
-    if findings is None:
+        if state_calls_for_it:
+            raise
+    _check_named(request, live.findings if live else None)
+    if live is None:
         return None
-    if blocking(findings.leftovers, Activity.NEW_WORK):
+    if blocking(live.findings.leftovers, Activity.NEW_WORK):
         raise _would_fork(store.root)
+    try:
+        stop_at_an_unreadable_note(live)
+    except TfmendError as error:
+        if request.command is Subcommand.APPLY:
+            raise TfmendError(error.source, error.problem, error.next_step) from None
+        workspace.say(messages.stopped(error))
+    _say_what_stays_open(workspace, request, without_forgiven(live, request))
+    return live
+
+
+def without_forgiven(live: Incident, request: Request) -> Findings:
+    return live.forgiving([address for address in request.forgive if not address.is_action]).findings
+
+
+def _say_what_stays_open(workspace: Workspace, request: Request, findings: Findings) -> None:
     decided = {*request.include, *request.forgive}
-    findings = execution.live.forgiving([each for each in request.forgive if not each.is_action]).findings
-    unknown = [
-        each for each in findings.having(Verdict.UNKNOWN) if each.address not in decided and not each.is_inferred
-    ]
-    execution.say([*messages.left_alone([each.address for each in unknown]), *messages.left_over(findings.leftovers)])
+    unknown = (
+        item for item in findings.having(Verdict.UNKNOWN) if item.address not in decided and not item.is_inferred
+    )
+    workspace.say([*messages.left_alone([item.address for item in unknown]), *messages.left_over(findings.leftovers)])
     if request.command is Subcommand.PLAN:
-        execution.say(updates.still_lost(findings.to_redo))
-        execution.say(actions.still_lost([each for each in findings.actions if each.callee.action not in decided]))
-    return findings
+        workspace.say(updates.still_lost(findings.to_redo))
+        workspace.say(
+            actions.still_lost([action for action in findings.actions if action.callee.action not in decided])
+        )
 
 
 def has_anything_open(store: Store) -> bool:
@@ -92,19 +114,19 @@ def is_worth_a_glance(folder: Folder, store: Store) -> bool:
     return False
 
 
-def glance(execution: Execution, request: Request) -> None:
+def glance(workspace: Workspace, request: Request, known: Incident | None, pulled: State | None = None) -> None:
     """Before a plan: say what is inferred or in doubt, and remember what the history showed. It never fails a plan."""
     with suppress(TfmendError, OSError):
-        live = execution.known or load(execution.selection, Scope.KEPT, needs_a_run=False)
-        execution.say(before_planning(live.forgiving(request.forgive).findings, request.include))
+        live = known or load(workspace.selection, Scope.KEPT, needs_a_run=False, pulled=pulled)
+        workspace.say(before_planning(live.forgiving(request.forgive).findings, request.include))
         if live.findings.audit and live.findings.audit.versions:
-            follow(execution.writer, live)
-            close_if_settled(execution.writer, live)
+            follow(workspace.writer, live)
+            close_if_settled(workspace.writer, live)
 
 
-def look_around(execution: Execution, request: Request, at_logs: bool) -> None:
+def look_around(workspace: Workspace, request: Request, at_logs: bool) -> None:
     """Say what runs without tfmend left in the folder. Their files may be old, so they add no replacement."""
-    folder, engine = Folder(execution.engine.folder), execution.engine
+    folder, engine = Folder(workspace.engine.folder), workspace.engine
     if (folder.path / ERRORED_STATE).is_file():
         state = live_state(folder, folder.selected_workspace(), engine)
         if with_errored_state(state, [folder.path], write_failed=False).stale_backend:
@@ -112,12 +134,12 @@ def look_around(execution: Execution, request: Request, at_logs: bool) -> None:
     with suppress(TfmendError):
         if not at_logs or not folder.logs():
             return
-        incident = load(replace(execution.selection, state=None, patience=Patience(is_allowed=False)), Scope.LIVE)
+        incident = load(replace(workspace.selection, state=None, patience=Patience(is_allowed=False)), Scope.LIVE)
         said_later = {*request.include, *(each.dependent for each in incident.evidence.checkpoint_findings)}
         lost = [each for each in incident.findings.to_replace if each not in said_later]
-        execution.say(messages.lost_elsewhere(lost, incident.sources["log"]))
-        execution.say(messages.actions_lost_elsewhere(incident.findings.to_invoke, incident.sources["log"]))
-        execution.say(messages.left_over(incident.findings.leftovers))
+        workspace.say(messages.lost_elsewhere(lost, incident.sources["log"]))
+        workspace.say(messages.actions_lost_elsewhere(incident.findings.to_invoke, incident.sources["log"]))
+        workspace.say(messages.left_over(incident.findings.leftovers))
 
 
 def _would_fork(source: Path) -> TfmendError:
@@ -125,6 +147,7 @@ def _would_fork(source: Path) -> TfmendError:
     return TfmendError(str(source), problem, "Run `tfmend analyze` for the steps that save it.")
 
 
-def proven_debts(findings: Findings | None) -> Owed:
-    """What a plan must hold. An inference alone adds nothing to it."""
-    return {each.address: each.verdict for each in findings.to_hold if not each.is_inferred} if findings else {}
+def to_replace(live: Incident | None, request: Request, arguments: EngineArguments) -> Owed:
+    """What the user's plan must replace. An inference alone adds nothing to it."""
+    proven = called_for(without_forgiven(live, request), live.evidence) if live else {}
+    return {**proven, **dict.fromkeys(request.include)} if arguments.can_replace or arguments.saved_plan else {}

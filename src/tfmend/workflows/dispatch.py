@@ -11,31 +11,29 @@ from tfmend.address import Address
 from tfmend.engine.commands import Engine, installed_engine
 from tfmend.errors import TfmendError
 from tfmend.evidence.engines import TERRAGRUNT
+from tfmend.evidence.state import State
 from tfmend.evidence.wires import CREATED, tripped, wire_of
-from tfmend.recovery.choices import Choices
 from tfmend.report import messages
 from tfmend.report.messages import Obstacle, Unguarded
-from tfmend.sources.config import folder_config
 from tfmend.sources.files import write_private
 from tfmend.sources.folder import Folder
 from tfmend.sources.runs import Scope
-from tfmend.sources.saved_plan import saved_plan
+from tfmend.sources.saved_plan import SavedPlan, saved_plan
 from tfmend.sources.selection import Selection
 from tfmend.sources.states import live_state, state_file
 from tfmend.sources.store import Store
 from tfmend.sources.store_writer import StoreWriter, writing
 from tfmend.sources.terragrunt import unit_of
 from tfmend.sources.versions import engine_by_signs
-from tfmend.verdicts.findings import Findings, Owed
 from tfmend.verdicts.rules import Verdict
-from tfmend.workflows.apply import guarded_apply
+from tfmend.workflows.apply import guarded_apply, open_saved_plan
 from tfmend.workflows.apply_arguments import EngineArguments, Subcommand, read_arguments, with_saved_plan_last
-from tfmend.workflows.debts import Request, glance, has_anything_open, is_worth_a_glance, proven_debts, recall
-from tfmend.workflows.execution import GUARDED, Execution, Say
-from tfmend.workflows.finish import Person
+from tfmend.workflows.debts import Request, glance, has_anything_open, is_worth_a_glance, recall, to_replace
 from tfmend.workflows.place import named_program
 from tfmend.workflows.plan import can_lose, plan_with, watched_plan
+from tfmend.workflows.prompter import Person
 from tfmend.workflows.terragrunt import through_terragrunt
+from tfmend.workflows.workspace import GUARDED, Say, Workspace
 
 _LOCK_POLL_SECONDS = 0.2
 
@@ -78,59 +76,64 @@ def _guard(
 ) -> int | Unguarded | None:
     """Run an apply, or a plan that has debts to pay, with the store."""
     store, obstacle = Store(folder.unit, folder.selected_workspace()), _obstacle(folder, arguments)
-    is_tripped = not obstacle and _meets_a_tripped_wire(engine, folder, arguments)
-    if not any((request.include, request.forgive, is_tripped, has_anything_open(store))):
+    state = None if arguments.saved_plan and not obstacle else _state_if_any(engine, folder, arguments)
+    is_tripped = bool(state and not obstacle and arguments.can_replace and any(tripped(state)))
+    state_calls_for_it = is_tripped or bool(state and state.note)
+    if not any((request.include, request.forgive, state_calls_for_it, has_anything_open(store))):
         if request.command is Subcommand.PLAN:
             if not obstacle and is_worth_a_glance(folder, store):
                 with suppress(TfmendError, OSError), writing(store) as writer:
-                    glance(_execution(engine, arguments, writer, say), request)
+                    glance(_workspace(engine, arguments, writer, say), request, None, state)
             return None
         if obstacle := obstacle or _read_only(store):
             return obstacle
     with _waiting_for(store, arguments.lock_seconds) as writer:
         spooled = not obstacle and _spool_variable_files(arguments, folder, writer)
-        execution = _execution(engine, arguments, writer, say)
-        execution.choices = Choices(forgive=tuple(request.forgive))
-        earlier = recall(execution, request, is_tripped)
-        owed: Owed = {**proven_debts(earlier), **dict.fromkeys(request.include)}
-        debts = owed if arguments.can_replace or arguments.saved_plan else {}
-        arguments.add_replacements(_wires_to_reset(execution, request) if is_tripped else ())
+        workspace = _workspace(engine, arguments, writer, say)
+        found = (
+            open_saved_plan(workspace.engine, arguments.saved_plan)
+            if arguments.saved_plan and not obstacle
+            else obstacle
+        )
+        saved, obstacle = (found, None) if isinstance(found, SavedPlan) else (None, found)
+        live = recall(workspace, request, state_calls_for_it or bool(saved and saved.plan.removes_note), state)
+        debts = to_replace(live, request, arguments)
+        arguments.add_replacements(_wires_to_reset(state, request) if state and is_tripped else ())
         at_stake = [each for each, verdict in debts.items() if verdict is not Verdict.PENDING]
         outcome: int | Unguarded | None
         if obstacle:
             outcome = obstacle if at_stake or request.command is Subcommand.APPLY else None
         elif request.command is Subcommand.PLAN:
-            glance(execution, request)
-            outcome = plan_with(execution, debts, arguments) if debts or spooled or request.forgive else None
+            glance(workspace, request, live)
+            outcome = plan_with(workspace, request, arguments, live) if debts or spooled or request.forgive else None
         else:
-            given = _with_spooled_files(request, arguments, execution) if spooled and arguments.saved_plan else request
-            outcome = guarded_apply(execution, given, arguments, debts, person, _had_debts(earlier))
+            if spooled and saved:
+                workspace, request = _with_spooled_files(workspace, request, arguments)
+            outcome = guarded_apply(workspace, request, arguments, person, live, saved)
     if isinstance(outcome, Unguarded) and any((at_stake, request.forgive, spooled)):
         raise TfmendError(*messages.cannot_guard(outcome, request.command, len(at_stake)))
     return outcome
 
 
-def _had_debts(earlier: Findings | None) -> bool:
-    """Whether a plain plan would have left something out, so that the end of that is worth a line."""
-    if earlier is None:
-        return False
-    return bool(earlier.owed_actions or earlier.to_redo or earlier.to_replace or earlier.having(Verdict.UNKNOWN))
-
-
-def _meets_a_tripped_wire(engine: Engine, folder: Folder, arguments: EngineArguments) -> bool:
-    """It pulls the state only where there are wires. If that fails, the engine's own plan says why."""
-    if arguments.saved_plan or not arguments.can_replace:
-        return False
+def _state_if_any(engine: Engine, folder: Folder, arguments: EngineArguments) -> State | None:
+    """The state, to see whether it has a note or a tripped wire. If it cannot be read, the plan will say why."""
+    workspace = folder.selected_workspace()
     with suppress(TfmendError, OSError):
-        if any(each.wires for each in folder_config(folder.path, "").modules.values()):
-            return any(tripped(live_state(folder, folder.selected_workspace(), _with_variables(engine, arguments))))
-    return False
+        if name := _state_file(engine, arguments):
+            return state_file(name)
+        if folder.may_have_a_state(workspace):
+            return live_state(folder, workspace, _with_variables(engine, arguments))
+    return None
 
 
-def _wires_to_reset(execution: Execution, request: Request) -> list[Address]:
+def _state_file(engine: Engine, arguments: EngineArguments) -> str | None:
+    name = arguments.values.get("state-out") or arguments.values.get("state")
+    return str(engine.folder / name) if name else None
+
+
+def _wires_to_reset(state: State, request: Request) -> list[Address]:
     """Those whose replacement accepts a forgiven loss in the state."""
-    state = execution.live.evidence.state if request.forgive else None
-    return [wire_of(each, CREATED) for each in (tripped(state) if state else ()) if each in request.forgive]
+    return [wire_of(each, CREATED) for each in tripped(state) if each in request.forgive]
 
 
 def _read_only(store: Store) -> Unguarded | None:
@@ -139,10 +142,12 @@ def _read_only(store: Store) -> Unguarded | None:
     return None if is_writable else Unguarded(Obstacle.READ_ONLY, str(unit))
 
 
-def _with_spooled_files(request: Request, arguments: EngineArguments, execution: Execution) -> Request:
+def _with_spooled_files(
+    workspace: Workspace, request: Request, arguments: EngineArguments
+) -> tuple[Workspace, Request]:
     """The request with every flag spelt out, since the environment's may name the pipes too."""
-    execution.engine = execution.engine.without_cli_args("apply")
-    return replace(request, words=[*arguments.view, *map(str, arguments.flags), arguments.saved_plan or ""])
+    words = [*arguments.view, *map(str, arguments.flags), arguments.saved_plan or ""]
+    return replace(workspace, engine=workspace.engine.without_cli_args("apply")), replace(request, words=words)
 
 
 def _obstacle(folder: Folder, arguments: EngineArguments) -> Unguarded | None:
@@ -154,17 +159,16 @@ def _obstacle(folder: Folder, arguments: EngineArguments) -> Unguarded | None:
     return None
 
 
-def _execution(engine: Engine, arguments: EngineArguments, writer: StoreWriter, say: Say) -> Execution:
+def _workspace(engine: Engine, arguments: EngineArguments, writer: StoreWriter, say: Say) -> Workspace:
     engine = _with_variables(engine, arguments)
-    state = arguments.values.get("state-out") or arguments.values.get("state")
     selection = Selection(
         engine.folder,
-        state=str(engine.folder / state) if state else None,
+        state=_state_file(engine, arguments),
         engine=engine.program,
         variables=engine.variables,
         by_chdir=engine.by_chdir,
     )
-    return Execution(engine, writer, selection, Scope.KEPT, say)
+    return Workspace(engine, writer, selection, Scope.KEPT, say)
 
 
 def _with_variables(engine: Engine, arguments: EngineArguments) -> Engine:

@@ -11,9 +11,9 @@ from tfmend.recovery.variables import as_assignment
 from tfmend.report import messages
 from tfmend.sources.files import write_private
 from tfmend.sources.store_writer import writing
-from tfmend.workflows.execution import Say
 from tfmend.workflows.incident import Incident
 from tfmend.workflows.place import evidence_flags, root_module
+from tfmend.workflows.workspace import Say
 
 
 def with_values_in_files(incident: Incident, choices: Choices, say: Say) -> tuple[Incident, Choices]:

@@ -12,29 +12,32 @@ from tfmend.recovery.operations import Apply, Invoke, MakePlan, Operation, PushS
 from tfmend.report import messages
 from tfmend.report.lines import Line
 from tfmend.report.text import diagnosis
-from tfmend.sources.runs import Scope
 from tfmend.sources.selection import Selection
-from tfmend.workflows.execution import Say, executing
-from tfmend.workflows.executor import execute
-from tfmend.workflows.incident import load
+from tfmend.workflows.bookkeeping import follow
+from tfmend.workflows.incident import load_live
+from tfmend.workflows.recover import recover
+from tfmend.workflows.steps.job import Ending, Job
+from tfmend.workflows.workspace import Say, opened
 
 
 def run_if_owed(argv: Sequence[str], selection: Selection, choices: Choices, as_of: int | None, say: Say) -> int:
     """The engine's exit code, or NOTHING_OWED when there is nothing left to plan or apply."""
     words = list(argv[3:] if tuple(argv[1:3]) == ("run", "--") else argv[1:])
     (operation, plan), given = _operation(words), variable_flags(words)
-    selection = replace(selection, engine=argv[0], variables=selection.variables or given, plan_variables=given)
-    live = load(replace(selection, state=None), Scope.LIVE)
-    with executing(live, say, choices, as_of) as execution:
-        execution.known, execution.plan_path = live, live.engine.folder / plan
-        code = execute(execution, [operation])
-    if code in (None, NOTHING_OWED):
+    selection = replace(selection, engine=argv[0], variables=selection.variables or given)
+    live = load_live(selection, Choices(plan_arguments=given))
+    with opened(live, say) as workspace:
+        live = workspace.read() if follow(workspace.writer, live) else live
+        job = Job(choices, operations=[operation], plan_file=live.engine.folder / plan, as_of=as_of)
+        outcome = recover(workspace, job, live)
+    if outcome.ending is Ending.NOTHING_LEFT or (outcome.live is live and not (outcome.saved or outcome.ending)):
         say(messages.nothing_to_do())
-        return code or 0
-    code = code or int(execution.interrupted and not execution.is_settled)
-    if execution.is_settled and not code:
+        return NOTHING_OWED if outcome.ending else 0
+    code, after = outcome.code or int(outcome.ending is Ending.INTERRUPTED and not outcome.is_settled), outcome.live
+    is_checked = outcome.ending not in (Ending.NOT_CHECKED, Ending.STATE_MOVED)
+    if outcome.is_settled and not code:
         say(messages.nothing_owed())
-    elif isinstance(operation, Apply) and (after := execution.known) and (code or not after.findings.to_invoke):
+    elif isinstance(operation, Apply) and is_checked and (code or not after.findings.to_invoke):
         say([Line(), *diagnosis(after.report(), causes=code != 0)])  # lost actions are the script's next steps
     return code
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,7 +32,7 @@ from tfmend.sources.history.backends import may_have_history
 from tfmend.sources.runs import Runs, Scope, gather
 from tfmend.sources.saved_plan import saved_plan
 from tfmend.sources.secrets import given_values, local_secrets
-from tfmend.sources.selection import Selection
+from tfmend.sources.selection import NOW, Selection
 from tfmend.sources.states import (
     PULLED,
     NotPulledError,
@@ -45,7 +46,9 @@ from tfmend.sources.states import (
 from tfmend.sources.store import Ledger, Store
 from tfmend.sources.succession import ledger_for, open_elsewhere
 from tfmend.sources.terragrunt import working_folder
+from tfmend.timeline.build import Timeline
 from tfmend.timeline.matching import check_next_plan
+from tfmend.timeline.noted import with_noted_writes
 from tfmend.timeline.records import FORGIVING, Attempt, Evidence
 from tfmend.verdicts.analyze import analyze
 from tfmend.verdicts.findings import Findings
@@ -82,6 +85,12 @@ class Incident:
     def engine(self) -> Engine:
         return engine_in(Path(self.place.folder), self.place.program, self.place.env, self.selection)
 
+    @cached_property
+    def timeline(self) -> Timeline:
+        """For an incident that has a state, as every one has that is acted on."""
+        assert self.evidence.state
+        return Timeline(self.evidence, self.evidence.state)
+
     def report(self, choices: Choices | None = None) -> Report:
         recovery = recover(self.findings, self.evidence, self.place, choices or Choices())
         return Report(self.findings, recovery, self.sources, self.evidence.engine)
@@ -109,8 +118,15 @@ def load(
     new_plan: Plan | None = None,
     at: Watcher = unwatched,
     needs_a_run: bool = True,
+    next_plan: Plan | None = None,
+    pulled: State | None = None,
 ) -> Incident:
-    """Read and analyse the evidence. A `new_plan` under verification only lends its state, if there is no other."""
+    """Read and analyse the evidence. A `new_plan` under verification only lends its state, if there is no other.
+
+    `next_plan` is the plan that `--next-plan now` has made, and `pulled` is the live state, if it was just read.
+    """
+    if flags.next_plan == NOW:
+        raise UsageError("Only analyze and ci take `--next-plan now`. For a file of that name, write ./now.")
     if flags.since and not flags.history:
         raise UsageError("--since bounds the search of --history, so it needs that too.")
     not_evidence = [name for name in (flags.next_plan, flags.state, new_plan and new_plan.source) if name]
@@ -118,14 +134,15 @@ def load(
     home = Folder(root_module(flags), not_evidence)
     runs = gather(flags, folder, home, scope, opener(flags))
     at(Stage.STATE)
-    state, notes = _state(flags, scope, folder, home, runs)
+    state, notes = (pulled, []) if pulled else _state(flags, scope, folder, home, runs)
     source = past.history_source(flags.history, home, runs.workspace) if flags.history else None
     if source and state is None:
         state, notes = past.newest_state(source), []
     near = [*([Path(flags.state).parent] if flags.state else []), folder.path, home.path]
     states = with_errored_state(state or (new_plan.prior() if new_plan else None), near, runs.state_write_failed)
     ledger = ledger_for(runs.store, states.true)
-    evidence = _evidence(flags, runs, states, ledger, home, at)
+    next_plan = saved_plan(flags.next_plan, opener(flags)).plan if flags.next_plan else next_plan
+    evidence = _evidence(flags, runs, states, ledger, home, next_plan, at)
     evidence = replace(evidence, notes=(*evidence.notes, *notes))
     audit = past.audited(evidence, source, flags, home.path, at) if source else None
     at(Stage.ANALYSIS)
@@ -135,7 +152,8 @@ def load(
         findings = analyze(evidence, audit) if audit else findings
     # The local backup alone is too little to go by, while the run's own files may lie elsewhere.
     shows_a_loss = any(audit or not each.is_inferred for each in findings.owed)
-    has_a_past = evidence.attempts or evidence.cleared or evidence.checkpoint or source or shows_a_loss
+    has_a_note = evidence.state and evidence.state.note
+    has_a_past = evidence.attempts or evidence.cleared or evidence.checkpoint or has_a_note or source or shows_a_loss
     if needs_a_run and not (has_a_past or flags.names_a_run):
         step = "Name the saved plan with --plan and the apply's output with --log, or run `tfmend audit`."
         others = sentences(each for each in evidence.notes if each.kind is NoteKind.OTHER_STATE)
@@ -146,8 +164,11 @@ def load(
 
 
 def load_live(flags: Selection, choices: Choices) -> Incident:
-    """The incident to act on, with the plan's variables and no copy of a state or of a next plan."""
-    return load(replace(with_variables_of(flags, choices.plan_arguments), state=None, next_plan=None), Scope.LIVE)
+    """The incident to act on, with the plan's variables. A copy of a state or of a next plan may be old."""
+    for flag, given in (("--state", flags.state), ("--next-plan", flags.next_plan)):
+        if given:
+            raise UsageError(f"This command always goes by the live state and its own plan, so it takes no {flag}.")
+    return load(with_variables_of(flags, choices.plan_arguments), Scope.LIVE)
 
 
 def _is_worth_consulting(evidence: Evidence, findings: Findings, flags: Selection, home: Path) -> bool:
@@ -216,11 +237,12 @@ def _state(
         return None, [Remark(NoteKind.STATE_NOT_PULLED, error.in_full)]
 
 
-def _evidence(flags: Selection, runs: Runs, states: States, ledger: Ledger, home: Folder, at: Watcher) -> Evidence:
+def _evidence(
+    flags: Selection, runs: Runs, states: States, ledger: Ledger, home: Folder, next_plan: Plan | None, at: Watcher
+) -> Evidence:
     state = states.true
     is_live = state is not None and state.source in (PULLED, str(home.local_state(runs.workspace)))
-    chain = chain_to(states, runs, ledger, flags.unit, home.path, is_live)
-    next_plan = saved_plan(flags.next_plan, opener(flags)).plan if flags.next_plan else None
+    chain = chain_to(states, runs, ledger, flags.unit, home.path, is_live, next_plan)
     if next_plan:
         check_next_plan(next_plan, state)
     engine = runs.engine.filled_from(state.engine) if state else runs.engine
@@ -229,6 +251,9 @@ def _evidence(flags: Selection, runs: Runs, states: States, ledger: Ledger, home
     has_failed = any(run and run.ending is not Ending.COMPLETE for _, run in chain.attempts)
     record, root = ledger.record(), flags.config or home.path
     variables = (*(flags.variables or ()), *flags.plan_variables)
+    own_writes = record.own_writes
+    if state and chain.note and not chain.note_is_a_copy:
+        own_writes = with_noted_writes(own_writes, chain.note, state.lineage)
     return Evidence(
         attempts=tuple(chain.attempts),
         state=state,
@@ -240,6 +265,9 @@ def _evidence(flags: Selection, runs: Runs, states: States, ledger: Ledger, home
         settled=chain.settled,
         found_logs=frozenset(() if runs.are_named else (log.name for log in runs.logs)),
         old_logs=runs.old_logs(),
+        named_plan=runs.plans[0].digest if flags.plan else "",
+        note=chain.note,
+        note_is_a_copy=chain.note_is_a_copy,
         next_plan=next_plan,
         receipts=with_accepted(ledger.receipts(), home.path, state),
         action_receipts=ledger.action_receipts(),
@@ -249,7 +277,8 @@ def _evidence(flags: Selection, runs: Runs, states: States, ledger: Ledger, home
         local_secrets=local_secrets(root, config, variables) if has_failed else (),
         given_values=given_values(root, variables) if has_failed else (),
         receipt_key=record.key,
-        own_writes=record.own_writes,
+        own_writes=own_writes,
+        writes_from_here=record.own_writes,
         cleared=state is not None and record.cleared_at == (state.lineage, state.serial),
     )
 

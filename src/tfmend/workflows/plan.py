@@ -1,16 +1,20 @@
 """The engine's plan, with the owed replacements in it."""
 
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from tfmend.address import Address
 from tfmend.checks.run import check_plan
 from tfmend.engine.commands import Engine, Exit
 from tfmend.engine.output import write
 from tfmend.errors import TfmendError
 from tfmend.evidence.plan.model import Plan
-from tfmend.recovery.operations import CheckDebts, PlanNewWork
+from tfmend.recovery.choices import Choices, Shell
+from tfmend.recovery.operations import MakePlan
+from tfmend.recovery.planner import fits_one_command
 from tfmend.report import messages
 from tfmend.report.check.text import after_a_plan
 from tfmend.report.lines import Line
@@ -18,22 +22,74 @@ from tfmend.report.messages import Obstacle, Unguarded
 from tfmend.report.transcript import Transcript
 from tfmend.sources.config import folder_config
 from tfmend.sources.saved_plan import saved_plan
-from tfmend.sources.store import KeptRun
+from tfmend.text import plural
 from tfmend.verdicts.findings import Owed
+from tfmend.verdicts.rules import Verdict
 from tfmend.workflows.apply_arguments import EngineArguments
-from tfmend.workflows.execution import Attendant, Execution, Say
-from tfmend.workflows.executor import execute
+from tfmend.workflows.debts import Request, recall, to_replace
+from tfmend.workflows.display import Display, plan_without_advice
+from tfmend.workflows.incident import Incident
+from tfmend.workflows.recover import MAX_RESTARTS
+from tfmend.workflows.steps.compare import refuse_if_it_loses
+from tfmend.workflows.steps.job import Ending, Job
+from tfmend.workflows.steps.plan import Planned, make_plan
+from tfmend.workflows.workspace import Say, Workspace
 
 
-def plan_with(execution: Execution, debts: Owed, arguments: EngineArguments) -> int:
+def plan_with(workspace: Workspace, request: Request, arguments: EngineArguments, live: Incident | None) -> int:
     """The engine's exit code. The plan is saved even if the user saves none, so that it can be checked."""
-    out, engine = arguments.values.get("out"), execution.engine
-    execution.attendant = planner = _Planner(out)
-    execution.plan_path = engine.folder / out if out else None
-    if not (code := execute(execution, [PlanNewWork(debts, tuple(arguments.plan))])) and execution.saved:
-        execution.say(_findings(execution.saved.plan, engine))
-        execute(execution, [CheckDebts(debts)])
-    return code or planner.code
+    out, engine = arguments.values.get("out"), workspace.engine
+    display = _AsOnePlan(out)
+    job = Job(Choices(forgive=tuple(request.forgive)), display=display, plan_file=engine.folder / out if out else None)
+    planned, live = plan_new_work(workspace, job, request, arguments, live)
+    if planned.saved:
+        workspace.say(_findings(planned.saved.plan, engine))
+        refuse_if_it_loses(
+            workspace, job, live, planned.saved.plan, to_replace(live, request, arguments), is_saved=False
+        )
+    return planned.code or display.code
+
+
+def plan_new_work(
+    workspace: Workspace, job: Job, request: Request, arguments: EngineArguments, live: Incident | None
+) -> tuple[Planned, Incident | None]:
+    """The user's own plan with the lost replacements in it, and the incident that those were read from."""
+    restarts = 0
+    while True:
+        planned = _plan_once(workspace, job, to_replace(live, request, arguments), arguments, live)
+        if planned.ending is Ending.STATE_MOVED:
+            if (restarts := restarts + 1) > MAX_RESTARTS:
+                raise TfmendError(*messages.state_keeps_moving())
+            workspace.say(messages.state_moved())
+        elif not (planned.ending is Ending.PLAN_FAILED and job.retries.wait_after(planned.failures, workspace.say)):
+            return planned, live
+        live = recall(workspace, request, live is not None or planned.ending is Ending.STATE_MOVED)
+
+
+def _plan_once(
+    workspace: Workspace, job: Job, owed: Owed, arguments: EngineArguments, live: Incident | None
+) -> Planned:
+    """One whose trigger has not changed yet starts with no flag."""
+    unfired = set[Address]()
+    if live and any(owed.values()):
+        findings = live.forgiving(job.choices.forgive).findings
+        unfired = {lost.address for lost in findings.owed if lost.may_lapse}
+        unfired |= findings.waiting_for_updates(Verdict.LOST, Verdict.AT_RISK)
+    flagged = tuple(
+        address
+        for address, verdict in owed.items()
+        if not verdict or (verdict.needs_replace and address not in unfired)
+    )
+    replaces = flagged or "replace" in arguments.values
+    plan = MakePlan(flagged, tuple(arguments.plan), bool(replaces) and workspace.engine.version().has_replace_race)
+    if flagged and not fits_one_command(plan, Shell.POWERSHELL if sys.platform == "win32" else Shell.SH):
+        step = "Run `tfmend ci --taint`, which writes them into the state, then apply again."
+        raise TfmendError(plural(len(flagged), "owed replacement"), "they do not fit on one command line", step)
+    workspace.say(messages.adding(flagged))
+    planned = make_plan(workspace, job, live, plan, owed)
+    if planned.ending is Ending.PLAN_FAILED:
+        workspace.say(messages.if_the_flags_broke_it([address for address in flagged if owed[address]]))
+    return planned
 
 
 def can_lose(engine: Engine, arguments: EngineArguments) -> bool:
@@ -49,7 +105,7 @@ def watched_plan(engine: Engine, arguments: EngineArguments, say: Say) -> int:
     out = arguments.values.get("out")
     with TemporaryDirectory(prefix="tfmend-") as scratch:
         path = engine.folder / out if out else Path(scratch, "plan")
-        ended = _Planner(out).plan(engine, arguments.plan, path)
+        ended = _AsOnePlan(out).plan(engine, arguments.plan, path)
         if not ended.interrupted and ended.code in (0, 2):
             try:
                 say(_findings(saved_plan(path, engine).plan, engine))
@@ -63,8 +119,8 @@ def _findings(plan: Plan, engine: Engine) -> list[Line]:
     return list(after_a_plan(check_plan(plan, config, plan.engine).findings, engine.folder.as_posix()))
 
 
-class _Planner(Attendant):
-    """The attendant that prints as the engine's own plan would. TF_CLI_ARGS is already among its flags."""
+class _AsOnePlan(Display):
+    """Prints as the engine's own plan would. TF_CLI_ARGS is already among its flags."""
 
     def __init__(self, out: str | None) -> None:
         self._out, self.code = out, 0
@@ -78,9 +134,3 @@ class _Planner(Attendant):
             transcript.planned_only()
         self.code = ended.code
         return ended
-
-
-def plan_without_advice(engine: Engine, transcript: Transcript, flags: Sequence[str], out: Path) -> Exit:
-    """Plan, with no advice to apply a file that is about to go. TF_IN_AUTOMATION would hide more than that."""
-    logs = KeptRun(out.parent).logs
-    return engine.without_cli_args("plan").run(["plan", *flags, f"-out={out}"], logs, transcript.planning)

@@ -25,7 +25,10 @@ class Retries:
 
     def wait_after(self, failures: Collection[Failure | Signature], say: Callable[[Iterable[Line]], None]) -> bool:
         """Whether to try again, now that the pause is over. Ctrl-C ends the pause, with a no."""
+        if not self.most:
+            return False
         if self.made >= self.most or not failures or not all(map(self._may_pass, failures)):
+            say(messages.not_tried_again(self.made, is_spent=self.made >= self.most))
             return False
         grown = min(self.first_pause * 2 ** min(self.made, 30), max(self.first_pause, MAX_PAUSE_SECONDS))
         seconds, self.made = grown * random.uniform(1, 1.25), self.made + 1
@@ -33,6 +36,7 @@ class Retries:
             say(messages.trying_again(sorted({each.cause for each in failures}), seconds, self.made, self.most))
             time.sleep(seconds)
         except KeyboardInterrupt:
+            say(messages.interrupted())
             self.most = 0
         return self.most > 0
 

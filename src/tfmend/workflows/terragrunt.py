@@ -23,8 +23,8 @@ from tfmend.sources.folder import Folder, head_of
 from tfmend.sources.store import Store
 from tfmend.sources.terragrunt import binaries_named, units_below
 from tfmend.workflows.debts import Request
-from tfmend.workflows.execution import Say
 from tfmend.workflows.place import named_program
+from tfmend.workflows.workspace import Say
 
 _MANY_UNITS = ("--all", "-a", "--graph", "--filter", "--filter-affected")
 

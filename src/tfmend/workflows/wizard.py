@@ -3,37 +3,44 @@
 from dataclasses import replace
 
 from tfmend.recovery.choices import Choices, Strategy
-from tfmend.recovery.operations import Operation, Role, Taint
+from tfmend.recovery.operations import Role
+from tfmend.recovery.variables import plan_to_follow
 from tfmend.sources.saved_plan import saved_plan
 from tfmend.timeline.matching import check_next_plan
-from tfmend.workflows.execution import Attendant, Execution, Say, executing
-from tfmend.workflows.executor import execute
 from tfmend.workflows.incident import Incident
+from tfmend.workflows.prompter import Prompter
+from tfmend.workflows.recover import recover
+from tfmend.workflows.steps.job import Job, Outcome
+from tfmend.workflows.variables import with_variables
+from tfmend.workflows.workspace import Say, opened
+
+_UP_TO_THE_QUESTION = (Role.SAVE_STATE, Role.REWIND, Role.PLAN, Role.VERIFY)
 
 
-def recover_with(person: Attendant, incident: Incident, choices: Choices, say: Say) -> tuple[int | None, Execution]:
-    """What the executor returns, and how things stand afterwards."""
-    recovery = incident.report(choices).recovery
-    operations: list[Operation] = list(recovery.operations)
-    if taint := next((each for each in operations if isinstance(each, Taint)), None):
-        # Taint changes the state, so it waits for the yes, and -replace shows what it will lead to.
-        preview = incident.report(replace(choices, strategy=Strategy.REPLACE)).recovery.operations
-        place = operations.index(taint)
-        operations[place:place] = [each for each in preview if each.role in (Role.PLAN, Role.VERIFY)]
-    with executing(incident, say, choices, recovery.serial) as execution:
-        execution.attendant = person
-        return execute(execution, operations), execution
+def recover_with(person: Prompter, incident: Incident, choices: Choices, say: Say) -> Outcome:
+    state = incident.evidence.state
+    job = Job(choices, person, as_of=state.serial if state else None)
+    with opened(incident, say) as workspace:
+        live = workspace.read()
+        if choices.strategy is Strategy.TAINT:
+            # Taint changes the state, so it waits for the yes, and -replace shows what it will lead to.
+            preview = replace(job, choices=replace(choices, strategy=Strategy.REPLACE), roles=_UP_TO_THE_QUESTION)
+            if (outcome := recover(workspace, preview, live)).ending:
+                return outcome
+            live = outcome.live
+        return recover(workspace, job, live)
 
 
 def with_fresh_plan(incident: Incident, choices: Choices, say: Say) -> Incident | None:
     """The incident with what is at risk settled by a plain plan, which changes nothing. None if planning failed."""
-    with executing(incident, say, choices) as execution:
-        path = execution.writer.scratch / "plan"
-        ended = execution.engine.plan(execution.with_variables(choices.plan_arguments), path)
+    with opened(incident, say) as workspace:
+        engine, scratch, evidence = workspace.engine, workspace.writer.scratch, incident.evidence
+        flags = with_variables(engine, scratch, evidence, choices.plan_arguments, plan_to_follow(evidence))
+        ended = engine.plan(flags, path := scratch / "plan")
         if ended.interrupted:
             raise KeyboardInterrupt
         if ended.code not in (0, 2) or not path.exists():
             return None
-        plan = saved_plan(path, execution.engine).plan
+        plan = saved_plan(path, engine).plan
     check_next_plan(plan, incident.evidence.state)
     return incident.with_next_plan(plan)

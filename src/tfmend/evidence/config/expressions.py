@@ -93,3 +93,24 @@ def mentions_in(body: Body, without: tuple[str, ...] = ()) -> Iterator[Mention]:
     for name, inner in body.blocks:
         if name not in without:
             yield from mentions_in(inner)
+
+
+def functions_in(source: str) -> Iterator[str]:
+    """The name of each function that the code calls, also inside a template."""
+    pending = [source]
+    while pending:
+        words = words_of(pending.pop())
+        for word, following in zip(words, [*words[1:], ""], strict=False):
+            if word[0] in "([{":
+                pending.append(word[1:-1])
+            elif word.startswith(('"', "<<")):
+                pending += interpolations(word)
+            elif following.startswith("("):
+                yield word
+
+
+def sources_in(body: Body) -> Iterator[str]:
+    """The source of each argument, also in nested blocks."""
+    yield from (source_of(body, name) for name in body.arguments)
+    for _, inner in body.blocks:
+        yield from sources_in(inner)

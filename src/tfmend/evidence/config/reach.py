@@ -4,15 +4,31 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from tfmend.address import Address, module_calls
-from tfmend.evidence.config.expressions import Mention, mentions, mentions_in, source_of, without_layout
+from tfmend.address import OUTPUT, Address, module_calls
+from tfmend.evidence.config.expressions import (
+    Mention,
+    functions_in,
+    mentions,
+    mentions_in,
+    source_of,
+    sources_in,
+    without_layout,
+)
 from tfmend.evidence.config.modules import Calls, Config, Labels, Module
+
+VOLATILE = ("timestamp", "plantimestamp", "uuid", "bcrypt")
 
 
 class Reach(NamedTuple):
     code: tuple[str, ...]
     """The code, without layout and comments. Equal for two configurations if nothing that it reaches was edited."""
     variables: frozenset[str]
+    functions: frozenset[str]
+
+    @property
+    def is_volatile(self) -> bool:
+        """Whether its value differs in every plan, with nothing edited."""
+        return not self.functions.isdisjoint(VOLATILE)
 
 
 class _Place(NamedTuple):
@@ -29,7 +45,8 @@ class Reaches:
 
     def of(self, address: Address, argument: str = "") -> Reach | None:
         """The instance's whole block, and what that argument reaches. None where some of it was not read."""
-        labels = ("action" if address.is_action else "resource", address.type, address.name)
+        kind = "resource" if address.mode == "managed" else address.mode
+        labels = (OUTPUT, address.name) if address.type == OUTPUT else (kind, address.type, address.name)
         return self._from(_Place(module_calls(address.module), labels, argument))
 
     def of_providers(self) -> frozenset[str]:
@@ -39,18 +56,19 @@ class Reaches:
         return frozenset(name for each in found if each for name in each.variables)
 
     def _follow(self, start: _Place) -> Reach | None:
-        places, seen, code = [start], {start}, []
+        places, seen, code, functions = [start], {start}, [], set[str]()
         for place in places:
             declared = self._modules.get(place.calls)
             if declared is None or not declared.is_sound(place.labels):
                 return None
             code += _code(declared, place._replace(name="") if place is start else place)
+            functions.update(name for source in _sources(declared, place) for name in functions_in(source))
             for mention in _mentions(declared, place):
                 new = [each for each in self._meant_by(mention, place) if each not in seen]
                 seen.update(new)
                 places += new
         variables = frozenset(each.labels[1] for each in places if each.labels[0] == "variable" and not each.calls)
-        return Reach(tuple(code), variables)
+        return Reach(tuple(code), variables, frozenset(functions))
 
     def _meant_by(self, mention: Mention, place: _Place) -> Iterator[_Place]:
         calls = place.calls
@@ -77,6 +95,13 @@ def _code(declared: Module, place: _Place) -> list[str]:
         return list(map(without_layout, declared.texts(place.labels)))
     argument = declared.body(place.labels).arguments.get(place.name)
     return [without_layout(argument.source) if argument else ""]
+
+
+def _sources(declared: Module, place: _Place) -> Iterable[str]:
+    body = declared.body(place.labels)
+    if not place.name:
+        return sources_in(body)
+    return (source_of(body, place.name), *(source for inner in body.nested(place.name) for source in sources_in(inner)))
 
 
 def _mentions(declared: Module, place: _Place) -> Iterable[Mention]:

@@ -77,6 +77,10 @@ class Run:
     saved_at: float | None = None
     is_kept: bool = False
     """tfmend ran it, and saw it exit."""
+    finishes: str = ""
+    """The digest of the approved plan, if this run of tfmend's applied a new plan with the rest of it."""
+    is_from_note: bool = False
+    """It has only the steps that the note in the state lists: no ids, errors or calls of actions."""
     state_recovered: bool = False
     """The state that it could not write is among the evidence."""
     unread_triggers: bool = False

@@ -19,6 +19,7 @@ from tfmend.evidence.config.modules import snapshot_config
 from tfmend.evidence.engines import TERRAFORM, TOFU, EngineVersion
 from tfmend.evidence.formats import decoding, too_new
 from tfmend.evidence.invocations import Event, Invocation
+from tfmend.evidence.note import NOTE
 from tfmend.evidence.plan.model import REMOVING, Action, Change, Coverage, Details, Plan, Reason, details_of
 from tfmend.evidence.plan.proto import ChangeMessage, PlanMessage
 from tfmend.evidence.state import IdOnly, State, id_text, read_raw_state
@@ -109,6 +110,8 @@ def _plan(archive: _Archive, message: Any) -> tuple[Plan, bool]:
     # The prior state is as large as the plan and rarely needed, and these two stand at its start.
     header = re.search(rb'"serial": ?([0-9]{1,18}),\s*"lineage": ?"([\w-]*)"', archive.read("tfstate", 1024))
     partial_plan = message.targets or message.excludes or message.deferred_changes or message.mode
+    outputs = frozenset(output.name for output in message.output_changes if output.change.action)
+    only_refreshes = message.mode == _REFRESH_ONLY and not invocations
     plan = Plan(
         source=name,
         changes=changes,
@@ -125,18 +128,17 @@ def _plan(archive: _Archive, message: Any) -> tuple[Plan, bool]:
         backend=message.backend.type,
         targets=(*(f"-target={item}" for item in message.targets), *(f"-exclude={item}" for item in message.excludes)),
         destroys=message.mode == _DESTROY,
-        changes_more=reads or _changes_only_state(message),
+        only_refreshes=only_refreshes,
+        reads=frozenset(reads),
+        outputs=outputs - {NOTE},
+        removes_note=NOTE in outputs,
+        saves_a_refresh=only_refreshes and bool(message.resource_drift or message.terraform_applyable),
         variables=variables,
         has_ephemeral_variables=bool(message.terraform_apply_time_variables)
         or any(each[:1].strip() for each in message.tofu_ephemeral_variables),
         made_at=made_at,
     )
     return plan, bool(message.errored)
-
-
-def _changes_only_state(message: Any) -> bool:
-    drifted = message.mode == _REFRESH_ONLY and message.resource_drift
-    return bool(message.terraform_applyable or drifted or any(each.change.action for each in message.output_changes))
 
 
 def _seconds(text: str) -> int:
@@ -147,9 +149,9 @@ def _seconds(text: str) -> int:
 
 def _changes(
     name: str, entries: Iterable[bytes]
-) -> tuple[dict[Address, Change], dict[Address, frozenset[str]], list[_Marked], bool]:
-    """The changes, the deposed keys, the marked values, and whether it reads a data source."""
-    reads = False
+) -> tuple[dict[Address, Change], dict[Address, frozenset[str]], list[_Marked], list[Address]]:
+    """The changes, the deposed keys, the marked values, and the data sources that are read."""
+    reads: list[Address] = []
     changes: dict[Address, Change] = {}
     deposed: dict[Address, frozenset[str]] = {}
     marked: list[_Marked] = []
@@ -163,7 +165,7 @@ def _changes(
             marked.append(_Marked(before, tuple(map(_path, body.before_sensitive))))
             marked.append(_Marked(after, tuple(map(_path, body.after_sensitive))))
         if address.mode != "managed":
-            reads |= address.mode == "data" and action is not Action.NO_OP
+            reads += [address] if address.mode == "data" and action is not Action.NO_OP else []
             continue
         if entry.deposed_key:
             deposed[address] = deposed.get(address, frozenset()) | {entry.deposed_key}

@@ -136,8 +136,17 @@ class Plan:
     targets: tuple[str, ...] = ()
     destroys: bool = False
     """It was made with -destroy."""
-    changes_more: bool = False
-    """It changes an output or reads a data source, or it only refreshes and found drift."""
+    only_refreshes: bool = False
+    """It was made with -refresh-only."""
+    reads: frozenset[Address] = frozenset()
+    """The data sources that are read during the apply."""
+    outputs: frozenset[str] = frozenset()
+    """The root outputs that it changes, apart from the note."""
+    removes_note: bool = False
+    saves_a_refresh: bool = False
+    """It only refreshes, and found drift."""
+    digest: str = ""
+    """Of its file, which tells it from any other plan. Empty for one that a log printed."""
     drift: Mapping[Address, Change] = field(default_factory=dict)
     """What its refresh found changed. Read only from the binary form, which has a serial to place that by."""
     variables: Mapping[str, Any] | None = None
@@ -164,9 +173,15 @@ class Plan:
 
     @property
     def is_empty(self) -> bool:
-        """Whether an engine would apply it with no question."""
+        """Whether it does nothing, unless that is to remove the note."""
         imports = any(each.imports for each in self.changes.values())
-        return not (self.acting or self.moves or imports or self.deposed or self.invocations or self.changes_more)
+        changes_more = self.reads or self.outputs or self.saves_a_refresh
+        return not (self.acting or self.moves or imports or self.deposed or self.invocations or changes_more)
+
+    @property
+    def invoked_by_flag(self) -> list[Address]:
+        """The actions that -invoke named."""
+        return [invocation.action for invocation in self.invocations or () if invocation.trigger is None]
 
     @cached_property
     def additions(self) -> int:

@@ -28,7 +28,7 @@ _MESSAGES = {
         "address": (13, "text"),
         "previous_address": (14, "text"),
     },
-    "OutputChange": {"change": (2, "Change")},
+    "OutputChange": {"name": (1, "text"), "change": (2, "Change")},
     "ActionTrigger": {"resource": (1, "text"), "event": (2, "int"), "block": (3, "int"), "index": (4, "int")},
     "Invocation": {
         "address": (1, "text"),

@@ -1,5 +1,8 @@
 """Reading a plan file of either form."""
 
+import hashlib
+from dataclasses import replace
+
 from tfmend.errors import TfmendError
 from tfmend.evidence.formats import FileKind, json_bytes, kind_of, wrong_kind
 from tfmend.evidence.plan.binary import read_binary_plan
@@ -18,4 +21,4 @@ def read_plan(name: str, data: bytes) -> Plan:
     if errored:
         problem = "planning ended in an error, so this plan is incomplete and no engine will apply it"
         raise TfmendError(name, problem, "Fix the error and plan again, or pass the plan that was applied.")
-    return plan
+    return replace(plan, digest=hashlib.sha256(data).hexdigest()[:24])

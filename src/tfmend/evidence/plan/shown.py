@@ -9,6 +9,7 @@ from tfmend.address import Address, parse_action, parse_address
 from tfmend.evidence.engines import TERRAFORM, TOFU, EngineVersion, engine_of_provider
 from tfmend.evidence.formats import decoding, too_new
 from tfmend.evidence.invocations import Event, Invocation, event_named
+from tfmend.evidence.note import NOTE
 from tfmend.evidence.plan.model import Action, Change, Coverage, Details, Plan, Reason, details_of
 from tfmend.evidence.state import State, json_id, read_shown_state
 from tfmend.evidence.values import UNKNOWN, marked_paths, secrets_at
@@ -107,6 +108,11 @@ def read_shown_plan(name: str, data: bytes) -> tuple[Plan, bool]:
         document = msgspec.json.decode(data, type=_Document)
         changes, deposed = _changes(name, document.resource_changes or [])
         invocations = tuple(map(_invocation, document.action_invocations or ()))
+        entries = document.resource_changes or ()
+        reads = frozenset(parse_address(entry.address) for entry in entries if entry.change.actions == ("read",))
+    outputs = frozenset(
+        output for output, body in (document.output_changes or {}).items() if body.actions != ("no-op",)
+    )
     prior = read_shown_state(name, document.prior_state)
     declared = document.configuration.root_module.variables
     plan = Plan(
@@ -118,7 +124,10 @@ def read_shown_plan(name: str, data: bytes) -> tuple[Plan, bool]:
         contents=_Contents(prior, document),
         engine=_engine(document),
         destroys=_destroys(document),
-        changes_more=_changes_more(document),
+        reads=reads,
+        outputs=outputs - {NOTE},
+        removes_note=NOTE in outputs,
+        saves_a_refresh=bool(document.resource_drift and not document.resource_changes),
         variables={
             variable: given.value
             for variable, given in (document.variables or {}).items()
@@ -126,13 +135,6 @@ def read_shown_plan(name: str, data: bytes) -> tuple[Plan, bool]:
         },
     )
     return plan, document.errored
-
-
-def _changes_more(document: _Document) -> bool:
-    entries = document.resource_changes or ()
-    reads = any(each.change.actions == ("read",) for each in entries)
-    outputs = any(each.actions != ("no-op",) for each in (document.output_changes or {}).values())
-    return bool(document.applyable or reads or outputs or (document.resource_drift and not entries))
 
 
 def _is_whole(document: _Document, changes: dict[Address, Change], prior: State) -> bool:

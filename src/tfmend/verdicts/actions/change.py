@@ -5,9 +5,9 @@ from enum import Enum, auto
 from tfmend.address import Address
 from tfmend.evidence.log.model import Verb
 from tfmend.evidence.plan.model import Action
+from tfmend.timeline.approved import Record
 from tfmend.timeline.build import Timeline
-from tfmend.timeline.later_applies import accounts_for
-from tfmend.timeline.progress import Progress, progress_of
+from tfmend.timeline.progress import Progress
 from tfmend.timeline.records import Attempt
 from tfmend.verdicts.old_or_new import NEW, Status, Statuses
 
@@ -45,13 +45,13 @@ def _after_no_end(own: Progress, verb: Verb, shown: bool | None, timeline: Timel
     return ChangeMade.NOT_MADE if is_present and (not began or own.was_refused) else ChangeMade.IN_DOUBT
 
 
-def has_changed_unseen(trigger: Address, since: Attempt, timeline: Timeline) -> bool:
-    """Whether it changed after the last run that shows it. That had its own actions, and no log says how they went."""
+def has_changed_unseen(trigger: Address, since: Attempt, timeline: Timeline, record: Record) -> bool:
+    """Whether it may have changed after the last run that shows it, in a run that had its own actions and no log."""
     last = next((each for each in reversed((since, *timeline.after(since))) if trigger in each.plan.changes), None)
     if last is None or last.plan.changes[trigger].details() is None or (item := timeline.current(trigger)) is None:
         return timeline.has_gap_after(since)
     is_another = any(each.new_id not in (None, item.id) for each in timeline.runs_on(trigger, last, Verb.CREATE))
-    return is_another or not accounts_for(timeline, progress_of(last, trigger))
+    return is_another or record is Record.EXPIRED
 
 
 def _in_state(trigger: Address, verb: Verb, since: Attempt, timeline: Timeline, statuses: Statuses) -> bool | None:

@@ -10,6 +10,7 @@ from tfmend.evidence.config.actions import callee_of, is_removed, with_key
 from tfmend.evidence.invocations import Call, Callee, Invocation, Outcome
 from tfmend.evidence.log.model import Ending, Verb
 from tfmend.evidence.plan.model import Action, Coverage
+from tfmend.timeline.approved import Approved, Record
 from tfmend.timeline.calls import VERBS, invocations_of
 from tfmend.timeline.progress import progress_of
 from tfmend.timeline.records import Attempt, Evidence
@@ -26,7 +27,8 @@ _WORST_FIRST = tuple(Verdict)
 
 
 def has_actions(evidence: Evidence) -> bool:
-    return any(plan.invocations or (run and run.calls) for plan, run in evidence.attempts)
+    is_noted = evidence.note is not None and bool(evidence.note.actions)
+    return is_noted or any(plan.invocations or (run and run.calls) for plan, run in evidence.attempts)
 
 
 class Actions:
@@ -104,7 +106,7 @@ class Actions:
             is_created_again=now in self._replaced
             or bool(item and item.tainted)
             or judge.next_plan.triggered_again(now)[0] is YES,
-            changed_unseen=progress is ChangeMade.MADE and has_changed_unseen(trigger, attempt, timeline),
+            changed_unseen=progress is ChangeMade.MADE and has_changed_unseen(trigger, attempt, timeline, self._record),
             in_new_plan=None if self._in_new_plan is None else names.now in self._in_new_plan,
         )
 
@@ -156,6 +158,10 @@ class Actions:
             trigger and trigger.sort_key(),
             action.invocation.turn,
         )
+
+    @cached_property
+    def _record(self) -> Record:
+        return Approved(self._timeline).record if self._timeline else Record.NONE
 
     @cached_property
     def _in_new_plan(self) -> set[Callee] | None:

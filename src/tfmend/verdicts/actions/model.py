@@ -27,6 +27,8 @@ class ActionReason(Enum):
     TOO_LATE = Verdict.UNKNOWN, auto()
     INSTANCE_NOT_SHOWN = Verdict.UNKNOWN, auto()
     NO_STATE = Verdict.UNKNOWN, auto()
+    NOTED_AS_UNKNOWN = Verdict.UNKNOWN, auto()
+    NOTED_AS_LOST = Verdict.LOST, auto()
     FAILED = Verdict.LOST, auto()
     NEVER_BEGAN = Verdict.LOST, auto()
 
@@ -37,7 +39,8 @@ class JudgedAction(NamedTuple):
     reason: ActionReason
     location: Location | None
     """Of the resource that triggers it."""
-    attempt: Attempt
+    attempt: Attempt | None
+    """None if only the note knows of it."""
     as_planned: Callee
     """As that attempt named it, which no later move changes. Its receipts go by this."""
 

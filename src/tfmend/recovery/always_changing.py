@@ -1,0 +1,70 @@
+"""The changes that every plan has, such as that of `triggers_replace = timestamp()`, and all that they pull in."""
+
+from collections.abc import Iterable
+
+from tfmend.address import Address, output_address
+from tfmend.evidence.config.dependencies import Dependencies, Node, NodeKind, node_of
+from tfmend.evidence.config.modules import Config
+from tfmend.evidence.config.reach import VOLATILE, Reaches
+from tfmend.evidence.plan.model import REPLACING, Action, Change, Plan, Reason
+
+
+def always_changing(plan: Plan, config: Config | None) -> set[Address]:
+    """The instances and outputs that the plan changes only because some value differs in every plan."""
+    if config is None or not _calls_a_volatile_function(config):
+        return set()
+    causes, found = _Causes(plan, config), set[Address]()
+    waiting = {address: causes.of(address, change) for address, change in plan.acting.items()}
+    waiting |= {output_address(name): causes.of_output(name) for name in plan.outputs}
+    # One that follows others is among them once they all are.
+    while True:
+        other_blocks = {address.block for address in waiting}
+        ready = [
+            address for address, blocks in waiting.items() if blocks is not None and blocks.isdisjoint(other_blocks)
+        ]
+        if not ready:
+            return found
+        found.update(ready)
+        waiting = {address: blocks for address, blocks in waiting.items() if address not in found}
+
+
+def _calls_a_volatile_function(config: Config) -> bool:
+    modules = set(config.modules.values())
+    texts = (text for module in modules for labels in module.blocks for text in module.texts(labels))
+    return any(name in text for text in texts for name in VOLATILE)
+
+
+class _Causes:
+    """For each change, the changing blocks that it follows. None for one with a lasting cause of its own."""
+
+    def __init__(self, plan: Plan, config: Config) -> None:
+        self._config, self._reaches, self._graph = config, Reaches(config), Dependencies(config.modules)
+        self._changing = {address.block for address in plan.acting}
+
+    def of(self, address: Address, change: Change) -> set[str] | None:
+        block, details = self._config.block(address), change.details()
+        is_asked_for = change.reason in (Reason.TAINTED, Reason.REQUESTED)
+        if block is None or details is None or is_asked_for or change.action not in (Action.UPDATE, *REPLACING):
+            return None
+        changed = [delta for delta in details.changing if delta.path[0] in block.arguments]
+        steady = [delta for delta in changed if not self._is_volatile(address, str(delta.path[0]))]
+        followed = self._changing_behind(node_of(address), {str(delta.path[0]) for delta in steady})
+        if change.reason is Reason.TRIGGERED:
+            triggers = (Address(address.module, trigger.type, trigger.name).block for trigger in block.triggers)
+            followed |= self._changing.intersection(triggers)
+        has_a_cause = followed or (changed and not steady)
+        return followed if has_a_cause and not any(delta.known for delta in steady) else None
+
+    def of_output(self, name: str) -> set[str] | None:
+        followed = self._changing_behind(Node((), NodeKind.OUTPUT, ("output", name)), {"value"})
+        return followed if followed or self._is_volatile(output_address(name), "value") else None
+
+    def _is_volatile(self, address: Address, argument: str) -> bool:
+        reach = self._reaches.of(address, argument)
+        return reach is not None and reach.is_volatile
+
+    def _changing_behind(self, node: Node, arguments: set[str]) -> set[str]:
+        """The changing blocks whose values reach those arguments. A data source waits for all that it depends on."""
+        used = self._graph.used_by(node, arguments) if arguments else []
+        behind_data: Iterable[Node] = (found for found, _ in self._graph.walk(n for n in used if n.labels[0] == "data"))
+        return self._changing & {found.block for found in (*used, *behind_data) if found.kind is NodeKind.RESOURCE}

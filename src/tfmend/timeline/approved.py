@@ -1,0 +1,146 @@
+"""Which plan a person approved, and whether a record shows that it was started and is still where it stopped.
+
+A record is the note in the state, a run that tfmend saved, or a log. It goes by serials alone: providers save other
+values than they planned, so no comparison of values can tell a failed run's own work from a colleague's apply.
+"""
+
+from collections.abc import Sequence
+from enum import Enum, auto
+from functools import cached_property
+
+from tfmend.address import Address
+from tfmend.evidence.log.model import Verb
+from tfmend.evidence.plan.model import Action, Change, Coverage, Plan
+from tfmend.timeline.build import Timeline
+from tfmend.timeline.progress import Progress, progress_of, steps_of
+from tfmend.timeline.records import Attempt
+from tfmend.timeline.unapplied import was_applied
+
+
+class Record(Enum):
+    NONE = auto()
+    """Nothing shows that the plan was started. It may never have been applied, or have been undone on purpose."""
+    EXPIRED = auto()
+    """It was started, and something else has written the state since."""
+    CURRENT = auto()
+    """It was started, and the state's serial is one that its runs and tfmend's own writes could have left."""
+
+
+class Approved:
+    """The failed plan, and any tries at its rest since."""
+
+    def __init__(self, timeline: Timeline) -> None:
+        self._timeline, self._former = timeline, {new: old for old, new in timeline.renamed.items()}
+        self._ran, self._is_superseded = _up_to_the_approved(timeline)
+        self.attempts: list[Attempt] = []
+        """Newest first, back to the last whole plan, which took the place of all before it."""
+        for attempt in reversed(self._ran):
+            self.attempts.append(attempt)
+            if attempt.plan.coverage is Coverage.WHOLE:
+                break
+        self.plans = [attempt.plan for attempt in self.attempts]
+
+    @cached_property
+    def record(self) -> Record:
+        timeline, evidence = self._timeline, self._timeline.evidence
+        note = None if evidence.note_is_a_copy else evidence.note
+        begun = [attempt for attempt in self._ran if attempt.has_begun]
+        if not begun:
+            if self._ran or note is None:
+                return Record.NONE
+            return Record.CURRENT if timeline.note_is_current else Record.EXPIRED
+        newest = begun[-1]
+        if self._is_superseded or newest in evidence.settled:
+            return Record.EXPIRED
+        if note and newest.plan.digest and not timeline.came_after_the_note(newest):
+            is_its_note = note.plan == newest.approved_digest
+            return Record.CURRENT if is_its_note and timeline.note_is_current else Record.EXPIRED
+        return Record.CURRENT if _could_have_left_the_state(begun, timeline) else Record.EXPIRED
+
+    @property
+    def digest(self) -> str:
+        """Of the plan that the person approved. Empty if only a log shows it."""
+        if self.attempts:
+            return self.attempts[0].approved_digest
+        return note.plan if (note := self._timeline.evidence.note) and self.record is Record.CURRENT else ""
+
+    @property
+    def is_wanted(self) -> bool:
+        """Whether there is a plan to finish. One whose end tfmend has seen counts only if --plan names it."""
+        evidence = self._timeline.evidence
+        if not self.attempts:
+            return bool(evidence.note and evidence.note.is_unfinished)
+        return self.attempts[0] not in evidence.settled or bool(evidence.named_plan)
+
+    @property
+    def unfinished(self) -> list[Plan]:
+        """The plans that may have work left, newest first."""
+        return [attempt.plan for attempt in self.attempts if not attempt.applied_all] if self.is_wanted else []
+
+    @property
+    def with_variables(self) -> Plan | None:
+        """The plan whose values of the variables a new plan takes. A printed plan shows none."""
+        return next((plan for plan in self.plans if plan.variables is not None), None) if self.is_wanted else None
+
+    def former_address(self, address: Address, change: Change | None) -> Address:
+        return self._former.get(address) or (change and change.moved_from) or address
+
+    def held(self, address: Address, change: Change) -> Progress | None:
+        """The newest approved change of the instance that a new plan changes."""
+        names = (address, self.former_address(address, change))
+        found = (progress_of(each, name) for each in self.attempts for name in names if name in each.plan.changes)
+        # A real plan says more than one inferred from a log.
+        newest = min(found, key=lambda each: each.attempt.plan.coverage is Coverage.INFERRED, default=None)
+        return newest if newest and newest.change.acts else None
+
+    def tries(self, held: Progress) -> list[Progress]:
+        """The run of its own plan, and the later ones that worked on it."""
+        return [held, *self._timeline.runs_on(held.address, held.attempt, *Verb)]
+
+
+def _up_to_the_approved(timeline: Timeline) -> tuple[Sequence[Attempt], bool]:
+    """The attempts up to the last try at the approved plan, and whether another plan has been applied since."""
+    attempts, digest = timeline.attempts, timeline.evidence.named_plan
+    # A plan that only lies in the folder has no yes, unless it is all there is.
+    ran = [attempt for attempt in attempts if was_applied(attempt, timeline.state)]
+    named = next((attempt for attempt in attempts if digest and attempt.plan.digest == digest), None)
+    if named is None:
+        return ran or attempts[:1], False
+    newest = next((attempt for attempt in reversed(ran) if attempt.has_begun), None)
+    if newest and (newest.approved_digest == digest or (not newest.plan.digest and timeline.is_later(newest, named))):
+        return ran, False
+    return [named], newest is not None
+
+
+def _could_have_left_the_state(begun: Sequence[Attempt], timeline: Timeline) -> bool:
+    """Whether the state's serial is one that these runs, and tfmend's own writes, could have left."""
+    state, own = timeline.state, timeline.evidence.own_writes
+    place = next((place for place in reversed(range(len(begun))) if begun[place].plan.serial is not None), None)
+    if place is None or state.serial is None:  # a log, `show -json` and an encrypted plan have no serial to count from
+        if own and _is_saved_by_tfmend(begun[-1]) and state.serial is not None:
+            return own.cover(own.first, state)
+        return not timeline.has_gap_after(begun[-1])
+    first, *later = begun[place:]
+    start = first.plan.serial or 0
+    limit = start + _most_writes(first)
+    # tfmend knows the serial that it left, which is exact where a count of steps is only a bound.
+    if own and own.last > start and own.first <= (start if _is_saved_by_tfmend(first) else limit):
+        limit, later = own.last, [attempt for attempt in later if not _is_saved_by_tfmend(attempt)]
+    elif own and own.first <= start == own.last and _is_saved_by_tfmend(first):
+        limit = start
+    return state.serial <= limit + sum(map(_most_writes, later))
+
+
+def _is_saved_by_tfmend(attempt: Attempt) -> bool:
+    return attempt.run is not None and attempt.run.is_kept
+
+
+def _most_writes(attempt: Attempt) -> int:
+    """How far one apply can raise the serial: by one for each step, read, forget and interrupt, and at its end."""
+    plan, run = attempt
+    assert run
+    logged = sum(map(len, run.operations.values()))
+    planned = sum(len(steps_of(change)) for change in plan.acting.values()) + sum(map(len, plan.deposed.values()))
+    forgets = sum(change.action is Action.FORGET for change in plan.acting.values())
+    steps = logged if attempt.has_whole_log else max(logged, planned)
+    return steps + forgets + len(plan.reads) + run.interrupts + 1

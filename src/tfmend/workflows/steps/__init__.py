@@ -1,0 +1,1 @@
+"""The steps of a recovery. Each is given how things stand, and returns how they stand after it."""
