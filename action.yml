@@ -5,15 +5,18 @@ inputs:
   taint:
     description: >-
       true or false. With true, tfmend taints what is lost or at risk, so that a re-run replaces it.
-      That changes your state, so there is no default. Modes check and resume go without it.
+      That changes your state, so there is no default. Modes check, plan and resume go without it.
   rewind:
     description: true to put the old values of a failed update back in state, so that a re-run makes it again.
     default: "false"
   mode:
     description: >-
       ci after an apply, check before one, or audit to search the backend's state history as well.
-      resume applies the saved plan, or finishes it if an earlier try failed.
+      plan saves a plan that has what an earlier failure lost. resume applies that plan, or finishes it if an earlier try failed.
     default: ci
+  plan-args:
+    description: For plan, more arguments for the engine, one a line, such as -var-file=prod.tfvars.
+    default: ""
   retry:
     description: For resume, how many times to try again after a failure that may pass, such as a throttle.
     default: ""
@@ -27,7 +30,7 @@ inputs:
     description: The root module, or with recursive the folder above the roots. Other paths start here.
     default: .
   plan:
-    description: The saved plan. Without it and log, tfmend uses the runs that it kept, and what lies in the folder.
+    description: The saved plan, which mode plan writes. Without it and log, tfmend uses the runs that it kept, and what lies in the folder.
     default: ""
   log:
     description: The apply's output. For several files, one a line, oldest first.
@@ -88,6 +91,7 @@ runs:
         TFMEND_INPUT_TAINT: ${{ inputs.taint }}
         TFMEND_INPUT_REWIND: ${{ inputs.rewind }}
         TFMEND_INPUT_MODE: ${{ inputs.mode }}
+        TFMEND_INPUT_PLAN_ARGS: ${{ inputs.plan-args }}
         TFMEND_INPUT_RETRY: ${{ inputs.retry }}
         TFMEND_INPUT_SINCE: ${{ inputs.since }}
         TFMEND_INPUT_EXTRA: ${{ inputs.extra }}

@@ -27,27 +27,35 @@ case $TFMEND_INPUT_MODE in
   ci) ;;
   audit) option history backend ;;
   check) arguments=(check) ;;
+  plan) arguments=(plan -input=false) ;;
   resume) arguments=(resume --auto-approve) ;;
-  *) refuse 2 "The input mode takes ci, audit, check or resume." ;;
+  *) refuse 2 "The input mode takes ci, audit, check, plan or resume." ;;
 esac
 case $TFMEND_INPUT_EXTRA in
   "") extra= ;;
   s3 | gcs | azure) extra="[$TFMEND_INPUT_EXTRA]" ;;
   *) refuse 2 "The input extra takes s3, gcs or azure." ;;
 esac
+[ -z "$TFMEND_INPUT_PLAN_ARGS" ] || [ "$TFMEND_INPUT_MODE" = plan ] || refuse 2 "The input plan-args is only for mode plan."
 if [ "$TFMEND_INPUT_MODE" = check ]; then
   [ "$TFMEND_INPUT_TAINT" != true ] || refuse 2 "The input taint is not for mode check, which changes nothing."
   [ "$TFMEND_INPUT_COMMENT" != true ] || refuse 2 "The input comment is not for mode check, which annotates the lines."
   switch recursive "$TFMEND_INPUT_RECURSIVE"
   option plan "$TFMEND_INPUT_PLAN"
-elif [ "$TFMEND_INPUT_MODE" = resume ]; then
-  [ -n "$TFMEND_INPUT_PLAN" ] || refuse 2 "The input plan is needed for mode resume, which applies only what that plan holds."
-  [ "$TFMEND_INPUT_TAINT" != true ] || refuse 2 "The input taint is not for mode resume. Add a step with mode ci."
-  [ "$TFMEND_INPUT_COMMENT" != true ] || refuse 2 "The input comment is not for mode resume. Add a step with mode ci."
-  [ "$TFMEND_INPUT_RECURSIVE" != true ] || refuse 2 "The input recursive is not for mode resume, which takes one plan."
-  [ -z "$TFMEND_INPUT_FAIL_ON" ] || refuse 2 "The input fail-on is not for mode resume. Add a step with mode ci."
-  option plan "$TFMEND_INPUT_PLAN"
-  option retry "$TFMEND_INPUT_RETRY"
+elif [ "$TFMEND_INPUT_MODE" = resume ] || [ "$TFMEND_INPUT_MODE" = plan ]; then
+  mode=$TFMEND_INPUT_MODE
+  [ -n "$TFMEND_INPUT_PLAN" ] || refuse 2 "The input plan is needed for mode $mode. It names the saved plan."
+  [ "$TFMEND_INPUT_TAINT" != true ] || refuse 2 "The input taint is not for mode $mode. Add a step with mode ci."
+  [ "$TFMEND_INPUT_COMMENT" != true ] || refuse 2 "The input comment is not for mode $mode. Add a step with mode ci."
+  [ "$TFMEND_INPUT_RECURSIVE" != true ] || refuse 2 "The input recursive is not for mode $mode, which takes one plan."
+  [ -z "$TFMEND_INPUT_FAIL_ON" ] || refuse 2 "The input fail-on is not for mode $mode. Add a step with mode ci."
+  if [ "$mode" = plan ]; then
+    arguments+=("-out=$TFMEND_INPUT_PLAN")
+    while IFS= read -r word; do [ -z "$word" ] || arguments+=("$word"); done <<<"$TFMEND_INPUT_PLAN_ARGS"
+  else
+    option plan "$TFMEND_INPUT_PLAN"
+    option retry "$TFMEND_INPUT_RETRY"
+  fi
 else
   switch taint "$TFMEND_INPUT_TAINT" " It has no default, since true lets tfmend change your state."
   switch rewind "$TFMEND_INPUT_REWIND"

@@ -4,7 +4,7 @@ variables:
 jobs:
   - job: plan
     steps:
-      - bash: terraform -chdir=infra init && terraform -chdir=infra plan -out=tfplan
+      - bash: terraform -chdir=infra init && tfmend -chdir=infra plan -out=tfplan
       - publish: infra/tfplan # a plan holds secrets
         artifact: plan
   - job: apply # after a failure, choose "Rerun failed jobs", which keeps the plan

@@ -14,7 +14,12 @@ jobs:
       - uses: hashicorp/setup-terraform@v3
         with:
           terraform_wrapper: false
-      - run: terraform -chdir=infra init -input=false && terraform -chdir=infra plan -input=false -out=tfplan
+      - run: terraform -chdir=infra init -input=false
+      - uses: OWNER/tfmend@REF # the engine's plan, with whatever an earlier failure lost
+        with:
+          mode: plan
+          working-directory: infra
+          plan: tfplan
       - uses: actions/upload-artifact@v4 # a plan holds secrets, and whoever can read the repository can download it
         with:
           name: plan

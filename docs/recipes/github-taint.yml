@@ -14,13 +14,16 @@ jobs:
       - uses: hashicorp/setup-terraform@v3
         with:
           terraform_wrapper: false
+      - run: terraform -chdir=infra init -input=false
+      - uses: OWNER/tfmend@REF # the engine's plan, with whatever an earlier failure lost
+        with:
+          mode: plan
+          working-directory: infra
+          plan: tfplan
       - id: apply
         working-directory: infra
         # A cancel signals only the step's own process. With exec that is the engine, which then saves its state.
-        run: |
-          terraform init -input=false
-          terraform plan -input=false -out=tfplan
-          exec terraform apply tfplan > >(tee -i apply.log) 2>&1
+        run: exec terraform apply tfplan > >(tee -i apply.log) 2>&1
       - uses: OWNER/tfmend@REF
         if: always() && steps.apply.outcome != 'skipped'
         with:

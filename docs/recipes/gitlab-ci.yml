@@ -6,7 +6,7 @@ variables:
 plan:
   script:
     - terraform -chdir=infra init
-    - terraform -chdir=infra plan -out=tfplan
+    - tfmend -chdir=infra plan -out=tfplan
   artifacts:
     access: developer # a plan holds secrets, and other jobs can still fetch it
     expire_in: 3 days

@@ -14,11 +14,14 @@ JOB = yaml.safe_load((ROOT / "docs" / "recipes" / "github-taint.yml").read_text(
 
 
 def recipe_steps(top, **inputs):
-    *_, apply, action = JOB["steps"]
-    assert action["if"].startswith("always()")
+    """Init, plan, apply and the check after it, which gets those inputs."""
+    *_, init, plan, apply, check = JOB["steps"]
+    assert check["if"].startswith("always()")
     return [
+        Step(("bash", "-ec", init["run"])),
+        action_step(top, plan["with"])._replace(always=False),
         Step(("bash", "-ec", apply["run"]), folder=apply["working-directory"]),
-        action_step(top, action["with"] | inputs),
+        action_step(top, check["with"] | inputs),
     ]
 
 

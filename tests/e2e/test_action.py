@@ -35,6 +35,8 @@ def arguments_from(top, inputs):
         ({"taint": True, "extra": "s3]; x"}, "extra"),
         ({"taint": True, "mode": "check"}, "taint"),
         ({"mode": "resume"}, "plan"),
+        ({"mode": "plan"}, "plan"),
+        ({"taint": False, "plan-args": "-refresh=false"}, "plan-args"),
         ({"mode": "resume", "plan": "tfplan", "taint": True}, "taint"),
         ({"taint": True, "recursive": "1"}, "recursive"),
         ({"taint": True, "working-directory": "-"}, "working-directory"),
@@ -58,6 +60,12 @@ def test_inputs_stay_text(tmp_path):
     assert "${{" not in STEP["run"]
 
 
+def test_each_line_of_plan_args_is_one_argument(tmp_path):
+    result = arguments_from(tmp_path, {"mode": "plan", "plan": "tfplan", "plan-args": "-var=a=b c\n-refresh=false\n"})
+
+    assert result.stdout.split("\0") == ["plan", "-input=false", "-out=tfplan", "-var=a=b c", "-refresh=false", ""]
+
+
 def test_the_scheduled_recipe_audits_the_backend(tmp_path):
     (tmp_path / "infra").mkdir()
 
@@ -68,7 +76,8 @@ def test_the_scheduled_recipe_audits_the_backend(tmp_path):
 
 def as_run_here(job):
     """A recipe's job, with the action from the checkout, the engine from PATH, and a step that keeps the outputs."""
-    *before, action = [each for each in job["steps"] if "setup-terraform" not in each.get("uses", "")]
+    steps = [each for each in job["steps"] if "setup-terraform" not in each.get("uses", "")]
+    *before, action = [step | {"uses": "./tfmend"} if "tfmend" in step.get("uses", "") else step for step in steps]
     show = {"if": "always()", "env": {"OUTPUTS": "${{ toJSON(steps.check.outputs) }}"}}
     show["run"] = 'printf %s "$OUTPUTS" > "$SHARED/outputs"'
     return job | {"steps": [*before, action | {"id": "check", "uses": "./tfmend"}, show]}
@@ -144,7 +153,7 @@ def test_a_job_that_fails_under_act_taints_and_comments(tmp_path):
         steps = recipe_steps(tmp_path)
         pipeline.env |= github.env | {"TFMEND_GITHUB_TOKEN": TOKEN, "GITHUB_EVENT_PATH": str(tmp_path / "event.json")}
 
-        assert (pipeline.job(steps), pipeline.take_ledger()) == ([0, 0], OWED), pipeline.output
+        assert (pipeline.job(steps), pipeline.take_ledger()) == ([0, 0, 0, 0], OWED), pipeline.output
 
     (comment,) = github.comments
     assert "No replacement is lost" in comment["body"] and "Why the apply failed" not in comment["body"]

@@ -52,12 +52,13 @@ def atlantis(top):
     programs.mkdir()
     (programs / "terraform1.2.3").symlink_to(shutil.which("terraform"))
     (programs / "terraform").symlink_to(shutil.which("false"))
-    built_in = {"init": "terraform1.2.3 init", "plan": 'terraform1.2.3 plan -out "$PLANFILE"'}
-    setting, *applying = workflow["apply"]["steps"]
+    (_, setting, planning), (_, *applying) = workflow["plan"]["steps"], workflow["apply"]["steps"]
     export = "export {name}=$({command}); ".format(**setting["env"])
-    scripts = [*map(built_in.get, workflow["plan"]["steps"]), *(export + step["run"] for step in applying)]
+    scripts = ["terraform1.2.3 init", *(export + step["run"] for step in (planning, *applying))]
     env = {
         "PLANFILE": str(top / "checkout" / "infra" / "default.tfplan"),
+        "WORKSPACE": "default",
+        "COMMENT_ARGS": ",".join(re.sub(".", r"\\\g<0>", word) for word in ("-var", "release=2", "-lock-timeout=1s")),
         "ATLANTIS_TERRAFORM_DISTRIBUTION": "terraform",
         "ATLANTIS_TERRAFORM_VERSION": "1.2.3",
         "PATH": f"{programs}:{environment()['PATH']}",
@@ -137,10 +138,21 @@ def test_a_rerun_pays_the_debt(pipeline, system, is_cancelled):
     assert (any(codes), pipeline.take_ledger()) == (False, OWED), pipeline.output
 
 
+@pytest.mark.parametrize("system", [github, gitlab, azure, jenkins])
+def test_a_new_commit_after_a_failure_makes_what_was_lost(pipeline, system):
+    planning, steps = system(pipeline.top)
+    for fault in (Fault.FAILURE, Fault.NONE):
+        assert not any(pipeline.job(planning)), pipeline.output
+        pipeline.artifacts["infra/tfplan"] = (pipeline.checkout / "infra/tfplan").read_bytes()
+        codes = pipeline.job(steps, fault)
+
+    assert (any(codes), pipeline.take_ledger()) == (False, OWED), pipeline.output
+
+
 def test_a_rerun_stays_red_while_the_fault_lasts(pipeline):
     _, steps = github_with_taint(pipeline.top)
 
-    assert [pipeline.job(steps, fault) for fault in (Fault.FAILURE, Fault.FAILURE, Fault.NONE)] == [
+    assert [pipeline.job(steps, fault)[2:] for fault in (Fault.FAILURE, Fault.FAILURE, Fault.NONE)] == [
         [1, 0],
         [1, 0],
         [0, 0],
@@ -151,15 +163,15 @@ def test_a_rerun_stays_red_while_the_fault_lasts(pipeline):
 def test_without_taint_the_action_fails_and_no_rerun_pays(pipeline):
     steps = recipe_steps(pipeline.top, comment=False, taint=False)
 
-    assert pipeline.job(steps, Fault.FAILURE) == [1, 3]
+    assert pipeline.job(steps, Fault.FAILURE) == [0, 0, 1, 3]
     assert "::error file=infra/main.tf,line=" in pipeline.output
-    assert (pipeline.job(steps[:1]), pipeline.take_ledger()) == ([0], {})
+    assert (pipeline.job(steps[:3]), pipeline.take_ledger()) == ([0, 0, 0], {})
 
 
 def test_what_prevent_destroy_keeps_from_a_taint_fails_the_job(pipeline):
     protect = Step(("sed", "-i.old", "s/create_before_destroy/prevent_destroy/", "infra/main.tf"))
-    _, (apply, action) = github_with_taint(pipeline.top)
-    targeted = apply._replace(env={"TF_CLI_ARGS_plan": "-target=terraform_data.settings"})
+    _, (init, plan, apply, action) = github_with_taint(pipeline.top)
+    targeted = plan._replace(env=plan.env | {"TF_CLI_ARGS_plan": "-target=terraform_data.settings"})
 
-    assert pipeline.job([protect, targeted, action]) == [0, 0, 3], pipeline.output
+    assert pipeline.job([protect, init, targeted, apply, action]) == [0, 0, 0, 0, 3], pipeline.output
     assert "Not tainted, since prevent_destroy" in pipeline.output
