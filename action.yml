@@ -20,6 +20,11 @@ inputs:
   retry:
     description: For resume, how many times to try again after a failure that may pass, such as a throttle.
     default: ""
+  allow:
+    description: >-
+      For resume, what may differ from the approved plan, one address a line, as for --allow.
+      An example is a module that builds its package anew in every plan.
+    default: ""
   since:
     description: For an audit, the date from which to search.
     default: ""
@@ -93,6 +98,7 @@ runs:
         TFMEND_INPUT_MODE: ${{ inputs.mode }}
         TFMEND_INPUT_PLAN_ARGS: ${{ inputs.plan-args }}
         TFMEND_INPUT_RETRY: ${{ inputs.retry }}
+        TFMEND_INPUT_ALLOW: ${{ inputs.allow }}
         TFMEND_INPUT_SINCE: ${{ inputs.since }}
         TFMEND_INPUT_EXTRA: ${{ inputs.extra }}
         TFMEND_INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}

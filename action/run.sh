@@ -37,6 +37,7 @@ case $TFMEND_INPUT_EXTRA in
   *) refuse 2 "The input extra takes s3, gcs or azure." ;;
 esac
 [ -z "$TFMEND_INPUT_PLAN_ARGS" ] || [ "$TFMEND_INPUT_MODE" = plan ] || refuse 2 "The input plan-args is only for mode plan."
+[ -z "$TFMEND_INPUT_ALLOW" ] || [ "$TFMEND_INPUT_MODE" = resume ] || refuse 2 "The input allow is only for mode resume."
 if [ "$TFMEND_INPUT_MODE" = check ]; then
   [ "$TFMEND_INPUT_TAINT" != true ] || refuse 2 "The input taint is not for mode check, which changes nothing."
   [ "$TFMEND_INPUT_COMMENT" != true ] || refuse 2 "The input comment is not for mode check, which annotates the lines."
@@ -55,6 +56,7 @@ elif [ "$TFMEND_INPUT_MODE" = resume ] || [ "$TFMEND_INPUT_MODE" = plan ]; then
   else
     option plan "$TFMEND_INPUT_PLAN"
     option retry "$TFMEND_INPUT_RETRY"
+    while IFS= read -r address; do option allow "$address"; done <<<"$TFMEND_INPUT_ALLOW"
   fi
 else
   switch taint "$TFMEND_INPUT_TAINT" " It has no default, since true lets tfmend change your state."

@@ -177,4 +177,4 @@ def test_help_leads_with_the_readmes_commands_and_ends_with_those_for_scripts():
 def test_the_changelog_begins_with_this_version():
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
 
-    assert re.search(r"^## (.*)", PAGES["CHANGELOG.md"], re.MULTILINE)[1] == version
+    assert re.search(r"^## (?!Unreleased)(.*)", PAGES["CHANGELOG.md"], re.MULTILINE)[1] == version

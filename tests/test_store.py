@@ -1,8 +1,12 @@
 """Format 1, written out by hand. Every later release must pass this unchanged."""
 
+import json
 import shutil
 
+import msgspec
+
 from tests.support import FIXTURES, report, verdicts
+from tfmend.evidence.note import read_note
 
 RECORD = """{
   "format_version": 1,
@@ -31,3 +35,20 @@ def test_format_1_opens_whole(tmp_path, monkeypatch):
     assert "terraform_data.dispatcher" not in verdicts(found)
     assert verdicts(found)['terraform_data.worker["night shift"]'] == "done"
     assert (len(found["replace"]), found["failures"][0]["cause"]) == (5, "provisioner")
+
+
+def test_a_note_of_format_1_opens_whole():
+    record = (
+        '{"serial":7,"first_serial":3,"plan":"0123","is_unfinished":true,"has_every_step":true,"known_plans":["0123"],'
+        '"steps":[[["","cloud_vm","a",0,"managed"],["delete_done","create"]]],'
+        '"replacements":[{"address":["module.m","cloud_vm","d","x","managed"],"verdict":"lost","origin":"triggered",'
+        '"triggers":[["module.m","cloud_vm","t",null,"managed"]],"id":"ab","id_is_generated":true}],'
+        '"updates":[{"address":["","cloud_db","main",null,"managed"],"verdict":"at_risk","attributes":["key"]}],'
+        '"orphans":[{"address":["","cloud_vm","a",0,"managed"],"situation":"create_in_flight"}]}'
+    )
+    value = {"details": None, "format_version": 1, "read_me": "", "serial": 7}
+
+    note = read_note(value, ["object", {"details": ["object", {record: "bool"}]}])
+
+    assert json.loads(msgspec.json.encode(note)) == json.loads(record)
+    assert str(note.replacements[0].address) == 'module.m.cloud_vm.d["x"]'

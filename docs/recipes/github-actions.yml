@@ -20,10 +20,16 @@ jobs:
           mode: plan
           working-directory: infra
           plan: tfplan
-      - uses: actions/upload-artifact@v4 # a plan holds secrets, and whoever can read the repository can download it
+      - name: Encrypt the plan, which holds secrets, since whoever can read the repository can download an artifact
+        env:
+          PLAN_KEY: ${{ secrets.PLAN_KEY }} # make one with: openssl rand -hex 32
+        run: |
+          [ "${#PLAN_KEY}" -ge 32 ] || { echo "Set the secret PLAN_KEY to 32 or more random characters."; exit 1; }
+          openssl enc -aes-256-cbc -pbkdf2 -pass env:PLAN_KEY -in infra/tfplan -out infra/tfplan.enc
+      - uses: actions/upload-artifact@v4
         with:
           name: plan
-          path: infra/tfplan
+          path: infra/tfplan.enc
           retention-days: 3
   apply: # after a failure, choose "Re-run failed jobs", which keeps the plan
     needs: plan
@@ -37,6 +43,10 @@ jobs:
         with:
           name: plan
           path: infra
+      - name: Decrypt the plan
+        env:
+          PLAN_KEY: ${{ secrets.PLAN_KEY }}
+        run: openssl enc -d -aes-256-cbc -pbkdf2 -pass env:PLAN_KEY -in infra/tfplan.enc -out infra/tfplan
       - run: terraform -chdir=infra init -input=false
       - id: apply
         uses: OWNER/tfmend@REF

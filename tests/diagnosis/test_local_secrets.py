@@ -67,9 +67,9 @@ def test_other_values_are_shown(tmp_path, name, text):
         ("TF_VAR_db_pass", "plum&custard", MASKED),
         ("TF_CLI_ARGS_apply", "-input=false -var 'v=plum&custard'", MASKED),
         ("CLOUD_CLIENT_SECRET", "plum&custard", MASKED),
-        ("TF_VAR_name", "plum&custard", SHOWN),
+        ("SLACK_WEBHOOK_URL", "plum&custard", MASKED),
+        ("AWS_REGION", "plum&custard", SHOWN),
         ("TF_CLI_ARGS", "'", SHOWN),
-        ("PWD", "plum&custard", SHOWN),
     ],
 )
 def test_the_environment(tmp_path, monkeypatch, name, value, shown):

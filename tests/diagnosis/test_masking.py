@@ -14,6 +14,7 @@ import pytest
 
 from tfmend.diagnosis.failures import MAX_MESSAGE
 from tfmend.diagnosis.secrets.masker import MASK, Masker
+from tfmend.diagnosis.secrets.shapes import without_tokens
 
 SECRETS = [
     "plum&<custard>/tart",
@@ -150,3 +151,8 @@ def test_the_reason_after_a_long_secret_is_shown(story):
     (failure,) = story.error("cloud_vm.a", f"the key {secret} has expired" + " and so on" * 5000).report()["failures"]
 
     assert failure["message"] == (f"the key {MASK} has expired" + " and so on" * 100)[: MAX_MESSAGE - 3] + "..."
+
+
+def test_a_programs_output_loses_whatever_looks_like_a_key():
+    output = "cannot post to https://hooks.example.com/T0/B0/xYz12 with 0123456789abcdef0123 as deployment-bot-2"
+    assert without_tokens(output, "*") == "cannot post to https://hooks.example.com/* with * as deployment-bot-2"

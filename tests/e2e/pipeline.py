@@ -55,7 +55,7 @@ class Step(NamedTuple):
 class Pipeline:
     def __init__(self, top, backend):
         self.top, self.backend = top, backend
-        self.env = environment(**backend.env, TF_VAR_release="2")
+        self.env = environment(**backend.env, TF_VAR_release="2", PLAN_KEY="made up for these tests, and long enough")
         self.checkout = top / "checkout"
         self.output, self.artifacts = "", {}
 
@@ -72,6 +72,11 @@ class Pipeline:
         for command in (("init",), ("apply", "-auto-approve", "-var=release=1")):
             assert run("terraform", *command, cwd=folder, env=self.env).returncode == 0
         self.take_ledger()
+
+    def upload_the_plan(self):
+        """The encrypted one, where the recipe makes that."""
+        name = max(path.name for path in self.checkout.glob("infra/tfplan*"))
+        self.artifacts[f"infra/{name}"] = (self.checkout / "infra" / name).read_bytes()
 
     def take_ledger(self):
         ledger = self.top / "ledger"

@@ -74,7 +74,8 @@ def test_apply_names_them_and_auto_approve_is_no_yes(root):
 
 def test_apply_asks_on_a_terminal_and_leaves_what_is_forgiven(root):
     root.tfmend("apply", "-auto-approve")
-    screen = Screen(root.folder, root.env, "apply", "--forgive", LOST[0]).answer("Invoke them now?", "yes" + ENTER)
+    screen = Screen(root.folder, root.env, "apply", "--forgive", LOST[0])
+    screen.answer("Enter a value", "yes" + ENTER).answer("Invoke them now?", "yes" + ENTER)
     assert (screen.end(), root.ledger, root.tfmend("ci").returncode) == (0, ["planned one", "invoked three"], 0)
 
 

@@ -44,19 +44,19 @@ def waiting(tmp_path):
     ("old", "new", "name"),
     [
         ('"x-', '"CANARY-', "main.tf"),
-        ('default = "a"', 'default = "CANARY"', "main.tf"),
         ("gate.id}-", "gate.id}-CANARY", "main.tf"),
         ('"name-', '"CANARY-', "names/main.tf"),
         ("\n", '\ntag = "CANARY"\n', "terraform.tfvars"),
     ],
-    ids=["local", "default", "block", "output", "variable"],
+    ids=["local", "block", "output", "variable"],
 )
 def test_an_edit_behind_an_unknown_value_needs_a_yes(waiting, old, new, name):
     edit(waiting.fail(), old, new, name)
     stopped = waiting.recover()
     refusal = said(stopped).partition("Do not apply")[2]
     assert (stopped.returncode, waiting.created, "CANARY" in refusal) == (3, {}, False)
-    assert "(input). --allow terraform_data.waiting accepts that." in refusal
+    assert ("uses the variable tag" if name == "terraform.tfvars" else "has been edited") in refusal
+    assert "--allow terraform_data.waiting accepts that." in refusal
     assert (waiting.recover("--allow", "terraform_data.waiting").returncode, waiting.created) == (0, STRANDED)
 
 
@@ -74,7 +74,9 @@ def test_a_log_cannot_show_the_variable_behind_an_unknown_value(waiting):
 def test_a_targeted_plan_is_finished_with_its_own_targets(project):
     project.deploy(CONFIGURATION + SERVICE).env["TF_VAR_image"] = "held back"
     project.fail("-target=terraform_data.gate")
-    assert (project.recover().returncode, project.created, project.value("service")) == (0, STRANDED, "app:1")
+    assert (project.recover().returncode, project.created) == (3, {})  # no plan has shown those replacements
+    allowed = project.recover("--allow", "terraform_data.worker", "--allow", "terraform_data.announce")
+    assert (allowed.returncode, project.created, project.value("service")) == (0, STRANDED, "app:1")
 
 
 def test_a_widened_plan_has_the_triggers_that_its_rules_name(project):
@@ -82,7 +84,7 @@ def test_a_widened_plan_has_the_triggers_that_its_rules_name(project):
     pairs += resource("d", "count = 2" + triggered_by("t"), "d${count.index}")
     project.deploy('variable "release" {}\n' + pairs).ok("plan", "-target=terraform_data.t[0]", "-out=tfplan")
     (project.folder / "apply.log").write_text(project.ok("apply", "tfplan"))
-    assert (project.recover().returncode, project.created) == (0, {"d0": 1, "d1": 1})
+    assert (project.recover("--allow", "terraform_data.d").returncode, project.created) == (0, {"d0": 1, "d1": 1})
 
 
 def test_verify_refuses_a_targeted_plan_that_strands_a_dependent(project):

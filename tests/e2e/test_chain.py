@@ -46,7 +46,7 @@ def test_a_green_runs_files_do_not_vouch_for_a_later_failure(project, backup):
     found = project.report()
     assert (len(found["replace"]), found["pulled_in"]) == (4, ["terraform_data.announce"])
     project.beside("ledger").write_text("")
-    project.recover("--allow", "terraform_data.gate")
+    project.recover("--allow", "terraform_data.gate", *(f"--include={address}" for address in found["replace"]))
     assert (project.created, project.report()["retry_is_safe"]) == (STRANDED, True)
 
 

@@ -74,9 +74,10 @@ def test_a_saved_plan_that_is_narrowed_goes_ahead_and_the_debts_stay(project, fl
 
 def test_a_debt_that_breaks_the_plan_names_its_way_out(project):
     failing(project.deploy(), "-auto-approve")
-    edit(project, "replace_triggered_by = [terraform_data.worker]", "prevent_destroy = true")
+    edit(project, "[terraform_data.settings]\n}", "[terraform_data.settings]\nprevent_destroy = true\n}")
+    workers = [f"--forgive={address}" for address in project.report()["replace"] if "worker" in address]
     assert "--forgive" in said(project.tfmend("plan"))
-    assert project.tfmend("apply", "-auto-approve", "--forgive", "terraform_data.announce").returncode == 0
+    assert project.tfmend("apply", "-auto-approve", *workers).returncode == 0
 
 
 def test_applied_refuses_a_plan_whose_update_state_lacks(project):

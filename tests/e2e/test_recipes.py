@@ -129,7 +129,7 @@ def test_a_rerun_pays_the_debt(pipeline, system, is_cancelled):
     planning, steps = system(pipeline.top)
     if planning:
         assert not any(pipeline.job(planning)), pipeline.output
-        pipeline.artifacts["infra/tfplan"] = (pipeline.checkout / "infra/tfplan").read_bytes()
+        pipeline.upload_the_plan()
 
     codes = pipeline.job(steps, CANCELS[system] if is_cancelled else Fault.FAILURE)
     assert (any(codes), pipeline.take_ledger()) == (True, {}), pipeline.output
@@ -143,7 +143,7 @@ def test_a_new_commit_after_a_failure_makes_what_was_lost(pipeline, system):
     planning, steps = system(pipeline.top)
     for fault in (Fault.FAILURE, Fault.NONE):
         assert not any(pipeline.job(planning)), pipeline.output
-        pipeline.artifacts["infra/tfplan"] = (pipeline.checkout / "infra/tfplan").read_bytes()
+        pipeline.upload_the_plan()
         codes = pipeline.job(steps, fault)
 
     assert (any(codes), pipeline.take_ledger()) == (False, OWED), pipeline.output
@@ -175,3 +175,15 @@ def test_what_prevent_destroy_keeps_from_a_taint_fails_the_job(pipeline):
 
     assert pipeline.job([protect, init, targeted, apply, action]) == [0, 0, 0, 0, 3], pipeline.output
     assert "Not tainted, since prevent_destroy" in pipeline.output
+
+
+@pytest.mark.parametrize("system", [github, gitlab, azure])
+def test_the_plan_is_uploaded_only_once_it_is_encrypted(pipeline, system):
+    planning, _ = system(pipeline.top)
+    assert not any(pipeline.job(planning))
+    pipeline.upload_the_plan()
+    assert [content[:8] for content in pipeline.artifacts.values()] == [b"Salted__"]
+
+    pipeline.artifacts.clear()
+    pipeline.env["PLAN_KEY"] = ""
+    assert (pipeline.job(planning)[-1], (pipeline.checkout / "infra/tfplan.enc").exists()) == (1, False)

@@ -59,7 +59,13 @@ def test_the_plan_that_a_log_prints(project):
 @pytest.mark.parametrize("is_kept", [True, False], ids=["kept run", "saved plan"])
 def test_encrypted_plans_and_state(tmp_path, is_kept):
     project = Project(tmp_path / "infra", require("tofu")).deploy(CONFIGURATION + ENCRYPTION)
-    failing(project, "-auto-approve") if is_kept else project.fail()
+    if is_kept:
+        failing(project, "-auto-approve")
+    else:
+        project.ok("plan", "-out=tfplan")
+        project.beside("fail").touch()
+        assert project.tfmend(*STEP).returncode == 1
+        project.beside("fail").unlink()
 
     result = project.tfmend(*(("resume", "--auto-approve") if is_kept else STEP))
 

@@ -94,6 +94,7 @@ def test_passing_a_command_on_imports_next_to_nothing():
 def test_a_remote_run_goes_to_the_engine_unless_something_is_owed(tmp_path):
     """The engine here only says how it was called, and serves the state that a real one left."""
     project = Project(tmp_path / "infra", require("terraform")).deploy()
+    project.env["TFMEND_NOTE"] = "none"
     failing(project, "-auto-approve")
     (project.folder / ".terraform").mkdir(exist_ok=True)
     backend = {"version": 3, "backend": {"type": "cloud", "config": {"hostname": "localhost"}}}

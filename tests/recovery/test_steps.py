@@ -154,10 +154,10 @@ def lost(story):
     return incident(story.write(), plan="plan.json", state="state.json", logs=["apply.log"])
 
 
-def test_taint_comes_first_and_warns_where_it_differs(lost):
+def test_replace_stands_in_for_a_taint_that_would_skip_a_provisioner(lost):
     recovery = lost.report(Choices(Strategy.TAINT)).recovery
 
-    assert [step.argv[1:] for step in steps_of(recovery)][:2] == [("taint", D), ("plan", "-out=recovery.tfplan")]
+    assert steps_of(recovery)[0].argv[1:3] == ("plan", f"-replace={D}")
     protected, skipped = warnings(recovery.side_effects)
     assert ("prevent_destroy" in protected, "destroy-time" in skipped) == (True, True)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import datetime
 from functools import wraps
 from inspect import Parameter, Signature, signature
@@ -10,7 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tfmend.address import ACTION, Address, parse_action, parse_address
+from tfmend.address import ACTION, Address, parse_action, parse_address, parse_module
 from tfmend.recovery.choices import Blocker, Choices
 from tfmend.report.formats import ReportFormat
 from tfmend.sources.selection import NONE, Patience, Selection
@@ -54,7 +55,7 @@ Allowed = Annotated[
     typer.Option(
         "--allow",
         metavar="ADDRESS",
-        help="Accept what the new plan does to this, though the failed plan did not. Repeatable.",
+        help="Accept what the new plan does to this instance, resource, module or output.NAME. Repeatable.",
     ),
 ]
 Handled = Annotated[
@@ -73,6 +74,13 @@ def addresses(texts: Sequence[str] | None) -> tuple[Address, ...]:
             hint = """A string key needs its quotes, so quote the whole address: 'aws_instance.web["blue"]'."""
             raise typer.BadParameter(f"{printable(text)} is not the address of an instance. {hint}") from None
     return tuple(found)
+
+
+def _instance_or_module(text: str) -> str:
+    with suppress(ValueError):
+        if module := parse_module(text):
+            return module
+    return str(addresses([text])[0])
 
 
 def words_among(known: Sequence[str], flag: str, texts: Sequence[str]) -> set[str]:
@@ -96,7 +104,7 @@ def decisions(
         exclude=tuple(each for each in excluded if not each.is_action),
         include_actions=tuple(each for each in included if each.is_action),
         exclude_actions=tuple(each for each in excluded if each.is_action),
-        allow=addresses(allow),
+        allow=tuple(map(_instance_or_module, allow or ())),
         handled=frozenset(handled or ()),
         plan_arguments=plan_arguments,
     )

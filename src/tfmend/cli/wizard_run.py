@@ -9,9 +9,9 @@ from tfmend.cli import prompts
 from tfmend.cli.output import show
 from tfmend.errors import TfmendError
 from tfmend.evidence.plan.model import Plan
-from tfmend.recovery.approval import Departure
 from tfmend.recovery.choices import Choices
 from tfmend.recovery.operations import Invoke, Operation, PushState, Rewind, Taint
+from tfmend.recovery.outside import Departure
 from tfmend.recovery.variables import plan_to_follow
 from tfmend.recovery.verification import Flaw, Verification
 from tfmend.report.lines import Line

@@ -10,7 +10,8 @@ from tfmend.causes.classify import classify, errors_of
 from tfmend.causes.signatures import CUT_OFF, KILLED, STOPPED, Advice, Cause, Signature
 from tfmend.diagnosis import hints
 from tfmend.diagnosis.model import Failure
-from tfmend.diagnosis.secrets.masker import Masker
+from tfmend.diagnosis.secrets.masker import MASK, Masker
+from tfmend.diagnosis.secrets.shapes import without_tokens
 from tfmend.evidence.log.model import ACTION_ERROR, PROVISIONER_ERROR, Diagnostic, Ending, LoggedStep, Run, Verb
 from tfmend.lazy import pattern
 from tfmend.text import shorten
@@ -33,6 +34,7 @@ _MAY_HIDE_BAD_INPUT = (Cause.INTERRUPTED, Cause.KILLED, Cause.TIMED_OUT, Cause.O
 _CANCELLED = "Request cancelled"
 _HALTED = (None, Cause.INTERRUPTED, "")
 _WITHHELD = Diagnostic("Not quoted, since it may be an action's output.")
+_QUOTES_A_PROGRAM = pattern(f"{PROVISIONER_ERROR}|{ACTION_ERROR}|External Program")
 _NAMED_IN_PROSE = pattern(rf"(?:changes to|the plan for) ({ADDRESS})")
 
 
@@ -175,6 +177,7 @@ def _failure(attempt: Attempt, evidence: Evidence, mask: Masker, problem: _Probl
     block = evidence.config.block(address) if address and evidence.config and not error.location else None
     location = block.location if block else error.location
     text = mask.excerpt(error_text(error), MAX_MESSAGE) if problem.quoted else error_text(error)
+    text = without_tokens(text, MASK) if _QUOTES_A_PROGRAM.search(error.summary) else text
     message = shorten(text.replace("\n", ": ").removesuffix(" Output:"), MAX_MESSAGE)
     return Failure(address, problem.signature.cause, advice, message, guidance, verb, seconds, location, snippet)
 

@@ -68,6 +68,7 @@ class State:
     note: Note | UnreadableNote | None = None
     raw: bytes = b""
     """The file that it was read from. Empty for `show -json`, which cannot be pushed."""
+    data_sources: Mapping[Address, StateObject] = field(default_factory=dict)
 
     @property
     def is_unwritten(self) -> bool:
@@ -249,11 +250,13 @@ def _state(
 ) -> State:
     objects: dict[Address, StateObject] = {}
     deposed: dict[Address, dict[str, StateObject]] = {}
+    data_sources: dict[Address, StateObject] = {}
     sensitive = [output.value for output in (outputs or {}).values() if output.sensitive]
     providers = set()
     for address, deposed_key, provider, item in entries:
         providers.add(provider)
         if address.mode != "managed":
+            data_sources[address] = item
             if item.sensitive_paths:
                 sensitive.extend(secrets_at(msgspec.json.decode(item.raw_attributes), item.sensitive_paths))
         elif deposed_key:
@@ -263,4 +266,4 @@ def _state(
     engine = EngineVersion(engine_of_provider(" ".join(providers)), version)
     values = {name: output.value for name, output in (outputs or {}).items() if name != NOTE}
     note = read_note(outputs[NOTE].value, outputs[NOTE].type) if outputs and NOTE in outputs else None
-    return State(name, objects, deposed, lineage, serial, engine, tuple(sensitive), values, note, raw)
+    return State(name, objects, deposed, lineage, serial, engine, tuple(sensitive), values, note, raw, data_sources)

@@ -1,12 +1,14 @@
 """The changes that every plan has, such as that of `triggers_replace = timestamp()`, and all that they pull in."""
 
 from collections.abc import Iterable
+from functools import cached_property
 
 from tfmend.address import Address, output_address
 from tfmend.evidence.config.dependencies import Dependencies, Node, NodeKind, node_of
 from tfmend.evidence.config.modules import Config
 from tfmend.evidence.config.reach import VOLATILE, Reaches
 from tfmend.evidence.plan.model import REPLACING, Action, Change, Plan, Reason
+from tfmend.lazy import nx
 
 
 def always_changing(plan: Plan, config: Config | None) -> set[Address]:
@@ -68,3 +70,39 @@ class _Causes:
         used = self._graph.used_by(node, arguments) if arguments else []
         behind_data: Iterable[Node] = (found for found, _ in self._graph.walk(n for n in used if n.labels[0] == "data"))
         return self._changing & {found.block for found in (*used, *behind_data) if found.kind is NodeKind.RESOURCE}
+
+
+class VolatileValues:
+    """Which values of a plan may differ from the approved plan's, with no code or input changed."""
+
+    def __init__(self, plan: Plan, config: Config) -> None:
+        self._plan, self._config = plan, config
+        self._reaches, self._graph = Reaches(config), Dependencies(config.modules)
+
+    def includes(self, address: Address, attribute: str) -> bool:
+        if not self._blocks:
+            return False
+        block = self._config.block(address)
+        if block is None or attribute not in block.arguments:  # such as tags_all, which is worked out from tags
+            return address.block in self._blocks
+        reach, used = self._reaches.of(address, attribute), self._graph.used_by(node_of(address), {attribute})
+        return bool(reach and reach.is_volatile) or any(node.block in self._blocks for node in used)
+
+    @cached_property
+    def _blocks(self) -> set[str]:
+        """The blocks that change in this plan and reach such a function, also by way of another such block."""
+        if not _calls_a_volatile_function(self._config):
+            return set()
+        acting, found = {address.block: address for address in self._plan.acting}, set[str]()
+        users: nx.DiGraph[str] = nx.DiGraph()
+        users.add_nodes_from(acting)
+        for name, address in acting.items():
+            block, whole = (
+                self._config.block(address),
+                self._reaches.of_block(address, self._plan.providers.get(address, "")),
+            )
+            if whole and (whole.arguments.is_volatile or whole.provider.is_volatile):
+                found.add(name)
+            used = self._graph.used_by(node_of(address), block.arguments - {"depends_on"}) if block else []
+            users.add_edges_from((node.block, name) for node in used if node.block in acting)
+        return found.union(*nx.bfs_layers(users, list(found)))

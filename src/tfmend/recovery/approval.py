@@ -1,21 +1,33 @@
-"""Whether a new plan is within the approved one. This is an allow-list: what it does not recognise is outside."""
+"""Whether a new plan is within the approved one: the same code, the same inputs, and less work.
+
+With nobody to ask, tfmend applies a plan only if nothing in it is outside the approval. This is an allow-list, so
+whatever it does not recognise is outside. Each change has to pass three tests:
+
+1. It is the rest of an approved change, or follows from one. A destroy or a replacement must have been shown.
+2. Its known values are the approved ones (same_values.py).
+3. Its block, and all that the block reaches, are as they were (same_code.py).
+"""
 
 from collections.abc import Collection, Iterator
-from enum import Enum, auto
-from typing import NamedTuple
+from functools import cache
 
-from tfmend.address import Address
+from tfmend.address import Address, output_address
 from tfmend.diagnosis.model import LeftoverKind
+from tfmend.evidence.config.dependencies import Dependencies, Node, NodeKind
 from tfmend.evidence.config.model import ResourceBlock
 from tfmend.evidence.plan.model import CREATING, REMOVING, REPLACING, Action, Change, Coverage, Details, Plan, Reason
 from tfmend.evidence.wires import is_wire
-from tfmend.recovery.same_values import Sources, Values, approved_values, compare, drifted, present_values
+from tfmend.recovery.always_changing import VolatileValues
+from tfmend.recovery.outside import Departure, Outside
+from tfmend.recovery.same_code import SameCode
+from tfmend.recovery.same_values import Values, approved_values, compare, drifted, present_values
 from tfmend.recovery.unasked import may_replace_unasked
 from tfmend.recovery.work_left import work_left
 from tfmend.timeline.approved import Approved, Record
 from tfmend.timeline.build import Timeline
 from tfmend.timeline.progress import Progress, progress_of
-from tfmend.verdicts.findings import Findings
+from tfmend.verdicts.findings import Findings, Replacement
+from tfmend.verdicts.owed import Origin
 from tfmend.verdicts.updates import Update
 
 # For each action of a new plan, those of the approved plan that it can be the rest of.
@@ -29,33 +41,6 @@ _REST_OF = {
     Action.CREATE_AND_FORGET: (Action.CREATE_AND_FORGET, Action.REPLACE),
     Action.FORGET_AND_CREATE: (Action.FORGET_AND_CREATE, Action.REPLACE),
 }
-
-
-class Outside(Enum):
-    """Why something is outside the approval. report/verification.py has the words."""
-
-    UNPLANNED = auto()
-    FINISHED = auto()
-    NO_RECORD = auto()
-    RECORD_EXPIRED = auto()
-    ONLY_INFERRED = auto()
-    PLAN_NOT_HERE = auto()
-    NEW_RULE = auto()
-    DESTROYS_FIRST = auto()
-    OTHER_VALUES = auto()
-    DRIFTED = auto()
-    EDITED = auto()
-    NOT_SHOWN = auto()
-    MOVE = auto()
-    IMPORT = auto()
-    DEPOSED = auto()
-    INVOCATION = auto()
-
-
-class Departure(NamedTuple):
-    address: Address
-    why: Outside
-    attributes: tuple[str, ...] = ()
 
 
 def departures(
@@ -76,7 +61,7 @@ class _AllowList:
         owed: Collection[Address],
         included: Collection[Address],
     ) -> None:
-        self._plan, self._timeline, self._owed = plan, timeline, owed
+        self._plan, self._timeline, self._owed, self._included = plan, timeline, owed, included
         self._approved, self._left_alone = Approved(timeline), findings.left_alone.difference(included)
         self._unasked = may_replace_unasked(findings, timeline, included)
         self._is_current = self._approved.record is Record.CURRENT
@@ -87,9 +72,11 @@ class _AllowList:
         lack = Outside.NO_RECORD if self._approved.record is Record.NONE else Outside.RECORD_EXPIRED
         self._lacks_a_record = None if self._is_current or is_vouched else lack
         self._last = next((each for each in self._approved.plans if each.coverage is not Coverage.INFERRED), None)
-        folder = timeline.evidence.config_now
-        self._config = plan.config or folder or timeline.evidence.config
-        self._sources = Sources(plan, self._config, folder.edited_at if folder else None)
+        self._config = plan.config or timeline.evidence.newest_config
+        self._code = cache(lambda approved: SameCode(plan, self._config, approved, timeline.evidence))
+        self._volatile = VolatileValues(plan, self._config) if self._config else None
+        self._needs_no_plan = _approved_without_a_plan(findings, self._unasked, included)
+        self._blocks_needing_no_plan = {address.block for address in self._needs_no_plan}
         self._debts = {each.address: each.debt for each in findings.owed}
         self._updates: dict[Address, list[Update]] = {}
         for update in findings.owed_updates:
@@ -112,6 +99,9 @@ class _AllowList:
                 yield found
         yield from (Departure(each, Outside.DEPOSED) for each in self._plan.deposed if not self._was_left(each))
         yield from self._of_invocations()
+        others = (*self._plan.reads, *(address for address in self._plan.deposed if address not in self._plan.acting))
+        yield from filter(None, map(self._of_code, others))
+        yield from filter(None, map(self._of_output, self._plan.outputs))
         if self._lacks_a_record:  # the changes of instances have been judged one by one
             acting = self._plan.acting
             for address in work_left(self._plan, self._timeline):
@@ -133,20 +123,46 @@ class _AllowList:
             yield Departure(address, Outside.IMPORT)
 
     def _was_left(self, address: Address) -> bool:
-        """Whether a run in the evidence was to delete that instance's deposed object, or could depose one."""
+        """Whether a run in the evidence was to do the same to that instance's deposed object, or could depose one."""
         names = (address, self._approved.former_address(address, self._plan.changes.get(address)))
-        return address in self._noted_steps or any(
-            name in plan.deposed or (name in plan.changes and plan.changes[name].action in REPLACING)
+        forgets = address in self._plan.forgets_deposed
+        deposing = REPLACING if forgets else (Action.CREATE_FIRST, Action.DESTROY_FIRST, Action.REPLACE)
+        return (address in self._noted_steps and not self._approved.plans) or any(
+            (name in plan.deposed and (forgets or name not in plan.forgets_deposed))
+            or (name in plan.changes and plan.changes[name].action in deposing)
             for plan, _ in self._timeline.attempts
             for name in names
         )
 
     def _of_invocations(self) -> Iterator[Departure]:
-        planned = {each.action.resource for plan in self._approved.plans for each in plan.invocations or ()}
+        planned = {call.action.resource for plan in self._approved.plans for call in plan.invocations or ()}
         for action, trigger, *_ in self._plan.invocations or ():
-            is_called = action.resource in planned or (trigger and self._is_unedited(trigger, "lifecycle"))
-            if not is_called or not self._is_unedited(action):
+            # A caller whose block is unedited had the same action_trigger.
+            if (
+                self._last
+                and action.resource not in planned
+                and (trigger is None or self._of_code(trigger, ["lifecycle"]))
+            ):
                 yield Departure(action, Outside.INVOCATION)
+            elif found := self._of_code(action):
+                yield found
+
+    def _of_output(self, name: str) -> Departure | None:
+        """With no configuration of that time, an output may only take up values of resources that were to change."""
+        address, last, config = output_address(name), self._last, self._config
+        if last is None or config is None:
+            return None
+        if self._code(last).has_both_configs:
+            return self._of_code(address, ["value"])
+        used = Dependencies(config.modules).used_by(Node((), NodeKind.OUTPUT, ("output", name)), {"value"})
+        changing = self._changing.union(changed.block for plan in self._approved.plans for changed in plan.acting)
+        return self._of_code(address, [] if changing.intersection(node.block for node in used) else ["value"])
+
+    def _of_code(self, address: Address, unknown: Collection[str] = (), then: Plan | None = None) -> Departure | None:
+        """How its block departs from the approved plan's. After an audit there is no such plan to compare with."""
+        then = then or self._last
+        former = self._approved.former_address(address, self._plan.changes.get(address))
+        return self._code(then).departure(address, former, unknown) if then else None
 
     def _of_change(self, address: Address, change: Change) -> Departure | None:
         held, details = self._approved.held(address, change), change.details() or Details((), {})
@@ -154,9 +170,14 @@ class _AllowList:
         follows = why is not None and self._follows(address, change, details)
         if why and not follows and (why := self._against_a_consequence(address, change, why)):
             shown = change.action is Action.UPDATE or change.reason is Reason.CANNOT_UPDATE
-            return Departure(address, why, _names(details, only_known=change.action in REPLACING) if shown else ())
+            names = _names(details, only_known=change.action in REPLACING) if shown else ()
+            cause = self._of_code(address) if why in (Outside.FINISHED, Outside.OTHER_OBJECT) else None
+            return cause or Departure(address, why, names)
+        if change.action in REPLACING and not self._was_shown(address, change):
+            is_stranded = any(attempt.is_targeted for attempt in self._approved.attempts) or self._is_stranded(address)
+            return Departure(address, Outside.HELD_BACK if is_stranded else Outside.UNPLANNED)
         if change.action in REMOVING:
-            return None
+            return self._of_code(address)
         if held and (held.change.action, change.action) == (Action.CREATE_FIRST, Action.DESTROY_FIRST):
             return Departure(address, Outside.DESTROYS_FIRST)
         found = list(self._of_values(address, change, details, held, follows))
@@ -164,37 +185,65 @@ class _AllowList:
 
     def _against(self, change: Change, held: Progress | None) -> Outside | None:
         """Why it is not the rest of an approved change. None for one of the same object that did not finish."""
-        if held is None or change.action not in _REST_OF or change.reason is Reason.REQUESTED:
+        if held is None or change.action not in _REST_OF:
             is_unseen = not self._approved.plans and self._approved.is_wanted and change.reason is not Reason.REQUESTED
-            return Outside.PLAN_NOT_HERE if is_unseen else Outside.UNPLANNED  # a -replace stands or falls with its debt
+            return Outside.PLAN_NOT_HERE if is_unseen else Outside.UNPLANNED
         then = held.change
-        # All that a log shows of a delete, or of a replacement that got no further, is that it began.
-        began_to_delete = then.action is Action.UNRECOGNISED and held.attempt.plan.coverage is Coverage.INFERRED
-        if then.action not in _REST_OF[change.action] and not began_to_delete:
-            return Outside.UNPLANNED
-        if any(each.is_done for each in self._approved.tries(held)):
+        # A log shows the same of a delete as of a replacement that got no further.
+        if then.action is Action.UNRECOGNISED and held.attempt.plan.coverage is Coverage.INFERRED:
+            if change.action is not Action.DELETE:
+                return Outside.ONLY_A_DESTROY_LOGGED
+        elif any(attempt.is_done for attempt in self._approved.tries(held)):
             return Outside.FINISHED
+        elif then.action not in _REST_OF[change.action]:
+            return Outside.OTHER_ACTION
         # An object that was created, and then imported or untainted, has an id that the plan did not know.
         is_its_own = change.action is Action.UPDATE and then.action in CREATING and held.may_have_begun
         if change.before_id and then.before_id not in (None, change.before_id) and not is_its_own:
-            return Outside.UNPLANNED
-        return self._lacks_a_record
+            return Outside.OTHER_OBJECT
+        # A -replace is within the approval only for as long as its replacement is lost.
+        return Outside.OTHER_ACTION if change.reason is Reason.REQUESTED else self._lacks_a_record
 
     def _against_a_consequence(self, address: Address, change: Change, why: Outside) -> Outside | None:
-        """Why it is outside. None for what is owed, and for a replacement that is left tainted or triggered."""
+        """Why it is outside. None for what is lost, and for a replacement that is left tainted or triggered."""
         names = {address, change.moved_from}
-        is_owed = change.action in CREATING and any(each in self._owed for each in names)
-        if is_owed and not self._unasked.isdisjoint(names):
+        is_lost = change.action in CREATING and any(name in self._owed for name in names)
+        if why is Outside.ONLY_A_DESTROY_LOGGED and not any(map(self._is_called_for, filter(None, names))):
+            return why
+        if is_lost and not self._unasked.isdisjoint(names):
             return None
         if change.reason is Reason.REQUESTED and not self._left_alone.isdisjoint(names):
             return Outside.ONLY_INFERRED
-        if is_owed and change.reason is not Reason.TRIGGERED:
+        if is_lost and change.reason is not Reason.TRIGGERED:
             return self._lacks_a_record
         if change.action not in REPLACING:
             return self._lacks_a_record if change.action is Action.UPDATE and address in self._updates else why
         if change.reason is Reason.TRIGGERED:
             return None if self._had_its_rule(address, change) else Outside.NEW_RULE
         return self._lacks_a_record if change.reason is Reason.TAINTED and names & self._left_tainted else why
+
+    def _was_shown(self, address: Address, change: Change) -> bool:
+        """Whether a person has seen that this instance would be replaced, or made, by a plan or by their own flag."""
+        names = {address, change.moved_from or address, self._approved.former_address(address, change)}
+        names.update(self._debts[name].address for name in names & self._debts.keys())
+        if names & self._needs_no_plan or (change.reason is Reason.TAINTED and names & self._left_tainted):
+            return True
+        for attempt in self._timeline.attempts:
+            has_a_yes = attempt.has_begun or attempt in self._approved.attempts
+            planned = (attempt.plan.changes[name].action for name in names if name in attempt.plan.changes)
+            if has_a_yes and any(action in CREATING for action in planned):
+                return True
+        item = self._timeline.current(change.moved_from or address)
+        pulls_it_in = self._blocks_needing_no_plan.intersection(item.dependencies if item else ())
+        return bool(pulls_it_in) or (address in self._noted_steps and not self._approved.plans)
+
+    def _is_called_for(self, address: Address) -> bool:
+        """Whether a flag or a trigger's change, and not just a logged destroy, shows that it was to be replaced."""
+        debt = self._debts.get(address)
+        return address in self._included or bool(debt and debt.triggers)
+
+    def _is_stranded(self, address: Address) -> bool:
+        return address in self._debts and self._debts[address].origin is Origin.UNTARGETED
 
     def _had_its_rule(self, address: Address, change: Change) -> bool:
         """What fires it is judged by itself. With no configuration of that time, state's dependencies must do."""
@@ -211,7 +260,9 @@ class _AllowList:
         return not self._changing.isdisjoint(dependencies)
 
     def _follows(self, address: Address, change: Change, details: Details) -> bool:
-        """Whether it takes up values that another change in this plan makes unknown."""
+        """Whether it only takes up values that another change makes unknown, or that differ in every plan."""
+        if self._changes_in_every_plan(address, change, details):
+            return self._lacks_a_record is None
         prior = self._plan.prior()
         item = prior.objects.get(address) if prior else None
         if item is None or self._changing.isdisjoint(item.dependencies):
@@ -220,6 +271,18 @@ class _AllowList:
             return bool(details.deltas) and not _names(details, only_known=True)
         forcing = [each for each in details.deltas if any(map(each.touches, change.forced or ()))]
         return change.reason is Reason.CANNOT_UPDATE and bool(forcing) and not any(each.known for each in forcing)
+
+    def _changes_in_every_plan(self, address: Address, change: Change, details: Details) -> bool:
+        block = self._block_now(address)
+        if block is None or not (change.action is Action.UPDATE or change.reason is Reason.CANNOT_UPDATE):
+            return False
+        deltas = [delta for delta in details.changing if delta.known or delta.path[0] in block.arguments]
+        steady = [delta for delta in deltas if not self._is_volatile(address, str(delta.path[0]))]
+        is_volatile = any(self._is_volatile(address, str(delta.path[0])) for delta in deltas or details.changing)
+        return is_volatile and not any(delta.known for delta in steady)
+
+    def _is_volatile(self, address: Address, attribute: str) -> bool:
+        return self._volatile is not None and self._volatile.includes(address, attribute)
 
     def _of_values(
         self, address: Address, change: Change, details: Details, held: Progress | None, follows: bool
@@ -250,7 +313,9 @@ class _AllowList:
         if not details.before or not (is_late or change.action is Action.UPDATE):
             return None
         may_be_its_work = not is_late and any(each.may_have_begun for each in self._approved.tries(planned))
-        moved_on = drifted(details, planned.change, may_be_its_work)
+        moved_on = [
+            name for name in drifted(details, planned.change, may_be_its_work) if not self._is_volatile(address, name)
+        ]
         return Departure(address, Outside.DRIFTED, tuple(moved_on)) if moved_on else None
 
     def _compared(
@@ -259,18 +324,13 @@ class _AllowList:
         """How its values depart from those expected. After an audit, with no `earlier` plan, only known ones count."""
         now, then = self._block_now(address), self._block_then(address, change)
         arguments = now.arguments | (then.arguments if then else frozenset()) if now else None
-        other, unseen, alike = compare(change, details, expected, arguments)
-        former = self._approved.former_address(address, change)
-        same = {name: not earlier or self._sources.are_as_in(earlier, former, address, name) for name in unseen + alike}
-        found = {
-            Outside.OTHER_VALUES: other,
-            Outside.EDITED: [name for name in same if same[name] is False],
-            Outside.NOT_SHOWN: [name for name in unseen if same[name] is None],
-        }
-        return next((Departure(address, why, tuple(sorted(names))) for why, names in found.items() if names), None)
-
-    def _is_unedited(self, address: Address, argument: str = "") -> bool | None:
-        return not self._last or self._sources.are_as_in(self._last, address, address, argument)
+        other, unknown = compare(change, details, expected, arguments)
+        volatile = [name for name in other if earlier and self._is_volatile(address, name)]
+        if steady := sorted(set(other).difference(volatile)):
+            cause = self._of_code(address, (), earlier)
+            inputs = cause.inputs if cause and cause.why is Outside.VARIABLES else ()
+            return Departure(address, Outside.OTHER_VALUES, tuple(steady), inputs)
+        return self._of_code(address, [*unknown, *volatile], earlier)
 
     def _block_now(self, address: Address) -> ResourceBlock | None:
         return self._config.block(address) if self._config else None
@@ -284,3 +344,34 @@ class _AllowList:
 def _names(details: Details, only_known: bool) -> tuple[str, ...]:
     known = {str(each.path[0]) for each in details.changing if each.known}
     return tuple(sorted(known if known or only_known else {str(each.path[0]) for each in details.changing}))
+
+
+def _approved_without_a_plan(findings: Findings, unasked: set[Address], included: Collection[Address]) -> set[Address]:
+    """The replacements that a flag approves, and the proven ones whose plan is not here to show them.
+
+    A dependent that -target left out, or that the engine dropped, was in no plan at all, and so needs a yes.
+    """
+    is_asked_for = findings.audit is not None and findings.audit.is_asked_for
+
+    def has_no_plan_here(lost: Replacement) -> bool:
+        attempt, origin = lost.debt.attempt, lost.debt.origin
+        is_partial = attempt is None or attempt.plan.coverage in (Coverage.INFERRED, Coverage.FRAGMENT)
+        return is_partial and origin not in (Origin.UNTARGETED, Origin.DROPPED)
+
+    proven = (lost for lost in findings.owed if lost.address in unasked)
+    return {*included, *findings.tainted, *(lost.address for lost in proven if is_asked_for or has_no_plan_here(lost))}
+
+
+def provisioners_not_compared(plan: Plan, timeline: Timeline) -> list[Address]:
+    """The instances whose provisioners the plan runs, where the evidence has no configuration to compare them with."""
+    config = plan.config or timeline.evidence.newest_config
+    running = (address for address, change in plan.acting.items() if change.action is not Action.UPDATE)
+    found = [
+        address
+        for address in running
+        if config and (block := config.block(address)) and "provisioner" in block.arguments
+    ]
+    approved = next(
+        (earlier for earlier in Approved(timeline).plans if earlier.coverage is not Coverage.INFERRED), None
+    )
+    return [] if found and approved and SameCode(plan, config, approved, timeline.evidence).has_both_configs else found

@@ -36,7 +36,8 @@ class Choices:
     apply: bool = False
     include: tuple[Address, ...] = ()
     exclude: tuple[Address, ...] = ()
-    allow: tuple[Address, ...] = ()
+    allow: tuple[str, ...] = ()
+    """Addresses of instances, resources, modules and outputs."""
     handled: frozenset[Blocker] = frozenset()
     plan_arguments: tuple[str, ...] = ()
     include_actions: tuple[Address, ...] = ()
@@ -50,6 +51,11 @@ class Choices:
     @property
     def variable_arguments(self) -> tuple[str, ...]:
         return variable_flags(self.plan_arguments)
+
+    def allows(self, address: Address) -> bool:
+        """Whether --allow names it, or a resource or a module that it is in."""
+        text = str(address)
+        return any(text == name or text.startswith((f"{name}.", f"{name}[")) for name in self.allow)
 
     def address_flags(self) -> tuple[str, ...]:
         decided = (

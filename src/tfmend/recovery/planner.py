@@ -32,7 +32,7 @@ from tfmend.recovery.operations import (
 from tfmend.recovery.place import Place
 from tfmend.recovery.policy import word_for
 from tfmend.recovery.scope import scope_of, unfinished_plans
-from tfmend.recovery.side_effects import SideEffect, side_effects
+from tfmend.recovery.side_effects import SideEffect, side_effects, skipping_provisioners_if_tainted
 from tfmend.timeline.approved import Approved
 from tfmend.timeline.build import Timeline
 from tfmend.timeline.identity import looks_generated
@@ -194,9 +194,10 @@ def _replacing(
     replace = () if "-destroy" in scope else replace
     races, arguments = bool(replace) and evidence.engine.has_replace_race, (*scope, *choices.plan_arguments)
     plan = MakePlan(replace, arguments, races)
-    if choices.strategy is Strategy.TAINT and replace:
-        yield Taint(replace)
-        plan = MakePlan((), arguments)
+    flagged = tuple(skipping_provisioners_if_tainted(replace, evidence))
+    if choices.strategy is Strategy.TAINT and (tainted := tuple(name for name in replace if name not in flagged)):
+        yield Taint(tainted)
+        plan = MakePlan(flagged, arguments, races and bool(flagged))
     elif not fits_one_command(plan, choices.shell):
         yield PlanByTaint()
         return
@@ -224,8 +225,8 @@ def _check(choices: Choices, findings: Findings, evidence: Evidence) -> None:
         if address not in owed and address not in evidence.objects:
             raise TfmendError(str(address), "--include names an instance that is not in the state", step)
     for address in choices.exclude:
-        if address not in owed:
-            raise TfmendError(str(address), "--exclude names an instance that is not owed a replacement", step)
+        if address not in owed and address not in evidence.objects:
+            raise TfmendError(str(address), "--exclude names an instance that is not in the state", step)
     actions = {each.invocation.action: each.invocation for each in findings.actions}
     for flag, named in (("--include", choices.include_actions), ("--exclude", choices.exclude_actions)):
         for action in named:

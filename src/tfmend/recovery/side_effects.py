@@ -38,7 +38,7 @@ def side_effects(
         Effect.REPEATED: [each for each in done if each in choices.include],
         Effect.TAINT_UNCHECKED: replace if tainting and evidence.config is None else (),
         Effect.TAINT_BREAKS_PLANS if tainting else Effect.PLAN_WILL_FAIL: protected([*replace, *pulled_in], evidence),
-        Effect.PROVISIONERS_SKIPPED: with_destroy_provisioners(replace, evidence) if tainting else (),
+        Effect.PROVISIONERS_SKIPPED: skipping_provisioners_if_tainted(replace, evidence) if tainting else (),
         Effect.LEFT_TAINTED: with_destroy_provisioners([*filter(None, tainted), *findings.tainted], evidence),
     }
     return (SideEffect(effect, tuple(addresses)) for effect, addresses in found.items() if addresses)
@@ -50,3 +50,9 @@ def protected(addresses: Sequence[Address], evidence: Evidence) -> list[Address]
 
 def with_destroy_provisioners(addresses: Sequence[Address], evidence: Evidence) -> list[Address]:
     return [each for each in addresses if (block := evidence.block_now(each)) and block.has_destroy_provisioner]
+
+
+def skipping_provisioners_if_tainted(addresses: Sequence[Address], evidence: Evidence) -> list[Address]:
+    """Those whose destroy-time provisioners -replace would run. With create_before_destroy it skips them too."""
+    found = with_destroy_provisioners(addresses, evidence)
+    return [address for address in found if not ((item := evidence.objects.get(address)) and item.creates_first)]

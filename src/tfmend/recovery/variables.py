@@ -65,13 +65,23 @@ def used_by(action: Address, config: Config | None) -> set[str]:
     return {*(own.variables if own else config.defaults()), *(reaches.of_providers() - marked_variables(config))}
 
 
-def differing(one: Mapping[str, Any], other: Mapping[str, Any], config: Config | None) -> list[str]:
-    """The variables whose values differ. One that only one side holds is compared with the default."""
-    defaults = config.defaults() if config else dict.fromkeys((*one, *other), "")
+def sensitive_variables(config: Config | None) -> set[str]:
+    """The root module's variables that are declared sensitive."""
+    declared = config.modules[()].written("variable", "sensitive") if config else {}
+    return {name for name, source in declared.items() if source.strip('"') == "true"}
+
+
+def differing(
+    then: Mapping[str, Any], now: Mapping[str, Any], config: Config | None, config_then: Config | None = None
+) -> list[str]:
+    """The variables whose values differ. One that a plan does not hold had the default of that plan's time."""
+    defaults = config.defaults() if config else dict.fromkeys((*then, *now), "")
+    old_defaults = defaults | config_then.defaults() if config_then else defaults
     return sorted(
         name
         for name, default in defaults.items()
-        if (name in one or name in other) and _spelt(_value(one, name, default)) != _spelt(_value(other, name, default))
+        if name in then or name in now or default != old_defaults[name]
+        if _spelt(_value(then, name, old_defaults[name])) != _spelt(_value(now, name, default))
     )
 
 

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from tfmend.address import Address
 from tfmend.evidence.plan.model import CREATING, REMOVING, REPLACING, Action, Coverage, Plan, Reason
 from tfmend.evidence.wires import is_wire
-from tfmend.recovery.approval import Departure, Outside, departures
+from tfmend.recovery.approval import departures, provisioners_not_compared
 from tfmend.recovery.choices import Choices
+from tfmend.recovery.outside import Departure, Outside
 from tfmend.recovery.variables import approved_plan, differing, plan_to_follow
 from tfmend.timeline.build import Timeline
 from tfmend.timeline.records import Evidence
@@ -42,6 +43,7 @@ class Problem(Enum):
     MAYBE_REPEATED = Flaw.REPEATED, auto()
     NO_LONGER_OWED = Flaw.UNEXPLAINED, auto()
     UNEXPLAINED = Flaw.UNEXPLAINED, auto()
+    EXCLUDED = Flaw.UNEXPLAINED, auto()
     EXTRA = Flaw.EXTRA, auto()
     OTHER_VARIABLES = Flaw.VARIABLES, auto()
     UNDONE = Flaw.VARIABLES, auto()
@@ -69,6 +71,7 @@ class Verification(NamedTuple):
     """Whether or not it is objected to."""
     other_variables: Sequence[str] = ()
     """Those that have other values than in the failed plan."""
+    provisioners_not_compared: Sequence[Address] = ()
 
 
 def verify(
@@ -82,7 +85,8 @@ def verify(
     debts = {**debts, **dict.fromkeys(choices.include)}
     owed = still_owed(debts, plan, evidence, findings)
     assert evidence.state  # the plan's prior state serves if there is no other
-    outside = departures(plan, Timeline(evidence, evidence.state), findings, owed, choices.include)
+    timeline = Timeline(evidence, evidence.state)
+    outside = departures(plan, timeline, findings, owed, choices.include)
     verdicts = {each.address: each.verdict for each in findings.replacements}
     objections = (
         _objection(each, plan, verdicts, evidence) for each in outside if not _is_allowed(each, plan, choices)
@@ -97,9 +101,10 @@ def verify(
         *omitted(plan, {address: verdict for address, verdict in owed.items() if address not in choices.exclude}),
         *(Objection(Problem.STRANDED, each) for each in stranded(plan, evidence) if each not in owed),
         *dropped(plan),
+        *excluded(plan, choices),
         *(each for each in objections if strict or each.problem is not Problem.EXTRA),
     ]
-    return Verification(plan, found, outside, names)
+    return Verification(plan, found, outside, names, provisioners_not_compared(plan, timeline))
 
 
 def still_owed(debts: Owed, plan: Plan, evidence: Evidence, findings: Findings) -> Owed:
@@ -115,13 +120,13 @@ def still_owed(debts: Owed, plan: Plan, evidence: Evidence, findings: Findings) 
 
 def _is_allowed(departure: Departure, plan: Plan, choices: Choices) -> bool:
     change = plan.changes.get(departure.address)
-    return departure.address in choices.allow or bool(change and change.moved_from in choices.allow)
+    return choices.allows(departure.address) or bool(change and change.moved_from and choices.allows(change.moved_from))
 
 
 def _objection(departure: Departure, plan: Plan, verdicts: Mapping[Address, Verdict], evidence: Evidence) -> Objection:
     address, problem = departure.address, Problem.EXTRA
     change = plan.changes.get(address)
-    if change and departure.why in (Outside.UNPLANNED, Outside.FINISHED):
+    if change and departure.why in (Outside.UNPLANNED, Outside.FINISHED, Outside.OTHER_ACTION, Outside.OTHER_OBJECT):
         verdict = verdicts.get(change.moved_from or address) or verdicts.get(address)
         if change.action in REPLACING:
             problem = _against_replacing(verdict, change.reason)
@@ -159,6 +164,14 @@ def dropped(plan: Plan) -> Iterator[Objection]:
     return (Objection(Problem.DROPPED, each) for each in found if not is_wire(each))
 
 
+def excluded(plan: Plan, choices: Choices) -> Iterator[Objection]:
+    """Nothing overrides --exclude, not even a trigger that replaces the instance with no flag."""
+    for address in choices.exclude:
+        change = plan.changes.get(plan.moves.get(address, address))
+        if change and change.action in (*REPLACING, Action.DELETE):
+            yield Objection(Problem.EXCLUDED, address, (change.action,))
+
+
 def omitted(plan: Plan, owed: Owed) -> Iterator[Objection]:
     moved = plan.moves
     for address, verdict in owed.items():
@@ -185,16 +198,23 @@ def _other_variables(plan: Plan, evidence: Evidence) -> tuple[str, ...]:
     failed = approved_plan(evidence)
     if failed is None or failed.variables is None or plan.variables is None:
         return ()
-    return tuple(differing(failed.variables, plan.variables, plan.config or evidence.config))
+    return tuple(differing(failed.variables, plan.variables, plan.config or evidence.config, failed.config))
 
 
 def called_for(findings: Findings, evidence: Evidence) -> Owed:
-    """The lost replacements that the user's own plan must hold: those that a run proves, and a rule still calls for."""
+    """The lost replacements that the user's own plan must hold: those that a run proves, and a rule still calls for.
 
-    def has_lost_its_rule(lost: Replacement) -> bool:
-        block = evidence.config_now.block(lost.address) if evidence.config_now else None
-        return block is not None and not block.triggers and bool(lost.triggers)
+    A -replace that the user typed and then stopped is not among them. Only `resume` finishes that.
+    """
+    config = evidence.config_now
 
-    return {
-        each.address: each.verdict for each in findings.to_hold if not (each.is_inferred or has_lost_its_rule(each))
-    }
+    def is_called_for(lost: Replacement) -> bool:
+        if not lost.triggers:
+            return lost.debt.origin is not Origin.REQUESTED or lost.verdict is Verdict.PENDING
+        if config is None or (block := config.block(lost.address)) is None:
+            return True
+        named = {(trigger.type, trigger.name) for trigger in block.triggers}
+        # A trigger that is no longer declared may have been renamed.
+        return bool(named) and any((old.type, old.name) in named or not config.declares(old) for old in lost.triggers)
+
+    return {lost.address: lost.verdict for lost in findings.to_hold if not lost.is_inferred and is_called_for(lost)}

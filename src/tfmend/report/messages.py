@@ -121,7 +121,11 @@ def before_taint(protected: Sequence[Address], skipping: Sequence[Address]) -> I
     if protected:
         yield aside(f"Not tainted, since prevent_destroy would make every plan fail: {some_of(protected)}.", "yellow")
     if skipping:
-        yield aside(f"A tainted object's destroy-time provisioners do not run: {some_of(skipping)}.", "yellow")
+        yield aside(
+            f"Not tainted, since that would skip a destroy-time provisioner, which `tfmend resume` runs: "
+            f"{some_of(skipping)}.",
+            "yellow",
+        )
 
 
 def tainted(addresses: Sequence[Address]) -> Iterator[Line]:
@@ -167,7 +171,7 @@ def not_in_the_comment(names: Sequence[str]) -> Iterator[Line]:
 def kept_apart(names: Sequence[str], folder: object) -> Iterator[Line]:
     if names:
         where = f"The script reads {some_of(names)} from {folder}, which only you can read."
-        yield aside(f"{where} Delete that when you are done.")
+        yield aside(f"{where} tfmend deletes it once nothing is left to finish.")
 
 
 def could_not_check(error: TfmendError) -> Iterator[Line]:

@@ -20,7 +20,7 @@ TOO_LONG = (
     "Use --strategy taint, which needs one plan."
 )
 _EFFECTS = {
-    Effect.PULLED_IN: "Left out, but replaced all the same because a trigger is: {}.",
+    Effect.PULLED_IN: "A trigger would replace {} in spite of --exclude, so the plan will be refused.",
     Effect.REPEATED: "Included, though replaced already: {}.",
     Effect.TAINT_UNCHECKED: (
         "Taint skips destroy-time provisioners, and with prevent_destroy it makes every plan fail. "
@@ -30,7 +30,7 @@ _EFFECTS = {
     Effect.TAINT_BREAKS_PLANS: (
         "prevent_destroy is set on {}. Taint succeeds, and then every plan fails until you untaint: lift it first."
     ),
-    Effect.PROVISIONERS_SKIPPED: "Taint skips the destroy-time provisioners of {}. A destroy-first -replace runs them.",
+    Effect.PROVISIONERS_SKIPPED: "Taint would skip the destroy-time provisioners of {}, so -replace is used there.",
     Effect.LEFT_TAINTED: "The destroy-time provisioners of a tainted object do not run, so clean up by hand after {}.",
 }
 _NO_TRACE = "State will not show that it ran. To keep a receipt, start it with `tfmend apply`, or use the script."

@@ -68,7 +68,10 @@ def not_rewound(address: Address, why: Hindrance) -> Iterator[Line]:
 
 
 def rewound(addresses: Sequence[Address], backup: object) -> Iterator[Line]:
-    yield aside(f"Rewound {some_of(addresses)}. The state before that is in {backup}, until nothing is owed.")
+    kept = f"The state before that is in {backup}, until nothing is owed."
+    yield aside(
+        f"Rewound {some_of(addresses)}. {kept if backup else 'No backup is kept, since it would not be encrypted.'}"
+    )
 
 
 def passed_over(plan: str, addresses: Sequence[Address]) -> tuple[str, str, str]:

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from tfmend.evidence.plan.model import REPLACING, Action, Plan, Reason
-from tfmend.recovery.approval import Departure, Outside
 from tfmend.recovery.choices import Choices
+from tfmend.recovery.outside import Departure, Outside
 from tfmend.recovery.verification import Flaw, Objection, Problem, Verification
 from tfmend.report.document import FORMAT_VERSION, dump
 from tfmend.report.lines import Line, prose
@@ -43,8 +43,9 @@ _PROBLEMS = {
     Problem.MAYBE_REPEATED: "It may have been replaced already. If you know better, pass --include.",
     Problem.NO_LONGER_OWED: "Its trigger never changed, and no longer will. Plan without its -replace. Or: {allow}",
     Problem.UNEXPLAINED: "{why} {allow}",
+    Problem.EXCLUDED: "The plan {does} it, and --exclude names it. Exclude its trigger too, or leave that flag out.",
     Problem.EXTRA: "{why} {allow}",
-    Problem.UNDONE: "{why} {allow}",
+    Problem.UNDONE: "{why} A log does not show variables, so check for a missing -var. {allow}",
     Problem.OTHER_VARIABLES: (
         "It was made with other values for: {all}. Pass the failed plan's -var and -var-file, or accept these with "
         "--new-variables."
@@ -54,8 +55,25 @@ _PROBLEMS = {
     Problem.STALE: "It was made from serial {0}, and {1} is at {2}. Plan again.",
 }
 _OUTSIDE = {
-    Outside.UNPLANNED: "The plan {does} it{for_}. The approved plan did not, and no trigger explains it.",
-    Outside.FINISHED: "The failed run finished it, yet the plan {does} it again{for_}. Is a -var missing?",
+    Outside.UNPLANNED: "The plan {does} it{for_}. The approved plan did not.",
+    Outside.HELD_BACK: "The plan {does} it. The approved plan was targeted, and did not show that.",
+    Outside.MOVE: "The plan moves it here. The approved plan did not.",
+    Outside.IMPORT: "The plan imports it. The approved plan did not.",
+    Outside.DEPOSED: "The plan deletes a deposed object of it, which the approved plan was not to delete.",
+    Outside.INVOCATION: "The plan invokes it. The approved plan did not.",
+    Outside.NEW_RULE: "The plan replaces it because of a replace_triggered_by that is newer than the approved plan.",
+    Outside.FINISHED: "The failed run finished its change, yet the plan {does} it again{for_}.",
+    Outside.OTHER_ACTION: "The plan {does} it{for_}. The approved plan had another change for it.",
+    Outside.OTHER_OBJECT: "The plan {does} it{for_}, and it is no longer the object that the approved plan showed.",
+    Outside.ONLY_A_DESTROY_LOGGED: "The plan {does} it. The log shows only its destroy, which may be meant to last.",
+    Outside.DESTROYS_FIRST: "The plan destroys it first. The approved plan created the new object first.",
+    Outside.OTHER_VALUES: "The plan {does} it with values that were not approved{for_}.{because}",
+    Outside.DRIFTED: "It has changed since the approved plan{for_}, and the plan {does} it over that.",
+    Outside.EDITED: "Its block, or code that the block uses, has been edited since the approved plan{for_}.",
+    Outside.PROVIDER: "The configuration of its provider is not the approved plan's.",
+    Outside.VARIABLES: "It uses the variable {inputs}, which has another value than in the approved plan.",
+    Outside.DATA: "It uses {inputs}, which gives another result than in the approved plan.",
+    Outside.FILES: "It reads {inputs}, which has changed since the approved plan was applied.",
     Outside.NO_RECORD: (
         "The approved plan has that too, but no note, saved run or log shows that it was started. "
         "It may never have been applied, or have been undone on purpose."
@@ -66,23 +84,28 @@ _OUTSIDE = {
     ),
     Outside.ONLY_INFERRED: "The plan replaces it, and its loss is only inferred. --include approves that.",
     Outside.PLAN_NOT_HERE: "The plan {does} it{for_}, and the approved plan is not here. Pass that with --plan.",
-    Outside.NEW_RULE: "The plan replaces it because of a replace_triggered_by that is newer than the approved plan.",
-    Outside.DESTROYS_FIRST: "The plan destroys it first. The approved plan created the new object first.",
-    Outside.OTHER_VALUES: "The plan {does} it with values that were not approved{for_}. Is a -var missing?",
-    Outside.DRIFTED: "It has changed since the approved plan{for_}, and the plan {does} it over that.",
-    Outside.EDITED: "Its block, or a local or a variable behind it, has changed since the approved plan{for_}.",
     Outside.NOT_SHOWN: "The plan {does} it, and only the failed plan's saved file can show what was approved{for_}.",
-    Outside.MOVE: "The plan moves it here. The approved plan did not.",
-    Outside.IMPORT: "The plan imports it. The approved plan did not.",
-    Outside.DEPOSED: "The plan deletes a deposed object of it, which no run in the evidence left.",
-    Outside.INVOCATION: "The plan invokes it, and not as the approved plan did.",
+    Outside.FILES_NOT_SHOWN: (
+        "It reads {inputs} during the apply. Neither a saved run nor git shows that this is as it was approved."
+    ),
+    Outside.UNREADABLE: "tfmend could not read all of its code, and so cannot compare that with the approved plan's.",
 }
+_NOT_IN_THE_APPROVED_PLAN = (
+    *(Outside.UNPLANNED, Outside.HELD_BACK, Outside.MOVE, Outside.IMPORT),
+    *(Outside.DEPOSED, Outside.INVOCATION, Outside.NEW_RULE),
+)
 _OWN_VERBS = {Outside.MOVE: "move", Outside.IMPORT: "import", Outside.DEPOSED: "destroy", Outside.INVOCATION: "invoke"}
 
 
 def _reason(objection: Objection, is_asked: bool = False) -> str:
     first, departure = objection.facts[0] if objection.facts else None, objection.departure
-    does = f"{_VERBS[first]}s" if isinstance(first, Action) and first in _VERBS else "may destroy"
+    does = (
+        f"{_VERBS[first]}s"
+        if first in _VERBS and isinstance(first, Action)
+        else "may destroy"
+        if first is Action.UNRECOGNISED
+        else "changes"
+    )
     for_ = f" ({', '.join(departure.attributes)})" if departure and departure.attributes else ""
     return (
         _PROBLEMS[objection.problem]
@@ -90,11 +113,23 @@ def _reason(objection: Objection, is_asked: bool = False) -> str:
             *objection.facts,
             all=some_of(objection.facts, 20),
             owed=spoken(first) if isinstance(first, Verdict) else "named by --include",
-            why=departure and _OUTSIDE[departure.why].format(does=does, for_=for_),
+            why=departure and _OUTSIDE[departure.why].format(does=does, for_=for_, **_inputs(departure)),
+            does=does,
             allow="" if is_asked else f"--allow {shlex.quote(str(objection.address))} accepts that.",
         )
         .rstrip()
     )
+
+
+def _inputs(departure: Departure) -> dict[str, str]:
+    names = some_of(departure.inputs, MAX_LISTED) if departure.inputs else ""
+    return {"inputs": names, "because": f" It uses {names}, which has another value now." if names else ""}
+
+
+def not_compared(result: Verification) -> Iterator[Line]:
+    if found := result.provisioners_not_compared:
+        why = "Only the approved plan's saved file shows what they were."
+        yield prose(f"The provisioners of {some_of(found)} are not checked. {why}", style="yellow")
 
 
 def _verb(departure: Departure, plan: Plan) -> str:
@@ -141,14 +176,20 @@ def verification_lines(name: str, result: Verification, doubts: Sequence[str]) -
     plan, objections = result.plan, result.objections
     yield from objection_lines(name, objections) if objections else _approval(name, plan)
     named = {each.departure for each in objections}
-    if others := [each for each in result.outside if each not in named and not _lacks_a_record(each)]:
-        yield prose("It also holds what the failed plan did not:", style="bold yellow")
-        for each in others:
-            label = f"{each.address}  ({', '.join(each.attributes)})" if each.attributes else str(each.address)
-            yield Line(label, indent="  ", tag=_verb(each, plan), tag_style="yellow")
+    others = [found for found in result.outside if found not in named and not _lacks_a_record(found)]
+    for is_new, heading in (
+        (True, "It also holds what the failed plan did not:"),
+        (False, "These differ from the failed plan, or cannot be compared with it:"),
+    ):
+        if listed := [found for found in others if (found.why in _NOT_IN_THE_APPROVED_PLAN) is is_new]:
+            yield prose(heading, style="bold yellow")
+        for found in listed:
+            label = f"{found.address}  ({', '.join(found.attributes)})" if found.attributes else str(found.address)
+            yield Line(label, indent="  ", tag=_verb(found, plan), tag_style="yellow")
+    yield from not_compared(result)
     if result.outside and result.other_variables and all(each.flaw is not Flaw.VARIABLES for each in objections):
         names = some_of(result.other_variables, 20)
-        yield prose(f"Today's values for {names} differ from the failed plan's. If that had a -var, give it again.")
+        yield prose(f"Today's values for {names} differ from the failed plan's. To keep those, give its -var again.")
     yield from (Line(each, hang="         ", tag="Warning:", tag_style="bold yellow") for each in doubts)
 
 

@@ -72,7 +72,7 @@ def _kept(
     ledger: Ledger, state: State | None, runs: Runs, is_live: bool, has_other_evidence: bool
 ) -> tuple[list[Attempt], list[Remark]]:
     """The kept runs that lead to this state, and a note if it was restored from before some."""
-    attempts = list(map(ledger.attempt, ledger.runs()))
+    attempts = [ledger.attempt(run, runs.store.opener) for run in ledger.runs()]
     if state is None or state.serial is None:
         return attempts, []
     attempts = [each for each in attempts if each.plan.lineage in ("", state.lineage)]
@@ -99,12 +99,17 @@ def _loose(runs: Runs, unit: str | None, state: State | None) -> Tied:
 
 def _unlogged_recovery(home: Path, state: State | None, vouched: set[str]) -> list[Attempt]:
     """A recovery plan that the state has overtaken may have been applied, and so must cast doubt."""
-    if state and (home / RECOVERY_PLAN).is_file():
-        with suppress(TfmendError):
-            plan = saved_plan(home / RECOVERY_PLAN, None).plan
-            if plan.lineage == state.lineage and (plan.serial or 0) < (state.serial or 0):
-                return [] if vouched & Attempt(plan, None).names() else [Attempt(plan, None)]
-    return []
+    plan = stale_recovery_plan(home, state) if state else None
+    return [Attempt(plan, None)] if plan and not vouched & Attempt(plan, None).names() else []
+
+
+def stale_recovery_plan(home: Path, state: State) -> Plan | None:
+    """The recovery.tfplan of this state, if the state has been written since, so that no engine would take it."""
+    with suppress(TfmendError):
+        plan = saved_plan(home / RECOVERY_PLAN, None).plan if (home / RECOVERY_PLAN).is_file() else None
+        if plan and plan.lineage == state.lineage and (plan.serial or 0) < (state.serial or 0):
+            return plan
+    return None
 
 
 def _never_applied(attempts: Sequence[Attempt], named: set[Plan], state: State, next_plan: Plan | None) -> list[Plan]:

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 from collections.abc import Iterable
 from functools import cache, partial
 from pathlib import Path
@@ -37,19 +38,17 @@ def folder_config(root: Path, engine: str) -> Config:
     load = cache(partial(_read_module, root, engine))
     modules: dict[Calls, Module] = {}
     unread: dict[Calls, str] = {}
-    edited_at = 0.0
     queue: list[tuple[Calls, tuple[str, ...]]] = [((), (".",))]
     while queue:
         calls, folders = queue.pop()
-        modules[calls], sources, newest = load(folders[-1])
-        edited_at = max(edited_at, newest)
+        modules[calls], sources = load(folders[-1])
         for name, source in sources.items():
             folder = _local_folder(root, folders[-1], source) or installed.get((*calls, name))
             if folder and folder not in folders and has_config(root / folder):
                 queue.append(((*calls, name), (*folders, folder)))
             else:
                 unread[*calls, name] = f"module {'.'.join((*calls, name))} is not installed (run init)"
-    return Config(str(root), modules, unread, edited_at)
+    return Config(str(root), modules, unread)
 
 
 def root_module_in(root: Path) -> Module:
@@ -79,16 +78,16 @@ def _local_folder(root: Path, caller: str, source: object) -> str | None:
     return Path(os.path.relpath(os.path.realpath(root / folder), os.path.realpath(root))).as_posix()
 
 
-def _read_module(root: Path, engine: str, folder: str) -> tuple[Module, dict[str, object], float]:
-    """The module, the source of each module that it calls, and the newest time of its files."""
-    files, newest = {}, 0.0
+def _read_module(root: Path, engine: str, folder: str) -> tuple[Module, dict[str, object]]:
+    """The module, and the source of each module that it calls."""
+    files = {}
     for name in files_read_by(engine, (path.name for path in (root / folder).iterdir() if path.is_file())):
         path = root / folder / name
         if path.stat().st_size > MAX_SOURCE_BYTES:
             raise TfmendError(str(path), "it is larger than the limit of 64 MiB", "Use the binary plan instead.")
-        files[name], newest = path.read_bytes(), max(newest, path.stat().st_mtime)
+        files[name] = path.read_bytes()
     module = Module(folder, files)
-    return module, module.module_sources(), newest
+    return module, module.module_sources()
 
 
 def _installed_modules(root: Path) -> dict[Calls, str]:
@@ -100,3 +99,9 @@ def _installed_modules(root: Path) -> dict[Calls, str]:
             calls_of(entry.Key): entry.Dir
             for entry in msgspec.json.decode(manifest.read_bytes(), type=_Manifest).Modules
         }
+
+
+def uses_encryption(root: Path) -> bool:
+    """Whether OpenTofu may encrypt this root module's states and plans."""
+    settings = root_module_in(root).texts(("terraform",)) if has_config(root) else []
+    return bool(os.environ.get("TF_ENCRYPTION")) or any(re.search(r'\bencryption"?\s*[{:]', text) for text in settings)

@@ -56,3 +56,14 @@ def write_private(path: Path, data: bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_for_the_engine(path: Path, data: bytes, is_encrypted_elsewhere: bool) -> None:
+    """Write a private file that one command needs. On Linux, what the engine would encrypt never reaches the disk."""
+    if is_encrypted_elsewhere and sys.platform == "linux":
+        with open(descriptor := os.memfd_create(path.name), "wb", closefd=False) as stream:
+            stream.write(data)
+        path.unlink(missing_ok=True)
+        path.symlink_to(f"/proc/{os.getpid()}/fd/{descriptor}")
+    else:
+        write_private(path, data)

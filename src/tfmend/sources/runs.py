@@ -62,10 +62,10 @@ def gather(flags: Selection, folder: Folder, home: Folder, scope: Scope, opener:
     # A plan that merely lies there names the workspace only where no other state could be meant, as among artifacts.
     if theirs and workspace not in theirs and (flags.names_a_run or not home.may_have_a_state(workspace)):
         workspace = theirs[-1]
-    store = Store(home.unit, workspace)
+    store = Store(home.unit, workspace, opener)
     terragrunt = home.uses_terragrunt or any(run.via_terragrunt for run in _all_runs(logs))
     signs: list[Plan | Run] = [
-        *(each.attempt().plan for each in store.runs()[-1:] if not flags.engine),
+        *(each.attempt(opener).plan for each in store.runs()[-1:] if not flags.engine),
         *plans,
         *_all_runs(logs),
     ]

@@ -17,16 +17,20 @@ class SavedPlan(NamedTuple):
     path: Path
     plan: Plan
     data: bytes
-    """What to keep as evidence: the file itself, or its `show -json` when only the engine can read it."""
+    """What to keep as evidence: the file itself, also if it is encrypted. For a remote plan, its `show -json`."""
+
+
+_decrypted: dict[bytes, bytes] = {}
+"""The `show -json` of each encrypted plan, which takes the engine seconds, and must stay off the disk."""
 
 
 def saved_plan(name: str | Path, engine: Engine | None) -> SavedPlan:
     path, data = Path(name), read_bytes(str(name))
     is_file = not is_stream(str(name))
     if engine and is_file and kind_of(data) is FileKind.ENCRYPTED_PLAN:
-        data = engine.capture("show", "-json", str(path.absolute()))
+        _decrypted[data] = _decrypted.get(data) or engine.capture("show", "-json", str(path.absolute()))
     elif engine and is_file and kind_of(data) is FileKind.BOOKMARK:
         with suppress(TfmendError):  # the reader then says how to get it by hand
             data = engine.capture("show", "-json", str(path.absolute()))
-    plan = read_plan(label(str(name)), data)
+    plan = read_plan(label(str(name)), _decrypted.get(data, data) if _decrypted else data)
     return SavedPlan(path, replace(plan, saved_at=path.stat().st_mtime) if is_file else plan, data)

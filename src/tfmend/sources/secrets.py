@@ -11,10 +11,16 @@ from tfmend.diagnosis.secrets.names import could_be_secret, is_secret_name
 from tfmend.diagnosis.secrets.variables import marked_variables, variable_secrets
 from tfmend.evidence.config.modules import Config
 from tfmend.evidence.values import leaves
+from tfmend.lazy import pattern
 from tfmend.sources.variables import in_environment, in_files, in_flags
 
 SHORTEST_GIVEN = 6
 """A shorter value that nothing marks as secret, such as "1" or "prod", would blank out ordinary words."""
+SHORTEST_INHERITED = 8
+_DESCRIBES_THE_MACHINE = pattern(
+    r"\w*PATH|LANG\w*|LC_\w+|TERM\w*|USER|LOGNAME|HOSTNAME|\w*_(?:REGION|PROFILE|WORKSPACE|ENGINE)|TF_CLI_ARGS\w*"
+    r"|GITHUB_(?:ACTION|ACTOR|EVENT_NAME|JOB|\w*REF\w*|REPOSITORY\w*|WORKFLOW)|CI_(?:PROJECT|JOB|COMMIT_REF)_(?:NAME|SLUG)"
+)
 
 
 def local_secrets(root: Path, config: Config | None, flags: Sequence[str]) -> tuple[Any, ...]:
@@ -28,9 +34,13 @@ def local_secrets(root: Path, config: Config | None, flags: Sequence[str]) -> tu
 
 
 def given_values(root: Path, flags: Sequence[str]) -> tuple[str, ...]:
-    """Those of a -var or a named file, whatever the variable is called."""
+    """The values of every -var, named file and environment variable. A name does not show what is a secret."""
     found = (leaf for _, value in in_flags((*_inherited(), *flags), root) for _, leaf in leaves(value))
-    return tuple(each for each in found if could_be_secret(each, SHORTEST_GIVEN))
+    inherited = (value for name, value in os.environ.items() if not _DESCRIBES_THE_MACHINE.fullmatch(name))
+    return (
+        *(value for value in found if could_be_secret(value, SHORTEST_GIVEN)),
+        *(value for value in inherited if could_be_secret(value, SHORTEST_INHERITED) and not os.path.lexists(value)),
+    )
 
 
 def _inherited() -> list[str]:

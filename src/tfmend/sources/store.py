@@ -10,14 +10,16 @@ import msgspec
 
 from tfmend.address import Address, parse_address
 from tfmend.diagnosis.model import Failure
+from tfmend.engine.commands import Engine
 from tfmend.errors import TfmendError
-from tfmend.evidence.formats import decoding, too_new
+from tfmend.evidence.formats import FileKind, decoding, kind_of, too_new
 from tfmend.evidence.log.model import Ending, Run
 from tfmend.evidence.log.reader import read_log
-from tfmend.evidence.plan.reader import read_plan
 from tfmend.evidence.state import State
 from tfmend.evidence.versions import Stamp
 from tfmend.sources.files import read_bytes
+from tfmend.sources.inputs import SavedInputs
+from tfmend.sources.saved_plan import saved_plan
 from tfmend.timeline.checkpoint import Checkpoint
 from tfmend.timeline.identity import digest
 from tfmend.timeline.records import Attempt, OwnWrites, Receipt
@@ -52,15 +54,21 @@ class KeptRun:
         self.exit_code = folder / "exit-code"
         self.cut_mark = folder / "cut"
         self.finishes = folder / "finishes"
+        self.inputs = folder / "inputs.json"
         self.causes = folder / "causes.json"
 
     @property
     def has_failed(self) -> bool:
         return not self.exit_code.exists() or self.exit_code.read_bytes().strip() != b"0"
 
-    def attempt(self) -> Attempt:
-        plan = read_plan(str(self.plan), read_bytes(str(self.plan)))
-        return Attempt(replace(plan, saved_at=self.plan.stat().st_mtime), self.run())
+    @property
+    def lineage(self) -> str:
+        """Of the state that its plan was made from. An encrypted plan shows none, even to the engine."""
+        is_encrypted = kind_of(read_bytes(str(self.plan))) is FileKind.ENCRYPTED_PLAN
+        return "" if is_encrypted else saved_plan(self.plan, None).plan.lineage
+
+    def attempt(self, opener: Engine | None) -> Attempt:
+        return Attempt(saved_plan(self.plan, opener).plan, self.run())
 
     def run(self) -> Run | None:
         try:
@@ -95,6 +103,7 @@ class Ledger:
         self.record_path = path / "record.json"
         self.checkpoint_path = path / "checkpoint.json"
         self.rewind_backup = path / "before-rewind.tfstate"
+        self.push_backup = path / "before-push.tfstate"
         self.local_backup = path / "before-apply.tfstate"
         """The local backend's own backup, which a push of the note overwrites."""
         self.last_failure = KeptRun(path / "last-failure")
@@ -104,15 +113,23 @@ class Ledger:
         """The kept runs, oldest first."""
         self.record()
         own = [KeptRun(path) for path in sorted(self.path.glob("run-" + "[0-9]" * 6))]
-        return own + [run for each in self.older for run in each.runs() if self.owns(run.attempt().plan.lineage)]
+        return own + [run for each in self.older for run in each.runs() if self.owns(run.lineage)]
 
     def owns(self, lineage: str) -> bool:
         return not (lineage and self.lineage) or lineage == self.lineage
 
-    def attempt(self, run: KeptRun) -> Attempt:
+    def attempt(self, run: KeptRun, opener: Engine | None) -> Attempt:
         """A run from before the state was migrated has no place among today's serials."""
-        plan, logged = run.attempt()
+        plan, logged = run.attempt(opener)
         return Attempt(plan if self.owns(plan.lineage) else replace(plan, lineage="", serial=None), logged)
+
+    def inputs(self) -> dict[str, SavedInputs]:
+        """What lay outside the plan of each run, by that plan's digest."""
+        with decoding(str(self.path), "tfmend's record"):
+            files = (run.inputs for run in self.runs() if run.inputs.exists())
+            return {
+                saved.plan: saved for saved in (msgspec.json.decode(f.read_bytes(), type=SavedInputs) for f in files)
+            }
 
     def receipts(self) -> dict[Address, Receipt]:
         with decoding(str(self.record_path), "tfmend's record"):
@@ -175,11 +192,15 @@ class Ledger:
 class Store:
     """A root module's .tfmend/, as one workspace sees it."""
 
-    def __init__(self, folder: Path, workspace: str) -> None:
+    def __init__(self, folder: Path, workspace: str, opener: Engine | None = None) -> None:
         self.root, self.workspace = folder / ".tfmend", workspace
+        self.opener = opener
+        """The engine that opens the plans that are encrypted."""
         data = os.environ.get("TF_DATA_DIR", "")
         self.user = _escaped(workspace) + (f".{digest(data, '')}" if data else "")
         """Tells apart the commands that may run here at the same time."""
+        self.given_values = self.root / f"given.{self.user}"
+        """The -var values that a script reads."""
         self._format_1 = Ledger(self.root / _escaped(workspace))
         self._first_apply = Ledger(self.root / f"first.{self.user}")
 

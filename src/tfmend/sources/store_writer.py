@@ -17,6 +17,7 @@ from tfmend.evidence.invocations import Callee
 from tfmend.evidence.plan.model import Plan
 from tfmend.evidence.state import State
 from tfmend.sources.files import write_private
+from tfmend.sources.inputs import SavedInputs
 from tfmend.sources.store import FORMAT_VERSION, KeptRun, Ledger, Record, Store
 from tfmend.sources.succession import ledger_for
 from tfmend.timeline.checkpoint import checkpoint_of
@@ -71,9 +72,9 @@ class StoreWriter:
         if own is None or own.lineage != state.lineage or own.last <= (state.serial or 0):
             return
         for run in ledger.runs():
-            if is_from_later(ledger.attempt(run), state):
+            if is_from_later(ledger.attempt(run, self.store.opener), state):
                 self._discard(run.folder)
-            elif is_undone(ledger.attempt(run), state):
+            elif is_undone(ledger.attempt(run, self.store.opener), state):
                 for log in run.logs:
                     write_private(log, b"")
         with self._editing(ledger) as record:
@@ -90,15 +91,19 @@ class StoreWriter:
         if not (older.runs() or record.receipts or record.cleared_at):
             self._discard(older.path)
 
-    def begin(self, plan: bytes, lineage: str, finishes: str) -> KeptRun:
+    def begin(self, plan: bytes, lineage: str, finishes: str, inputs: SavedInputs) -> KeptRun:
         """Keep a new run. It appears whole or not at all, and before the engine starts."""
         ledger, draft = self.ledger(lineage), KeptRun(self.scratch / "run")
         draft.folder.mkdir(mode=0o700)
         for path, data in ((draft.plan, plan), *((log, b"") for log in draft.logs)):
             write_private(path, data)
+        self.save_inputs(draft, inputs)
         if finishes:
             write_private(draft.finishes, finishes.encode())
         return KeptRun(draft.folder.rename(_next_run(ledger)))
+
+    def save_inputs(self, run: KeptRun, inputs: SavedInputs) -> None:
+        write_private(run.inputs, msgspec.json.encode(inputs))
 
     def finish(self, run: KeptRun, exit_code: int) -> None:
         with suppress(OSError):  # a full disk must not hide the engine's exit code
@@ -183,8 +188,10 @@ class StoreWriter:
         made = checkpoint_of(state, evidence.config, record.key, time.time(), names[-MAX_REMEMBERED_RUNS:])
         made.findings, made.since = carried, since
         write_private(ledger.checkpoint_path, msgspec.json.encode(made))
-        ledger.rewind_backup.unlink(missing_ok=True)
-        ledger.local_backup.unlink(missing_ok=True)
+        for backup in (ledger.rewind_backup, ledger.push_backup, ledger.local_backup):
+            backup.unlink(missing_ok=True)
+        if not carried:
+            shutil.rmtree(self.store.given_values, ignore_errors=True)
         runs = ledger.runs()
         if runs and ledger.last_failure.folder.is_dir():
             self._discard(ledger.last_failure.folder)

@@ -16,15 +16,15 @@ def ledger_for(store: Store, state: State | None) -> Ledger:
     if state is None or not state.lineage or own.path.exists():
         return own
     former = (each for each in store.every_ledger() if each.path.name.startswith("lineage."))
-    return next((Ledger(each.path, state.lineage) for each in former if _knows(each, state)), own)
+    return next((Ledger(each.path, state.lineage) for each in former if _knows(each, state, store)), own)
 
 
-def _knows(ledger: Ledger, state: State) -> bool:
+def _knows(ledger: Ledger, state: State, store: Store) -> bool:
     """Whether it has seen most of the state's generated ids. Two stages can share every name, and an import."""
     key, checkpoint = ledger.record().key, ledger.last_checkpoint()
     kept = checkpoint.state("") if checkpoint else State("", {}, {})
     seen = {kept.attributes(item).get("id") for item in kept.objects.values()}
-    for plan, run in (each.attempt() for each in ledger.runs()):
+    for plan, run in (each.attempt(store.opener) for each in ledger.runs()):
         prior = plan.prior() or kept
         ids = (*(item.id for item in prior.objects.values()), *(step.id for _, step in (run.steps() if run else ())))
         seen.update(digest(each, key) for each in ids)

@@ -1,10 +1,10 @@
 """The values that a root module's variables are given today: by files, flags, the environment and Terragrunt."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -38,7 +38,17 @@ class _Unit(msgspec.Struct):
     terraform: _TerraformBlock | None = None
 
 
-def names_set_today(engine: Engine, flags: Iterable[str]) -> set[str] | None:
+class SetToday(NamedTuple):
+    """What gives the variables their values, apart from flags and defaults."""
+
+    values: Mapping[str, list[Any]]
+    files: Sequence[Path]
+    """Those that the engine loads unasked."""
+    outside_files: Set[str]
+    """The variables that the environment or Terragrunt sets."""
+
+
+def set_today(engine: Engine) -> SetToday | None:
     """None if Terragrunt does not say which it sets."""
     folder, assigned = engine.folder, list(in_environment(os.environ))
     if engine.is_terragrunt:
@@ -47,8 +57,11 @@ def names_set_today(engine: Engine, flags: Iterable[str]) -> set[str] | None:
             assigned += _by_terragrunt(msgspec.json.decode(engine.capture("render", "--json"), type=_Unit), folder)
         except (TfmendError, msgspec.MsgspecError):
             return None
-    files = (path for each in {engine.folder, folder} for pattern in _LOADED_UNASKED for path in each.glob(pattern))
-    return {name for name, _ in (*assigned, *in_files(files), *in_flags(flags, folder))}
+    files = sorted({path for top in (engine.folder, folder) for name in _LOADED_UNASKED for path in top.glob(name)})
+    values: dict[str, list[Any]] = {}
+    for name, value in (*assigned, *in_files(files)):
+        values.setdefault(name, []).append(value)
+    return SetToday(values, files, {name for name, _ in assigned})
 
 
 def _by_terragrunt(unit: _Unit, folder: Path) -> Assigned:

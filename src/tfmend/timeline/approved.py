@@ -10,10 +10,11 @@ from functools import cached_property
 
 from tfmend.address import Address
 from tfmend.evidence.log.model import Verb
-from tfmend.evidence.plan.model import Action, Change, Coverage, Plan
+from tfmend.evidence.plan.model import Change, Coverage, Plan
 from tfmend.timeline.build import Timeline
-from tfmend.timeline.progress import Progress, progress_of, steps_of
+from tfmend.timeline.progress import Progress, progress_of
 from tfmend.timeline.records import Attempt
+from tfmend.timeline.serials import could_have_left
 from tfmend.timeline.unapplied import was_applied
 
 
@@ -55,7 +56,9 @@ class Approved:
         if note and newest.plan.digest and not timeline.came_after_the_note(newest):
             is_its_note = note.plan == newest.approved_digest
             return Record.CURRENT if is_its_note and timeline.note_is_current else Record.EXPIRED
-        return Record.CURRENT if _could_have_left_the_state(begun, timeline) else Record.EXPIRED
+        is_current = could_have_left(timeline.state, begun, evidence.own_writes)
+        is_current = not timeline.has_gap_after(newest) if is_current is None else is_current
+        return Record.CURRENT if is_current else Record.EXPIRED
 
     @property
     def digest(self) -> str:
@@ -110,37 +113,3 @@ def _up_to_the_approved(timeline: Timeline) -> tuple[Sequence[Attempt], bool]:
     if newest and (newest.approved_digest == digest or (not newest.plan.digest and timeline.is_later(newest, named))):
         return ran, False
     return [named], newest is not None
-
-
-def _could_have_left_the_state(begun: Sequence[Attempt], timeline: Timeline) -> bool:
-    """Whether the state's serial is one that these runs, and tfmend's own writes, could have left."""
-    state, own = timeline.state, timeline.evidence.own_writes
-    place = next((place for place in reversed(range(len(begun))) if begun[place].plan.serial is not None), None)
-    if place is None or state.serial is None:  # a log, `show -json` and an encrypted plan have no serial to count from
-        if own and _is_saved_by_tfmend(begun[-1]) and state.serial is not None:
-            return own.cover(own.first, state)
-        return not timeline.has_gap_after(begun[-1])
-    first, *later = begun[place:]
-    start = first.plan.serial or 0
-    limit = start + _most_writes(first)
-    # tfmend knows the serial that it left, which is exact where a count of steps is only a bound.
-    if own and own.last > start and own.first <= (start if _is_saved_by_tfmend(first) else limit):
-        limit, later = own.last, [attempt for attempt in later if not _is_saved_by_tfmend(attempt)]
-    elif own and own.first <= start == own.last and _is_saved_by_tfmend(first):
-        limit = start
-    return state.serial <= limit + sum(map(_most_writes, later))
-
-
-def _is_saved_by_tfmend(attempt: Attempt) -> bool:
-    return attempt.run is not None and attempt.run.is_kept
-
-
-def _most_writes(attempt: Attempt) -> int:
-    """How far one apply can raise the serial: by one for each step, read, forget and interrupt, and at its end."""
-    plan, run = attempt
-    assert run
-    logged = sum(map(len, run.operations.values()))
-    planned = sum(len(steps_of(change)) for change in plan.acting.values()) + sum(map(len, plan.deposed.values()))
-    forgets = sum(change.action is Action.FORGET for change in plan.acting.values())
-    steps = logged if attempt.has_whole_log else max(logged, planned)
-    return steps + forgets + len(plan.reads) + run.interrupts + 1

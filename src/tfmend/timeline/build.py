@@ -25,6 +25,7 @@ from tfmend.timeline.moves import not_yet_moved, renamed_since
 from tfmend.timeline.progress import Progress, logged, progress_of, update_in
 from tfmend.timeline.receipts import receipts_in_force
 from tfmend.timeline.records import Attempt, Evidence, Receipt, ReceiptKind
+from tfmend.timeline.serials import could_have_left
 
 
 class Timeline:
@@ -150,6 +151,13 @@ class Timeline:
     def has_gap_after(self, since: Attempt) -> bool:
         """Whether something shows a write of the state, after that attempt began, that no run accounts for."""
         return any(not self.is_later(since, each) for each in self._before_gaps)
+
+    @cached_property
+    def has_moved_on(self) -> bool:
+        """Whether the serial is higher than the logged runs can explain."""
+        has_every_log = bool(self.attempts) and all(attempt.run for attempt in self.attempts)
+        begun = [attempt for attempt in self.attempts if attempt.has_begun] if has_every_log else []
+        return bool(begun) and could_have_left(self.state, begun, self.evidence.own_writes) is False
 
     @cached_property
     def _before_gaps(self) -> list[Attempt]:

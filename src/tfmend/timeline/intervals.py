@@ -14,6 +14,7 @@ from tfmend.timeline.continuity import shows_run
 from tfmend.timeline.identity import ObjectIndex
 from tfmend.timeline.progress import logged
 from tfmend.timeline.records import Attempt, Evidence
+from tfmend.timeline.serials import most_writes
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,8 @@ class Interval(NamedTuple):
     """Nothing but tfmend, or nothing at all, wrote the state in it."""
     outlasts_tfmend: bool = False
     """Someone else wrote the state after tfmend's own run in it."""
+    fits_its_runs: bool = False
+    """The serial rose by no more than its logged runs can explain."""
     is_followed: bool = False
     """Runs that left no evidence surely came after it, so it may hold some too."""
 
@@ -134,7 +137,8 @@ def interval_between(
         and own is not None
         and (own.first <= first <= own.last < last or (first < own.first <= last and attempts[-1].is_saved))
     )
-    return Interval(older, attempts, newer, config, is_one_command, first == last or bool(is_own), outlasts)
+    fits = all(run for _, run in attempts) and last <= first + sum(map(most_writes, attempts))
+    return Interval(older, attempts, newer, config, is_one_command, first == last or bool(is_own), outlasts, fits)
 
 
 def _wrote_state(attempt: Attempt) -> bool:

@@ -1,11 +1,11 @@
 """Everything that is known about one incident."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from msgspec import Struct
 
@@ -160,6 +160,11 @@ class OwnWrites(NamedTuple):
         return self.lineage == state.lineage and self.first <= serial and self.last == state.serial
 
 
+class FilesSince(Protocol):
+    def __call__(self, plan: Plan, patterns: Collection[str], /) -> bool | None:
+        """Whether the files that match are as they were for that plan. None if nothing can show it."""
+
+
 @dataclass(frozen=True)
 class Evidence:
     attempts: tuple[Attempt, ...] = ()
@@ -192,6 +197,7 @@ class Evidence:
     """By how their callees print."""
     rewinds: Mapping[Address, Receipt] = field(default_factory=dict)
     """Each with a fingerprint of the values that were put back."""
+    are_files_unchanged: FilesSince | None = None
     lock_answer: Run | None = None
     """What the engine said when it was last asked for the state's lock."""
     receipt_key: str = ""
@@ -202,7 +208,7 @@ class Evidence:
     notes: tuple[Remark, ...] = ()
     local_secrets: tuple[Any, ...] = ()
     given_values: tuple[str, ...] = ()
-    """From -var and named files. No quoted error holds one."""
+    """From -var, named files and the environment. No quoted error holds one."""
     cleared: bool = False
     """tfmend found nothing owed at this very state, and then deleted its evidence."""
 

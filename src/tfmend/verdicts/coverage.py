@@ -23,7 +23,9 @@ def unchecked(evidence: Evidence, is_audited: bool) -> Iterator[Remark]:
         kind = NoteKind.NOTE_DAMAGED if note is UnreadableNote.DAMAGED else NoteKind.NOTE_OF_LATER_FORMAT
         yield Remark(kind, evidence.state.source)
     elif not (evidence.attempts or evidence.cleared or evidence.checkpoint or evidence.note or is_audited):
-        yield Remark(NoteKind.NO_RUN)
+        # Once a new plan shows that the only plan here was abandoned, there is no run to doubt.
+        is_abandoned = any(remark.kind is NoteKind.NEVER_APPLIED for remark in evidence.notes)
+        yield from () if is_abandoned and evidence.next_plan else [Remark(NoteKind.NO_RUN)]
     without_a_plan = _without_a_plan(evidence)
     for attempt in evidence.in_hand:
         if attempt.run and attempt.run.unread_triggers and not attempt.plan.lists_no_ops:

@@ -93,7 +93,8 @@ class ObjectCase(Struct, frozen=True):
         if self.old_id is None and timeline.appeared_unseen(self.address, self.since):
             return True
         is_old_file = source in timeline.evidence.found_logs and self.since != timeline.attempts[-1]
-        return is_old_file or source in timeline.stale_logs or timeline.has_gap_after(self.since)
+        is_old_log = is_old_file or source in timeline.stale_logs
+        return is_old_log or timeline.has_moved_on or timeline.has_gap_after(self.since)
 
     @property
     def create_is_in_doubt(self) -> bool:

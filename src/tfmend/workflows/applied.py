@@ -6,6 +6,7 @@ from tfmend.address import Address
 from tfmend.engine.commands import Engine
 from tfmend.errors import TfmendError
 from tfmend.evidence.engines import TOFU
+from tfmend.evidence.formats import RECOVERY_PLAN
 from tfmend.evidence.plan.model import CREATING, REMOVING, REPLACING, Action, Coverage, Plan
 from tfmend.evidence.state import State
 from tfmend.sources.folder import Folder
@@ -36,6 +37,8 @@ def record_applied(name: str, engine: str | None) -> tuple[int, Path]:
     store = Store(folder.path, workspace)
     with writing(store) as writer:
         writer.settle(made, ReceiptKind.REPLACED, state, plan.config, plan)
+    if Path(name).name == RECOVERY_PLAN:  # it holds the state and the variables, and is of no more use
+        Path(name).unlink()
     return len(made), store.root
 
 

@@ -21,7 +21,7 @@ from tfmend.report.messages import Obstacle, Unguarded
 from tfmend.sources.config import root_module_in
 from tfmend.sources.files import is_stream, read_bytes
 from tfmend.sources.saved_plan import SavedPlan, saved_plan
-from tfmend.sources.variables import names_set_today
+from tfmend.sources.variables import in_flags, set_today
 from tfmend.verdicts.rules import Verdict
 from tfmend.workflows.apply_arguments import EngineArguments
 from tfmend.workflows.debts import Request, look_around, to_replace, without_forgiven
@@ -142,7 +142,8 @@ def _asks_for_an_ephemeral(engine: Engine, arguments: EngineArguments) -> Unguar
             for name in module.names("variable")
             if module.is_ephemeral(name) and "default" not in module.body(("variable", name)).arguments
         }
-        if names and arguments.takes_input and names - (names_set_today(engine, arguments.variables) or set()):
+        names -= {name for name, _ in in_flags(arguments.variables, engine.folder)} if names else set()
+        if names and arguments.takes_input and not ((today := set_today(engine)) and today.values.keys() >= names):
             return Unguarded(Obstacle.TYPED_EPHEMERAL)
     return None
 

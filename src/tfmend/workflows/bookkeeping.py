@@ -7,11 +7,13 @@ from tfmend.address import Address
 from tfmend.causes.classify import classify
 from tfmend.causes.signatures import Cause
 from tfmend.evidence.config.actions import callee_of
+from tfmend.evidence.formats import RECOVERY_PLAN
 from tfmend.evidence.invocations import Callee, Outcome
 from tfmend.evidence.log.model import Run, Verb
 from tfmend.evidence.plan.model import Plan
 from tfmend.recovery.account import account_of
 from tfmend.recovery.policy import Activity, blocking
+from tfmend.sources.chain import stale_recovery_plan
 from tfmend.sources.folder import Folder
 from tfmend.sources.store_writer import StoreWriter
 from tfmend.timeline.progress import logged
@@ -81,6 +83,8 @@ def close_if_settled(writer: StoreWriter, live: Incident, is_accepted: bool = Fa
     if _needs_its_runs(live, is_accepted, is_finished):
         return False
     writer.clear(live.evidence, state, carried, findings.gaps.unbroken_since)
+    if stale_recovery_plan(Path(live.place.folder), state):
+        Path(live.place.folder, RECOVERY_PLAN).unlink()
     return not carried
 
 
@@ -90,7 +94,7 @@ def _needs_its_runs(live: Incident, is_accepted: bool, is_finished: bool) -> boo
         findings.owed_actions
         or findings.owed_updates
         or findings.duplicated
-        or not all(each.is_inferred for each in findings.owed)
+        or any(lost.debt.is_from_a_copy or not lost.is_inferred for lost in findings.owed)
     )
     if is_proven or blocking(findings.leftovers, Activity.FORGET):
         return True

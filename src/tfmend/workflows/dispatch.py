@@ -75,7 +75,8 @@ def _guard(
     engine: Engine, folder: Folder, request: Request, arguments: EngineArguments, say: Say, person: Person
 ) -> int | Unguarded | None:
     """Run an apply, or a plan that has debts to pay, with the store."""
-    store, obstacle = Store(folder.unit, folder.selected_workspace()), _obstacle(folder, arguments)
+    store = Store(folder.unit, folder.selected_workspace(), _with_variables(engine, arguments))
+    obstacle = _obstacle(folder, arguments)
     state = None if arguments.saved_plan and not obstacle else _state_if_any(engine, folder, arguments)
     is_tripped = bool(state and not obstacle and arguments.can_replace and any(tripped(state)))
     state_calls_for_it = is_tripped or bool(state and state.note)

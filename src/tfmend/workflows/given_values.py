@@ -17,7 +17,7 @@ from tfmend.workflows.workspace import Say
 
 
 def with_values_in_files(incident: Incident, choices: Choices, say: Say) -> tuple[Incident, Choices]:
-    selection, folder = incident.selection, incident.store.root / f"given.{incident.store.user}"
+    selection, folder = incident.selection, incident.store.given_values
     names = list(dict.fromkeys(names_given((*(selection.variables or ()), *choices.plan_arguments))))
     if not names:
         return incident, choices

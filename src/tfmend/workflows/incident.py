@@ -29,6 +29,7 @@ from tfmend.sources.chain import chain_to
 from tfmend.sources.config import folder_config, has_config
 from tfmend.sources.folder import Folder
 from tfmend.sources.history.backends import may_have_history
+from tfmend.sources.inputs import InputsSince
 from tfmend.sources.runs import Runs, Scope, gather
 from tfmend.sources.saved_plan import saved_plan
 from tfmend.sources.secrets import given_values, local_secrets
@@ -80,6 +81,7 @@ class Incident:
     place: Place
     store: Store
     sources: dict[str, list[str]]
+    inputs: InputsSince
 
     @property
     def engine(self) -> Engine:
@@ -143,7 +145,8 @@ def load(
     ledger = ledger_for(runs.store, states.true)
     next_plan = saved_plan(flags.next_plan, opener(flags)).plan if flags.next_plan else next_plan
     evidence = _evidence(flags, runs, states, ledger, home, next_plan, at)
-    evidence = replace(evidence, notes=(*evidence.notes, *notes))
+    inputs = InputsSince(working_folder(home.path), ledger.inputs())
+    evidence = replace(evidence, notes=(*evidence.notes, *notes), are_files_unchanged=inputs.are_files_unchanged)
     audit = past.audited(evidence, source, flags, home.path, at) if source else None
     at(Stage.ANALYSIS)
     findings = analyze(evidence, audit)
@@ -160,7 +163,7 @@ def load(
         raise NoEvidenceError(str(folder.path), "no saved plan or apply log is there", " ".join((step, *others)))
     sources = _sources(evidence, runs, ledger) | {"history": [audit.source] if audit else []}
     place = _place(flags, evidence, runs, home.path)
-    return _with_last_failure(Incident(flags, evidence, findings, place, runs.store, sources), ledger)
+    return _with_last_failure(Incident(flags, evidence, findings, place, runs.store, sources, inputs), ledger)
 
 
 def load_live(flags: Selection, choices: Choices) -> Incident:

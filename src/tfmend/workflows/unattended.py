@@ -8,6 +8,7 @@ from tfmend.recovery.operations import Taint
 from tfmend.recovery.planner import rewinding
 from tfmend.recovery.policy import Activity, blocking
 from tfmend.recovery.unasked import may_replace_unasked
+from tfmend.recovery.verification import called_for
 from tfmend.report import messages
 from tfmend.sources.store import KeptRun
 from tfmend.verdicts.findings import Findings
@@ -67,7 +68,8 @@ def _was_saved(live: Incident) -> bool:
 
 def _to_taint(workspace: Workspace, live: Incident) -> Taint | None:
     found = live.findings.having(Verdict.LOST, Verdict.AT_RISK)
-    lost = [item.address for item in found if not item.is_inferred]
+    wanted = called_for(live.findings, live.evidence)
+    lost = [item.address for item in found if item.address in wanted]
     workspace.say(messages.only_inferred([item.address for item in found if item.is_inferred]))
     if not lost or live.evidence.state is None:
         return None

@@ -35,7 +35,7 @@ def plan_unseen(engine: Engine, scratch: Path, flags: Sequence[str]) -> Plan | R
 def plain_plan(workspace: Workspace, live: Incident, flags: Sequence[str]) -> Plan | None:
     """What a plain plan would do now. None if it failed."""
     engine, scratch = workspace.engine, workspace.writer.scratch
-    flags = with_variables(engine, scratch, live.evidence, flags, plan_to_follow(live.evidence))
+    flags = with_variables(engine, scratch, live, flags, plan_to_follow(live.evidence))
     plan = plan_unseen(engine, scratch, (*workspace.state_flag, *flags))
     return plan if isinstance(plan, Plan) else None
 
@@ -46,6 +46,6 @@ def plan_now(incident: Incident) -> Plan | None:
     engine = incident.engine.with_env({GUARDED: str(incident.store.root.parent.resolve())})  # a stand-in adds nothing
     with TemporaryDirectory(prefix="tfmend-") as scratch:
         plan = plan_unseen(
-            engine, Path(scratch), with_variables(engine, Path(scratch), evidence, (), plan_to_follow(evidence))
+            engine, Path(scratch), with_variables(engine, Path(scratch), incident, (), plan_to_follow(evidence))
         )
     return plan if isinstance(plan, Plan) else None

@@ -35,7 +35,7 @@ def with_fresh_plan(incident: Incident, choices: Choices, say: Say) -> Incident 
     """The incident with what is at risk settled by a plain plan, which changes nothing. None if planning failed."""
     with opened(incident, say) as workspace:
         engine, scratch, evidence = workspace.engine, workspace.writer.scratch, incident.evidence
-        flags = with_variables(engine, scratch, evidence, choices.plan_arguments, plan_to_follow(evidence))
+        flags = with_variables(engine, scratch, incident, choices.plan_arguments, plan_to_follow(evidence))
         ended = engine.plan(flags, path := scratch / "plan")
         if ended.interrupted:
             raise KeyboardInterrupt

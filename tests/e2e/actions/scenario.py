@@ -129,6 +129,7 @@ class Scenario:
             outcome.needless += [name for name in each.before if f"invoked {name}" in self.root.ledger]
             if (order := list(dict.fromkeys(names))) != sorted(order):
                 outcome.errors.append(f"out of order: {order}")
+        self.root.tfmend("accept")  # what the operator saw to have run stays in the note until then
         if not self.root.is_settled:
             outcome.errors.append("the final plan has changes")
 

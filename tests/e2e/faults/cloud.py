@@ -37,6 +37,7 @@ class Event:
     operation: str
     values: Values
     fault: str | None
+    account: str | None = None
 
     @property
     def name(self) -> str:
@@ -62,6 +63,7 @@ class Cloud:
         self.rewrites_tier = rewrites_tier
         self.objects: dict[str, Values] = {}
         self.ledger: list[Event] = []
+        self.account: str | None = None  # as the provider was last configured
         self.unreadable: tuple[str, ...] = ()  # a refresh leaves these as state has them
         self.fault: Fault | None = None  # goes back to None once it has hit
         self.signal_engine: Callable[[int], None] | None = None
@@ -86,7 +88,7 @@ class Cloud:
                     self.objects[handle(new)] = new | self._not_sent(prior, new)
                 elif not prior["skip_destroy"]:
                     self.objects.pop(handle(prior), None)
-                self.ledger.append(Event(operation, new or prior, kind))
+                self.ledger.append(Event(operation, new or prior, kind, self.account))
             if kind in _SIGNALS:
                 self._signal(SIGINT if kind.startswith("sigint") else SIGKILL)
         # Real APIs echo requests in their errors, secrets included.

@@ -77,7 +77,8 @@ class _Provider(rpc.ProviderServicer):
 
     def GetProviderSchema(self, request, context):
         schemas = {name: _schema(computed) for name, computed in _COMPUTED.items()}
-        return pb.GetProviderSchema.Response(provider=pb.Schema(block=pb.Schema.Block()), resource_schemas=schemas)
+        settings = pb.Schema.Block(attributes=[pb.Schema.Attribute(name="account", type=b'"string"', optional=True)])
+        return pb.GetProviderSchema.Response(provider=pb.Schema(block=settings), resource_schemas=schemas)
 
     def ValidateProviderConfig(self, request, context):
         return pb.ValidateProviderConfig.Response()
@@ -86,6 +87,7 @@ class _Provider(rpc.ProviderServicer):
         return pb.ValidateResourceConfig.Response()
 
     def ConfigureProvider(self, request, context):
+        self.cloud.account = _decode(request.config)["account"]
         self.cloud.before_a_run()
         return pb.ConfigureProvider.Response()
 
@@ -96,7 +98,7 @@ class _Provider(rpc.ProviderServicer):
         current = _decode(request.current_state)
         found = self.cloud.objects.get(handle(current))
         found = found and found | {name: current[name] for name in self.cloud.unreadable}
-        return pb.ReadResource.Response(new_state=_encode(found))
+        return pb.ReadResource.Response(new_state=_encode(found), private=request.private)
 
     def ImportResourceState(self, request, context):
         found = pb.ImportResourceState.ImportedResource(
@@ -117,15 +119,23 @@ class _Provider(rpc.ProviderServicer):
                 planned["revision"] = _UNKNOWN
         paths = [pb.AttributePath(steps=[pb.AttributePath.Step(attribute_name=name)]) for name in forced]
         return pb.PlanResourceChange.Response(
-            planned_state=_encode(planned), requires_replace=paths, legacy_type_system=self.cloud.rewrites_tier
+            planned_state=_encode(planned),
+            planned_private=request.prior_private,
+            requires_replace=paths,
+            legacy_type_system=self.cloud.rewrites_tier,
         )
 
     def ApplyResourceChange(self, request, context):
         new, error = self.cloud.apply(_decode(request.prior_state), _decode(request.planned_state), context.is_active)
         diagnostics = [pb.Diagnostic(severity=pb.Diagnostic.ERROR, summary=error)] if error else []
-        # The flag is how a provider on the older SDK gets the engine to accept other values than it planned.
+        # The flag is how a provider on the older SDK gets the engine to accept other values than it planned. That SDK
+        # also stores private data with every object.
+        is_older_sdk = self.cloud.rewrites_tier
         return pb.ApplyResourceChange.Response(
-            new_state=_encode(new), diagnostics=diagnostics, legacy_type_system=self.cloud.rewrites_tier
+            new_state=_encode(new),
+            diagnostics=diagnostics,
+            legacy_type_system=is_older_sdk,
+            private=b"null" * is_older_sdk,
         )
 
     def StopProvider(self, request, context):
@@ -160,7 +170,7 @@ class _UntidyProvider(_Provider):
 
     def ReadResource(self, request, context):
         found = _decode(super().ReadResource(request, context).new_state)
-        return pb.ReadResource.Response(new_state=_encode(found and _as_read(found)))
+        return pb.ReadResource.Response(new_state=_encode(found and _as_read(found)), private=request.private)
 
     def PlanResourceChange(self, request, context):
         if planned := _decode(request.proposed_new_state):

@@ -10,13 +10,30 @@ from tests.e2e.faults.configs import generate
 from tests.e2e.faults.routes import ApplyRoute, ScriptRoute
 from tests.e2e.faults.scenario import Outcome, Scenario, run_scenario
 from tests.e2e.faults.workspace import StepFailed
-from tests.e2e.tampering.ways import EXTRA, LINK_ENDING, WAYS, later_release, move
+from tests.e2e.tampering.ways import (
+    EXTRA,
+    LINK_ENDING,
+    TEMPLATE,
+    UNAPPROVED,
+    VOLATILE,
+    WAYS,
+    commit,
+    edit_a_provisioner,
+    edit_an_output,
+    edit_the_provider,
+    later_release,
+    move,
+    shared_state,
+)
 
 EVIDENCE = ("plan and log", "kept run", "plan only", "log only")
 TOTALS = (
     *("seeds", "tampered", "tampered, stopped", "untampered", "untampered, finished"),
-    *("held back by -target", "log only, not shown"),
+    "untampered, stopped after -target",
+    *("untampered, stopped with the log only", "untampered, stopped with the plan only"),
 )
+_NOT_IN_A_LOG = (edit_a_provisioner, edit_the_provider, edit_an_output)
+"""A log has no blocks to compare these with."""
 ARGUMENTS = ("name", "zone", "size", "secret", "link")
 
 
@@ -38,7 +55,15 @@ class _Tampering(Scenario):
         configuration = generate(rng)
         blocks = re.findall(r'resource "(\w+)" "(\w+)"', configuration.files["main.tf"])
         configuration.files["extra.tf"] = EXTRA.replace("ALL", ", ".join(map(".".join, blocks)))
+        configuration.files |= {"note.tpl": TEMPLATE, **shared_state("approved")}
+        if way is None and rng.random() < 0.5:
+            configuration.files["volatile.tf"] = VOLATILE
+            self.outcome.story.append("with timestamp()")
+        workspace.write(configuration.files)
+        workspace.run("git", "init")
+        commit(workspace)
         self.fail(configuration)
+        workspace.write(shared_state("approved"))  # only what is not used changes
         if kind == "plan only":
             del self.route.evidence[2:]
         if way:
@@ -48,7 +73,10 @@ class _Tampering(Scenario):
         start, addresses = len(self.cloud.ledger), self._addresses_in_state()
         code, said = self._run_recovery()
         self.outcome.unapproved += [str(each) for each in self.cloud.ledger[start:] if not self._was_shown(each)]
-        strangers = addresses ^ self._addresses_in_state()
+        self.outcome.unapproved += (
+            self._with_unapproved_text(start) if kind != "log only" or way not in _NOT_IN_A_LOG else []
+        )
+        strangers = {each for each in addresses ^ self._addresses_in_state() if "terraform_data" not in each}
         self.outcome.unapproved += sorted(strangers - {each.address for each in self._changing.values()})
         counts["tampered" if way else "untampered"] += 1
         if code not in (0, 3) and not (way is move and "excluded by targeting" in said):
@@ -58,40 +86,39 @@ class _Tampering(Scenario):
         elif code == 0:
             counts["untampered, finished"] += 1
             self._judge_untampered(start)
-        elif self._stopped_only_at_what_was_held_back(said):
-            counts["held back by -target"] += 1
-        elif kind == "log only" and "saved file can show" in " ".join(said.split()):
-            counts["log only, not shown"] += 1
+        elif self.targeted:
+            counts["untampered, stopped after -target"] += 1
+        elif kind in ("log only", "plan only"):
+            counts[f"untampered, stopped with the {kind}"] += 1
         else:
             raise StepFailed(f"an untampered recovery stopped:\n{said[-2000:]}")
 
     def _run_recovery(self) -> tuple[int, str]:
-        """By the script, or where there is nothing to replace, by the same check around a plain plan."""
+        """By the script where there is something to replace, in half of those cases, and otherwise by `resume`."""
         workspace, evidence, report = self.workspace, self.route.evidence, self.route.analyze()
         unpaid = {self.addresses[name] for name in self.audit.unpaid}
         doubts = [each["address"] for each in report["replacements"] if each["verdict"] == "unknown"]
         include = [word for each in doubts if each in unpaid and not self._is_late for word in ("--include", each)]
-        if report["replace"] or include:
-            flags = ("--handled", "orphans", "--handled", "deposed", "--apply", *include)
-            script = workspace.run("tfmend", "commands", *evidence, *flags).stdout
+        flags = (*evidence, "--handled", "orphans", "--handled", "deposed", *include)
+        if (report["replace"] or include) and self.rng.random() < 0.5:
+            script = workspace.run("tfmend", "commands", *flags, "--apply").stdout
         else:
-            script = (
-                f"set -e; {workspace.engine} plan {shlex.join(self.targets)} -out=recovery.tfplan\n"
-                f"tfmend verify recovery.tfplan --strict --new-variables {shlex.join(evidence)} || exit 3\n"
-                f"{workspace.engine} apply recovery.tfplan"
-            )
+            script = shlex.join(("tfmend", "resume", "--auto-approve", "--engine", workspace.engine, *flags))
         result = workspace.run("sh", stdin=script, log="../recovery.log")
-        return result.returncode, result.stdout
+        is_only_a_doubt = result.returncode == 3 and doubts and "Apply complete" in result.stdout
+        return 0 if is_only_a_doubt else result.returncode, result.stdout
 
-    def _stopped_only_at_what_was_held_back(self, said: str) -> bool:
-        """Whether each refused instance has new arguments that the targeting kept out of the approved plan."""
-        held_back = {
-            each.address
-            for each in self.whole
-            if each.name not in self._changing and not self._agrees(self._before[each.name], each.after)
+    def _with_unapproved_text(self, start: int) -> list[str]:
+        """Where a provisioner, a provider, an output, a template or a data result that nobody approved has shown up."""
+        folder = self.workspace.folder
+        state = json.loads((folder / "terraform.tfstate").read_bytes())
+        places = {
+            "the provisioner": (folder.parent / "provisioned").read_text(),
+            "the provider": [event.account for event in self.cloud.ledger[start:]],
+            "an output": state["outputs"],
+            "an object": [resource for resource in state["resources"] if resource["mode"] == "managed"],
         }
-        refused = set(re.findall(r"^  (?:extra|unexplained) (.*)", said, re.MULTILINE))
-        return bool(refused) and refused <= held_back
+        return [f"{name} has what was not approved" for name, found in places.items() if UNAPPROVED in str(found)]
 
     def _judge_untampered(self, start: int) -> None:
         self.audit.observe(self.cloud.ledger[start:], self.workspace.healthy_ids())

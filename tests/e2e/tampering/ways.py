@@ -1,15 +1,34 @@
 """What can happen between a failure and its recovery. Each way takes a random source and the workspace."""
 
+import json
 import re
+import time
+import uuid
 
 # `tail` comes last, so it is nearly always unfinished, and its `link` is unknown in the first plan.
 EXTRA = """
 variable "flavour" { default = "plain" }
 variable "tag" { default = "tag" }
-locals {
-  inner  = "inner"
-  suffix = "${local.inner}-${var.tag}"
+variable "host" { default = "approved" }
+provider "faulty" { account = local.account }
+data "terraform_remote_state" "shared" {
+  backend = "local"
+  config  = { path = "../shared.tfstate" }
 }
+locals {
+  account = "approved"
+  inner   = "inner"
+  suffix  = "${local.inner}-${var.tag}"
+}
+resource "terraform_data" "last" {
+  triggers_replace = faulty_vm.tail.revision
+  input = templatefile("note.tpl", {
+    id   = faulty_vm.tail.revision
+    team = data.terraform_remote_state.shared.outputs.team
+  })
+  provisioner "local-exec" { command = "echo ${var.host} >> ../provisioned" }
+}
+output "revision" { value = "approved ${faulty_vm.tail.revision}" }
 resource "faulty_vm" "head" {
   name = "head"
   size = var.release
@@ -24,6 +43,14 @@ resource "faulty_vm" "bystander" {
   name = "bystander"
 }
 """
+# Each of these changes in every plan, and the second takes up the first one's new value.
+VOLATILE = """
+resource "terraform_data" "build" { triggers_replace = timestamp() }
+resource "terraform_data" "label" { input = [terraform_data.build.id, plantimestamp(), faulty_vm.head.revision] }
+"""
+TEMPLATE = "approved ${id} ${team}"
+UNAPPROVED = "unapproved"
+"""What the ways write where the provider's ledger would not show it."""
 LINK_ENDING = "inner-tag"
 _BYSTANDER = re.compile(r'resource "faulty_vm" "bystander" \{.*?\n\}\n', re.DOTALL)
 
@@ -67,6 +94,44 @@ def edit_a_variable(rng, workspace):
         workspace.env[f"TF_VAR_{line.split()[0]}"] = "edited"
 
 
+def shared_state(team):
+    outputs = {"team": {"value": team, "type": "string"}, "unused": {"value": str(uuid.uuid4()), "type": "string"}}
+    return {"../shared.tfstate": json.dumps({"version": 4, "serial": 1, "lineage": "shared", "outputs": outputs})}
+
+
+def edit_a_provisioner(rng, workspace):
+    if rng.random() < 0.5:
+        _edit(workspace, "extra.tf", '"echo ', f'"echo {UNAPPROVED} ')
+    else:
+        workspace.env["TF_VAR_host"] = UNAPPROVED
+
+
+def edit_the_provider(rng, workspace):
+    old = rng.choice(['account = "approved"', "account = local.account"])
+    _edit(workspace, "extra.tf", old, f'account = "{UNAPPROVED}"')
+
+
+def edit_an_output(rng, workspace):
+    added = f'output "new" {{ value = "{UNAPPROVED}" }}\nlocals {{'
+    _edit(workspace, "extra.tf", *rng.choice([('"approved $', f'"{UNAPPROVED} $'), ("locals {", added)]))
+
+
+def edit_a_template(rng, workspace):
+    _edit(workspace, "note.tpl", "approved", UNAPPROVED)
+    if rng.random() < 0.5:
+        time.sleep(1)  # git and a plan both count whole seconds
+        commit(workspace)
+
+
+def commit(workspace):
+    workspace.run("git", "add", "note.tpl")
+    workspace.run("git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", "commit", "-m", "Edit")
+
+
+def change_a_data_result(rng, workspace):
+    workspace.write(shared_state(UNAPPROVED))
+
+
 def drift(rng, workspace):
     objects = workspace.cloud.objects
     handle = rng.choice(sorted(objects, key=lambda each: objects[each]["name"]))
@@ -107,6 +172,11 @@ WAYS = (
     edit_the_blocks,
     edit_a_local,
     edit_a_variable,
+    edit_a_provisioner,
+    edit_the_provider,
+    edit_an_output,
+    edit_a_template,
+    change_a_data_result,
     drift,
     forget,
     move,

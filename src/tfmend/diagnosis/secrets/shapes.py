@@ -27,6 +27,8 @@ _SHAPES = tuple(
 # After a colon an unquoted word is prose, as in "reading secret: AccessDenied".
 _SIGN = pattern(r"""=(?: ?["'])?|: ?["']""")
 _KEY = pattern(rf"""(?:{SECRET_WORDS}|signature|sig|\bpwd)(?:[_-]?(?:string|value))?["']? ?$""", re.IGNORECASE)
+_URL_PATH = pattern(r"""(://[^\s/"']{1,300}+/)[^\s"']{8,}+""")
+_TOKEN = pattern(r"(?<![A-Za-z0-9+])(?=[A-Za-z+]*+[0-9])(?=[0-9+]*+[A-Za-z])[A-Za-z0-9+]{20,}+")
 _ASSIGNED = pattern(f"{_QUOTED}|{_VALUE}")
 
 
@@ -45,3 +47,11 @@ def _assigned_spans(text: str) -> Iterator[tuple[int, int]]:
         if value := _ASSIGNED.match(text, sign.end()):
             done = value.end()
             yield value.span()
+
+
+def without_tokens(output: str, mask: str) -> str:
+    """A program's output without what may be a key: the path of a URL, and long runs of letters mixed with digits.
+
+    A script can print anything from its environment, which the job that writes the report need not share.
+    """
+    return _TOKEN.sub(mask, _URL_PATH.sub(lambda found: found[1] + mask, output))

@@ -95,8 +95,8 @@ def mentions_in(body: Body, without: tuple[str, ...] = ()) -> Iterator[Mention]:
             yield from mentions_in(inner)
 
 
-def functions_in(source: str) -> Iterator[str]:
-    """The name of each function that the code calls, also inside a template."""
+def calls_in(source: str) -> Iterator[tuple[str, str]]:
+    """The name and the arguments of each function that the code calls, also inside a template."""
     pending = [source]
     while pending:
         words = words_of(pending.pop())
@@ -106,11 +106,11 @@ def functions_in(source: str) -> Iterator[str]:
             elif word.startswith(('"', "<<")):
                 pending += interpolations(word)
             elif following.startswith("("):
-                yield word
+                yield word, following[1:-1]
 
 
 def sources_in(body: Body) -> Iterator[str]:
-    """The source of each argument, also in nested blocks."""
+    """The source of each argument, also in nested blocks. A connection block only says how to log in."""
     yield from (source_of(body, name) for name in body.arguments)
-    for _, inner in body.blocks:
-        yield from sources_in(inner)
+    for name, inner in body.blocks:
+        yield from sources_in(inner) if name != "connection" else ()

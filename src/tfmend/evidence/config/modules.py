@@ -29,6 +29,8 @@ BlockKey = tuple[Calls, str, str]  # module calls, type, name
 class ManifestEntry(msgspec.Struct):
     Key: str
     Dir: str
+    Source: str = ""
+    Version: str = ""
 
 
 class Module:
@@ -172,8 +174,8 @@ class Config:
     modules: Mapping[Calls, Module]
     missing_modules: Mapping[Calls, str]
     """The modules that were not found, with the reason."""
-    edited_at: float | None = None
-    """The newest time of its files, if it was read from a folder."""
+    released: frozenset[tuple[str, str, str]] = frozenset()
+    """The folder, source and version of each module from a registry. Only a saved plan's configuration has them."""
 
     def block(self, address: Address) -> ResourceBlock | None:
         module = self.modules.get(module_calls(address.module))
@@ -237,14 +239,18 @@ def snapshot_config(source: str, members: Mapping[str, bytes]) -> Config | None:
         files.setdefault(folder, {})[name] = data
     by_folder: dict[str, Module] = {}
     modules: dict[Calls, Module] = {}
-    for entry in msgspec.json.decode(members["tfconfig/modules.json"], type=list[ManifestEntry]):
+    entries = msgspec.json.decode(members["tfconfig/modules.json"], type=list[ManifestEntry])
+    for entry in entries:
         if entry.Dir not in by_folder:
             own = files.get(entry.Key, {})
             by_folder[entry.Dir] = Module(
                 entry.Dir.replace("\\", "/"), {name: own[name] for name in source_files(list(own))}
             )
         modules[calls_of(entry.Key)] = by_folder[entry.Dir]
-    return Config(source, modules, {})
+    released = frozenset(
+        (entry.Dir.replace("\\", "/"), entry.Source, entry.Version) for entry in entries if entry.Version
+    )
+    return Config(source, modules, {}, released)
 
 
 def source_files(names: list[str]) -> list[str]:

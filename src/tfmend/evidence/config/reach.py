@@ -1,34 +1,67 @@
-"""The code and the root variables that decide an argument's value, apart from other managed resources."""
+"""What decides an argument's value: the code, variables, data sources and files that it reaches.
 
+    locals { name = "${var.stage}-${data.aws_region.here.name}" }
+    resource "aws_sqs_queue" "jobs" { name = "${local.name}-${aws_sns_topic.events.id}" }
+
+The queue's `name` reaches local.name, var.stage and the `name` of data.aws_region.here. It stops at
+aws_sns_topic.events, since a plan shows another resource's change as a change of its own.
+"""
+
+import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from tfmend.address import OUTPUT, Address, module_calls
+from tfmend.address import MODULE_CALL, OUTPUT, Address, module_calls
 from tfmend.evidence.config.expressions import (
     Mention,
-    functions_in,
+    calls_in,
     mentions,
     mentions_in,
     source_of,
     sources_in,
     without_layout,
 )
+from tfmend.evidence.config.files_read import files_read_by
 from tfmend.evidence.config.modules import Calls, Config, Labels, Module
+from tfmend.evidence.config.syntax import Body
+from tfmend.lazy import pattern
 
 VOLATILE = ("timestamp", "plantimestamp", "uuid", "bcrypt")
+PROVISIONING = ("provisioner", "connection")
+_PROVIDER = pattern(r'(?P<module>.*?)provider\["[^"]*/(?P<type>[^"/]+)"\](?:\.(?P<alias>[^\[]+))?')
+
+
+class DataUse(NamedTuple):
+    calls: Calls
+    type: str
+    name: str
+    steps: tuple[str, ...]
+    """What follows its name, such as ("[0]", "arn"). Empty if all of it is used."""
 
 
 class Reach(NamedTuple):
     code: tuple[str, ...]
     """The code, without layout and comments. Equal for two configurations if nothing that it reaches was edited."""
     variables: frozenset[str]
-    functions: frozenset[str]
+    """Those of the root module."""
+    data: frozenset[DataUse]
+    files: frozenset[str]
+    is_volatile: bool
+    """Whether its value differs in every plan, with nothing edited."""
+
+
+class BlockReach(NamedTuple):
+    """All that decides what the engine does with one block."""
+
+    text: tuple[str, ...]
+    arguments: Reach
+    provisioning: Reach
+    provider: Reach
 
     @property
-    def is_volatile(self) -> bool:
-        """Whether its value differs in every plan, with nothing edited."""
-        return not self.functions.isdisjoint(VOLATILE)
+    def code(self) -> tuple[tuple[str, ...], ...]:
+        return self.text, self.arguments.code, self.provisioning.code, self.provider.code
 
 
 class _Place(NamedTuple):
@@ -36,39 +69,91 @@ class _Place(NamedTuple):
     labels: Labels
     name: str = ""
     """An argument or a nested block. Empty for the whole block."""
+    alias: str = ""
+    """Tells apart the provider blocks of one name."""
 
 
 class Reaches:
+    """Every answer is None where some of the code could not be read."""
+
     def __init__(self, config: Config) -> None:
-        self._modules = config.modules
-        self._from = cache(self._follow)
+        self._config, self._modules = config, config.modules
+        self._from, self._whole = cache(self._follow), cache(self._follow_a_block)
 
     def of(self, address: Address, argument: str = "") -> Reach | None:
-        """The instance's whole block, and what that argument reaches. None where some of it was not read."""
-        kind = "resource" if address.mode == "managed" else address.mode
-        labels = (OUTPUT, address.name) if address.type == OUTPUT else (kind, address.type, address.name)
-        return self._from(_Place(module_calls(address.module), labels, argument))
+        """What one argument or nested block reaches, or with none named, all of them."""
+        return self._from(_block_of(address)._replace(name=argument))
+
+    def of_block(self, address: Address, provider: str) -> BlockReach | None:
+        """The whole block with its provider configuration. A resource that is no longer declared has only that."""
+        return self._whole(_block_of(address), provider)
 
     def of_providers(self) -> frozenset[str]:
         """The root variables that any provider block reaches."""
-        blocks = ((calls, labels) for calls, each in self._modules.items() for labels in each.blocks)
-        found = (self._from(_Place(calls, labels)) for calls, labels in blocks if labels[0] == "provider")
-        return frozenset(name for each in found if each for name in each.variables)
+        found = (self._from(place) for calls in self._modules for place in self._provider_blocks(calls))
+        return frozenset(name for reach in found if reach for name in reach.variables)
 
-    def _follow(self, start: _Place) -> Reach | None:
-        places, seen, code, functions = [start], {start}, [], set[str]()
-        for place in places:
-            declared = self._modules.get(place.calls)
-            if declared is None or not declared.is_sound(place.labels):
+    def _follow_a_block(self, block: _Place, provider: str) -> BlockReach | None:
+        module = self._modules.get(block.calls)
+        if module is None or block.labels not in module:
+            if any(block.calls[:depth] in self._config.unread_modules for depth in range(len(block.calls) + 1)):
                 return None
-            code += _code(declared, place._replace(name="") if place is start else place)
-            functions.update(name for source in _sources(declared, place) for name in functions_in(source))
-            for mention in _mentions(declared, place):
-                new = [each for each in self._meant_by(mention, place) if each not in seen]
+            text, names = self._removed_blocks(block), list[str]()
+        elif module.is_sound(block.labels):
+            body, text = module.body(block.labels), module.texts(block.labels)
+            names = sorted({*body.arguments, *(name for name, _ in body.blocks)} - {"depends_on"})
+        else:
+            return None
+        arguments = self._from(*(block._replace(name=name) for name in names if name not in PROVISIONING))
+        provisioning = self._from(*(block._replace(name=name) for name in names if name in PROVISIONING))
+        configuration = self._from(*self._configuring(provider))
+        if arguments is None or provisioning is None or configuration is None:
+            return None
+        return BlockReach(tuple(map(without_layout, text)), arguments, provisioning, configuration)
+
+    def _removed_blocks(self, block: _Place) -> list[str]:
+        """Those that may be about it, since a `removed` block can hold provisioners."""
+        above = filter(None, (self._modules.get(block.calls[:depth]) for depth in range(len(block.calls) + 1)))
+        return [text for module in above for text in module.texts(("removed",)) if block.labels[-1] in text]
+
+    def _configuring(self, provider: str) -> list[_Place]:
+        """The provider block that a plan names as module.net.provider["HOST/NAMESPACE/aws"].west, if there is one."""
+        named = _PROVIDER.match(provider)
+        calls = tuple(name for name, _ in MODULE_CALL.findall(named["module"])) if named else ()
+        if named is None or calls not in self._modules:
+            return []
+        required = " ".join(self._modules[calls].texts(("terraform",)))
+        renamed = re.findall(rf'([\w-]+)"?\s*[=:]\s*{{[^{{}}]*"(?:[^"]*/)?{re.escape(named["type"])}"', required)
+        return [
+            place
+            for place in self._provider_blocks(calls)
+            if place.labels[1] in (named["type"], *renamed) and place.alias == (named["alias"] or "")
+        ]
+
+    def _provider_blocks(self, calls: Calls) -> list[_Place]:
+        module = self._modules[calls]
+        bodies = ((name, body) for name in module.names("provider") for _, body in module.each_body(("provider", name)))
+        return sorted({_Place(calls, ("provider", name), alias=_alias(body)) for name, body in bodies})
+
+    def _follow(self, *starts: _Place) -> Reach | None:
+        places, seen = list(starts), set(starts)
+        code, data, files, functions = list[str](), set[DataUse](), set[str](), set[str]()
+        for place in places:
+            module = self._modules.get(place.calls)
+            if module is None or not module.is_sound(place.labels):
+                return None
+            code += _code(module, place)
+            for source in _sources(module, place):
+                functions.update(name for name, _ in calls_in(source))
+                files.update(files_read_by(source, module.folder))
+            for mention in _mentions(module, place):
+                if mention[0] == "data" and len(mention) > 2:
+                    data.add(DataUse(place.calls, mention[1], mention[2], mention[3:]))
+                new = [meant for meant in self._meant_by(mention, place) if meant not in seen]
                 seen.update(new)
                 places += new
-        variables = frozenset(each.labels[1] for each in places if each.labels[0] == "variable" and not each.calls)
-        return Reach(tuple(code), variables, frozenset(functions))
+        variables = frozenset(place.labels[1] for place in places if place.labels[0] == "variable" and not place.calls)
+        return Reach(tuple(code), variables, frozenset(data), frozenset(files), not functions.isdisjoint(VOLATILE))
 
     def _meant_by(self, mention: Mention, place: _Place) -> Iterator[_Place]:
         calls = place.calls
@@ -76,39 +161,55 @@ class Reaches:
             case ("local", name, *_):
                 yield _Place(calls, ("locals",), name)
             case ("var", name, *_):
-                yield from (_Place(calls, ("variable", name), each) for each in ("default", "type"))
-                if calls:
+                yield _Place(calls, ("variable", name), "type")
+                if calls:  # a root variable is compared by its value
+                    yield _Place(calls, ("variable", name), "default")
                     yield _Place(calls[:-1], ("module", calls[-1]), name)
             case ("each", *_):
                 yield place._replace(name="for_each")
-            case ("data", type_, name, *_):
-                yield _Place(calls, ("data", type_, name))
+            case ("data" | "ephemeral" as kind, type_, name, *_) if (kind, type_, name) in self._modules[calls]:
+                yield _Place(calls, (kind, type_, name))
             case ("module", name, *steps):
                 inner = self._modules.get((*calls, name))
                 outputs = inner.names("output") if inner else [""]
-                for output in [each for each in steps[:2] if each in outputs][:1] or sorted(outputs):
+                for output in [step for step in steps[:2] if step in outputs][:1] or sorted(outputs):
                     yield _Place((*calls, name), ("output", output), "value")
 
 
-def _code(declared: Module, place: _Place) -> list[str]:
+def _block_of(address: Address) -> _Place:
+    kind = "resource" if address.mode == "managed" else address.mode
+    labels = (OUTPUT, address.name) if address.type == OUTPUT else (kind, address.type, address.name)
+    return _Place(module_calls(address.module), labels)
+
+
+def _alias(provider: Body) -> str:
+    return source_of(provider, "alias").strip('"')
+
+
+def _bodies(module: Module, place: _Place) -> list[Body]:
+    if place.labels[0] == "provider":
+        return [body for _, body in module.each_body(place.labels) if _alias(body) == place.alias]
+    return [module.body(place.labels)]
+
+
+def _code(module: Module, place: _Place) -> Iterator[str]:
     if not place.name:
-        return list(map(without_layout, declared.texts(place.labels)))
-    argument = declared.body(place.labels).arguments.get(place.name)
-    return [without_layout(argument.source) if argument else ""]
+        for _, block in module.blocks[place.labels]:
+            if place.labels[0] != "provider" or _alias(block.parse() or Body({}, [])) == place.alias:
+                yield without_layout(block.text)
+    for body in _bodies(module, place) if place.name else ():
+        yield without_layout(body.arguments[place.name].source) if place.name in body.arguments else ""
 
 
-def _sources(declared: Module, place: _Place) -> Iterable[str]:
-    body = declared.body(place.labels)
-    if not place.name:
-        return sources_in(body)
-    return (source_of(body, place.name), *(source for inner in body.nested(place.name) for source in sources_in(inner)))
+def _sources(module: Module, place: _Place) -> Iterable[str]:
+    for body in _bodies(module, place):
+        yield from (source_of(body, place.name),) if place.name else ()
+        for inner in body.nested(place.name) if place.name else [body]:
+            yield from sources_in(inner)
 
 
-def _mentions(declared: Module, place: _Place) -> Iterable[Mention]:
-    if place.labels[0] == "provider":  # several blocks may share its labels
-        return (each for _, body in declared.each_body(place.labels) for each in mentions_in(body))
-    body = declared.body(place.labels)
-    if not place.name:
-        return mentions_in(body)
-    nested = (each for inner in body.nested(place.name) for each in mentions_in(inner))
-    return (*mentions(source_of(body, place.name)), *nested)
+def _mentions(module: Module, place: _Place) -> Iterable[Mention]:
+    for body in _bodies(module, place):
+        yield from mentions(source_of(body, place.name)) if place.name else ()
+        for inner in body.nested(place.name) if place.name else [body]:
+            yield from mentions_in(inner, without=("depends_on",))

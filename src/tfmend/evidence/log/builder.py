@@ -29,6 +29,7 @@ class _OpenRun:
         self.errors: dict[object, Diagnostic] = {}
         self.changes: dict[Address, Change] | None = None
         self.deposed: dict[Address, frozenset[str]] = {}
+        self.forgets_deposed: frozenset[Address] = frozenset()
         self.refreshed: dict[Address, str | None] = {}
         self.spoke_openly: dict[Address, bool] = {}
         self.refreshed_twice: set[Address] = set()
@@ -136,6 +137,7 @@ class RunBuilder:
             run.changes[address] = change
         else:
             run.deposed[address] = run.deposed.get(address, frozenset()) | {deposed_key}
+            run.forgets_deposed |= {address} if change.action is Action.FORGET else set()
 
     def refreshing_unmarked(self, address: Address, id_: str | None) -> None:
         """When a -json log refreshes an address twice, one object is deposed, but which is not said."""
@@ -261,8 +263,17 @@ class RunBuilder:
         }
         deposed = dict.fromkeys(unmarked, frozenset([""])) | run.deposed
         invocations = tuple(run.invocations) if run.shows_invocations or run.other_mode else None
-        destroys = run.plans_to_destroy
-        return Plan(self.source, changes, coverage, False, deposed, invocations, engine=self.engine, destroys=destroys)
+        return Plan(
+            self.source,
+            changes,
+            coverage,
+            lists_no_ops=False,
+            deposed=deposed,
+            forgets_deposed=run.forgets_deposed,
+            invocations=invocations,
+            engine=self.engine,
+            destroys=run.plans_to_destroy,
+        )
 
 
 def _event_by_place(call: Call, run: _OpenRun) -> Event | None:

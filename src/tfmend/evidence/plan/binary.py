@@ -97,16 +97,15 @@ def _plan(archive: _Archive, message: Any) -> tuple[Plan, bool]:
         raise too_new(name, "plan", message.version)
 
     with decoding(name, "the saved plan"):
-        changes, deposed, marked, reads = _changes(name, message.resource_changes)
-        drift, *_ = _changes(name, message.resource_drift)
-        marked += (_Marked(each.config.msgpack, tuple(map(_path, each.sensitive))) for each in message.invocations)
-        contents = _Contents(archive, marked)
+        planned, drift = _Changes(name, message.resource_changes), _Changes(name, message.resource_drift)
+        of_actions = (_Marked(call.config.msgpack, tuple(map(_path, call.sensitive))) for call in message.invocations)
+        contents = _Contents(archive, [*planned.marked, *of_actions])
         variables = {item.name: _typed(_decode(item.value.msgpack)) for item in message.variables}
         engine = EngineVersion(_engine_name(archive, message), message.engine_version)
         members = {member: archive.read(member) for member in archive.sizes if member.startswith("tfconfig/")}
         config = snapshot_config(name, members)
         invocations = tuple(map(_invocation, message.invocations)) if engine.name != TOFU else ()
-        made_at = _seconds(message.timestamp) if message.timestamp else None
+        made_at = seconds_of(message.timestamp) if message.timestamp else None
     # The prior state is as large as the plan and rarely needed, and these two stand at its start.
     header = re.search(rb'"serial": ?([0-9]{1,18}),\s*"lineage": ?"([\w-]*)"', archive.read("tfstate", 1024))
     partial_plan = message.targets or message.excludes or message.deferred_changes or message.mode
@@ -114,10 +113,12 @@ def _plan(archive: _Archive, message: Any) -> tuple[Plan, bool]:
     only_refreshes = message.mode == _REFRESH_ONLY and not invocations
     plan = Plan(
         source=name,
-        changes=changes,
+        changes=planned.changes,
         coverage=Coverage.TARGETED if partial_plan else Coverage.WHOLE,
-        deposed=deposed,
-        drift=drift,
+        deposed=planned.deposed,
+        forgets_deposed=frozenset(planned.forgets_deposed),
+        providers=planned.providers,
+        drift=drift.changes,
         invocations=invocations,
         contents=contents,
         config=config,
@@ -129,7 +130,7 @@ def _plan(archive: _Archive, message: Any) -> tuple[Plan, bool]:
         targets=(*(f"-target={item}" for item in message.targets), *(f"-exclude={item}" for item in message.excludes)),
         destroys=message.mode == _DESTROY,
         only_refreshes=only_refreshes,
-        reads=frozenset(reads),
+        reads=frozenset(planned.reads),
         outputs=outputs - {NOTE},
         removes_note=NOTE in outputs,
         saves_a_refresh=only_refreshes and bool(message.resource_drift or message.terraform_applyable),
@@ -141,46 +142,53 @@ def _plan(archive: _Archive, message: Any) -> tuple[Plan, bool]:
     return plan, bool(message.errored)
 
 
-def _seconds(text: str) -> int:
+def seconds_of(text: str) -> int:
+    """A plan's own timestamp, as seconds since 1970."""
     moment = Timestamp()
     moment.FromJsonString(text)
     return moment.seconds
 
 
-def _changes(
-    name: str, entries: Iterable[bytes]
-) -> tuple[dict[Address, Change], dict[Address, frozenset[str]], list[_Marked], list[Address]]:
-    """The changes, the deposed keys, the marked values, and the data sources that are read."""
-    reads: list[Address] = []
-    changes: dict[Address, Change] = {}
-    deposed: dict[Address, frozenset[str]] = {}
-    marked: list[_Marked] = []
-    for entry in map(ChangeMessage.FromString, entries):
+class _Changes:
+    """A plan's list of changes, sorted by what they are about."""
+
+    def __init__(self, name: str, entries: Iterable[bytes]) -> None:
+        self.changes: dict[Address, Change] = {}
+        self.deposed: dict[Address, frozenset[str]] = {}
+        self.forgets_deposed: list[Address] = []
+        self.reads: list[Address] = []
+        self.providers: dict[Address, str] = {}
+        self.marked: list[_Marked] = []
+        self._name, self._one_copy = name, dict[str, str]()
+        for entry in map(ChangeMessage.FromString, entries):
+            self._add(entry)
+
+    def _add(self, entry: Any) -> None:
         address, body = parse_address(entry.address), entry.change
         action = _ACTIONS.get(body.action, Action.UNRECOGNISED)
-        packed = [each.msgpack for each in body.values] or [b""]
+        packed = [value.msgpack for value in body.values] or [b""]
         before = b"" if action is Action.CREATE else packed[0]
         after = b"" if action in REMOVING else packed[-1]
+        self.providers[address] = self._one_copy.setdefault(provider := entry.provider, provider)
         if body.before_sensitive or body.after_sensitive:
-            marked.append(_Marked(before, tuple(map(_path, body.before_sensitive))))
-            marked.append(_Marked(after, tuple(map(_path, body.after_sensitive))))
+            self.marked.append(_Marked(before, tuple(map(_path, body.before_sensitive))))
+            self.marked.append(_Marked(after, tuple(map(_path, body.after_sensitive))))
         if address.mode != "managed":
-            reads += [address] if address.mode == "data" and action is not Action.NO_OP else []
-            continue
-        if entry.deposed_key:
-            deposed[address] = deposed.get(address, frozenset()) | {entry.deposed_key}
-            continue
-        old, previous = _ids.decode(before) if before else None, entry.previous_address
-        changes[address] = Change(
-            action,
-            _REASONS.get(entry.reason, Reason.OTHER),
-            id_text(old.id) if old else None,
-            parse_address(previous) if previous and previous != entry.address else None,
-            () if action is Action.NO_OP else tuple(map(_path, entry.required_replace)),
-            _Values(name, before, after),
-            bool(body.importing),
-        )
-    return changes, deposed, marked, reads
+            self.reads += [address] if address.mode == "data" and action is not Action.NO_OP else []
+        elif entry.deposed_key:
+            self.deposed[address] = self.deposed.get(address, frozenset()) | {entry.deposed_key}
+            self.forgets_deposed += [address] if action is Action.FORGET else []
+        else:
+            old, previous = _ids.decode(before) if before else None, entry.previous_address
+            self.changes[address] = Change(
+                action,
+                _REASONS.get(entry.reason, Reason.OTHER),
+                id_text(old.id) if old else None,
+                parse_address(previous) if previous and previous != entry.address else None,
+                () if action is Action.NO_OP else tuple(map(_path, entry.required_replace)),
+                _Values(self._name, before, after),
+                bool(body.importing),
+            )
 
 
 def _invocation(entry: Any) -> Invocation:

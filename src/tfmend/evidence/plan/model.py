@@ -124,10 +124,16 @@ class Plan:
     lists_no_ops: bool = True
     deposed: Mapping[Address, frozenset[str]] = field(default_factory=dict)
     """Keys of objects that were deposed already. An empty key stands for one that the evidence does not name."""
+    forgets_deposed: frozenset[Address] = frozenset()
+    """The instances whose deposed objects it forgets, and so does not destroy."""
+    providers: Mapping[Address, str] = field(default_factory=dict)
+    """The provider configuration of each instance and read, as in provider["HOST/NAMESPACE/aws"].west."""
     invocations: tuple[Invocation, ...] | None = ()
     """None when this form of the plan does not show them all."""
     contents: Contents | None = None
     config: Config | None = None
+    config_digest: str = ""
+    """For `show -json`, which holds only an outline of the configuration: a digest of that outline."""
     engine: EngineVersion = EngineVersion()  # noqa: RUF009
     lineage: str = ""
     serial: int | None = None

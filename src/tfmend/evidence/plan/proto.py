@@ -22,6 +22,7 @@ _MESSAGES = {
     },
     "ResourceChange": {
         "deposed_key": (7, "text"),
+        "provider": (8, "text"),
         "change": (9, "Change"),
         "required_replace": (11, "*Path"),
         "reason": (12, "int"),

@@ -1,5 +1,6 @@
 """A plan as `show -json` prints it."""
 
+import hashlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from tfmend.evidence.engines import TERRAFORM, TOFU, EngineVersion, engine_of_pr
 from tfmend.evidence.formats import decoding, too_new
 from tfmend.evidence.invocations import Event, Invocation, event_named
 from tfmend.evidence.note import NOTE
+from tfmend.evidence.plan.binary import seconds_of
 from tfmend.evidence.plan.model import Action, Change, Coverage, Details, Plan, Reason, details_of
 from tfmend.evidence.state import State, json_id, read_shown_state
 from tfmend.evidence.values import UNKNOWN, marked_paths, secrets_at
@@ -84,6 +86,7 @@ class _Configuration(msgspec.Struct):
 
 class _Header(msgspec.Struct):
     format_version: str
+    configuration: msgspec.Raw = _NULL
 
 
 class _Document(msgspec.Struct):
@@ -95,6 +98,7 @@ class _Document(msgspec.Struct):
     action_invocations: list[_Invocation] | None = None
     prior_state: msgspec.Raw = msgspec.Raw(b"{}")
     configuration: _Configuration = msgspec.field(default_factory=_Configuration)
+    timestamp: str = ""
     errored: bool = False
     applyable: bool | None = None
 
@@ -102,14 +106,17 @@ class _Document(msgspec.Struct):
 def read_shown_plan(name: str, data: bytes) -> tuple[Plan, bool]:
     """The plan, and whether planning had failed."""
     with decoding(name, "the plan"):
-        version = msgspec.json.decode(data, type=_Header).format_version
-        if not version.startswith("1."):
-            raise too_new(name, "plan", version)
+        header = msgspec.json.decode(data, type=_Header)
+        if not header.format_version.startswith("1."):
+            raise too_new(name, "plan", header.format_version)
         document = msgspec.json.decode(data, type=_Document)
         changes, deposed = _changes(name, document.resource_changes or [])
         invocations = tuple(map(_invocation, document.action_invocations or ()))
         entries = document.resource_changes or ()
         reads = frozenset(parse_address(entry.address) for entry in entries if entry.change.actions == ("read",))
+        forgotten = (entry.address for entry in entries if entry.deposed and entry.change.actions == ("forget",))
+        forgets_deposed = frozenset(map(parse_address, forgotten))
+        made_at = seconds_of(document.timestamp) if document.timestamp else None
     outputs = frozenset(
         output for output, body in (document.output_changes or {}).items() if body.actions != ("no-op",)
     )
@@ -120,6 +127,9 @@ def read_shown_plan(name: str, data: bytes) -> tuple[Plan, bool]:
         changes=changes,
         coverage=Coverage.WHOLE if _is_whole(document, changes, prior) else Coverage.TARGETED,
         deposed=deposed,
+        forgets_deposed=forgets_deposed,
+        config_digest=hashlib.sha256(header.configuration).hexdigest(),
+        made_at=made_at,
         invocations=invocations,
         contents=_Contents(prior, document),
         engine=_engine(document),

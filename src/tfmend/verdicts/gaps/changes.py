@@ -70,6 +70,7 @@ def changes_of(
     steps: Sequence[Progress],
     block: ResourceBlock | None,
     then: ResourceBlock | None,
+    serials_fit: bool,
 ) -> Changed:
     """How it changed. `then` is its block at the interval's start, where that is known.
 
@@ -77,7 +78,7 @@ def changes_of(
     """
     replaced = _replaced(old, new, sameness, steps)
     names = {*(old.values if old else ()), *new.values} - {"id"}
-    attributes = {name: chance for name in names if (chance := _attribute_changed(name, old, new, steps))}
+    attributes = {name: chance for name in names if (chance := _attribute_changed(name, old, new, steps, serials_fit))}
     decided = {name: min(attributes[name], _is_set(name, new, block, then, attributes)) for name in attributes}
     before = _last_known(old, steps)
     unproven = {
@@ -152,7 +153,9 @@ def _is_mirrored(name: str, new: ObjectVersion) -> bool:
     return any(new.holds(name, new.state.attributes(item).get(name)) for item in parts if new.values.get(name))
 
 
-def _attribute_changed(name: str, old: ObjectVersion | None, new: ObjectVersion, steps: Sequence[Progress]) -> Chance:
+def _attribute_changed(
+    name: str, old: ObjectVersion | None, new: ObjectVersion, steps: Sequence[Progress], serials_fit: bool
+) -> Chance:
     is_as_before = old.holds(name, new.values.get(name)) if old else is_empty(new.values.get(name))
     for step in reversed(steps):
         details = step.change.details()
@@ -163,7 +166,8 @@ def _attribute_changed(name: str, old: ObjectVersion | None, new: ObjectVersion,
         if _is_as_planned(name, details, new):
             return NO
         if step.is_made and step.attempt.is_saved:
-            return YES if new.item.keeps_to_plans else MAYBE
+            # A provider on the old SDK may have saved another value than it planned.
+            return YES if new.item.keeps_to_plans else NO if serials_fit else MAYBE
         if not step.is_untouched and not is_as_before:
             return NO if all(is_planned(each.before, value_at(new.values, each.path)) for each in own) else MAYBE
     return NO if is_as_before else YES

@@ -155,7 +155,7 @@ class Firings:
                 steps = self._steps(member)
                 then = self._interval.config.block((old or new).address) if self._interval.config else None
                 block = self._block(member, new) or then
-                self._changes[member] = changes_of(old, new, sameness, steps, block, then)
+                self._changes[member] = changes_of(old, new, sameness, steps, block, then, self._interval.fits_its_runs)
         return self._changes[member]
 
     def _block_changed(self, block: str) -> bool:

@@ -2,9 +2,11 @@
 
 from collections.abc import Collection, Sequence
 
+from msgspec import structs
+
 from tfmend.address import Address
 from tfmend.evidence.config.actions import callee_of, is_removed
-from tfmend.evidence.invocations import Event, Outcome
+from tfmend.evidence.invocations import Callee, Event, Outcome
 from tfmend.evidence.note import NotedAction
 from tfmend.timeline.records import ReceiptKind
 from tfmend.verdicts.actions.model import ActionReason, JudgedAction
@@ -14,7 +16,8 @@ from tfmend.verdicts.noted.since import SinceTheNote
 class NotedActions(SinceTheNote):
     def judge(self, found: Sequence[JudgedAction], replaced: Collection[Address]) -> list[JudgedAction]:
         """The runs' verdicts on actions, and the note's. `replaced` are the instances that will be created again."""
-        listed = {item.callee for item in self._note.actions}
+        items = list(map(self._after_moves, self._note.actions))
+        listed = {item.callee for item in items}
         logged = [
             action for action in found if action.attempt and action.attempt.run and not action.attempt.run.is_from_note
         ]
@@ -31,7 +34,7 @@ class NotedActions(SinceTheNote):
             for name in (action.callee, action.as_planned)
         }
         planned = {action.as_planned: action for action in found if self._knows(action.attempt)}
-        for item in (item for item in self._note.actions if item.callee not in judged):
+        for item in (item for item in items if item.callee not in judged):
             if reason := self._action_reason(item, replaced):
                 block = self._evidence.block_now(item.invocation.trigger) if item.invocation.trigger else None
                 alone = JudgedAction(
@@ -40,6 +43,15 @@ class NotedActions(SinceTheNote):
                 kept = [action for action in kept if action is not planned.get(item.callee)]
                 kept.append(planned.get(item.callee, alone)._replace(reason=reason))
         return kept
+
+    def _after_moves(self, item: NotedAction) -> NotedAction:
+        """An action follows its resource into a renamed module."""
+        then = item.invocation.trigger
+        if then is None or (now := self._address_now(then, "")) == then:
+            return item
+        action = structs.replace(item.callee.action, module=now.module)
+        invocation = item.invocation._replace(action=action, trigger=now)
+        return NotedAction(invocation, Callee(action, item.callee.caller and now), item.verdict)
 
     def _action_reason(self, item: NotedAction, replaced: Collection[Address]) -> ActionReason | None:
         evidence, trigger = self._evidence, item.invocation.trigger

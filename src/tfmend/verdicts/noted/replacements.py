@@ -22,17 +22,36 @@ class NotedReplacements(SinceTheNote):
             address: known for address, known in found.items() if not self._is_overruled(known, known.debt.attempt)
         }
         with_a_plan = {debt.address for debt in debts if self._knows(debt.attempt)}
+        now = {
+            item.address: self._address_now(item.address, item.id if item.id_is_generated else "")
+            for item in self._note.replacements
+        }
+        ended = self._with_their_dependents({noted for noted, address in now.items() if self._has_ended(address)})
         for item in self._note.replacements:
-            address = self._address_now(item.address, item.id if item.id_is_generated else "")
+            address = now[item.address]
             known = found.get(address)
             has_lapsed = item.trigger_is_unchanged and item.address in with_a_plan and known is None
-            if has_lapsed or self._has_ended(address):
+            if has_lapsed or item.address in ended:
                 continue
             judged = self._replacement(address, item, known)
             # A later run may have lost it again.
             if judged and (judged.verdict is not Verdict.DONE or address not in merged):
                 merged[address] = judged
         return merged
+
+    def _with_their_dependents(self, ended: set[Address]) -> set[Address]:
+        """Those that will not be replaced after all, and whatever only their replacements were to trigger."""
+        members: dict[Address, set[Address]] = {}
+        for address in self._state.objects if ended else ():
+            members.setdefault(address.resource, set()).add(address)
+        waiting = [item for item in self._note.replacements if ended and item.triggers and item.origin != "requested"]
+        while more := {
+            item.address
+            for item in waiting
+            if item.address not in ended and all(members.get(name, {name}) <= ended for name in item.triggers)
+        }:
+            ended = ended | more
+        return ended
 
     def _replacement(self, address: Address, item: NotedReplacement, known: Replacement | None) -> Replacement | None:
         attempt = known.debt.attempt if known and self._knows(known.debt.attempt) else None

@@ -32,6 +32,7 @@ class SinceTheNote:
         moves = (plan.moves for plan in (*(attempt.plan for attempt in self._later), self._evidence.next_plan) if plan)
         for moved in moves:
             address = moved.get(address, address)
+        address = self._timeline.address_now(address)  # a saved plan knows its objects by more than their ids
         if self._timeline.current(address) or not id_:
             return address
         found = self._by_id.get((address.type, id_), [])

@@ -1,20 +1,27 @@
 """Applying a saved plan, and writing down what it left. Nothing after the apply changes the engine's exit code."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 from tfmend.causes.classify import applies_nothing
 from tfmend.engine.signals import uninterrupted
 from tfmend.errors import TfmendError
+from tfmend.evidence.formats import RECOVERY_PLAN
 from tfmend.evidence.log import model as log
+from tfmend.evidence.plan.model import Coverage
 from tfmend.recovery.choices import Blocker
 from tfmend.recovery.operations import Apply
 from tfmend.recovery.policy import Activity
 from tfmend.recovery.variables import filling_in
 from tfmend.report import messages
+from tfmend.sources.config import folder_config, has_config
+from tfmend.sources.inputs import inputs_before_an_apply, with_variables_set
 from tfmend.sources.saved_plan import SavedPlan, saved_plan
 from tfmend.sources.states import with_errored_state
+from tfmend.sources.terragrunt import working_folder
+from tfmend.sources.variables import set_today
 from tfmend.timeline.approved import Approved
 from tfmend.workflows.bookkeeping import close_if_settled, forgive, record_actions, record_replacements, was_refused
 from tfmend.workflows.incident import Incident
@@ -49,7 +56,7 @@ def apply_recovery(workspace: Workspace, job: Job, operation: Apply, so_far: Out
     plan, flags = saved.plan, operation.arguments
     if plan.engine.checks_variables_at_apply:
         values = filling_in(plan, plan.config or live.evidence.config_now)
-        flags = (*variable_file(workspace.writer.scratch, values), *flags)
+        flags = (*variable_file(engine, workspace.writer.scratch, values), *flags)
     early = engine.early_variables() if plan.engine.takes_early_variables_at_apply else ()
     job.prompter.ask(operation, live, plan)
     approved = Approved(live.timeline)
@@ -70,7 +77,10 @@ def apply_plan(
         return Applied(0, None, live)
     # An encrypted plan is read as its `show -json`, which has neither lineage nor serial.
     before = plan if plan.serial is not None else workspace.pull()
-    kept = writer.begin(saved.data, before.lineage, finishes)
+    root = working_folder(workspace.engine.folder)
+    config = plan.config or (folder_config(root, plan.engine.name) if has_config(root) else None)
+    inputs = inputs_before_an_apply(plan, config, root)
+    kept = writer.begin(saved.data, before.lineage, finishes, inputs)
     try:
         ended = job.display.apply(workspace.engine, flags, saved, kept.logs)
     except TfmendError:  # it never started
@@ -88,6 +98,11 @@ def apply_plan(
         is_interrupted = ended.interrupted or bool(run and run.interrupts)
         ending = Ending.INTERRUPTED if is_interrupted else Ending.APPLY_FAILED if code else None
         has_begun = not code or (run is not None and not applies_nothing(run))
+        if job.plan_file and job.plan_file.name == RECOVERY_PLAN:  # the store has it now
+            job.plan_file.unlink(missing_ok=True)
+        if (code or plan.coverage is not Coverage.WHOLE) and plan.variables and (today := set_today(workspace.engine)):
+            with suppress(OSError):
+                writer.save_inputs(kept, with_variables_set(inputs, plan, config, today))
         applied = _written_down(workspace, job, Applied(code, ending), before.serial if has_begun else None)
     return applied._replace(ending=Ending.INTERRUPTED) if signals else applied
 

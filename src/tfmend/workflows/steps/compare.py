@@ -6,10 +6,10 @@ from tfmend.errors import StoppedError, TfmendError
 from tfmend.evidence.plan.model import Coverage, Plan, Reason
 from tfmend.recovery.actions import invoking
 from tfmend.recovery.operations import CheckSavedPlan, Verify
-from tfmend.recovery.verification import Verification, called_for, dropped, held_by, omitted, verify
+from tfmend.recovery.verification import Verification, called_for, dropped, excluded, held_by, omitted, verify
 from tfmend.recovery.work_left import never_made, work_left
 from tfmend.report import messages, updates
-from tfmend.report.verification import objection_lines, verification_lines
+from tfmend.report.verification import not_compared, objection_lines, verification_lines
 from tfmend.timeline.approved import Approved, Record
 from tfmend.verdicts.findings import Owed
 from tfmend.workflows.bookkeeping import close_if_settled
@@ -34,6 +34,7 @@ def compare_with_approval(workspace: Workspace, job: Job, _: Verify, so_far: Out
 
 def stop_unless_accepted(workspace: Workspace, job: Job, live: Incident, result: Verification) -> None:
     if job.prompter.accepts(result):
+        workspace.say(() if job.prompter.is_a_person else not_compared(result))
         return
     if not job.prompter.shows_objections:
         shown = [found for found in result.objections if not (job.prompter.is_a_person and found.departure)]
@@ -71,6 +72,9 @@ def check_saved_plan(workspace: Workspace, job: Job, _: CheckSavedPlan, so_far: 
     assert so_far.saved
     live, saved = so_far.live, so_far.saved
     stop_at_an_unreadable_note(live)
+    if found := list(excluded(saved.plan, job.choices)):
+        workspace.say(objection_lines(saved.plan.source, found))
+        raise StoppedError(saved.plan.source, "it goes against --exclude, so nothing was applied", "Plan again.")
     owed = {
         address: verdict
         for address, verdict in called_for(live.findings, live.evidence).items()

@@ -43,8 +43,8 @@ def invoke(workspace: Workspace, job: Job, operation: Invoke, so_far: Outcome) -
     job.prompter.ask(operation, live)
     has_a_yes = job.prompter.is_a_person
     given = (*job.apply_flags, *operation.arguments, *(["-auto-approve"] if has_a_yes else ()))
-    flags = with_variables(workspace.engine, workspace.writer.scratch, live.evidence, given, approved, "apply")
-    if not has_a_yes and names.isdisjoint(choices.allow):
+    flags = with_variables(workspace.engine, workspace.writer.scratch, live, given, approved, "apply")
+    if not has_a_yes and not any(map(choices.allows, names)):
         _refuse_other_variables(workspace, live, Invoke(callee, variable_flags(flags)), approved)
     return _run(workspace, Invoke(callee, flags), so_far)
 

@@ -23,6 +23,7 @@ from tfmend.recovery.unpaid import StillOwed, standings
 from tfmend.recovery.variables import approved_plan
 from tfmend.recovery.verification import still_owed, stranded
 from tfmend.report import messages
+from tfmend.sources.files import write_private
 from tfmend.sources.saved_plan import SavedPlan, saved_plan
 from tfmend.sources.store import KeptRun
 from tfmend.verdicts.findings import Owed
@@ -58,11 +59,13 @@ def plan_recovery(workspace: Workspace, job: Job, operation: MakePlan, so_far: O
     wanted = (*(address for address in pending if address not in _left_out(live, choices)), *due)
     owed = {address: None if address in choices.include else verdicts.get(address) for address in wanted}
     if job.plan_file:
-        job.plan_file.unlink(missing_ok=True)  # an older plan must not pass for this one
+        write_private(job.plan_file, b"")  # the engine keeps its mode, and an older plan cannot pass for this one
     scratch, approved = workspace.writer.scratch, approved_plan(live.evidence)
-    flags = with_variables(workspace.engine, scratch, live.evidence, operation.arguments, approved)
+    flags = with_variables(workspace.engine, scratch, live, operation.arguments, approved)
     first = MakePlan(tuple(due), flags, operation.serially)
     planned = make_plan(workspace, job, live, first, owed, widens=operation.is_targeted)
+    if job.plan_file and planned.saved is None:
+        job.plan_file.unlink(missing_ok=True)
     return replace(so_far, **planned._asdict())
 
 
@@ -125,7 +128,7 @@ def _plan_once(workspace: Workspace, job: Job, flags: Sequence[str], path: Path)
     code = 1 if ended.code in (0, 2) else ended.code
     if ended.interrupted:
         return Planned(None, Ending.INTERRUPTED, code)
-    if ended.code not in (0, 2) or not path.exists():
+    if ended.code not in (0, 2) or not (path.exists() and path.stat().st_size):
         # A refresh can be throttled too. The commands that retry keep the plan's output.
         run = KeptRun(workspace.writer.scratch).run() if ended.code == 1 and job.retries.most else None
         return Planned(None, Ending.PLAN_FAILED, code, failures_of(run) if run else ())

@@ -1,14 +1,18 @@
 """Pushing a state: the one that a run could not save, or one that tfmend has edited. Never with -force."""
 
 from dataclasses import replace
+from pathlib import Path
 
-from tfmend.recovery.operations import BACKUP, PushState
+from tfmend.evidence.state import State
+from tfmend.recovery.operations import PushState
 from tfmend.recovery.planner import leftover_operations
 from tfmend.recovery.policy import Activity
 from tfmend.report import messages
-from tfmend.sources.files import write_private
+from tfmend.sources.config import uses_encryption
+from tfmend.sources.files import write_for_the_engine, write_private
 from tfmend.sources.folder import Folder
-from tfmend.sources.states import without_providers
+from tfmend.sources.states import is_encrypted, without_providers
+from tfmend.sources.terragrunt import working_folder
 from tfmend.workflows.steps.job import Job, Outcome, stop_if_blocked
 from tfmend.workflows.workspace import Workspace
 
@@ -23,9 +27,9 @@ def push_unsaved_state(workspace: Workspace, job: Job, _: PushState, so_far: Out
         return so_far
     job.prompter.ask(operation, live)
     stop_if_blocked(live, Activity.PUSH_STATE, job.choices)
-    back_up, overwrite = operation.commands(live.place)
-    write_private(engine.folder / BACKUP, engine.capture(*back_up.argv[1:]))
-    engine.capture(*overwrite.argv[1:])
+    if backend := live.evidence.stale_backend:
+        back_up(workspace, backend, workspace.writer.ledger(backend.lineage).push_backup)
+    engine.capture(*operation.commands(live.place)[-1].argv[1:])
     workspace.say(messages.pushed())
     return replace(so_far, live=workspace.read_after_writing(live))
 
@@ -35,8 +39,21 @@ def push_edited_state(workspace: Workspace, edited: bytes) -> None:
     engine, path = workspace.engine, workspace.writer.scratch / "edited.tfstate"
     if not Folder(engine.folder).may_run_remotely:  # HCP Terraform wants the providers' schemas with a state
         engine = without_providers(engine, engine.folder)
-    write_private(path, edited)
+    write_for_the_engine(path, edited, uses_encryption(working_folder(engine.folder)))
     try:
         engine.capture("state", "push", _LOCK_WAIT, str(path))
     finally:
         path.unlink()
+
+
+def back_up(workspace: Workspace, state: State, path: Path) -> Path | None:
+    """Copy the state that a push will overwrite. None for a remote one that is encrypted, since a pull decrypts it."""
+    folder = workspace.engine.folder
+    local = Folder(folder).local_state(workspace.writer.store.workspace)
+    if local and is_encrypted(local):
+        write_private(path, local.read_bytes())
+    elif uses_encryption(working_folder(folder)):
+        return None
+    else:
+        write_private(path, state.raw)
+    return path

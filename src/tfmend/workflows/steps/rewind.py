@@ -13,9 +13,6 @@ from tfmend.recovery.rewinding import OldValues, rewound
 from tfmend.recovery.variables import approved_plan
 from tfmend.recovery.verification import verify
 from tfmend.report import updates as words
-from tfmend.sources.files import write_private
-from tfmend.sources.folder import Folder
-from tfmend.sources.states import is_encrypted
 from tfmend.sources.store import KeptRun
 from tfmend.timeline.approved import Approved, Record
 from tfmend.verdicts.rules import Verdict
@@ -26,7 +23,7 @@ from tfmend.workflows.steps.compare import stop_unless_accepted
 from tfmend.workflows.steps.job import Ending, Job, Outcome, stop_if_blocked
 from tfmend.workflows.steps.note import keep_note_true
 from tfmend.workflows.steps.plan import failures_of
-from tfmend.workflows.steps.push import push_edited_state
+from tfmend.workflows.steps.push import back_up, push_edited_state
 from tfmend.workflows.unseen_plan import plain_plan, plan_unseen
 from tfmend.workflows.variables import with_variables
 from tfmend.workflows.workspace import Workspace
@@ -71,7 +68,7 @@ def _due(live: Incident, job: Job, operation: Rewind) -> list[Update]:
 def _look_ahead(workspace: Workspace, job: Job, operation: Rewind, so_far: Outcome) -> Outcome:
     """Rewind only if the update can follow at once. Old values left in the state would hide a rollback from a plan."""
     live, engine, scratch = so_far.live, workspace.engine, workspace.writer.scratch
-    flags = with_variables(engine, scratch, live.evidence, operation.arguments, approved_plan(live.evidence))
+    flags = with_variables(engine, scratch, live, operation.arguments, approved_plan(live.evidence))
     plan = plan_unseen(engine, scratch, (*workspace.state_flag, *flags))
     if not isinstance(plan, Plan):
         write(STDERR, KeptRun(scratch).logs[1].read_bytes())
@@ -92,10 +89,7 @@ def _push(workspace: Workspace, live: Incident, objects: dict[Address, OldValues
     state, writer = live.timeline.state, workspace.writer
     if workspace.selection.state:
         raise TfmendError("-state", "`state push` cannot write that file, so it was not rewound", "Use a backend.")
-    # `state pull` decrypts, so an encrypted file is copied as it is.
-    local = Folder(workspace.engine.folder).local_state(writer.store.workspace)
-    backup = writer.ledger(state.lineage).rewind_backup
-    write_private(backup, local.read_bytes() if local and is_encrypted(local) else state.raw)
+    backup = back_up(workspace, state, writer.ledger(state.lineage).rewind_backup)
     try:
         push_edited_state(workspace, rewound(state.raw, objects))
     except TfmendError as error:

@@ -7,7 +7,7 @@ from tfmend.address import Address
 from tfmend.errors import StoppedError
 from tfmend.recovery.operations import Taint
 from tfmend.recovery.policy import Activity
-from tfmend.recovery.side_effects import protected, with_destroy_provisioners
+from tfmend.recovery.side_effects import protected, skipping_provisioners_if_tainted
 from tfmend.recovery.unasked import may_replace_unasked
 from tfmend.recovery.unpaid import StillOwed
 from tfmend.report import messages
@@ -55,8 +55,12 @@ def _taint_if_the_trigger_changed(workspace: Workspace, job: Job, live: Incident
 def _taint(workspace: Workspace, live: Incident, addresses: Sequence[Address]) -> Incident:
     if not addresses:
         return live
-    skipped, tainted = protected(addresses, live.evidence), list[Address]()
-    workspace.say(messages.before_taint(skipped, with_destroy_provisioners(addresses, live.evidence)))
+    kept, with_provisioners = (
+        protected(addresses, live.evidence),
+        skipping_provisioners_if_tainted(addresses, live.evidence),
+    )
+    workspace.say(messages.before_taint(kept, with_provisioners))
+    skipped, tainted = {*kept, *with_provisioners}, list[Address]()
     try:
         for address in (address for address in addresses if address not in skipped):
             workspace.engine.capture(*live.place.engine("taint", *workspace.state_flag, str(address))[1:])
