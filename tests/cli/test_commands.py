@@ -81,7 +81,7 @@ def test_formats_for_pipelines(tmp_path):
     listed = json.loads(tfmend("commands", folder, "--format", "json").stdout)
     comment = shlex.split(tfmend("commands", folder.name, "--format", "atlantis", cwd=tmp_path).stdout)
 
-    assert "apply" not in [step["role"] for step in listed["steps"]]
+    assert "apply" not in [step["operation"] for step in listed["steps"]]
     flags = [f"-replace={address}" for address in listed["replace"]]
     assert comment == ["atlantis", "plan", "-d", "stranded-workers", "-w", "staging", "--", *flags, "-parallelism=1"]
 

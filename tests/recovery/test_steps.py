@@ -37,7 +37,7 @@ def test_the_headline_plans_verifies_and_applies():
 def test_engine_workspace_and_variables_come_from_the_plan():
     found = report(FIXTURES / "stranded-workers")
 
-    (plan,) = (step["argv"] for step in found["steps"] if step["role"] == "plan")
+    (plan,) = (step["argv"] for step in found["steps"] if step["operation"] == "plan")
     assert (plan[0], plan[-2], found["env"], found["variables"]) == (
         "tofu",
         "-parallelism=1",
@@ -87,7 +87,8 @@ def test_leftovers_come_in_order_before_the_replacements(story):
         ["import", "cloud_vm.dupe", "/groups/dupe"],
         ["untaint", "cloud_vm.slow"],
     ]
-    assert [step["role"] for step in found["steps"] if not step["needs_judgement"]][-3:] == ["plan", "verify", "apply"]
+    unattended = [step["operation"] for step in found["steps"] if not step["needs_judgement"]]
+    assert unattended[-3:] == ["plan", "verify", "apply"]
     assert found["hazards"] == ["lost", "at_risk", "orphan", "deposed"]
 
 

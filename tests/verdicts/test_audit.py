@@ -42,6 +42,10 @@ def command(past, *args):
     return tfmend("audit", "--history", "states", *args, cwd=past.folder)
 
 
+def accept(past, address):
+    return tfmend("accept", address, "--history", "states", cwd=past.folder)
+
+
 def commit(past, day):
     time = f"@{START + int(day * DAY)} +0000"
     env = environment(GIT_AUTHOR_DATE=time, GIT_COMMITTER_DATE=time, GIT_CONFIG_GLOBAL="/dev/null")
@@ -125,8 +129,8 @@ def test_a_value_that_was_ignored_then_fired_nothing(past):
 
 def test_an_accepted_loss_is_quiet_until_its_trigger_changes_again(past):
     past.put("t", size="large").save()
-    assert command(past, "--accept", "cloud_vm.t").returncode == 1
-    assert command(past, "--accept", D).returncode == 0
+    assert (accept(past, "cloud_vm.t").returncode, command(past).returncode) == (1, 3)
+    assert (accept(past, D).returncode, command(past).returncode) == (0, 0)
 
     past.objects["e"] = past.objects.pop("d")
     past.configure(block("t"), block("e", "cloud_vm.t")).put("e", ["t"]).save()
@@ -213,7 +217,7 @@ def test_where_versions_are_missing_the_order_is_unseen_and_only_strict_minds(pa
     unseen = [{"from_serial": 1, "to_serial": 6, "addresses": [D]}]
     assert (found["retry_is_safe"], found["coverage"]) == (True, {"from_serial": 0, "unseen": unseen})
     assert (command(past).returncode, command(past, "--strict").returncode) == (0, 1)
-    assert command(past, "--strict", "--accept", D).returncode == 0
+    assert (accept(past, D).returncode, command(past, "--strict").returncode) == (0, 0)
 
 
 def test_what_expired_versions_hid_is_unseen(past):

@@ -1,11 +1,8 @@
 """tfmend audit"""
 
-from typing import Annotated
-
 import typer
 
 from tfmend.cli import options
-from tfmend.cli.output import tell
 from tfmend.report.formats import ReportFormat
 from tfmend.report.progress import progress
 from tfmend.sources.selection import Selection
@@ -15,10 +12,6 @@ from tfmend.sources.selection import Selection
 def audit(
     selection: Selection,
     output: options.FormatOfReport = ReportFormat.TEXT,
-    accept: Annotated[
-        list[str] | None,
-        typer.Option(metavar="ADDRESS", help="Record that this loss is harmless, until its trigger changes again."),
-    ] = None,
     recursive: options.Recursive = False,
     strict: options.Strict = False,
 ) -> None:
@@ -30,20 +23,13 @@ def audit(
     Example: tfmend audit --since 2025-01-01
     """
     from tfmend.cli.reports import print_report, print_survey
-    from tfmend.report.past import accepted
-    from tfmend.workflows.accept import accept as accept_in
-    from tfmend.workflows.audit import audit_root, audit_roots, exit_code, with_history
+    from tfmend.workflows.audit import audit_root, audit_roots, exit_code
 
     if recursive:
-        if accept:
-            raise typer.BadParameter("--accept is about one root, so it cannot go with --recursive.")
         with progress() as at:
             survey = audit_roots(selection, strict, at)
         print_survey(survey, output)
         raise typer.Exit(survey.exit_code)
-    if addresses := options.addresses(accept):
-        with progress() as at:
-            tell(accepted(*accept_in(with_history(selection), addresses, tell, at)))
     with progress() as at:
         report = audit_root(selection, at)
     print_report(report, output)

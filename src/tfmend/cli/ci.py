@@ -18,9 +18,7 @@ def ci(
     selection: Selection,
     out: Annotated[
         Path | None,
-        typer.Option(
-            "--out", "--output-dir", metavar="DIR", help="Write report.json, report.md, recovery.sh and junit.xml here."
-        ),
+        typer.Option(metavar="DIR", help="Write report.json, report.md, recovery.sh and junit.xml here."),
     ] = None,
     fail_on: Annotated[
         list[str] | None,

@@ -78,9 +78,7 @@ def report_document(report: Report) -> dict[str, Any]:
             for each in findings.leftovers
         ],
         **_steps(report.recovery, report.recovery.operations),
-        "lasting_fixes": [
-            {"address": block, "fix": fix, "snippet": None} for block, fix in report.lasting_fixes.items()
-        ],
+        "lasting_fixes": [{"address": block, "fix": fix} for block, fix in report.lasting_fixes.items()],
         "notes": report.notes,
         "history": audit_json(findings.audit),
         "evidence": report.sources,
@@ -116,7 +114,6 @@ def _steps(recovery: Recovery, operations: Sequence[Operation]) -> dict[str, Any
         {
             "title": step.title,
             "argv": step.argv,
-            "role": step.operation.role,
             "operation": step.operation.name,
             "detail": step.detail,
             "needs_judgement": step.needs_judgement,

@@ -25,11 +25,11 @@ from tfmend.workflows.survey import survey
 
 
 def audit_root(selection: Selection, at: Watcher = unwatched) -> Report:
-    return without_rules(selection) or load(with_history(selection), at=at).report()
+    return without_rules(selection) or load(_with_history(selection), at=at).report()
 
 
 def audit_roots(selection: Selection, strict: bool, at: Watcher) -> Survey:
-    selection = with_history(selection)
+    selection = _with_history(selection)
     check_shareable(selection)
     shares = share_out(selection)
     return survey(
@@ -42,7 +42,7 @@ def exit_code(report: Report, strict: bool) -> int:
     return MUST_ACT if any(each.verdict.needs_attention for each in report.findings.owed) else int(bool(is_unchecked))
 
 
-def with_history(selection: Selection) -> Selection:
+def _with_history(selection: Selection) -> Selection:
     return replace(selection, history=selection.history or BACKEND)
 
 
