@@ -16,7 +16,7 @@ from tfmend.recovery.policy import Activity, blocking
 from tfmend.report.conditions import Condition
 from tfmend.report.lines import Line, prose
 from tfmend.report.past import accepted
-from tfmend.report.reasons import reason, spoken, to_settle
+from tfmend.report.reasons import explain, spoken
 from tfmend.report.script import script
 from tfmend.report.text import diagnosis, footer, steps
 from tfmend.sources.folder import AmbiguousError
@@ -131,7 +131,8 @@ def _decide_unknowns(incident: Incident) -> tuple[tuple[Address, ...], tuple[Add
     unknown = incident.findings.having(Verdict.UNKNOWN)
     decided: dict[Address, bool | None] = {}
     for number, each in enumerate(unknown):
-        show([Line(), Line(str(each.address), "bold"), prose(f"{reason(each)} {to_settle(each)}", "  ")])
+        words = explain(each)
+        show([Line(), Line(words.name, "bold"), prose(f"{words.reason} {words.advice}", "  ")])
         answers: dict[str, tuple[bool | None, bool]] = {
             "I cannot tell yet: leave it alone": (None, False),
             "It is still stale: replace it": (True, False),
@@ -175,7 +176,7 @@ def _choose_actions(incident: Incident, choices: Choices) -> tuple[Choices, tupl
     ran: dict[Address, bool | None] = {}
     for each in incident.findings.actions:
         if each.verdict is Verdict.UNKNOWN and each.callee.action not in ran and not each.invocation.lacks_key:
-            show([Line(), Line(str(each.callee), "bold"), prose(reason(each), "  ")])
+            show([Line(), Line(str(each.callee), "bold"), prose(explain(each).reason, "  ")])
             ran[each.callee.action] = prompts.select("Did it have its effect?", answers)
     choices = replace(choices, include_actions=tuple(each for each in ran if ran[each] is False))
     listed = list(dict.fromkeys(each.callee.action for each in incident.report(choices).recovery.invocations))

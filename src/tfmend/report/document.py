@@ -16,11 +16,11 @@ from tfmend.report.account import account_json
 from tfmend.report.leftovers import describe
 from tfmend.report.model import Report
 from tfmend.report.past import audit_json, dates_json
-from tfmend.report.reasons import reason, to_settle, trigger_change
+from tfmend.report.reasons import explain, trigger_change
 from tfmend.report.script import if_owed
 from tfmend.report.steps import steps_of, warnings
 from tfmend.verdicts.actions.model import JudgedAction
-from tfmend.verdicts.findings import Replacement
+from tfmend.verdicts.findings import Replacement, Work
 from tfmend.verdicts.updates import Update
 
 FORMAT_VERSION = "1.0"
@@ -36,6 +36,7 @@ def report_document(report: Report) -> dict[str, Any]:
     findings, name = report.findings, cache(str)
 
     def replacement(each: Replacement) -> dict[str, Any]:
+        words = explain(each)
         pulls_in = findings.cascade.of([each.address], MAX_PULLS_IN + 1) if each.verdict.needs_attention else []
         return {
             "address": name(each.address),
@@ -43,9 +44,9 @@ def report_document(report: Report) -> dict[str, Any]:
             "basis": "inferred" if each.is_inferred else "proven",
             "triggers": list(map(name, each.triggers)),
             "trigger_change": trigger_change(each),
-            "reason": reason(each),
+            "reason": words.reason,
             **_place(each.location),
-            "to_settle": to_settle(each),
+            "to_settle": words.advice,
             "history": dates_json(each.dates),
             "pulls_in": list(map(name, pulls_in[:MAX_PULLS_IN])),
             "pulls_in_more": len(pulls_in) > MAX_PULLS_IN,
@@ -147,13 +148,14 @@ def _action(action: JudgedAction) -> dict[str, Any]:
     return {"address": str(call.action), "trigger": str(call.trigger), "event": call.event, **_proven(action)}
 
 
-def _proven(debt: Update | JudgedAction) -> dict[str, Any]:
+def _proven(work: Work) -> dict[str, Any]:
+    words = explain(work)
     return {
-        "verdict": debt.verdict,
+        "verdict": work.verdict,
         "basis": "proven",
-        "reason": reason(debt),
-        "to_settle": to_settle(debt),
-        **_place(debt.location),
+        "reason": words.reason,
+        "to_settle": words.advice,
+        **_place(work.location),
     }
 
 

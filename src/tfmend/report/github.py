@@ -7,11 +7,10 @@ from enum import StrEnum
 
 from tfmend.evidence.config.model import Location
 from tfmend.report.model import Report
-from tfmend.report.reasons import Judged, name_of, reason, spoken
+from tfmend.report.reasons import explain, spoken
 from tfmend.text import inert, some_of
-from tfmend.verdicts.actions.model import JudgedAction
-from tfmend.verdicts.findings import Findings
-from tfmend.verdicts.rules import Verdict
+from tfmend.verdicts.findings import Work
+from tfmend.verdicts.rules import Verdict, WorkKind
 
 MAX_OUTPUT_CHARACTERS = 200_000
 """A job's outputs share 1 MB, counted in UTF-16."""
@@ -27,32 +26,26 @@ class Level(StrEnum):
 
 
 def annotations(report: Report, module_path: str, root: str = "") -> Iterator[str]:
-    """An annotation for each resource block. `module_path` leads from the repository's root to the root module.
+    """One annotation for a block and verdict. `module_path` leads from the repository's root to the root module.
 
     Roots can share a module's file, so among several each message starts with its `root`.
     """
     prefix = f"{root}: " if root else ""
-    for noun, debt, names in _by_block(report.findings):
-        level = Level.ERROR if debt.verdict is Verdict.LOST else Level.WARNING
-        message = f"{prefix}{names}: {reason(debt)}"
-        yield annotation(level, f"{noun} {spoken(debt.verdict)}", message, debt.location, module_path)
+    groups: dict[object, list[Work]] = {}
+    for work in report.findings.work:
+        if work.verdict.needs_attention:
+            groups.setdefault((work.kind, _block_of(work), work.verdict), []).append(work)
+    for group in groups.values():
+        first, names = group[0], some_of([explain(work).name for work in group], 5)
+        level = Level.ERROR if first.verdict is Verdict.LOST else Level.WARNING
+        message = f"{prefix}{names}: {explain(first).reason}"
+        yield annotation(level, f"{first.kind} {spoken(first.verdict)}", message, first.location, module_path)
 
 
-def _by_block(findings: Findings) -> Iterator[tuple[str, Judged, str]]:
-    """One debt of each block and verdict, with its kind and the names that it stands for."""
-    kinds: dict[str, Sequence[Judged]]
-    kinds = {"replacement": findings.replacements, "update": findings.updates, "action": findings.actions}
-    groups: dict[tuple[str, object, Verdict], list[Judged]] = {}
-    for noun, debts in kinds.items():
-        for each in (each for each in debts if each.verdict.needs_attention):
-            groups.setdefault((noun, _block_of(each), each.verdict), []).append(each)
-    return ((noun, group[0], some_of(list(map(name_of, group)), 5)) for (noun, _, _), group in groups.items())
-
-
-def _block_of(debt: Judged) -> object:
-    if isinstance(debt, JudgedAction):
-        return debt.location, debt.invocation.action.block
-    return debt.location or debt.address.block
+def _block_of(work: Work) -> object:
+    if work.kind is WorkKind.ACTION:  # its location is its trigger's, and one resource can trigger several actions
+        return work.location, work.address.block
+    return work.location or work.address.block
 
 
 def within_the_limit(marks: Iterable[str]) -> list[str]:

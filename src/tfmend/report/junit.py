@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 from tfmend.recovery.policy import blocker_of
 from tfmend.report.leftovers import describe
 from tfmend.report.model import Report
-from tfmend.report.reasons import Judged, name_of, reason, spoken
+from tfmend.report.reasons import explain, spoken
 from tfmend.text import printable
 
 
@@ -40,9 +40,10 @@ def cases(report: Report) -> Iterator[JunitCase]:
     yield evidence_case(
         JunitResult.ERROR if report.unchecked else JunitResult.PASSED, " ".join(report.unchecked) or report.used
     )
-    yield from _debt_cases("replacements", findings.replacements)
-    yield from _debt_cases("updates", findings.updates)
-    yield from _debt_cases("actions", findings.actions)
+    for work in findings.work:
+        words = explain(work)
+        outcome = JunitResult.FAILURE if work.verdict.needs_attention else JunitResult.PASSED
+        yield JunitCase(f"{work.kind}s", words.name, outcome, work.verdict, f"{spoken(work.verdict)}: {words.reason}")
     for leftover in findings.leftovers:
         name = f"{leftover.kind} {leftover.address or ''}".strip()
         outcome = JunitResult.FAILURE if blocker_of(leftover) else JunitResult.PASSED
@@ -52,12 +53,6 @@ def cases(report: Report) -> Iterator[JunitCase]:
         yield JunitCase(
             "causes", name, JunitResult.PASSED, failure.cause, f"{failure.message} {' '.join(failure.guidance)}"
         )
-
-
-def _debt_cases(group: str, debts: Iterable[Judged]) -> Iterator[JunitCase]:
-    for each in debts:
-        outcome = JunitResult.FAILURE if each.verdict.needs_attention else JunitResult.PASSED
-        yield JunitCase(group, name_of(each), outcome, each.verdict, f"{spoken(each.verdict)}: {reason(each)}")
 
 
 def junit(suites: Mapping[str, Iterable[JunitCase]]) -> str:

@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from tfmend.recovery.operations import Role
-from tfmend.report import actions, mermaid
+from tfmend.report import mermaid
 from tfmend.report.account import MAX_NAMES, rows, summary
 from tfmend.report.chains import chains
 from tfmend.report.model import Report
-from tfmend.report.reasons import Judged, reason, spoken, to_settle
+from tfmend.report.reasons import explain, spoken
 from tfmend.report.steps import steps_of, warnings
 from tfmend.report.wording import (
     ADVICE,
@@ -23,9 +23,8 @@ from tfmend.report.wording import (
     on_resuming,
 )
 from tfmend.text import plural, printable, shorten
-from tfmend.verdicts.actions.model import JudgedAction
-from tfmend.verdicts.findings import Replacement
-from tfmend.verdicts.rules import Verdict
+from tfmend.verdicts.findings import Work
+from tfmend.verdicts.rules import Verdict, WorkKind
 
 MAX_BYTES = 60_000
 """GitHub refuses a comment of more than 65,536 characters."""
@@ -37,6 +36,12 @@ COULD_NOT_CHECK = "### tfmend: Could not check for lost replacements.\n\nThe ste
 MAX_PICTURED = 15
 
 _MANY = {Role.LEFTOVER: "on leftovers, due before the plan", Role.INVOKE: "on actions"}
+_TABLES = {
+    WorkKind.REPLACEMENT: ("", "Instance and trigger", "instance"),
+    WorkKind.UPDATE: ("#### Updates", "Instance", "update"),
+    WorkKind.ACTION: ("#### Actions", "Action and trigger", "action"),
+}
+"""A table's heading, the title of its column of addresses, and the word for one of its rows."""
 
 
 def markdown_report(report: Report) -> str:
@@ -67,22 +72,15 @@ def cut(left_out: int, noun: str, wording: str = "{}") -> Iterator[str]:
 
 def sections(report: Report, limit: int, title: str = "tfmend") -> Iterator[str]:
     """The report's paragraphs. `limit` bounds each list, and with it the whole."""
-    findings = report.findings
     account = report.account
     yield from opening(
         title, [*([summary(account)] if account else ()), *report.conclusion()], report.unchecked[:limit]
     )
     yield from _account(report, min(limit, MAX_PICTURED))
-    if owed := findings.owed:
-        yield from _table(owed, limit, "Instance and trigger", "instance")
-        roots, left_out = chains(owed, min(limit, 25))
-        yield from _picture(mermaid.of_chains(roots), left_out)
-    if_harmless, pulled_in, done = after_the_chains(report)
-    yield from filter(None, (if_harmless, escaped(pulled_in), done))
-    if owed_updates := findings.owed_updates:
-        yield from ("#### Updates", *_table(owed_updates, limit, "Instance", "update"))
-    if owed_actions := sorted(findings.owed_actions, key=lambda each: each.verdict is Verdict.PENDING):
-        yield from ("#### Actions", *_table(owed_actions, limit, "Action and trigger", "action"))
+    for kind in WorkKind:
+        yield from _table(kind, report.findings.unfinished(kind), limit)
+        if kind is WorkKind.REPLACEMENT:
+            yield from _chains(report, limit)
     yield from _failures(report, min(limit, 10))
     yield from _steps(report, limit)
     if report.lasting_fixes:
@@ -112,21 +110,31 @@ def _some(addresses: Sequence[object]) -> str:
     return "<br>".join(code(str(each)) for each in addresses[:MAX_NAMES]) + more
 
 
-def _table(owed: Sequence[Judged], limit: int, column: str, noun: str) -> Iterator[str]:
-    yield "\n".join((f"| Verdict | {column} | Evidence |", "|---|---|---|", *map(_row, owed[:limit])))
-    yield from cut(len(owed) - limit, noun)
+def _table(kind: WorkKind, unfinished: Sequence[Work], limit: int) -> Iterator[str]:
+    if not unfinished:
+        return
+    heading, column, noun = _TABLES[kind]
+    shown = sorted(unfinished, key=lambda work: work.verdict is Verdict.PENDING)[:limit]
+    table = "\n".join((f"| Verdict | {column} | Evidence |", "|---|---|---|", *map(_row, shown)))
+    yield from filter(None, (heading, table))
+    yield from cut(len(unfinished) - limit, noun)
 
 
-def _row(debt: Judged) -> str:
-    evidence = escaped(" ".join(filter(None, (reason(debt), to_settle(debt)))))
-    if isinstance(debt, JudgedAction):
-        names = f"{code(str(debt.invocation.action))}<br>← {code(actions.cause(debt))}"
-    else:
-        names = code(str(debt.address))
-    if isinstance(debt, Replacement):
-        names += "".join(f"<br>← {code(str(trigger))}" for trigger in debt.triggers[:3])
-        evidence += f"<br>{escaped(str(debt.location))}" if debt.location else ""
-    return f"| **{spoken(debt.verdict)}** | {names} | {evidence} |"
+def _row(work: Work) -> str:
+    words = explain(work)
+    names = "<br>← ".join(code(str(name)) for name in (work.address, *words.triggers[:3]))
+    evidence = escaped(" ".join(filter(None, (words.reason, words.advice))))
+    if work.kind is WorkKind.REPLACEMENT and work.location:
+        evidence += f"<br>{escaped(str(work.location))}"
+    return f"| **{spoken(work.verdict)}** | {names} | {evidence} |"
+
+
+def _chains(report: Report, limit: int) -> Iterator[str]:
+    if replacements := report.findings.owed:
+        roots, left_out = chains(replacements, min(limit, 25))
+        yield from _picture(mermaid.of_chains(roots), left_out)
+    if_harmless, pulled_in, done = after_the_chains(report)
+    yield from filter(None, (if_harmless, escaped(pulled_in), done))
 
 
 def _failures(report: Report, limit: int) -> Iterator[str]:

@@ -22,10 +22,12 @@ from tfmend.report.remarks import sentences
 from tfmend.text import plural, some_of
 from tfmend.verdicts.findings import Findings
 from tfmend.verdicts.owed import Origin
-from tfmend.verdicts.rules import Verdict
+from tfmend.verdicts.rules import Verdict, WorkKind
 from tfmend.verdicts.updates import UpdateReason
 
 CHECK_THE_PLAN = "Run `tfmend check --plan FILE` before you apply a plan that has -target or -replace."
+_REMEDIES = {WorkKind.REPLACEMENT: "bring {} back", WorkKind.UPDATE: "make {} again", WorkKind.ACTION: "run {}"}
+"""What a plain plan will not do for lost work. Each has a place for "it" or "them"."""
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,8 @@ class Report:
         return account if account and account.counts and account.has_failed else None
 
     @cached_property
-    def counts(self) -> Counter[Verdict]:
-        return Counter(each.verdict for each in self.findings.replacements)
+    def counts(self) -> Counter[tuple[WorkKind, Verdict]]:
+        return Counter((work.kind, work.verdict) for work in self.findings.work)
 
     @cached_property
     def hazards(self) -> list[Condition]:
@@ -54,11 +56,7 @@ class Report:
     def conditions(self) -> set[Condition]:
         """The verdicts and leftovers found. An orphan or a deposed object counts only if it blocks a recovery."""
         kinds = {each.kind for each in self.findings.leftovers if blocker_of(each) or not word_for(each)}
-        verdicts = (
-            *self.counts,
-            *(each.verdict for each in self.findings.actions),
-            *(each.verdict for each in self.findings.updates),
-        )
+        verdicts = {verdict for _, verdict in self.counts}
         return {Condition(each) for each in (*verdicts, *kinds) if each is not Verdict.DONE}
 
     @cached_property
@@ -109,7 +107,7 @@ class Report:
         down, orphans = kinds[LeftoverKind.DESTROYED], kinds[LeftoverKind.ORPHAN]
         lines = (
             kinds[LeftoverKind.UNSAVED_STATE] and "The state was not saved. Do not plan or apply until it is.",
-            *self._on_debts(),
+            *self._on_work(),
             *self._on_unapplied_plans(),
             *self._on_own_writes(),
             kinds[LeftoverKind.LOCK] and "The state is locked.",
@@ -132,24 +130,28 @@ class Report:
         if rewound := [each.address for each in self.findings.updates if each.reason is UpdateReason.REWOUND]:
             yield f"tfmend has rewound the failed update of {some_of(rewound)}, which any plain plan now makes again."
 
-    def _on_debts(self) -> list[str]:
-        findings, counts = self.findings, self.counts
-        inferred = sum(each.is_inferred for each in findings.having(Verdict.LOST))
-        basis = " (inferred)" if inferred == counts[Verdict.LOST] else f" ({inferred:,} inferred)" if inferred else ""
-        lines = list(_missed(counts, "replacement", "bring {} back", basis))
-        if findings.unchecked:
+    def _on_work(self) -> list[str]:
+        lost = self.findings.having(Verdict.LOST)
+        inferred = sum(replacement.is_inferred for replacement in lost)
+        basis = " (inferred)" if inferred == len(lost) else f" ({inferred:,} inferred)" if inferred else ""
+        lines = list(self._missed(WorkKind.REPLACEMENT, basis))
+        if self.findings.unchecked:
             lines.append(could_not_check(found_some=bool(lines)))
-        lines += _undecided(counts, "replacement")
-        updates = Counter(each.verdict for each in findings.updates)
-        actions = Counter(each.verdict for each in findings.actions)
-        others = [
-            *_missed(updates, "update", "make {} again"),
-            *_missed(actions, "action", "run {}"),
-            *_undecided(actions, "action"),
-        ]
-        pending = counts[Verdict.PENDING]
+        lines += self._undecided(WorkKind.REPLACEMENT)
+        others = [*self._missed(WorkKind.UPDATE), *self._missed(WorkKind.ACTION), *self._undecided(WorkKind.ACTION)]
+        pending = self.counts[WorkKind.REPLACEMENT, Verdict.PENDING]
         finishes = f" A plain new plan finishes {pending:,} that {_be(pending)} pending." if pending else ""
         return [*lines, *others] if lines else [*others, f"No replacement is lost.{finishes}"]
+
+    def _missed(self, kind: WorkKind, basis: str = "") -> Iterator[str]:
+        for verdict, state, will in ((Verdict.LOST, f"lost{basis}", "will"), (Verdict.AT_RISK, "at risk", "may")):
+            if count := self.counts[kind, verdict]:
+                remedy = _REMEDIES[kind].format("it" if count == 1 else "them")
+                yield f"{plural(count, kind)} {_be(count)} {state}. A plain plan {will} not {remedy}."
+
+    def _undecided(self, kind: WorkKind) -> Iterator[str]:
+        if unknown := self.counts[kind, Verdict.UNKNOWN]:
+            yield f"The evidence cannot decide {plural(unknown, kind)}."
 
     def failure_groups(self) -> list[list[Failure]]:
         """The newest failed run's failures, with the instances of one resource that failed alike folded."""
@@ -161,19 +163,6 @@ class Report:
 
 def could_not_check(found_some: bool) -> str:
     return f"Could not check for {'all ' if found_some else ''}lost replacements."
-
-
-def _missed(counts: Counter[Verdict], noun: str, remedy: str, basis: str = "") -> Iterator[str]:
-    """What is lost and what is at risk, of one kind of debt. `remedy` has a place for the pronoun."""
-    for verdict, state, will in ((Verdict.LOST, f"lost{basis}", "will"), (Verdict.AT_RISK, "at risk", "may")):
-        if count := counts[verdict]:
-            pronoun = "it" if count == 1 else "them"
-            yield f"{plural(count, noun)} {_be(count)} {state}. A plain plan {will} not {remedy.format(pronoun)}."
-
-
-def _undecided(counts: Counter[Verdict], noun: str) -> Iterator[str]:
-    if unknown := counts[Verdict.UNKNOWN]:
-        yield f"The evidence cannot decide {plural(unknown, noun)}."
 
 
 def _near(name: str, recovery: Recovery) -> str:

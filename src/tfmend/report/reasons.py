@@ -1,17 +1,18 @@
-"""The words for why a debt got its verdict, and for what would settle a doubt."""
+"""The words for why a replacement, an update or an action got its verdict, and for how to make sure of it."""
 
+from typing import NamedTuple
+
+from tfmend.address import Address
 from tfmend.evidence.plan.model import REPLACING, Action
 from tfmend.report import actions, updates
 from tfmend.report.past import how_old, when_changed
 from tfmend.verdicts.actions.model import JudgedAction
-from tfmend.verdicts.findings import Dates, Replacement
+from tfmend.verdicts.findings import Dates, Replacement, Work
 from tfmend.verdicts.next_plan import ChangeReason
 from tfmend.verdicts.old_or_new import Status
 from tfmend.verdicts.owed import Origin
 from tfmend.verdicts.rules import Ruling, Verdict, VerdictReason
 from tfmend.verdicts.updates import Update
-
-Judged = Replacement | Update | JudgedAction
 
 _STATUS = {
     Status.ABSENT: "It is gone from state, so a plain plan creates it",
@@ -102,27 +103,40 @@ def spoken(verdict: Verdict) -> str:
     return verdict.replace("_", " ")
 
 
-def name_of(judged: Judged) -> str:
-    if isinstance(judged, JudgedAction):
-        return f"{judged.invocation.action} ({actions.cause(judged)})"
-    return str(judged.address)
+class Explanation(NamedTuple):
+    """What every format says of one replacement, update or action."""
+
+    name: str
+    """Such as `aws_instance.web`, or `action.aws_lambda_invoke.warm (after_create of aws_instance.web)`."""
+    triggers: tuple[Address | str, ...]
+    """What called for it, such as `after_create of aws_instance.web`. An update has none."""
+    reason: str
+    advice: str | None
+    """What would decide an `unknown` or an `at_risk`."""
 
 
-def reason(judged: Judged) -> str:
-    if isinstance(judged, Update):
-        return updates.reason(judged)
-    if isinstance(judged, JudgedAction):
-        said, _ = actions.WORDS[judged.reason]
-        return said
-    if judged.dates:
-        return f"{_by_history(judged, judged.dates)} {_INFERRED}"
-    status = _STATUS[judged.status]
-    if judged.debt.origin is not Origin.GAP:
-        said = _by_rule(judged.ruling, status, _WHY_OLD.get(judged.debt.origin, status))
-        return f"{said} {_FROM_A_COPY}" if judged.debt.is_from_a_copy else said
-    changed = f"Its trigger changed after {judged.debt.since}, in an apply that left no evidence"
-    status = status if judged.status is not Status.UNSURE else f"{changed}. {status}"
-    said = _by_rule(judged.ruling, status, f"{changed}. The old object is still there")
+def explain(work: Work) -> Explanation:
+    name = str(work.address)
+    match work:
+        case Replacement():
+            return Explanation(name, work.triggers, _reason(work), _advice(work))
+        case Update():
+            return Explanation(name, (), updates.reason(work), updates.TO_SETTLE.get(work.verdict))
+        case JudgedAction():
+            cause = actions.cause(work)
+            return Explanation(f"{name} ({cause})", (cause,), *actions.WORDS[work.reason])
+
+
+def _reason(replacement: Replacement) -> str:
+    if replacement.dates:
+        return f"{_by_history(replacement, replacement.dates)} {_INFERRED}"
+    status = _STATUS[replacement.status]
+    if replacement.debt.origin is not Origin.GAP:
+        said = _by_rule(replacement.ruling, status, _WHY_OLD.get(replacement.debt.origin, status))
+        return f"{said} {_FROM_A_COPY}" if replacement.debt.is_from_a_copy else said
+    changed = f"Its trigger changed after {replacement.debt.since}, in an apply that left no evidence"
+    status = status if replacement.status is not Status.UNSURE else f"{changed}. {status}"
+    said = _by_rule(replacement.ruling, status, f"{changed}. The old object is still there")
     return f"{said} {_INFERRED}"
 
 
@@ -148,19 +162,13 @@ def _by_history(replacement: Replacement, dates: Dates) -> str:
     return f"{changed}. {_by_rule(ruling, _STATUS[replacement.status], how_old(dates))}"
 
 
-def to_settle(judged: Judged) -> str | None:
-    """What would decide an `unknown` or an `at_risk`."""
-    if isinstance(judged, Update):
-        return updates.TO_SETTLE.get(judged.verdict)
-    if isinstance(judged, JudgedAction):
-        _, advice = actions.WORDS[judged.reason]
-        return advice
-    why = judged.ruling.reason
-    if judged.verdict is not Verdict.UNKNOWN:
-        advice = _MAY_LAPSE if judged.may_lapse else _NEXT_PLAN
+def _advice(replacement: Replacement) -> str | None:
+    why = replacement.ruling.reason
+    if replacement.verdict is not Verdict.UNKNOWN:
+        advice = _MAY_LAPSE if replacement.may_lapse else _NEXT_PLAN
         advice = _WIRED if why is VerdictReason.ONLY_A_TRIPWIRE else advice
-        return advice if judged.verdict is Verdict.AT_RISK else None
+        return advice if replacement.verdict is Verdict.AT_RISK else None
     if why in (VerdictReason.REPLACED_EITHER_WAY, VerdictReason.NO_STATE):
         return _TO_SETTLE[why]
-    by_status = _BY_STATUS.get(judged.status, "Pass the saved plan with --plan.")
-    return f"{_LOOK_AT_IT if judged.is_inferred else _TO_SETTLE.get(why, by_status)} {_THEN}"
+    by_status = _BY_STATUS.get(replacement.status, "Pass the saved plan with --plan.")
+    return f"{_LOOK_AT_IT if replacement.is_inferred else _TO_SETTLE.get(why, by_status)} {_THEN}"

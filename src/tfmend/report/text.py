@@ -7,12 +7,11 @@ from itertools import groupby
 from tfmend.recovery.account import Account
 from tfmend.recovery.operations import MakePlan, Operation, Role
 from tfmend.recovery.planner import Recovery
-from tfmend.report import actions
 from tfmend.report.account import MAX_NAMES, rows, summary
 from tfmend.report.chains import Branch, chains
 from tfmend.report.lines import Line, note, prose, verbatim
 from tfmend.report.model import Report
-from tfmend.report.reasons import Judged, reason, spoken, to_settle
+from tfmend.report.reasons import explain, spoken
 from tfmend.report.steps import Step, steps_of, warnings
 from tfmend.report.wording import (
     ADVICE,
@@ -24,7 +23,8 @@ from tfmend.report.wording import (
     on_resuming,
 )
 from tfmend.text import plural, some_of
-from tfmend.verdicts.rules import Verdict
+from tfmend.verdicts.findings import Work
+from tfmend.verdicts.rules import Verdict, WorkKind
 
 MAX_NODES = 12
 MAX_FAILURES = 5
@@ -60,8 +60,8 @@ def diagnosis(report: Report, causes: bool = True) -> Iterator[Line]:
     yield from _account(report, report.account if causes else None)
     yield from opening(report.conclusion(), report.unchecked, report.retry_is_safe)
     yield from _replacements(report)
-    yield from _updates(report)
-    yield from _actions(report)
+    for kind in (WorkKind.UPDATE, WorkKind.ACTION):
+        yield from _list(kind, report.findings.unfinished(kind))
     if causes:
         yield from _failures(report)
 
@@ -119,8 +119,8 @@ def _more(left_out: int, noun: str) -> Iterator[Line]:
         yield prose(f"And {plural(left_out, f'more {noun}')}; {_IN_JSON}", "  ")
 
 
-def _how_to_settle(debt: Judged, indent: str, said: set[str]) -> Iterator[Line]:
-    if (advice := to_settle(debt)) and advice not in said:
+def _advice_once(advice: str | None, indent: str, said: set[str]) -> Iterator[Line]:
+    if advice and advice not in said:
         said.add(advice)
         yield prose(f"To settle it: {advice}", indent)
 
@@ -138,39 +138,34 @@ def _branches(parent: Branch, indent: str, said: set[str]) -> Iterator[Line]:
             tag_style=STYLES[first.verdict],
         )
         under = inner + ("│  " if node.children else "")
-        if reason(first) != previous:
-            yield prose(reason(first), under)
-        previous = reason(first)
-        yield from _how_to_settle(first, under, said)
+        words = explain(first)
+        if words.reason != previous:
+            yield prose(words.reason, under)
+        previous = words.reason
+        yield from _advice_once(words.advice, under, said)
         yield from _branches(node, inner, said)
 
 
-def _updates(report: Report) -> Iterator[Line]:
-    owed = report.findings.owed_updates
-    if owed:
-        yield from (Line(), Line("Updates", "bold"))
-    for each in owed[:MAX_NODES]:
-        yield from _debt(each, str(each.address) + (f"  ({each.location})" if each.location else ""))
-    yield from _more(len(owed) - MAX_NODES, "update")
-    if advice := next(filter(None, map(to_settle, owed)), None):
-        yield prose(f"To settle it: {advice}", "    ")
-
-
-def _actions(report: Report) -> Iterator[Line]:
-    owed = report.findings.owed_actions
-    urgent = [each for each in owed if each.verdict.needs_attention]
-    shown, said = owed if len(owed) <= MAX_NODES else urgent[:MAX_NODES], set[str]()
-    if owed:
-        yield from (Line(), Line("Actions", "bold"))
-    for each in shown:
-        yield from _debt(each, f"{each.invocation.action}  ({actions.cause(each)})")
-        yield from _how_to_settle(each, "    ", said)
-    yield from _more(len(owed) - len(shown), "action")
-
-
-def _debt(debt: Judged, label: str) -> Iterator[Line]:
-    yield Line(label, indent="  ", hang="    ", tag=spoken(debt.verdict), tag_style=STYLES[debt.verdict])
-    yield prose(reason(debt), "    ")
+def _list(kind: WorkKind, unfinished: Sequence[Work]) -> Iterator[Line]:
+    """The updates or the actions. An action's advice follows it, and the updates share one piece at the end."""
+    if not unfinished:
+        return
+    is_action, shown, said = kind is WorkKind.ACTION, unfinished, set[str]()
+    if is_action and len(unfinished) > MAX_NODES:
+        shown = [work for work in unfinished if work.verdict.needs_attention]
+    shown = shown[:MAX_NODES]
+    yield from (Line(), Line(f"{kind.title()}s", "bold"))
+    for work in shown:
+        words = explain(work)
+        detail = words.triggers[0] if words.triggers else work.location
+        label = str(work.address) + (f"  ({detail})" if detail else "")
+        yield Line(label, indent="  ", hang="    ", tag=spoken(work.verdict), tag_style=STYLES[work.verdict])
+        yield prose(words.reason, "    ")
+        if is_action:
+            yield from _advice_once(words.advice, "    ", said)
+    yield from _more(len(unfinished) - len(shown), kind)
+    if not is_action:
+        yield from _advice_once(next(filter(None, (explain(work).advice for work in unfinished)), None), "    ", said)
 
 
 def _failures(report: Report) -> Iterator[Line]:

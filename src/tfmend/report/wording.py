@@ -20,7 +20,7 @@ LASTING = "So that it is not lost again"
 def after_the_chains(report: Report) -> tuple[str, str, str]:
     """On what is inferred, what is pulled in and what is done. Each is empty where there is nothing to say."""
     findings = report.findings
-    extra, done = findings.cascade.of(findings.to_replace), report.counts[Verdict.DONE]
+    extra, done = findings.cascade.of(findings.to_replace), len(findings.having(Verdict.DONE))
     if_inferred = f"{_IF_HARMLESS} {_IF_REAL}" if findings.left_alone else _IF_HARMLESS
     return (
         if_inferred if any(each.is_inferred for each in findings.having(Verdict.LOST)) else "",

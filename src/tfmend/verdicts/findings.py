@@ -18,7 +18,7 @@ from tfmend.verdicts.gaps.audit import Audit
 from tfmend.verdicts.gaps.chain import Gaps
 from tfmend.verdicts.old_or_new import Status
 from tfmend.verdicts.owed import Debt, Origin
-from tfmend.verdicts.rules import Ruling, Verdict
+from tfmend.verdicts.rules import Ruling, Verdict, WorkKind
 from tfmend.verdicts.updates import Update
 
 Owed = Mapping[Address, Verdict | None]
@@ -47,6 +47,10 @@ class Replacement(Struct, frozen=True):
     """Nothing shows that its trigger has changed yet, and if that is taken back it needs no replacement."""
 
     @property
+    def kind(self) -> WorkKind:
+        return WorkKind.REPLACEMENT
+
+    @property
     def verdict(self) -> Verdict:
         return self.ruling.verdict
 
@@ -54,6 +58,10 @@ class Replacement(Struct, frozen=True):
     def is_inferred(self) -> bool:
         """Whether it comes from a comparison of states or a copy of the note, and so waits for the user's word."""
         return self.debt.origin is Origin.GAP or self.debt.is_from_a_copy
+
+
+Work = Replacement | Update | JudgedAction
+"""One thing that an apply was to do. All three have a `kind`, an `address`, a `verdict` and a `location`."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +81,15 @@ class Findings:
     tainted: tuple[Address, ...] = ()
     """The owed instances that tfmend itself has tainted."""
 
+    @property
+    def work(self) -> tuple[Work, ...]:
+        """Everything that has a verdict: the replacements, then the updates, then the actions."""
+        return (*self.replacements, *self.updates, *self.actions)
+
+    def unfinished(self, *kinds: WorkKind) -> list[Work]:
+        """The work that is not done, of those kinds or of every kind."""
+        return [work for work in self.work if work.verdict is not Verdict.DONE and (not kinds or work.kind in kinds)]
+
     def having(self, *verdicts: Verdict) -> list[Replacement]:
         return [each for each in self.replacements if each.ruling.verdict in verdicts]
 
@@ -83,9 +100,8 @@ class Findings:
     @property
     def addresses(self) -> set[Address]:
         """Every instance and action that it says anything about."""
-        judged = (*(each.address for each in self.replacements), *(each.callee.action for each in self.actions))
-        others = (*(each.address for each in self.updates), *self.duplicated)
-        return {*judged, *others, *(each.dependent for each in self.gaps.findings)}
+        in_gaps = (finding.dependent for finding in self.gaps.findings)
+        return {*(work.address for work in self.work), *self.duplicated, *in_gaps}
 
     @property
     def duplicated(self) -> list[Address]:
@@ -96,8 +112,8 @@ class Findings:
     @property
     def only_duplicated(self) -> list[Address]:
         """Those with no debt besides, which a receipt for their address would drop too."""
-        owed = {*(each.address for each in self.owed), *(each.address for each in self.owed_updates)}
-        return [each for each in self.duplicated if each not in owed]
+        unfinished = {work.address for work in self.unfinished()}
+        return [address for address in self.duplicated if address not in unfinished]
 
     @property
     def to_replace(self) -> list[Address]:

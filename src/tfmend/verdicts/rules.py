@@ -36,6 +36,14 @@ class Verdict(StrEnum):
         return self not in (Verdict.PENDING, Verdict.DONE)
 
 
+class WorkKind(StrEnum):
+    """What a verdict can be about."""
+
+    REPLACEMENT = "replacement"
+    UPDATE = "update"
+    ACTION = "action"
+
+
 class VerdictReason(Enum):
     """What a verdict rests on. report/reasons.py has the words."""
 

@@ -14,7 +14,7 @@ from tfmend.timeline.build import Timeline
 from tfmend.timeline.identity import Attributes
 from tfmend.timeline.progress import ChangeStatus, Progress, failed_updates, progress_of
 from tfmend.timeline.records import Attempt, Evidence, ReceiptKind
-from tfmend.verdicts.rules import Verdict
+from tfmend.verdicts.rules import Verdict, WorkKind
 
 
 class UpdateReason(Enum):
@@ -50,6 +50,10 @@ class Update(NamedTuple):
     @property
     def planned_address(self) -> Address:
         return self.failed.address if self.failed else self.address
+
+    @property
+    def kind(self) -> WorkKind:
+        return WorkKind.UPDATE
 
     @property
     def verdict(self) -> Verdict:

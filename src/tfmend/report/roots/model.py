@@ -55,9 +55,7 @@ class RootResult:
         if not findings or self.needs_attention or self.exit_code:
             return self.needs_attention or bool(self.exit_code)
         is_open_elsewhere = any(each.kind is NoteKind.OTHER_STATE for each in findings.notes)
-        return is_open_elsewhere or any(
-            (findings.owed, findings.owed_actions, findings.owed_updates, findings.failures, findings.leftovers)
-        )
+        return is_open_elsewhere or any((findings.unfinished(), findings.failures, findings.leftovers))
 
     @property
     def has_an_unseen_past(self) -> bool:

@@ -3,10 +3,11 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
+from tfmend.address import Address
 from tfmend.evidence.config.model import Location
 from tfmend.evidence.invocations import Callee, Invocation
 from tfmend.timeline.records import Attempt
-from tfmend.verdicts.rules import Verdict
+from tfmend.verdicts.rules import Verdict, WorkKind
 
 
 class ActionReason(Enum):
@@ -43,6 +44,14 @@ class JudgedAction(NamedTuple):
     """None if only the note knows of it."""
     as_planned: Callee
     """As that attempt named it, which no later move changes. Its receipts go by this."""
+
+    @property
+    def kind(self) -> WorkKind:
+        return WorkKind.ACTION
+
+    @property
+    def address(self) -> Address:
+        return self.invocation.action
 
     @property
     def verdict(self) -> Verdict:
