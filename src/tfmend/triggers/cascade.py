@@ -2,13 +2,18 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
 from tfmend.address import Address
 from tfmend.evidence.config.modules import Config
 from tfmend.evidence.engines import EngineVersion
+from tfmend.lazy import nx
 from tfmend.triggers.firing import fires, replacement_diff
 from tfmend.triggers.graph import Node, Trigger, TriggerGraph
+
+_START = "the replaced instances"
+"""networkx searches from one node, so this extra node leads to all the instances that a search starts from."""
 
 
 @dataclass(frozen=True)
@@ -20,24 +25,27 @@ class Cascade:
 
     def of(self, replaced: Iterable[Address], limit: int | None = None) -> list[Address]:
         """What they pull in, nearest first, so that a caller who wants the first few pays for few."""
-        return list(islice(filter(self.existing.__contains__, self._reached(replaced)), limit))
+        starts = dict.fromkeys(replaced)
+        if not (starts and self.graph.listed):
+            return []
+        firing = self._firing
 
-    def _reached(self, replaced: Iterable[Address]) -> Iterator[Address]:
-        following, waiting = self.graph.following, list(replaced)
-        seen: set[Node] = set(waiting)
-        for address in waiting:
-            for trigger in following.get(address, ()):
-                if trigger in seen or not self._fires(address, trigger):
-                    continue
-                seen.add(trigger)
-                for dependent in following[trigger]:
-                    if isinstance(dependent, Address) and dependent not in seen:
-                        seen.add(dependent)
-                        waiting.append(dependent)
-                        yield dependent
+        def following(node: Node | str) -> Iterator[Node | str]:
+            return filter(firing.has_node, starts) if node is _START else firing.successors(node)
 
-    def _fires(self, address: Address, trigger: Node) -> bool:
-        if not isinstance(trigger, Trigger) or trigger.guessed:
-            return False
-        block = self.config.block(address) if self.config and trigger.path else None
-        return bool(fires(replacement_diff(block), trigger.path, self.engine))
+        reached = (node for source, node in nx.generic_bfs_edges(firing, _START, following) if source is not _START)
+        return list(islice((node for node in reached if isinstance(node, Address) and node in self.existing), limit))
+
+    @cached_property
+    def _firing(self) -> "nx.DiGraph[Node | str]":
+        """The graph with only the edges along which one replacement causes another."""
+        firing: nx.DiGraph[Node | str] = nx.DiGraph()
+        firing.add_node(_START)
+        firing.add_edges_from(edge for edge in self.graph.digraph.edges if self._fires(*edge))
+        return firing
+
+    def _fires(self, node: Node, following: Node) -> bool:
+        if not (isinstance(node, Address) and isinstance(following, Trigger)):
+            return True  # A trigger that has fired replaces every instance that lists it.
+        block = self.config.block(node) if self.config and following.path else None
+        return not following.guessed and bool(fires(replacement_diff(block), following.path, self.engine))

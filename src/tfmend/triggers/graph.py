@@ -2,10 +2,10 @@
 
 Edges run from an instance to each Trigger that names it, and from a Trigger to each instance that lists it.
 The node in between keeps the graph linear when thousands of instances list a resource of thousands.
-The edges are plain lists: as a networkx graph they took a sixth of a large analysis's time and memory.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 from itertools import chain
 
 from msgspec import Struct
@@ -49,27 +49,30 @@ class TriggerGraph:
             trigger: _members(trigger, by_resource, state)
             for trigger in dict.fromkeys(chain.from_iterable(self.listed.values()))
         }
-        before: dict[Node, Sequence[Node]] = dict(chain(self.listed.items(), self.members.items()))
-        self.following: dict[Node, list[Node]] = {}
-        for node, sources in before.items():
-            for source in sources:
-                self.following.setdefault(source, []).append(node)
-        self.in_order = self._sorted({node: len(sources) for node, sources in before.items()})
-        if not before.keys() <= set(self.in_order):
-            looped = next(node for node, _ in nx.find_cycle(nx.DiGraph(self.following)) if isinstance(node, Address))
-            problem = f"its triggers form a cycle through {looped}, which no engine would plan"
-            step = "Pass the binary plan, which has its own configuration."
-            raise TfmendError(config.source if config else "the state", problem, step)
+        self.in_order = self._sorted(config.source if config else "the state") if self.listed else []
+        """The nodes, each after all that fire it."""
 
-    def _sorted(self, waits_for: dict[Node, int]) -> list[Node]:
-        """The nodes, each after all that fire it. What lies on or behind a cycle is missing."""
-        done = [node for node in dict.fromkeys(chain(waits_for, self.following)) if not waits_for.get(node)]
-        for node in done:
-            for each in self.following.get(node, ()):
-                waits_for[each] -= 1
-                if not waits_for[each]:
-                    done.append(each)
-        return done
+    @cached_property
+    def digraph(self) -> "nx.DiGraph[Node]":
+        """It is built on first use, so that a configuration with no triggers need not load networkx."""
+        graph: nx.DiGraph[Node] = nx.DiGraph()
+        graph.add_nodes_from(chain(self.listed, self.members))
+        graph.add_edges_from((trigger, address) for address, triggers in self.listed.items() for trigger in triggers)
+        graph.add_edges_from((address, trigger) for trigger, members in self.members.items() for address in members)
+        return graph
+
+    @property
+    def following(self) -> Mapping[Node, Iterable[Node]]:
+        """For an instance, the triggers that name it. For a trigger, the instances that list it."""
+        return self.digraph.succ
+
+    def _sorted(self, source: str) -> list[Node]:
+        try:
+            return list(nx.topological_sort(self.digraph))
+        except nx.NetworkXUnfeasible:
+            looped = next(node for node, _ in nx.find_cycle(self.digraph) if isinstance(node, Address))
+            problem = f"its triggers form a cycle through {looped}, which no engine would plan"
+            raise TfmendError(source, problem, "Pass the binary plan, which has its own configuration.") from None
 
 
 def _listed(by_resource: Mapping[Address, list[Address]], config: Config) -> dict[Address, list[Trigger]]:
