@@ -177,7 +177,8 @@ def first_run(options, scratch):
     subprocess.run([sys.executable, "-m", "venv", venv], check=True)
     subprocess.run([venv / "bin" / "pip", "install", ROOT], check=True, capture_output=True)
     subprocess.run(["chmod", "-R", "a-w", venv], check=True)
-    files, env = set(venv.rglob("*")), os.environ | {"TFMEND_ENGINE": "terraform"}
+    files = set(venv.rglob("*"))
+    env = os.environ | {"TFMEND_ENGINE": "terraform", "XDG_CACHE_HOME": str(scratch / "cache")}
     for words in (
         ["plan", "-var=release=2"],
         ["apply", "-auto-approve", "-var=release=2"],

@@ -294,3 +294,8 @@ def test_json_syntax_has_its_own_comment(tmp_path):
 
     assert brief(findings(tmp_path, {"main.tf.json": document({})})) == ["error invalid-reference"]
     assert findings(tmp_path, {"main.tf.json": document({"//": "tfmend:ignore invalid-reference"})}) == []
+
+
+def test_a_spelling_that_python_hcl2_refuses_is_not_called_invalid(tmp_path):
+    assert findings(tmp_path, block("d", watches="terraform_data /* why */ .t") + SOURCE) == []
+    assert check_root(tmp_path, None, None).report.unparsed == [("main.tf", 1)]

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.story import Story
 from tfmend.address import parse_address
 from tfmend.evidence.config.constants import constant
 from tfmend.evidence.config.dependencies import Dependencies, node_of
@@ -107,12 +108,42 @@ def test_an_unreadable_block_is_doubt_and_is_never_quoted(story, damage):
     assert "hunter2" not in json.dumps(found)
 
 
+def test_a_trigger_that_python_hcl2_refuses_could_not_be_checked(tmp_path):
+    story = Story(tmp_path)
+    story.resource("cloud_vm.t", ["update"], size="large")
+    story.resource("cloud_vm.d", None, triggers="cloud_vm /* why */ .t")
+    found = story.updated("cloud_vm.t", size="large").report()
+
+    assert "cloud_vm.d could not be read" in found["unchecked"][0]
+    assert any("main.tf:4 could not be parsed" in note for note in found["notes"])
+
+
+def test_an_ignored_path_that_python_hcl2_refuses_leaves_its_block_unparsed(tmp_path):
+    text = 'resource "cloud_vm" "t" {\nlifecycle {\nignore_changes = [tags\n.a]\n}\n}\n'
+    config = config_of(tmp_path, {"main.tf": text})
+
+    assert config.block(parse_address("cloud_vm.t")) is None
+    assert config.modules[()].unparsed_blocks == {Location("main.tf", 1)}
+
+
+def test_a_move_that_python_hcl2_refuses_could_not_be_checked(tmp_path):
+    story = Story(tmp_path)
+    story.blocks["moved"] = "moved {\n  from = cloud_vm /* why */ .old\n  to = cloud_vm.t\n}\n"
+    story.resource("cloud_vm.t", ["update"], size="large")
+    found = story.updated("cloud_vm.t", size="large").report()
+
+    assert found["unchecked"] == ["In the configuration, the block at main.tf:1 could not be parsed."]
+
+
 @pytest.mark.parametrize(
     ("source", "value"),
     [
         ('{ a = [1, -2.5, "x\\n", true, null], "b c" : (3) }', {"a": [1, -2.5, "x\n", True, None], "b c": 3}),
         ('[\n  "a", # why\n]', ["a"]),
         ('"plain"', "plain"),
+        ("{ größe = 1e3, for = <<-A\n  x\n  A\n}", {"größe": 1000, "for": "x\n"}),
+        ("{ (name) = 1 }", HIDDEN),
+        ("name", HIDDEN),
         ("1 + 2", HIDDEN),
         ('"$${x}"', HIDDEN),
         ("[1, oops", HIDDEN),

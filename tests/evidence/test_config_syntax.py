@@ -8,7 +8,8 @@ import pytest
 from tests.evidence.test_config import config_of, resource, trigger_names
 from tfmend.address import Address, parse_address
 from tfmend.evidence.config.model import Index, Reference
-from tfmend.evidence.config.references import parse_reference
+from tfmend.evidence.config.parsing import UnreadableError
+from tfmend.evidence.config.references import parse_endpoint, parse_reference
 
 D = parse_address("a.d")
 NAMES = ["module", "data", "resource", "for", "in", "true", "null", "_", "a--", "größe", "सर्वर", "e\u0301", "a·b", "℘"]
@@ -36,11 +37,12 @@ def block_of(tmp_path, body, override=None):
     [
         ("resource.a.t", "a.t"),
         ("resource.a.t[0].id", "a.t[0].id"),
-        ("a . t /* ] */ [ # why\n each\n.key // \n ] . id", "a.t[each.key].id"),
+        ("a . t [ # ] why\n each.key // \n ] . id", "a.t[each.key].id"),
         ("(a.t)[(count.index)]", "a.t[count.index]"),
         ('a.t["${each.key}"]', "a.t[each.key]"),
         ("a.t[1.0].b[1e1]", "a.t[1].b[10]"),
         ("a.t[<<K\nx\nK\n]", r'a.t["x\n"]'),
+        ('a.t["$${"].b["%%{"]', r'a.t["\u0024{"].b["\u0025{"]'),
         ("a.t.tags[true]", 'a.t.tags["true"]'),
         ("${ resource.a.t }", "a.t"),
     ],
@@ -55,10 +57,39 @@ def test_the_resource_prefix_is_taken_off_once():
     )
 
 
-@pytest.mark.parametrize("source", ["", "a", "a[0]", "a.t[*]", "a.t[var.x]", 'a.t["x${each.key}"]', "f(a.t)", '"a.t"'])
+@pytest.mark.parametrize(
+    "source", ["a.t[-1]", "a", "a[0]", "a.t[*]", "a.t[var.x]", 'a.t["x${each.key}"]', "f(a.t)", '"a.t"']
+)
 def test_what_is_no_reference(source):
     with pytest.raises(ValueError, match="not a reference"):
         parse_reference(source)
+
+
+@pytest.mark.parametrize(
+    "source", ["", "a /* hunter2 */ .t", "a.t)\nb = (1", "(" * 5000 + "a.t" + ")" * 5000], ids=range(4)
+)
+def test_what_python_hcl2_refuses_is_unreadable_and_is_not_quoted(source):
+    with pytest.raises(UnreadableError) as raised:
+        parse_reference(source)
+    assert "hunter2" not in str(raised.value)
+
+
+def test_references_of_the_same_shape_keep_their_own_names_and_keys():
+    found = [parse_reference(source)[:3] for source in ("a.one[12]", "b.två[34]", 'a.t["é\\n"]', 'a.t["1\\t"]')]
+    assert found == [("a", "one", 12), ("b", "två", 34), ("a", "t", "é\n"), ("a", "t", "1\t")]
+
+
+@pytest.mark.parametrize(
+    ("source", "address"),
+    [
+        ("a.größe", "a.größe"),
+        ("resource.a.t[ 0 ]", "a.t[0]"),
+        ('module.m["\\u0061"].a.t', 'module.m["a"].a.t'),
+        ("module . m[1]", "module.m[1]"),
+    ],
+)
+def test_an_address_in_a_moved_block(source, address):
+    assert parse_endpoint(source) == address
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -8,9 +8,10 @@ from tfmend.checks.model import Finding, Fix, Rule, Severity
 from tfmend.checks.repetition import Repetition, repetition_of
 from tfmend.checks.spelling import spelt
 from tfmend.evidence.config.dependencies import Node, NodeKind
-from tfmend.evidence.config.expressions import as_hcl
+from tfmend.evidence.config.expressions import as_hcl, words_of
 from tfmend.evidence.config.model import KEYWORD, Location, Reference
 from tfmend.evidence.config.modules import Calls, Labels, Module, is_override
+from tfmend.evidence.config.parsing import UnreadableError
 from tfmend.evidence.config.references import parse_reference
 from tfmend.evidence.config.syntax import Argument
 
@@ -22,6 +23,8 @@ class Item(NamedTuple):
     """What it refers to. None for what is not a name with steps into it."""
     is_listed: bool = True
     """Whether it stands in a list, and is not the whole value."""
+    is_readable: bool = True
+    """False if python-hcl2 refuses it. The engine may accept it all the same, so no rule can judge it."""
 
 
 class Dependent(NamedTuple):
@@ -71,6 +74,8 @@ def dependents_in(module: Module) -> Iterator[Dependent]:
             for file, body in module.each_body(labels):
                 if argument := body.lifecycle.arguments.get(KEYWORD):
                     (overriding if is_override(file) else own).extend(_items(file, argument))
+            if not all(item.is_readable for item in own):
+                module.unparsed_blocks.add(module.location(labels))
             if own or overriding:
                 yield Dependent((), module, labels, tuple(own), tuple(overriding))
 
@@ -81,17 +86,18 @@ def _items(file: str, argument: Argument) -> Iterator[Item]:
             yield Item(Location(file, argument.line), as_hcl(argument, bare=True), None, is_listed=False)
         return
     line, position = argument.line, 0
+    is_for_expression = any(words_of(source)[:1] == ["for"] for source in argument.items[:1])
     for source in argument.items:
         if not argument.is_json:
             start = argument.source.index(source, position)
             line += argument.source.count("\n", position, start)
             position = start + len(source)
-        yield Item(Location(file, line), source, _reference(source))
+        yield Item(Location(file, line), source, None) if is_for_expression else _item(Location(file, line), source)
         line += source.count("\n")
 
 
-def _reference(source: str) -> Reference | None:
+def _item(location: Location, source: str) -> Item:
     try:
-        return parse_reference(source)
-    except ValueError:
-        return None
+        return Item(location, source, parse_reference(source))
+    except ValueError as error:
+        return Item(location, source, None, is_readable=not isinstance(error, UnreadableError))

@@ -44,12 +44,12 @@ def analyze(evidence: Evidence, audit: Audit | None = None) -> Findings:
     mask = masker_for(evidence)
     # An id to import may well be built from a harmless variable, so only errors lose every given value.
     mask_more = masker_for(evidence, evidence.given_values) if evidence.given_values else mask
-    notes = (*notes_on(evidence, graph, {each.address for each in replacements}), *gaps.notes)
     updates, leftovers = list(updates_of(evidence, timeline)), leftovers_of(evidence, mask)
     if judge and evidence.note:
         updates = NotedUpdates(evidence.note, judge).judge(updates)
         leftovers += list(NotedOrphans(evidence.note, judge).judge(leftovers))
     updates.sort(key=lambda each: (_ORDER[each.verdict], each.address.sort_key()))
+    notes = (*notes_on(evidence, graph, {each.address for each in replacements}), *gaps.notes)
     saved = (Leftover(Situation.SAVED_UPDATE, each.address, facts=each.attributes) for each in updates if each.is_saved)
     findings = Findings(
         replacements=tuple(replacements),

@@ -6,6 +6,7 @@ from itertools import takewhile
 from tfmend.address import Address
 from tfmend.causes.classify import applies_nothing
 from tfmend.evidence.config.actions import triggers_actions
+from tfmend.evidence.config.moves import unread_moves
 from tfmend.evidence.log.model import Verb
 from tfmend.evidence.note import UnreadableNote
 from tfmend.evidence.plan.model import Coverage
@@ -26,6 +27,8 @@ def unchecked(evidence: Evidence, is_audited: bool) -> Iterator[Remark]:
         # Once a new plan shows that the only plan here was abandoned, there is no run to doubt.
         is_abandoned = any(remark.kind is NoteKind.NEVER_APPLIED for remark in evidence.notes)
         yield from () if is_abandoned and evidence.next_plan else [Remark(NoteKind.NO_RUN)]
+    if config := evidence.newest_config:
+        yield from (Remark(NoteKind.BLOCK_UNREAD, place) for place in unread_moves(config))
     without_a_plan = _without_a_plan(evidence)
     for attempt in evidence.in_hand:
         if attempt.run and attempt.run.unread_triggers and not attempt.plan.lists_no_ops:

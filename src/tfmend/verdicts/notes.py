@@ -68,7 +68,8 @@ def _on_progress(plan: Plan, run: Run) -> Iterator[Remark]:
 
 def _on_config(config: Config, triggered: set[Address]) -> Iterator[Remark]:
     yield from (Remark(NoteKind.MODULE_UNREAD, problem) for problem in config.unread_modules.values())
-    yield from (Remark(NoteKind.BLOCK_UNREAD, place) for place in config.unreadable.values())
+    asked_for = sorted(place for module in config.modules.values() for place in module.unparsed_blocks)
+    yield from (Remark(NoteKind.BLOCK_UNREAD, place) for place in (*config.unreadable.values(), *asked_for))
     readable = (each for each in triggered if not config.is_blind_to(each))
     if missing := [each for each in readable if not ((block := config.block(each)) and block.triggers)]:
         yield Remark(NoteKind.RULE_MISSING, subjects=tuple(sorted(missing)))

@@ -30,6 +30,8 @@ Fault = tuple[str, Fix]
 def find(subject: Subject) -> Iterator[Finding]:
     for dependent in subject.dependents:
         for item in dependent.items:
+            if not item.is_readable:
+                continue
             severity = Severity.ERROR
             fault = _wrong_form(dependent, item) or _wrong_key(dependent, item)
             if not fault and (fault := _undeclared(dependent, item)) and subject.has_generated_files:

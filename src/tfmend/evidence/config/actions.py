@@ -5,12 +5,12 @@ import re
 from msgspec import structs
 
 from tfmend.address import Address, module_calls
+from tfmend.evidence.config.constants import constant
 from tfmend.evidence.config.modules import Config, Module
 from tfmend.evidence.invocations import Callee, Invocation
 from tfmend.lazy import pattern
 
 _CALLER = pattern(r"(?<![\w.\"-])caller\s*[.\[]")
-_LITERAL_KEY = pattern(r'\[(?:([0-9]{1,9})|"([\w .:/-]+)")\]')
 
 
 def with_key(config: Config | None, printed: Invocation) -> Invocation:
@@ -24,8 +24,8 @@ def with_key(config: Config | None, printed: Invocation) -> Invocation:
     keys = {key for text in _texts(config, "resource", trigger) for key in reference.findall(text)}
     if keys in ({"[count.index]"}, {"[each.key]"}):
         return printed._replace(action=structs.replace(action, key=trigger.key), lacks_key=False)
-    if len(keys) == 1 and (literal := _LITERAL_KEY.fullmatch(keys.pop())):
-        return printed._replace(action=structs.replace(action, key=literal[2] or int(literal[1])), lacks_key=False)
+    if len(keys) == 1 and type(key := constant(keys.pop()[1:-1])) in (int, str):
+        return printed._replace(action=structs.replace(action, key=key), lacks_key=False)
     return printed
 
 

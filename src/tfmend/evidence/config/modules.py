@@ -1,6 +1,5 @@
 """A configuration as a tree of modules, each parsed only as far as it is asked about."""
 
-import json
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,12 +9,13 @@ from functools import cached_property, reduce
 import msgspec
 
 from tfmend.address import Address, module_calls
+from tfmend.evidence.config.constants import constant
 from tfmend.evidence.config.expressions import ACTION_TRIGGER, Mention, as_hcl, mentions, mentions_in, source_of
 from tfmend.evidence.config.model import KEYWORD, Location, ResourceBlock
+from tfmend.evidence.config.parsing import UnreadableError
 from tfmend.evidence.config.resources import is_all, resource_block
 from tfmend.evidence.config.syntax import Block, Body, blocks_in
 from tfmend.evidence.config.tokens import UnbalancedError
-from tfmend.evidence.values import HIDDEN
 from tfmend.evidence.wires import TYPE, is_wire
 from tfmend.lazy import pattern
 from tfmend.text import decode
@@ -127,12 +127,20 @@ class Module:
     def resource(self, type_: str, name: str) -> ResourceBlock | None:
         """A resource's triggers and lifecycle facts. None if there is no such block, or it cannot be parsed."""
         if (type_, name) not in self._resources:
-            labels = ("resource", type_, name)
-            body = self.body(labels)
-            is_read = labels in self and self.location(labels) not in self.unparsed_blocks
-            found = resource_block(self.location(labels), body, "".join(self.texts(labels))) if is_read else None
-            self._resources[type_, name] = found
+            self._resources[type_, name] = self._read_resource(("resource", type_, name))
         return self._resources[type_, name]
+
+    def _read_resource(self, labels: Labels) -> ResourceBlock | None:
+        body = self.body(labels)
+        if labels not in self or self.location(labels) in self.unparsed_blocks:
+            return None
+        try:
+            return resource_block(self.location(labels), body, "".join(self.texts(labels)))
+        except UnreadableError:
+            self.unparsed_blocks.add(self.location(labels))
+        except ValueError:  # The engine refuses the block too, and `tfmend check` says why.
+            pass
+        return None
 
     @cached_property
     def mentioning_triggers(self) -> dict[tuple[str, str], Location]:
@@ -141,8 +149,7 @@ class Module:
 
     def module_sources(self) -> dict[str, object]:
         """Each call's source. HIDDEN for one that is built from variables or locals, which only init works out."""
-        written = self.written("module", "source")
-        return {name: HIDDEN if "${" in text or "%{" in text else _literal(text) for name, text in written.items()}
+        return {name: constant(text) for name, text in self.written("module", "source").items()}
 
     def written(self, kind: str, argument: str) -> dict[str, str]:
         """The argument in its file's own syntax, for each block of a kind. Empty where it is not set."""
@@ -265,10 +272,3 @@ def is_override(name: str) -> bool:
 
 def calls_of(key: str) -> Calls:
     return tuple(key.split(".")) if key else ()
-
-
-def _literal(source: str) -> object:
-    try:
-        return json.loads(source)
-    except (ValueError, RecursionError):
-        return HIDDEN

@@ -5,9 +5,12 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 
-from tfmend.address import MODULE_CALL, Address, module_calls, parse_address, parse_module
+from tfmend.address import MODULE_CALL, Address, module_calls, parse_address
+from tfmend.evidence.config.model import Location
 from tfmend.evidence.config.modules import Calls, Config, Module
-from tfmend.evidence.config.syntax import Argument
+from tfmend.evidence.config.parsing import UnreadableError
+from tfmend.evidence.config.references import parse_endpoint
+from tfmend.evidence.config.syntax import Argument, Block
 
 _Moves = Mapping[Calls, Mapping[str, str]]
 
@@ -25,17 +28,34 @@ def pending_moves(config: Config, addresses: Collection[Address]) -> dict[Addres
     return pending
 
 
+def unread_moves(config: Config) -> list[Location]:
+    """The `moved` blocks that could not be parsed. Each may hide that an object has a new address."""
+    found = set()
+    for module in set(config.modules.values()):
+        for file, block in module.blocks.get(("moved",), ()):
+            try:
+                _move(block)
+            except UnreadableError:
+                found.add(Location(file, block.line))
+            except (KeyError, ValueError):  # the engine refuses such a block
+                continue
+    return sorted(found)
+
+
 def _written_in(module: Module) -> Iterator[tuple[str, str]]:
-    for _, body in module.each_body(("moved",)):
-        with suppress(KeyError, ValueError):  # the engine refuses such a block
-            yield _endpoint(body.arguments["from"]), _endpoint(body.arguments["to"])
+    for _, block in module.blocks.get(("moved",), ()):
+        with suppress(KeyError, ValueError):
+            yield _move(block)
+
+
+def _move(block: Block) -> tuple[str, str]:
+    if (body := block.parse()) is None:
+        raise UnreadableError("not a block that can be read")
+    return _endpoint(body.arguments["from"]), _endpoint(body.arguments["to"])
 
 
 def _endpoint(argument: Argument) -> str:
-    text = str(json.loads(argument.source)) if argument.is_json else argument.source
-    with suppress(ValueError):
-        return str(parse_address(text))
-    return parse_module(text)
+    return parse_endpoint(str(json.loads(argument.source)) if argument.is_json else argument.source)
 
 
 def _moved_once(address: Address, moves: _Moves) -> Iterator[Address]:

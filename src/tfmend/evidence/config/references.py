@@ -1,25 +1,26 @@
-"""The items of replace_triggered_by and ignore_changes: a name, then steps into it."""
+"""The items of replace_triggered_by and ignore_changes, and the addresses in `moved`: a name, then steps into it.
 
-import re
-from collections.abc import Iterator
+Each function raises ValueError for any other expression, and its subclass UnreadableError if python-hcl2 refuses it.
+"""
 
-from tfmend.address import NAME, QUOTED, unquote
+from contextlib import suppress
+from functools import cache
+
+from tfmend.address import parse_address, parse_module, quote
+from tfmend.evidence.config.constants import value_of
 from tfmend.evidence.config.model import Index, Reference
-from tfmend.evidence.config.tokens import words
-from tfmend.lazy import pattern
+from tfmend.evidence.config.parsing import Expression, parse_expression
 
 Step = str | int | Index
 
-_NAME = pattern(NAME)
-_QUOTED = pattern(QUOTED)
-_NUMBER = pattern(r"[0-9]{1,18}(?:\.[0-9]{1,18})?(?:[eE][+-]?[0-9]{1,2})?")
-_OWN_KEYS = (["each", ".", "key"], ["count", ".", "index"])
-_MAX_WRAPPINGS = 20
+_OWN_KEYS = ([("each", True), ("key", True)], [("count", True), ("index", True)])
+_MAX_INDEX = 10**18
 
 
+@cache
 def parse_reference(source: str) -> Reference:
-    """The reference in an item of replace_triggered_by. Raises ValueError for anything else."""
-    steps = list(_steps(source))
+    """An item of replace_triggered_by, such as `aws_instance.web[each.key].id`."""
+    steps = _steps(_parse_item(source))
     if len(steps) > 2 and steps[0][0] == "resource" and steps[2][1]:
         del steps[0]
     if len(steps) < 2 or not steps[1][1]:
@@ -35,55 +36,55 @@ def parse_reference(source: str) -> Reference:
     )
 
 
+@cache
 def parse_path(source: str) -> tuple[Step, ...]:
-    """An attribute path, bare or in the quotes of old. Raises ValueError for anything else."""
-    return tuple(step for step, _ in _steps(unquote(source) if _QUOTED.fullmatch(source) else source))
+    """An item of ignore_changes, such as `tags["Name"]`. Terraform 0.11 put it in quotes, which still works."""
+    item = _parse_item(source)
+    if item.kind == "string":
+        item = _parse_item(value_of(item))
+    return tuple(step for step, _ in _steps(item))
 
 
-def _steps(source: str) -> Iterator[tuple[Step, bool]]:
-    """Each step, and whether it is a bare name."""
-    row = iter([".", *_unwrapped(source)])
-    for token in row:
-        if token[0] == "[":
-            yield _index(token[1:-1]), False
-            continue
-        name = next(row, "") if token == "." else ""
-        yield (name, True) if _NAME.fullmatch(name) else (_whole_number(name), False)
+@cache
+def parse_endpoint(source: str) -> str:
+    """The `from` or `to` of a moved block, spelt as a state spells that resource, instance or module."""
+    text = "".join(
+        f".{step}" if dotted else f"[{quote(step) if isinstance(step, str) else step}]"
+        for step, dotted in _steps(_parse_item(source))
+    ).removeprefix(".")
+    with suppress(ValueError):
+        return str(parse_address(text))
+    return parse_module(text)
 
 
-def _unwrapped(source: str) -> list[str]:
-    """Tokens, without the parentheses or the `${ }` around the first of them."""
-    row = words(source)
-    for _ in range(_MAX_WRAPPINGS):
-        first = row[0] if row else ""
-        if first.startswith("("):
-            row[:1] = words(first[1:-1])
-        elif first.startswith('"${') and first.endswith('}"'):
-            row[:1] = words(first[3:-2].strip("~"))
-        elif first == "$" and len(row) == 2 and row[1][0] == "{":  # as JSON syntax may write it
-            row = words(row[1][1:-1].strip("~"))
-        else:
-            return row
+def _parse_item(source: str) -> Expression:
+    """JSON syntax may write an item as the template `${aws_instance.web}`, which comes here without its quotes."""
+    return parse_expression(f'"{source.strip()}"' if source.lstrip().startswith("${") else source)
+
+
+def _steps(expression: Expression) -> list[tuple[Step, bool]]:
+    """Each step, and whether it is a bare name. `a.b["c"]` gives ("a", True), ("b", True) and ("c", False)."""
+    match expression:
+        case Expression("identifier" | "literal_value", name):
+            return [(name, True)]
+        case Expression("get_attr_expr_term", _, (before, attribute)):
+            return [*_steps(before), (attribute.parts[0].text, True)]
+        case Expression("index_expr_term", _, (before, Expression("short_index", text))):  # the `.0` in `a.b.0`
+            return [*_steps(before), (int(text[1:]), False)]
+        case Expression("index_expr_term", _, (before, index)):
+            return [*_steps(before), (_index(index.parts[0]), False)]
     raise ValueError("not a reference")
 
 
-def _index(source: str) -> Step:
-    row = _unwrapped(source)
-    text = "".join(row)
-    if row in _OWN_KEYS:
+def _index(expression: Expression) -> Step:
+    if expression.kind == "get_attr_expr_term" and _steps(expression) in _OWN_KEYS:
         return Index.OWN_KEY
-    if text in ("true", "false"):
-        return text
-    if len(row) == 1 and not re.search(r"(?<!\$)\$\{|(?<!%)%\{", text):
-        if _QUOTED.fullmatch(text):
-            return unquote(text)
-        if text.startswith("<<"):
-            key = text[text.index("\n") + 1 : text.rindex("\n") + 1]
-            return key.lstrip(" \t") if text[2] == "-" else key
-    return _whole_number(text)
-
-
-def _whole_number(text: str) -> int:
-    if not _NUMBER.fullmatch(text) or not float(text).is_integer():
-        raise ValueError("not a reference")
-    return int(text if text.isdigit() else float(text))
+    with suppress(ValueError):
+        match value_of(expression):
+            case str(key):
+                return key
+            case bool():  # The engines convert it to a string.
+                return expression.text
+            case int(number) | float(number) if 0 <= number < _MAX_INDEX and number == int(number):
+                return int(number)
+    raise ValueError("not a reference")

@@ -5,15 +5,12 @@ from tfmend.evidence.config.references import parse_path, parse_reference
 from tfmend.evidence.config.syntax import Argument, Body
 
 
-def resource_block(location: Location, body: Body, text: str) -> ResourceBlock | None:
-    """The facts in a merged body. None when one of its lifecycle lists cannot be read."""
+def resource_block(location: Location, body: Body, text: str) -> ResourceBlock:
+    """The facts in a merged body. Raises ValueError when one of its lifecycle lists cannot be read."""
     lifecycle = body.lifecycle.arguments
     listed, ignoring = lifecycle.get(KEYWORD), lifecycle.get("ignore_changes")
-    try:
-        triggers = tuple(map(parse_reference, _items(listed)))
-        ignored = [(EVERYTHING,)] if ignoring and is_all(ignoring) else list(map(parse_path, _items(ignoring)))
-    except ValueError:
-        return None
+    triggers = tuple(map(parse_reference, _items(listed)))
+    ignored = [(EVERYTHING,)] if ignoring and is_all(ignoring) else list(map(parse_path, _items(ignoring)))
     wholly = frozenset(str(path[0]) for path in ignored if len(path) == 1)
     return ResourceBlock(
         location=location,
