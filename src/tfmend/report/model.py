@@ -138,7 +138,8 @@ class Report:
         if self.findings.unchecked:
             lines.append(could_not_check(found_some=bool(lines)))
         lines += self._undecided(WorkKind.REPLACEMENT)
-        others = [*self._missed(WorkKind.UPDATE), *self._missed(WorkKind.ACTION), *self._undecided(WorkKind.ACTION)]
+        kinds = (WorkKind.UPDATE, WorkKind.ACTION)
+        others = [line for kind in kinds for line in (*self._missed(kind), *self._undecided(kind))]
         pending = self.counts[WorkKind.REPLACEMENT, Verdict.PENDING]
         finishes = f" A plain new plan finishes {pending:,} that {_be(pending)} pending." if pending else ""
         return [*lines, *others] if lines else [*others, f"No replacement is lost.{finishes}"]
