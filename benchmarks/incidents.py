@@ -11,9 +11,9 @@ from pathlib import Path
 
 from tests.story import FAILED, LAST, Story, new_id
 from tests.versions import Versions, block
-from tfmend.evidence.plan.proto import ChangeMessage, PlanMessage
-from tfmend.evidence.state import read_state
-from tfmend.recovery.rewinding import OldValues, rewound
+from tfmend.read.plan.binary import ChangeMessage, PlanMessage
+from tfmend.read.state import read_state
+from tfmend.recover.planning.rewinding import OldValues, rewound
 
 SHARDS = 10
 RETRIED = 20

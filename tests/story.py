@@ -5,7 +5,7 @@ import uuid
 from random import Random
 
 from tests.support import report, verdicts
-from tfmend.address import parse_address
+from tfmend.read.address import parse_address
 
 LATER = object()  # known after apply
 FIRST, LAST = ["delete", "create"], ["create", "delete"]

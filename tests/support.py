@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from tfmend.report.document import json_report
-from tfmend.sources.selection import Selection
-from tfmend.workflows.incident import load
+from tfmend.incident.load import load
+from tfmend.report.json_report import json_report
+from tfmend.system.root.selection import Selection
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "fixtures" / "states"

@@ -4,7 +4,7 @@ import json
 import os
 
 from tests.story import new_id
-from tfmend.address import parse_address
+from tfmend.read.address import parse_address
 
 START, DAY = 1_735_689_600, 86_400  # 2025-01-01
 

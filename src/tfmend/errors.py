@@ -2,7 +2,7 @@
 
 MUST_ACT = 3
 """A person must act."""
-NOTHING_OWED = 4
+NOTHING_TO_DO = 4
 """From `if-owed`, which ends its script with 0."""
 
 

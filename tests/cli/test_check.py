@@ -5,9 +5,9 @@ from urllib.parse import unquote
 
 import pytest
 
-from tests.checks.support import FIRST, block, brief, call, write
+from tests.check.support import FIRST, block, brief, call, write
 from tests.support import FIXTURES, ROOT, environment, tfmend
-from tfmend.checks.model import Rule
+from tfmend.check.finding import Rule
 
 SOURCE = block("t", "input = var.release")
 WARNED = SOURCE + block("d", watches="terraform_data.t", lifecycle=FIRST)

@@ -9,8 +9,8 @@ import pytest
 
 from tests.support import FIXTURES, ROOT, SCRIPTS, copy_of, environment, incident, run, tfmend
 from tfmend.report.markdown import MAX_BYTES
-from tfmend.report.roots.markdown import markdown_survey
-from tfmend.report.roots.model import RootResult, Survey
+from tfmend.roots.formats import roots_markdown
+from tfmend.roots.report import MultiRootReport, RootResult
 
 SCHEMA = json.loads((ROOT / "docs" / "report.schema.json").read_text())
 LOST, SAFE = "aws-waf-propagation", "heals-itself"
@@ -174,7 +174,7 @@ def test_markdown_fits_a_comment_and_keeps_the_worst(count):
     safe = RootResult("", Path(), 0, incident(FIXTURES / SAFE).report())
     lost = RootResult("worst", Path(), 3, incident(FIXTURES / LOST).report())
 
-    text = markdown_survey(Survey([*(replace(safe, name=f"unit-{number}") for number in range(count)), lost]))
+    text = roots_markdown(MultiRootReport([*(replace(safe, name=f"unit-{number}") for number in range(count)), lost]))
 
     assert len(text.encode()) <= MAX_BYTES
     assert re.search(r"### `worst`: .*\n\n- 1 replacement is lost", text)

@@ -5,8 +5,8 @@ import pytest
 
 from tests.github_mock import TOKEN, GitHubMock
 from tests.support import copy_of, environment, tfmend
+from tfmend.ci import github_api
 from tfmend.errors import TfmendError
-from tfmend.sources import github_api
 
 PERSON = {"login": "pat", "type": "User"}
 

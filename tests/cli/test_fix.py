@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.checks.support import FIRST, block, brief, call, findings, write
+from tests.check.support import FIRST, block, brief, call, findings, write
 from tests.support import tfmend
 
 FILE = "tfmend_tripwires.tf"

@@ -6,9 +6,9 @@ from contextlib import chdir
 import pytest
 from typer.testing import CliRunner
 
+from tests.core.test_recorded import EXACT, PARTIAL
 from tests.frozen import with_no_engine
 from tests.support import INCIDENTS, copy_of
-from tests.verdicts.test_recorded import EXACT, PARTIAL
 from tfmend.cli.main import app
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from tests.support import environment, require, run, tfmend
-from tfmend.evidence.engines import EngineVersion
+from tfmend.read.engines import EngineVersion
 
 KEYS = ["plain", 'say "hi"', "it's $HOME", "${x}: é"]
 WORKERS = [f"worker {key}" for key in KEYS]

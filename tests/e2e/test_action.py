@@ -6,7 +6,7 @@ import shutil
 import pytest
 import yaml
 
-from tests.checks.support import block, write
+from tests.check.support import block, write
 from tests.e2e.action import JOB, STEP, action_step, recipe_steps
 from tests.e2e.faults.http_backend import HttpBackend
 from tests.e2e.pipeline import OWED, Pipeline

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.checks.support import FIRST, block, brief, call, findings, write
+from tests.check.support import FIRST, block, brief, call, findings, write
 from tests.e2e.project import requiring
 from tests.e2e.twins import on_terminal
 from tests.support import run

@@ -2,7 +2,7 @@
 
 import shutil
 
-from tests.checks.support import FIRST, block, write
+from tests.check.support import FIRST, block, write
 from tests.support import ROOT, environment, require, run, tfmend
 
 

@@ -3,10 +3,10 @@
 import pytest
 
 from tests.support import verdicts
-from tfmend.address import parse_address
-from tfmend.evidence.log.model import Ending
-from tfmend.evidence.log.reader import read_log
-from tfmend.sources.config import folder_config
+from tfmend.read.address import parse_address
+from tfmend.read.log.reader import read_log
+from tfmend.read.log.run import Ending
+from tfmend.system.root.config import folder_config
 
 TRIGGER = """
 variable "release" {}

@@ -88,7 +88,7 @@ def test_a_hidden_way_back_to_the_stand_in_ends(tmp_path):
 def test_passing_a_command_on_imports_next_to_nothing():
     result = run(f"tfmend-{require('tofu')}", "version", env=environment(PYTHONPROFILEIMPORTTIME="1"))
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert "tfmend.engine.programs" in imported and imported.isdisjoint(("typer", "subprocess", "dataclasses"))
+    assert "tfmend.system.programs" in imported and imported.isdisjoint(("typer", "subprocess", "dataclasses"))
 
 
 def test_a_remote_run_goes_to_the_engine_unless_something_is_owed(tmp_path):

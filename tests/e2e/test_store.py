@@ -6,7 +6,7 @@ import re
 from tests.e2e.project import CONFIGURATION, STRANDED, resource
 from tests.e2e.test_apply import failing
 from tests.support import environment, require, tfmend
-from tests.test_store_migration import format_1
+from tests.system.test_store_migration import format_1
 
 
 def test_a_failure_in_one_backend_does_not_touch_another(project):

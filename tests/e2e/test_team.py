@@ -10,9 +10,9 @@ from tests.e2e.faults.http_backend import HttpBackend
 from tests.e2e.project import CONFIGURATION, STRANDED, Project, requiring, resource, triggered_by
 from tests.e2e.test_apply import failing
 from tests.support import require, verdicts
-from tfmend.sources.history.waiting import as_far_as_it_goes
-from tfmend.sources.selection import Patience, Selection
-from tfmend.workflows.incident import load
+from tfmend.history.backends.reading import as_far_as_it_goes
+from tfmend.incident.load import load
+from tfmend.system.root.selection import Selection, TimeLimit
 
 
 @pytest.fixture
@@ -131,8 +131,8 @@ def test_damage_that_no_dependent_waits_for_is_no_doubt(project):
 
 def test_a_history_that_never_answers_costs_only_the_patience(tmp_path, backend):
     project = Project(tmp_path / "infra", require("terraform")).deploy(CONFIGURATION + on(backend)).fail()
-    backend.history_delay, patience = 600, Patience(seconds=0.5)
-    incident = load(Selection(project.folder, patience=patience))
+    backend.history_delay, patience = 600, TimeLimit(seconds=0.5)
+    incident = load(Selection(project.folder, time_limit=patience))
     assert (incident.findings.audit, len(incident.findings.to_replace), patience.seconds) == (None, 5, 0)
 
 
@@ -141,7 +141,7 @@ def test_what_came_in_time_counts():
         yield from (1, 2)
         time.sleep(600)
 
-    assert list(as_far_as_it_goes(versions(), Patience(seconds=1))) == [1, 2]
+    assert list(as_far_as_it_goes(versions(), TimeLimit(seconds=1))) == [1, 2]
 
 
 def migrate(project, backend):

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from tests.checks.support import FIRST, block, call, write
+from tests.check.support import FIRST, block, call, write
 from tests.e2e.project import CONFIGURATION, KEYS, STRANDED, requiring
 from tests.e2e.test_check import AFTER, GATE, SOURCE
 from tests.e2e.wired.scenario import run_wired

@@ -7,7 +7,7 @@ import pytest
 from tests.e2e.project import CONFIGURATION, STRANDED, Project
 from tests.e2e.test_approval import edit, said
 from tests.support import require
-from tfmend.sources.saved_plan import saved_plan
+from tfmend.system.root.saved_plan import saved_plan
 
 TOKEN_GATE = CONFIGURATION.replace("test ! -e ../fail", "test ! -e ../fail && test ${var.token} != expired")
 LIMITS = 'variable "limits" { type = any }\nresource "terraform_data" "sized" { input = jsonencode(var.limits) }\n'

@@ -8,11 +8,11 @@ from markdown_it import MarkdownIt
 
 from tests.story import FAILED, LAST
 from tests.support import incident
-from tfmend.address import Address, parse_address
 from tfmend.cli.output import show
-from tfmend.evidence.remarks import NoteKind, Remark
-from tfmend.report.document import dump
+from tfmend.read.address import Address, parse_address
+from tfmend.read.remarks import Remark, RemarkKind
 from tfmend.report.github import annotations, step_outputs
+from tfmend.report.json_report import dump
 from tfmend.report.junit import junit_report
 from tfmend.report.markdown import markdown_report
 from tfmend.report.text import text_report
@@ -96,7 +96,7 @@ def test_one_annotation_names_each_instance_whose_action_is_lost(story):
 
 def test_text_says_how_many_notes_it_leaves_out(story):
     found = incident(story.resource("cloud_vm.a", ["update"], size="large").write())
-    notes = tuple(Remark(NoteKind.NO_LOG, f"plan-{number}") for number in range(15))
+    notes = tuple(Remark(RemarkKind.NO_LOG, f"plan-{number}") for number in range(15))
     lines = text_report(replace(found, findings=replace(found.findings, notes=notes)).report())
 
     assert any(each.text.startswith("And 3 more notes") for each in lines)

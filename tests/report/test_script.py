@@ -8,13 +8,12 @@ from random import Random
 
 import pytest
 
+from tests.read.test_address import random_address
 from tests.support import require, run
-from tests.test_address import random_address
-from tfmend.address import parse_address
-from tfmend.recovery.choices import Choices, Shell
-from tfmend.recovery.operations import Apply, MakePlan, Verify
-from tfmend.recovery.place import Place
-from tfmend.recovery.planner import Recovery
+from tfmend.read.address import parse_address
+from tfmend.recover.planning.choices import Choices, Shell
+from tfmend.recover.planning.operations import ApplyPlan, MakePlan, RunContext, Verify
+from tfmend.recover.planning.planner import Recovery
 from tfmend.report.script import script
 
 ECHO = "import json, os, sys; print(json.dumps([os.getcwd(), os.environ['TF_WORKSPACE'], *sys.argv[1:]]))"
@@ -24,7 +23,7 @@ SHELLS = [("sh",), ("bash",), ("pwsh", "-NoProfile", "-Command", "-"), ("pwsh", 
 def execute(argv, operations, tfmend, folder, tmp_path):
     require(argv[0])
     choices = Choices(shell=Shell.POWERSHELL if argv[0] == "pwsh" else Shell.SH, apply=True)
-    place = Place(Path(folder), Path(folder), "terraform", "a 'b", tfmend)
+    place = RunContext(Path(folder), Path(folder), "terraform", "a 'b", tfmend)
     text = script(Recovery(place, choices, tuple(operations), variables=("line\ntouch broke",)), str(folder))
     assert not re.search(r"##vso\[|::error", text)
     if argv[-1] != "-File":
@@ -58,11 +57,11 @@ def test_any_address_survives_the_shell(argv, tmp_path):
 def test_the_first_step_can_end_the_script(argv, code, ends_with, tmp_path):
     tfmend = (sys.executable, "-c", f"open('ran', 'a').write('x'); raise SystemExit({code})")
 
-    result = execute(argv, [MakePlan(()), Verify(()), Apply()], tfmend, tmp_path, tmp_path)
+    result = execute(argv, [MakePlan(()), Verify(()), ApplyPlan()], tfmend, tmp_path, tmp_path)
 
     assert (result.returncode, (tmp_path / "ran").read_text()) == (ends_with, "x")
 
 
 @pytest.mark.parametrize("argv", SHELLS, ids=" ".join)
 def test_a_missing_program_stops_the_script(argv, tmp_path):
-    assert execute(argv, [MakePlan(()), Apply()], ("no-such-program",), tmp_path, tmp_path).returncode != 0
+    assert execute(argv, [MakePlan(()), ApplyPlan()], ("no-such-program",), tmp_path, tmp_path).returncode != 0

@@ -1,1 +1,1 @@
-"""The commands, one file each."""
+"""Flags, prompts and printing. Only this folder talks to the user."""

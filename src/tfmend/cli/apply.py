@@ -109,10 +109,10 @@ def _run(
     retry: tuple[int, list[str] | None, float] = (0, None, 0),
     rewind: bool = False,
 ) -> None:
-    from tfmend.cli.person import AtThePrompt
-    from tfmend.workflows.apply_arguments import Subcommand, with_chdir_apart
-    from tfmend.workflows.debts import Request
-    from tfmend.workflows.dispatch import run_command
+    from tfmend.cli.engine_questions import AtThePrompt
+    from tfmend.guard.dispatch import run_command
+    from tfmend.guard.recall import Request
+    from tfmend.system.arguments import Subcommand, with_chdir_apart
 
     words, stand_in = context.meta["engine_arguments"], context.find_object(StandIn)
     if history:

@@ -13,7 +13,7 @@ from tfmend.cli.options import words_among
 from tfmend.cli.output import tell
 
 if TYPE_CHECKING:
-    from tfmend.workflows.retries import Retries
+    from tfmend.recover.steps.job import Retries
 
 FIRST_PAUSE = 10.0
 Retry = Annotated[
@@ -44,15 +44,15 @@ RetryWait = Annotated[
 
 
 def retries(most: int, causes: Sequence[str] | None, pause: float) -> "Retries":
-    from tfmend.causes.signatures import Cause
-    from tfmend.workflows.retries import NEVER, Retries
+    from tfmend.failures.causes.signatures import Cause
+    from tfmend.recover.steps.job import NEVER, Retries
 
     words = words_among([each for each in Cause if each not in NEVER], "--retry-on", causes or ())
     return Retries(most, set(map(Cause, words)), pause if pause >= 0 else FIRST_PAUSE)  # nan passes typer's range
 
 
 def exit_with(work: Callable[[], int]) -> NoReturn:
-    sys.stdout, sys.stderr = _forgiving(1), _forgiving(2)
+    sys.stdout, sys.stderr = _accepting(1), _accepting(2)
     for number in (signal.SIGINT, signal.SIGTERM):  # the engine heeds SIGINT even where a shell has set it to ignored
         signal.signal(number, signal.default_int_handler)
     try:
@@ -64,7 +64,7 @@ def exit_with(work: Callable[[], int]) -> NoReturn:
         raise typer.Exit(1) from None
 
 
-class _Forgiving(io.FileIO):
+class _Accepting(io.FileIO):
     """A closed pipe must neither stop the work nor change the exit code."""
 
     def write(self, data: Any, /) -> int:
@@ -73,6 +73,6 @@ class _Forgiving(io.FileIO):
         return len(data)
 
 
-def _forgiving(descriptor: int) -> io.TextIOWrapper:
-    raw = io.BufferedWriter(_Forgiving(descriptor, "w", closefd=False))
+def _accepting(descriptor: int) -> io.TextIOWrapper:
+    raw = io.BufferedWriter(_Accepting(descriptor, "w", closefd=False))
     return io.TextIOWrapper(raw, "utf-8", "backslashreplace", line_buffering=True)

@@ -44,13 +44,10 @@ def check(
 
     Example: tfmend check --plan tfplan
     """
-    from tfmend.report.check.document import json_check
-    from tfmend.report.check.edits import edit_lines, unified_diff
-    from tfmend.report.check.markdown import markdown_check
-    from tfmend.report.check.sarif import sarif_check
-    from tfmend.report.check.text import text_check
-    from tfmend.workflows.check import check_below, check_root, exit_code, tell_github
-    from tfmend.workflows.wiring import write
+    from tfmend.check.command import check_below, check_root, exit_code, tell_github
+    from tfmend.check.fix import edit_lines, unified_diff, write
+    from tfmend.check.report import json_check, markdown_check, text_check
+    from tfmend.check.sarif import sarif_check
 
     if plan and (fix or diff):
         raise UsageError("--fix and --diff go by the folder, so --plan cannot go with them")

@@ -8,20 +8,12 @@ from typing import Annotated
 
 import typer
 
-from tfmend.cli.accept import accept
-from tfmend.cli.analyze import analyze
-from tfmend.cli.applied import applied
 from tfmend.cli.apply import StandIn, WithEngineArguments, apply, plan
-from tfmend.cli.audit import audit
 from tfmend.cli.check import check
-from tfmend.cli.ci import ci
-from tfmend.cli.commands import WithPlanArguments, commands
-from tfmend.cli.if_owed import if_owed
-from tfmend.cli.resume import resume
-from tfmend.cli.rewind import rewind
+from tfmend.cli.recovering import WithPlanArguments, applied, commands, if_owed, resume, rewind, verify
+from tfmend.cli.reporting import accept, analyze, audit, ci
 from tfmend.cli.stack import stack
-from tfmend.cli.verify import verify
-from tfmend.cli.wizard import on_terminal, wizard
+from tfmend.cli.wizard.command import on_terminal, wizard
 from tfmend.errors import TfmendError, UsageError
 from tfmend.text import inert
 

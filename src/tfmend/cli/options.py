@@ -11,10 +11,10 @@ from typing import Annotated, Any
 
 import typer
 
-from tfmend.address import ACTION, Address, parse_action, parse_address, parse_module
-from tfmend.recovery.choices import Blocker, Choices
+from tfmend.read.address import ACTION, Address, parse_action, parse_address, parse_module
+from tfmend.recover.planning.choices import Blocker, Choices
 from tfmend.report.formats import ReportFormat
-from tfmend.sources.selection import NONE, Patience, Selection
+from tfmend.system.root.selection import NONE, Selection, TimeLimit
 from tfmend.text import printable
 
 
@@ -161,7 +161,7 @@ def with_evidence(command: Callable[..., None]) -> Callable[..., None]:
         flags = [f"-{name.replace('_', '-')}={each}" for name in _VARIABLES for each in given.pop(name, None) or ()]
         evidence = {name: given.pop(name, None) for name in ("folder", *_EVIDENCE)}
         if evidence["history"] == NONE:
-            evidence |= {"history": None, "patience": Patience(is_allowed=False)}
+            evidence |= {"history": None, "patience": TimeLimit(is_allowed=False)}
         command(selection=Selection(**evidence, variables=flags), **given)
 
     def parameter(name: str, annotation: object) -> Parameter:

@@ -7,7 +7,7 @@ import typer
 from tfmend.cli.output import emit
 from tfmend.errors import TfmendError, to_install
 from tfmend.report.formats import TextOrJson
-from tfmend.sources.files import label, read_bytes
+from tfmend.system.files import label, read_bytes
 
 if TYPE_CHECKING:
     from tfmend.stack.events import StackEvents

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from tfmend.engine.programs import become
+from tfmend.system.programs import become
 
 _ONLY_PRINTS = {"-h", "-help", "--help", "-v", "-version", "--version"}
 

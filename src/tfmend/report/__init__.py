@@ -1,1 +1,1 @@
-"""Findings and steps as text, Markdown, JSON and CI formats."""
+"""The words and the formats in which tfmend says what it found."""

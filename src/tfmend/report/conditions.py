@@ -18,5 +18,5 @@ class Condition(StrEnum):
     OUTPUT = "output"
 
 
-HAZARDS = tuple(Condition)[:6]
+UNSAFE_CONDITIONS = tuple(Condition)[:6]
 """What makes a plain retry unsafe."""

@@ -5,12 +5,12 @@ import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
 
-from tfmend.evidence.config.model import Location
-from tfmend.report.model import Report
+from tfmend.core.findings import Work
+from tfmend.core.verdicts import Verdict, WorkKind
+from tfmend.read.config.resource_block import Location
 from tfmend.report.reasons import explain, spoken
+from tfmend.report.report import Report
 from tfmend.text import inert, some_of
-from tfmend.verdicts.findings import Work
-from tfmend.verdicts.rules import Verdict, WorkKind
 
 MAX_OUTPUT_CHARACTERS = 200_000
 """A job's outputs share 1 MB, counted in UTF-16."""

@@ -5,10 +5,10 @@ from enum import StrEnum
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from tfmend.recovery.policy import blocker_of
+from tfmend.recover.planning.blockers import blocker_of
 from tfmend.report.leftovers import describe
-from tfmend.report.model import Report
 from tfmend.report.reasons import explain, spoken
+from tfmend.report.report import Report
 from tfmend.text import printable
 
 

@@ -1,6 +1,6 @@
 """The words for what a failed apply left behind."""
 
-from tfmend.diagnosis.model import Leftover, LeftoverKind, Situation
+from tfmend.failures.kinds import Leftover, LeftoverKind, Situation
 from tfmend.text import shorten, some_of
 
 _SERIALS = "{0} has serial {2}, and the backend ({1}) has {3}."

@@ -16,7 +16,7 @@ class Line(NamedTuple):
     tag_style: str = ""
 
 
-def prose(text: str, indent: str = "", style: str = "") -> Line:
+def paragraph(text: str, indent: str = "", style: str = "") -> Line:
     return Line(text, style, indent, indent)
 
 

@@ -5,15 +5,14 @@ import shlex
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
 
-from tfmend.recovery.operations import Role
-from tfmend.report import mermaid
-from tfmend.report.account import MAX_NAMES, rows, summary
-from tfmend.report.chains import chains
-from tfmend.report.model import Report
-from tfmend.report.reasons import explain, spoken
-from tfmend.report.steps import steps_of, warnings
-from tfmend.report.wording import (
+from tfmend.core.findings import Work
+from tfmend.core.plan_progress import Picture
+from tfmend.core.verdicts import Verdict, WorkKind
+from tfmend.lazy import nx
+from tfmend.recover.planning.operations import Role
+from tfmend.report.phrases import (
     ADVICE,
     LASTING,
     after_the_chains,
@@ -22,9 +21,12 @@ from tfmend.report.wording import (
     in_its_workspace,
     on_resuming,
 )
+from tfmend.report.progress import MAX_NAMES, rows, summary
+from tfmend.report.reasons import explain, spoken
+from tfmend.report.report import Report
+from tfmend.report.steps import steps_of, warnings
+from tfmend.report.trigger_trees import Branch, chains
 from tfmend.text import plural, printable, shorten
-from tfmend.verdicts.findings import Work
-from tfmend.verdicts.rules import Verdict, WorkKind
 
 MAX_BYTES = 60_000
 """GitHub refuses a comment of more than 65,536 characters."""
@@ -72,11 +74,11 @@ def cut(left_out: int, noun: str, wording: str = "{}") -> Iterator[str]:
 
 def sections(report: Report, limit: int, title: str = "tfmend") -> Iterator[str]:
     """The report's paragraphs. `limit` bounds each list, and with it the whole."""
-    account = report.account
+    plan_progress = report.plan_progress
     yield from opening(
-        title, [*([summary(account)] if account else ()), *report.conclusion()], report.unchecked[:limit]
+        title, [*([summary(plan_progress)] if plan_progress else ()), *report.conclusion()], report.unchecked[:limit]
     )
-    yield from _account(report, min(limit, MAX_PICTURED))
+    yield from _plan_progress(report, min(limit, MAX_PICTURED))
     for kind in WorkKind:
         yield from _table(kind, report.findings.unfinished(kind), limit)
         if kind is WorkKind.REPLACEMENT:
@@ -91,12 +93,12 @@ def sections(report: Report, limit: int, title: str = "tfmend") -> Iterator[str]
     yield f"Evidence: {escaped(report.used)}"
 
 
-def _account(report: Report, limit: int) -> Iterator[str]:
-    if listed := rows(report.account, report.findings.leftovers):
+def _plan_progress(report: Report, limit: int) -> Iterator[str]:
+    if listed := rows(report.plan_progress, report.findings.leftovers):
         lines = (f"| **{each.label}** | {_some(each.addresses)} | {escaped(each.remark)} |" for each in listed)
         yield "\n".join(("| Changes | Instances | |", "|---|---|---|", *lines))
-    if report.account and (picture := report.account.picture(limit)).edges:
-        yield from _picture(mermaid.of_failures(picture), picture.left_out)
+    if report.plan_progress and (picture := report.plan_progress.picture(limit)).edges:
+        yield from _picture(of_failures(picture), picture.left_out)
 
 
 def _picture(lines: Iterable[str], left_out: int) -> Iterator[str]:
@@ -130,9 +132,9 @@ def _row(work: Work) -> str:
 
 
 def _chains(report: Report, limit: int) -> Iterator[str]:
-    if replacements := report.findings.owed:
+    if replacements := report.findings.unfinished_replacements:
         roots, left_out = chains(replacements, min(limit, 25))
-        yield from _picture(mermaid.of_chains(roots), left_out)
+        yield from _picture(of_chains(roots), left_out)
     if_harmless, pulled_in, done = after_the_chains(report)
     yield from filter(None, (if_harmless, escaped(pulled_in), done))
 
@@ -200,3 +202,50 @@ def code(text: str) -> str:
 def fenced(text: str, language: str) -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}{language}\n{text}\n{fence}"
+
+
+# MERGED: The pictures in the Markdown report.
+
+_RED = "#cf222e"
+_COLOURS = {Verdict.LOST: _RED, Verdict.AT_RISK: "#9a6700", Verdict.UNKNOWN: "#8250df", Verdict.PENDING: "#0969da"}
+
+
+def of_chains(roots: list[Branch]) -> Iterator[str]:
+    yield "flowchart LR"
+    numbers = count()
+    queue: list[tuple[int | None, Branch]] = [(None, root) for root in roots]
+    for parent, node in queue:
+        number, verdict, label = next(numbers), node.members[0].verdict if node.members else None, _text(node.label)
+        shape = f'n{number}["{label}<br>{spoken(verdict)}"]:::{verdict}' if verdict else f'n{number}["{label}"]'
+        yield f"  {shape}" if parent is None else f"  n{parent} --> {shape}"
+        queue.extend((number, child) for child in node.children)
+    yield from (_style(*each) for each in _COLOURS.items())
+
+
+def of_failures(picture: Picture) -> Iterator[str]:
+    """Without the edges that others imply."""
+    graph: nx.DiGraph[str] = nx.DiGraph()
+    graph.add_nodes_from(picture.members)
+    for earlier, later in picture.edges:
+        if not nx.has_path(graph, later, earlier):  # a destroy and a create can wait in opposite directions
+            graph.add_edge(earlier, later)
+    numbers = {block: number for number, block in enumerate(picture.members)}
+    yield "flowchart LR"
+    for block, members in picture.members.items():
+        label = _text(str(members[0]) if len(members) == 1 else f"{block} ({len(members):,} instances)")
+        yield f'  n{numbers[block]}["{label}<br>' + ('failed"]:::failed' if block in picture.failed else 'waits"]')
+    yield from sorted(f"  n{numbers[a]} --> n{numbers[b]}" for a, b in nx.transitive_reduction(graph).edges)
+    yield _style("failed", _RED)
+
+
+def _style(name: str, colour: str) -> str:
+    return f"  classDef {name} fill:{colour},stroke:{colour},color:#fff"
+
+
+def _text(label: str) -> str:
+    """With entities for all that Mermaid or Markdown could take for markup."""
+    return re.sub(r"[^\w .,()-]|(?<!\w)_|__", _entities, shorten(printable(label), 120))
+
+
+def _entities(found: re.Match[str]) -> str:
+    return "".join(f"#{ord(char)};" for char in found[0])

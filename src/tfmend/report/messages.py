@@ -5,23 +5,22 @@ from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from tfmend.address import Address
-from tfmend.diagnosis.model import Leftover, LeftoverKind
 from tfmend.errors import TfmendError
-from tfmend.evidence.invocations import Callee
-from tfmend.evidence.note import NOTE, UnreadableNote
-from tfmend.recovery.operations import MakePlan
-from tfmend.recovery.place import Place
-from tfmend.recovery.policy import blocker_of
+from tfmend.failures.kinds import Leftover, LeftoverKind
+from tfmend.read.actions import ActionCall
+from tfmend.read.address import Address
+from tfmend.read.note import NOTE, UnreadableNote
+from tfmend.recover.planning.blockers import blocker_of
+from tfmend.recover.planning.operations import MakePlan, RunContext
 from tfmend.report.leftovers import describe
 from tfmend.report.lines import MAX_SHOWN, Line, aside, listing
+from tfmend.runs.approved import Record
 from tfmend.text import plural, some_of
-from tfmend.timeline.approved import Record
 
 _Error = tuple[str, str, str]  # where, what is wrong, and what to do next
 
 
-class Obstacle(Enum):
+class GuardBlocker(Enum):
     STRANGE_ARGUMENT = auto()
     REMOTE_RUN = auto()
     UNREADABLE_PLAN = auto()
@@ -33,28 +32,31 @@ class Obstacle(Enum):
 
 
 class Unguarded(NamedTuple):
-    obstacle: Obstacle
+    blocker: GuardBlocker
     subject: str = ""
 
 
-_OBSTACLES = {
-    Obstacle.STRANGE_ARGUMENT: ("tfmend cannot follow {}", "Correct that, or leave it out."),
-    Obstacle.REMOTE_RUN: (
+_GUARD_BLOCKERS = {
+    GuardBlocker.STRANGE_ARGUMENT: ("tfmend cannot follow {}", "Correct that, or leave it out."),
+    GuardBlocker.REMOTE_RUN: (
         "HCP Terraform may run it remotely",
         "If the workspace executes locally, set TF_FORCE_LOCAL_BACKEND=1. If not, use `tfmend ci --taint`.",
     ),
-    Obstacle.UNREADABLE_PLAN: ("tfmend cannot read the plan {}", "Check the file, or apply with no saved plan."),
-    Obstacle.UNREADABLE_NEW_PLAN: (
+    GuardBlocker.UNREADABLE_PLAN: ("tfmend cannot read the plan {}", "Check the file, or apply with no saved plan."),
+    GuardBlocker.UNREADABLE_NEW_PLAN: (
         "tfmend cannot read the plan that the engine made",
         "Give a passphrase as a variable, not at a prompt. For a new engine, upgrade tfmend.",
     ),
-    Obstacle.TYPED_EPHEMERAL: (
+    GuardBlocker.TYPED_EPHEMERAL: (
         "a saved plan does not keep an ephemeral value typed at a prompt",
         "Give it with -var, -var-file or TF_VAR_.",
     ),
-    Obstacle.READ_ONLY: ("tfmend cannot write in {}", "Make that folder writable."),
-    Obstacle.NO_UNIT: ("the unit of this Terragrunt cache was not found", "Set TG_WORKING_DIR to a folder above it."),
-    Obstacle.UNKNOWN_BINARY: (
+    GuardBlocker.READ_ONLY: ("tfmend cannot write in {}", "Make that folder writable."),
+    GuardBlocker.NO_UNIT: (
+        "the unit of this Terragrunt cache was not found",
+        "Set TG_WORKING_DIR to a folder above it.",
+    ),
+    GuardBlocker.UNKNOWN_BINARY: (
         "tfmend cannot take the place of Terragrunt's engine",
         "Set TG_TF_PATH to tfmend-terraform or tfmend-tofu, and run Terragrunt itself.",
     ),
@@ -62,13 +64,13 @@ _OBSTACLES = {
 
 
 def unguarded(why: Unguarded) -> Iterator[Line]:
-    reason, step = _OBSTACLES[why.obstacle]
+    reason, step = _GUARD_BLOCKERS[why.blocker]
     yield aside(f"This run is not guarded: {reason.format(why.subject)}. {step}", "yellow")
 
 
-def cannot_guard(why: Unguarded, command: str, owed: int) -> _Error:
-    reason, step = _OBSTACLES[why.obstacle]
-    stake = f"with {plural(owed, 'replacement')} owed, " if owed else ""
+def cannot_guard(why: Unguarded, command: str, unfinished: int) -> _Error:
+    reason, step = _GUARD_BLOCKERS[why.blocker]
+    stake = f"with {plural(unfinished, 'replacement')} owed, " if unfinished else ""
     return command, f"{stake}it is refused, since {reason.format(why.subject)}", step
 
 
@@ -82,30 +84,30 @@ def would_lose(name: str, is_saved: bool) -> _Error:
     )
 
 
-def maybe_paid(addresses: Sequence[Address]) -> _Error:
+def maybe_replaced(addresses: Sequence[Address]) -> _Error:
     problem = "it may have been replaced since this recovery was worked out, and the state cannot show whether it was"
     step = "Nothing was changed. Check it, and run `tfmend commands` again, with --include or --exclude for it."
     return some_of(addresses), problem, step
 
 
-def maybe_invoked(callee: Callee) -> _Error:
+def maybe_invoked(action_call: ActionCall) -> _Error:
     step = "It was not invoked. Check whether it had its effect, and see `tfmend analyze`."
-    return str(callee), "it may have run since this recovery was worked out", step
+    return str(action_call), "it may have run since this recovery was worked out", step
 
 
-def other_variables(callee: Callee, names: Sequence[str], are_shown: bool) -> _Error:
+def other_variables(action_call: ActionCall, names: Sequence[str], are_shown: bool) -> _Error:
     problem = "which differs from the run that lost it" if are_shown else "and only that run's saved plan has the value"
-    action = shlex.quote(str(callee.action))
+    action = shlex.quote(str(action_call.action))
     step = f"To use today's, pass --allow {action} to `tfmend commands`, or run `tfmend apply -invoke={action}`."
-    return str(callee), f"it was not invoked: it uses {some_of(names)}, {problem}", step
+    return str(action_call), f"it was not invoked: it uses {some_of(names)}, {problem}", step
 
 
 def stopped(error: TfmendError) -> Iterator[Line]:
     yield aside(error.in_full, "yellow")
 
 
-def invoking(callee: Callee) -> Iterator[Line]:
-    yield aside(f"Invoking {callee}.")
+def invoking(action_call: ActionCall) -> Iterator[Line]:
+    yield aside(f"Invoking {action_call}.")
 
 
 def blocked(leftover: Leftover) -> _Error:
@@ -182,7 +184,7 @@ def nothing_to_do() -> Iterator[Line]:
     yield aside("What this step was for is no longer owed, so it does nothing.", "green")
 
 
-def nothing_owed() -> Iterator[Line]:
+def nothing_lost() -> Iterator[Line]:
     yield aside("Nothing is owed.", "green")
 
 
@@ -192,7 +194,7 @@ def adding(addresses: Sequence[Address]) -> Iterator[Line]:
         yield from listing([f"-replace={each}" for each in addresses])
 
 
-def forgiven(addresses: Sequence[Address]) -> Iterator[Line]:
+def accepted(addresses: Sequence[Address]) -> Iterator[Line]:
     yield aside(f"No longer owed, on your word: {some_of(addresses)}.")
 
 
@@ -215,9 +217,9 @@ def lost_elsewhere(addresses: Sequence[Address], sources: Sequence[str]) -> Iter
         yield aside(f"{found} This run does not pay that: use --include, or `tfmend wizard`.", "yellow")
 
 
-def actions_lost_elsewhere(callees: Sequence[Callee], sources: Sequence[str]) -> Iterator[Line]:
-    if callees:
-        found = f"The run in {some_of(sources)} lost {some_of(callees)}."
+def actions_lost_elsewhere(action_calls: Sequence[ActionCall], sources: Sequence[str]) -> Iterator[Line]:
+    if action_calls:
+        found = f"The run in {some_of(sources)} lost {some_of(action_calls)}."
         yield aside(f"{found} This run does not invoke that: use `tfmend wizard`.", "yellow")
 
 
@@ -241,7 +243,7 @@ def not_tried_again(made: int, is_spent: bool) -> Iterator[Line]:
     yield aside(spent if is_spent else "Not retried, since this failure would not pass by itself.", "yellow")
 
 
-def outside_the_approval(place: Place, record: Record) -> _Error:
+def outside_the_approval(place: RunContext, record: Record) -> _Error:
     step = f"Run `{shlex.join((*place.tfmend, 'resume', *place.evidence_flags))}` to read it and say yes"
     step += (
         ", or pass the log of the failed apply with --log."

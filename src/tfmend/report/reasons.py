@@ -1,18 +1,22 @@
 """The words for why a replacement, an update or an action got its verdict, and for how to make sure of it."""
 
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tfmend.address import Address
-from tfmend.evidence.plan.model import REPLACING, Action
-from tfmend.report import actions, updates
-from tfmend.report.past import how_old, when_changed
-from tfmend.verdicts.actions.model import JudgedAction
-from tfmend.verdicts.findings import Dates, Replacement, Work
-from tfmend.verdicts.next_plan import ChangeReason
-from tfmend.verdicts.old_or_new import Status
-from tfmend.verdicts.owed import Origin
-from tfmend.verdicts.rules import Ruling, Verdict, VerdictReason
-from tfmend.verdicts.updates import Update
+from tfmend.core.actions.verdicts import ActionReason, JudgedAction
+from tfmend.core.expected import Origin
+from tfmend.core.findings import Dates, Replacement, Work
+from tfmend.core.next_plan import ChangeReason
+from tfmend.core.old_or_new import Status
+from tfmend.core.updates import Update
+from tfmend.core.verdicts import ExplainedVerdict, Verdict, VerdictReason
+from tfmend.read.actions import ActionCall
+from tfmend.read.address import Address
+from tfmend.read.plan.plan import REPLACING, Action
+from tfmend.report import updates
+from tfmend.report.audit import how_old, when_changed
+from tfmend.report.lines import Line, aside
+from tfmend.text import some_of
 
 _STATUS = {
     Status.ABSENT: "It is gone from state, so a plain plan creates it",
@@ -24,12 +28,12 @@ _STATUS = {
     Status.NEW_BESIDE_OLD: "State holds the new object, and the old one is deposed",
     Status.NEW_IN_LOG: "The log shows it created again",
     Status.NEW_BY_ORDER: "It had to be destroyed before its trigger changed, so the object in state is the new one",
-    Status.NEW_BY_RECEIPT: "A run through tfmend has replaced it since",
+    Status.NEW_BY_RECORD: "A run through tfmend has replaced it since",
     Status.OLD: "The old object is still there",
     Status.OLD_BESIDE_ORPHAN: "The log shows a new object, but state still holds the old one",
     Status.MISSPELT: "State has no such address, and the log may have masked or garbled it",
     Status.MAYBE_RENAMED: "It has left state, and a log cannot tell it from another of its type that has appeared",
-    Status.UNSURE: "Nothing in state tells the old object from a new one, and no log shows which it is",
+    Status.UNKNOWN: "Nothing in state tells the old object from a new one, and no log shows which it is",
 }
 _WHY_OLD = {
     Origin.REQUESTED: "The plan's -replace was not carried out",
@@ -64,7 +68,9 @@ _REASONS = {
         "Its trigger changed, but the evidence does not show whether that fired this reference."
     ),
     VerdictReason.IN_NEW_PLAN: "{old}, and the new plan replaces it.",
-    VerdictReason.MAY_HAVE_LAPSED: "{old}, and nothing shows whether its trigger's change was made or abandoned.",
+    VerdictReason.MAY_BE_NO_LONGER_NEEDED: (
+        "{old}, and nothing shows whether its trigger's change was made or abandoned."
+    ),
     VerdictReason.NOT_IN_NEW_PLAN: "{old}, and the new plan leaves it alone.",
     VerdictReason.PLAN_OUT_OF_DATE: "{old}, and the state has changed since the plan that would have brought it back.",
     VerdictReason.FIRES_AGAIN: "{old}, but {trigger} will fire again.",
@@ -79,20 +85,22 @@ _REASONS = {
     VerdictReason.NOTED_AS_AT_RISK: "{old}, and the note in the state says that a plain plan may leave it.",
     VerdictReason.NO_STATE: "It was owed a replacement, and there is no state to show whether it got one.",
 }
-_TO_SETTLE = {
+_TO_DECIDE = {
     VerdictReason.UNKNOWN_ACTION: "Upgrade tfmend.",
     VerdictReason.REPLACED_EITHER_WAY: "The new plan replaces it either way, so no -replace is needed.",
     VerdictReason.MAY_NOT_HAVE_FIRED: "Pass the saved plan with --plan, or check whether what it refers to changed.",
-    VerdictReason.MAY_HAVE_LAPSED: "Pass the saved plan or the log of its apply, or check whether the trigger changed.",
+    VerdictReason.MAY_BE_NO_LONGER_NEEDED: (
+        "Pass the saved plan or the log of its apply, or check whether the trigger changed."
+    ),
     VerdictReason.NO_STATE: "Pass --state.",
 }
 _NEXT_PLAN = "Pass `--next-plan now`, which makes a plain plan. Replacing it is right either way."
-_MAY_LAPSE = (
+_MAY_BECOME_UNNEEDED = (
     "Pass `--next-plan now`, which makes a plain plan. Its trigger may never have changed: tfmend checks first."
 )
 _WIRED = "`tfmend apply` replaces it, and `tfmend apply --forgive ADDRESS` keeps it."
 _LOOK = "Pass the whole log of every run with --log, or check whether the object was created after the apply began."
-_BY_STATUS = {Status.UNSURE: _LOOK, Status.MAYBE_HALF_BUILT: "Check whether the object is fully set up."}
+_BY_STATUS = {Status.UNKNOWN: _LOOK, Status.MAYBE_HALF_BUILT: "Check whether the object is fully set up."}
 _LOOK_AT_IT = "Check whether the real object is from before that change."
 _THEN = "If it is stale, run `tfmend apply --include ADDRESS`. If it is fine, run `tfmend accept ADDRESS`."
 _INFERRED = "That is inferred from the states. It is wrong if a refresh saved that change, or the rule came after it."
@@ -121,54 +129,115 @@ def explain(work: Work) -> Explanation:
         case Replacement():
             return Explanation(name, work.triggers, _reason(work), _advice(work))
         case Update():
-            return Explanation(name, (), updates.reason(work), updates.TO_SETTLE.get(work.verdict))
+            return Explanation(name, (), updates.reason(work), updates.TO_DECIDE.get(work.verdict))
         case JudgedAction():
-            cause = actions.cause(work)
-            return Explanation(f"{name} ({cause})", (cause,), *actions.WORDS[work.reason])
+            cause = event_of(work)
+            return Explanation(f"{name} ({cause})", (cause,), *WORDS[work.reason])
 
 
 def _reason(replacement: Replacement) -> str:
     if replacement.dates:
         return f"{_by_history(replacement, replacement.dates)} {_INFERRED}"
     status = _STATUS[replacement.status]
-    if replacement.debt.origin is not Origin.GAP:
-        said = _by_rule(replacement.ruling, status, _WHY_OLD.get(replacement.debt.origin, status))
-        return f"{said} {_FROM_A_COPY}" if replacement.debt.is_from_a_copy else said
-    changed = f"Its trigger changed after {replacement.debt.since}, in an apply that left no evidence"
-    status = status if replacement.status is not Status.UNSURE else f"{changed}. {status}"
-    said = _by_rule(replacement.ruling, status, f"{changed}. The old object is still there")
+    if replacement.expected.origin is not Origin.GAP:
+        said = _by_rule(replacement.explained, status, _WHY_OLD.get(replacement.expected.origin, status))
+        return f"{said} {_FROM_A_COPY}" if replacement.expected.is_from_a_copy else said
+    changed = f"Its trigger changed after {replacement.expected.since}, in an apply that left no evidence"
+    status = status if replacement.status is not Status.UNKNOWN else f"{changed}. {status}"
+    said = _by_rule(replacement.explained, status, f"{changed}. The old object is still there")
     return f"{said} {_INFERRED}"
 
 
-def _by_rule(ruling: Ruling, status: str, old: str) -> str:
-    because = _BECAUSE[ruling.because]
-    return _REASONS[ruling.reason].format(status=status, old=old, because=because, trigger=ruling.trigger)
+def _by_rule(explained: ExplainedVerdict, status: str, old: str) -> str:
+    because = _BECAUSE[explained.because]
+    return _REASONS[explained.reason].format(status=status, old=old, because=because, trigger=explained.trigger)
 
 
 def trigger_change(replacement: Replacement) -> str | None:
     """Whether the plan was to update its first trigger, or to replace it."""
-    attempt, triggers = replacement.debt.attempt, replacement.triggers
-    change = attempt.plan.changes.get(triggers[0]) if attempt and triggers else None
+    apply, triggers = replacement.expected.apply, replacement.triggers
+    change = apply.plan.changes.get(triggers[0]) if apply and triggers else None
     action = change.action if change else None
     return "update" if action is Action.UPDATE else "replace" if action in REPLACING else None
 
 
 def _by_history(replacement: Replacement, dates: Dates) -> str:
-    ruling, changed = replacement.ruling, when_changed(dates, replacement.debt.certain)
-    if replacement.status is Status.UNSURE:
+    explained, changed = replacement.explained, when_changed(dates, replacement.expected.certain)
+    if replacement.status is Status.UNKNOWN:
         return f"{changed}. A replacement of this object leaves no trace in state."
-    if ruling.reason in (VerdictReason.MAY_NOT_HAVE_FIRED, VerdictReason.NOTHING_FIRES):
+    if explained.reason in (VerdictReason.MAY_NOT_HAVE_FIRED, VerdictReason.NOTHING_FIRES):
         return f"{changed}. {how_old(dates)}."
-    return f"{changed}. {_by_rule(ruling, _STATUS[replacement.status], how_old(dates))}"
+    return f"{changed}. {_by_rule(explained, _STATUS[replacement.status], how_old(dates))}"
 
 
 def _advice(replacement: Replacement) -> str | None:
-    why = replacement.ruling.reason
+    why = replacement.explained.reason
     if replacement.verdict is not Verdict.UNKNOWN:
-        advice = _MAY_LAPSE if replacement.may_lapse else _NEXT_PLAN
+        advice = _MAY_BECOME_UNNEEDED if replacement.trigger_may_be_unchanged else _NEXT_PLAN
         advice = _WIRED if why is VerdictReason.ONLY_A_TRIPWIRE else advice
         return advice if replacement.verdict is Verdict.AT_RISK else None
     if why in (VerdictReason.REPLACED_EITHER_WAY, VerdictReason.NO_STATE):
-        return _TO_SETTLE[why]
+        return _TO_DECIDE[why]
     by_status = _BY_STATUS.get(replacement.status, "Pass the saved plan with --plan.")
-    return f"{_LOOK_AT_IT if replacement.is_inferred else _TO_SETTLE.get(why, by_status)} {_THEN}"
+    return f"{_LOOK_AT_IT if replacement.is_inferred else _TO_DECIDE.get(why, by_status)} {_THEN}"
+
+
+# MERGED: The words for what became of an action.
+
+_LOOK_FOR_ITS_EFFECT = (
+    "Check whether it had its effect. If not, `tfmend commands --include` with its address invokes it."
+)
+_ITS_LOG = f"Pass that run's whole log with --log. Or: {_LOOK_FOR_ITS_EFFECT}"
+WORDS = {
+    ActionReason.RAN: ("It ran to its end.", None),
+    ActionReason.RAN_LATER: ("It has run since.", None),
+    ActionReason.PRECEDED_THE_CHANGE: ("The change was made, and it had to run first.", None),
+    ActionReason.IN_NEW_PLAN: ("The new plan holds it.", None),
+    ActionReason.CHANGE_TO_COME: ("The change is still to come, and brings it along.", None),
+    ActionReason.CREATED_AGAIN: ("Its resource will be created again, which runs it.", None),
+    ActionReason.RUNS_FOR_ANOTHER: ("It did not finish, but the next plan runs it for another resource.", None),
+    ActionReason.NO_ENDING: ("It began, and the log shows no end.", _LOOK_FOR_ITS_EFFECT),
+    ActionReason.MAY_HAVE_RUN_LATER: (
+        "It did not finish then. It may have run since, but nothing shows an end.",
+        _LOOK_FOR_ITS_EFFECT,
+    ),
+    ActionReason.NOT_LOGGED: ("The change was made, and no whole log shows whether it ran.", _ITS_LOG),
+    ActionReason.CHANGE_UNKNOWN: (
+        "The change may have been made, and then no plan will hold it again.",
+        "Pass `--next-plan now`, which makes a plain plan.",
+    ),
+    ActionReason.CHANGED_WITH_NO_LOG: ("Its resource has changed since, in a run that may have invoked it.", _ITS_LOG),
+    ActionReason.TOO_LATE: ("It was to run before the change, which was made without it.", _LOOK_FOR_ITS_EFFECT),
+    ActionReason.INSTANCE_NOT_SHOWN: (
+        "It never began, and a printed plan does not say which instance of the action it is.",
+        "Pass the saved plan with --plan.",
+    ),
+    ActionReason.NO_STATE: ("There is no state to show whether the change was made.", "Pass --state."),
+    ActionReason.NOTED_AS_UNKNOWN: (
+        "The note in the state says that nothing showed whether it ran.",
+        _LOOK_FOR_ITS_EFFECT,
+    ),
+    ActionReason.NOTED_AS_LOST: ("The note in the state says that the change was made, and the action was not.", None),
+    ActionReason.FAILED: ("The change was made, and the action failed.", None),
+    ActionReason.NEVER_BEGAN: ("The change was made, and the action never began.", None),
+}
+"""The reason, and what would settle it."""
+
+
+def event_of(action: JudgedAction) -> str:
+    event = action.invocation.event
+    return f"{event} of {action.invocation.trigger}" if event else f"triggered by {action.invocation.trigger}"
+
+
+def _having(actions: Sequence[JudgedAction], verdict: Verdict) -> list[ActionCall]:
+    return list(dict.fromkeys(each.action_call for each in actions if each.verdict is verdict))
+
+
+def still_lost(actions: Sequence[JudgedAction]) -> Iterator[Line]:
+    """What `tfmend apply` and `tfmend plan` say."""
+    if lost := _having(actions, Verdict.LOST):
+        how = "`tfmend apply --invoke-lost` invokes what is lost after its apply, and --forgive drops it."
+        yield aside(f"Lost, and not invoked unasked: {some_of(lost)}. {how}", "yellow")
+    if unknown := _having(actions, Verdict.UNKNOWN):
+        how = "`tfmend apply -invoke=ADDRESS` runs one, and --forgive drops it."
+        yield aside(f"Nothing shows whether this ran: {some_of(unknown)}. {how}", "yellow")

@@ -1,14 +1,25 @@
 """A recovery as a script that stops at the first error, and that is safe to run late or twice."""
 
+import shlex
 import textwrap
 from collections.abc import Iterator
 
-from tfmend.recovery.operations import ApplyRemotely, Operation, PushState, RecordApply, Rewind, Verify
-from tfmend.recovery.planner import Recovery
+from tfmend.recover.planning.choices import without_values
+from tfmend.recover.planning.operations import (
+    ApplyRemotely,
+    MakePlan,
+    Operation,
+    PushState,
+    RecordApply,
+    Rewind,
+    Verify,
+)
+from tfmend.recover.planning.planner import Recovery
+from tfmend.report.markdown import code, escaped
+from tfmend.report.phrases import step_command
 from tfmend.report.shells import DIALECTS, Dialect
 from tfmend.report.steps import Step, steps_of, warnings
-from tfmend.report.wording import step_command
-from tfmend.text import printable
+from tfmend.text import printable, some_of
 
 _HOW = "if_owed checks the live state first. It runs its command only for what is still owed, or ends the script."
 
@@ -78,3 +89,25 @@ def _lines(steps: list[Step], dialect: Dialect, runs: bool) -> Iterator[str]:
 
 def _comment(text: str) -> list[str]:
     return [f"# {line}" for line in textwrap.wrap(printable(text), 100, break_long_words=False, break_on_hyphens=False)]
+
+
+# MERGED: A recovery as a comment for Atlantis.
+
+
+def atlantis_comment(recovery: Recovery, folder: str) -> str:
+    """The comment that plans it. Where the script would stop, one that says so, and that Atlantis does not act on."""
+    if stop := stop_of(recovery, can_push=False):
+        return escaped(stop_message(recovery, stop))
+    if recovery.rewinds:  # a comment cannot edit the state
+        return escaped(
+            f"First run `tfmend rewind` for the failed update of {some_of(recovery.rewinds)}, then ask again."
+        )
+    plan = next((each for each in recovery.operations if isinstance(each, MakePlan)), None)
+    workspace = ("-w", recovery.place.workspace) if recovery.place.workspace else ()
+    command = ("atlantis", "plan", "-d", folder, *workspace, "--")
+    if recovery.invocations and not recovery.replace:  # a comment holds one command, and a plan one action
+        comments = (code(shlex.join((*command, *without_values(each.flags)))) for each in recovery.invocations)
+        return "Plan and apply as usual. Then comment each of these in turn, and apply its plan:\n" + "".join(
+            f"\n1. {each}" for each in comments
+        )
+    return shlex.join((*command, *without_values(plan.flags))) if plan else ""

@@ -5,8 +5,8 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Protocol
 
-from tfmend.errors import MUST_ACT, NOTHING_OWED
-from tfmend.recovery.choices import Shell
+from tfmend.errors import MUST_ACT, NOTHING_TO_DO
+from tfmend.recover.planning.choices import Shell
 from tfmend.text import CI_COMMAND
 
 
@@ -35,7 +35,7 @@ class _Sh:
         yield "export " + " ".join(f"{name}={shlex.quote(value)}" for name, value in env.items())
 
     def define_if_owed(self, prefix: Sequence[str]) -> str:
-        return f'if_owed() {{\n  {shlex.join(prefix)} "$@" || exit $(($? == {NOTHING_OWED} ? 0 : $?))\n}}'
+        return f'if_owed() {{\n  {shlex.join(prefix)} "$@" || exit $(($? == {NOTHING_TO_DO} ? 0 : $?))\n}}'
 
     def command(self, argv: Sequence[str], if_owed: bool) -> str:
         return ("if_owed " if if_owed else "") + sh_command(argv, 110)
@@ -69,7 +69,7 @@ class _PowerShell:
 
     def define_if_owed(self, prefix: Sequence[str]) -> str:
         program, arguments = self._string(prefix[0]), self._arguments(prefix[1:])
-        call = f"Invoke-Step {program} ({arguments} + ' ' + $Command) {NOTHING_OWED}"
+        call = f"Invoke-Step {program} ({arguments} + ' ' + $Command) {NOTHING_TO_DO}"
         return f"function if_owed([string]$Command) {{ {call} }}"
 
     def command(self, argv: Sequence[str], if_owed: bool) -> str:

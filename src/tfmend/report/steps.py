@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 from typing import NamedTuple
 
-from tfmend.address import quote
-from tfmend.diagnosis.model import Leftover, LeftoverKind, Situation
-from tfmend.recovery import operations as ops
-from tfmend.recovery.choices import names_given
-from tfmend.recovery.operations import Operation
-from tfmend.recovery.planner import Recovery
-from tfmend.recovery.side_effects import Effect, SideEffect
+from tfmend.failures.kinds import Leftover, LeftoverKind, Situation
+from tfmend.read.address import quote
+from tfmend.recover.planning import operations as ops
+from tfmend.recover.planning.choices import names_given
+from tfmend.recover.planning.operations import Operation
+from tfmend.recover.planning.planner import Recovery
+from tfmend.recover.planning.side_effects import Effect, SideEffect
 from tfmend.report.leftovers import describe
 from tfmend.report.updates import BY_HAND
 from tfmend.text import some_of
@@ -42,7 +42,7 @@ _FIXED: dict[type[Operation], tuple[str, str]] = {
     ops.Unlock: ("Only then, release the lock", ""),
     ops.PlanByTaint: ("Recover by taint", TOO_LONG),
     ops.Verify: ("Check the plan", ""),
-    ops.Apply: ("Apply it", ""),
+    ops.ApplyPlan: ("Apply it", ""),
     ops.RecordApply: (
         "Once that has succeeded, record it",
         "State will not show the replacement of an object that keeps its id.",
@@ -105,20 +105,20 @@ def _words(operation: Operation, recovery: Recovery, in_script: bool) -> list[tu
             return [(f"Rewind the failed update of {some_of(addresses)}", _REWINDING)]
         case ops.Taint(addresses):
             return [(f"Taint {address}", "") for address in addresses]
-        case ops.Invoke(callee, _, unknown):
+        case ops.Invoke(action_call, _, unknown):
             first = f"{unknown} was to run first, and may not have. " if unknown else ""
-            return [(f"Invoke {callee}", first + ("" if in_script else _NO_TRACE))]
+            return [(f"Invoke {action_call}", first + ("" if in_script else _NO_TRACE))]
         case ops.MakePlan():
             title = "Plan the rest of the destroy" if "-destroy" in operation.arguments else "Plan the recovery"
             return [(title, " ".join(_on_planning(operation, recovery, in_script)))]
         case ops.ApplyRemotely(plan):
             return [("Start a run, and read its plan before you confirm it", " ".join(_on_a_remote_run(plan)))]
-        case ops.PlanAsUsual(in_doubt, needs_fix, cause_is_unknown, was_a_destroy):
+        case ops.PlanAsUsual(has_unknowns, needs_fix, cause_is_unknown, was_a_destroy):
             first = "First settle the doubt above: a plain plan brings back nothing that was lost."
             title = "Deal with the cause, then plan and apply" if needs_fix else "Plan and apply as usual"
             title = "Find out what the error means before you plan again" if cause_is_unknown else title
             how = "It was a destroy: plan with -destroy, since a plain plan creates it all again."
-            return [(title, first if in_doubt else how if was_a_destroy else "It needs no -replace.")]
+            return [(title, first if has_unknowns else how if was_a_destroy else "It needs no -replace.")]
     raise NotImplementedError(operation.name)
 
 

@@ -4,16 +4,13 @@ import shlex
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from tfmend.recovery.account import Account
-from tfmend.recovery.operations import MakePlan, Operation, Role
-from tfmend.recovery.planner import Recovery
-from tfmend.report.account import MAX_NAMES, rows, summary
-from tfmend.report.chains import Branch, chains
-from tfmend.report.lines import Line, note, prose, verbatim
-from tfmend.report.model import Report
-from tfmend.report.reasons import explain, spoken
-from tfmend.report.steps import Step, steps_of, warnings
-from tfmend.report.wording import (
+from tfmend.core.findings import Work
+from tfmend.core.plan_progress import PlanProgress
+from tfmend.core.verdicts import Verdict, WorkKind
+from tfmend.recover.planning.operations import MakePlan, Operation, Role
+from tfmend.recover.planning.planner import Recovery
+from tfmend.report.lines import Line, note, paragraph, verbatim
+from tfmend.report.phrases import (
     ADVICE,
     LASTING,
     after_the_chains,
@@ -22,9 +19,12 @@ from tfmend.report.wording import (
     in_its_workspace,
     on_resuming,
 )
+from tfmend.report.progress import MAX_NAMES, rows, summary
+from tfmend.report.reasons import explain, spoken
+from tfmend.report.report import Report
+from tfmend.report.steps import Step, steps_of, warnings
+from tfmend.report.trigger_trees import Branch, chains
 from tfmend.text import plural, some_of
-from tfmend.verdicts.findings import Work
-from tfmend.verdicts.rules import Verdict, WorkKind
 
 MAX_NODES = 12
 MAX_FAILURES = 5
@@ -51,13 +51,13 @@ def text_report(report: Report) -> Iterator[Line]:
 
 def opening(conclusion: Sequence[str], unchecked: Sequence[str], is_safe: bool) -> Iterator[Line]:
     headline, *rest = conclusion
-    yield prose(headline, style="bold green" if is_safe else "bold red")
-    yield from (prose(each, style="bold") for each in rest)
-    yield from (prose(each, "  ") for each in unchecked)
+    yield paragraph(headline, style="bold green" if is_safe else "bold red")
+    yield from (paragraph(each, style="bold") for each in rest)
+    yield from (paragraph(each, "  ") for each in unchecked)
 
 
 def diagnosis(report: Report, causes: bool = True) -> Iterator[Line]:
-    yield from _account(report, report.account if causes else None)
+    yield from _plan_progress(report, report.plan_progress if causes else None)
     yield from opening(report.conclusion(), report.unchecked, report.retry_is_safe)
     yield from _replacements(report)
     for kind in (WorkKind.UPDATE, WorkKind.ACTION):
@@ -73,10 +73,10 @@ def footer(report: Report) -> Iterator[Line]:
     yield Line(report.used, "dim", tag="Evidence:", tag_style="dim")
 
 
-def _account(report: Report, account: Account | None) -> Iterator[Line]:
-    listed = rows(account, report.findings.leftovers)
-    if account:
-        yield prose(summary(account), style="bold")
+def _plan_progress(report: Report, plan_progress: PlanProgress | None) -> Iterator[Line]:
+    listed = rows(plan_progress, report.findings.leftovers)
+    if plan_progress:
+        yield paragraph(summary(plan_progress), style="bold")
     width = max((len(each.label) for each in listed), default=0)
     for each in listed:
         style = "bold red" if each.label in ("down", "half done", "failed") else "bold"
@@ -90,7 +90,7 @@ def _next(report: Report) -> Iterator[Line]:
     if argv := report.recovery.resume:
         yield from (Line(), Line("Next" + _where(report.recovery), "bold"))
         yield Line(in_its_workspace(shlex.join(argv), report.recovery.place), "cyan", "  ")
-        yield prose(on_resuming(report), "  ", "dim")
+        yield paragraph(on_resuming(report), "  ", "dim")
 
 
 def _where(recovery: Recovery) -> str:
@@ -100,29 +100,29 @@ def _where(recovery: Recovery) -> str:
 def _lasting_fixes(report: Report) -> Iterator[Line]:
     if report.lasting_fixes:
         yield from (Line(), Line(LASTING, "bold"))
-        yield from (prose(each, "  ") for each in dict.fromkeys(report.lasting_fixes.values()))
+        yield from (paragraph(each, "  ") for each in dict.fromkeys(report.lasting_fixes.values()))
 
 
 def _replacements(report: Report) -> Iterator[Line]:
-    roots, left_out = chains(report.findings.owed, MAX_NODES)
+    roots, left_out = chains(report.findings.unfinished_replacements, MAX_NODES)
     for root in roots:
         yield Line()
         yield Line(root.label, indent="  ")
         yield from _branches(root, "  ", set())
-    if closing := [*_more(left_out, "instance"), *(prose(each, "  ") for each in after_the_chains(report) if each)]:
+    if closing := [*_more(left_out, "instance"), *(paragraph(each, "  ") for each in after_the_chains(report) if each)]:
         yield from (Line(), *closing)
 
 
 def _more(left_out: int, noun: str) -> Iterator[Line]:
     """The line that says how many a list left out, if it left out any."""
     if left_out > 0:
-        yield prose(f"And {plural(left_out, f'more {noun}')}; {_IN_JSON}", "  ")
+        yield paragraph(f"And {plural(left_out, f'more {noun}')}; {_IN_JSON}", "  ")
 
 
 def _advice_once(advice: str | None, indent: str, said: set[str]) -> Iterator[Line]:
     if advice and advice not in said:
         said.add(advice)
-        yield prose(f"To settle it: {advice}", indent)
+        yield paragraph(f"To settle it: {advice}", indent)
 
 
 def _branches(parent: Branch, indent: str, said: set[str]) -> Iterator[Line]:
@@ -140,7 +140,7 @@ def _branches(parent: Branch, indent: str, said: set[str]) -> Iterator[Line]:
         under = inner + ("│  " if node.children else "")
         words = explain(first)
         if words.reason != previous:
-            yield prose(words.reason, under)
+            yield paragraph(words.reason, under)
         previous = words.reason
         yield from _advice_once(words.advice, under, said)
         yield from _branches(node, inner, said)
@@ -160,7 +160,7 @@ def _list(kind: WorkKind, unfinished: Sequence[Work]) -> Iterator[Line]:
         detail = words.triggers[0] if words.triggers else work.location
         label = str(work.address) + (f"  ({detail})" if detail else "")
         yield Line(label, indent="  ", hang="    ", tag=spoken(work.verdict), tag_style=STYLES[work.verdict])
-        yield prose(words.reason, "    ")
+        yield paragraph(words.reason, "    ")
         if is_action:
             yield from _advice_once(words.advice, "    ", said)
     yield from _more(len(unfinished) - len(shown), kind)
@@ -184,11 +184,11 @@ def _failures(report: Report) -> Iterator[Line]:
             tag=first.cause.replace("_", " "),
             tag_style="bold yellow",
         )
-        yield prose(first.message, "    ", "dim")
+        yield paragraph(first.message, "    ", "dim")
         if first.guidance not in advised:
             advised.add(first.guidance)
             advice, guidance = ADVICE[first.advice], " ".join(first.guidance)
-            yield prose(guidance if advice in guidance else f"{advice}. {guidance}", "    ")
+            yield paragraph(guidance if advice in guidance else f"{advice}. {guidance}", "    ")
             yield from verbatim(first.snippet, "      ")
     yield from _more(sum(map(len, groups[MAX_FAILURES:])), "failure")
 
@@ -205,7 +205,7 @@ def steps(recovery: Recovery, only: list[Operation] | None = None) -> Iterator[L
             number += 1
             yield from _step(number, step, recovery)
         if len(group) > MAX_STEPS_OF_A_KIND:
-            yield prose(f"And {len(group) - MAX_STEPS_OF_A_KIND:,} more like that; {_IN_JSON}", "     ")
+            yield paragraph(f"And {len(group) - MAX_STEPS_OF_A_KIND:,} more like that; {_IN_JSON}", "     ")
     yield from (
         Line(each, indent="  ", hang="           ", tag="Warning:", tag_style="bold yellow")
         for each in warnings(recovery.side_effects)
@@ -216,13 +216,13 @@ def _step(number: int, step: Step, recovery: Recovery) -> Iterator[Line]:
     yield Line(step.title + (" (your call)" if step.needs_judgement else ""), indent=f"{number:3}. ", hang="     ")
     command = command_line(step, recovery.place)
     if isinstance(step.operation, MakePlan) and len(step.operation.replace) > MAX_FLAGS:
-        yield prose(
+        yield paragraph(
             f"It has {plural(len(recovery.replace), '-replace flag')}. `tfmend commands` prints it.", "     ", "cyan"
         )
     elif command:
         yield from (Line(part, "cyan", "     ") for part in command.split("\n"))
     if step.detail:
-        yield prose(step.detail, "     ", "dim")
+        yield paragraph(step.detail, "     ", "dim")
     yield from verbatim(step.snippet, "     ")
 
 
@@ -234,7 +234,7 @@ def beside_commands(report: Report) -> Iterator[Line]:
     if unknown := [
         each.address for each in report.findings.having(Verdict.UNKNOWN) if each.address not in recovery.replace
     ]:
-        yield prose(f"Left out as unknown: {some_of(unknown)}. --include ADDRESS adds one.")
+        yield paragraph(f"Left out as unknown: {some_of(unknown)}. --include ADDRESS adds one.")
     if recovery.replace and recovery.variables is None and not recovery.choices.plan_arguments:
-        yield prose("Only a saved plan shows variables. Put any -var or -var-file of the last apply after --.")
+        yield paragraph("Only a saved plan shows variables. Put any -var or -var-file of the last apply after --.")
     yield from footer(report)

@@ -3,18 +3,18 @@
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
-from tfmend.address import Address
-from tfmend.recovery.rewinding import Hindrance
+from tfmend.core.updates import Update, UpdateReason
+from tfmend.core.verdicts import Verdict
+from tfmend.read.address import Address
+from tfmend.recover.planning.rewinding import RewindBlocker
 from tfmend.report.lines import MAX_SHOWN, Line, aside, listing
 from tfmend.text import plural, some_of
-from tfmend.verdicts.rules import Verdict
-from tfmend.verdicts.updates import Update, UpdateReason
 
 BY_HAND = (
     "Check the real object. If it lacks the change, make that there, or change the value again in the configuration. "
     "`tfmend accept ADDRESS` then ends this."
 )
-TO_SETTLE = {
+TO_DECIDE = {
     Verdict.AT_RISK: "Pass `--next-plan now`, which makes a plain plan. `tfmend resume` does that first.",
     Verdict.UNKNOWN: (
         "Check the real object. If it lacks the change, run `tfmend rewind --include ADDRESS` and apply again. "
@@ -38,10 +38,10 @@ _REASONS = {
     UpdateReason.CHANGED_SINCE: "Its update failed, and state has other values by now.",
     UpdateReason.REPLACED: "Its update failed, and the object has been replaced since.",
 }
-_HINDRANCES = {
-    Hindrance.NO_OLD_VALUES: "neither a saved plan nor the state's history has its old values",
-    Hindrance.OTHER_SCHEMA: "its provider's schema has changed since",
-    Hindrance.UNTYPED: "its old values are known only from `show -json`, which drops their types",
+_REWIND_BLOCKERS = {
+    RewindBlocker.NO_OLD_VALUES: "neither a saved plan nor the state's history has its old values",
+    RewindBlocker.OTHER_SCHEMA: "its provider's schema has changed since",
+    RewindBlocker.UNTYPED: "its old values are known only from `show -json`, which drops their types",
 }
 
 
@@ -63,8 +63,8 @@ def to_rewind(objects: Mapping[Address, Sequence[str]]) -> Iterator[Line]:
     yield from listing([f"{address}: {some_of(names, 8)}" for address, names in objects.items()])
 
 
-def not_rewound(address: Address, why: Hindrance) -> Iterator[Line]:
-    yield aside(f"{address} is not rewound: {_HINDRANCES[why]}. {BY_HAND}", "yellow")
+def not_rewound(address: Address, why: RewindBlocker) -> Iterator[Line]:
+    yield aside(f"{address} is not rewound: {_REWIND_BLOCKERS[why]}. {BY_HAND}", "yellow")
 
 
 def rewound(addresses: Sequence[Address], backup: object) -> Iterator[Line]:

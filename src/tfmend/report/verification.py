@@ -4,17 +4,17 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from tfmend.evidence.plan.model import REPLACING, Action, Plan, Reason
-from tfmend.recovery.choices import Choices
-from tfmend.recovery.outside import Departure, Outside
-from tfmend.recovery.verification import Flaw, Objection, Problem, Verification
-from tfmend.report.document import FORMAT_VERSION, dump
-from tfmend.report.lines import Line, prose
+from tfmend.core.findings import Findings
+from tfmend.core.verdicts import Verdict
+from tfmend.read.plan.plan import REPLACING, Action, Plan, Reason
+from tfmend.recover.approval.reasons import Outside, Unapproved
+from tfmend.recover.approval.verify import Problem, ProblemGroup, ProblemKind, Verification
+from tfmend.recover.planning.choices import Choices
+from tfmend.report.json_report import FORMAT_VERSION, dump
+from tfmend.report.lines import Line, paragraph
 from tfmend.report.reasons import spoken
 from tfmend.report.remarks import sentences
 from tfmend.text import plural, some_of
-from tfmend.verdicts.findings import Findings
-from tfmend.verdicts.rules import Verdict
 
 MAX_LISTED = 20
 
@@ -33,26 +33,32 @@ _BECAUSE = {
 }
 
 
-_NO_WAY_IN = "The plan does not replace it, and it is {owed}."
+_NO_WAY_IN = "The plan does not replace it, and it is {unfinished}."
 _PROBLEMS = {
-    Problem.OMITTED: f"{_NO_WAY_IN} Plan with -replace for it.",
-    Problem.OMITTED_AFTER_MOVE: f"{_NO_WAY_IN} It has moved: plan with -replace={{1}}.",
-    Problem.STRANDED: "Its trigger fires, and targeting leaves it out. Add it with -target, or plan with no targeting.",
-    Problem.DROPPED: "Its trigger fired, but the engine dropped the replacement. Plan again with -parallelism=1.",
-    Problem.REPEATED: "It has been replaced already, and the plan replaces it again. {allow}",
-    Problem.MAYBE_REPEATED: "It may have been replaced already. If you know better, pass --include.",
-    Problem.NO_LONGER_OWED: "Its trigger never changed, and no longer will. Plan without its -replace. Or: {allow}",
-    Problem.UNEXPLAINED: "{why} {allow}",
-    Problem.EXCLUDED: "The plan {does} it, and --exclude names it. Exclude its trigger too, or leave that flag out.",
-    Problem.EXTRA: "{why} {allow}",
-    Problem.UNDONE: "{why} A log does not show variables, so check for a missing -var. {allow}",
-    Problem.OTHER_VARIABLES: (
+    ProblemKind.OMITTED: f"{_NO_WAY_IN} Plan with -replace for it.",
+    ProblemKind.OMITTED_AFTER_MOVE: f"{_NO_WAY_IN} It has moved: plan with -replace={{1}}.",
+    ProblemKind.STRANDED: (
+        "Its trigger fires, and targeting leaves it out. Add it with -target, or plan with no targeting."
+    ),
+    ProblemKind.DROPPED: "Its trigger fired, but the engine dropped the replacement. Plan again with -parallelism=1.",
+    ProblemKind.REPEATED: "It has been replaced already, and the plan replaces it again. {allow}",
+    ProblemKind.MAYBE_REPEATED: "It may have been replaced already. If you know better, pass --include.",
+    ProblemKind.NO_LONGER_NEEDED: (
+        "Its trigger never changed, and no longer will. Plan without its -replace. Or: {allow}"
+    ),
+    ProblemKind.UNEXPLAINED: "{why} {allow}",
+    ProblemKind.EXCLUDED: (
+        "The plan {does} it, and --exclude names it. Exclude its trigger too, or leave that flag out."
+    ),
+    ProblemKind.EXTRA: "{why} {allow}",
+    ProblemKind.UNDONE: "{why} A log does not show variables, so check for a missing -var. {allow}",
+    ProblemKind.OTHER_VARIABLES: (
         "It was made with other values for: {all}. Pass the failed plan's -var and -var-file, or accept these with "
         "--new-variables."
     ),
-    Problem.WORKSPACE: "It was made in workspace {0}, and the failed plan in {1}. Select that one, and plan again.",
-    Problem.LINEAGE: "It was made from a state of another lineage. Check the backend, and plan again.",
-    Problem.STALE: "It was made from serial {0}, and {1} is at {2}. Plan again.",
+    ProblemKind.WORKSPACE: "It was made in workspace {0}, and the failed plan in {1}. Select that one, and plan again.",
+    ProblemKind.LINEAGE: "It was made from a state of another lineage. Check the backend, and plan again.",
+    ProblemKind.STALE: "It was made from serial {0}, and {1} is at {2}. Plan again.",
 }
 _OUTSIDE = {
     Outside.UNPLANNED: "The plan {does} it{for_}. The approved plan did not.",
@@ -97,8 +103,8 @@ _NOT_IN_THE_APPROVED_PLAN = (
 _OWN_VERBS = {Outside.MOVE: "move", Outside.IMPORT: "import", Outside.DEPOSED: "destroy", Outside.INVOCATION: "invoke"}
 
 
-def _reason(objection: Objection, is_asked: bool = False) -> str:
-    first, departure = objection.facts[0] if objection.facts else None, objection.departure
+def _reason(problem: Problem, is_asked: bool = False) -> str:
+    first, unapproved = problem.facts[0] if problem.facts else None, problem.unapproved
     does = (
         f"{_VERBS[first]}s"
         if first in _VERBS and isinstance(first, Action)
@@ -106,96 +112,102 @@ def _reason(objection: Objection, is_asked: bool = False) -> str:
         if first is Action.UNRECOGNISED
         else "changes"
     )
-    for_ = f" ({', '.join(departure.attributes)})" if departure and departure.attributes else ""
+    for_ = f" ({', '.join(unapproved.attributes)})" if unapproved and unapproved.attributes else ""
     return (
-        _PROBLEMS[objection.problem]
+        _PROBLEMS[problem.kind]
         .format(
-            *objection.facts,
-            all=some_of(objection.facts, 20),
-            owed=spoken(first) if isinstance(first, Verdict) else "named by --include",
-            why=departure and _OUTSIDE[departure.why].format(does=does, for_=for_, **_inputs(departure)),
+            *problem.facts,
+            all=some_of(problem.facts, 20),
+            unfinished=spoken(first) if isinstance(first, Verdict) else "named by --include",
+            why=unapproved and _OUTSIDE[unapproved.why].format(does=does, for_=for_, **_inputs(unapproved)),
             does=does,
-            allow="" if is_asked else f"--allow {shlex.quote(str(objection.address))} accepts that.",
+            allow="" if is_asked else f"--allow {shlex.quote(str(problem.address))} accepts that.",
         )
         .rstrip()
     )
 
 
-def _inputs(departure: Departure) -> dict[str, str]:
-    names = some_of(departure.inputs, MAX_LISTED) if departure.inputs else ""
+def _inputs(unapproved: Unapproved) -> dict[str, str]:
+    names = some_of(unapproved.inputs, MAX_LISTED) if unapproved.inputs else ""
     return {"inputs": names, "because": f" It uses {names}, which has another value now." if names else ""}
 
 
 def not_compared(result: Verification) -> Iterator[Line]:
     if found := result.provisioners_not_compared:
         why = "Only the approved plan's saved file shows what they were."
-        yield prose(f"The provisioners of {some_of(found)} are not checked. {why}", style="yellow")
+        yield paragraph(f"The provisioners of {some_of(found)} are not checked. {why}", style="yellow")
 
 
-def _verb(departure: Departure, plan: Plan) -> str:
-    change = plan.changes.get(departure.address)
-    if departure.why in _OWN_VERBS:
-        return _OWN_VERBS[departure.why]
+def _verb(unapproved: Unapproved, plan: Plan) -> str:
+    change = plan.changes.get(unapproved.address)
+    if unapproved.why in _OWN_VERBS:
+        return _OWN_VERBS[unapproved.why]
     return (
         _VERBS.get(change.action, "destroy")
-        if change and (change.acts or departure.address in plan.deposed)
+        if change and (change.acts or unapproved.address in plan.deposed)
         else "change"
     )
 
 
-def _lacks_a_record(departure: Departure | None) -> bool:
-    return departure is not None and departure.why in (Outside.NO_RECORD, Outside.RECORD_EXPIRED)
+def _lacks_a_record(unapproved: Unapproved | None) -> bool:
+    return unapproved is not None and unapproved.why in (Outside.NO_RECORD, Outside.RECORD_EXPIRED)
 
 
-def _extra(result: Verification) -> list[Departure]:
+def _extra(result: Verification) -> list[Unapproved]:
     """What is outside the approval, apart from what is refused even without --strict."""
-    harmful = {each.departure for each in result.objections if each.flaw in (Flaw.UNEXPLAINED, Flaw.REPEATED)}
+    harmful = {
+        each.unapproved for each in result.problems if each.group in (ProblemGroup.UNEXPLAINED, ProblemGroup.REPEATED)
+    }
     return [each for each in result.outside if each not in harmful and not _lacks_a_record(each)]
 
 
-def objection_lines(name: str, objections: Sequence[Objection], is_asked: bool = False) -> Iterator[Line]:
-    refusal = f"Do not apply {name}: {plural(len(objections), 'problem')}."
-    yield prose("The approval does not cover this. A yes accepts it all:" if is_asked else refusal, style="bold red")
-    if unrecorded := [each for each in objections if _lacks_a_record(each.departure)]:
+def problem_lines(name: str, problems: Sequence[Problem], is_asked: bool = False) -> Iterator[Line]:
+    refusal = f"Do not apply {name}: {plural(len(problems), 'problem')}."
+    yield paragraph(
+        "The approval does not cover this. A yes accepts it all:" if is_asked else refusal, style="bold red"
+    )
+    if unrecorded := [each for each in problems if _lacks_a_record(each.unapproved)]:
         addresses = some_of([each.address for each in unrecorded], MAX_LISTED)
         yield Line(addresses, indent="  ", hang="    ", tag="left", tag_style="bold red")
-        yield prose(_reason(unrecorded[0], is_asked=True), "    ")
-    for each in objections:
-        if _lacks_a_record(each.departure):
+        yield paragraph(_reason(unrecorded[0], is_asked=True), "    ")
+    for each in problems:
+        if _lacks_a_record(each.unapproved):
             continue
         if each.address:
-            yield Line(str(each.address), indent="  ", tag=each.flaw, tag_style="bold red")
-            yield prose(_reason(each, is_asked), "    ")
+            yield Line(str(each.address), indent="  ", tag=each.group, tag_style="bold red")
+            yield paragraph(_reason(each, is_asked), "    ")
         else:
             yield Line(
-                _reason(each), indent="  ", hang="    " + " " * len(each.flaw), tag=each.flaw, tag_style="bold red"
+                _reason(each), indent="  ", hang="    " + " " * len(each.group), tag=each.group, tag_style="bold red"
             )
 
 
 def verification_lines(name: str, result: Verification, doubts: Sequence[str]) -> Iterator[Line]:
-    plan, objections = result.plan, result.objections
-    yield from objection_lines(name, objections) if objections else _approval(name, plan)
-    named = {each.departure for each in objections}
+    plan, problems = result.plan, result.problems
+    yield from problem_lines(name, problems) if problems else _approval(name, plan)
+    named = {each.unapproved for each in problems}
     others = [found for found in result.outside if found not in named and not _lacks_a_record(found)]
     for is_new, heading in (
         (True, "It also holds what the failed plan did not:"),
         (False, "These differ from the failed plan, or cannot be compared with it:"),
     ):
         if listed := [found for found in others if (found.why in _NOT_IN_THE_APPROVED_PLAN) is is_new]:
-            yield prose(heading, style="bold yellow")
+            yield paragraph(heading, style="bold yellow")
         for found in listed:
             label = f"{found.address}  ({', '.join(found.attributes)})" if found.attributes else str(found.address)
             yield Line(label, indent="  ", tag=_verb(found, plan), tag_style="yellow")
     yield from not_compared(result)
-    if result.outside and result.other_variables and all(each.flaw is not Flaw.VARIABLES for each in objections):
+    if result.outside and result.other_variables and all(each.group is not ProblemGroup.VARIABLES for each in problems):
         names = some_of(result.other_variables, 20)
-        yield prose(f"Today's values for {names} differ from the failed plan's. To keep those, give its -var again.")
+        yield paragraph(
+            f"Today's values for {names} differ from the failed plan's. To keep those, give its -var again."
+        )
     yield from (Line(each, hang="         ", tag="Warning:", tag_style="bold yellow") for each in doubts)
 
 
 def _approval(name: str, plan: Plan) -> Iterator[Line]:
     summary = ", ".join(f"{verb} {number:,}" for verb, number in _counts(plan).items() if number) or "change nothing"
-    yield prose(f"{name} holds every replacement that is known to be owed. It will {summary}.", style="bold green")
+    yield paragraph(f"{name} holds every replacement that is known to be owed. It will {summary}.", style="bold green")
     harmful = [pair for pair in plan.changes.items() if pair[1].action in (*REPLACING, Action.DELETE)]
     for address, change in sorted(harmful, key=lambda pair: pair[0].sort_key())[:MAX_LISTED]:
         because = f"  (because of {_BECAUSE[change.reason]})" if change.reason in _BECAUSE else ""
@@ -204,7 +216,7 @@ def _approval(name: str, plan: Plan) -> Iterator[Line]:
         yield Line(f"and {len(harmful) - MAX_LISTED:,} more", indent="  ")
 
 
-def doubts_of(findings: Findings, choices: Choices) -> list[str]:
+def warnings_of(findings: Findings, choices: Choices) -> list[str]:
     decided = {*choices.include, *choices.exclude}
     unknown = [each.address for each in findings.having(Verdict.UNKNOWN) if each.address not in decided]
     undecided = [f"Still unknown, and not required of this plan: {some_of(unknown)}."] if unknown else []
@@ -212,19 +224,19 @@ def doubts_of(findings: Findings, choices: Choices) -> list[str]:
 
 
 def json_verification(result: Verification, doubts: Sequence[str]) -> str:
-    plan, objections = result.plan, result.objections
+    plan, problems = result.plan, result.problems
     return dump(
         {
             "format_version": FORMAT_VERSION,
-            "ok": not objections,
+            "ok": not problems,
             "problems": [
                 {
-                    "kind": each.flaw,
+                    "kind": each.group,
                     "address": each.address and str(each.address),
-                    "attributes": each.departure.attributes if each.departure else (),
+                    "attributes": each.unapproved.attributes if each.unapproved else (),
                     "reason": _reason(each),
                 }
-                for each in objections
+                for each in problems
             ],
             "extra": [{"address": str(each.address), "action": _verb(each, plan)} for each in _extra(result)],
             "will": _counts(plan),

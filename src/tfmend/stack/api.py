@@ -5,8 +5,11 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from tfmend.errors import TfmendError
+from tfmend.failures.masking.literals import literals_in
+from tfmend.failures.masking.shapes import could_be_secret, is_secret_name
 from tfmend.stack.events import (
     HOW_TO_SAVE,
     STACK_TYPE,
@@ -17,7 +20,6 @@ from tfmend.stack.events import (
     parse_time,
     several_stacks,
 )
-from tfmend.stack.properties import property_secrets
 
 _NEXT_DOCUMENT = re.compile(r"[^\s,]")
 
@@ -120,3 +122,30 @@ def _of_one_stack(entries: list[_Entry], source: str, wanted: str | None) -> lis
         raise several_stacks(source, names)
     # A deleted stack's name can be used again.
     return [entry for entry in entries if entry.stack_id == entries[-1].stack_id]
+
+
+# MERGED: The secrets in an event's ResourceProperties, which its reason may quote.
+
+_LABELS = ("Name", "Key", "ParameterKey", "OptionName")
+_VALUES = ("Value", "ParameterValue")
+
+
+def property_secrets(properties: object) -> Iterator[str]:
+    """The secrets in an event's properties. AWS gives those as JSON in a string, and cuts a long one."""
+    pending: list[tuple[str, Any]] = [("", properties)]
+    while pending:
+        name, value = pending.pop()
+        if isinstance(value, dict):
+            pending += _named(value)
+        elif isinstance(value, list):
+            pending += ((name, item) for item in value)
+        elif is_secret_name(name) and could_be_secret(value):
+            yield value
+        elif isinstance(value, str) and value.startswith("{"):
+            pending += _named(literals_in(value))
+
+
+def _named(fields: dict[str, Any]) -> list[tuple[str, Any]]:
+    """Each value with its name. In a pair such as an environment variable, the name is the field beside it."""
+    label = next((fields[key] for key in _LABELS if isinstance(fields.get(key), str)), "")
+    return [(label if key in _VALUES else key, value) for key, value in fields.items()]

@@ -1,14 +1,69 @@
 """The rows in a paste, each gathered from the lines that it is spread over."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice, pairwise
+from itertools import groupby, islice, pairwise
 
-from tfmend.stack.closing import Closing, closing_in, joined_messages
-from tfmend.stack.columns import STATUS, Row, header_of, is_operation_id, opens_row, read_row, reason_of
-from tfmend.stack.records import with_records
-from tfmend.stack.times import DAY, TIME
+from tfmend.stack.columns import (
+    DAY,
+    STATUS,
+    TIME,
+    Row,
+    field_of,
+    header_of,
+    is_operation_id,
+    opens_row,
+    read_row,
+    reason_of,
+    row_of,
+)
+
+# MERGED: The message with which a deployment tool ends. It often has what the rows lack.
+
+_NAME = r"(?P<stack>[A-Za-z][A-Za-z0-9-]{0,127})"
+_STATUS = r"(?P<status>[A-Z_]{6,50}_(?:IN_PROGRESS|COMPLETE|FAILED))"
+_TROUBLE = rf"(?=\w{{0,50}}(?:ROLLBACK|FAILED|PROGRESS)){_STATUS}"  # a good status may be only what a tool waits for
+_MESSAGES = tuple(
+    re.compile(pattern)
+    for pattern in (
+        rf"The stack named {_NAME} (?:failed|is in a failed state)[^:]{{0,100}}: {_STATUS}",
+        rf"Failed to create/update the stack: {_NAME}(?:,.{{0,250}}?expected path: \"{_STATUS})?",
+        rf"[:/]stack/{_NAME}/[\w-]{{1,40}} is in {_STATUS} state",
+        rf"[Ss]tack:? [\[\"']?{_NAME}[\]\"']? (?:is in|(?:has |is in )?(?:status|state):?) {_TROUBLE}",
+        rf"^Status: {_NAME} - {_STATUS}",
+        rf":stack/{_NAME}/[\w-]{{1,40}}\) \w{{6}}: failed to [^(]{{0,100}}\({_STATUS}\)",
+        rf'(?P<heads_rows>unexpected) status "{_STATUS}" while waiting for CloudFormation stack "{_NAME}"',
+        r"The resource (?P<logical_id>[A-Za-z0-9]{1,255}) is in an? [A-Z]{6}_FAILED state",
+        r"Name: (?P<logical_id>[\w:/.-]{1,500}) \([\w:]{1,200}\),? Event Type: \w{1,20},? Reason: (?P<reason>.+)",
+        r"An error occurred(?: while provisioning your stack)?: (?P<logical_id>[A-Za-z0-9]{1,255}) - (?P<reason>.+)",
+    )
+)
+_WRAPPED = re.compile(
+    r"^( {1,20})An error occurred.*+(?>\n\1\S.*+)++|^ *+Resource Name:.*+(?:\n.*+){1,3}?\n *+Reason: .*+", re.MULTILINE
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Closing:
+    stack: str = ""
+    status: str = ""
+    logical_id: str = ""
+    reason: str = ""
+    heads_rows: str = ""  # set if the tool prints the rows below its message, as eksctl does
+
+
+def joined_messages(text: str) -> str:
+    """The text with each message on one line. Serverless wraps and indents its own; Amplify gives each part a line."""
+    return _WRAPPED.sub(lambda found: " ".join(found[0].split()), text)
+
+
+def closing_in(line: str) -> Closing | None:
+    found = next((found for message in _MESSAGES if (found := message.search(line))), None)
+    return Closing(**found.groupdict("")) if found else None
+
+
+# MERGED: The rows in a paste, each gathered from the lines that it is spread over.
 
 _WRAPPED_ROW = re.compile(r" {0,16}[A-Z]{6,8}_[A-Z_]{1,40} {2,200}[A-Z]\w{1,63}::")
 _QUOTED_ROW = re.compile(
@@ -167,3 +222,35 @@ def _joined(columns: list[list[str]], starts: list[int]) -> str:
         split = len(above) == width and len(above.split()[-1] + piece.split()[0]) > width
         reason.append(piece if split or above.endswith("-") else f" {piece}")
     return " ".join([*("".join(column) for column in columns[:3]), "".join(reason)])
+
+
+# MERGED: Events with a line for each field, as an SDK, Ansible or PowerShell dumps them.
+
+_PAIR = re.compile(r"""[\s{]{0,80}+["']?([A-Za-z][A-Za-z_ ]{1,40}+)["']? {0,40}+[:=](?!:)(.*)""")
+
+
+def with_records(lines: Iterable[str]) -> Iterator[str | Row]:
+    """A row in place of the lines of each whole record."""
+    for is_pair, group in groupby(lines, lambda line: bool(_PAIR.match(line))):
+        if not is_pair:
+            yield from group
+            continue
+        for own, fields in _records(group):
+            row = row_of(fields, "")
+            yield from [row] if row else own
+
+
+def _records(lines: Iterable[str]) -> Iterator[tuple[list[str], dict[str, str]]]:
+    """Each record's lines and fields. A key that recurs starts the next record."""
+    own: list[str] = []
+    keys: set[str] = set()
+    fields: dict[str, str] = {}
+    for pair in filter(None, map(_PAIR.match, lines)):
+        if pair[1] in keys:
+            yield own, fields
+            own, keys, fields = [], set(), {}
+        own.append(pair.string)
+        keys.add(pair[1])
+        if field := field_of(pair[1]):
+            fields[field] = pair[2].strip(" ,").removesuffix(" }").strip("\"'").replace('\\"', '"')
+    yield own, fields

@@ -7,8 +7,8 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from tfmend.diagnosis.secrets.masker import Masker
 from tfmend.errors import TfmendError
+from tfmend.failures.masking.masker import Masker
 from tfmend.stack.api import read_pages
 from tfmend.stack.events import STARTS, USER_INITIATED, StackEvents, region_in
 from tfmend.stack.reading import checked

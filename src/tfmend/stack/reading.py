@@ -1,12 +1,15 @@
 """Bytes to a history, whichever form they have."""
 
+import json
 import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 
 from tfmend.errors import TfmendError
-from tfmend.stack.api import json_pages, read_pages
+from tfmend.stack.api import json_pages, property_secrets, read_pages
 from tfmend.stack.cli_forms import pages_in
 from tfmend.stack.events import HOW_TO_SAVE, StackEvents, region_in
-from tfmend.stack.fragments import read_fragments
 from tfmend.stack.paste import read_paste
 from tfmend.text import decode, printable, shorten
 
@@ -60,3 +63,29 @@ def checked(history: StackEvents, source: str) -> StackEvents:
             problem = f"'{printable(shorten(word, 60))}' cannot name a stack or a resource"
             raise TfmendError(source, problem, HOW_TO_SAVE)
     return history
+
+
+# MERGED: The events that survive in JSON that was cut, or pasted in pieces.
+
+_EVENT_START = re.compile(r'\{(?=\s{0,80}"(?:StackId|StackName|EventId|LogicalResourceId|Timestamp)")')
+_PROPERTIES = re.compile(r'"ResourceProperties": ?"(.*)')
+_NOTE = "The JSON is cut or damaged, so newer or older events may be missing."
+
+
+def read_fragments(text: str, source: str, stack_name: str | None) -> StackEvents | None:
+    """The history in what is left of the JSON. None if no event can be read."""
+    events = list(_whole_events(text))
+    history = read_pages([events], source, stack_name) if events else read_paste(text, source, stack_name)
+    if history is None:
+        return None
+    # A whole event's reason may quote the properties of one that is cut.
+    cut = (found.replace('\\"', '"') for found in _PROPERTIES.findall(text))
+    secrets = history.secrets.union(*map(property_secrets, cut))
+    return replace(history, notes=(_NOTE,), whole=False, secrets=secrets)
+
+
+def _whole_events(text: str) -> Iterator[object]:
+    decoder = json.JSONDecoder()
+    for piece in _EVENT_START.split(text)[1:]:
+        with suppress(ValueError, RecursionError):
+            yield decoder.raw_decode("{" + piece)[0]

@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
-from tfmend.diagnosis.secrets.masker import Masker
+from tfmend.failures.masking.masker import Masker
 from tfmend.stack.diagnosis import Diagnosis
 from tfmend.stack.events import StackEvent
 from tfmend.stack.steps import StackStep

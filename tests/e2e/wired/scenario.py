@@ -11,7 +11,7 @@ from tests.e2e.faults.configs import generate
 from tests.e2e.faults.routes import ScriptRoute
 from tests.e2e.faults.scenario import Outcome, Scenario, run_scenario
 from tests.e2e.faults.workspace import Change, StepFailed, Workspace
-from tfmend.address import parse_address
+from tfmend.read.address import parse_address
 
 KINDS = ("error", "Ctrl-C", "kill", "target")
 TOTALS = (

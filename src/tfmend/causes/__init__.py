@@ -1,1 +1,0 @@
-"""What an error means, and what it proves about its operation. Pure."""

@@ -1,0 +1,163 @@
+"""An item that the engine accepts, and that cannot do what it was written for."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tfmend.check.dependents import Dependent
+from tfmend.check.finding import Finding, Fix, Rule, Severity
+from tfmend.check.repetition import repetition_of
+from tfmend.check.rules.exposed import forcing_argument, is_remembered
+from tfmend.check.subject import Subject
+from tfmend.core.firing import MAYBE, NO, YES, Chance, ObjectDiff, can_follow, fires, is_map
+from tfmend.read.address import NAME
+from tfmend.read.config.dependencies import Dependencies, Node, NodeKind
+from tfmend.read.config.engine_version import LANGUAGE, oldest_allowed
+from tfmend.read.config.expressions import Mention, mentions, mentions_in, words_of
+from tfmend.read.config.modules import Labels, Module
+from tfmend.read.config.resource_block import KEYWORD, Reference
+from tfmend.read.engines import TOFU
+
+SUMMARY = "This item of replace_triggered_by cannot do its job."
+
+
+class Fault(NamedTuple):
+    message: str
+    fix: Fix
+    is_certain: bool = True
+
+
+def find(subject: Subject) -> Iterator[Finding]:
+    for dependent in subject.dependents:
+        for item, reference in dependent.triggers():
+            if fault := (
+                _rotation(subject, dependent, reference)
+                or _local_file(subject, dependent, reference)
+                or _constant_id(dependent, reference)
+                or _wrong_step(dependent, reference)
+            ):
+                severity = Severity.ERROR if fault.is_certain else Severity.WARNING
+                yield dependent.finding(Rule.NEVER_FIRES, severity, item, fault.message, fault.fix)
+        in_force = {each.reference for each in dependent.items}
+        if ignored := [item for item in dependent.overriding if item.reference not in in_force]:
+            message = "The engine ignores a replace_triggered_by in an override file, so this never replaces anything."
+            fix = Fix("Move it to the lifecycle of the block that this one overrides.")
+            yield dependent.finding(Rule.NEVER_FIRES, Severity.ERROR, ignored[0], message, fix)
+
+
+def _rotation(subject: Subject, dependent: Dependent, reference: Reference) -> Fault | None:
+    """An expired time_rotating drops out of state, and is planned as a create."""
+    if reference.type != "time_rotating" or (on_create := _create_fires(subject, dependent)) is YES:
+        return None
+    clock = Node(dependent.calls, NodeKind.RESOURCE, reference.labels)
+    other_way = _rotates_another_way(subject, dependent, clock)
+    if other_way is YES:
+        return None
+    message = f"When {reference.resource} expires it is created anew, which fires a trigger only on OpenTofu 1.12+"
+    if on_create is MAYBE:
+        message += ", and nothing here requires that version."
+    elif other_way is MAYBE:
+        message += ", so this rotates only if an argument that uses the time forces replacement."
+    else:
+        message += ", so it never rotates this block."
+    return Fault(message, _through_time_static(dependent, reference), on_create is other_way is NO)
+
+
+def _local_file(subject: Subject, dependent: Dependent, reference: Reference) -> Fault | None:
+    """A file that is not on the disk drops out of state too."""
+    if reference.type not in ("local_file", "local_sensitive_file") or _create_fires(subject, dependent) is YES:
+        return None
+    if is_remembered(dependent, reference):
+        return None
+    return Fault(
+        f"In a fresh checkout {reference.resource} is created and not replaced, so in a pipeline it never fires.",
+        Fix("Put the file's content in the triggers_replace of a terraform_data, and list that in its place."),
+        is_certain=False,
+    )
+
+
+def _create_fires(subject: Subject, dependent: Dependent) -> Chance:
+    root = subject.modules[()]
+    if subject.engine.name != TOFU and LANGUAGE not in root:
+        return NO
+    if subject.engine.version:
+        return fires(ObjectDiff(created=YES), (), subject.engine)
+    return YES if max(map(oldest_allowed, (root, dependent.module))) >= (1, 12) else MAYBE
+
+
+def _rotates_another_way(subject: Subject, dependent: Dependent, clock: Node) -> Chance:
+    graph, module, calls = Dependencies(subject.modules), dependent.module, dependent.calls
+    if clock in graph.behind(calls, mentions(forcing_argument(dependent))):
+        return YES
+    others = [each.labels for _, each in dependent.triggers() if each.labels != clock.labels]
+    if any(clock in graph.behind(calls, _used_by(module, each)) for each in others):
+        return YES
+    return MAYBE if clock in graph.behind(calls, _used_by(module, dependent.labels)) else NO
+
+
+def _used_by(module: Module, labels: Labels) -> Iterator[Mention]:
+    return mentions_in(module.body(labels), without=("count", "for_each", "depends_on", "lifecycle", "provisioner"))
+
+
+def _through_time_static(dependent: Dependent, reference: Reference) -> Fix:
+    clock, repetition = reference.resource, repetition_of(dependent.module, reference.labels)
+    body = f"  rfc3339 = {clock}.rfc3339"
+    if repetition.own_key == "count.index":
+        body = f"  count   = length({clock})\n  rfc3339 = {clock}[count.index].rfc3339"
+    elif repetition.is_keyed:
+        body = f"  for_each = {clock}\n  rfc3339  = each.value.rfc3339"
+    name = f"{reference.name}_rotated"
+    instead = dependent.spelt(Reference("time_static", name, reference.key, ()))
+    return Fix(
+        f"Add a time_static that follows it, and list {instead} in its place.",
+        f'resource "time_static" "{name}" {{\n{body}\n}}',
+    )
+
+
+def _constant_id(dependent: Dependent, reference: Reference) -> Fault | None:
+    """With no input either, it is a handle for -replace."""
+    module, labels = dependent.module, reference.labels
+    if reference.type != "terraform_data" or reference.path != ("id",) or not module.is_sound(labels):
+        return None
+    is_replaced = module.argument(labels, "triggers_replace") or module.lifecycle(labels, KEYWORD)
+    if is_replaced or not module.argument(labels, "input"):
+        return None
+    return Fault(
+        f"A new input updates {reference.resource} in place and leaves its id alone, so this never fires.",
+        Fix(f"Write {dependent.spelt(reference._replace(path=()))}, without .id."),
+    )
+
+
+def _wrong_step(dependent: Dependent, reference: Reference) -> Fault | None:
+    """Here the engines take `.name` only into an object, and `["name"]` only into a map."""
+    if len(reference.path) < 2 or isinstance(reference.path[1], int):
+        return None
+    as_map, written = _is_map(dependent.module, reference), dependent.spelt(reference)
+    if as_map is None or can_follow(["map", None] if as_map else ["object", {}], ("",), reference.dotted[:1]):
+        return None
+    whole = dependent.spelt(reference._replace(path=reference.path[:1]))
+    other = dependent.spelt(reference._replace(dotted=(not reference.dotted[0], *reference.dotted[1:])))
+    if as_map:
+        verb = "is" if as_map is YES else "is probably"
+        message = f"{whole} {verb} a map, and a trigger cannot follow a dot into one, so {written} never fires."
+        return Fault(message, Fix(f"Write {other}."), as_map is YES)
+    message = f"{whole} is an object, and a trigger cannot follow an index into one, so {written} never fires."
+    is_name = isinstance(step := reference.path[1], str) and re.fullmatch(NAME, step)
+    return Fault(message, Fix(f"Write {other}." if is_name else "Wrap that value in tomap()."))
+
+
+def _is_map(module: Module, reference: Reference) -> Chance | None:
+    """NO is an object. None is anything else, or not known."""
+    attribute = str(reference.path[0])
+    if reference.type != "terraform_data":
+        return is_map(reference.type, attribute) or None
+    if not module.is_sound(reference.labels):
+        return None
+    match words_of(module.argument(reference.labels, "input" if attribute == "output" else attribute)):
+        case ["tomap", _]:
+            return YES
+        case [literal] if literal[0] == "{":
+            return NO
+        case ["var", ".", name]:
+            return {"map": YES, "object": NO}.get(module.argument(("variable", name), "type").partition("(")[0])
+    return None

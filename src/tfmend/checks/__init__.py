@@ -1,1 +1,0 @@
-"""The rules of `tfmend check`, and what they share. Pure."""

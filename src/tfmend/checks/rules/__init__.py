@@ -1,1 +1,0 @@
-"""One file a rule. docs/rules has a page for each."""

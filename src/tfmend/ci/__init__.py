@@ -1,0 +1,1 @@
+"""`tfmend ci`: the job after an apply in a pipeline."""

@@ -1,0 +1,160 @@
+"""The job after an apply in a pipeline, for one root or for many."""
+
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from tfmend.errors import MUST_ACT, TfmendError
+from tfmend.history.command import without_rules
+from tfmend.incident.load import NoEvidenceError
+from tfmend.recover.next_plan_now import load_for_a_report
+from tfmend.recover.planning.choices import Choices
+from tfmend.recover.rewind_and_taint import is_worth_writing, write_losses
+from tfmend.recover.workspace import Say, opened
+from tfmend.report import messages
+from tfmend.report.conditions import Condition
+from tfmend.report.github import NOT_SAFE, annotations, step_outputs, within_the_limit
+from tfmend.report.json_report import json_report
+from tfmend.report.junit import junit_report
+from tfmend.report.lines import Line
+from tfmend.report.markdown import COULD_NOT_CHECK, markdown_report
+from tfmend.report.report import Report
+from tfmend.report.script import script
+from tfmend.report.text import text_report
+from tfmend.roots.evidence import check_shareable, evidence_by_root, has_store
+from tfmend.roots.formats import (
+    from_root,
+    roots_annotations,
+    roots_json,
+    roots_junit,
+    roots_markdown,
+    roots_outputs,
+    roots_script,
+    roots_text,
+)
+from tfmend.roots.report import all_roots
+from tfmend.system.files import append_to, is_on_github, path_in_repository
+from tfmend.system.root.find_roots import Root
+from tfmend.system.root.selection import NOW, Selection
+
+
+@dataclass(frozen=True)
+class Job:
+    fail_on: Collection[Condition]
+    taint: bool = False
+    out: Path | None = None
+    module_path: str | None = None
+    comment: Callable[[str], None] | None = None
+    """Is given the Markdown report."""
+    strict: bool = False
+    rewind: bool = False
+
+    @property
+    def wants_markdown(self) -> bool:
+        """Whether anything would read it, since a large report takes a while."""
+        return bool(self.out or self.comment or os.environ.get("GITHUB_STEP_SUMMARY"))
+
+
+class JobResult(NamedTuple):
+    text: Iterable[Line]
+    annotations: list[str]
+    code: int
+
+
+def check_run(selection: Selection, job: Job, say: Say) -> JobResult:
+    with _never_silent(job):
+        report = _report(selection, job, say)
+    folder = report.recovery.place.folder
+    markdown = markdown_report(report) if job.wants_markdown else ""
+    _publish(markdown, step_outputs(report), job)
+    if job.out:
+        # The script outlives this machine, so its folder is relative to where the job ran.
+        recovery = script(report.recovery, os.path.relpath(folder))
+        _write(job.out, json_report(report), markdown, junit_report(report), recovery)
+    marks = annotations(report, job.module_path or path_in_repository(selection.config or Path(folder)))
+    return JobResult(text_report(report), within_the_limit(marks) if is_on_github() else [], _exit_code(report, job))
+
+
+def check_roots(selection: Selection, job: Job, require_evidence: bool, say: Say) -> JobResult:
+    check_shareable(selection)
+    with _never_silent(job):
+        by_root = evidence_by_root(selection)
+
+    def examine(root: Root) -> Report | None:
+        try:
+            own = by_root.of(root)
+            if own is None and selection.history and (report := without_rules(by_root.bare(root))):
+                return report
+            if own := own or (by_root.bare(root) if selection.history else None):
+                return _report(own, job, lambda lines: say(from_root(root.name, lines)))
+            raise NoEvidenceError(str(root.path), "no plan, log or kept run is there", "Apply it through tfmend.")
+        except NoEvidenceError:
+            # What tfmend kept may be of another workspace, or of a state that could not be pulled.
+            if require_evidence or has_store(root.path):
+                raise
+            return None
+
+    found = all_roots(by_root, examine, partial(_exit_code, job=job))
+    markdown = roots_markdown(found) if job.wants_markdown else ""
+    _publish(markdown, roots_outputs(found), job)
+    if job.out:
+        _write(job.out, roots_json(found), markdown, roots_junit(found), roots_script(found, os.path.relpath))
+    marks = roots_annotations(found, job.module_path or path_in_repository(selection.folder or Path()))
+    return JobResult(roots_text(found), within_the_limit(marks) if is_on_github() else [], found.exit_code)
+
+
+def _report(selection: Selection, job: Job, say: Say) -> Report:
+    incident = load_for_a_report(selection, say)
+    if is_worth_writing(incident.findings, job.rewind, job.taint):
+        try:
+            with opened(incident, say) as workspace:
+                live = workspace.read().with_next_plan(
+                    incident.evidence.next_plan if selection.next_plan == NOW else None
+                )
+                incident = write_losses(workspace, live, Choices(), job.rewind, job.taint)
+        except TfmendError as error:  # the report must still be written
+            say(messages.could_not_write(error))
+    return incident.report()
+
+
+def _exit_code(report: Report, job: Job) -> int:
+    # With no state everything is unknown, which is "could not tell".
+    present = report.conditions - ({Condition.UNKNOWN} if not report.sources["state"] else set())
+    is_unchecked = report.unchecked or (job.strict and report.coverage.unseen)
+    return MUST_ACT if present.intersection(job.fail_on) else int(bool(is_unchecked))
+
+
+@contextmanager
+def _never_silent(job: Job) -> Iterator[None]:
+    """Publishes a failure to check, since an earlier run's all-clear must not stand as the last word."""
+    try:
+        yield
+    except (TfmendError, OSError):
+        append_to("GITHUB_OUTPUT", NOT_SAFE)
+        append_to("GITHUB_STEP_SUMMARY", COULD_NOT_CHECK)
+        if job.comment:
+            job.comment(COULD_NOT_CHECK)
+        raise
+
+
+def _publish(markdown: str, outputs: str, job: Job) -> None:
+    append_to("GITHUB_STEP_SUMMARY", "\n" + markdown)
+    append_to("GITHUB_OUTPUT", outputs)
+    if job.comment:
+        job.comment(markdown)
+
+
+def _write(out: Path, json: str, markdown: str, junit: str, recovery: str) -> None:
+    files = {
+        "report.json": json + "\n",
+        "report.md": markdown,
+        "junit.xml": junit,
+        "recovery.sh": recovery or "# There is no command to run. report.md says why.\n",
+    }
+    out.mkdir(parents=True, exist_ok=True)
+    for name, text in files.items():
+        (out / name).write_text(text, encoding="utf-8", newline="\n")

@@ -1,0 +1,1 @@
+"""`tfmend wizard`: a recovery as a few questions at a terminal."""

@@ -1,0 +1,1 @@
+"""From the graph of triggers to the verdicts. analysis.py has the whole of it on one screen."""

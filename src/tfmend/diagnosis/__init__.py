@@ -1,1 +1,0 @@
-"""Why a run failed, and what it left behind. Pure."""

@@ -1,1 +1,0 @@
-"""Which values are secrets, and where a text quotes one."""

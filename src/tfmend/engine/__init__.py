@@ -1,1 +1,0 @@
-"""The only place that starts terraform, tofu or terragrunt."""

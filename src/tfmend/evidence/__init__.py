@@ -1,1 +1,0 @@
-"""Bytes to frozen records: plan, state, configuration and log."""

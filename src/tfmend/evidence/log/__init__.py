@@ -1,1 +1,0 @@
-"""Engine output in any wrapping, read into runs."""

@@ -1,1 +1,0 @@
-"""The three forms of a plan, read into one record."""

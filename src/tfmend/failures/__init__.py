@@ -1,0 +1,1 @@
+"""Why an apply failed, and what it left behind."""

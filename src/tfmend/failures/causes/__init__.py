@@ -1,0 +1,1 @@
+"""Matching an error to a cause, such as a throttle."""

@@ -1,0 +1,1 @@
+"""Keeping secrets out of the errors that a report quotes."""

@@ -1,0 +1,136 @@
+"""The engine's plan, with the owed replacements in it."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tfmend.check.report import after_a_plan
+from tfmend.check.run import check_plan
+from tfmend.core.findings import ToReplace
+from tfmend.core.verdicts import Verdict
+from tfmend.errors import TfmendError
+from tfmend.guard.recall import Request, recall, to_replace
+from tfmend.incident.load import Incident
+from tfmend.read.address import Address
+from tfmend.read.plan.plan import Plan
+from tfmend.recover.loop import MAX_RESTARTS
+from tfmend.recover.planning.choices import Choices, Shell
+from tfmend.recover.planning.operations import MakePlan
+from tfmend.recover.planning.planner import fits_one_command
+from tfmend.recover.steps.compare import refuse_if_it_loses
+from tfmend.recover.steps.job import Ending, Job
+from tfmend.recover.steps.plan import Planned, make_plan
+from tfmend.recover.workspace import Display, Say, Workspace, plan_without_advice
+from tfmend.report import messages
+from tfmend.report.as_the_engine import Transcript
+from tfmend.report.lines import Line
+from tfmend.report.messages import GuardBlocker, Unguarded
+from tfmend.system.arguments import EngineArguments
+from tfmend.system.engine import Engine, Exit, write
+from tfmend.system.root.config import folder_config
+from tfmend.system.root.saved_plan import saved_plan
+from tfmend.text import plural
+
+
+def plan_with(workspace: Workspace, request: Request, arguments: EngineArguments, live: Incident | None) -> int:
+    """The engine's exit code. The plan is saved even if the user saves none, so that it can be checked."""
+    out, engine = arguments.values.get("out"), workspace.engine
+    display = _AsOnePlan(out)
+    job = Job(
+        Choices(to_accept=tuple(request.to_accept)), display=display, plan_file=engine.folder / out if out else None
+    )
+    planned, live = plan_new_work(workspace, job, request, arguments, live)
+    if planned.saved:
+        workspace.say(_findings(planned.saved.plan, engine))
+        refuse_if_it_loses(
+            workspace, job, live, planned.saved.plan, to_replace(live, request, arguments), is_saved=False
+        )
+    return planned.code or display.code
+
+
+def plan_new_work(
+    workspace: Workspace, job: Job, request: Request, arguments: EngineArguments, live: Incident | None
+) -> tuple[Planned, Incident | None]:
+    """The user's own plan with the lost replacements in it, and the incident that those were read from."""
+    restarts = 0
+    while True:
+        planned = _plan_once(workspace, job, to_replace(live, request, arguments), arguments, live)
+        if planned.ending is Ending.STATE_MOVED:
+            if (restarts := restarts + 1) > MAX_RESTARTS:
+                raise TfmendError(*messages.state_keeps_moving())
+            workspace.say(messages.state_moved())
+        elif not (planned.ending is Ending.PLAN_FAILED and job.retries.wait_after(planned.failures, workspace.say)):
+            return planned, live
+        live = recall(workspace, request, live is not None or planned.ending is Ending.STATE_MOVED)
+
+
+def _plan_once(
+    workspace: Workspace, job: Job, unfinished: ToReplace, arguments: EngineArguments, live: Incident | None
+) -> Planned:
+    """One whose trigger has not changed yet starts with no flag."""
+    unfired = set[Address]()
+    if live and any(unfinished.values()):
+        findings = live.accepting(job.choices.to_accept).findings
+        unfired = {lost.address for lost in findings.unfinished_replacements if lost.trigger_may_be_unchanged}
+        unfired |= findings.waiting_for_updates(Verdict.LOST, Verdict.AT_RISK)
+    flagged = tuple(
+        address
+        for address, verdict in unfinished.items()
+        if not verdict or (verdict.needs_replace and address not in unfired)
+    )
+    replaces = flagged or "replace" in arguments.values
+    plan = MakePlan(flagged, tuple(arguments.plan), bool(replaces) and workspace.engine.version().has_replace_race)
+    if flagged and not fits_one_command(plan, Shell.POWERSHELL if sys.platform == "win32" else Shell.SH):
+        step = "Run `tfmend ci --taint`, which writes them into the state, then apply again."
+        raise TfmendError(plural(len(flagged), "owed replacement"), "they do not fit on one command line", step)
+    workspace.say(messages.adding(flagged))
+    planned = make_plan(workspace, job, live, plan, unfinished)
+    if planned.ending is Ending.PLAN_FAILED:
+        workspace.say(messages.if_the_flags_broke_it([address for address in flagged if unfinished[address]]))
+    return planned
+
+
+def can_lose(engine: Engine, arguments: EngineArguments) -> bool:
+    """Whether this plan could strand or drop a replacement, and so is worth reading though nothing is owed."""
+    if arguments.can_replace and (arguments.is_targeted or "replace" in arguments.values):
+        with suppress(TfmendError, OSError):
+            return bool(folder_config(engine.folder, "").with_triggers)
+    return False
+
+
+def watched_plan(engine: Engine, arguments: EngineArguments, say: Say) -> int:
+    """Run a plan with nothing owed. It only adds to stderr, and one that it cannot read is still the engine's plan."""
+    out = arguments.values.get("out")
+    with TemporaryDirectory(prefix="tfmend-") as scratch:
+        path = engine.folder / out if out else Path(scratch, "plan")
+        ended = _AsOnePlan(out).plan(engine, arguments.plan, path)
+        if not ended.interrupted and ended.code in (0, 2):
+            try:
+                say(_findings(saved_plan(path, engine).plan, engine))
+            except TfmendError:
+                say(messages.unguarded(Unguarded(GuardBlocker.UNREADABLE_NEW_PLAN)))
+    return ended.code
+
+
+def _findings(plan: Plan, engine: Engine) -> list[Line]:
+    config = plan.config or folder_config(engine.folder, plan.engine.name)
+    return list(after_a_plan(check_plan(plan, config, plan.engine).findings, engine.folder.as_posix()))
+
+
+class _AsOnePlan(Display):
+    """Prints as the engine's own plan would. TF_CLI_ARGS is already among its flags."""
+
+    def __init__(self, out: str | None) -> None:
+        self._out, self.code = out, 0
+
+    def plan(self, engine: Engine, flags: Sequence[str], path: Path) -> Exit:
+        if self._out:
+            ended = engine.without_cli_args("plan").run(["plan", *flags, f"-out={self._out}"])
+        else:
+            transcript = Transcript(write, defers_warnings=False)
+            ended = plan_without_advice(engine, transcript, flags, path)
+            transcript.planned_only()
+        self.code = ended.code
+        return ended

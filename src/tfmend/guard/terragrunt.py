@@ -1,0 +1,123 @@
+"""`tfmend apply` and `tfmend plan` for Terragrunt: it runs as asked, and finds the stand-in in its engine's place."""
+
+import os
+import shutil
+import sys
+import sysconfig
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+
+from tfmend.errors import TfmendError, UsageError
+from tfmend.guard.recall import Request
+from tfmend.incident.command_line import named_program
+from tfmend.read.engines import TERRAFORM, TOFU
+from tfmend.read.formats import FileKind, kind_of
+from tfmend.recover.workspace import Say
+from tfmend.report import messages
+from tfmend.report.messages import GuardBlocker, Unguarded
+from tfmend.system.engine import Engine, is_installed
+from tfmend.system.programs import real_program
+from tfmend.system.root.folder import Folder, head_of
+from tfmend.system.root.terragrunt import binaries_named, units_below
+from tfmend.system.store import Store
+
+_MANY_UNITS = ("--all", "-a", "--graph", "--filter", "--filter-affected")
+
+
+class _Rendered(msgspec.Struct):
+    terraform_binary: str = ""
+
+
+def through_terragrunt(terragrunt: Engine, request: Request, say: Say) -> int:
+    named, words = _apart("--tf-path", request.words)
+    named = named or os.environ.get("TG_TF_PATH") or os.environ.get("TERRAGRUNT_TFPATH")
+    working_dir = _apart("--working-dir", words)[0] or os.environ.get("TG_WORKING_DIR", "")
+    top = terragrunt.folder / working_dir
+    is_many = any(word.partition("=")[0] in _MANY_UNITS for word in words)
+    if is_many and (request.include or request.to_accept):
+        raise UsageError("--include and --forgive name an instance of one unit. Run them in that unit's folder.")
+    with TemporaryDirectory(prefix="tfmend-") as temporary:
+        links = Path(temporary)
+        try:
+            env = _linked(links, named or _configured(replace(terragrunt, folder=top), is_many))
+        except (TfmendError, OSError):
+            _refuse_if_runs_are_saved(top, request)
+            say(messages.unguarded(Unguarded(GuardBlocker.UNKNOWN_BINARY)))
+            env, words = {}, list(request.words)
+        env |= {
+            "TFMEND_TAINT": "1" if request.taint else "",
+            "TFMEND_REWIND": "1" if request.rewind else "",
+            "TFMEND_INVOKE_LOST": "1" if request.invoke_lost else "",
+            "TFMEND_RETRY": str(request.retries.most),
+            "TFMEND_RETRY_ON": ",".join(request.retries.also_on),
+            "TFMEND_RETRY_WAIT": str(request.retries.first_pause),
+            "TFMEND_INCLUDE": "\n".join(map(str, request.include)),
+            "TFMEND_FORGIVE": "\n".join(map(str, request.to_accept)),
+        }
+        words = [str(plan.absolute()) if _is_plan(plan := terragrunt.folder / word) else word for word in words]
+        logs = links / "stdout", links / "stderr"  # so that a closed pipe does not end it
+        return replace(terragrunt, env=env).run([request.command, *words], logs).code
+
+
+def _linked(links: Path, named: str | None) -> dict[str, str]:
+    """The environment that leads Terragrunt to links to the stand-in.
+
+    The links bear the engines' own names, so Terragrunt chooses between them, and labels its log, as ever.
+    """
+    if named:
+        real = real_program(named_program(named))
+        (link := links / Path(real).name).symlink_to(_stand_in(Engine(real, Path()).name() or TERRAFORM))
+        return {"TG_TF_PATH": str(link), "TFMEND_ENGINE": real, "TFMEND_LINKS": str(links)}
+    for name in filter(is_installed, (TERRAFORM, TOFU)):
+        (links / (f"{name}.exe" if sys.platform == "win32" else name)).symlink_to(_stand_in(name))
+    return {"PATH": f"{links}{os.pathsep}{os.environ.get('PATH', '')}", "TFMEND_ENGINE": "", "TFMEND_LINKS": str(links)}
+
+
+def _configured(terragrunt: Engine, is_many: bool) -> str | None:
+    """A terraform_binary that Terragrunt would not look for on PATH under one of the two names."""
+    if binaries_named(terragrunt.folder) <= {f'"{TERRAFORM}"', f'"{TOFU}"'}:
+        return None
+    with suppress(msgspec.MsgspecError):
+        lines = terragrunt.capture("render", "--json", *(["--all"] if is_many else [])).splitlines()
+        binaries = {msgspec.json.decode(line, type=_Rendered).terraform_binary for line in lines if line}
+        if binaries and binaries <= {"", TERRAFORM, TOFU}:
+            return None
+        if len(binaries) == 1:
+            return binaries.pop()
+    raise TfmendError(str(terragrunt.folder), "its units name several engines", "Name one with --tf-path.")
+
+
+def _stand_in(engine: str) -> str:
+    folders = (str(Path(sys.argv[0]).resolve().parent), sysconfig.get_path("scripts"), *os.get_exec_path())
+    if found := shutil.which(f"tfmend-{engine}", path=os.pathsep.join(folders)):
+        return str(Path(found).absolute())
+    raise FileNotFoundError(f"tfmend-{engine}")
+
+
+def _refuse_if_runs_are_saved(top: Path, request: Request) -> None:
+    kept = any(Store(unit, Folder(unit).selected_workspace()).runs() for unit in units_below(top))
+    if kept or request.include or request.to_accept:
+        raise TfmendError(*messages.cannot_guard(Unguarded(GuardBlocker.UNKNOWN_BINARY), request.command, 0))
+
+
+def _apart(flag: str, words: Sequence[str]) -> tuple[str | None, list[str]]:
+    value, others, remaining = None, [], iter(words)
+    for word in remaining:
+        name, equals, given = word.partition("=")
+        if name in (flag, flag[1:]):
+            value = given if equals else next(remaining, None)
+        else:
+            others.append(word)
+    return value, others
+
+
+def _is_plan(path: Path) -> bool:
+    """Whether it is a saved plan. From the cache, a path relative to the unit would miss."""
+    with suppress(OSError, ValueError):
+        return path.is_file() and kind_of(head_of(path)) in (FileKind.BINARY_PLAN, FileKind.ENCRYPTED_PLAN)
+    return False

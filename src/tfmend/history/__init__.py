@@ -1,0 +1,1 @@
+"""Losses between two states, in applies that left no plan or log."""

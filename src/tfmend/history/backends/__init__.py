@@ -1,0 +1,1 @@
+"""Fetching a state's past versions from wherever they are kept."""

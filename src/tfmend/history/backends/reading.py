@@ -1,0 +1,128 @@
+"""Reading a source's versions newest first, a few ahead of the one in use."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Thread
+from typing import TypeVar
+
+import msgspec
+
+from tfmend.errors import TfmendError
+from tfmend.history.backends.git import Commits
+from tfmend.history.backends.source import Header, Source, UnreadableVersionError, Version, unreadable
+from tfmend.read.formats import FileKind, decoding, json_bytes, kind_of
+from tfmend.read.state import State, read_raw_state, read_state
+from tfmend.read.state_versions import StateVersion
+from tfmend.system.engine import Engine
+from tfmend.system.root.selection import TimeLimit
+
+READ_AHEAD = 4
+_TO_DECRYPT = (
+    "Run this where `tofu state pull` works, with --engine tofu and any --var that the encryption needs. "
+    "For an older key, add it as a `fallback`."
+)
+
+
+def state_versions_of(
+    source: Source, commits: Commits | None, opener: Engine, on_read: Callable[[State], None]
+) -> Iterator[StateVersion]:
+    versions = source.versions()
+    ahead: deque[tuple[Version, Future[bytes]]] = deque()
+    while True:
+        more = islice(versions, READ_AHEAD - len(ahead))
+        ahead.extend((each, in_background(partial(source.read, each))) for each in more)
+        if not ahead:
+            return
+        version, data = ahead.popleft()
+        try:
+            state = _state(source, version, data.result(), opener)
+        except UnreadableVersionError as error:
+            yield StateVersion(version.name, version.written, None, problem=error.in_full)
+            continue
+        if state:
+            on_read(state)
+            yield StateVersion(version.name, version.written, state, commits.at(version.written) if commits else None)
+
+
+def newest_state(source: Source) -> State:
+    """The newest version, to stand for the present state. No older one may, so a damaged newest is an error."""
+    for version in source.versions():
+        if state := _state(source, version, source.read(version), None):
+            return state
+    raise TfmendError(source.name, "it holds no version of a state", "Check the path and the workspace.")
+
+
+def _state(source: Source, version: Version, data: bytes, opener: Engine | None) -> State | None:
+    if not data:
+        return None
+    kind = kind_of(data)
+    if kind is FileKind.ENCRYPTED_STATE:
+        with suppress(TfmendError):
+            if opener:
+                return _decrypted(version.name, json_bytes(data), opener)
+        raise unreadable(source.name, version, "it is encrypted, and the engine did not open it", _TO_DECRYPT)
+    if kind is not FileKind.STATE:
+        problem = "it is damaged, or is not a state" if kind is FileKind.OTHER else f"it is {kind.value}"
+        raise unreadable(source.name, version, problem, "Save it again as `state pull` prints it, or leave it out.")
+    try:
+        return _plain(version.name, json_bytes(data))
+    except TfmendError as error:
+        raise unreadable(source.name, version, error.problem, error.next_step) from None
+
+
+def _plain(name: str, data: bytes) -> State:
+    """An unencrypted version, read more strictly than the present state: a damaged key or serial looks like change."""
+    state = read_raw_state(name, data)
+    with decoding(name, "the state"):
+        if not (state.serial and data.isascii()):
+            msgspec.json.decode(data.decode(), type=Header)
+    return state
+
+
+def _decrypted(name: str, data: bytes, opener: Engine) -> State:
+    """A version as the engine decrypts it. It reads only a file, which is still encrypted, and answers by a pipe."""
+    with decoding(name, "the state"):
+        header = msgspec.json.decode(data, type=Header)
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "version.tfstate")
+        path.write_bytes(data)
+        shown = opener.capture("show", "-json", str(path))
+    return replace(read_state(name, shown), lineage=header.lineage, serial=header.serial)
+
+
+# MERGED: Waiting for a backend that may never answer.
+
+T = TypeVar("T")
+
+
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """Start the work. Unlike a pool's thread, this one does not keep the process from ending."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    return future
+
+
+def as_far_as_it_goes(items: Iterator[T], time_limit: TimeLimit) -> Generator[T, None, None]:
+    """The items up to the first that is late or fails, in whatever way. The time is taken off `time_limit`."""
+    deadline = time.monotonic() + time_limit.seconds
+    try:
+        with suppress(Exception):
+            while (left := deadline - time.monotonic()) > 0:
+                yield in_background(partial(next, items)).result(left)
+    finally:
+        time_limit.seconds = max(0, deadline - time.monotonic())

@@ -1,0 +1,160 @@
+"""What the backends' sources share: their settings, the size limit, and the words for what goes wrong."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tfmend.errors import TfmendError
+from tfmend.history.backends.source import UnreadableVersionError, Version, unreadable
+from tfmend.system.files import MAX_FILE_BYTES
+
+BY_FOLDER = "pass a folder of saved versions with --history PATH"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A backend block as `init` recorded it, which is without defaults and the environment's values."""
+
+    backend: str
+    values: Mapping[str, Any] = field(repr=False)
+    folder: Path
+
+    def text(self, name: str, *variables: str) -> str:
+        return str(self.values.get(name) or next(filter(None, map(os.environ.get, variables)), ""))
+
+    def required(self, name: str, *variables: str) -> str:
+        if value := self.text(name, *variables):
+            return value
+        places = " or ".join(("the backend block", *variables))
+        raise TfmendError(f"the {self.backend} backend", f"`{name}` is not set", f"Set it in {places}, as for `init`.")
+
+    def flag(self, name: str, *variables: str, default: bool = False) -> bool:
+        value = self.values.get(name)
+        text = self.text(name, *variables) if value is None else str(value)
+        return text.lower() in ("1", "t", "true") if text else default
+
+    def block(self, name: str) -> "Settings":
+        """A nested block's settings. Some releases record one as a list of one."""
+        value = self.values.get(name) or {}
+        return Settings(self.backend, value[0] if isinstance(value, list) else value, self.folder)
+
+    def path(self, name: str) -> Path:
+        """The path that a setting gives. The engine runs in the root, so a relative one starts there."""
+        return self.folder / Path(name).expanduser()
+
+    def file(self, name: str, *variables: str) -> bytes:
+        """The content of the file that a setting names. Empty if it names none."""
+        path = self.text(name, *variables)
+        try:
+            return self.path(path).read_bytes() if path else b""
+        except OSError as error:
+            places = " or ".join((f"`{name}`", *variables))
+            raise TfmendError(
+                f"the {self.backend} backend", f"cannot read the file in {places} ({error.strerror})", "Check the path."
+            ) from None
+
+
+@contextmanager
+def explained(source: str, explain: Callable[[Exception], TfmendError | None]) -> Iterator[None]:
+    """Put tfmend's error in place of any library's, whose text may quote a header, a signed URL or a response."""
+    try:
+        yield
+    except TfmendError:
+        raise
+    except Exception as error:
+        raise explain(error) or failed(source, type(error).__name__) from None
+
+
+class Paging:
+    """The pages seen so far. A listing that leads back to one of them would never end."""
+
+    def __init__(self, source: str) -> None:
+        self._source = source
+        self._seen: set[object] = set()
+
+    def goes_to(self, page: object) -> None:
+        if page in self._seen:
+            raise failed(self._source, "its listing repeats a page")
+        self._seen.add(page)
+
+
+def gather(source: str, version: Version | None, size: int, chunks: Iterable[bytes]) -> bytes:
+    """The chunks, joined. The stated size refuses a version early; the count holds if it is compressed or has none."""
+    check_size(source, version, size)
+    parts, total = [], 0
+    for chunk in chunks:
+        total += len(chunk)
+        check_size(source, version, total)
+        parts.append(chunk)
+    return b"".join(parts)
+
+
+def check_size(source: str, version: Version | None, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise unreadable(source, version, "it is larger than the limit of 1 GiB", "Check that it is a state.")
+
+
+def other_key(source: str, version: Version | None, setting: str) -> UnreadableVersionError:
+    problem = "its encryption does not match the customer key given, or the lack of one"
+    return unreadable(source, version, problem, f"Set {setting} as it was when this version was written.")
+
+
+def no_history(source: str) -> TfmendError:
+    return TfmendError(source, "it offers no past versions of the state", f"If you keep copies, {BY_FOLDER}.")
+
+
+def unsupported(source: str, setting: str) -> TfmendError:
+    return TfmendError(source, f"tfmend does not support {setting}", f"Download the versions, and {BY_FOLDER}.")
+
+
+def versioning_off(source: str, remedy: str) -> TfmendError:
+    problem = "versioning is off, or was when the state was last written, so past versions were overwritten"
+    return TfmendError(source, problem, f"{remedy} for later audits. For this one, {BY_FOLDER}.")
+
+
+def denied(source: str, permission: str) -> TfmendError:
+    return TfmendError(source, "permission was denied", f"Use credentials that have {permission}.")
+
+
+def missing(source: str, what: str) -> TfmendError:
+    return TfmendError(source, f"the {what} does not exist", "Check the backend's settings and the selected workspace.")
+
+
+def no_credentials(source: str, next_step: str) -> TfmendError:
+    return TfmendError(source, "no credentials were found", next_step)
+
+
+def bad_credentials(source: str, next_step: str) -> TfmendError:
+    return TfmendError(source, "the credentials were refused, or have expired", next_step)
+
+
+def unreachable(source: str) -> TfmendError:
+    return TfmendError(source, "cannot reach the endpoint", "Check its address, the network and any proxy.")
+
+
+def untrusted(source: str, setting: str) -> TfmendError:
+    return TfmendError(source, "the TLS connection failed", f"If a private CA signs the endpoint, set {setting}.")
+
+
+def redirected(source: str) -> TfmendError:
+    problem = "the endpoint redirects, and the credentials are not sent on"
+    return TfmendError(source, problem, "Check the backend's endpoint, and its region if it has one.")
+
+
+def refused(source: str, status: int, code: object = "") -> TfmendError:
+    """The error for an answer that has no meaning of its own to this backend."""
+    if 300 <= status < 400:
+        return redirected(source)
+    if status in (429, 503):
+        return TfmendError(source, f"it is still busy after several waits (HTTP {status})", "Try again later.")
+    is_a_word = isinstance(code, str) and re.fullmatch(r"[A-Za-z]{1,60}", code)
+    return failed(source, f"HTTP {status} {code}" if is_a_word else f"HTTP {status}")
+
+
+def failed(source: str, kind: str) -> TfmendError:
+    next_step = f"Check that the engine's `state pull` works here, or {BY_FOLDER}."
+    return TfmendError(source, f"reading it failed ({kind})", next_step)

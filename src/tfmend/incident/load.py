@@ -1,0 +1,202 @@
+"""The main job: from a failed apply's files to what was lost, and the steps that finish it."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tfmend.core.analysis import analyze, trigger_graph
+from tfmend.core.findings import Findings
+from tfmend.core.graph import TriggerGraph
+from tfmend.errors import TfmendError, UsageError
+from tfmend.history.backends.choose import may_have_history
+from tfmend.incident.command_line import (
+    engine_in,
+    evidence_flags,
+    own_command,
+    program,
+    with_variables_of,
+)
+from tfmend.incident.gather import (
+    Files,
+    FoundState,
+    names_of_the_files,
+    read_plans_and_logs,
+    read_the_state,
+    tie_together,
+)
+from tfmend.incident.runs import Runs, Scope
+from tfmend.lazy import module
+from tfmend.read.address import Address
+from tfmend.read.log.run import Run
+from tfmend.read.plan.plan import Plan
+from tfmend.read.remarks import RemarkKind
+from tfmend.read.state import State
+from tfmend.recover.planning.choices import Choices, names_given
+from tfmend.recover.planning.operations import RunContext
+from tfmend.recover.planning.planner import recover
+from tfmend.report.remarks import sentences
+from tfmend.report.report import Report
+from tfmend.report.spinner import Stage, Watcher, unwatched
+from tfmend.runs.evidence import ACCEPTING, Evidence
+from tfmend.runs.timeline import Timeline
+from tfmend.system.engine import Engine
+from tfmend.system.root.folder import Folder
+from tfmend.system.root.inputs import InputsSince
+from tfmend.system.root.selection import Selection
+from tfmend.system.root.terragrunt import working_folder
+from tfmend.system.store import StateRecords, Store
+
+if TYPE_CHECKING:
+    from tfmend.incident import state_history
+else:
+    state_history = module("tfmend.incident.state_history")
+
+
+def load(
+    flags: Selection,
+    scope: Scope = Scope.USUAL,
+    new_plan: Plan | None = None,
+    at: Watcher = unwatched,
+    needs_a_run: bool = True,
+    next_plan: Plan | None = None,
+    pulled: State | None = None,
+) -> "Incident":
+    """Read the plan, the log and the state, build the graph, and judge. `Incident.report` then gives the steps.
+
+    A `new_plan` that is being verified only lends its state, if there is no other. `next_plan` is the plan that
+    `--next-plan now` has made, and `pulled` is the live state, if it was just read.
+    """
+    files = read_plans_and_logs(flags, scope, new_plan)
+    at(Stage.STATE)
+    state = read_the_state(files, pulled, new_plan)
+    inputs = InputsSince(working_folder(files.root.path), state.records.inputs())
+    evidence = tie_together(files, state, inputs, next_plan, at)
+    graph = trigger_graph(evidence)
+    findings = _judge(evidence, graph, files, state, at)
+    if needs_a_run and not (flags.names_a_run or state.history):
+        _require_a_run(evidence, findings, files)
+    sources = names_of_the_files(evidence, files.runs, state.records)
+    sources["history"] = [findings.audit.source] if findings.audit else []
+    place = _run_context(flags, evidence, files.runs, files.root.path)
+    return _with_last_failure(
+        Incident(flags, evidence, findings, place, files.runs.store, sources, inputs), state.records
+    )
+
+
+@dataclass(frozen=True)
+class Incident:
+    selection: Selection
+    evidence: Evidence
+    findings: Findings
+    place: RunContext
+    store: Store
+    sources: dict[str, list[str]]
+    inputs: InputsSince
+
+    def report(self, choices: Choices | None = None) -> Report:
+        """The findings, with the steps that finish the approved plan."""
+        recovery = recover(self.findings, self.evidence, self.place, choices or Choices())
+        return Report(self.findings, recovery, self.sources, self.evidence.engine)
+
+    @property
+    def engine(self) -> Engine:
+        return engine_in(Path(self.place.folder), self.place.program, self.place.env, self.selection)
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        """For an incident that has a state, as every one has that is acted on."""
+        assert self.evidence.state
+        return Timeline(self.evidence, self.evidence.state)
+
+    def with_next_plan(self, plan: Plan | None) -> "Incident":
+        return self._given(replace(self.evidence, next_plan=plan)) if plan else self
+
+    def with_lock_answer(self, run: Run) -> "Incident":
+        return self._given(replace(self.evidence, lock_answer=run))
+
+    def accepting(self, addresses: Collection[Address]) -> "Incident":
+        """The incident as it will be once those are forgiven."""
+        recorded_work = dict.fromkeys(addresses, ACCEPTING)
+        return (
+            self._given(replace(self.evidence, recorded_work={**self.evidence.recorded_work, **recorded_work}))
+            if recorded_work
+            else self
+        )
+
+    def _given(self, evidence: Evidence) -> "Incident":
+        return replace(
+            self, evidence=evidence, findings=analyze(evidence, self.findings.cascade.graph, self.findings.audit)
+        )
+
+
+class NoEvidenceError(TfmendError):
+    pass
+
+
+def load_live(flags: Selection, choices: Choices) -> Incident:
+    """The incident to act on, with the plan's variables. A copy of a state or of a next plan may be old."""
+    for flag, given in (("--state", flags.state), ("--next-plan", flags.next_plan)):
+        if given:
+            raise UsageError(f"This command always goes by the live state and its own plan, so it takes no {flag}.")
+    return load(with_variables_of(flags, choices.plan_arguments), Scope.LIVE)
+
+
+def _judge(evidence: Evidence, graph: TriggerGraph, files: Files, state: FoundState, at: Watcher) -> Findings:
+    """The verdicts, with the state's history if the user asked for it, or if the backend's could say more."""
+    flags, root = files.flags, files.root.path
+    audit = state_history.audited(evidence, state.history, flags, root, at) if state.history else None
+    at(Stage.ANALYSIS)
+    findings = analyze(evidence, graph, audit)
+    if audit is None and _is_worth_consulting(evidence, findings, flags, root):
+        audit = state_history.consulted(evidence, flags, root, files.runs.workspace)
+        return analyze(evidence, graph, audit) if audit else findings
+    return findings
+
+
+def _require_a_run(evidence: Evidence, findings: Findings, files: Files) -> None:
+    """Refuse to report on nothing. The local backup alone is too little, since the run's files may lie elsewhere."""
+    shows_a_loss = any(findings.audit or not lost.is_inferred for lost in findings.unfinished_replacements)
+    has_a_note = evidence.state and evidence.state.note
+    if not (evidence.applies or evidence.cleared or evidence.checkpoint or has_a_note or shows_a_loss):
+        step = "Name the saved plan with --plan and the apply's output with --log, or run `tfmend audit`."
+        others = sentences(remark for remark in evidence.notes if remark.kind is RemarkKind.OTHER_STATE)
+        raise NoEvidenceError(str(files.folder.path), "no saved plan or apply log is there", " ".join((step, *others)))
+
+
+def _is_worth_consulting(evidence: Evidence, findings: Findings, flags: Selection, home: Path) -> bool:
+    """Whether the backend's history could say more: before the first checkpoint, or about what has come since."""
+    config, state = evidence.newest_config, evidence.state
+    if flags.state or not (flags.time_limit.is_allowed and state and state.serial and config and config.with_triggers):
+        return False
+    carried = {each.dependent for each in evidence.checkpoint_findings}
+    is_open = any(each.dependent not in carried for each in findings.gaps.findings)
+    return (is_open or evidence.checkpoint is None) and may_have_history(working_folder(home))
+
+
+def _run_context(flags: Selection, evidence: Evidence, runs: Runs, home: Path) -> RunContext:
+    recorded = evidence.last_plan.workspace if evidence.last_plan else None
+    return RunContext(
+        folder=home,
+        absolute=home.resolve(),
+        program=program(flags.engine, evidence.engine, runs.via_terragrunt),
+        workspace=recorded or (None if runs.workspace == "default" else runs.workspace),
+        tfmend=own_command(),
+        evidence_flags=evidence_flags(flags, home),
+        runs_remotely=Folder(home).may_run_remotely and not any(plan.backend for plan, _ in evidence.applies),
+        unprinted=tuple(names_given(flags.variables or ())),
+    )
+
+
+def _with_last_failure(incident: Incident, records: StateRecords) -> Incident:
+    """The incident with the causes that were kept of a failed run that left nothing owed."""
+    evidence = incident.evidence
+    if evidence.applies and not evidence.is_all_done:
+        return incident
+    if not (kept := records.failures()):  # so the run that settled it went well
+        failures = tuple(each._replace(superseded=True) for each in incident.findings.failures)
+        return replace(incident, findings=replace(incident.findings, failures=failures))
+    failures = tuple(each._replace(superseded=not evidence.cleared) for each in kept)
+    sources = incident.sources | {"log": [*incident.sources["log"], *map(str, records.last_failure.logs)]}
+    return replace(incident, findings=replace(incident.findings, failures=failures), sources=sources)

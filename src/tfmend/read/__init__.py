@@ -1,0 +1,1 @@
+"""Bytes to records: a plan, a log, a state and a configuration. Nothing here opens a file."""

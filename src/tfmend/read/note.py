@@ -1,0 +1,170 @@
+"""The note: a root output in which tfmend writes down what a failed apply left unfinished.
+
+The state is the only thing that every runner and laptop shares. With the note in it, any engine's next plan prints:
+
+    Changes to Outputs:
+      - tfmend_unfinished = {
+          - read_me = "An apply stopped halfway. Run `tfmend resume`, ..."
+          - replace = [
+              - "aws_api_gateway_deployment.orders",
+            ]
+
+A plan prints the whole of an output's value, and none of its type. So the value holds only what a person should read,
+and the full record, which can name thousands of instances, is the name of an attribute in the type of `details`.
+"""
+
+from collections.abc import Iterator, Sequence
+from enum import Enum, auto
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from tfmend.read.actions import ActionCall, Invocation
+from tfmend.read.address import Address, parse_action, parse_address
+
+NOTE = "tfmend_unfinished"
+FORMAT_VERSION = 1
+MAX_SHOWN = 10
+"""How many addresses of each kind a plan prints."""
+
+NotedVerdict = Literal["lost", "at_risk", "unknown", "pending"]
+NotedStep = Literal[
+    "create", "update", "delete", "delete_deposed", "create_done", "update_done", "delete_done", "delete_deposed_done"
+]
+
+
+class NotedReplacement(Struct, frozen=True, omit_defaults=True):
+    address: Address
+    verdict: NotedVerdict
+    origin: Literal["triggered", "requested", "dropped", "untargeted", "not_shown", "half_built", "unrecognised"]
+    triggers: tuple[Address, ...] = ()
+    id: str = ""
+    """A digest of the old object's id. Empty if it has none, or if that is a secret."""
+    id_is_generated: bool = False
+    """Whether a replacement is sure to change the id."""
+    trigger_is_unchanged: bool = False
+    """The state showed no change of its trigger yet, so a rollback would leave nothing to replace."""
+
+
+class NotedUpdate(Struct, frozen=True, omit_defaults=True):
+    """An update that failed, while the state may have taken its new values."""
+
+    address: Address
+    verdict: NotedVerdict
+    attributes: tuple[str, ...] = ()
+    id: str = ""
+    was_refused: bool = False
+    is_rewound: bool = False
+
+
+class NotedAction(Struct, frozen=True):
+    invocation: Invocation
+    action_call: ActionCall = msgspec.field(name="callee")
+    verdict: NotedVerdict
+
+
+class NotedOrphan(Struct, frozen=True):
+    """An instance whose object may exist outside the state."""
+
+    address: Address
+    situation: Literal["created_not_saved", "name_taken", "create_in_flight", "maybe_created_twice"]
+
+
+class Note(Struct, frozen=True, omit_defaults=True):
+    serial: int
+    """The serial that the state has for as long as nothing else has written it."""
+    first_serial: int
+    """From this serial on, only the runs that the note knows of wrote the state."""
+    plan: str = ""
+    """The digest of the approved plan. Empty if there was only a log, or if the state had moved on."""
+    is_unfinished: bool = False
+    """Whether the last apply of that plan, or of its rest, failed."""
+    steps: tuple[tuple[Address, tuple[NotedStep, ...]], ...] = ()
+    """What the applies of that plan began and finished."""
+    has_every_step: bool = False
+    """Whether a step that is not listed never began."""
+    known_plans: tuple[str, ...] = ()
+    """The digests of the plans whose losses are all listed here."""
+    replacements: tuple[NotedReplacement, ...] = ()
+    updates: tuple[NotedUpdate, ...] = ()
+    actions: tuple[NotedAction, ...] = ()
+    orphans: tuple[NotedOrphan, ...] = ()
+
+    @property
+    def has_a_loss(self) -> bool:
+        """Whether it lists something that a plain plan will not bring back, or may not."""
+        return any(_needing_attention(self).values())
+
+    def addresses(self) -> Iterator[Address]:
+        yield from (address for address, _ in self.steps)
+        yield from (address for item in self.replacements for address in (item.address, *item.triggers))
+        yield from (update.address for update in self.updates)
+        yield from (orphan.address for orphan in self.orphans)
+        for action in self.actions:
+            yield from filter(None, (action.invocation.action, action.invocation.trigger, *action.action_call))
+
+
+class UnreadableNote(Enum):
+    DAMAGED = auto()
+    LATER_FORMAT = auto()
+
+
+def read_note(value: Any, type_: Any) -> Note | UnreadableNote:
+    """The note, from its output's value and type."""
+    match value, type_:
+        case {"format_version": int(version)}, _ if version > FORMAT_VERSION:
+            return UnreadableNote.LATER_FORMAT
+        case {"format_version": 1, "serial": serial}, ["object", {"details": ["object", dict(details)]}]:
+            try:
+                note = msgspec.json.decode("".join(details), type=Note)
+                if note.serial == serial and all(map(_is_well_formed, note.addresses())):
+                    return note
+            except (ValueError, msgspec.MsgspecError):
+                pass
+    return UnreadableNote.DAMAGED
+
+
+def _is_well_formed(address: Address) -> bool:
+    return (parse_action if address.is_action else parse_address)(str(address)) == address
+
+
+def as_output(note: Note) -> dict[str, Any]:
+    """The note as a raw state holds an output."""
+    lists = {name: _shortened(addresses) for name, addresses in _needing_attention(note).items() if addresses}
+    how = ", or apply with -replace for each address under `replace`" if "replace" in lists else ""
+    value = {
+        "details": None,
+        "format_version": FORMAT_VERSION,
+        "read_me": f"An apply stopped halfway. Run `tfmend resume`{how}.",
+        "serial": note.serial,
+        **lists,
+    }
+    types = {
+        "details": ["object", {msgspec.json.encode(note).decode(): "bool"}],
+        "format_version": "number",
+        "read_me": "string",
+        "serial": "number",
+        **{name: ["list", "string"] for name in lists},
+    }
+    return {"value": value, "type": ["object", types]}
+
+
+def _needing_attention(note: Note) -> dict[str, list[object]]:
+    lost = ("lost", "at_risk")
+    return {
+        "replace": [item.address for item in note.replacements if item.verdict in lost],
+        "update_again": [update.address for update in note.updates if update.verdict in lost],
+        "invoke": [action.action_call for action in note.actions if action.verdict in lost],
+        "unknown": [
+            *(item.address for item in note.replacements if item.verdict == "unknown"),
+            *(update.address for update in note.updates if update.verdict == "unknown"),
+            *(action.action_call for action in note.actions if action.verdict == "unknown"),
+        ],
+    }
+
+
+def _shortened(addresses: Sequence[object]) -> list[str]:
+    names = list(dict.fromkeys(map(str, addresses)))
+    rest = [f"and {len(names) - MAX_SHOWN:,} more, which `tfmend analyze` lists"] if len(names) > MAX_SHOWN else []
+    return [*names[:MAX_SHOWN], *rest]

@@ -1,0 +1,1 @@
+"""Finishing the approved plan. loop.py runs the steps for every command that acts."""

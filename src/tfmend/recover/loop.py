@@ -1,0 +1,144 @@
+"""The one recovery. `resume`, the wizard, a retry, a script, `rewind` and --taint all go through this loop:
+
+    read the live state -> clear what blocks -> decide what is lost -> plan -> compare with the approval -> ask -> apply
+       ^                                                                                                              |
+       +------------------ after a pause, or if the state was written in between ------------------------------------+
+
+recovery/planner.py decides what to replace and what to leave out, so no command can differ from another.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tfmend.errors import TfmendError
+from tfmend.incident.load import Incident
+from tfmend.read.formats import FileKind, kind_of
+from tfmend.recover.planning import operations as ops
+from tfmend.recover.planning.blockers import Activity, blocking
+from tfmend.recover.planning.choices import Blocker
+from tfmend.recover.planning.planner import has_work_left
+from tfmend.recover.prompter import Prompter
+from tfmend.recover.steps import apply, compare, invoke, plan, push, rewind, taint
+from tfmend.recover.steps.job import Ending, Job, Outcome
+from tfmend.recover.workspace import Workspace
+from tfmend.report import messages
+from tfmend.report.steps import too_many
+from tfmend.runs.unlogged_applies import shows_work_of
+from tfmend.system.root.folder import head_of
+from tfmend.system.root.saved_plan import SavedPlan, saved_plan
+
+MAX_RESTARTS = 3
+
+_STEPS: dict[type[ops.Operation], Callable[[Workspace, Job, Any, Outcome], Outcome]] = {
+    ops.PushState: push.push_unsaved_state,
+    ops.Rewind: rewind.rewind,
+    ops.Taint: taint.taint,
+    ops.MakePlan: plan.plan_recovery,
+    ops.ApplyRemotely: plan.leave_to_the_service,
+    ops.Verify: compare.compare_with_approval,
+    ops.CheckSavedPlan: compare.check_saved_plan,
+    ops.ApplyPlan: apply.apply_recovery,
+    ops.Invoke: invoke.invoke,
+}
+"""An operation that is not here is for a person to do."""
+
+
+def recover(workspace: Workspace, job: Job, live: Incident) -> Outcome:
+    return go_on(workspace, job, _one_pass(workspace, job, live))
+
+
+def go_on(workspace: Workspace, job: Job, outcome: Outcome) -> Outcome:
+    """Go round again for as long as the last pass calls for that. Every pass reads the state anew."""
+    restarts = 0
+    while True:
+        if outcome.ending in (Ending.PLAN_FAILED, Ending.APPLY_FAILED):
+            if not _waited_for_a_retry(workspace, job, outcome):
+                return outcome
+            job = _as_a_retry(job, outcome)
+        elif outcome.ending is Ending.STATE_MOVED and not (
+            outcome.code and job.plan_file
+        ):  # a script cannot plan again
+            if (restarts := restarts + 1) > MAX_RESTARTS:
+                raise TfmendError(*messages.state_keeps_moving())
+            workspace.say(messages.state_moved())
+            job = replace(job, takes_a_fresh_plan=False)
+        elif _goes_on_after_a_fresh_plan(job, outcome):
+            job = replace(job, takes_a_fresh_plan=False)
+        else:
+            return outcome
+        again = _one_pass(workspace, job, workspace.read())
+        outcome = replace(again, has_applied=again.has_applied or outcome.has_applied)
+
+
+def _one_pass(workspace: Workspace, job: Job, live: Incident) -> Outcome:
+    fresh = _fresh_plan(live) if job.takes_a_fresh_plan else None
+    outcome = Outcome(live, fresh)
+    for operation in _operations(job, live, fresh):
+        if operation.role in job.roles and (step := _STEPS.get(type(operation))):
+            outcome = step(workspace, job, operation, outcome)
+        if outcome.ending:
+            break
+    return outcome
+
+
+def _operations(job: Job, live: Incident, fresh: SavedPlan | None) -> Sequence[ops.Operation]:
+    if job.operations is not None:
+        return job.operations
+    if fresh:
+        needs_variables = fresh.plan.has_ephemeral_variables or fresh.plan.engine.checks_variables_at_apply
+        return ops.CheckSavedPlan(), ops.ApplyPlan(job.choices.variable_arguments if needs_variables else ())
+    recovery = live.report(job.choices).recovery
+    if recovery.overflows:
+        raise TfmendError(*too_many(recovery))
+    return recovery.operations
+
+
+def _fresh_plan(live: Incident) -> SavedPlan | None:
+    """The plan that --plan names, if the engine would still take it and no run has begun it."""
+    evidence, name = live.evidence, live.selection.plan
+    own = [apply for apply in evidence.applies if evidence.named_plan in (apply.plan.digest, apply.approved_digest)]
+    is_tried = any(apply.has_begun or apply in evidence.seen_finished for apply in own)
+    if not (name and own and evidence.state) or is_tried or kind_of(head_of(Path(name))) is FileKind.JSON_PLAN:
+        return None
+    saved, state = saved_plan(name, live.engine), evidence.state
+    # An encrypted plan hides its serial. If it is stale all the same, the engine says so.
+    is_fresh = (
+        not shows_work_of(saved.plan, state) if saved.plan.serial is None else saved.plan.serial == (state.serial or 0)
+    )
+    return saved if is_fresh else None
+
+
+def _goes_on_after_a_fresh_plan(job: Job, outcome: Outcome) -> bool:
+    """A plan can end cleanly and leave a loss: one that it could not hold, such as an action, or one by its -target."""
+    plan, live = outcome.saved.plan if outcome.saved else None, outcome.live
+    if outcome.ending or plan is None or not job.takes_a_fresh_plan or plan.digest != live.evidence.named_plan:
+        return False
+    is_for_something_else = plan.destroys or plan.only_refreshes or plan.invoked_by_flag
+    return not is_for_something_else and bool(job.choices.include or has_work_left(live.findings, None))
+
+
+# The engine itself refuses a lock that is not free, and the run that failed was about to delete what it deposed.
+_HARMLESS_TO_A_RETRY = frozenset({Blocker.LOCK, Blocker.DEPOSED})
+
+
+def _waited_for_a_retry(workspace: Workspace, job: Job, outcome: Outcome) -> bool:
+    if not job.retries.most:
+        return False
+    has_applied, leftovers = outcome.ending is Ending.APPLY_FAILED, outcome.live.findings.leftovers
+    if has_applied and (found := blocking(leftovers, Activity.RECOVER, _HARMLESS_TO_A_RETRY)):
+        workspace.say(messages.not_retried(found[0]))
+        return False
+    if not job.retries.wait_after(outcome.failures, workspace.say):
+        return False
+    workspace.say(messages.left_over([leftover for leftover in leftovers if leftover.address and has_applied]))
+    return True
+
+
+def _as_a_retry(job: Job, outcome: Outcome) -> Job:
+    """Once an apply has had its yes, a retry asks nobody, and so stays within that approval."""
+    choices = replace(job.choices, handled=job.choices.handled | _HARMLESS_TO_A_RETRY)
+    if outcome.ending is Ending.PLAN_FAILED:
+        return replace(job, choices=choices)
+    return replace(job, choices=replace(choices, include=()), prompter=Prompter(), as_of=None)

@@ -1,0 +1,1 @@
+"""From findings to the operations of a recovery. These decisions change nothing."""

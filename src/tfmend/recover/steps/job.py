@@ -1,0 +1,127 @@
+"""What every step of a recovery is given, and what it returns."""
+
+import random
+import time
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from pathlib import Path
+
+from tfmend.errors import StoppedError
+from tfmend.failures.causes.signatures import Advice, Cause, Signature
+from tfmend.failures.kinds import Failure
+from tfmend.incident.load import Incident
+from tfmend.read.note import UnreadableNote
+from tfmend.recover.planning.blockers import Activity, blocking
+from tfmend.recover.planning.choices import Choices
+from tfmend.recover.planning.operations import Operation, Role
+from tfmend.recover.prompter import Prompter
+from tfmend.recover.workspace import Display
+from tfmend.report import messages
+from tfmend.report.lines import Line
+from tfmend.system.root.saved_plan import SavedPlan
+
+# MERGED: Whether a failed run is tried again, and after what pause.
+
+MAX_PAUSE_SECONDS = 300
+NEVER = (Cause.INTERRUPTED, Cause.KILLED, Cause.STATE_WRITE)
+
+
+@dataclass
+class Retries:
+    """One command's tries, shared by its plans and applies."""
+
+    most: int = 0
+    also_on: Collection[Cause] = ()
+    first_pause: float = 0
+    made: int = 0
+
+    def wait_after(self, failures: Collection[Failure | Signature], say: Callable[[Iterable[Line]], None]) -> bool:
+        """Whether to try again, now that the pause is over. Ctrl-C ends the pause, with a no."""
+        if not self.most:
+            return False
+        if self.made >= self.most or not failures or not all(map(self._may_pass, failures)):
+            say(messages.not_tried_again(self.made, is_spent=self.made >= self.most))
+            return False
+        grown = min(self.first_pause * 2 ** min(self.made, 30), max(self.first_pause, MAX_PAUSE_SECONDS))
+        seconds, self.made = grown * random.uniform(1, 1.25), self.made + 1
+        try:
+            say(messages.trying_again(sorted({each.cause for each in failures}), seconds, self.made, self.most))
+            time.sleep(seconds)
+        except KeyboardInterrupt:
+            say(messages.interrupted())
+            self.most = 0
+        return self.most > 0
+
+    def _may_pass(self, failure: Failure | Signature) -> bool:
+        return failure.cause not in NEVER and (failure.advice is not Advice.FIX_FIRST or failure.cause in self.also_on)
+
+
+# MERGED: What every step of a recovery is given, and what it returns.
+
+
+@dataclass(frozen=True)
+class Job:
+    """What a command asks of the recovery. No step changes it."""
+
+    choices: Choices
+    prompter: Prompter = field(default_factory=Prompter)
+    display: Display = field(default_factory=Display)
+    retries: Retries = field(default_factory=Retries)
+    roles: Collection[Role] = tuple(Role)
+    """The kinds of step to take. The wizard's preview, for one, stops before the apply."""
+    operations: Sequence[Operation] | None = None
+    """The steps, where a line of a script or a flag such as --taint names them. Otherwise the planner chooses."""
+    apply_flags: Sequence[str] = ()
+    """The user's flags for an apply, which -invoke gets too."""
+    plan_file: Path | None = None
+    """Where a script keeps its plan. Other commands keep it in the store."""
+    as_of: int | None = None
+    """The serial of the state that the user's choices were made from."""
+    takes_a_fresh_plan: bool = False
+    """Whether a plan that --plan names is applied as it is, while the engine would still take it."""
+    notes_any_failure: bool = True
+    """Whether a failed apply leaves a note even if nothing is lost. That of `tfmend apply` does not."""
+
+
+class Ending(Enum):
+    """Why a pass through the steps stopped early."""
+
+    NOTHING_LEFT = auto()
+    STATE_MOVED = auto()
+    """The state was written between reading it and planning or applying."""
+    PLAN_FAILED = auto()
+    APPLY_FAILED = auto()
+    INTERRUPTED = auto()
+    NOT_CHECKED = auto()
+    """The state could not be read after the apply."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    live: Incident
+    saved: SavedPlan | None = None
+    """The plan that was made last, or that is to be applied."""
+    ending: Ending | None = None
+    code: int = 0
+    """The engine's exit code."""
+    failures: Collection[Failure | Signature] = ()
+    has_applied: bool = False
+    is_all_done: bool = False
+    """Nothing is left, lost or unknown."""
+
+    def ended(self, ending: Ending, code: int = 0, failures: Collection[Failure | Signature] = ()) -> "Outcome":
+        return replace(self, ending=ending, code=code, failures=failures)
+
+
+def stop_if_blocked(live: Incident, activity: Activity, choices: Choices) -> None:
+    if found := blocking(live.findings.leftovers, activity, choices.handled):
+        raise StoppedError(*messages.blocked(found[0]))
+    if activity is Activity.RECOVER:
+        stop_at_an_unreadable_note(live)
+
+
+def stop_at_an_unreadable_note(live: Incident) -> None:
+    """Any apply would remove the note, and with it the only word of what is lost."""
+    if live.evidence.state and isinstance(note := live.evidence.state.note, UnreadableNote):
+        raise StoppedError(*messages.unreadable_note(note))

@@ -1,1 +1,0 @@
-"""What `tfmend check` prints, one file a format."""

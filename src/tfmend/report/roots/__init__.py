@@ -1,1 +1,0 @@
-"""One report for many roots, in each format."""

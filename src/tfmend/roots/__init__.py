@@ -1,0 +1,1 @@
+"""`--recursive`: one report on many root modules or Terragrunt units."""

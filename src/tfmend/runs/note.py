@@ -1,0 +1,78 @@
+"""The note in the state as a part of the evidence: which copy counts, and what it tells of the runs."""
+
+from collections.abc import Mapping, Sequence
+from typing import cast
+
+from tfmend.read.address import Address
+from tfmend.read.log.run import Ending, LoggedStep, Run, Verb
+from tfmend.read.note import Note, NotedStep
+from tfmend.read.state import State
+from tfmend.read.values import leaves
+from tfmend.runs.evidence import Apply, OwnWrites
+from tfmend.runs.identity import digest
+
+SOURCE = "the note in the state"
+
+
+def note_of(state: State | None, applies: Sequence[Apply]) -> tuple[Note | None, bool]:
+    """The note, and whether it is only a copy in a plan that somebody applied without tfmend.
+
+    Any untargeted apply removes the note, even one that fails. The saved plan of that apply still holds it.
+    """
+    if state is None or state.note:
+        return (state.note if state and isinstance(state.note, Note) else None), False
+    for plan, run in reversed(applies):
+        prior = plan.prior() if plan.removes_note else None
+        if prior and isinstance(prior.note, Note):
+            return prior.note, not (run and run.is_by_tfmend)
+    return None, False
+
+
+def with_noted_run(apply: Apply, note: Note) -> Apply:
+    """The attempt with the steps that the note lists, if it is the note's plan and no log shows its apply."""
+    if apply.has_begun or not note.plan or apply.plan.digest != note.plan:
+        return apply
+    operations = {
+        address: [_logged(step) for step in steps] for address, steps in note.steps if address in apply.plan.changes
+    }
+    ending = Ending.FAILED if note.is_unfinished else Ending.COMPLETE
+    run = Run(
+        SOURCE, operations, ending=ending, has_holes=not note.has_every_step, is_by_tfmend=True, is_from_note=True
+    )
+    return Apply(apply.plan, run)
+
+
+def _logged(step: NotedStep) -> LoggedStep:
+    verb, *marks = step.split("_")
+    return LoggedStep(Verb(verb), finished="done" in marks, deposed="deposed" in marks)
+
+
+def noted_steps(earlier: Note | None, runs: Sequence[Run]) -> tuple[tuple[Address, tuple[NotedStep, ...]], ...]:
+    """The steps of an earlier note and of the runs since. Of two tries at one step, the later counts."""
+    found: dict[Address, dict[str, str]] = {}
+    for address, steps in earlier.steps if earlier else ():
+        found[address] = {step.removesuffix("_done"): step for step in steps}
+    for address, logged in (pair for run in runs for pair in run.steps()):
+        name = logged.verb + "_deposed" * logged.deposed
+        found.setdefault(address, {})[name] = name + "_done" * logged.finished
+    return tuple((address, cast(tuple[NotedStep, ...], tuple(steps.values()))) for address, steps in found.items())
+
+
+def with_noted_writes(own: OwnWrites | None, note: Note, lineage: str) -> OwnWrites:
+    """The newest span of serials that only tfmend wrote, on this machine or on another."""
+    noted = OwnWrites(lineage, note.first_serial, note.serial)
+    if own is None or own.lineage != lineage:
+        return noted
+    older, newer = sorted((own, noted), key=lambda span: span.last)
+    return newer._replace(first=min(older.first, newer.first)) if newer.first <= older.last else newer
+
+
+def id_digest(state: State, address: Address) -> str:
+    """A digest of the object's id. Empty if there is none, or if it is a secret, as a random_string's can be."""
+    item = state.objects.get(address)
+    if item is None or item.id is None:
+        return ""
+    values: Mapping[str, object] = state.attributes(item) if item.sensitive_paths else {}
+    secrets = (leaf for name in item.sensitive_names for _, leaf in leaves(values.get(str(name))))
+    is_secret = any(isinstance(secret, str) and secret and secret in item.id for secret in secrets)
+    return "" if is_secret else digest(item.id, "")

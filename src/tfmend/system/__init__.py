@@ -1,0 +1,1 @@
+"""The engine, signals, files and the store. Only this folder starts programs."""

@@ -1,0 +1,1 @@
+"""What a root module's folder holds: its configuration, variables, state and saved plans."""

@@ -1,0 +1,57 @@
+"""The evidence that the user named. Whatever is not named is looked for in the folder."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from tfmend.errors import UsageError
+from tfmend.system.files import is_stream, label
+
+BACKEND, NONE = "backend", "none"
+NOW = "now"
+"""Given to --next-plan, it asks tfmend to make that plan."""
+HISTORY_SECONDS = 10.0
+
+
+@dataclass
+class TimeLimit:
+    """How much longer one command may wait for a history that nobody asked for."""
+
+    is_allowed: bool = field(default_factory=lambda: os.environ.get("TFMEND_HISTORY") != NONE)
+    seconds: float = HISTORY_SECONDS
+
+
+@dataclass(frozen=True)
+class Selection:
+    folder: Path | None = None
+    plan: str | None = None
+    state: str | None = None
+    logs: Sequence[str] | None = None
+    config: Path | None = None
+    next_plan: str | None = None
+    engine: str | None = None
+    unit: str | None = None
+    history: str | None = None
+    """A folder of state versions, or BACKEND."""
+    since: datetime | None = None
+    variables: Sequence[str] | None = None
+    """-var and -var-file flags, without which OpenTofu may not reach or decrypt the state."""
+    plan_variables: Sequence[str] = ()
+    """Those that only a plan needs. They are here to be masked."""
+    by_chdir: bool = False
+    time_limit: TimeLimit = field(default_factory=TimeLimit, compare=False)
+
+    @property
+    def names_a_run(self) -> bool:
+        return bool(self.plan or self.logs)
+
+    @property
+    def piped(self) -> str | None:
+        """The first of the plan and the logs that cannot be read again."""
+        return next((label(name) for name in (self.plan, *(self.logs or ())) if name and is_stream(name)), None)
+
+    def __post_init__(self) -> None:
+        if [self.plan, self.state, self.next_plan, *(self.logs or ())].count("-") > 1:
+            raise UsageError("Only one file can be read from stdin.")

@@ -1,1 +1,0 @@
-"""The evidence in order, and what each run did to each object. Pure."""

@@ -1,1 +1,0 @@
-"""What the evidence shows to be owed, and what became of it. Pure."""

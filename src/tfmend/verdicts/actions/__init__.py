@@ -1,1 +1,0 @@
-"""What became of the actions that a plan was to invoke."""

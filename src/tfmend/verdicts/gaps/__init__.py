@@ -1,1 +1,0 @@
-"""Changes in state that no run accounts for, and what they owe."""

@@ -1,1 +1,0 @@
-"""The use cases. Each takes plain arguments and returns a result."""
