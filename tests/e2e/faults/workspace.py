@@ -98,14 +98,15 @@ class Workspace(Checkout):
                 change["after"],
             )
             for each in changes
-            if each["type"] != "terraform_data"  # a tripwire
+            if each["type"].startswith("faulty_")
             for change, reason in [(each["change"], each.get("action_reason"))]
         ]
 
     def healthy_ids(self) -> set[str]:
         """The objects that state holds as current and untainted."""
         resources = json.loads((self.folder / "terraform.tfstate").read_bytes())["resources"]
-        instances = (instance for resource in resources for instance in resource["instances"])
+        managed = (resource for resource in resources if resource["mode"] == "managed")
+        instances = (instance for resource in managed for instance in resource["instances"])
         return {each["attributes"]["id"] for each in instances if not each.keys() & {"deposed", "status"}}
 
     def _started(self, pid: int) -> None:

@@ -169,7 +169,9 @@ class _Tampering(Scenario):
     def _current_objects(self):
         """As the cloud has them, by name."""
         resources = json.loads((self.workspace.folder / "terraform.tfstate").read_bytes())["resources"]
-        ids = {each["attributes"]["id"] for group in resources for each in group["instances"] if "deposed" not in each}
+        ids = {
+            each["attributes"].get("id") for group in resources for each in group["instances"] if "deposed" not in each
+        }
         return {each["name"]: each for each in self.cloud.objects.values() if each["id"] in ids}
 
     def _addresses_in_state(self) -> set[str]:
