@@ -1,4 +1,4 @@
-"""What the configuration says about actions."""
+"""What the configuration says about `action` blocks and the resources that trigger them."""
 
 import re
 
@@ -14,7 +14,11 @@ _CALLER = pattern(r"(?<![\w.\"-])caller\s*[.\[]")
 
 
 def with_key(config: Config | None, printed: Invocation) -> Invocation:
-    """The invocation with its action's key, which a printed plan leaves out and the resource's block may give."""
+    """The invocation with its action's instance key filled in, if the configuration shows what that key is.
+
+    A plan printed in a log leaves the key out. The resource's `action_trigger` may give it, as a constant or as
+    `count.index` or `each.key`.
+    """
     action, trigger = printed.action, printed.trigger
     if not printed.lacks_key or trigger is None:
         return printed
@@ -29,27 +33,30 @@ def with_key(config: Config | None, printed: Invocation) -> Invocation:
     return printed
 
 
-def _is_single(config: Config | None, action: Address) -> bool:
-    """Whether it is sure to have neither count nor for_each."""
-    module = _module(config, action)
-    if module is None:
-        return False
-    labels = ("action", action.type, action.name)
-    return module.is_sound(labels) and not any(module.argument(labels, each) for each in ("count", "for_each"))
-
-
 def is_removed(config: Config | None, action: Address) -> bool:
+    """Whether the action's module was read in full and does not declare the action."""
     module = _module(config, action)
     return module is not None and not module.problem and ("action", action.type, action.name) not in module
 
 
 def action_call_of(config: Config | None, action: Address, trigger: Address | None) -> ActionCall:
+    """What to -invoke to run the action again. The resource is part of that only if the action refers to `caller`."""
     reads_caller = any(map(_CALLER.search, _texts(config, "action", action)))
     return ActionCall(action, trigger if reads_caller else None)
 
 
 def triggers_actions(config: Config | None, resource: Address) -> bool:
+    """Whether the resource's block mentions `action_trigger`."""
     return any("action_trigger" in text for text in _texts(config, "resource", resource))
+
+
+def _is_single(config: Config | None, action: Address) -> bool:
+    """Whether the action's block is sure to have neither count nor for_each."""
+    module = _module(config, action)
+    if module is None:
+        return False
+    labels = ("action", action.type, action.name)
+    return module.is_sound(labels) and not any(module.argument(labels, name) for name in ("count", "for_each"))
 
 
 def _texts(config: Config | None, kind: str, address: Address) -> list[str]:

@@ -1,4 +1,7 @@
-"""The engine's graph of what depends on what, by block, worked out only where it is walked."""
+"""The engine's dependency graph, rebuilt from the configuration with one node for each block, not each instance.
+
+A node's edges are worked out only when a walk reaches it, so the rest of the configuration is never parsed.
+"""
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -21,21 +24,22 @@ class NodeKind(Enum):
     OUTPUT = auto()
     PROVIDER = auto()
     START = auto()
-    """The count, for_each and depends_on of a module's call, which all in it wait for."""
+    """The count, for_each and depends_on of a module call. Everything in the module depends on this node."""
     END = auto()
-    """A module as a whole, which waits for all in it."""
+    """A module as a whole. This node depends on everything in the module."""
 
 
 class Node(NamedTuple):
     calls: Calls
     kind: NodeKind
     labels: Labels = ()
+    """The block's labels for a resource or an output, and only the name for a local, a variable or a provider."""
 
     @property
     def block(self) -> str:
-        """A resource, as state's `dependencies` spell it."""
+        """A resource node's address, as the `dependencies` in a state spell it."""
         labels = self.labels[1:] if self.labels[0] == "resource" else self.labels
-        return "".join(f"module.{each}." for each in self.calls) + ".".join(labels)
+        return "".join(f"module.{call}." for call in self.calls) + ".".join(labels)
 
 
 def node_of(address: Address) -> Node:
@@ -48,7 +52,7 @@ class Dependencies:
         self._modules = modules
 
     def of(self, node: Node) -> Iterator[Node]:
-        """What a node depends on directly. Of a module that is not installed, only the call is known."""
+        """What a node depends on directly. For a module that is not installed, only its call is known."""
         calls, kind, labels = node
         if kind is NodeKind.START:
             if caller := self._modules.get(calls[:-1]):
@@ -63,30 +67,34 @@ class Dependencies:
             yield from self._within(calls, kind, labels)
 
     def walk(self, starts: Iterable[Node], ends_at: Collection[NodeKind] = ()) -> Iterator[tuple[Node, list[Node]]]:
-        """The starts and all that they lead to, nearest first, each with what it depends on. It ends at those kinds."""
+        """The starts and everything that they depend on, nearest first, each with its direct dependencies.
+
+        The walk does not go beyond a node whose kind is in `ends_at`.
+        """
         pending = list(dict.fromkeys(starts))
         seen = set(pending)
         for node in pending:
             needed = [] if node.kind in ends_at else list(self.of(node))
             yield node, needed
-            pending += (each for each in dict.fromkeys(needed) if each not in seen)
+            pending += (dependency for dependency in dict.fromkeys(needed) if dependency not in seen)
             seen.update(needed)
 
-    def behind(self, calls: Calls, found: Iterable[Mention]) -> set[Node]:
-        """All that these mentions in one module lead to."""
-        return {node for node, _ in self.walk(self._named(calls, found))}
+    def behind(self, calls: Calls, references: Iterable[Mention]) -> set[Node]:
+        """Every node that these references in one module lead to, directly or not."""
+        return {node for node, _ in self.walk(self._named(calls, references))}
 
     def used_by(self, node: Node, arguments: Collection[str]) -> list[Node]:
-        """The resources whose values reach those arguments of a resource, through locals, variables and outputs."""
+        """The resources whose values flow into these arguments of `node`, also through locals and modules."""
         if node.calls not in self._modules:
             return []
         body = self._modules[node.calls].body(node.labels)
         others = tuple({*body.arguments, *(name for name, _ in body.blocks)}.difference(arguments))
         named = self._named(node.calls, mentions_in(body, others))
         reached = self.walk(named, ends_at=(NodeKind.RESOURCE, NodeKind.PROVIDER, NodeKind.START, NodeKind.END))
-        return [each for each, _ in reached if each.kind is NodeKind.RESOURCE]
+        return [source for source, _ in reached if source.kind is NodeKind.RESOURCE]
 
     def _within(self, calls: Calls, kind: NodeKind, labels: Labels) -> Iterator[Node]:
+        """The dependencies that come from the node's own code."""
         module = self._modules[calls]
         match kind:
             case NodeKind.RESOURCE:
@@ -106,6 +114,7 @@ class Dependencies:
                 yield from self._everything(calls)
 
     def _passed(self, calls: Calls, arguments: Iterable[str]) -> Iterator[Node]:
+        """What these arguments of a module's call refer to, in the calling module."""
         for name in arguments if calls else ():
             passed = self._modules[calls[:-1]].argument(("module", calls[-1]), name)
             yield from self._named(calls[:-1], mentions(passed))
@@ -124,20 +133,25 @@ class Dependencies:
                     yield Node((*calls, name), NodeKind.END)
 
     def _configuring(self, calls: Calls, provider: str) -> Iterator[Node]:
-        """A module's own provider block, or else the one that its caller passes or has by that name."""
+        """What a provider configuration, such as `aws.west`, depends on in a module.
+
+        That is what the module's own provider block refers to. If no block there configures the provider, it is the
+        configuration that the caller passes in `providers`, or else the caller's configuration of the same name.
+        """
         name, _, alias = provider.partition(".")
         bodies = [body for _, body in self._modules[calls].each_body(("provider", name))]
-        own = [each for each in bodies if source_of(each, "alias").strip('"') == alias]
-        for body in own:
+        matching = [body for body in bodies if source_of(body, "alias").strip('"') == alias]
+        for body in matching:
             yield from self._named(calls, mentions_in(body))
-        if calls and not any(body.blocks or body.arguments.keys() - {"alias"} for body in own):
+        if calls and not any(body.blocks or body.arguments.keys() - {"alias"} for body in matching):
             passed = self._modules[calls[:-1]].argument(("module", calls[-1]), "providers")
             pairs = dict(re.findall(r'([\w.-]+)"?\s*[=:]\s*([\w.-]+)', passed))
             yield Node(calls[:-1], NodeKind.PROVIDER, (pairs.get(provider, provider),))
 
-    def _named(self, calls: Calls, found: Iterable[Mention]) -> Iterator[Node]:
+    def _named(self, calls: Calls, references: Iterable[Mention]) -> Iterator[Node]:
+        """The nodes that these references name directly."""
         module = self._modules[calls]
-        for mention in found:
+        for mention in references:
             match mention:
                 case ["var", name, *_]:
                     yield Node(calls, NodeKind.VARIABLE, (name,))
@@ -152,7 +166,10 @@ class Dependencies:
 
 
 def _part_of_module(calls: Calls, steps: list[str]) -> Node:
-    """The output that the steps name, or the whole module: the engine sees none behind a computed index or splat."""
+    """The node for a reference to a module: the output that the steps name, or else the whole module.
+
+    After a computed index or a splat, as in `module.a[var.i].id`, the engine depends on the whole module.
+    """
     if steps and _CONSTANT_INDEX.fullmatch(steps[0]):
         steps = steps[1:]
     if steps and not steps[0].startswith("["):

@@ -1,4 +1,4 @@
-"""A configuration as a tree of modules, each parsed only as far as it is asked about."""
+"""A configuration as a tree of modules. A block is parsed only when something asks about it."""
 
 import posixpath
 import re
@@ -20,12 +20,18 @@ from tfmend.read.tripwires import TYPE, is_wire
 from tfmend.text import decode
 
 SOURCE_FILE = pattern(r"(?!\.)(.*)\.(tf|tofu)(\.json)?", re.DOTALL)
+
 Calls = tuple[str, ...]
+"""A module's place in the tree: `module.a[0].module.b` is ("a", "b"), and the root module is ()."""
 Labels = tuple[str, ...]
-BlockKey = tuple[Calls, str, str]  # module calls, type, name
+"""A block's type and labels, such as ("resource", "aws_instance", "web") or ("locals",)."""
+BlockKey = tuple[Calls, str, str]
+"""A resource block in the whole configuration: its module's calls, its type and its name."""
 
 
 class ManifestEntry(msgspec.Struct):
+    """One module in the `modules.json` that init writes."""
+
     Key: str
     Dir: str
     Source: str = ""
@@ -37,9 +43,12 @@ class Module:
 
     def __init__(self, folder: str, files: Mapping[str, bytes]) -> None:
         self.folder = folder
-        self.unparsed: dict[Location, bytes] = {}  # where each file that has no outline goes wrong, and its content
-        self.unparsed_blocks: set[Location] = set()  # of those that were asked for
-        self.blocks: dict[Labels, list[tuple[str, Block]]] = {}  # the block itself, then its overrides
+        self.unparsed: dict[Location, bytes] = {}
+        """The content of each file that could not be cut into blocks, by the place where that failed."""
+        self.unparsed_blocks: set[Location] = set()
+        """The blocks that could not be parsed. A block is added only once something has asked for it."""
+        self.blocks: dict[Labels, list[tuple[str, Block]]] = {}
+        """The blocks that have these labels, each with its file. Those from override files come last."""
         for name in sorted(files, key=lambda name: (is_override(name), name)):
             file = posixpath.normpath(posixpath.join(folder, name))
             try:
@@ -57,18 +66,22 @@ class Module:
         return labels in self.blocks
 
     def names(self, kind: str) -> list[str]:
+        """The names of the blocks of a kind that has one label, such as "variable" or "module"."""
         return [labels[1] for labels in self.blocks if len(labels) == 2 and labels[0] == kind]
 
     @cached_property
     def resources(self) -> list[Labels]:
-        """The user's own managed resources, without the tripwires."""
+        """The user's own managed resources, without the tripwires that `tfmend check --fix` generated."""
         wires = set(self.wires)
-        return [each for each in self.blocks if len(each) == 3 and each[0] == "resource" and each not in wires]
+        return [
+            labels for labels in self.blocks if len(labels) == 3 and labels[0] == "resource" and labels not in wires
+        ]
 
     @cached_property
     def wires(self) -> list[Labels]:
-        found = (each for each in self.blocks if len(each) == 3 and each[:2] == ("resource", TYPE))
-        return [each for each in found if is_wire(Address("", TYPE, each[2]))]
+        """The terraform_data resources that make up tripwires. See read/tripwires.py."""
+        candidates = (labels for labels in self.blocks if len(labels) == 3 and labels[:2] == ("resource", TYPE))
+        return [labels for labels in candidates if is_wire(Address("", TYPE, labels[2]))]
 
     def location(self, labels: Labels) -> Location:
         file, block = self.blocks[labels][0]
@@ -79,7 +92,7 @@ class Module:
         return [block.text for _, block in self.blocks.get(labels, ())]
 
     def each_body(self, labels: Labels) -> Iterator[tuple[str, Body]]:
-        """The block and then its overrides, unmerged, each with its file."""
+        """The file and the body of the block and then of each override, unmerged. Skips any that cannot be parsed."""
         for file, block in self.blocks.get(labels, ()):
             if (body := block.parse()) is not None:
                 yield file, body
@@ -90,38 +103,41 @@ class Module:
         """The block with its overrides merged in. Empty if there is no such block."""
         if labels not in self._bodies:
             bodies = [body for _, body in self.each_body(labels)]
-            self._bodies[labels] = reduce(_overridden, bodies or [Body({}, [])])
+            self._bodies[labels] = reduce(_with_override, bodies or [Body({}, [])])
         return self._bodies[labels]
 
     def is_sound(self, labels: Labels) -> bool:
-        """Whether it is declared, and all that could override it was read."""
+        """Whether the block is declared and fully known: it and its overrides parse, and so does every file here."""
         self.body(labels)
         places = [Location(file, block.line) for file, block in self.blocks.get(labels, ())]
         return bool(places) and not self.unparsed and self.unparsed_blocks.isdisjoint(places)
 
     def argument(self, labels: Labels, name: str) -> str:
         """An argument's source, as HCL. Empty if it is not set."""
-        return source_of(self.body(labels), name) if self._holds(labels, name) else ""
+        return source_of(self.body(labels), name) if self._may_contain(labels, name) else ""
 
     def lifecycle(self, labels: Labels, name: str) -> str:
-        return source_of(self.body(labels).lifecycle, name) if self._holds(labels, name) else ""
+        """The source of an argument in the block's `lifecycle`, as HCL. Empty if it is not set."""
+        return source_of(self.body(labels).lifecycle, name) if self._may_contain(labels, name) else ""
 
     def is_ephemeral(self, variable: str) -> bool:
         return self.argument(("variable", variable), "ephemeral").strip('"') not in ("", "false")
 
     def mentions(self, labels: Labels) -> Iterator[Mention]:
-        """Each mention in a block. One that nothing overrides needs no parse."""
+        """Each reference in a block. A block in HCL with no override and no action_trigger is searched unparsed."""
         match self.blocks.get(labels):
             case [(_, block)] if block.json_body is None and ACTION_TRIGGER not in block.text:
                 return mentions(block.text)
         return mentions_in(self.body(labels))
 
-    def _holds(self, labels: Labels, word: str) -> bool:
+    def _may_contain(self, labels: Labels, word: str) -> bool:
+        """A quick test that spares a parse: False only if the word is nowhere in the block."""
         return any(block.json_body or word in block.text for _, block in self.blocks.get(labels, ()))
 
     @cached_property
     def locals(self) -> dict[str, str]:
-        return {name: as_hcl(each) for name, each in self.body(("locals",)).arguments.items()}
+        """The source of each local value, as HCL."""
+        return {name: as_hcl(argument) for name, argument in self.body(("locals",)).arguments.items()}
 
     def resource(self, type_: str, name: str) -> ResourceBlock | None:
         """A resource's triggers and lifecycle facts. None if there is no such block, or it cannot be parsed."""
@@ -142,41 +158,30 @@ class Module:
         return None
 
     @cached_property
-    def mentioning_triggers(self) -> dict[tuple[str, str], Location]:
-        found = (each for each in self.resources if KEYWORD in self.blocks[each][0][1].text)
-        return {(labels[1], labels[2]): self.location(labels) for labels in found}
+    def blocks_mentioning_triggers(self) -> dict[tuple[str, str], Location]:
+        """The resources whose text holds the word replace_triggered_by, if only in a comment, by type and name."""
+        mentioning = (labels for labels in self.resources if KEYWORD in self.blocks[labels][0][1].text)
+        return {(labels[1], labels[2]): self.location(labels) for labels in mentioning}
 
     def module_sources(self) -> dict[str, object]:
-        """Each call's source. HIDDEN for one that is built from variables or locals, which only init works out."""
+        """The `source` of each module call. HIDDEN if it is built from variables or locals, which init evaluates."""
         return {name: constant(text) for name, text in self.written("module", "source").items()}
 
     def written(self, kind: str, argument: str) -> dict[str, str]:
-        """The argument in its file's own syntax, for each block of a kind. Empty where it is not set."""
-        found = {name: self.body((kind, name)).arguments.get(argument) for name in self.names(kind)}
-        return {name: each.source if each else "" for name, each in found.items()}
+        """One argument's source in every block of a kind, by the block's name. Empty where the argument is not set.
 
-
-def _overridden(base: Body, override: Body) -> Body:
-    """The two as one. Nested blocks take the place of all of their type, but for lifecycle, which merges."""
-    replaced = {name for name, _ in override.blocks} - {"lifecycle"}
-    kept = [each for each in base.blocks if each[0] not in replaced]
-    added = [(name, _heeded(inner, base) if name == "lifecycle" else inner) for name, inner in override.blocks]
-    return Body(base.arguments | override.arguments, kept + added)
-
-
-def _heeded(lifecycle: Body, base: Body) -> Body:
-    """An override's lifecycle, without what both engines ignore there."""
-    arguments = {name: each for name, each in lifecycle.arguments.items() if name != KEYWORD}
-    earlier, later = base.lifecycle.arguments.get("ignore_changes"), arguments.get("ignore_changes")
-    # An empty list replaces nothing, and a list replaces only a list, so nothing takes `all` back.
-    if earlier and later and not is_all(later) and (later.items == () or earlier.items is None):
-        del arguments["ignore_changes"]
-    return Body(arguments, lifecycle.blocks)
+        The source is in its file's own syntax, HCL or JSON. `written("variable", "default")` gives all the defaults.
+        """
+        by_name = {name: self.body((kind, name)).arguments.get(argument) for name in self.names(kind)}
+        return {name: written.source if written else "" for name, written in by_name.items()}
 
 
 @dataclass(frozen=True, eq=False)
 class Config:
+    """A root module and all the modules that it calls."""
+
     source: str
+    """The name to show for this configuration in messages."""
     modules: Mapping[Calls, Module]
     missing_modules: Mapping[Calls, str]
     """The modules that were not found, with the reason."""
@@ -184,19 +189,21 @@ class Config:
     """The folder, source and version of each module from a registry. Only a saved plan's configuration has them."""
 
     def block(self, address: Address) -> ResourceBlock | None:
+        """The resource block of an instance. None if it is not declared or cannot be parsed."""
         module = self.modules.get(module_calls(address.module))
         return module.resource(address.type, address.name) if module else None
 
     def defaults(self) -> dict[str, str]:
-        """The source of each root variable's default. Empty for one that has none."""
+        """The source of each root variable's default. Empty for a variable that has no default."""
         return self.modules.get((), Module(".", {})).written("variable", "default")
 
     @cached_property
     def with_triggers(self) -> frozenset[BlockKey]:
+        """The resource blocks that have at least one item in replace_triggered_by."""
         return frozenset(
             (calls, *labels)
             for calls, module in self.modules.items()
-            for labels in module.mentioning_triggers
+            for labels in module.blocks_mentioning_triggers
             if (block := module.resource(*labels)) and block.triggers
         )
 
@@ -206,24 +213,28 @@ class Config:
         return {
             (calls, *labels): place
             for calls, module in self.modules.items()
-            for labels, place in module.mentioning_triggers.items()
+            for labels, place in module.blocks_mentioning_triggers.items()
             if module.resource(*labels) is None
         }
 
     @cached_property
     def unread_modules(self) -> Mapping[Calls, str]:
         """Modules whose files are missing or unreadable, with the reason."""
-        return {**self.missing_modules, **{calls: each.problem for calls, each in self.modules.items() if each.problem}}
+        return {
+            **self.missing_modules,
+            **{calls: module.problem for calls, module in self.modules.items() if module.problem},
+        }
 
     def declares(self, address: Address) -> bool:
         calls, type_, name = block_key(address)
         return calls in self.modules and ("resource", type_, name) in self.modules[calls]
 
     def blind_spots(self, addresses: Iterable[Address]) -> tuple[Address, ...]:
+        """The instances, among these, that could have a replace_triggered_by that tfmend was unable to read."""
         return tuple(filter(self.is_blind_to, addresses)) if self.unread_modules or self.unreadable else ()
 
     def is_blind_to(self, address: Address) -> bool:
-        """Whether this instance could have a trigger that was not read."""
+        """Whether the instance's block mentions triggers and cannot be parsed, or may be in an unread file."""
         key = block_key(address)
         calls = key[0]
         if self.declares(address):
@@ -236,7 +247,7 @@ def block_key(address: Address) -> BlockKey:
 
 
 def snapshot_config(source: str, members: Mapping[str, bytes]) -> Config | None:
-    """The configuration inside a saved plan. It holds exactly the files that the engine read."""
+    """The configuration in a saved plan, given the zip's members. It holds exactly the files that the engine read."""
     if "tfconfig/modules.json" not in members:
         return None
     files: dict[str, dict[str, bytes]] = {}
@@ -248,9 +259,9 @@ def snapshot_config(source: str, members: Mapping[str, bytes]) -> Config | None:
     entries = msgspec.json.decode(members["tfconfig/modules.json"], type=list[ManifestEntry])
     for entry in entries:
         if entry.Dir not in by_folder:
-            own = files.get(entry.Key, {})
+            module_files = files.get(entry.Key, {})
             by_folder[entry.Dir] = Module(
-                entry.Dir.replace("\\", "/"), {name: own[name] for name in source_files(list(own))}
+                entry.Dir.replace("\\", "/"), {name: module_files[name] for name in source_files(list(module_files))}
             )
         modules[calls_of(entry.Key)] = by_folder[entry.Dir]
     released = frozenset(
@@ -260,9 +271,9 @@ def snapshot_config(source: str, members: Mapping[str, bytes]) -> Config | None:
 
 
 def source_files(names: list[str]) -> list[str]:
-    """Source files, without each .tf file that a .tofu file stands in for."""
-    found = filter(None, map(SOURCE_FILE.fullmatch, names))
-    return [match[0] for match in found if match[2] == "tofu" or f"{match[1]}.tofu{match[3] or ''}" not in names]
+    """The configuration files among these names. As in OpenTofu, `main.tofu` hides `main.tf`."""
+    matches = filter(None, map(SOURCE_FILE.fullmatch, names))
+    return [match[0] for match in matches if match[2] == "tofu" or f"{match[1]}.tofu{match[3] or ''}" not in names]
 
 
 def is_override(name: str) -> bool:
@@ -270,4 +281,28 @@ def is_override(name: str) -> bool:
 
 
 def calls_of(key: str) -> Calls:
+    """The calls for a `Key` in modules.json, such as "a.b"."""
     return tuple(key.split(".")) if key else ()
+
+
+def _with_override(base: Body, override: Body) -> Body:
+    """A block with an override merged in, as the engines merge them.
+
+    An override's nested blocks replace all the nested blocks of their type. Only `lifecycle` is merged by argument.
+    """
+    replaced = {name for name, _ in override.blocks} - {"lifecycle"}
+    kept = [(name, inner) for name, inner in base.blocks if name not in replaced]
+    added = [
+        (name, _effective_lifecycle(inner, base) if name == "lifecycle" else inner) for name, inner in override.blocks
+    ]
+    return Body(base.arguments | override.arguments, kept + added)
+
+
+def _effective_lifecycle(lifecycle: Body, base: Body) -> Body:
+    """An override's `lifecycle`, without the arguments that both engines ignore there, such as replace_triggered_by."""
+    arguments = {name: argument for name, argument in lifecycle.arguments.items() if name != KEYWORD}
+    earlier, later = base.lifecycle.arguments.get("ignore_changes"), arguments.get("ignore_changes")
+    # An override's empty list has no effect, and no list overrides `ignore_changes = all`.
+    if earlier and later and not is_all(later) and (later.items == () or earlier.items is None):
+        del arguments["ignore_changes"]
+    return Body(arguments, lifecycle.blocks)

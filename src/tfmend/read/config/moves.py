@@ -13,36 +13,41 @@ from tfmend.read.config.resource_block import Location
 from tfmend.read.config.syntax import Argument, Block
 
 _Moves = Mapping[Calls, Mapping[str, str]]
+"""For each module, the `to` of each of its moved blocks, by the block's `from`."""
 
 
 def pending_moves(config: Config, addresses: Collection[Address]) -> dict[Address, Address]:
-    """Old address to new, for each that the next plan will move."""
-    moves = {calls: found for calls, module in config.modules.items() if (found := dict(_written_in(module)))}
+    """The new address of each of these instances that the next plan will move, by its old address.
+
+    A chain of moves is followed to its end. A move onto an address that is already taken is left out.
+    """
+    moves = {calls: written for calls, module in config.modules.items() if (written := dict(_written_in(module)))}
     pending = {}
     for start in addresses if moves else ():
-        seen = [start]
-        while (following := next(_moved_once(seen[-1], moves), start)) not in seen:
-            seen.append(following)
-        if seen[-1] not in addresses:
-            pending[start] = seen[-1]
+        chain = [start]
+        while (following := next(_moved_once(chain[-1], moves), start)) not in chain:
+            chain.append(following)
+        if chain[-1] not in addresses:
+            pending[start] = chain[-1]
     return pending
 
 
 def unread_moves(config: Config) -> list[Location]:
-    """The `moved` blocks that could not be parsed. Each may hide that an object has a new address."""
-    found = set()
+    """The `moved` blocks that could not be parsed. Any of them may give an object a new address."""
+    locations = set()
     for module in set(config.modules.values()):
         for file, block in module.blocks.get(("moved",), ()):
             try:
                 _move(block)
             except UnreadableError:
-                found.add(Location(file, block.line))
+                locations.add(Location(file, block.line))
             except (KeyError, ValueError):  # the engine refuses such a block
                 continue
-    return sorted(found)
+    return sorted(locations)
 
 
 def _written_in(module: Module) -> Iterator[tuple[str, str]]:
+    """The `from` and `to` of each of the module's moved blocks that can be read."""
     for _, block in module.blocks.get(("moved",), ()):
         with suppress(KeyError, ValueError):
             yield _move(block)
@@ -59,11 +64,16 @@ def _endpoint(argument: Argument) -> str:
 
 
 def _moved_once(address: Address, moves: _Moves) -> Iterator[Address]:
-    """By a block of any module on the way to it, which may name the instance, its resource or a module above it."""
+    """Where single moved blocks send the address.
+
+    A block in any module from the root down to the instance's own can apply. It may name the instance, the whole
+    resource, or a module that contains the resource.
+    """
     text = str(address)
     for start in (0, *(call.end() + 1 for call in MODULE_CALL.finditer(address.module))):
         written = moves.get(module_calls(text[:start]), {})
-        for end in (each.start() for each in re.finditer(r"[.\[]|$", text) if each.start() > start):
+        for end in (boundary.start() for boundary in re.finditer(r"[.\[]|$", text) if boundary.start() > start):
             if new := written.get(text[start:end]):
-                with suppress(ValueError):  # a key on both
+                # The result is no address if the block's `to` and the rest of the old address both have a key.
+                with suppress(ValueError):
                     yield parse_address(text[:start] + new + text[end:])

@@ -4,7 +4,11 @@
     resource "aws_sqs_queue" "jobs" { name = "${local.name}-${aws_sns_topic.events.id}" }
 
 The queue's `name` reaches local.name, var.stage and the `name` of data.aws_region.here. It stops at
-aws_sns_topic.events, since a plan shows another resource's change as a change of its own.
+aws_sns_topic.events, since a plan shows another resource's change as a change of its own. tfmend compares what a block
+reaches in two configurations to tell whether the block still does what was approved.
+
+Files are given as patterns. In the module at modules/app, `templatefile("${path.module}/${var.role}.tpl", {})` reads a
+file that matches `modules/app/*.tpl`. A pattern is relative to the root module, and its star also matches a slash.
 """
 
 import posixpath
@@ -30,36 +34,48 @@ from tfmend.read.config.scanner import interpolations
 from tfmend.read.config.syntax import Body
 
 VOLATILE = ("timestamp", "plantimestamp", "uuid", "bcrypt")
+"""The functions that give another result in every plan."""
 PROVISIONING = ("provisioner", "connection")
 _PROVIDER = pattern(r'(?P<module>.*?)provider\["[^"]*/(?P<type>[^"/]+)"\](?:\.(?P<alias>[^\[]+))?')
+ANY_FILE = "*"
+"""The pattern of a path that only the engine can work out, as in `file(var.path)`."""
+_READS_A_FILE = pattern(r"templatefile|file(?:base64)?(?:md5|sha1|sha256|sha512)?")
 
 
 class DataUse(NamedTuple):
+    """One reference to a data source."""
+
     calls: Calls
     type: str
     name: str
     steps: tuple[str, ...]
-    """What follows its name, such as ("[0]", "arn"). Empty if all of it is used."""
+    """What follows the data source's name, such as ("[0]", "arn"). Empty if the whole data source is used."""
 
 
 class Reach(NamedTuple):
+    """Everything that an argument, or a group of arguments, depends on for its value."""
+
     code: tuple[str, ...]
-    """The code, without layout and comments. Equal for two configurations if nothing that it reaches was edited."""
+    """The code that is reached, without layout and comments. It is equal in two configurations if none was edited."""
     variables: frozenset[str]
-    """Those of the root module."""
+    """The variables of the root module that are reached."""
     data: frozenset[DataUse]
     files: frozenset[str]
+    """The patterns of the files that are read."""
     is_volatile: bool
-    """Whether its value differs in every plan, with nothing edited."""
+    """Whether a VOLATILE function is reached, so that the value can differ in every plan with nothing edited."""
 
 
 class BlockReach(NamedTuple):
-    """All that decides what the engine does with one block."""
+    """Everything that decides what the engine does with one block."""
 
     text: tuple[str, ...]
+    """The block itself and its overrides, without layout and comments."""
     arguments: Reach
     provisioning: Reach
+    """What its provisioner and connection blocks reach."""
     provider: Reach
+    """What its provider configuration reaches."""
 
     @property
     def code(self) -> tuple[tuple[str, ...], ...]:
@@ -67,33 +83,38 @@ class BlockReach(NamedTuple):
 
 
 class _Place(NamedTuple):
+    """A piece of the configuration that a reference can lead to."""
+
     calls: Calls
     labels: Labels
     name: str = ""
-    """An argument or a nested block. Empty for the whole block."""
+    """The name of an argument or a nested block. Empty for the whole block."""
     alias: str = ""
-    """Tells apart the provider blocks of one name."""
+    """For a provider block, its alias, since several provider blocks can have the same labels."""
 
 
 class Reaches:
-    """Every answer is None where some of the code could not be read."""
+    """Works out what the blocks of one configuration reach. An answer is None if some of the code could not be read."""
 
     def __init__(self, config: Config) -> None:
         self._config, self._modules = config, config.modules
-        self._from, self._whole = cache(self._follow), cache(self._follow_a_block)
+        self._cached_follow, self._cached_block = cache(self._follow), cache(self._follow_a_block)
 
     def of(self, address: Address, argument: str = "") -> Reach | None:
-        """What one argument or nested block reaches, or with none named, all of them."""
-        return self._from(_block_of(address)._replace(name=argument))
+        """What one argument or nested block of a resource reaches. With no `argument`, what the whole block reaches."""
+        return self._cached_follow(_block_of(address)._replace(name=argument))
 
     def of_block(self, address: Address, provider: str) -> BlockReach | None:
-        """The whole block with its provider configuration. A resource that is no longer declared has only that."""
-        return self._whole(_block_of(address), provider)
+        """What a whole block and its provider configuration reach. `provider` is as in `Plan.providers`.
+
+        For a resource that is no longer declared, only the provider and any `removed` blocks count.
+        """
+        return self._cached_block(_block_of(address), provider)
 
     def of_providers(self) -> frozenset[str]:
         """The root variables that any provider block reaches."""
-        found = (self._from(place) for calls in self._modules for place in self._provider_blocks(calls))
-        return frozenset(name for reach in found if reach for name in reach.variables)
+        reaches = (self._cached_follow(place) for calls in self._modules for place in self._provider_blocks(calls))
+        return frozenset(name for reach in reaches if reach for name in reach.variables)
 
     def _follow_a_block(self, block: _Place, provider: str) -> BlockReach | None:
         module = self._modules.get(block.calls)
@@ -106,19 +127,19 @@ class Reaches:
             names = sorted({*body.arguments, *(name for name, _ in body.blocks)} - {"depends_on"})
         else:
             return None
-        arguments = self._from(*(block._replace(name=name) for name in names if name not in PROVISIONING))
-        provisioning = self._from(*(block._replace(name=name) for name in names if name in PROVISIONING))
-        configuration = self._from(*self._configuring(provider))
+        arguments = self._cached_follow(*(block._replace(name=name) for name in names if name not in PROVISIONING))
+        provisioning = self._cached_follow(*(block._replace(name=name) for name in names if name in PROVISIONING))
+        configuration = self._cached_follow(*self._provider_block_named(provider))
         if arguments is None or provisioning is None or configuration is None:
             return None
         return BlockReach(tuple(map(without_layout, text)), arguments, provisioning, configuration)
 
     def _removed_blocks(self, block: _Place) -> list[str]:
-        """Those that may be about it, since a `removed` block can hold provisioners."""
+        """The text of the `removed` blocks that may be about this resource, since they can hold provisioners."""
         above = filter(None, (self._modules.get(block.calls[:depth]) for depth in range(len(block.calls) + 1)))
         return [text for module in above for text in module.texts(("removed",)) if block.labels[-1] in text]
 
-    def _configuring(self, provider: str) -> list[_Place]:
+    def _provider_block_named(self, provider: str) -> list[_Place]:
         """The provider block that a plan names as module.net.provider["HOST/NAMESPACE/aws"].west, if there is one."""
         named = _PROVIDER.match(provider)
         calls = tuple(name for name, _ in MODULE_CALL.findall(named["module"])) if named else ()
@@ -138,6 +159,7 @@ class Reaches:
         return sorted({_Place(calls, ("provider", name), alias=_alias(body)) for name, body in bodies})
 
     def _follow(self, *starts: _Place) -> Reach | None:
+        """Follow references from these places until no new place turns up, and collect what was passed."""
         places, seen = list(starts), set(starts)
         code, data, files, functions = list[str](), set[DataUse](), set[str](), set[str]()
         for place in places:
@@ -151,20 +173,22 @@ class Reaches:
             for mention in _mentions(module, place):
                 if mention[0] == "data" and len(mention) > 2:
                     data.add(DataUse(place.calls, mention[1], mention[2], mention[3:]))
-                new = [meant for meant in self._meant_by(mention, place) if meant not in seen]
+                new = [meant for meant in self._places_named_by(mention, place) if meant not in seen]
                 seen.update(new)
                 places += new
         variables = frozenset(place.labels[1] for place in places if place.labels[0] == "variable" and not place.calls)
         return Reach(tuple(code), variables, frozenset(data), frozenset(files), not functions.isdisjoint(VOLATILE))
 
-    def _meant_by(self, mention: Mention, place: _Place) -> Iterator[_Place]:
+    def _places_named_by(self, mention: Mention, place: _Place) -> Iterator[_Place]:
+        """The places that a reference at `place` leads to. A reference to a managed resource leads nowhere."""
         calls = place.calls
         match mention:
             case ("local", name, *_):
                 yield _Place(calls, ("locals",), name)
             case ("var", name, *_):
                 yield _Place(calls, ("variable", name), "type")
-                if calls:  # a root variable is compared by its value
+                # A root variable is compared by its value, so where that value came from does not matter.
+                if calls:
                     yield _Place(calls, ("variable", name), "default")
                     yield _Place(calls[:-1], ("module", calls[-1]), name)
             case ("each", *_):
@@ -176,6 +200,32 @@ class Reaches:
                 outputs = inner.names("output") if inner else [""]
                 for output in [step for step in steps[:2] if step in outputs][:1] or sorted(outputs):
                     yield _Place((*calls, name), ("output", output), "value")
+
+
+def files_read_by(source: str, module_folder: str) -> Iterator[str]:
+    """The pattern of each file that the expression reads with `file`, `templatefile`, `filesha256` and the like."""
+    for function, arguments in calls_in(source) if "file" in source else ():
+        if _READS_A_FILE.fullmatch(function):
+            yield _path_pattern(words_of(arguments), module_folder)
+
+
+def files_read_in(config: Config) -> set[str]:
+    """The patterns of all the files that a configuration reads."""
+    return {
+        file_pattern
+        for module in set(config.modules.values())
+        for labels in module.blocks
+        if any(re.search(_READS_A_FILE.pattern + r"\s*\(", text) for text in module.texts(labels))
+        for source in sources_in(module.body(labels))
+        for file_pattern in files_read_by(source, module.folder)
+    }
+
+
+def source_files_of(config: Config) -> set[str]:
+    """The patterns of the configuration's own files."""
+    endings = ("*.tf", "*.tf.json", "*.tofu", "*.tofu.json")
+    folders = {module.folder for module in config.modules.values()}
+    return {posixpath.normpath(f"{folder}/{ending}") for folder in folders for ending in endings}
 
 
 def _block_of(address: Address) -> _Place:
@@ -217,42 +267,8 @@ def _mentions(module: Module, place: _Place) -> Iterable[Mention]:
             yield from mentions_in(inner, without=("depends_on",))
 
 
-# MERGED: Which files an expression reads.
-#
-# In the module at modules/app, `templatefile("${path.module}/${var.role}.tpl", {})` reads a file that matches the
-# pattern `modules/app/*.tpl`. A pattern starts at the root module, and its star also matches a slash.
-
-ANY_FILE = "*"
-"""The pattern of a path that only the engine can work out, as in `file(var.path)`."""
-_READS_A_FILE = pattern(r"templatefile|file(?:base64)?(?:md5|sha1|sha256|sha512)?")
-
-
-def files_read_by(source: str, module_folder: str) -> Iterator[str]:
-    for function, arguments in calls_in(source) if "file" in source else ():
-        if _READS_A_FILE.fullmatch(function):
-            yield _pattern(words_of(arguments), module_folder)
-
-
-def files_read_in(config: Config) -> set[str]:
-    """The patterns of all the files that a configuration reads."""
-    return {
-        found
-        for module in set(config.modules.values())
-        for labels in module.blocks
-        if any(re.search(_READS_A_FILE.pattern + r"\s*\(", text) for text in module.texts(labels))
-        for source in sources_in(module.body(labels))
-        for found in files_read_by(source, module.folder)
-    }
-
-
-def source_files_of(config: Config) -> set[str]:
-    """The patterns of the configuration's own files."""
-    endings = ("*.tf", "*.tf.json", "*.tofu", "*.tofu.json")
-    folders = {module.folder for module in config.modules.values()}
-    return {posixpath.normpath(f"{folder}/{ending}") for folder in folders for ending in endings}
-
-
-def _pattern(arguments: list[str], module_folder: str) -> str:
+def _path_pattern(arguments: list[str], module_folder: str) -> str:
+    """The pattern for the path in a file function's first argument, given the tokens of the arguments."""
     if not (arguments and arguments[0].startswith('"') and arguments[1:2] in ([], [","])):
         return ANY_FILE
     path, folders = arguments[0][1:-1], {"path.module": module_folder, "path.root": ".", "path.cwd": "."}

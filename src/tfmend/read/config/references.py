@@ -1,6 +1,7 @@
-"""The items of replace_triggered_by and ignore_changes, and the addresses in `moved`: a name, then steps into it.
+"""Reading a resource's `lifecycle`, and the references in replace_triggered_by, ignore_changes and `moved` blocks.
 
-Each function raises ValueError for any other expression, and its subclass UnreadableError if python-hcl2 refuses it.
+Each of those references is a name followed by steps into it, such as `aws_instance.web[0].id`. The `parse_` functions
+raise ValueError for any other expression, and its subclass UnreadableError if python-hcl2 cannot parse the text at all.
 """
 
 from contextlib import suppress
@@ -15,6 +16,35 @@ Step = str | int | Index
 
 _OWN_KEYS = ([("each", True), ("key", True)], [("count", True), ("index", True)])
 _MAX_INDEX = 10**18
+
+
+def resource_block(location: Location, body: Body, text: str) -> ResourceBlock:
+    """The facts about a resource, from its body with overrides merged in.
+
+    Raises ValueError if its replace_triggered_by or its ignore_changes cannot be read.
+    """
+    lifecycle = body.lifecycle.arguments
+    triggered_by, ignore_changes = lifecycle.get(KEYWORD), lifecycle.get("ignore_changes")
+    triggers = tuple(map(parse_reference, _items(triggered_by)))
+    ignored = (
+        [(EVERYTHING,)] if ignore_changes and is_all(ignore_changes) else list(map(parse_path, _items(ignore_changes)))
+    )
+    wholly_ignored = frozenset(str(path[0]) for path in ignored if len(path) == 1)
+    return ResourceBlock(
+        location=location,
+        arguments=_arguments(body),
+        triggers=triggers,
+        trigger_location=Location(location.file, triggered_by.line) if triggered_by else None,
+        prevent_destroy="prevent_destroy" in lifecycle and lifecycle["prevent_destroy"].source.strip('"') != "false",
+        has_destroy_provisioner=any(map(_runs_at_destroy, body.nested("provisioner"))),
+        ignored=wholly_ignored,
+        partly_ignored=frozenset(str(path[0]) for path in ignored) - wholly_ignored,
+        text=text,
+    )
+
+
+def is_all(ignore_changes: Argument) -> bool:
+    return ignore_changes.source.strip('"') == "all"
 
 
 @cache
@@ -47,7 +77,7 @@ def parse_path(source: str) -> tuple[Step, ...]:
 
 @cache
 def parse_endpoint(source: str) -> str:
-    """The `from` or `to` of a moved block, spelt as a state spells that resource, instance or module."""
+    """The `from` or `to` of a moved block, in the spelling that `Address` prints for it."""
     text = "".join(
         f".{step}" if dotted else f"[{quote(step) if isinstance(step, str) else step}]"
         for step, dotted in _steps(_parse_item(source))
@@ -58,7 +88,7 @@ def parse_endpoint(source: str) -> str:
 
 
 def _parse_item(source: str) -> Expression:
-    """JSON syntax may write an item as the template `${aws_instance.web}`, which comes here without its quotes."""
+    """Parse one reference. In JSON syntax it may be the template `${aws_instance.web}`, given here without quotes."""
     return parse_expression(f'"{source.strip()}"' if source.lstrip().startswith("${") else source)
 
 
@@ -77,6 +107,7 @@ def _steps(expression: Expression) -> list[tuple[Step, bool]]:
 
 
 def _index(expression: Expression) -> Step:
+    """The value of an index, which must be a constant, `each.key` or `count.index`."""
     if expression.kind == "get_attr_expr_term" and _steps(expression) in _OWN_KEYS:
         return Index.OWN_KEY
     with suppress(ValueError):
@@ -90,33 +121,6 @@ def _index(expression: Expression) -> Step:
     raise ValueError("not a reference")
 
 
-# MERGED: From a parsed resource block to its triggers and lifecycle facts.
-
-
-def resource_block(location: Location, body: Body, text: str) -> ResourceBlock:
-    """The facts in a merged body. Raises ValueError when one of its lifecycle lists cannot be read."""
-    lifecycle = body.lifecycle.arguments
-    listed, ignoring = lifecycle.get(KEYWORD), lifecycle.get("ignore_changes")
-    triggers = tuple(map(parse_reference, _items(listed)))
-    ignored = [(EVERYTHING,)] if ignoring and is_all(ignoring) else list(map(parse_path, _items(ignoring)))
-    wholly = frozenset(str(path[0]) for path in ignored if len(path) == 1)
-    return ResourceBlock(
-        location=location,
-        arguments=_arguments(body),
-        triggers=triggers,
-        trigger_location=Location(location.file, listed.line) if listed else None,
-        prevent_destroy="prevent_destroy" in lifecycle and lifecycle["prevent_destroy"].source.strip('"') != "false",
-        has_destroy_provisioner=any(map(_runs_at_destroy, body.nested("provisioner"))),
-        ignored=wholly,
-        partly_ignored=frozenset(str(path[0]) for path in ignored) - wholly,
-        text=text,
-    )
-
-
-def is_all(ignore_changes: Argument) -> bool:
-    return ignore_changes.source.strip('"') == "all"
-
-
 def _items(argument: Argument | None) -> tuple[str, ...]:
     items = argument.items if argument else ()
     if items is None:
@@ -125,8 +129,8 @@ def _items(argument: Argument | None) -> tuple[str, ...]:
 
 
 def _arguments(body: Body) -> frozenset[str]:
-    """The names that it sets. Null leaves an argument to the provider, as if it were not written."""
-    names = frozenset(name for name, each in body.arguments.items() if each.source != "null")
+    """The names of the arguments and nested blocks that are set. An argument that is null counts as not set."""
+    names = frozenset(name for name, argument in body.arguments.items() if argument.source != "null")
     return names.union(name for name, _ in body.blocks)
 
 

@@ -1,6 +1,10 @@
-"""HCL as a row of tokens, in which a string, a heredoc or a pair of brackets with all that it holds is one.
+"""Cutting HCL into blocks and arguments, without parsing any expression.
 
-Expressions are never evaluated, so only where each ends matters. No new operator or function can make one unreadable.
+`statements` cuts one level at a time, so only the blocks that matter are ever looked into. It works on coarse tokens: a
+string, a heredoc, or a pair of brackets with everything inside is a single token. So `tags = merge(a, { b = 1 })` has
+the four tokens `tags`, `=`, `merge` and `(a, { b = 1 })`.
+
+This is about twenty times as fast as parsing whole files with python-hcl2, which also refuses some valid ones.
 """
 
 import re
@@ -24,12 +28,13 @@ _TOKEN = pattern(
 
 
 def _next_in_code(brackets: str) -> re.Pattern[str]:
+    """A pattern that skips code up to the next of these brackets, or the next template, heredoc or `/*` comment."""
     passed = rf'[^"#/<{brackets}]++|{_PLAIN_STRING}|{_COMMENT}|/(?!\*)|(?!{_HEREDOC})<'
     return pattern(rf"(?>{passed})*+(?P<mark>{_OPENER}|[{brackets}]|\Z)")
 
 
-# What to stop at, by the mark that will close the innermost open thing. Inside braces other brackets are passed over,
-# which is quick and keeps a stray one from spoiling more than its block.
+# For each closing mark that `_end_of` can be waiting for, the pattern that finds the next mark of interest. Inside
+# braces, other kinds of bracket are skipped. That is quick, and a stray bracket then spoils only its own block.
 _INSIDE = {
     "}": _next_in_code("{}"),
     "]": _next_in_code(r"{}\[\]"),
@@ -44,17 +49,57 @@ _DOTTED_NAME = pattern(
 )
 _INTERPOLATION = pattern(r"\$\$\{|%%\{|(?P<opener>[$%]\{)")
 _CLOSERS = {"{": "}", "${": "}", "%{": "}", "[": "]", "(": ")", '"': '"', "/*": "*/"}
+_NAME = pattern(NAME)
+_LABEL = pattern(rf"{NAME}|{QUOTED}")
+_OPERATORS = frozenset(("+", "-", "*", "/", "%", "<", ">", "<=", ">=", "==", "!=", "!", "&", "|", "?", ":", "."))
+_NEVER_IN_A_VALUE = frozenset("=,;'`^~$@\\)]}")
 
 
 class UnbalancedError(ValueError):
-    """HCL that cannot be cut into tokens or statements. It never quotes the source, which may hold a secret."""
+    """The HCL cannot be cut into tokens or statements. The error never quotes the source, which may hold a secret."""
 
     def __init__(self, line: int) -> None:
         self.line = line
 
 
+class RawBlock(NamedTuple):
+    """A block whose body is still text."""
+
+    labels: tuple[str, ...]
+    """The block's type, then its labels."""
+    line: int
+    text: str
+    """The block's body, with its braces."""
+
+
+class Assignment(NamedTuple):
+    """An argument whose value is still text."""
+
+    name: str
+    line: int
+    source: str
+
+
+def outline(text: str) -> Iterator[RawBlock]:
+    """A file's top-level blocks."""
+    return (statement for statement in statements(text) if isinstance(statement, RawBlock))
+
+
+def statements(text: str, line: int = 1) -> Iterator[RawBlock | Assignment]:
+    """The arguments and blocks directly in a file or a body. Raises UnbalancedError if the text holds anything else."""
+    counted = 0
+    for start, end, row in _rows(text, line):
+        line, counted = line + text.count("\n", counted, start[0]), start[0]
+        if len(row) > 2 and row[1] == "=" and _NAME.fullmatch(row[0]) and _is_value(row[2:]):
+            yield Assignment(row[0], line, text[start[2] : end])
+        elif len(row) > 1 and row[-1][0] == "{" and all(map(_LABEL.fullmatch, row[:-1])):
+            yield RawBlock(tuple(map(_label, row[:-1])), line, row[-1])
+        else:
+            raise UnbalancedError(line)
+
+
 def tokens(text: str, first_line: int = 1) -> Iterator[tuple[int, str]]:
-    """Each token with its offset, without spaces and comments."""
+    """Each token with its offset in the text. Spaces and comments are skipped, and a newline is a token."""
     position = 0
     while (match := _TOKEN.match(text, position)) and (kind := match.lastgroup):
         start, position = match.span(kind)
@@ -68,12 +113,15 @@ def tokens(text: str, first_line: int = 1) -> Iterator[tuple[int, str]]:
 
 
 def words(text: str) -> list[str]:
-    """The tokens of an expression, where a newline means nothing."""
+    """The tokens of an expression, without offsets and without newlines."""
     return [token for _, token in tokens(text) if token != NEWLINE]
 
 
 def dotted_names(code: str) -> Iterator[tuple[str, int]]:
-    """Each name that has a dot after it and none before, as the code that holds it and where it starts there."""
+    """The start of each possible reference, such as `var` in `var.size`, also inside string templates.
+
+    Each is given as a piece of code and an offset in that piece. The piece is all of `code`, or one interpolation.
+    """
     pending = [code]
     while pending:
         text, position = pending.pop(), 0
@@ -99,7 +147,10 @@ def interpolations(template: str) -> Iterator[str]:
 
 
 def _end_of(text: str, closer: str, position: int) -> int:
-    """Where the thing that is open at `position` ends, or 0 if it does not. A heredoc's closer is its marker."""
+    """The offset just after the `closer` of the bracket, string, comment or heredoc that is open at `position`.
+
+    Returns 0 if it is never closed. A heredoc's closer is its marker, such as EOT.
+    """
     closers = [closer]
     while match := _INSIDE.get(closers[-1], _IN_HEREDOC).search(text, position):
         mark, position = match["mark"], match.end()
@@ -118,46 +169,6 @@ def _closer(opener: str) -> str:
     return _CLOSERS.get(opener) or opener.lstrip("<-").rstrip()
 
 
-# MERGED: Cutting HCL into its arguments and blocks, one level at a time, so that only the blocks that matter are read.
-
-_NAME = pattern(NAME)
-_LABEL = pattern(rf"{NAME}|{QUOTED}")
-_OPERATORS = frozenset(("+", "-", "*", "/", "%", "<", ">", "<=", ">=", "==", "!=", "!", "&", "|", "?", ":", "."))
-_NEVER_IN_A_VALUE = frozenset("=,;'`^~$@\\)]}")
-
-
-class Piece(NamedTuple):
-    labels: tuple[str, ...]
-    """The block's type, then its labels."""
-    line: int
-    text: str
-    """The block's body, with its braces."""
-
-
-class Assignment(NamedTuple):
-    name: str
-    line: int
-    source: str
-
-
-def outline(text: str) -> Iterator[Piece]:
-    """A file's top-level blocks."""
-    return (each for each in statements(text) if isinstance(each, Piece))
-
-
-def statements(text: str, line: int = 1) -> Iterator[Piece | Assignment]:
-    """The arguments and blocks of one level. Raises UnbalancedError at anything else."""
-    counted = 0
-    for start, end, row in _rows(text, line):
-        line, counted = line + text.count("\n", counted, start[0]), start[0]
-        if len(row) > 2 and row[1] == "=" and _NAME.fullmatch(row[0]) and _is_value(row[2:]):
-            yield Assignment(row[0], line, text[start[2] : end])
-        elif len(row) > 1 and row[-1][0] == "{" and all(map(_LABEL.fullmatch, row[:-1])):
-            yield Piece(tuple(map(_label, row[:-1])), line, row[-1])
-        else:
-            raise UnbalancedError(line)
-
-
 def _rows(text: str, first_line: int) -> Iterator[tuple[list[int], int, list[str]]]:
     """For each statement: where its tokens start, where the last one ends, and the tokens."""
     starts: list[int] = []
@@ -172,7 +183,7 @@ def _rows(text: str, first_line: int) -> Iterator[tuple[list[int], int, list[str
 
 
 def _is_value(row: list[str]) -> bool:
-    """Whether operands and operators take turns outside brackets. An index or a call may follow an operand."""
+    """Whether the tokens can be one expression: operands and operators alternate, apart from an index or a call."""
     after_operand = False
     for token in row:
         is_operand = token not in _OPERATORS

@@ -1,4 +1,4 @@
-"""The two syntaxes of a block's body, HCL and JSON, behind one small record."""
+"""Reading a file's blocks into the same records, whether the file is in HCL or in Terraform's JSON syntax."""
 
 import json
 import re
@@ -11,7 +11,8 @@ from tfmend.read.config.scanner import NEWLINE, Assignment, outline, statements,
 
 MAX_BLOCK_NESTING = 100
 
-# Without a provider's schema, JSON tells a block from a map only by these names. With how many labels each has.
+# In JSON a nested block looks like a map, and only a provider's schema tells them apart. So only these names are read
+# as nested blocks. The numbers here and in _JSON_TOP_LEVEL say how many labels a block has.
 _JSON_BLOCKS = {"lifecycle": 0, "_": 0, "provisioner": 1, "dynamic": 1}
 _JSON_COMMENT = "//"
 _JSON_TOP_LEVEL = {
@@ -20,9 +21,12 @@ _JSON_TOP_LEVEL = {
     **dict.fromkeys(("locals", "terraform", "language", "moved"), 0),
 }
 DIRECTIVE = "tfmend:"
+"""Begins a comment that is addressed to tfmend, such as `# tfmend: ignore RULE`."""
 
 
 class Argument(NamedTuple):
+    """An argument's value as unparsed source, which is JSON if `is_json` and otherwise HCL."""
+
     line: int
     source: str
     items: tuple[str, ...] | None = None
@@ -31,6 +35,8 @@ class Argument(NamedTuple):
 
 
 class Body(NamedTuple):
+    """The arguments and the nested blocks of a block. A `dynamic "x"` block is listed as a block `x`."""
+
     arguments: dict[str, Argument]
     blocks: list[tuple[str, "Body"]]
 
@@ -39,30 +45,34 @@ class Body(NamedTuple):
 
     @property
     def lifecycle(self) -> "Body":
-        """Its lifecycle blocks as one, in which the later argument wins."""
-        return Body({name: value for each in self.nested("lifecycle") for name, value in each.arguments.items()}, [])
+        """All the `lifecycle` blocks merged into one. If two set the same argument, the later wins."""
+        return Body({name: value for block in self.nested("lifecycle") for name, value in block.arguments.items()}, [])
 
 
 class Block(NamedTuple):
+    """A top-level block. In HCL its body is not parsed until `parse` is called."""
+
     labels: tuple[str, ...]
     line: int
     text: str
-    """Its body as text, to search before paying for a parse."""
+    """The body as text, which is much quicker to search than to parse."""
     json_body: Body | None = None
     heading: str = ""
-    """The comment lines right above it, in a file that addresses tfmend."""
+    """The comment lines right above the block. They are collected only in a file that holds a DIRECTIVE."""
 
     def parse(self) -> Body | None:
+        """The block's body. None if it cannot be parsed."""
         return self.json_body or _parse_hcl(self.text, self.line)
 
 
 def blocks_in(file_name: str, text: str) -> list[Block]:
-    """A file's top-level blocks. Raises UnbalancedError for HCL, and ValueError for JSON, that has no outline."""
+    """A file's top-level blocks. Raises ValueError (for HCL, UnbalancedError) if the file is malformed."""
     if file_name.endswith(".json"):
         return list(_json_blocks(text))
     lines = text.split("\n") if DIRECTIVE in text else []
     return [
-        Block(each.labels, each.line, each.text, heading=_comments_above(lines, each.line)) for each in outline(text)
+        Block(block.labels, block.line, block.text, heading=_comments_above(lines, block.line))
+        for block in outline(text)
     ]
 
 
@@ -82,16 +92,17 @@ def _hcl_body(text: str, line: int, depth_left: int) -> Body:
     if not depth_left:
         raise ValueError("nested too deeply")
     body = Body({}, [])
-    for each in statements(text[1:-1], line):
-        if isinstance(each, Assignment):
-            body.arguments[each.name] = Argument(each.line, each.source, _items(each.source))
+    for statement in statements(text[1:-1], line):
+        if isinstance(statement, Assignment):
+            body.arguments[statement.name] = Argument(statement.line, statement.source, _items(statement.source))
         else:
-            _add_block(body, each.labels, _hcl_body(each.text, each.line, depth_left - 1))
+            _add_block(body, statement.labels, _hcl_body(statement.text, statement.line, depth_left - 1))
     return body
 
 
 def _add_block(body: Body, labels: tuple[str, ...], inner: Body) -> None:
-    if labels[0] == "_":  # it escapes arguments that are named like the language's own
+    # The special block `_` holds a provider's arguments that are named like meta-arguments, such as `count`.
+    if labels[0] == "_":
         body.arguments.update(inner.arguments | body.arguments)
         body.blocks.extend(inner.blocks)
     else:
@@ -99,6 +110,7 @@ def _add_block(body: Body, labels: tuple[str, ...], inner: Body) -> None:
 
 
 def _items(source: str) -> tuple[str, ...] | None:
+    """The source of each item of a list literal. None for any other expression."""
     if source[0] != "[" or next(tokens(source))[1] != source:
         return None
     inner = source[1:-1]
@@ -112,7 +124,7 @@ def _items(source: str) -> tuple[str, ...] | None:
 
 
 def _objects(value: Any) -> list[dict[str, Any]]:
-    """The objects in a value. JSON syntax allows a list of them wherever it allows one."""
+    """The JSON objects in a value. JSON syntax allows a list of objects wherever it allows a single object."""
     return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict)]
 
 
@@ -143,6 +155,7 @@ def _merge_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _key_lines(text: str) -> dict[str, list[int]]:
+    """The lines on which each JSON key appears, since Python's JSON parser keeps no positions."""
     lines: dict[str, list[int]] = {}
     for number, line in enumerate(text.split("\n"), 1):
         for key in re.findall(r'"([^"\\]++)"\s*+:', line):
@@ -151,9 +164,10 @@ def _key_lines(text: str) -> dict[str, list[int]]:
 
 
 def _line_of(lines: dict[str, list[int]], key: str, start: int) -> int:
-    found = lines.get(key, [])
-    index = bisect_left(found, start)
-    return found[index] if index < len(found) else start
+    """The first line at or after `start` that has the key, or else `start`."""
+    numbers = lines.get(key, [])
+    index = bisect_left(numbers, start)
+    return numbers[index] if index < len(numbers) else start
 
 
 def _json_body(item: dict[str, Any], lines: dict[str, list[int]], start: int) -> Body:
@@ -161,11 +175,13 @@ def _json_body(item: dict[str, Any], lines: dict[str, list[int]], start: int) ->
     for name, value in item.items():
         if name in _JSON_BLOCKS:
             labelled = (
-                [pair for each in _objects(value) for pair in each.items()] if _JSON_BLOCKS[name] else [(name, value)]
+                [pair for by_label in _objects(value) for pair in by_label.items()]
+                if _JSON_BLOCKS[name]
+                else [(name, value)]
             )
             for label, inner in labelled:
-                for each in _objects(inner):
-                    _add_block(body, (name, label), _json_body(each, lines, start))
+                for nested in _objects(inner):
+                    _add_block(body, (name, label), _json_body(nested, lines, start))
         elif name != _JSON_COMMENT:
             items = tuple(map(str, value)) if isinstance(value, list) else None
             body.arguments[name] = Argument(_line_of(lines, name, start), json.dumps(value), items, is_json=True)
