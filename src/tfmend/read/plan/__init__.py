@@ -1,1 +1,1 @@
-"""A plan in each of its forms: the saved file, `show -json`, and as a log prints it."""
+"""Reading a plan in each of its forms: the saved file, `show -json`, and the text that a log prints."""

@@ -1,4 +1,14 @@
-"""One resource's change as the engines print it. Braces give the structure, since pasting loses indentation."""
+"""Reading the plan that an engine prints for people, one resource at a time.
+
+    # aws_instance.web will be updated in-place
+    ~ resource "aws_instance" "web" {
+          id            = "i-0abc"
+        ~ instance_type = "t3.micro" -> "t3.large"
+      }
+
+`PrintedChange` reads such a block, and `PrintedActions` reads the actions that are printed after it. Both take the
+structure from the brackets, since a pasted log often loses its indentation.
+"""
 
 import json
 import re
@@ -30,32 +40,40 @@ _PHRASES = (
     ("has moved to", Action.NO_OP, Reason.OTHER),
 )
 _DRIFT = ("has changed", "has been deleted")
-_ORDER = {"-/+": Action.DESTROY_FIRST, "+/-": Action.CREATE_FIRST, "./+": Action.FORGET_AND_CREATE}
+_REPLACE_SYMBOLS = {"-/+": Action.DESTROY_FIRST, "+/-": Action.CREATE_FIRST, "./+": Action.FORGET_AND_CREATE}
 _MOVED = pattern(rf"(?:# \(moved from|has moved to) ({ADDRESS})")
 _LINE = pattern(rf"(?:([-+~!]|[-+.]/[-+.]|<=)\s++)?(?:({QUOTED}|{NAME})\s*+=\s*+)?(.*)")
 _VALUES = pattern(rf"({QUOTED}|[^\s\"]++)(?: -> (.*))?")
 _BALANCED = pattern(rf'(?>[^"]++|{QUOTED})*+')
-_UNFINISHED = (" =", " ->", " #", " # forces", "(known", "(known after", "(sensitive")
+_WRAPPED_ENDINGS = (" =", " ->", " #", " # forces", "(known", "(known after", "(sensitive")
 _FORCES = "# forces replacement"
-_LATER = "(known after apply)"
+_KNOWN_AFTER_APPLY = "(known after apply)"
+
+_ACTIONS_HEADER = pattern(r"# Actions to be invoked (before|after) this change")
+_ACTION_BLOCK = pattern(rf'action "({NAME})" "({NAME})"(?: \{{(\}})?)?$')
+_EVENT_VERBS = {Action.UPDATE: "update", Action.DELETE: "destroy"}
 
 
 @dataclass
 class _Scope:
+    """A bracket or a heredoc that is still open, with the changes that were found inside it so far."""
+
     path: AttributePath
-    coarse: bool  # inside a list, a block or a string, where a printed position is not a path
+    coarse: bool
+    """True inside a list, a nested block or a string. A change there can only be placed at the scope's own path."""
     changed: bool = False
     deltas: list[Delta] = field(default_factory=list)
 
 
 class PrintedChange:
-    """A reader of the lines after a `# ADDRESS will be ...` header, until the resource's block closes."""
+    """Reads the lines after a `# ADDRESS will be ...` header, until the resource's block closes."""
 
     def __init__(self, header: re.Match[str]) -> None:
         self.address = parse_address(header[1])
         self.deposed_key, phrase = header[2], header[3]
         self.is_drift = phrase.startswith(_DRIFT)
-        words = phrase.replace(" ", "")  # a wrap may have cost one
+        # Spaces are ignored, since a wrapped line may have lost one.
+        words = phrase.replace(" ", "")
         self.action, self.reason = next(
             ((action, why) for start, action, why in _PHRASES if words.startswith(start.replace(" ", ""))),
             (Action.UNRECOGNISED, Reason.OTHER),
@@ -69,43 +87,46 @@ class PrintedChange:
         self._forced: list[AttributePath] = []
         self._before_id: str | None = None
         self._after: dict[str, Any] = {}
-        self._elided = False
+        self._is_incomplete = False
         self._imports = phrase.startswith("will be imported")
 
     def change(self) -> Change:
+        """The change as read so far. It has values only if the whole block was read, with no line cut or wrapped."""
         shown = Change(self.action, self.reason, self._before_id, self.moved_from, imports=self._imports)
-        if not self.closed or self._elided:
+        if not self.closed or self._is_incomplete:
             return shown
         return structs.replace(shown, forced=tuple(self._forced), values=Details(tuple(self._root.deltas), self._after))
 
     def feed(self, line: str) -> None:
+        """Read the next line, which has no indentation."""
         if self.in_heredoc:
             if re.match(r"EOT(?:$|,| -> | #)", line):
                 self.in_heredoc = False
                 self._close(line)
             return
         if line.startswith("#"):
-            self._elided |= line.startswith("# forces")
+            self._is_incomplete |= line.startswith("# forces")
             if moved := _MOVED.match(line):
                 self.moved_from = parse_address(moved[1])
             self._imports |= line.startswith("# (imported from")
             self.has_reason |= line.startswith("# (because")
             return
-        self._elided |= line == "..." or _is_part_of_a_line(line)
+        self._is_incomplete |= line == "..." or _is_part_of_a_line(line)
         parts = _LINE.match(line)
         assert parts
         marker, name, rest = parts.groups()
         if not self._scopes:
             if rest.startswith(("resource ", "data ")):
-                self.action = _ORDER.get(marker, self.action)
+                self.action = _REPLACE_SYMBOLS.get(marker, self.action)
                 self._scopes.append(self._root)
                 self.closed = rest.endswith("{}")
         elif rest[:1] in "}])" and rest and not name:
             self._close(rest)
         else:
-            self._entry(bool(marker), marker == "+", name, rest)
+            self._open_or_set(bool(marker), marker == "+", name, rest)
 
-    def _entry(self, changed: bool, added: bool, name: str | None, rest: str) -> None:
+    def _open_or_set(self, changed: bool, added: bool, name: str | None, rest: str) -> None:
+        """Read a line inside the resource's block, which either opens a scope or holds a single value."""
         scope = self._scopes[-1]
         text = rest.removesuffix(_FORCES).removesuffix("# whitespace changes").strip().removesuffix(",")
         step = str(_literal(name)) if name and name[0] == '"' else name or text.partition(" ")[0]
@@ -129,29 +150,70 @@ class PrintedChange:
             scope.deltas.append(Delta(path, before, after))
 
     def _close(self, rest: str) -> None:
+        """Close the innermost scope, and hand its changes to the scope around it."""
         scope = self._scopes.pop()
         if not self._scopes:
             self.closed = True
             return
         if rest.endswith(_FORCES):
             self._forced.append(scope.path)
-        found = scope.deltas
-        if _LATER in rest:
-            found = [Delta(scope.path, HIDDEN, UNKNOWN)]
-        elif scope.coarse and (found or scope.changed):
-            found = [Delta(scope.path, HIDDEN, HIDDEN if all(delta.known for delta in found) else UNKNOWN, exact=False)]
-        self._scopes[-1].deltas.extend(found)
+        deltas = scope.deltas
+        if _KNOWN_AFTER_APPLY in rest:
+            deltas = [Delta(scope.path, HIDDEN, UNKNOWN)]
+        elif scope.coarse and (deltas or scope.changed):
+            deltas = [
+                Delta(scope.path, HIDDEN, HIDDEN if all(delta.known for delta in deltas) else UNKNOWN, exact=False)
+            ]
+        self._scopes[-1].deltas.extend(deltas)
+
+
+class PrintedActions:
+    """Reads the `action` blocks that a plan prints after the change that triggers them."""
+
+    def __init__(self) -> None:
+        self._trigger: Address | None = None
+        self._verb = ""
+        self._event: Event | None = None
+        self._depth = 0
+
+    def follow(self, trigger: Address, action: Action) -> None:
+        """Take the actions that come next as triggered by this change."""
+        self._trigger, self._verb, self._event, self._depth = trigger, _EVENT_VERBS.get(action, "create"), None, 0
+
+    def end(self) -> None:
+        self._trigger, self._event, self._depth = None, None, 0
+
+    def feed(self, line: str, invocations: list[Invocation]) -> bool:
+        """Whether the line belongs to the list of actions. If it opens an action's block, add that to `invocations`."""
+        if self._depth:
+            self._depth += line.endswith(("{", "[", "(")) - line.startswith(("}", "]", ")"))
+        elif self._trigger and (header := _ACTIONS_HEADER.match(line)):
+            self._event = Event(f"{header[1]}_{self._verb}")
+        elif block := _ACTION_BLOCK.match(line):
+            self._depth = int(line.endswith("{"))
+            if self._trigger and self._event:
+                action = Address(self._trigger.module, block[1], block[2], mode="action")
+                invocations.append(
+                    Invocation(action, self._trigger, self._event, (0, len(invocations)), lacks_key=True)
+                )
+        else:
+            return False
+        return True
 
 
 def _is_part_of_a_line(line: str) -> bool:
-    """Whether a wrap left it: it ends in a string, in a remark or at an operator, or it begins at an operator."""
+    """Whether the line is a piece of a longer one that was wrapped.
+
+    Such a piece ends inside a string or a remark like `(known after apply)`, or it begins or ends at `=` or `->`.
+    """
     in_string = not _BALANCED.fullmatch(line) if "\\" in line else line.count('"') % 2 == 1
-    return in_string or line.endswith(_UNFINISHED) or line.startswith(("=", "->"))
+    return in_string or line.endswith(_WRAPPED_ENDINGS) or line.startswith(("=", "->"))
 
 
 def _before_and_after(text: str, added: bool) -> tuple[Any, Any]:
     values = _VALUES.fullmatch(text)
-    if not values:  # a sensitive value may be unknown as well
+    # This is text such as `(sensitive value)`, which can stand for an unknown value too.
+    if not values:
         return HIDDEN, None if text.endswith("-> null") else UNKNOWN
     if added:
         return None, _literal(values[1])
@@ -165,39 +227,3 @@ def _literal(text: str) -> Any:
         return HIDDEN if is_masked(text) else json.loads(text)
     except (ValueError, RecursionError):
         return HIDDEN
-
-
-# MERGED: The actions in a printed plan, which follow the change that triggers them.
-
-_HEADER = pattern(r"# Actions to be invoked (before|after) this change")
-_BLOCK = pattern(rf'action "({NAME})" "({NAME})"(?: \{{(\}})?)?$')
-_VERBS = {Action.UPDATE: "update", Action.DELETE: "destroy"}
-
-
-class PrintedActions:
-    def __init__(self) -> None:
-        self._trigger: Address | None = None
-        self._verb = ""
-        self._event: Event | None = None
-        self._depth = 0
-
-    def follow(self, trigger: Address, action: Action) -> None:
-        self._trigger, self._verb, self._event, self._depth = trigger, _VERBS.get(action, "create"), None, 0
-
-    def end(self) -> None:
-        self._trigger, self._event, self._depth = None, None, 0
-
-    def feed(self, line: str, found: list[Invocation]) -> bool:
-        """Whether the line is theirs."""
-        if self._depth:
-            self._depth += line.endswith(("{", "[", "(")) - line.startswith(("}", "]", ")"))
-        elif self._trigger and (header := _HEADER.match(line)):
-            self._event = Event(f"{header[1]}_{self._verb}")
-        elif block := _BLOCK.match(line):
-            self._depth = int(line.endswith("{"))
-            if self._trigger and self._event:
-                action = Address(self._trigger.module, block[1], block[2], mode="action")
-                found.append(Invocation(action, self._trigger, self._event, (0, len(found)), lacks_key=True))
-        else:
-            return False
-        return True

@@ -1,4 +1,4 @@
-"""A plan as `show -json` prints it."""
+"""Reading a plan from the output of `show -json`. The private structs mirror the parts of it that tfmend uses."""
 
 import hashlib
 from collections.abc import Iterator
@@ -104,7 +104,7 @@ class _Document(msgspec.Struct):
 
 
 def read_shown_plan(name: str, data: bytes) -> tuple[Plan, bool]:
-    """The plan, and whether planning had failed."""
+    """The plan, and whether the engine marked it as errored. `name` is what messages call the file."""
     with decoding(name, "the plan"):
         header = msgspec.json.decode(data, type=_Header)
         if not header.format_version.startswith("1."):
@@ -148,19 +148,23 @@ def read_shown_plan(name: str, data: bytes) -> tuple[Plan, bool]:
 
 
 def _is_whole(document: _Document, changes: dict[Address, Change], prior: State) -> bool:
-    """Whether it has every instance, as a plain plan does. This form drops the targets and the mode."""
-    invokes = any(each.lifecycle_action_trigger is None for each in document.action_invocations or ())
+    """Whether the plan covers every instance in the prior state, as an ordinary plan does.
+
+    `show -json` leaves out the targets and the planning mode, so they have to be inferred.
+    """
+    invokes = any(invocation.lifecycle_action_trigger is None for invocation in document.action_invocations or ())
     return changes.keys() >= prior.objects.keys() and not _destroys(document) and not invokes
 
 
 def _destroys(document: _Document) -> bool:
-    """Whether it was made with -destroy. A plain plan has a reason for each delete."""
-    entries = [each for each in document.resource_changes or () if not each.deposed]
-    only_deletes = all(each.change.actions == ("delete",) for each in entries)
-    return only_deletes and not all(each.action_reason for each in entries)
+    """Whether the plan was made with -destroy, which gives no reason for its deletes. An ordinary plan does."""
+    entries = [entry for entry in document.resource_changes or () if not entry.deposed]
+    only_deletes = all(entry.change.actions == ("delete",) for entry in entries)
+    return only_deletes and not all(entry.action_reason for entry in entries)
 
 
 def _changes(name: str, entries: list[_Entry]) -> tuple[dict[Address, Change], dict[Address, frozenset[str]]]:
+    """The changes of current objects, and the keys of each instance's deposed objects."""
     changes: dict[Address, Change] = {}
     deposed: dict[Address, frozenset[str]] = {}
     for entry in entries:
@@ -191,6 +195,8 @@ def _invocation(entry: _Invocation) -> Invocation:
 
 
 class _Values(NamedTuple):
+    """A change's old and new values, still as JSON."""
+
     source: str
     body: _Body
 
@@ -202,6 +208,8 @@ class _Values(NamedTuple):
 
 
 class _Contents(NamedTuple):
+    """The prior state, and the document to find the sensitive values in."""
+
     state: State
     document: _Document
 
@@ -214,8 +222,8 @@ class _Contents(NamedTuple):
             if declared.sensitive and document.variables and variable in document.variables:
                 yield document.variables[variable].value
         with decoding(self.state.source, "the plan"):
-            for each in document.action_invocations or ():
-                yield from secrets_at(each.config_values, marked_paths(each.config_sensitive))
+            for invocation in document.action_invocations or ():
+                yield from secrets_at(invocation.config_values, marked_paths(invocation.config_sensitive))
             for entry in document.resource_changes or ():
                 body = entry.change
                 for value, marks in ((body.before, body.before_sensitive), (body.after, body.after_sensitive)):
@@ -224,6 +232,7 @@ class _Contents(NamedTuple):
 
 
 def _with_unknowns(value: Any, marks: Any) -> Any:
+    """The value with UNKNOWN at each place that `after_unknown` marks."""
     if marks is True:
         return UNKNOWN
     if isinstance(marks, dict) and isinstance(value, dict):
@@ -234,7 +243,10 @@ def _with_unknowns(value: Any, marks: Any) -> Any:
 
 
 def _engine(document: _Document) -> EngineVersion:
-    """The engine that made it. Terraform has printed `applyable` since 1.8, and OpenTofu began at 1.6."""
+    """The engine that made the plan, which no field names.
+
+    Terraform has printed `applyable` since 1.8 and OpenTofu does not. OpenTofu's first version was 1.6.
+    """
     numbers = EngineVersion(version=document.terraform_version).numbers
     name = engine_of_provider(" ".join({entry.provider_name for entry in document.resource_changes or ()}))
     if document.applyable is not None or () < numbers < (1, 6):
