@@ -1,4 +1,9 @@
-"""Collecting events into runs. The text and -json readers both report here."""
+"""Putting runs together from the events in a log.
+
+The text reader and the -json reader both report each event to a `RunBuilder`, which decides where one run ends and the
+next begins. `signs_in` searches the lines that neither reader understood. `join_runs` then merges runs that were
+printed apart, such as a plan and its apply.
+"""
 
 import re
 from collections import Counter
@@ -17,9 +22,11 @@ from tfmend.read.log.partial_errors import partial_errors_in
 from tfmend.read.log.run import ACTION_ERROR, PROVISIONER_ERROR, Diagnostic, Ending, LoggedStep, PartialError, Run, Verb
 from tfmend.read.plan.plan import Action, Change, Coverage, Plan
 
-# MERGED: What shows in the lines that no other rule took. Spaces are left out, so it does not matter where a
-# line broke.
+SUPPRESSED = "(output suppressed due to"
+"""What the engine prints in place of the output of a provisioner that uses a sensitive value."""
 
+# The patterns that `signs_in` looks for. They have no spaces, since it searches text whose spaces and line breaks have
+# been removed, so that it does not matter where a line was wrapped.
 _TRIGGER = pattern(r'bereplacedduetochanges|changesinreplace_triggered_by|reason\\{0,7}":\\{0,7}"replace_triggered_by')
 _PROGRESS = pattern(
     r":(?:(?:Creating|Modifying|Destroying)\.\.\.|(?:Creation|Modifications|Destruction)completeafter)"
@@ -41,107 +48,119 @@ _OTHER_MODE = _any_of(
 
 
 class Signs(NamedTuple):
+    """What a search of unrecognised lines turned up."""
+
     trigger: bool
-    """Whether it shows the reason that a plan gives for a triggered replacement."""
+    """The lines give replace_triggered_by as the reason for a replacement."""
     progress: bool
+    """The lines hold the engine's progress, which means that some steps were not read."""
     targeting: bool
+    """The lines hold the warning for -target."""
     other_mode: bool
-    """Whether it shows -destroy or -refresh-only."""
-
-
-def signs_in(lines: Iterable[str]) -> Signs:
-    text = "".join(lines).replace(" ", "")
-    return Signs(
-        trigger=bool(_TRIGGER.search(text)),
-        progress=bool(_PROGRESS.search(text)),
-        targeting=bool(_TARGETING.search(text)),
-        other_mode=bool(_OTHER_MODE.search(text)),
-    )
-
-
-# MERGED: Collecting events into runs. The text and -json readers both report here.
-
-SUPPRESSED = "(output suppressed due to"
+    """The lines show -destroy or -refresh-only."""
 
 
 class _OpenRun:
+    """A run that is still being read. An attribute that `Run` or `Plan` also has means the same here."""
+
     def __init__(self) -> None:
         self.operations: dict[Address, list[LoggedStep]] = {}
         self.invocations: list[Invocation] = []
         self.calls: list[Call] = []
         self.running: dict[tuple[Address, Address | None], int] = {}
-        """Where each call that has not ended stands in `calls`."""
+        """The index in `calls` of each action that has not ended, by the action and its triggering resource."""
         self.errors: dict[object, Diagnostic] = {}
         self.changes: dict[Address, Change] | None = None
         self.deposed: dict[Address, frozenset[str]] = {}
         self.forgets_deposed: frozenset[Address] = frozenset()
         self.refreshed: dict[Address, str | None] = {}
-        self.spoke_openly: dict[Address, bool] = {}
+        self.shows_provisioner_output: dict[Address, bool] = {}
+        """For each instance whose provisioner printed something, whether none of that output was suppressed."""
         self.refreshed_twice: set[Address] = set()
-        self.shown: Counter[Action] = Counter()
+        self.action_counts: Counter[Action] = Counter()
         self.deletes_without_reason: set[Address] = set()
-        self.paragraph: list[str] = []
+        self.unrecognised: list[str] = []
+        """The lines that were not understood, for `signs_in` to search."""
         self.tail: list[str] = []
-        """What no rule took, since the last progress line."""
+        """The lines that were not understood since the last progress line. They may hold a partial error."""
         self.plan_ended = False
-        self.planned: Counts | None = None
-        self.done: Counts | None = None
+        self.plan_summary: Counts | None = None
+        self.apply_summary: Counts | None = None
         self.interrupts = 0
         self.targeted = self.has_holes = self.only_planned = self.is_json = False
         self.starts_midway = self.plan_has_holes = self.other_mode = False
 
     @property
     def ended(self) -> bool:
-        return bool(self.errors) or self.done is not None
+        return bool(self.errors) or self.apply_summary is not None
 
     @property
     def plan_is_whole(self) -> bool:
+        """Whether the log holds every change of the plan."""
         if self.plan_ended:
-            return self.planned is not None and plan_adds_up(self.planned, self.shown)
-        # A saved plan's replay in a -json apply has no summary, but the engine only starts once it is printed.
+            return self.plan_summary is not None and plan_adds_up(self.plan_summary, self.action_counts)
+        # `apply -json` prints a saved plan's changes with no summary. It prints them all before the first step.
         return self.is_json and bool(self.operations) and not (self.starts_midway or self.plan_has_holes)
 
     @property
     def shows_invocations(self) -> bool:
-        """A saved plan's replay in a -json apply leaves them out."""
-        return self.planned is not None and self.planned.invoke <= len(self.invocations)
+        """Whether the log lists every planned action. `apply -json` leaves them out when it prints a saved plan."""
+        return self.plan_summary is not None and self.plan_summary.invoke <= len(self.invocations)
 
     @property
     def lacks_lines(self) -> bool:
+        """Whether lines are missing: the log shows a cut, or its steps disagree with its errors or its summary."""
         if self.has_holes or (self.starts_midway and self.changes is None and not self.refreshed):
             return True
         if self.errors:
             return not errors_add_up(list(self.errors.values()), self.operations, self.calls, self.interrupts > 0)
-        return self.done is not None and not apply_adds_up(self.done, self.operations)
+        return self.apply_summary is not None and not apply_adds_up(self.apply_summary, self.operations)
 
     @property
     def plans_to_destroy(self) -> bool:
-        """Nothing names the mode, but a plain plan gives a reason for each delete of an object that is not deposed."""
+        """Whether the plan was made with -destroy.
+
+        The log does not name the mode. But an ordinary plan gives a reason for each delete, except of a deposed object.
+        """
         unexplained = self.deletes_without_reason
-        if self.is_json:  # where a deposed object shows only as a second refresh
+        # In a -json log, the only sign of a deposed object is that its address is refreshed twice.
+        if self.is_json:
             unexplained = (unexplained & self.refreshed.keys()) - self.refreshed_twice
-        return bool(unexplained) and self.plan_ended and self.shown.keys() == {Action.DELETE}
+        return bool(unexplained) and self.plan_ended and self.action_counts.keys() == {Action.DELETE}
 
     def is_in_flight(self, address: Address | None) -> bool:
-        return address is not None and not all(each.finished for each in self.operations.get(address, ()))
+        return address is not None and not all(step.finished for step in self.operations.get(address, ()))
 
     def partial_errors(self) -> tuple[PartialError, ...]:
+        """The errors without a heading that follow the last progress line, as far as they fit how the run ended."""
         if self.is_json or (self.changes is not None and not self.operations):
             return ()
-        found = partial_errors_in(self.tail)
-        if self.done is not None:
-            return tuple(each for each in found if each.is_sure and not (each.error.address or each.error.location))
-        if self.errors:  # the rest of a warning looks the same, so it must be about what failed
-            unexplained = self.operations.keys() - {each.address for each in self.errors.values()}
-            return tuple(each for each in found if (at := each.error.address) in unexplained and self.is_in_flight(at))
-        return tuple(found)
+        partials = partial_errors_in(self.tail)
+        if self.apply_summary is not None:
+            return tuple(
+                partial
+                for partial in partials
+                if partial.is_sure and not (partial.error.address or partial.error.location)
+            )
+        # The remains of a warning look the same, so keep only those about a step that stopped with no error.
+        if self.errors:
+            unexplained = self.operations.keys() - {error.address for error in self.errors.values()}
+            return tuple(
+                partial
+                for partial in partials
+                if (at := partial.error.address) in unexplained and self.is_in_flight(at)
+            )
+        return tuple(partials)
 
     def damaged(self) -> None:
+        """Record that lines are missing here. Before the first step, they may be lines of the plan."""
         self.has_holes = True
         self.plan_has_holes |= not self.operations
 
 
 class RunBuilder:
+    """Collects the events of one log, in order. Call `runs` at the end."""
+
     def __init__(self, source: str) -> None:
         self.source = source
         self.engine = EngineVersion()
@@ -151,13 +170,14 @@ class RunBuilder:
 
     @property
     def run(self) -> _OpenRun:
+        """The run that is being read."""
         return self._runs[-1]
 
     def new_run(self) -> None:
         self._runs.append(_OpenRun())
 
     def planning(self) -> _OpenRun:
-        """Planning after anything later in a run's life is the start of the next run."""
+        """The run that a line of planning belongs to. That is a new run if the current one is past its planning."""
         if self.run.operations or self.run.calls or self.run.ended or self.run.plan_ended:
             self.new_run()
         return self.run
@@ -165,16 +185,17 @@ class RunBuilder:
     def planned(
         self, address: Address, change: Change, deposed_key: str | None = None, has_reason: bool = True
     ) -> None:
+        """Record one change of the plan. `deposed_key` is None unless the log says that the object is deposed."""
         run = self.planning()
         if run.changes is None:
             run.changes = {}
         if address.mode != "managed":
             return
-        run.shown[change.action] += 1
+        run.action_counts[change.action] += 1
         if change.action is Action.DELETE and deposed_key is None and not has_reason:
             run.deletes_without_reason.add(address)
         if deposed_key is None and address in run.changes:
-            # A -json log does not mark deposed objects; one shows as a second entry, a delete.
+            # A -json log does not mark a deposed object. It lists the address twice, and one entry is a delete.
             if change.action is not Action.DELETE:
                 run.changes[address] = change
             deposed_key = ""
@@ -185,24 +206,29 @@ class RunBuilder:
             run.forgets_deposed |= {address} if change.action is Action.FORGET else set()
 
     def refreshing_unmarked(self, address: Address, id_: str | None) -> None:
-        """When a -json log refreshes an address twice, one object is deposed, but which is not said."""
+        """Record a refresh from a -json log, which does not mark deposed objects.
+
+        If an address is refreshed twice, one of its objects is deposed. The log does not say which, so no id is kept.
+        """
         run = self.planning()
         if address in run.refreshed:
             run.refreshed_twice.add(address)
         run.refreshed[address] = None if address in run.refreshed else id_
 
     def plan_ended(self, summary: Counts | None) -> None:
-        """None for a summary that is cut."""
+        """Record the end of the plan. `summary` is None if the `Plan:` line is cut short."""
         run = self.run if self.run.is_json else self.planning()
-        run.changes, run.plan_ended, run.planned = run.changes or {}, True, summary
+        run.changes, run.plan_ended, run.plan_summary = run.changes or {}, True, summary
 
     def started(self, address: Address, verb: Verb, id_: str | None, deposed: bool = False) -> None:
+        """Record the start of a step. A second create or update of the same instance means that a new run has begun."""
         earlier = self.run.operations.get(address, ())
         if self.run.ended or (verb is not Verb.DELETE and any(operation.verb is verb for operation in earlier)):
             self.new_run()
         self.run.operations.setdefault(address, []).append(LoggedStep(verb, False, id_, None, deposed))
 
     def advanced(self, address: Address, verb: Verb, seconds: int | None, finished: bool, id_: str | None) -> None:
+        """Record that a step is still going, or has finished. If its start was never seen, lines are missing."""
         operations = self.run.operations.setdefault(address, [])
         for index, operation in enumerate(operations):
             if operation.verb is verb and not operation.finished:
@@ -214,6 +240,7 @@ class RunBuilder:
             operations.append(LoggedStep(verb, finished, id_, seconds))
 
     def called(self, call: Call) -> None:
+        """Record the start or the end of an action."""
         if call.outcome is Outcome.BEGAN and self.run.ended:
             self.new_run()
         run, key = self.run, (call.action, call.trigger)
@@ -226,21 +253,25 @@ class RunBuilder:
             run.running[key] = len(run.calls)
         else:
             run.has_holes = True
-        run.calls.append(call._replace(event=call.event or _event_by_place(call, run)))
+        run.calls.append(call._replace(event=call.event or _event_from_order(call, run)))
 
     def provisioning(self, address: Address) -> None:
         if operations := self.run.operations.get(address):
             operations[-1] = structs.replace(operations[-1], provisioned=True)
 
     def provisioner_said(self, address: Address, text: str) -> None:
-        self.run.spoke_openly[address] = self.run.spoke_openly.get(address, True) and SUPPRESSED not in text
+        """Record a line of a provisioner's output, to know later whether the engine suppressed any of it."""
+        self.run.shows_provisioner_output[address] = (
+            self.run.shows_provisioner_output.get(address, True) and SUPPRESSED not in text
+        )
 
     def warning(self, summary: str) -> None:
         self.run.targeted |= signs_in([summary]).targeting
 
     def error(self, error: Diagnostic) -> None:
+        """Record an error, without any command or output in it that may hold a secret."""
         if error.summary.endswith(PROVISIONER_ERROR) and not (
-            error.address and self.run.spoke_openly.get(error.address)
+            error.address and self.run.shows_provisioner_output.get(error.address)
         ):
             # The engine hides the output of a provisioner that uses a secret, and then quotes it in the error.
             status = re.search(r"(?:exit status \d{1,3}|signal: [a-z]{1,20})(?=\. Output:)", error.detail)
@@ -250,22 +281,24 @@ class RunBuilder:
         elif error.summary.startswith(ACTION_ERROR) and "Command: " in f"{error.summary} {error.detail}":
             # An action's command line is quoted whole, even with a sensitive argument.
             error = error._replace(summary=ACTION_ERROR, detail="Its command and output may be sensitive.")
-        # Wrappers repeat errors, and what follows the repeat differs.
+        # Wrappers print errors again, with other text after them. So only the start of the detail is compared.
         self.run.errors.setdefault((error.summary, error.address, error.location, error.detail[:20]), error)
 
     def completed(self, summary: Counts, destroy_mode: bool = False) -> None:
+        """Record the summary that ends a clean apply."""
         if self.run.ended:
             self.new_run()
-        self.run.done = summary
+        self.run.apply_summary = summary
         self.run.other_mode |= destroy_mode
 
     def runs(self) -> Iterator[Run]:
-        signs = [signs_in(each.paragraph) for each in self._runs]
-        # A mention that was not understood cannot be placed in one run either.
-        unread_triggers = any(own.trigger for own in signs)
+        """The finished runs, without empty ones and without repeats."""
+        signs = [signs_in(open_run.unrecognised) for open_run in self._runs]
+        # If a triggered replacement could not be read, its run is not certain either. So every run is marked.
+        unread_triggers = any(run_signs.trigger for run_signs in signs)
         previous = None
-        for each, own in zip(self._runs, signs, strict=True):
-            run = self._closed(each, own, unread_triggers)
+        for open_run, run_signs in zip(self._runs, signs, strict=True):
+            run = self._closed(open_run, run_signs, unread_triggers)
             if (run.applied or run.plan or run.refreshed) and not _repeats(run, previous):
                 yield run
                 previous = run
@@ -277,10 +310,10 @@ class RunBuilder:
             source=self.source,
             operations=run.operations,
             errors=tuple(run.errors.values()),
-            ending=Ending.FAILED if run.errors else Ending.NONE if run.done is None else Ending.COMPLETE,
+            ending=Ending.FAILED if run.errors else Ending.NONE if run.apply_summary is None else Ending.COMPLETE,
             plan=self._plan(run, targeted or not plain),
             refreshed=run.refreshed,
-            added=None if run.done is None else run.done.add,
+            added=None if run.apply_summary is None else run.apply_summary.add,
             interrupts=run.interrupts,
             targeted=targeted,
             has_holes=run.lacks_lines or signs.progress,
@@ -300,7 +333,9 @@ class RunBuilder:
         coverage = Coverage.FRAGMENT if not run.plan_is_whole else Coverage.TARGETED if targeted else Coverage.WHOLE
         # A -json log shows a deposed object only as a second refresh, and a delete with no reason.
         twice = run.deletes_without_reason & run.refreshed_twice
-        unmarked = {each for each in twice if run.changes[each].action is Action.DELETE and each not in run.deposed}
+        unmarked = {
+            address for address in twice if run.changes[address].action is Action.DELETE and address not in run.deposed
+        }
         changes = {
             address: change if change.before_id else structs.replace(change, before_id=run.refreshed.get(address))
             for address, change in run.changes.items()
@@ -321,19 +356,15 @@ class RunBuilder:
         )
 
 
-def _event_by_place(call: Call, run: _OpenRun) -> Event | None:
-    """Plain output names no event, but a call that follows its resource's change is an after_* one."""
-    if call.trigger is None:
-        return Event.INVOKE
-    finished = {each.verb for each in run.operations.get(call.trigger, ()) if each.finished}
-    return Event.AFTER_CREATE if Verb.CREATE in finished else Event.AFTER_UPDATE if Verb.UPDATE in finished else None
-
-
-def _repeats(run: Run, previous: Run | None) -> bool:
-    """Whether a wrapper printed the same output, or only its stdout, once more."""
-    if previous is None or not run.operations or run.operations != previous.operations:
-        return False
-    return not run.errors or [error.summary for error in run.errors] == [error.summary for error in previous.errors]
+def signs_in(lines: Iterable[str]) -> Signs:
+    """Search lines for phrases that matter, wherever the lines were wrapped and whatever stands around the phrases."""
+    text = "".join(lines).replace(" ", "")
+    return Signs(
+        trigger=bool(_TRIGGER.search(text)),
+        progress=bool(_PROGRESS.search(text)),
+        targeting=bool(_TARGETING.search(text)),
+        other_mode=bool(_OTHER_MODE.search(text)),
+    )
 
 
 def join_runs(runs: list[Run]) -> list[Run]:
@@ -345,14 +376,33 @@ def join_runs(runs: list[Run]) -> list[Run]:
             joined[-1] = _with_partial_errors(last, run)
         elif last and last.plan and not last.applied and not run.refreshed and _carries_out(run, last.plan):
             joined[-1] = _with_plan(run, last, last.plan)
-        elif last and last.ending is Ending.NONE and not run.operations and not run.plan and _errors_of(run, last):
+        elif last and last.ending is Ending.NONE and not run.operations and not run.plan and _has_errors_of(run, last):
             joined[-1] = _with_errors(last, run)
         elif not _repeats(run, last):
             joined.append(run)
     return joined
 
 
+def _event_from_order(call: Call, run: _OpenRun) -> Event | None:
+    """The event of an action in a text log, which does not name it. None if the order of the lines cannot tell.
+
+    An action that starts after its resource's create or update has finished is an after_create or an after_update.
+    """
+    if call.trigger is None:
+        return Event.INVOKE
+    finished = {step.verb for step in run.operations.get(call.trigger, ()) if step.finished}
+    return Event.AFTER_CREATE if Verb.CREATE in finished else Event.AFTER_UPDATE if Verb.UPDATE in finished else None
+
+
+def _repeats(run: Run, previous: Run | None) -> bool:
+    """Whether the run is only a wrapper's second copy of the previous run's output, or of its stdout."""
+    if previous is None or not run.operations or run.operations != previous.operations:
+        return False
+    return not run.errors or [error.summary for error in run.errors] == [error.summary for error in previous.errors]
+
+
 def _with_plan(run: Run, planning: Run, plan: Plan) -> Run:
+    """An apply, joined with the earlier run that printed its plan."""
     if run.targeted and plan.coverage is Coverage.WHOLE:
         plan = replace(plan, coverage=Coverage.TARGETED)
     return replace(
@@ -367,7 +417,7 @@ def _with_plan(run: Run, planning: Run, plan: Plan) -> Run:
 
 
 def _with_partial_errors(run: Run, text: Run) -> Run:
-    """Loose text after a run that just stops may be its stderr."""
+    """A run whose log just stops, joined with the loose text after it, which may be its stderr."""
     return replace(
         run,
         partial_errors=run.partial_errors + text.partial_errors,
@@ -376,6 +426,7 @@ def _with_partial_errors(run: Run, text: Run) -> Run:
 
 
 def _with_errors(run: Run, stderr: Run) -> Run:
+    """A run's stdout, joined with the errors from its stderr."""
     return replace(
         run,
         errors=stderr.errors,
@@ -386,6 +437,7 @@ def _with_errors(run: Run, stderr: Run) -> Run:
 
 
 def _carries_out(run: Run, plan: Plan) -> bool:
+    """Whether the run can be the apply of that plan."""
     if run.plan:
         return run.plan.outline() == plan.outline()
     if any(call.trigger is None for call in run.calls):
@@ -393,5 +445,6 @@ def _carries_out(run: Run, plan: Plan) -> bool:
     return any(address in plan.changes or address in plan.deposed for address in run.operations) or not run.operations
 
 
-def _errors_of(run: Run, earlier: Run) -> bool:
+def _has_errors_of(run: Run, earlier: Run) -> bool:
+    """Whether one of the run's errors is about an instance that the earlier run worked on."""
     return any(error.address in earlier.operations for error in run.errors)

@@ -1,4 +1,4 @@
-"""The engines' -json output, one message a line."""
+"""Reading the engines' -json output, one message a line. The private structs mirror the parts that tfmend uses."""
 
 import msgspec
 
@@ -52,6 +52,8 @@ class _Invocation(msgspec.Struct):
 
 
 class _Subject(msgspec.Struct, gc=False):
+    """A message's `hook` or `change`. Its `action` is a verb for a resource, and an address for an `action` block."""
+
     resource: _Resource | None = None
     previous_resource: _Resource | None = None
     action: str | _Resource | None = None
@@ -126,7 +128,7 @@ def read_message(line: str, builder: RunBuilder) -> None:
     elif message.text.lstrip().startswith(("Interrupt received", "Two interrupts")):
         builder.run.interrupts += 1
     elif message.type != "outputs":
-        builder.run.paragraph.append(line)
+        builder.run.unrecognised.append(line)
     builder.run.is_json = True
     builder.run.starts_midway |= not builder.stream_began
 
@@ -183,13 +185,16 @@ def _call(kind: str, action: _Resource, lifecycle: _Lifecycle | None, builder: R
         builder.called(Call(parse_action(action.addr), trigger, event, outcome))
 
 
-def _diagnostic(found: _Diagnostic, builder: RunBuilder) -> None:
-    if found.severity != "error":
-        builder.warning(found.summary)
+def _diagnostic(diagnostic: _Diagnostic, builder: RunBuilder) -> None:
+    if diagnostic.severity != "error":
+        builder.warning(diagnostic.summary)
         return
     try:
-        address = parse_address(found.address)
-    except ValueError:  # none, or a provider's
+        address = parse_address(diagnostic.address)
+    # The error has no address, or has the address of a provider.
+    except ValueError:
         address = None
-    location = Location(found.range.filename, found.range.start.line) if found.range else None
-    builder.error(Diagnostic(" ".join(found.summary.split()), " ".join(found.detail.split()), address, location))
+    location = Location(diagnostic.range.filename, diagnostic.range.start.line) if diagnostic.range else None
+    builder.error(
+        Diagnostic(" ".join(diagnostic.summary.split()), " ".join(diagnostic.detail.split()), address, location)
+    )

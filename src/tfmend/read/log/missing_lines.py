@@ -1,4 +1,4 @@
-"""Whether a log agrees with itself. Where it does not, lines are missing."""
+"""Checking that a log's summaries and errors agree with its other lines. If they do not, lines are missing."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -22,7 +22,9 @@ class Counts(NamedTuple):
 
 
 def plan_adds_up(summary: Counts, shown: Counter[Action]) -> bool:
-    # A replacement that forgets its old object destroys nothing, and a -json log does not tell it from others.
+    """Whether the log shows as many planned changes as the `Plan:` line counts."""
+    # The summary may count fewer destroys than the log seems to show: a replacement that forgets its old object
+    # destroys nothing, and a -json log does not tell it from other replacements.
     return (
         summary.add == sum(shown[action] for action in CREATING)
         and summary.change <= shown[Action.UPDATE]
@@ -31,9 +33,10 @@ def plan_adds_up(summary: Counts, shown: Counter[Action]) -> bool:
 
 
 def apply_adds_up(summary: Counts, operations: Operations) -> bool:
+    """Whether the log shows at least as many steps as the `Apply complete!` line counts."""
     # Two deletes at one address can run at once, and then the engine prints the end of only one.
     shown = Counter(
-        each.verb for own in operations.values() for each in own if each.finished or each.verb is Verb.DELETE
+        step.verb for steps in operations.values() for step in steps if step.finished or step.verb is Verb.DELETE
     )
     return (
         summary.add <= shown[Verb.CREATE]
@@ -45,15 +48,20 @@ def apply_adds_up(summary: Counts, operations: Operations) -> bool:
 def errors_add_up(
     errors: Sequence[Diagnostic], operations: Operations, calls: Sequence[Call], interrupted: bool
 ) -> bool:
-    """Whether only what began has failed, and each operation stopped only at its end or at an error."""
-    an_action_failed = any(each.summary.startswith(ACTION_ERROR) for each in errors)
+    """Whether the errors agree with the progress lines.
+
+    A provisioner or an action that failed must have begun. Each step that did not finish must have an error, unless the
+    run was interrupted or some error has no address.
+    """
+    an_action_failed = any(error.summary.startswith(ACTION_ERROR) for error in errors)
     if an_action_failed and all(call.outcome is Outcome.COMPLETE for call in calls):
         return False
     if any(
-        each.address and each.address not in operations and each.summary.endswith(PROVISIONER_ERROR) for each in errors
+        error.address and error.address not in operations and error.summary.endswith(PROVISIONER_ERROR)
+        for error in errors
     ):
         return False
     failed = {error.address for error in errors}
     if interrupted or None in failed:
         return True
-    return all(each.finished for address, own in operations.items() if address not in failed for each in own)
+    return all(step.finished for address, steps in operations.items() if address not in failed for step in steps)

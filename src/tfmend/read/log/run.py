@@ -1,4 +1,4 @@
-"""One run of an engine, as a log tells it."""
+"""The records that describe one run of an engine, as its log shows it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,6 +14,12 @@ from tfmend.read.config.resource_block import Location
 from tfmend.read.engines import EngineVersion
 from tfmend.read.plan.plan import Plan
 
+# Text in an error's summary that tells its kind. ENGINE_CRASH is the summary that tfmend gives to a panic.
+ACTION_ERROR = "Error when invoking action"
+PROVISIONER_ERROR = "provisioner error"
+ENGINE_CRASH = "The engine crashed"
+STATE_WRITE_ERRORS = ("Failed to save state", "Failed to persist state", "Failed to serialize state")
+
 
 class Verb(StrEnum):
     CREATE = "create"
@@ -22,30 +28,36 @@ class Verb(StrEnum):
 
 
 class LoggedStep(Struct, frozen=True):
+    """One create, update or delete of one object. A replacement is two steps."""
+
     verb: Verb
     finished: bool = False
     id: str | None = None
-    """The new object's for a create, and otherwise the one that the operation began with."""
+    """For a create, the id of the new object. For an update or a delete, the id when the step began."""
     seconds: int | None = None
+    """The last elapsed time that the log gives for the step."""
     deposed: bool = False
     provisioned: bool = False
+    """Whether a provisioner started during the step."""
 
 
 class Diagnostic(NamedTuple):
+    """One error that the engine reported."""
+
     summary: str
     detail: str = ""
     address: Address | None = None
     location: Location | None = None
     block: Address | None = None
-    """The resource that its `on` line names, which gives neither module nor key."""
+    """The resource in the line `on FILE line N, in resource "TYPE" "NAME"`, which gives neither module nor key."""
 
 
 class PartialError(NamedTuple):
-    """An error whose heading is missing, or from before Terraform 0.12."""
+    """An error that lacks its `Error:` heading, or that is in the format from before Terraform 0.12."""
 
     error: Diagnostic
     is_sure: bool
-    """It has an error's layout. Otherwise it only reads like one."""
+    """Whether the text has an error's layout, such as a location. If not, it only sounds like an error."""
 
 
 class Ending(Enum):
@@ -56,46 +68,56 @@ class Ending(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Run:
+    """One run of an engine: a plan, an apply, or a plan with its apply."""
+
     source: str
+    """The name to show for the log in messages."""
     operations: Mapping[Address, Sequence[LoggedStep]] = field(default_factory=dict)
+    """Each instance's steps, in the order in which they began."""
     errors: tuple[Diagnostic, ...] = ()
     ending: Ending = Ending.NONE
     plan: Plan | None = None
+    """The plan that the log prints, if any."""
     refreshed: Mapping[Address, str | None] = field(default_factory=dict)
+    """The instances that were refreshed, each with its id if the log shows that."""
     added: int | None = None
-    """From the closing summary."""
+    """The number before "added" in the summary that ends a clean apply."""
     interrupts: int = 0
+    """How many interrupts the engine reported. At the second, it exits without waiting to save the state."""
     targeted: bool = False
+    """The log shows that the run left changes out, as -target does."""
     has_holes: bool = False
-    """Lines are visibly missing or masked."""
+    """Lines are visibly missing or masked, so the absence of a line proves nothing."""
     only_planned: bool = False
-    """The output says that this plan was saved or dropped, not applied."""
+    """The output says that the plan was saved or cancelled, and not applied."""
     engine: EngineVersion = EngineVersion()  # noqa: RUF009
     via_terragrunt: bool = False
     uncut: bool = False
-    """tfmend wrote this log itself, and saw the engine killed, so no line is missing at its end."""
+    """tfmend captured this log itself and saw the engine get killed. The log has no ending, but nothing was cut off."""
     saved_at: float | None = None
+    """The modification time of the log's file, in seconds since 1970."""
     is_by_tfmend: bool = False
-    """tfmend ran it, and saw it exit."""
+    """tfmend started the engine, and saw it exit."""
     finishes: str = ""
-    """The digest of the approved plan, if this run of tfmend's applied a new plan with the rest of it."""
+    """If tfmend made this run to apply the remaining work of an approved plan, the digest of that approved plan."""
     is_from_note: bool = False
-    """It has only the steps that the note in the state lists: no ids, errors or calls of actions."""
+    """The run was rebuilt from the note in the state, not from a log. It has steps, but no ids, errors or actions."""
     state_recovered: bool = False
-    """The state that it could not write is among the evidence."""
+    """tfmend has the state that the engine could not write to the backend, such as errored.tfstate."""
     unread_triggers: bool = False
-    """Somewhere its log gives the trigger's reason for a replacement, and no address could be tied to that."""
+    """The log says somewhere that replace_triggered_by caused a replacement, and no address could be read there."""
     plain: bool = True
-    """False when the log shows -destroy, -refresh-only or -invoke. Not every log of such a run does."""
+    """False if the log shows -destroy, -refresh-only or -invoke. The log of such a run does not always show it."""
     partial_errors: tuple[PartialError, ...] = ()
-    """For the cause alone. No verdict rests on them."""
+    """These only help to explain why the run failed. No verdict on an object rests on them."""
     calls: tuple[Call, ...] = ()
-    """Of actions, as they began."""
+    """The actions that ran, in the order in which they began."""
     replays_plan: bool = False
-    """It prints a plan with neither refresh nor summary, as a -json apply does with a saved one."""
+    """The log prints planned changes with no refresh and no summary, as `apply -json` does for a saved plan."""
 
     @property
     def applied(self) -> bool:
+        """Whether the log shows more than a plan: some progress, an error, an interrupt or the end of an apply."""
         return (
             bool(
                 self.operations
@@ -114,13 +136,13 @@ class Run:
         return bool(self.partial_errors) and not more and self.ending is Ending.NONE
 
     def steps(self) -> Iterator[tuple[Address, LoggedStep]]:
-        return ((address, each) for address, own in self.operations.items() for each in own)
+        return ((address, step) for address, steps in self.operations.items() for step in steps)
 
     @cached_property
     def in_flight(self) -> Mapping[Address, LoggedStep]:
         """For each instance, the first step that began and did not end."""
-        steps = ((address, each) for address, own in self.operations.items() for each in reversed(own))
-        return {address: each for address, each in steps if not each.finished}
+        latest_first = ((address, step) for address, steps in self.operations.items() for step in reversed(steps))
+        return {address: step for address, step in latest_first if not step.finished}
 
     @cached_property
     def errors_by_address(self) -> Mapping[Address | None, list[Diagnostic]]:
@@ -131,8 +153,8 @@ class Run:
 
     @cached_property
     def callers(self) -> set[Address | None]:
-        """The resources whose error may be that of an action."""
-        return {each.trigger for each in self.calls if each.outcome is not Outcome.COMPLETE}
+        """The resources that triggered an action that did not complete. An error at one of them may be the action's."""
+        return {call.trigger for call in self.calls if call.outcome is not Outcome.COMPLETE}
 
     @cached_property
     def state_write_failed(self) -> bool:
@@ -140,18 +162,16 @@ class Run:
 
     @cached_property
     def saved_state(self) -> bool:
-        """Whether the engine got to write everything that it did to the backend."""
+        """Whether everything that the engine did reached a state that tfmend can see: the backend's, or a recovered
+        one.
+        """
         unwritten = self.state_write_failed and not self.state_recovered
         crashed = any(error.summary == ENGINE_CRASH for error in self.errors)
         return self.ending is not Ending.NONE and self.interrupts < 2 and not unwritten and not crashed
 
 
 class Log(NamedTuple):
+    """A log file's runs, by Terragrunt unit or Atlantis project."""
+
     name: str
     units: dict[str, list[Run]]
-
-
-ACTION_ERROR = "Error when invoking action"
-PROVISIONER_ERROR = "provisioner error"
-ENGINE_CRASH = "The engine crashed"
-STATE_WRITE_ERRORS = ("Failed to save state", "Failed to persist state", "Failed to serialize state")

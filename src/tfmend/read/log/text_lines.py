@@ -1,4 +1,4 @@
-"""The engines' human output, line by line, after unwrapping."""
+"""Reading the output that the engines print for people, line by line, after unwrap.py has cleaned it."""
 
 import re
 from functools import lru_cache
@@ -7,9 +7,9 @@ from tfmend.lazy import pattern
 from tfmend.read.actions import Call, Outcome
 from tfmend.read.address import ADDRESS, Address, parse_action, parse_address
 from tfmend.read.engines import TERRAFORM, TOFU, EngineVersion
-from tfmend.read.log.action_output import CALL, LOST_CALL, without_action_output
+from tfmend.read.log.action_output import CALL, CALL_PHRASE, without_action_output
 from tfmend.read.log.builder import SUPPRESSED, RunBuilder
-from tfmend.read.log.diagnostic import HEADING, Heading, PrintedDiagnostic, without_layout
+from tfmend.read.log.diagnostic import HEADING, Heading, PrintedDiagnostic, without_spacing
 from tfmend.read.log.json_lines import read_message
 from tfmend.read.log.missing_lines import Counts
 from tfmend.read.log.partial_errors import OLD_HEADING
@@ -25,7 +25,8 @@ _PHRASE = (
     r"\.\.\.|(Creation|Modifications|Destruction) complete after ([0-9hms.]+)"
 )
 _PROGRESS = pattern(rf"({ADDRESS})(?: \((deposed object \w+|[\w-]+)\))?:(?: (?:{_PHRASE})?|$)(.*)")
-LOST_PROGRESS = pattern(rf"(?:^|: )(?:{_PHRASE})")
+PROGRESS_PHRASE = pattern(rf"(?:^|: )(?:{_PHRASE})")
+"""Finds the words of a progress line even where its address is masked, wrapped or behind an unknown prefix."""
 _VERBS = {
     **dict.fromkeys(("Creating", "Still creating", "Creation"), Verb.CREATE),
     **dict.fromkeys(("Modifying", "Still modifying", "Modifications"), Verb.UPDATE),
@@ -34,7 +35,9 @@ _VERBS = {
 _OUTCOMES = {"started": Outcome.BEGAN, "failed": Outcome.FAILED, "complete": Outcome.COMPLETE}
 _ELAPSED = pattern(r"([0-9hms]{1,20}) elapsed\]")
 _COUNT = pattern(r"\b([0-9]{1,9}) (?:to )?(add|change|destroy|invoke)")
+# A first line that looks like the end of a progress line or of a -json message: the log's start was cut off.
 _CUT_START = pattern(r'(?:[^\[]*+|(?>.*?\[id=).*+)(?<=\])$|(?:.*after )?[0-9hms]{1,20}s$|.*"type":"\w{1,40}"\}$')
+# The engine's other lines that matter. The name of the group that matches says which line it is.
 _MILESTONE = pattern(
     r"""(?:Apply|Destroy)\ complete!\ Resources:\ (?P<complete>.*)
     | Plan:\ (?P<planned>\d{1,9}\ to\ (?:import|add).*)
@@ -52,18 +55,21 @@ _MILESTONE = pattern(
 
 
 def read_lines(source: str, lines: list[str]) -> list[Run]:
-    reader = _Reader(source)
+    """The runs in the unwrapped lines of one unit. Lines of -json output may be among them."""
+    reader = _LineReader(source)
     for line in without_action_output(lines):
         try:
             reader.feed(line)
         except (ValueError, RecursionError):
             reader.builder.run.damaged()
-            reader.builder.run.paragraph.append(line)
+            reader.builder.run.unrecognised.append(line)
     reader.finish()
     return list(reader.builder.runs())
 
 
-class _Reader:
+class _LineReader:
+    """Hands each line to the error, planned change or heredoc that is open, or else tries to recognise the line."""
+
     def __init__(self, source: str) -> None:
         self.builder = RunBuilder(source)
         self.diagnostic: PrintedDiagnostic | None = None
@@ -72,10 +78,12 @@ class _Reader:
         self.in_output_heredoc = False
         self.heredoc: list[str] = []
         self.provisioner_output: dict[str, list[str]] = {}
-        self.said_by_provisioners: str | None = None
+        self.all_provisioner_output: str | None = None
         self.previous = ""
-        self.held_heading: Heading | None = None
-        self.cuts_into_warning = False
+        self.possible_heading: Heading | None = None
+        """An `Error:` line that was taken as text of the open error. The next line may show it to be a heading."""
+        self.interrupts_a_warning = False
+        """Whether the open error's frame began inside a warning, as happens when stdout and stderr are mixed."""
 
     def feed(self, line: str) -> None:
         if line == TERRAGRUNT_SIGN:
@@ -86,12 +94,13 @@ class _Reader:
         elif line in (BREAK, "╷", "╵"):
             self._boundary(line)
         elif not (self.diagnostic and self._diagnostic_line(self.diagnostic, line)) and not self._engine_line(line):
-            self._other_line(line)
+            self._unrecognised_line(line)
         self.previous = line
 
     def finish(self) -> None:
         self._close()
-        self.builder.run.paragraph += self.heredoc  # it never ended, so it may have swallowed the engine's own lines
+        # A heredoc that never ended may have swallowed the engine's own lines.
+        self.builder.run.unrecognised += self.heredoc
 
     def _heredoc_line(self, line: str) -> None:
         self.heredoc.append(line)
@@ -103,34 +112,41 @@ class _Reader:
             self.heredoc.clear()
 
     def _boundary(self, line: str) -> None:
+        """Read the top or bottom of an error's frame, or a wrapper's own line. Each ends the open error's text."""
         if line == BREAK and self.diagnostic and self.diagnostic.quotes_output and self._logged_output():
-            self.diagnostic.sealed = True  # the provisioner may have printed that line, and go on
+            # The provisioner may have printed this line itself, and more of its output may follow.
+            self.diagnostic.sealed = True
         else:
             cut = self.diagnostic
             self.close_diagnostic()
-            self.cuts_into_warning = line == "╷" and cut is not None and not cut.is_error and cut.awaits_place
+            self.interrupts_a_warning = line == "╷" and cut is not None and not cut.is_error and cut.awaits_location
             if line != BREAK:
                 self.builder.run.tail.append(line)
 
     def _diagnostic_line(self, diagnostic: PrintedDiagnostic, line: str) -> bool:
-        held, self.held_heading = self.held_heading, None
-        if held and diagnostic.is_second_place(line):
-            diagnostic.take_back()
+        """Give the line to the open error or warning if it belongs there, and return whether it did."""
+        previous_heading, self.possible_heading = self.possible_heading, None
+        if previous_heading and diagnostic.is_second_location(line):
+            diagnostic.drop_last_line()
             self.close_diagnostic()
-            diagnostic = self.diagnostic = PrintedDiagnostic(held)
+            diagnostic = self.diagnostic = PrintedDiagnostic(previous_heading)
         match = HEADING.match(line)
-        line = without_layout(line) if match else line
+        line = without_spacing(line) if match else line
         if diagnostic.is_error and not match and not line.startswith("│"):
             diagnostic.lose_frame()
         if not self._continues_diagnostic(diagnostic, line, bool(match)):
-            if not (match and diagnostic.holds(heading := Heading.of(match))):
+            if not (match and diagnostic.contains(heading := Heading.of(match))):
                 return False
-            self.held_heading = heading
+            self.possible_heading = heading
         diagnostic.feed(line)
         return True
 
     def _continues_diagnostic(self, diagnostic: PrintedDiagnostic, line: str, is_heading: bool) -> bool:
-        """Whether the line is the error's. An unframed provisioner's error can quote what looks like the engine's."""
+        """Whether the line is part of the open error, even though it may look like one of the engine's own lines.
+
+        A provisioner's error quotes the command's output, which can look like anything. Without a frame, such a line is
+        checked against the provisioner output that the log showed earlier.
+        """
         if diagnostic.framed:
             return line.startswith("│") and not (is_heading and not diagnostic.is_provisioner_error)
         if not diagnostic.is_provisioner_error or not (
@@ -142,30 +158,33 @@ class _Reader:
         return not is_heading and "Refreshing state..." not in line
 
     def _logged_output(self) -> str:
-        """All that provisioners have said, without spaces. Empty if the log hides any of it."""
-        if self.said_by_provisioners is None:
+        """All the provisioner output so far, without spaces. Empty if the engine suppressed any of it."""
+        if self.all_provisioner_output is None:
             said = "".join(map("".join, self.provisioner_output.values()))
-            self.said_by_provisioners = "" if SUPPRESSED in said else "".join(said.split())
-        return self.said_by_provisioners
+            self.all_provisioner_output = "" if SUPPRESSED in said else "".join(said.split())
+        return self.all_provisioner_output
 
     def _engine_line(self, line: str) -> bool:
+        """Read the line if it is one that the engine prints, and return whether it was."""
         if progress := _PROGRESS.match(line):
             return self._progress(progress)
         if header := HEADER.match(line):
             self._close()
             self.change = PrintedChange(header)
             if self.change.action is Action.UNRECOGNISED:
-                self.builder.run.paragraph.append(line)  # it may still speak of a trigger
+                # The unknown wording may still mention replace_triggered_by.
+                self.builder.run.unrecognised.append(line)
         elif call := CALL.match(line):
             self._call(call)
-        elif "Error " in line and OLD_HEADING.match(without_layout(line)):
+        elif "Error " in line and OLD_HEADING.match(without_spacing(line)):
             self._close()
-            self.builder.run.tail.append(without_layout(line))
+            self.builder.run.tail.append(without_spacing(line))
         elif start := HEADING.match(line):
             self._close()
             self.diagnostic = PrintedDiagnostic(Heading.of(start), frame_opened=self.previous == "╷")
             if not self.diagnostic.is_error:
-                self.builder.run.paragraph.append(self.diagnostic.summary)  # a wrapped one goes on below
+                # A warning's summary may be wrapped, so it is searched together with the lines below.
+                self.builder.run.unrecognised.append(self.diagnostic.summary)
         elif (milestone := _MILESTONE.match(line)) and not (self.change and milestone["hole"]):
             if not (milestone["hole"] and self._is_shortened_error()):
                 self._close()
@@ -175,35 +194,40 @@ class _Reader:
         return True
 
     def _is_shortened_error(self) -> bool:
-        """Whether a paste cut the error's place. In a run's log, what follows a cut may be another's text."""
+        """Whether a `...` line stands for the location that somebody cut out of a pasted error.
+
+        That is assumed only if the log has no steps. In a longer log, the text after a cut may belong to another error.
+        """
         return bool(self.diagnostic and self.diagnostic.is_bare_heading and not self.builder.run.operations)
 
-    def _other_line(self, line: str) -> None:
+    def _unrecognised_line(self, line: str) -> None:
         run = self.builder.run
         if self.change:
             self.change.feed(line)
-            if " = " not in line:  # a value may say anything
-                run.paragraph.append(line)
+            # An attribute's value can hold any phrase, so it is not searched.
+            if " = " not in line:
+                run.unrecognised.append(line)
             if self.change.closed:
                 self.close_change()
         elif self.diagnostic and not self.diagnostic.framed:
             if self.diagnostic.feed(line):
-                run.paragraph.append(line)
+                run.unrecognised.append(line)
         elif line.endswith(("<<EOT", "<<-EOT")):
             self.in_output_heredoc = True
         elif not self.actions.feed(line, run.invocations):
-            run.paragraph.append(line)
+            run.unrecognised.append(line)
             run.tail.append(line)
             run.starts_midway |= not self.previous and bool(_CUT_START.match(line))
-            # Masked, wrapped, or behind a prefix that is not known.
-            run.has_holes |= bool(LOST_PROGRESS.search(line) or LOST_CALL.search(line))
+            # The line may be progress that is masked, wrapped, or behind a prefix that tfmend does not know.
+            run.has_holes |= bool(PROGRESS_PHRASE.search(line) or CALL_PHRASE.search(line))
 
     def _progress(self, match: re.Match[str]) -> bool:
+        """Read a line that starts with `ADDRESS:`, and return whether it was progress or a provisioner's output."""
         subject, tag, doing, done, duration, rest = match.groups()
         deposed = bool(tag and tag.startswith("deposed object"))
         if tag and not deposed:
             self.provisioner_output.setdefault(subject, []).append(match.string[match.end(2) + 2 :])
-            self.said_by_provisioners = None
+            self.all_provisioner_output = None
             self.builder.provisioner_said(parse_address(subject), rest)
             return True
         if not doing and not done:
@@ -224,7 +248,7 @@ class _Reader:
             self.builder.called(Call(parse_action(match["action"]), trigger, None, _OUTCOMES[match["outcome"]]))
 
     def _operation(self, address: Address, doing: str, done: str, duration: str, rest: str, deposed: bool) -> None:
-        # A "Still" line shortens the id.
+        # A line such as "Still modifying..." shortens a long id with dots.
         whole = rest.startswith(" [id=") and rest.endswith("]") and "..." not in rest
         id_ = legible_id(rest[5:-1]) if whole else None
         self.builder.run.has_holes |= rest.startswith(" [") and "]" not in rest
@@ -251,7 +275,7 @@ class _Reader:
             builder.plan_ended(Counts(**counts) if "destroy" in (counts := _counts(line)) else None)
         elif match["unchanged"]:
             builder.plan_ended(Counts())
-            builder.run.paragraph.append(line)
+            builder.run.unrecognised.append(line)
             # A refresh-only plan leaves every change out.
             builder.run.targeted |= "still matches" in line or line.startswith("This")
         else:
@@ -274,6 +298,7 @@ class _Reader:
             builder.error(Diagnostic(ENGINE_CRASH))
 
     def _close(self) -> None:
+        """End whichever error, planned change or list of actions is open."""
         if self.diagnostic:
             self.close_diagnostic()
         if self.change:
@@ -281,19 +306,20 @@ class _Reader:
         self.actions.end()
 
     def close_diagnostic(self) -> None:
-        found, self.diagnostic, self.held_heading = self.diagnostic, None, None
-        if found and found.is_error:
-            error = found.diagnostic()
-            if self.cuts_into_warning and not self.builder.run.is_in_flight(error.address):
-                error = Diagnostic(error.summary, error.detail)  # the place may be the warning's
+        printed, self.diagnostic, self.possible_heading = self.diagnostic, None, None
+        if printed and printed.is_error:
+            error = printed.diagnostic()
+            if self.interrupts_a_warning and not self.builder.run.is_in_flight(error.address):
+                # The address and the location may be the interrupted warning's, so they are dropped.
+                error = Diagnostic(error.summary, error.detail)
             self.builder.error(error)
-        self.cuts_into_warning = False
+        self.interrupts_a_warning = False
 
     def close_change(self) -> None:
-        found, self.change = self.change, None
-        if found and not found.is_drift:
-            self.builder.planned(found.address, found.change(), found.deposed_key, found.has_reason)
-            self.actions.follow(found.address, found.action)
+        printed, self.change = self.change, None
+        if printed and not printed.is_drift:
+            self.builder.planned(printed.address, printed.change(), printed.deposed_key, printed.has_reason)
+            self.actions.follow(printed.address, printed.action)
 
 
 def _counts(summary: str) -> dict[str, int]:

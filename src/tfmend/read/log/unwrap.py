@@ -1,4 +1,10 @@
-"""Taking off whatever a CI system, a wrapper, a shell or a browser put around the engine's lines."""
+"""Taking off whatever a CI system, a wrapper, a shell or a browser put around the engine's lines.
+
+    2024-05-01T10:00:00.000Z 10:00:00.123 STDOUT [network] terraform: aws_vpc.main: Creating...
+
+becomes the unit "network" and the line `aws_vpc.main: Creating...`. Known prefixes are listed in `_PREFIX`. An unknown
+prefix is learned from the log itself, by `_without_unknown_prefix`.
+"""
 
 import json
 import re
@@ -8,14 +14,15 @@ from contextlib import suppress
 
 from tfmend.lazy import pattern
 from tfmend.read.address import ADDRESS
-from tfmend.read.log.diagnostic import unfold, with_layout
-from tfmend.read.log.wrapped_lines import Bare, join_hard_wraps, join_stray_ids
+from tfmend.read.log.diagnostic import unfold, with_spacing
+from tfmend.read.log.wrapped_lines import StripPrefixes, join_hard_wraps, join_stray_ids
 
 BREAK = "\0"
-"""Stands for a wrapper's own line, which ends the error above it."""
+"""Replaces a wrapper's own line, such as "Process completed with exit code 1". It ends the error above it."""
 BLANK = "\0blank"
-"""Stands for a blank line, in a log with actions. Nothing else shows where an action's output ends."""
+"""Replaces a blank line in a log that has actions, since nothing else shows where an action's output ends."""
 TERRAGRUNT_SIGN = "\0terragrunt"
+"""An extra line that `unwrap` adds once if the log has Terragrunt's prefix."""
 
 _TIME = r"\d\d:\d\d:\d\d"
 _STAMP = rf"\d{{4}}-\d\d-\d\dT{_TIME}(?:\.\d{{1,9}})?(?:Z|[+-]\d\d:?\d\d)"
@@ -23,11 +30,12 @@ _LEVEL = "STDOUT|STDERR|INFO|WARN|ERROR|DEBUG|TRACE"
 _GITLAB = pattern(r"\.\d{6}Z ([0-9a-f]{2}[OE])([ +])")
 _ENVELOPE = pattern(r'\{"(?:time|level|msg|prefix)":|time=\S{1,40} level=')
 _KEY_VALUE = pattern(r"time=\S++ level=\w++(?: prefix=(\S++))?(?: tf-path=\S++)? msg=(.*)")
-# Jenkins notes go first, or their base64 would fuse with the text.
+# Colour codes and other invisible marks. Jenkins's console notes must match first: they begin like a colour code, and
+# their base64 would otherwise be left in the text.
 _DECORATION = pattern(
     r"[\x1b←]\[8mha:[A-Za-z0-9+/=]*+|[\x1b←]\[[0-9;?]{0,40}[A-Za-z]|\x1b_bk;[^\x07\n]{0,99}\x07|[\x00\x02\x03\ufeff]"
 )
-_DECORATION_SIGNS = "\x1b←\x00\x02\x03\ufeff"
+_DECORATION_CHARACTERS = "\x1b←\x00\x02\x03\ufeff"
 _BARE_COLOUR = pattern(r"(?:\^\[|\ufffd)?\[[0-9;]{1,12}m(?![0-9]+s)")  # a paste that lost or spelt out the escape
 _CODE_PAGES = ("cp437", "cp850", "cp1252", "cp866")
 
@@ -54,11 +62,13 @@ _PREFIX = pattern(
     re.VERBOSE,
 )
 _REPEAT = pattern(r"::(?:debug::|set-output )")  # the setup-terraform wrapper prints everything again
+# Lines that are dropped without ending an error: debug output, PowerShell's error record, and Markdown.
 _NOISE = pattern(
     r"\[(?:TRACE|DEBUG|INFO|WARN|ERROR)\] |##\[debug\]|At (?:line:\d|\S+:\d+ char:)|--$|```|</?details>"
     r"|\+ (?:~+$|CategoryInfo|FullyQualifiedErrorId|.*2>&1)"
     r"|Continued (?:in next|\w+ output from)|\*\*Warning\*\*: Output len"
 )
+# Lines that a CI system or a wrapper prints. Each becomes BREAK.
 _WRAPPERS_OWN = pattern(
     r"(?:Error: )?(?:(?:Terraform|OpenTofu|Bash|PowerShell) (?:exited with code|command '\w+' failed)"
     r"|Process completed with exit|The operation was canceled|The process '[^']*+' failed with exit)"
@@ -71,10 +81,30 @@ _WRAPPERS_OWN = pattern(
 )
 _ATLANTIS_PROJECT = pattern(r"(?:### \d+\.|Ran \w+ for) (?:project: `([^`]*+)` )?dir: `([^`]*+)` workspace: `([^`]*+)`")
 
+# For learning an unknown prefix, which is whatever stands before the engine's typical phrases.
+MAX_PREFIX = 200
+_ENOUGH_PHRASES = 200
+_ENGINE_PHRASE = pattern(
+    rf"""(?<![^\s\]:|>])(?:[│╷╵] | (?:Error|Warning):\  | with\ {ADDRESS}, | on\ \S{{1,200}}+\ line\ [0-9]
+    | (?P<progress>{ADDRESS}(?:\ \([\w -]{{1,40}}+\))?:\ (?:Still|Creati|Modif|Destr|Refreshing|Provisioning))
+    | \#\ {ADDRESS}\ (?:will|must|is)\  | Plan:\ [0-9] | Apply\ complete! | \{{"@level")""",
+    re.VERBOSE,
+)
+_PROVISIONER = pattern(rf"{ADDRESS} \([\w-]{{1,40}}+\):")
+_LOG_LEVEL = r"(?i:\b(?:trace|debug|info|warn|warning|error|stdout|stderr)\b)"
+# The parts of a prefix that change from line to line: times, log levels and line numbers. A number inside a name is not
+# among them, since it may tell two root modules apart.
+_VARYING = pattern(rf"([0-9]++(?>[-:./,][0-9]++)++|(?<![\w-])[0-9]++|\s++|{_LOG_LEVEL})")
+
 
 def unwrap(text: str) -> list[tuple[str, str]]:
-    """(unit, line) for every line that is not blank. The unit is a Terragrunt unit or an Atlantis project."""
-    # An envelope can hide a split line and a split can break an envelope, so they come off in turn.
+    """The log's lines without their wrapping, each as (unit, line).
+
+    The unit is a Terragrunt unit or an Atlantis project, and is empty for most logs. Blank lines are dropped, except in
+    a log that has actions. A line can also be BREAK, BLANK or TERRAGRUNT_SIGN.
+    """
+    # A JSON record can hold a line that GitLab split, and GitLab can split a JSON record. So the layers are taken off
+    # repeatedly, until nothing changes.
     for _ in range(4):
         before = text
         if '{"log":' in text:
@@ -86,18 +116,18 @@ def unwrap(text: str) -> list[tuple[str, str]]:
         if text == before:
             break
     text = _repair_code_page(text)
-    if any(sign in text for sign in _DECORATION_SIGNS):  # many times faster than the pattern
+    if any(sign in text for sign in _DECORATION_CHARACTERS):  # many times faster than the pattern
         text = _DECORATION.sub("", text)
     has_actions = "(triggered by " in text
     if "[0m" in text:
         text = _BARE_COLOUR.sub("", text)
-    lines = join_hard_wraps(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), _bare)
-    lines = without_repeated_prefix(join_stray_ids(lines) if "\n[id=" in text else lines, _bare)
-    return [each for each in _peel(lines) if has_actions or each[1] != BLANK]
+    lines = join_hard_wraps(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), _strip_prefixes)
+    lines = _without_unknown_prefix(join_stray_ids(lines) if "\n[id=" in text else lines, _strip_prefixes)
+    return [(unit, line) for unit, line in _units_and_lines(lines) if has_actions or line != BLANK]
 
 
 def _open_docker_record(line: str) -> str:
-    """The text of a Docker log's record. It has its own newline, unless the line goes on in the next."""
+    """The text in one record of Docker's JSON log. It ends in a newline unless the next record continues it."""
     if line.startswith('{"log":'):
         with suppress(ValueError, RecursionError):
             if isinstance(text := json.loads(line)["log"], str):
@@ -106,26 +136,26 @@ def _open_docker_record(line: str) -> str:
 
 
 def _open_envelope(line: str) -> list[str]:
-    """Terragrunt's JSON and key-value forms, rewritten as its text form."""
-    found = _ENVELOPE.search(line, 0, 600)
-    if not found:
+    """A line of Terragrunt's JSON or key-value log, rewritten in Terragrunt's text format. Any other line is kept."""
+    envelope = _ENVELOPE.search(line, 0, 600)
+    if not envelope:
         return [line]
     unit, message = "", None
-    if pairs := _KEY_VALUE.match(line, found.start()):
+    if pairs := _KEY_VALUE.match(line, envelope.start()):
         message, _, late_unit = pairs[2].partition(" prefix=[")
         unit = pairs[1] or late_unit.strip("] ")
     else:
         with suppress(ValueError, RecursionError):
-            record = json.loads(line[found.start() :])
+            record = json.loads(line[envelope.start() :])
             unit, message = record.get("prefix") or record.get("working-dir"), record.get("msg")
     if not isinstance(message, str):
         return [line]
-    prefix = f"{line[: found.start()]}00:00:00.000 STDOUT " + (f"[{str(unit).strip('[]')}] " if unit else "")
+    prefix = f"{line[: envelope.start()]}00:00:00.000 STDOUT " + (f"[{str(unit).strip('[]')}] " if unit else "")
     return [prefix + inner for inner in message.removesuffix("\n").split("\n")]
 
 
 def _join_continuations(lines: list[str]) -> list[str]:
-    """The lines, with those that GitLab split made whole. It marks each later part with a plus."""
+    """The lines, with the long lines that GitLab split joined again. GitLab marks each later part with a plus."""
     joined: list[list[str]] = []
     latest: dict[str, list[str]] = {}
     for line in lines:
@@ -140,7 +170,7 @@ def _join_continuations(lines: list[str]) -> list[str]:
     return ["".join(parts) for parts in joined]
 
 
-def _bare(line: str) -> str:
+def _strip_prefixes(line: str) -> str:
     line, position = line.strip(), 0
     while prefix := _PREFIX.match(line, position):
         position = prefix.end()
@@ -148,25 +178,30 @@ def _bare(line: str) -> str:
 
 
 def _repair_code_page(text: str) -> str:
-    """The text as it was before PowerShell decoded it with the console's code page. The garbled frame tells which."""
+    """The text as it was before PowerShell decoded its UTF-8 with the console's code page.
+
+    The way in which the engine's box-drawing characters were garbled tells which code page that was.
+    """
     for page in _CODE_PAGES:
         signs = [sign.encode().decode(page) for sign in "│─"]
-        if any(sign[0] in text and sign in text for sign in signs):  # one character is much quicker to miss
+        # Searching for a single character first is much quicker when there is no match.
+        if any(sign[0] in text and sign in text for sign in signs):
             return text.encode(page, "replace").decode("utf-8", "replace")
     return text
 
 
-def _peel(lines: list[str]) -> Iterator[tuple[str, str]]:
+def _units_and_lines(lines: list[str]) -> Iterator[tuple[str, str]]:
+    """Take the known prefixes off each line, note the unit that they name, and drop or replace wrappers' lines."""
     project = ""
-    signed = False
+    saw_terragrunt = False
     after_text: dict[str, bool] = {}
     for whole in lines:
         whole, unit = whole.replace("\xa0", " ").rstrip(), project
         position = len(whole) - len(whole.lstrip())
         while prefix := _PREFIX.match(whole, position):
             position, unit = prefix.end(), prefix["unit"] or unit
-            if prefix["terragrunt"] and not signed:
-                signed = True
+            if prefix["terragrunt"] and not saw_terragrunt:
+                saw_terragrunt = True
                 yield "", TERRAGRUNT_SIGN
         line = whole[position:]
         if "::" in line:
@@ -179,7 +214,7 @@ def _peel(lines: list[str]) -> Iterator[tuple[str, str]]:
         elif not _NOISE.match(line):
             line, *folded = [BREAK] if _WRAPPERS_OWN.match(line) else unfold(line)
             if line.startswith(("Error: ", "│ Error: ")):
-                line = with_layout(line, whole[:position], after_text.get(unit, True))
+                line = with_spacing(line, whole[:position], after_text.get(unit, True))
             after_text[unit] = True
             yield unit, line
             for part in folded:
@@ -190,61 +225,56 @@ def _project_name(header: re.Match[str]) -> str:
     return header[1] or header[2] + ("" if header[3] == "default" else f":{header[3]}")
 
 
-# MERGED: Finding a prefix that no rule knows, by its standing before the engine's marks and on most other lines.
+def _without_unknown_prefix(lines: list[str], strip_prefixes: StripPrefixes) -> list[str]:
+    """The lines without a prefix that `_PREFIX` does not know, if most of them have one.
 
-MAX_PREFIX = 200
-_ENOUGH_MARKS = 200
-
-_MARK = pattern(
-    rf"""(?<![^\s\]:|>])(?:[│╷╵] | (?:Error|Warning):\  | with\ {ADDRESS}, | on\ \S{{1,200}}+\ line\ [0-9]
-    | (?P<progress>{ADDRESS}(?:\ \([\w -]{{1,40}}+\))?:\ (?:Still|Creati|Modif|Destr|Refreshing|Provisioning))
-    | \#\ {ADDRESS}\ (?:will|must|is)\  | Plan:\ [0-9] | Apply\ complete! | \{{"@level")""",
-    re.VERBOSE,
-)
-_PROVISIONER = pattern(rf"{ADDRESS} \([\w-]{{1,40}}+\):")
-_LOG_LEVEL = r"(?i:\b(?:trace|debug|info|warn|warning|error|stdout|stderr)\b)"
-# Times, levels and line numbers change from line to line. A number in a name tells two roots apart, so it stays.
-_VARYING = pattern(rf"([0-9]++(?>[-:./,][0-9]++)++|(?<![\w-])[0-9]++|\s++|{_LOG_LEVEL})")
-
-
-def without_repeated_prefix(lines: list[str], bare: Bare) -> list[str]:
-    """The lines without the prefix that they repeat. Those that `bare` knows stay, since they can name a unit."""
-    shapes = Counter(map(_shape, _before_marks(lines, bare)))
-    if not shapes:
+    The prefix is the commonest text before the engine's phrases. Known prefixes stay, since they can name a unit.
+    """
+    candidates = Counter(map(_prefix_pattern, _text_before_phrases(lines, strip_prefixes)))
+    if not candidates:
         return lines
-    prefix = re.compile(shapes.most_common(1)[0][0])
-    found = [prefix.match(line, len(line.rstrip()) - len(bare(line))) for line in lines]
-    marked = [number for number, match in enumerate(found) if match]
-    if len(marked) < 2 or len(marked) < 0.6 * sum(bool(line.strip()) for line in lines[marked[0] : marked[-1] + 1]):
+    prefix = re.compile(candidates.most_common(1)[0][0])
+    matches = [prefix.match(line, len(line.rstrip()) - len(strip_prefixes(line))) for line in lines]
+    prefixed = [number for number, match in enumerate(matches) if match]
+    if len(prefixed) < 2 or len(prefixed) < 0.6 * sum(
+        bool(line.strip()) for line in lines[prefixed[0] : prefixed[-1] + 1]
+    ):
         return lines
-    return [line[: at.start()] + line[at.end() :] if at else line for line, at in zip(lines, found, strict=True)]
+    return [
+        line[: match.start()] + line[match.end() :] if match else line
+        for line, match in zip(lines, matches, strict=True)
+    ]
 
 
-def _before_marks(lines: list[str], bare: Bare) -> list[str]:
-    """The text before each of the engine's marks. Nothing if its lines also stand bare: the others then quote it."""
+def _text_before_phrases(lines: list[str], strip_prefixes: StripPrefixes) -> list[str]:
+    """The text that stands before the engine's phrases, once for each line that has such text.
+
+    Empty if the phrases also begin lines often enough. The lines with a prefix are then only quoting the engine.
+    """
     before: list[str] = []
     unprefixed = 0
-    for number, (text, mark) in enumerate(_marks(lines, bare)):
-        if mark.start() and not _PROVISIONER.match(text):
-            before.append(text[: mark.start()].rstrip())
+    for number, (text, phrase) in enumerate(_engine_phrases(lines, strip_prefixes)):
+        if phrase.start() and not _PROVISIONER.match(text):
+            before.append(text[: phrase.start()].rstrip())
         elif number:  # a copy often starts inside its first line
-            unprefixed += 3 if mark["progress"] else 1
-        if unprefixed >= 3 or len(before) >= _ENOUGH_MARKS:
+            unprefixed += 3 if phrase["progress"] else 1
+        if unprefixed >= 3 or len(before) >= _ENOUGH_PHRASES:
             break
     return before if unprefixed < min(3, len(before)) else []
 
 
-def _marks(lines: list[str], bare: Bare) -> Iterator[tuple[str, re.Match[str]]]:
+def _engine_phrases(lines: list[str], strip_prefixes: StripPrefixes) -> Iterator[tuple[str, re.Match[str]]]:
     for line in lines:
-        text = bare(line[:1000])
-        if (mark := _MARK.search(text)) and mark.start() <= MAX_PREFIX:
-            yield text, mark
+        text = strip_prefixes(line[:1000])
+        if (phrase := _ENGINE_PHRASE.search(text)) and phrase.start() <= MAX_PREFIX:
+            yield text, phrase
 
 
-def _shape(prefix: str) -> str:
+def _prefix_pattern(prefix: str) -> str:
+    """A regular expression that matches this prefix with any time, log level or line number in it."""
     parts = _VARYING.split(prefix)
-    return "".join(_any_like(part) if number % 2 else re.escape(part) for number, part in enumerate(parts))
+    return "".join(_pattern_for_varying(part) if number % 2 else re.escape(part) for number, part in enumerate(parts))
 
 
-def _any_like(part: str) -> str:
+def _pattern_for_varying(part: str) -> str:
     return r"\s*+" if part.isspace() else _LOG_LEVEL if part.isalpha() else r"[0-9]++(?>[-:./,][0-9]++)*+"
