@@ -1,9 +1,9 @@
 """The errors that users see, and the exit codes beyond 0, 1 and 2."""
 
 MUST_ACT = 3
-"""A person must act."""
+"""The exit code when tfmend cannot go on until a person has acted."""
 NOTHING_TO_DO = 4
-"""From `if-owed`, which ends its script with 0."""
+"""The exit code of `tfmend if-owed` when no work is left. The recovery script that called it then exits with 0."""
 
 
 class TfmendError(Exception):
@@ -19,7 +19,7 @@ class TfmendError(Exception):
 
     @classmethod
     def of(cls, error: OSError, source: object) -> "TfmendError":
-        """`source` serves where the error names no file."""
+        """The error for a failed file operation. It names `source` if the OSError names no file."""
         return cls(str(error.filename or source), str(error.strerror), "Check the path, its permissions and the disk.")
 
     @property
@@ -38,5 +38,8 @@ class UsageError(Exception):
 
 
 def to_install(extra: str) -> str:
-    """Never by name alone: the project is not on PyPI, so that could fetch a stranger's package."""
+    """The next step for a user who lacks an optional dependency.
+
+    It never says `pip install tfmend`. The project is not on PyPI, so that could fetch a stranger's package.
+    """
     return f"In a clone of tfmend, run: pip install '.[{extra}]'"

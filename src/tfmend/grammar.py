@@ -18,21 +18,22 @@ MAX_WAIT_SECONDS = 15
 def hcl_parser() -> Callable[[str], lark.Tree[lark.Token]]:
     """python-hcl2's parser, with its grammar cached in the user's cache folder.
 
-    python-hcl2 would cache it in site-packages, which is read-only in most CI images. It has no option for this, so
-    tfmend sets the constant that names the file. If the user's folder cannot be written, python-hcl2's choice stands.
+    python-hcl2 would cache the grammar in site-packages, which is read-only in most CI images. It has no option for
+    another place, so tfmend sets the constant that names the file. If the user's cache folder cannot be written, the
+    constant is left alone.
     """
     with suppress(OSError, RuntimeError):  # RuntimeError is for a user who has no home folder.
         name = f"hcl2-{hcl2.version.__version__}-lark-{lark.__version__}-{sys.implementation.cache_tag}.bin"
         file = user_cache_path("tfmend", appauthor=False) / name
         if file.is_absolute():  # The cache is a pickle, so it must never come from the checkout.
             if not file.is_file():
-                _build(file)
+                _write_cache(file)
             hcl2.parser.PARSER_FILE = file
     return hcl2.parses_to_tree
 
 
-def _build(file: Path) -> None:
-    """Of several runs that start at the same time, as under Terragrunt, one writes the cache and the others wait."""
+def _write_cache(file: Path) -> None:
+    """Write the cache. When several processes start at once, as under Terragrunt, one writes and the others wait."""
     from filelock import FileLock  # noqa: PLC0415
 
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

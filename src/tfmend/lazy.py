@@ -1,4 +1,4 @@
-"""What is slow to load and seldom needed, loaded at its first use."""
+"""Modules and regular expressions that are loaded at their first use, so that tfmend starts quickly."""
 
 import re
 import sys
@@ -9,6 +9,7 @@ __all__ = ["module", "nx", "pattern"]
 
 
 def module(name: str) -> Any:
+    """Like `import_module`, but the module's code runs only when one of its attributes is first read."""
     if name not in sys.modules and (spec := find_spec(name)) and spec.loader:
         spec.loader = LazyLoader(spec.loader)
         sys.modules[name] = module_from_spec(spec)
@@ -23,14 +24,16 @@ else:
 
 
 class _Pattern:
+    """Stands in for a compiled pattern. It compiles on demand, and keeps each attribute that it was asked for."""
+
     def __init__(self, source: Any, flags: int) -> None:
         self._arguments = source, flags
 
     def __getattr__(self, name: str) -> Any:
-        vars(self)[name] = found = getattr(re.compile(*self._arguments), name)
-        return found
+        vars(self)[name] = attribute = getattr(re.compile(*self._arguments), name)
+        return attribute
 
 
 def pattern(source: AnyStr, flags: int = 0) -> re.Pattern[AnyStr]:
-    """Like re.compile. Most patterns are for evidence that a given run does not have."""
+    """Like `re.compile`, but compiles at first use. Most patterns are for input that a given command never reads."""
     return cast("re.Pattern[AnyStr]", _Pattern(source, flags))

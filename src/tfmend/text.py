@@ -1,10 +1,11 @@
-"""Turning outside bytes into text, and outside text into something safe to show."""
+"""Small helpers for text: decoding files, making untrusted text safe to print, and wording counts and lists."""
 
 import json
 import re
 from collections.abc import Sequence
 
-# CI runners obey these wherever they come from. The escape is HCL's and JSON's own, so an address still means the same.
+# CI runners obey commands such as `::error` and `##vso[` anywhere in a job's output, even in an instance key. This
+# matches one character of such a command, for `defused` to escape.
 CI_COMMAND = re.compile(
     r"(?<=#)#(?=(?:vso|teamcity)?\[)|:(?=:(?:error|warning|notice|debug|group|endgroup|echo|set-|add-|save-|stop-))"
 )
@@ -16,19 +17,24 @@ def decode(data: bytes) -> str:
 
 
 def printable(text: str) -> str:
-    """One line that cannot move a cursor, end a comment or start a new command."""
+    """The text with its control characters escaped, so that it cannot move the cursor or start a new line."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
 def defused(text: str) -> str:
+    """The text with each CI command broken by a Unicode escape, so that no runner obeys it.
+
+    HCL and JSON both understand that escape, so an address in the text still names the same instance.
+    """
     if "##" not in text and "::" not in text:
         return text
-    return CI_COMMAND.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    return CI_COMMAND.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def inert(text: str) -> str:
+    """The text as one line that is safe to print both in a terminal and in a CI log."""
     return defused(printable(text))
 
 
@@ -41,7 +47,7 @@ def plural(count: int, noun: str) -> str:
 
 
 def some_of(items: Sequence[object], limit: int = 3) -> str:
-    """'a, b, c and 7 more'."""
+    """The first few items and a count of the rest, such as 'a, b, c and 7 more'."""
     shown = ", ".join(map(str, items[:limit]))
     return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"
 

@@ -1,4 +1,8 @@
-"""Terraform's actions: those that a plan holds, and those that a log shows running."""
+"""Records for Terraform's `action` blocks, which a resource triggers or `-invoke` runs.
+
+An `Invocation` is what a plan says will run. A `Call` is what a log shows running. An `ActionCall` is what tfmend would
+pass to `-invoke` to run the action again. None of these is `plan.Action`, which is a create, an update or a delete.
+"""
 
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple
@@ -7,7 +11,7 @@ from tfmend.read.address import Address
 
 
 class Event(StrEnum):
-    """In the order of the saved plan's numbers, which start at 1."""
+    """When an action runs. The order matters: a saved plan stores each event as its position here, counted from 1."""
 
     BEFORE_CREATE = "before_create"
     AFTER_CREATE = "after_create"
@@ -26,34 +30,40 @@ _SPELLINGS = {event.title().replace("_", ""): event for event in Event}
 
 
 def event_named(spelling: str) -> Event | None:
-    """JSON spells them as `AfterCreate`."""
+    """The event that the engine's JSON spells as, say, `AfterCreate`. None for an event that tfmend does not know."""
     return _SPELLINGS.get(spelling)
 
 
 class Invocation(NamedTuple):
+    """One planned run of an action."""
+
     action: Address
     trigger: Address | None
-    """None for -invoke."""
+    """The resource instance whose `action_trigger` runs the action. None for -invoke."""
     event: Event | None
-    """None where the evidence does not name it, or names one that tfmend does not know."""
+    """None if the plan does not name the event, or names one that tfmend does not know."""
     position: tuple[int, int] = (0, 0)
-    """Which action_trigger block, and where in its list."""
+    """The index of the `action_trigger` block in the resource, and of the action in that block's list."""
     lacks_key: bool = False
-    """A printed plan names the action's block, not its instance."""
+    """Whether `action` may be missing its instance key. A plan printed in a log names only the action's block."""
 
     @property
     def turn(self) -> tuple[bool, tuple[int, int]]:
-        """Orders those of one resource."""
+        """Sorts the invocations of one resource in the order in which they run."""
         return bool(self.event and self.event.is_after), self.position
 
 
 class Outcome(Enum):
+    """The last thing that a log says about one run of an action."""
+
     BEGAN = auto()
     FAILED = auto()
     COMPLETE = auto()
 
 
 class Call(NamedTuple):
+    """One run of an action, as a log shows it."""
+
     action: Address
     trigger: Address | None
     event: Event | None
@@ -61,11 +71,11 @@ class Call(NamedTuple):
 
 
 class ActionCall(NamedTuple):
-    """What one -invoke runs."""
+    """What one -invoke runs: an action, and the resource to run it for if that makes a difference."""
 
     action: Address
     caller: Address | None = None
-    """Only for an action that reads `caller`, and so does something else for each resource."""
+    """Set only if the action's configuration refers to `caller`, and so does something different for each resource."""
 
     def __str__(self) -> str:
         return f"{self.action} for {self.caller}" if self.caller else str(self.action)

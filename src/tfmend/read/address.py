@@ -1,4 +1,4 @@
-"""Resource instance addresses: the one parser and the one printer."""
+"""Parsing and printing addresses, such as `module.app["a"].aws_instance.web[0]`. All of tfmend does so here."""
 
 import re
 import unicodedata
@@ -11,8 +11,9 @@ from tfmend.lazy import pattern
 Key = int | str | None
 OUTPUT = "output"
 
-# HCL follows Unicode's ID_Start and ID_Continue, which hold marks that \w lacks. Listing them is slow to compile and
-# differs by Unicode version, so beyond ASCII a name takes all but the spaces, punctuation and frames found around one.
+# HCL names follow Unicode's ID_Start and ID_Continue, which include combining marks that \w lacks. A list of those
+# characters is slow to compile and differs by Unicode version. So outside ASCII, NAME accepts every character except
+# the spaces, punctuation and box-drawing characters that can surround a name in a log.
 _NOT_IN_NAME = r"\s\x00-,./:-@\[-^`{-\xa9\xab\xbb\u2000-\u203e\u2190-\u27bf\ud800-\udfff\ufeff\ufffd"
 NAME = rf"(?![\d-])[^{_NOT_IN_NAME}]++"
 QUOTED = r'"(?>[^"\\\n]++|\\.)*+"'
@@ -52,7 +53,10 @@ class Address(Struct, frozen=True, order=True, cache_hash=True, array_like=True)
 
     @property
     def block(self) -> str:
-        """The address with no keys at all, as state's `dependencies` spells it."""
+        """The address of the configuration block, with no module or instance keys: `module.app.aws_instance.web`.
+
+        This is how the `dependencies` in a state name a managed resource.
+        """
         return f"{_without_keys(self.module)}{self.type}.{self.name}"
 
     @property
@@ -60,12 +64,13 @@ class Address(Struct, frozen=True, order=True, cache_hash=True, array_like=True)
         return self.mode == "action"
 
     def sort_key(self) -> tuple[str, str, str, int, str]:
+        """Orders addresses with any mix of key types, and puts `[2]` before `[10]`."""
         number = self.key if isinstance(self.key, int) else -1
         return self.module, self.type, self.name, number, self.key if isinstance(self.key, str) else ""
 
 
 def output_address(name: str) -> Address:
-    """A root output, which prints as `output.NAME`."""
+    """The address of a root output, which prints as `output.NAME`."""
     return Address("", OUTPUT, name)
 
 
@@ -98,25 +103,26 @@ def parse_module(text: str) -> str:
 
 @lru_cache(maxsize=65536)
 def module_calls(module: str) -> tuple[str, ...]:
+    """The names of the module calls in a module instance: `module.a[0].module.b` gives ("a", "b")."""
     return tuple(name for name, _ in MODULE_CALL.findall(module))
+
+
+def quote(text: str) -> str:
+    """The text as an HCL string literal, with quotes and escapes."""
+    return f'"{_MAY_NEED_ESCAPE.sub(_escape, text)}"'
+
+
+def unquote(quoted: str) -> str:
+    """The value of an HCL string literal that holds no interpolation."""
+    text = quoted[1:-1]
+    if "\\" in text or "{" in text:
+        text = _ESCAPE.sub(_unescape, text)
+    return unicodedata.normalize("NFC", text)
 
 
 @lru_cache(maxsize=65536)
 def _without_keys(module: str) -> str:
     return "".join(f"module.{call}." for call in module_calls(module))
-
-
-def quote(text: str) -> str:
-    """The HCL string that has this value."""
-    return f'"{_MAY_NEED_ESCAPE.sub(_escape, text)}"'
-
-
-def unquote(quoted: str) -> str:
-    """The value of an HCL string that holds no interpolation."""
-    text = quoted[1:-1]
-    if "\\" in text or "{" in text:
-        text = _ESCAPE.sub(_unescape, text)
-    return unicodedata.normalize("NFC", text)
 
 
 def _unescape(match: re.Match[str]) -> str:

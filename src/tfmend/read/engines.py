@@ -1,4 +1,4 @@
-"""Which engine made the evidence, and the behaviour that depends on it."""
+"""Which engine, Terraform or OpenTofu, made a plan, a log or a state, and the behaviour that differs by version."""
 
 import re
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ TERRAFORM, TOFU, TERRAGRUNT = "terraform", "tofu", "terragrunt"
 
 @dataclass(frozen=True)
 class EngineVersion:
-    """Either part is empty when the evidence does not show it."""
+    """An engine's name and version. Either is empty when the evidence does not show it."""
 
     name: str = ""
     version: str = ""
@@ -18,31 +18,44 @@ class EngineVersion:
 
     @property
     def numbers(self) -> tuple[int, ...]:
+        """The version as numbers: "1.9.5" gives (1, 9, 5). An unknown version gives (), which sorts first."""
         return tuple(map(int, re.findall(r"[0-9]{1,6}", self.version)[:3]))
 
     @property
     def has_replace_race(self) -> bool:
-        """Whether a parallel plan with -replace flags can drop triggered replacements."""
+        """Whether the engine has the bug in which a parallel plan with -replace flags drops triggered replacements.
+
+        Terraform fixed it in 1.14.1, and OpenTofu has not. An unknown version is taken to have the bug.
+        """
         return self.name == TOFU or self.numbers < (1, 14, 1)
 
     @property
     def checks_variables_at_apply(self) -> bool:
-        """OpenTofu refuses a saved plan whose -var overrode terraform.tfvars, unless it is given that -var again."""
+        """Whether a saved plan whose -var overrode terraform.tfvars is refused without that same -var."""
         return self.name == TOFU and self.numbers >= (1, 11)
 
     @property
     def takes_early_variables_at_apply(self) -> bool:
-        """For backend and encryption blocks. Before 1.11, OpenTofu refuses any -var beside a saved plan."""
+        """Whether -var may be given with a saved plan, as variables in OpenTofu's backend and encryption blocks need.
+
+        Before 1.11, OpenTofu refuses any -var there.
+        """
         return self.numbers >= (1, 11)
 
     @property
     def fires_on_create(self) -> bool | None:
-        """Whether a trigger that is only created fires. None when the evidence cannot tell."""
+        """Whether replace_triggered_by fires when the resource that it names is newly created.
+
+        It does in OpenTofu 1.12 and later. None when too little is known about the engine to tell.
+        """
         if self.name == TERRAFORM or () < self.numbers < (1, 12):
             return False
         return True if self.name == TOFU and self.numbers else None
 
 
 def engine_of_provider(provider: str) -> str:
-    """OpenTofu can use Terraform's registry as well, so only its own registry is a sign."""
+    """TOFU if the provider comes from OpenTofu's registry, and otherwise empty.
+
+    Terraform's registry proves nothing, since OpenTofu can use it too.
+    """
     return TOFU if "registry.opentofu.org/" in provider else ""

@@ -1,4 +1,4 @@
-"""Telling by its content what a file is."""
+"""Telling from a file's content whether it is a plan or a state, and the errors for a file that cannot be used."""
 
 import json
 import re
@@ -18,6 +18,8 @@ ERRORED_STATE = "errored.tfstate"
 
 
 class FileKind(Enum):
+    """What a file holds. A log is OTHER. The values appear in error messages."""
+
     BINARY_PLAN = "a saved plan"
     JSON_PLAN = "a plan's `show -json`"
     STATE = "a state"
@@ -28,7 +30,7 @@ class FileKind(Enum):
     OTHER = "something else"
 
 
-_JSON_SIGNS = (
+_JSON_SIGNATURES = (
     (FileKind.BOOKMARK, r'"remote_plan_format"\s*:'),
     (
         FileKind.ENCRYPTED_STATE,
@@ -44,31 +46,21 @@ _WRAPPER_HEAD = pattern(rb"\A\[command\][^\n]*\n")
 _WRAPPER_TAIL = pattern(rb"::debug::(?:Terraform|OpenTofu) exited with code")
 
 
-def json_bytes(data: bytes) -> bytes:
-    """A JSON document as plain UTF-8, however it was saved."""
-    if json.detect_encoding(data) != "utf-8":
-        data = decode(data).encode()
-    if head := _WRAPPER_HEAD.match(data):
-        tail = _WRAPPER_TAIL.search(data)
-        return data[head.end() : tail.start() if tail else None]
-    return data
-
-
 def kind_of(data: bytes) -> FileKind:
-    """Judged from the start of the file alone, so a cut file keeps its kind."""
+    """What the file holds. Its first bytes usually decide, so that a truncated file is still recognised."""
     if data.startswith(b"PK\x03\x04"):
         return FileKind.BINARY_PLAN
     head = decode(json_bytes(data[:HEAD_BYTES])).lstrip()
     if head.startswith("{") and '"@level"' not in head[:200]:
-        for kind, sign in _JSON_SIGNS:
-            if re.search(sign, head, re.DOTALL):
+        for kind, signature in _JSON_SIGNATURES:
+            if re.search(signature, head, re.DOTALL):
                 return kind
         return _kind_by_keys(data)
     return FileKind.OTHER
 
 
 def _kind_by_keys(data: bytes) -> FileKind:
-    """For JSON that a tool such as `jq -S` has reordered."""
+    """The kind of a whole JSON document whose keys are not in the engine's order, as after `jq -S`."""
     try:
         keys = msgspec.json.decode(json_bytes(data), type=dict[str, msgspec.Raw]).keys()
     except (ValueError, RecursionError):
@@ -80,8 +72,18 @@ def _kind_by_keys(data: bytes) -> FileKind:
     return FileKind.STATE if keys >= {"version", "lineage"} else FileKind.OTHER
 
 
+def json_bytes(data: bytes) -> bytes:
+    """The JSON document as UTF-8, without the lines that a setup-terraform or setup-opentofu wrapper adds."""
+    if json.detect_encoding(data) != "utf-8":
+        data = decode(data).encode()
+    if head := _WRAPPER_HEAD.match(data):
+        tail = _WRAPPER_TAIL.search(data)
+        return data[head.end() : tail.start() if tail else None]
+    return data
+
+
 def wrong_kind(name: str, data: bytes, wanted: str) -> TfmendError:
-    """Why this file cannot serve as a plan, a state or a log."""
+    """The error for a file that is not what was `wanted`, such as "a state". It says what to do with the file."""
     kind = kind_of(data)
     match kind:
         case FileKind.BOOKMARK:
@@ -105,7 +107,7 @@ def wrong_kind(name: str, data: bytes, wanted: str) -> TfmendError:
 
 @contextmanager
 def decoding(name: str, what: str) -> Iterator[None]:
-    """Turn a decoder's complaint, which can quote a secret, into a message that does not."""
+    """Turn a decoder's exception into a TfmendError. The exception's own text is dropped: it can quote a secret."""
     try:
         yield
     except RecursionError:
@@ -116,5 +118,6 @@ def decoding(name: str, what: str) -> Iterator[None]:
 
 
 def too_new(name: str, what: str, version: object) -> TfmendError:
+    """The error for a plan or a state in a format version that tfmend cannot read."""
     problem = f"its {what} format is version {version}, which this tfmend does not know"
     return TfmendError(name, problem, "Upgrade tfmend. It reads Terraform 1.2 and later, and OpenTofu.")

@@ -29,36 +29,46 @@ MAX_SHOWN = 10
 """How many addresses of each kind a plan prints."""
 
 NotedVerdict = Literal["lost", "at_risk", "unknown", "pending"]
+"""The values of `Verdict` in core/verdicts.py, except "done": finished work is not listed."""
 NotedStep = Literal[
     "create", "update", "delete", "delete_deposed", "create_done", "update_done", "delete_done", "delete_deposed_done"
 ]
+"""An operation on one object. Without the suffix `_done`, the operation began and was not seen to finish."""
 
 
 class NotedReplacement(Struct, frozen=True, omit_defaults=True):
+    """A replacement that an apply should have made and did not."""
+
     address: Address
     verdict: NotedVerdict
     origin: Literal["triggered", "requested", "dropped", "untargeted", "not_shown", "half_built", "unrecognised"]
+    """Why the replacement was expected. `Origin` in core/expected.py explains each value."""
     triggers: tuple[Address, ...] = ()
     id: str = ""
-    """A digest of the old object's id. Empty if it has none, or if that is a secret."""
+    """A digest of the old object's id. Empty if the object has no id, or if the id holds a secret."""
     id_is_generated: bool = False
-    """Whether a replacement is sure to change the id."""
+    """Whether the provider generates the id, so that a replacement is sure to change it."""
     trigger_is_unchanged: bool = False
-    """The state showed no change of its trigger yet, so a rollback would leave nothing to replace."""
+    """The state did not show the trigger's change yet, so a rollback would leave nothing to replace."""
 
 
 class NotedUpdate(Struct, frozen=True, omit_defaults=True):
-    """An update that failed, while the state may have taken its new values."""
+    """An update that failed, although the state may hold its new values."""
 
     address: Address
     verdict: NotedVerdict
     attributes: tuple[str, ...] = ()
     id: str = ""
+    """A digest of the object's id, as in `NotedReplacement`."""
     was_refused: bool = False
+    """The error proves that the update had no effect on the real object."""
     is_rewound: bool = False
+    """tfmend has put the old values back in the state, so that the next plan shows the update again."""
 
 
 class NotedAction(Struct, frozen=True):
+    """A planned action that did not run to its end, or may not have."""
+
     invocation: Invocation
     action_call: ActionCall = msgspec.field(name="callee")
     verdict: NotedVerdict
@@ -72,18 +82,20 @@ class NotedOrphan(Struct, frozen=True):
 
 
 class Note(Struct, frozen=True, omit_defaults=True):
+    """The full record in the note. The field names here and in the `Noted...` classes are stored in users' states."""
+
     serial: int
-    """The serial that the state has for as long as nothing else has written it."""
+    """The state's serial once the note is written. A higher serial means that the state has been written since."""
     first_serial: int
-    """From this serial on, only the runs that the note knows of wrote the state."""
+    """From this serial up to `serial`, the state was written only by the runs that the note describes."""
     plan: str = ""
-    """The digest of the approved plan. Empty if there was only a log, or if the state had moved on."""
+    """The digest of the approved plan. Empty if tfmend had only a log, or if the state had changed since that apply."""
     is_unfinished: bool = False
-    """Whether the last apply of that plan, or of its rest, failed."""
+    """Whether the last apply failed, be it of the approved plan or of a new plan with the remaining work."""
     steps: tuple[tuple[Address, tuple[NotedStep, ...]], ...] = ()
-    """What the applies of that plan began and finished."""
+    """For each instance, the operations that those applies began and finished."""
     has_every_step: bool = False
-    """Whether a step that is not listed never began."""
+    """Whether `steps` is complete, so that an operation that is not listed never began."""
     known_plans: tuple[str, ...] = ()
     """The digests of the plans whose losses are all listed here."""
     replacements: tuple[NotedReplacement, ...] = ()
@@ -93,12 +105,15 @@ class Note(Struct, frozen=True, omit_defaults=True):
 
     @property
     def has_a_loss(self) -> bool:
-        """Whether it lists something that a plain plan will not bring back, or may not."""
+        """Whether the note lists work that an ordinary plan will not, or may not, bring back."""
         return any(_needing_attention(self).values())
 
     def addresses(self) -> Iterator[Address]:
+        """Every address that the note holds."""
         yield from (address for address, _ in self.steps)
-        yield from (address for item in self.replacements for address in (item.address, *item.triggers))
+        yield from (
+            address for replacement in self.replacements for address in (replacement.address, *replacement.triggers)
+        )
         yield from (update.address for update in self.updates)
         yield from (orphan.address for orphan in self.orphans)
         for action in self.actions:
@@ -106,12 +121,14 @@ class Note(Struct, frozen=True, omit_defaults=True):
 
 
 class UnreadableNote(Enum):
+    """Why an output that has the note's name could not be read as a note."""
+
     DAMAGED = auto()
     LATER_FORMAT = auto()
 
 
 def read_note(value: Any, type_: Any) -> Note | UnreadableNote:
-    """The note, from its output's value and type."""
+    """The note in a state's output, given the output's value and type."""
     match value, type_:
         case {"format_version": int(version)}, _ if version > FORMAT_VERSION:
             return UnreadableNote.LATER_FORMAT
@@ -130,7 +147,7 @@ def _is_well_formed(address: Address) -> bool:
 
 
 def as_output(note: Note) -> dict[str, Any]:
-    """The note as a raw state holds an output."""
+    """The note as an entry of a state file's `outputs`."""
     lists = {name: _shortened(addresses) for name, addresses in _needing_attention(note).items() if addresses}
     how = ", or apply with -replace for each address under `replace`" if "replace" in lists else ""
     value = {
@@ -151,13 +168,14 @@ def as_output(note: Note) -> dict[str, Any]:
 
 
 def _needing_attention(note: Note) -> dict[str, list[object]]:
+    """The lists that a plan prints for a person to read, by their names in the output's value."""
     lost = ("lost", "at_risk")
     return {
-        "replace": [item.address for item in note.replacements if item.verdict in lost],
+        "replace": [replacement.address for replacement in note.replacements if replacement.verdict in lost],
         "update_again": [update.address for update in note.updates if update.verdict in lost],
         "invoke": [action.action_call for action in note.actions if action.verdict in lost],
         "unknown": [
-            *(item.address for item in note.replacements if item.verdict == "unknown"),
+            *(replacement.address for replacement in note.replacements if replacement.verdict == "unknown"),
             *(update.address for update in note.updates if update.verdict == "unknown"),
             *(action.action_call for action in note.actions if action.verdict == "unknown"),
         ],

@@ -1,11 +1,14 @@
-"""What there is to say about the evidence itself. report/remarks.py has the words."""
+"""Remarks about the evidence itself, such as a missing plan or a truncated log.
+
+report/remarks.py has the sentence that users see for each kind, which is also the best explanation of that kind.
+"""
 
 from enum import Enum, auto
 from typing import NamedTuple
 
 
 class RemarkKind(Enum):
-    # Why a lost replacement could be missing from a report.
+    # These mean that something could not be checked, so a report may be missing a lost replacement.
     NO_STATE = auto()
     NO_RUN = auto()
     NO_PLAN = auto()
@@ -25,7 +28,7 @@ class RemarkKind(Enum):
     NOTE_DAMAGED = auto()
     NOTE_OF_LATER_FORMAT = auto()
 
-    # What costs certainty, but hides nothing.
+    # These hide no loss. They say what was left out, or why a verdict is less certain.
     STATE_NOT_PULLED = auto()
     LEFT_OUT_FILE = auto()
     NEVER_APPLIED = auto()
@@ -53,5 +56,6 @@ class RemarkKind(Enum):
 class Remark(NamedTuple):
     kind: RemarkKind
     source: object = ""
-    """The file, place or instance that it is about."""
+    """The file, location or instance that the remark is about."""
     subjects: tuple[object, ...] = ()
+    """What the remark's sentence lists, usually the addresses that are affected."""

@@ -1,4 +1,4 @@
-"""Past versions of the state, and the configuration as it was then."""
+"""Records for past versions of the state, and for the configuration that git held when each was written."""
 
 from typing import NamedTuple, Protocol
 
@@ -8,29 +8,36 @@ from tfmend.read.state import State
 
 
 class Blocks(Protocol):
+    """Anything that can look up a resource's block: today's configuration, or the configuration at a commit."""
+
     def block(self, address: Address) -> ResourceBlock | None: ...
 
 
 class Revision(NamedTuple):
-    """The newest commit that a version can have been applied from. With none, git is there but cannot tell."""
+    """The configuration that a version of the state was probably applied from."""
 
     commit: str
+    """The newest commit from before the version was written. Empty if the checkout shows no such commit."""
     blocks: Blocks | None = None
+    """The configuration at that commit."""
     others: tuple[Blocks, ...] = ()
-    """People also apply from a branch, or first apply and then commit."""
+    """Other likely configurations, since people also apply from a branch, or apply first and commit afterwards."""
 
 
 class StateVersion(NamedTuple):
+    """One past version of the state, as a backend or a folder of backups gave it."""
+
     name: str
     written: float | None
+    """When the version was written, in seconds since 1970, if that is known."""
     state: State | None
     revision: Revision | None = None
     problem: str = ""
-    """Why there is no state."""
+    """Why the version could not be read, when `state` is None."""
 
 
 class Stamp(NamedTuple):
-    """Names a version without holding it."""
+    """Identifies a version of the state in a finding, without holding its content."""
 
     name: str
     serial: int | None

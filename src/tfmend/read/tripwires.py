@@ -1,4 +1,14 @@
-"""The tripwires of `tfmend check --fix`: their names, and what a state's pairs show."""
+"""The tripwires that `tfmend check --fix` adds to a configuration: their names, and reading them from a state.
+
+A tripwire is a pair of terraform_data resources that watch one dependent, which is a resource that has
+replace_triggered_by. Each of the pair, called a wire, stores a time in its `input`. For aws_instance.web they are:
+
+    terraform_data.tfmend_triggered__aws_instance__web    when its replace_triggered_by last fired
+    terraform_data.tfmend_created__aws_instance__web      when it was last created, with its id in `triggers_replace`
+
+If the first time is later than the second, the trigger fired and the replacement never followed. check/tripwires.py
+writes the HCL.
+"""
 
 from collections.abc import Iterator
 
@@ -8,7 +18,7 @@ from tfmend.read.values import plain
 
 TYPE = "terraform_data"
 TRIGGERED, CREATED = "tfmend_triggered", "tfmend_created"
-"""When the rule last fired, and when the dependent was last created. States hold these names, so they are fixed."""
+"""How the names of the two wires begin. Users' states hold these names, so they must not change."""
 
 _PREFIXES = (f"{TRIGGERED}__", f"{CREATED}__")
 
@@ -18,26 +28,29 @@ def is_wire(address: Address) -> bool:
 
 
 def dependent_of(wire: Address) -> Address:
+    """The resource instance that a wire watches."""
     type_, _, name = wire.name.partition("__")[2].partition("__")
     return Address(wire.module, type_, name, wire.key)
 
 
 def wire_of(dependent: Address, role: str) -> Address:
+    """The address of one of a dependent's wires. `role` is TRIGGERED or CREATED."""
     return Address(dependent.module, TYPE, f"{role}__{dependent.type}__{dependent.name}", dependent.key)
 
 
 def tripped(state: State) -> Iterator[Address]:
-    """The dependents that are still the objects they were when their rule last fired."""
+    """The dependents whose trigger fired after they were created, and that have not been replaced since."""
     for wire, created in state.objects.items():
         if not wire.name.startswith(_PREFIXES[1]) or wire.type != TYPE:
             continue
         address = dependent_of(wire)
-        item, triggered = state.objects.get(address), state.objects.get(wire_of(address, TRIGGERED))
-        if not (item and triggered and "" < _text(state, created, "input") < _text(state, triggered, "input")):
+        dependent, triggered = state.objects.get(address), state.objects.get(wire_of(address, TRIGGERED))
+        if not (dependent and triggered and "" < _text(state, created, "input") < _text(state, triggered, "input")):
             continue
-        # With a deposed twin, the run may have stopped between a replacement under the same id and its wire.
-        twins = (each.id for each in state.deposed.get(address, {}).values())
-        if item.id == _text(state, created, "triggers_replace") and item.id not in twins:
+        # A deposed object with the same id means that the replacement may have been made and kept the id, and that the
+        # apply stopped before it renewed the wire.
+        deposed_ids = (old.id for old in state.deposed.get(address, {}).values())
+        if dependent.id == _text(state, created, "triggers_replace") and dependent.id not in deposed_ids:
             yield address
 
 
