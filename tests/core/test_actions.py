@@ -41,10 +41,10 @@ def actions(found):
 @pytest.mark.parametrize("rule", rules.RULES, ids=lambda rule: rule.__name__)
 def test_each_rule_decides_a_case(rule, monkeypatch):
     facts, ground = CASES[rule]
-    assert rules.rule_on(NEVER_BEGAN._replace(**facts)) is ground
+    assert rules.reason_for(NEVER_BEGAN._replace(**facts)) is ground
 
     monkeypatch.setattr(rules, "RULES", [each for each in rules.RULES if each is not rule])
-    assert rules.rule_on(NEVER_BEGAN._replace(**facts)) is not ground
+    assert rules.reason_for(NEVER_BEGAN._replace(**facts)) is not ground
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,11 @@
-"""What the analysis concludes."""
+"""What does the analysis conclude, and what must a recovery do about it?
+
+    replacements:  aws_api_gateway_deployment.orders is lost, triggered by aws_api_gateway_rest_api.orders
+    failures:      aws_api_gateway_deployment.orders was throttled
+    to_replace:    [aws_api_gateway_deployment.orders]
+
+The reports and the recovery read these `Findings`.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -22,29 +29,33 @@ from tfmend.read.remarks import Remark
 from tfmend.read.state_versions import Stamp
 
 ToReplace = Mapping[Address, Verdict | None]
-"""An instance with no verdict is there on the user's word."""
+"""The instances that a plan must replace, with their verdicts. None marks one that is there only on the user's word."""
 
 
 class Dates(NamedTuple):
-    """The dates of a loss that an audit found."""
+    """The dates of a loss that was found in the state's history."""
 
     changed: Stamp
+    """The state version in which the trigger's change first shows."""
     dependent: Stamp
     is_creation: bool
-    """If not, the dependent is at least that old."""
+    """Whether the dependent was created in the version `dependent`. If not, it is at least that old."""
 
 
 class Replacement(Struct, frozen=True):
+    """The verdict on one instance that should have been replaced."""
+
     address: Address
-    """As it is now. The debt has the one that it had then."""
+    """The address today. `expected.address` is the one in the plan, before any move."""
     explained: ExplainedVerdict
     expected: ExpectedReplacement
     status: Status
     triggers: tuple[Address, ...]
     location: Location | None = None
+    """Where its replace_triggered_by is written."""
     dates: Dates | None = None
     trigger_may_be_unchanged: bool = False
-    """Nothing shows that its trigger has changed yet, and if that is taken back it needs no replacement."""
+    """Nothing shows that the trigger has changed yet. If that change is rolled back, no replacement is needed."""
 
     @property
     def kind(self) -> WorkKind:
@@ -56,7 +67,7 @@ class Replacement(Struct, frozen=True):
 
     @property
     def is_inferred(self) -> bool:
-        """Whether it comes from a comparison of states or a copy of the note, and so waits for the user's word."""
+        """Whether the loss rests on a comparison of states or on a copy of the note, so the user must confirm it."""
         return self.expected.origin is Origin.GAP or self.expected.is_from_a_copy
 
 
@@ -66,20 +77,24 @@ Work = Replacement | Update | JudgedAction
 
 @dataclass(frozen=True)
 class Findings:
+    """Everything that `analyze` concludes about one incident."""
+
     replacements: tuple[Replacement, ...]
     failures: tuple[Failure, ...]
     leftovers: tuple[Leftover, ...]
     unchecked: tuple[Remark, ...]
-    """Why a lost replacement could be missing from the list. Empty when the check is whole."""
+    """The reasons why a loss could be missing from these findings. Empty if everything was checked."""
     notes: tuple[Remark, ...]
+    """Remarks on the evidence that hide no loss. They have nothing to do with the note in the state."""
     cascade: Cascade
     gaps: Gaps
+    """What was found in the spans of the state's history that no known apply explains."""
     audit: Audit | None = None
     actions: tuple[JudgedAction, ...] = ()
-    """In the order in which they were to run."""
+    """The actions, in the order in which they were to run."""
     updates: tuple[Update, ...] = ()
     tainted: tuple[Address, ...] = ()
-    """The owed instances that tfmend itself has tainted."""
+    """The instances among `replacements` that tfmend itself has tainted."""
 
     @property
     def work(self) -> tuple[Work, ...]:
@@ -91,70 +106,83 @@ class Findings:
         return [work for work in self.work if work.verdict is not Verdict.DONE and (not kinds or work.kind in kinds)]
 
     def having(self, *verdicts: Verdict) -> list[Replacement]:
-        return [each for each in self.replacements if each.explained.verdict in verdicts]
+        """The replacements that have one of these verdicts."""
+        return [replacement for replacement in self.replacements if replacement.explained.verdict in verdicts]
 
     @property
     def failures_now(self) -> list[Failure]:
-        return [each for each in self.failures if not each.superseded]
+        """The failures that no later run has superseded."""
+        return [failure for failure in self.failures if not failure.superseded]
 
     @property
     def addresses(self) -> set[Address]:
-        """Every instance and action that it says anything about."""
+        """Every instance and action that the findings say anything about."""
         in_gaps = (finding.dependent for finding in self.gaps.findings)
         return {*(work.address for work in self.work), *self.duplicated, *in_gaps}
 
     @property
     def duplicated(self) -> list[Address]:
-        """Those of which a first object may exist outside state."""
-        twice = (each.address for each in self.leftovers if each.situation is Situation.MAYBE_CREATED_TWICE)
+        """The instances that may have been created twice, with the first object left outside the state."""
+        twice = (leftover.address for leftover in self.leftovers if leftover.situation is Situation.MAYBE_CREATED_TWICE)
         return list(filter(None, twice))
 
     @property
     def only_duplicated(self) -> list[Address]:
-        """Those with no debt besides, which a receipt for their address would drop too."""
+        """The `duplicated` instances with no unfinished work. Accepting any other address would accept its work too."""
         unfinished = {work.address for work in self.unfinished()}
         return [address for address in self.duplicated if address not in unfinished]
 
     @property
     def to_replace(self) -> list[Address]:
-        return [each.address for each in self.having(Verdict.LOST, Verdict.AT_RISK)]
+        """The instances that need a -replace flag."""
+        return [replacement.address for replacement in self.having(Verdict.LOST, Verdict.AT_RISK)]
 
     @property
     def to_hold(self) -> list[Replacement]:
-        """What a new plan must replace, with or without a flag."""
+        """The replacements that a recovery plan must contain, whether or not they need a -replace flag."""
         return self.having(Verdict.LOST, Verdict.AT_RISK, Verdict.PENDING)
 
     @property
     def left_alone(self) -> set[Address]:
         """The inferred losses, which no recovery replaces unless they are included or the user asked for --history."""
         is_asked_for = self.audit is not None and self.audit.is_asked_for
-        inferred = (each for each in self.to_hold if each.is_inferred)
-        return {each.address for each in inferred if each.expected.is_from_a_copy or not is_asked_for}
+        inferred = (replacement for replacement in self.to_hold if replacement.is_inferred)
+        return {
+            replacement.address for replacement in inferred if replacement.expected.is_from_a_copy or not is_asked_for
+        }
 
     @property
     def to_invoke(self) -> list[ActionCall]:
-        return list(dict.fromkeys(each.action_call for each in self.actions if each.verdict is Verdict.LOST))
+        """The lost actions, each of which needs an -invoke."""
+        return list(dict.fromkeys(action.action_call for action in self.actions if action.verdict is Verdict.LOST))
 
     @property
     def to_redo(self) -> list[Update]:
         """The updates that a plain plan will not make, or may not."""
-        return [each for each in self.updates if each.verdict.needs_replace]
+        return [update for update in self.updates if update.verdict.needs_replace]
 
     @property
     def unfinished_updates(self) -> list[Update]:
-        return [each for each in self.updates if each.verdict is not Verdict.DONE]
+        return [update for update in self.updates if update.verdict is not Verdict.DONE]
 
     def waiting_for_updates(self, *verdicts: Verdict) -> set[Address]:
-        """The dependents of refused updates with those verdicts. Making one again replaces them, so none goes first."""
-        refused = [each.address for each in self.updates if each.verdict in verdicts and each.was_refused]
-        names = {*refused, *(each.resource for each in refused)}
-        found = [each.address for each in self.to_hold if not names.isdisjoint(each.triggers)] if names else []
-        return {*found, *self.cascade.of(found)}
+        """The instances that are triggered, directly or not, by a refused update with one of these verdicts.
+
+        Making that update again replaces them, so a recovery must not replace them before it.
+        """
+        refused = [update.address for update in self.updates if update.verdict in verdicts and update.was_refused]
+        names = {*refused, *(address.resource for address in refused)}
+        dependents = (
+            [replacement.address for replacement in self.to_hold if not names.isdisjoint(replacement.triggers)]
+            if names
+            else []
+        )
+        return {*dependents, *self.cascade.of(dependents)}
 
     @property
     def unfinished_actions(self) -> list[JudgedAction]:
-        return [each for each in self.actions if each.verdict is not Verdict.DONE]
+        return [action for action in self.actions if action.verdict is not Verdict.DONE]
 
     @property
     def unfinished_replacements(self) -> list[Replacement]:
-        return [each for each in self.replacements if each.verdict is not Verdict.DONE]
+        return [replacement for replacement in self.replacements if replacement.verdict is not Verdict.DONE]

@@ -1,4 +1,11 @@
-"""Whether what happened to an object fires a reference to it, in three values."""
+"""Does a change of an object fire a replace_triggered_by that refers to it?
+
+    # aws_api_gateway_rest_api.orders will be updated in-place
+      ~ body = "v1" -> "v2"
+
+That replaces aws_api_gateway_deployment.orders if its trigger is `aws_api_gateway_rest_api.orders` or the API's `body`,
+but not if it is the API's `id`. The answer is MAYBE when the evidence does not show which attributes change.
+"""
 
 from collections.abc import Callable
 from enum import IntEnum
@@ -24,6 +31,7 @@ class Chance(IntEnum):
 NO, MAYBE, YES = Chance.NO, Chance.MAYBE, Chance.YES
 
 _REPLACING = (Action.DESTROY_FIRST, Action.CREATE_FIRST, Action.REPLACE, Action.FORGET_AND_CREATE)
+"""The replacements that fire a trigger. Terraform's "create, then forget" does not."""
 _MAPS = {
     "aws": ("tags", "tags_all"),
     "azurerm": ("tags",),
@@ -32,22 +40,23 @@ _MAPS = {
     "random": ("keepers",),
     "time": ("triggers",),
 }
+"""By provider, the attributes that are known to be maps."""
 _USUALLY_MAPS = ("tags", "tags_all", "labels")
 
 
 class ObjectDiff(Struct, frozen=True):
-    """What happened to one object, or will. A plan, a pair of states and the forecast each give one."""
+    """What happened to one object, or will happen. It can come from a plan, from two states or from a prediction."""
 
     created: Chance = NO
-    """Where there was none."""
+    """Whether the object is created at an address that had none."""
     replaced: Chance = NO
     updated: Chance = NO
     differs: Callable[[AttributePath], Chance] = lambda _: YES
-    """Whether the value at a path changed with it. Asked only when needed, since that decodes values."""
+    """Whether the value at a path changes. It is a function because decoding values is slow and seldom needed."""
 
 
 def fires(diff: ObjectDiff, path: AttributePath, engine: EngineVersion) -> Chance:
-    """Whether it fires a reference to that path of the object. An empty path is the whole object."""
+    """Whether the diff fires a reference to that path of the object. An empty path is the whole object."""
     chance = max(diff.replaced, diff.updated)
     if chance and path:
         chance = min(chance, diff.differs(path))
@@ -57,17 +66,19 @@ def fires(diff: ObjectDiff, path: AttributePath, engine: EngineVersion) -> Chanc
 
 
 def planned_diff(change: Change) -> ObjectDiff:
+    """The diff that a plan's change stands for."""
     if change.action is Action.UNRECOGNISED:
         return ObjectDiff(updated=MAYBE)
-    created, updated = (YES if change.action is each else NO for each in (Action.CREATE, Action.UPDATE))
+    created, updated = (YES if change.action is action else NO for action in (Action.CREATE, Action.UPDATE))
     return ObjectDiff(created, YES if change.action in _REPLACING else NO, updated, partial(_differs_in, change))
 
 
 def _differs_in(change: Change, path: AttributePath) -> Chance:
+    """Whether the change alters the value at that path. A -json log has no values, and can only tell for the id."""
     details = change.details()
     if details is None:
         return MAYBE if path != ("id",) else NO if change.action is Action.UPDATE else YES
-    return max((reaches(each, path) for each in details.deltas), default=NO)
+    return max((reaches(delta, path) for delta in details.deltas), default=NO)
 
 
 def reaches(delta: Delta, path: AttributePath) -> Chance:
@@ -76,26 +87,30 @@ def reaches(delta: Delta, path: AttributePath) -> Chance:
 
 
 def replacement_diff(block: ResourceBlock | None) -> ObjectDiff:
-    """A replacement whose values are not known: a new object has a new id and the same arguments."""
+    """The diff of a replacement whose values are not known: the id changes, and the arguments do not."""
     return ObjectDiff(
         replaced=YES, differs=lambda path: NO if is_argument(block, path) else YES if path == ("id",) else MAYBE
     )
 
 
 def is_argument(block: ResourceBlock | None, path: AttributePath) -> bool | None:
-    """Whether the configuration sets it, and not the provider."""
+    """Whether the configuration sets the value at that path, and not the provider. None if that is not known."""
     if block is None:
         return False if path[:1] == ("id",) else None
     return not path or path[0] in block.arguments
 
 
 def is_map(type_: str, attribute: str) -> Chance:
-    """Whether a provider's attribute is a map. Its type is in a schema that tfmend does not have."""
+    """Whether an attribute is a map. tfmend has no provider schemas, so it goes by well-known names."""
     return YES if attribute in _MAPS.get(type_.partition("_")[0], ()) else MAYBE if attribute in _USUALLY_MAPS else NO
 
 
 def can_follow(kind: Any, steps: AttributePath, dotted: tuple[bool, ...]) -> bool:
-    """Whether a reference gets into a value of that type. `.name` goes only into an object, `["name"]` into a map."""
+    """Whether the engine can follow these steps into a value of type `kind`.
+
+    `.name` goes only into an object, and `["name"]` only into a map or a list. An unknown type is taken to allow
+    either.
+    """
     for step, is_dotted in zip(steps, dotted, strict=True):
         match kind:
             case ["object", dict(attributes)] if is_dotted:

@@ -1,7 +1,15 @@
-"""The instance-level graph of replace_triggered_by.
+"""Which instances does each replace_triggered_by name, and what else does one replacement pull in?
 
-Edges run from an instance to each Trigger that names it, and from a Trigger to each instance that lists it.
-The node in between keeps the graph linear when thousands of instances list a resource of thousands.
+    resource "aws_api_gateway_deployment" "orders" {
+      lifecycle { replace_triggered_by = [aws_api_gateway_rest_api.orders.body] }
+    }
+
+becomes three nodes in the `TriggerGraph`:
+
+    aws_api_gateway_rest_api.orders -> Trigger(the API, path=("body",)) -> aws_api_gateway_deployment.orders
+
+The node in between keeps the graph linear in size when thousands of instances list a resource of thousands. `Cascade`
+follows the edges to tell what else a plan replaces, once it replaces some instances.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -21,21 +29,32 @@ from tfmend.read.engines import EngineVersion
 from tfmend.read.state import State
 from tfmend.read.values import AttributePath, plain
 
+_START = "the replaced instances"
+"""networkx searches from one node, so this extra node leads to all the instances that a search starts from."""
+
 
 class Trigger(Struct, frozen=True, cache_hash=True):
-    """One item of replace_triggered_by in one module instance. With no key, `target` is every instance."""
+    """One item of a replace_triggered_by list, in one module instance."""
 
     target: Address
+    """The instance that the item names. An address with no key stands for every instance of the resource."""
     path: AttributePath = ()
+    """The attribute that the item names, such as `("tags", "Name")`. Empty for the whole object."""
     dotted: tuple[bool, ...] = ()
+    """For each step of `path` after the first, whether it is written `.name` and not `["name"]`."""
     guessed: bool = False
-    """Taken from state's dependencies, of which the real triggers are some."""
+    """It comes from the state's `dependencies`, not from the configuration, so it may be no trigger at all."""
 
 
 Node = Address | Trigger
 
 
 class TriggerGraph:
+    """Edges run from an instance to each Trigger that names it, and from a Trigger to each instance that lists it.
+
+    `listed` gives the triggers of each dependent, and `members` gives the instances that each trigger names.
+    """
+
     def __init__(
         self,
         instances: Iterable[Address],
@@ -52,11 +71,11 @@ class TriggerGraph:
             for trigger in dict.fromkeys(chain.from_iterable(self.listed.values()))
         }
         self.in_order = self._sorted(config.source if config else "the state") if self.listed else []
-        """The nodes, each after all that fire it."""
+        """Every node, sorted so that each comes after all the nodes that can fire it."""
 
     @cached_property
     def digraph(self) -> "nx.DiGraph[Node]":
-        """It is built on first use, so that a configuration with no triggers need not load networkx."""
+        """The networkx graph. It is built on first use, so a configuration with no triggers never loads networkx."""
         graph: nx.DiGraph[Node] = nx.DiGraph()
         graph.add_nodes_from(chain(self.listed, self.members))
         graph.add_edges_from((trigger, address) for address, triggers in self.listed.items() for trigger in triggers)
@@ -78,6 +97,7 @@ class TriggerGraph:
 
 
 def _listed(by_resource: Mapping[Address, list[Address]], config: Config) -> dict[Address, list[Trigger]]:
+    """The triggers of each instance whose block has a replace_triggered_by."""
     return {
         address: [_resolve(reference, address) for reference in block.triggers]
         for resource, members in by_resource.items()
@@ -86,19 +106,31 @@ def _listed(by_resource: Mapping[Address, list[Address]], config: Config) -> dic
     }
 
 
+def _resolve(reference: Reference, dependent: Address) -> Trigger:
+    """The trigger that a reference stands for in one instance, with its own key for `count.index` or `each.key`."""
+    own_key = dependent.key
+    key = own_key if isinstance(reference.key, Index) else reference.key
+    path = tuple(("" if own_key is None else own_key) if isinstance(step, Index) else step for step in reference.path)
+    return Trigger(Address(dependent.module, reference.type, reference.name, key), path, reference.dotted)
+
+
 def _members(trigger: Trigger, by_resource: Mapping[Address, list[Address]], state: State | None) -> list[Address]:
+    """The instances that can fire a trigger. `tags.Name` has none, since the engines do not follow a dot into a map."""
     members = by_resource.get(trigger.target, []) if trigger.target.key is None else [trigger.target]
     if trigger.dotted:
         return [
-            each
-            for each in members
-            if can_follow(_type_of(each, str(trigger.path[0]), state), trigger.path[1:], trigger.dotted)
+            member
+            for member in members
+            if can_follow(_type_of(member, str(trigger.path[0]), state), trigger.path[1:], trigger.dotted)
         ]
     return members
 
 
 def _type_of(address: Address, attribute: str, state: State | None) -> object:
-    """An attribute's type, in the engines' notation. Raw state has it only for a dynamic attribute."""
+    """An attribute's type, in the engines' JSON notation, or None if it is not known.
+
+    A raw state records the type only for a dynamically typed attribute. For the others, only well-known maps are known.
+    """
     item = state.objects.get(address) if state else None
     value = state.attributes(item).get(attribute) if state and item else None
     if value and plain(value) is not value:
@@ -106,28 +138,20 @@ def _type_of(address: Address, attribute: str, state: State | None) -> object:
     return ["map", None] if is_map(address.type, attribute) else None
 
 
-def _resolve(reference: Reference, dependent: Address) -> Trigger:
-    own = dependent.key
-    key = own if isinstance(reference.key, Index) else reference.key
-    path = tuple(("" if own is None else own) if isinstance(step, Index) else step for step in reference.path)
-    return Trigger(Address(dependent.module, reference.type, reference.name, key), path, reference.dotted)
-
-
-# MERGED: What else a plan replaces, once it replaces some instances.
-
-_START = "the replaced instances"
-"""networkx searches from one node, so this extra node leads to all the instances that a search starts from."""
-
-
 @dataclass(frozen=True)
 class Cascade:
+    """The replacements that follow from others: if A triggers B and B triggers C, replacing A also replaces B and C."""
+
     graph: TriggerGraph
     config: Config | None
     existing: Collection[Address]
     engine: EngineVersion
 
     def of(self, replaced: Iterable[Address], limit: int | None = None) -> list[Address]:
-        """What they pull in, nearest first, so that a caller who wants the first few pays for few."""
+        """The other existing instances that a plan replaces, or may, if it replaces these.
+
+        The nearest come first, and the search stops after `limit` of them.
+        """
         starts = dict.fromkeys(replaced)
         if not (starts and self.graph.listed):
             return []

@@ -1,4 +1,14 @@
-"""What the evidence could not show. "Could not check" must never read as "all clear"."""
+"""What could the evidence not show? "Could not check" must never read as "nothing is lost".
+
+    $ terraform apply -target=aws_api_gateway_rest_api.orders
+    aws_api_gateway_rest_api.orders: Modifications complete after 1s [id=a1b2c3d4e5]
+
+aws_api_gateway_deployment.orders is not in this log. Without the configuration, tfmend cannot know that the API
+triggers it, and the report must say so.
+
+`unchecked` and `doubts` give the reasons why a loss could be missing from the findings. `remarks_on` gives the lesser
+remarks, on shortcomings that make a verdict less certain but hide no loss.
+"""
 
 from collections.abc import Collection, Iterator
 from itertools import islice, takewhile
@@ -18,6 +28,8 @@ from tfmend.read.state import State
 from tfmend.runs.checkpoint import GapKind
 from tfmend.runs.evidence import Apply, Evidence
 
+MAX_CREATED_TRIGGERS = 10
+
 
 def unchecked(evidence: Evidence, is_audited: bool) -> Iterator[Remark]:
     """Reasons why a lost replacement could be missing from the findings."""
@@ -27,7 +39,7 @@ def unchecked(evidence: Evidence, is_audited: bool) -> Iterator[Remark]:
         kind = RemarkKind.NOTE_DAMAGED if note is UnreadableNote.DAMAGED else RemarkKind.NOTE_OF_LATER_FORMAT
         yield Remark(kind, evidence.state.source)
     elif not (evidence.applies or evidence.cleared or evidence.checkpoint or evidence.note or is_audited):
-        # Once a new plan shows that the only plan here was abandoned, there is no run to doubt.
+        # If a new plan shows that the only plan here was never applied, then no apply is missing from the evidence.
         is_abandoned = any(remark.kind is RemarkKind.NEVER_APPLIED for remark in evidence.notes)
         yield from () if is_abandoned and evidence.next_plan else [Remark(RemarkKind.NO_RUN)]
     if config := evidence.newest_config:
@@ -40,67 +52,21 @@ def unchecked(evidence: Evidence, is_audited: bool) -> Iterator[Remark]:
             yield from _left_out(apply, evidence)
         elif apply in without_a_plan:
             yield Remark(RemarkKind.NO_PLAN if evidence.config else RemarkKind.NO_PLAN_OR_CONFIG, apply.plan.source)
-        yield from _unseen_actions(apply, evidence)
-
-
-def _without_a_plan(evidence: Evidence) -> set[Apply]:
-    """Those that no real plan stands in for. A later one shows no loss: only a whole log and the rules can."""
-    first = set(takewhile(lambda each: each.plan.coverage is Coverage.INFERRED, evidence.applies))
-    if len(first) == len(evidence.applies):
-        return first
-    return {each for each in first if _may_hide_a_loss(each, evidence)}
-
-
-def _may_hide_a_loss(apply: Apply, evidence: Evidence) -> bool:
-    run, later = apply.run, evidence.applies[evidence.applies.index(apply) + 1 :]
-    if run is None or applies_nothing(run):
-        return False
-    # The log does not say why it was being replaced, so a -replace may be lost.
-    is_abandoned = any(
-        step.verb is Verb.CREATE
-        and address in evidence.objects
-        and all(address not in each.plan.acting for each in later)
-        for address, step in run.in_flight.items()
-    )
-    return is_abandoned or not (apply.has_whole_log and (apply.applied_all or evidence.config))
+        yield from _actions_not_shown(apply, evidence)
 
 
 def doubts(gaps: Gaps) -> list[Remark]:
-    """The dependents that are still the old objects, while their triggers may have changed."""
-    found: dict[tuple[RemarkKind, str], list[Address]] = {}
-    for each in gaps.having(GapKind.AFTER_FAILURE):
-        found.setdefault((RemarkKind.BEGINS_LATE, ""), []).append(each.dependent)
-    for each in gaps.having(GapKind.AFTER_LOG):
-        found.setdefault((RemarkKind.GAP_WITHOUT_START, each.after.name), []).append(each.dependent)
-    return [Remark(kind, source, tuple(addresses)) for (kind, source), addresses in found.items()]
+    """Remarks on the dependents that are still the old objects, where a gap hides whether their triggers changed."""
+    dependents: dict[tuple[RemarkKind, str], list[Address]] = {}
+    for finding in gaps.having(GapKind.AFTER_FAILURE):
+        dependents.setdefault((RemarkKind.BEGINS_LATE, ""), []).append(finding.dependent)
+    for finding in gaps.having(GapKind.AFTER_LOG):
+        dependents.setdefault((RemarkKind.GAP_WITHOUT_START, finding.after.name), []).append(finding.dependent)
+    return [Remark(kind, source, tuple(addresses)) for (kind, source), addresses in dependents.items()]
 
 
-def _unseen_actions(apply: Apply, evidence: Evidence) -> Iterator[Remark]:
-    plan, run = apply
-    if plan.invocations is None and not apply.ran_all_actions:
-        callers = {each.trigger for each in run.calls} if run else set()
-        if found := tuple(each for each in plan.acting if each in callers or triggers_actions(evidence.config, each)):
-            yield Remark(RemarkKind.ACTIONS_NOT_SHOWN, plan.source, found)
-
-
-def _left_out(apply: Apply, evidence: Evidence) -> Iterator[Remark]:
-    plan, run = apply
-    if plan.coverage is Coverage.FRAGMENT:
-        yield Remark(RemarkKind.PLAN_NOT_WHOLE, plan.source)
-    if evidence.config is None:
-        yield Remark(RemarkKind.PARTIAL_PLAN_WITHOUT_CONFIG, plan.source)
-    elif evidence.state and not (run and applies_nothing(run)):
-        outside = (address for address in evidence.state.objects if address not in plan.changes)
-        if blind := evidence.config.blind_spots(outside):
-            yield Remark(RemarkKind.TRIGGERS_UNREAD, plan.source, blind)
-
-
-# MERGED: Shortcomings of the evidence that cost certainty, but hide nothing.
-
-MAX_CREATED_TRIGGERS = 10
-
-
-def notes_on(evidence: Evidence, graph: TriggerGraph, unfinished: Collection[Address]) -> Iterator[Remark]:
+def remarks_on(evidence: Evidence, graph: TriggerGraph, judged: Collection[Address]) -> Iterator[Remark]:
+    """Remarks on the evidence that hide no loss. `judged` are the instances that have a verdict."""
     yield from evidence.notes
     if evidence.cleared and not (evidence.applies or evidence.checkpoint_findings):
         yield Remark(RemarkKind.CLEARED)
@@ -119,7 +85,65 @@ def notes_on(evidence: Evidence, graph: TriggerGraph, unfinished: Collection[Add
     elif triggered:
         yield Remark(RemarkKind.TRIGGERS_GUESSED)
     if evidence.state and not evidence.engine.fires_on_create:
-        yield from _on_created_triggers(_created(evidence), evidence.state, graph, unfinished)
+        yield from _on_created_triggers(_created(evidence), evidence.state, graph, judged)
+
+
+# What can hide a loss.
+
+
+def _without_a_plan(evidence: Evidence) -> set[Apply]:
+    """The applies whose missing plan may hide a loss.
+
+    Only applies before the first real plan count. That later plan cannot show what they lost: only a complete log and
+    the configuration can.
+    """
+    first = set(takewhile(lambda apply: apply.plan.coverage is Coverage.INFERRED, evidence.applies))
+    if len(first) == len(evidence.applies):
+        return first
+    return {apply for apply in first if _may_hide_a_loss(apply, evidence)}
+
+
+def _may_hide_a_loss(apply: Apply, evidence: Evidence) -> bool:
+    """Whether an apply that is known only from its log may have lost a replacement that the log does not show."""
+    run, later = apply.run, evidence.applies[evidence.applies.index(apply) + 1 :]
+    if run is None or applies_nothing(run):
+        return False
+    # A replacement began, failed, and was not planned again. The log does not say why it began: it may be a lost
+    # -replace.
+    is_abandoned = any(
+        step.verb is Verb.CREATE
+        and address in evidence.objects
+        and all(address not in later_apply.plan.acting for later_apply in later)
+        for address, step in run.in_flight.items()
+    )
+    return is_abandoned or not (apply.has_whole_log and (apply.applied_all or evidence.config))
+
+
+def _actions_not_shown(apply: Apply, evidence: Evidence) -> Iterator[Remark]:
+    """A remark on the resources with actions, if this form of plan does not list them and some may not have run."""
+    plan, run = apply
+    if plan.invocations is None and not apply.ran_all_actions:
+        callers = {call.trigger for call in run.calls} if run else set()
+        if addresses := tuple(
+            address for address in plan.acting if address in callers or triggers_actions(evidence.config, address)
+        ):
+            yield Remark(RemarkKind.ACTIONS_NOT_SHOWN, plan.source, addresses)
+
+
+def _left_out(apply: Apply, evidence: Evidence) -> Iterator[Remark]:
+    """Remarks on a targeted or cut-off plan, where the configuration cannot show which dependents it left out."""
+    plan, run = apply
+    if plan.coverage is Coverage.FRAGMENT:
+        yield Remark(RemarkKind.PLAN_NOT_WHOLE, plan.source)
+    if evidence.config is None:
+        yield Remark(RemarkKind.PARTIAL_PLAN_WITHOUT_CONFIG, plan.source)
+    elif evidence.state and not (run and applies_nothing(run)):
+        outside = (address for address in evidence.state.objects if address not in plan.changes)
+        if blind := evidence.config.blind_spots(outside):
+            yield Remark(RemarkKind.TRIGGERS_UNREAD, plan.source, blind)
+
+
+# What only makes a verdict less certain.
 
 
 def _on_missing_log(plan: Plan, state: State | None) -> Iterator[Remark]:
@@ -145,17 +169,18 @@ def _on_progress(plan: Plan, run: Run) -> Iterator[Remark]:
     is_inferred = plan.coverage is Coverage.INFERRED
     if not run.operations and (is_inferred or plan.acting) and not applies_nothing(run):
         yield Remark(RemarkKind.LOG_HAS_NO_PROGRESS, run.source)
-    strange = tuple(address for address, change in plan.changes.items() if change.action is Action.UNRECOGNISED)
-    if strange and not is_inferred:
-        yield Remark(RemarkKind.UNKNOWN_ACTION, plan.source, strange)
+    unrecognised = tuple(address for address, change in plan.changes.items() if change.action is Action.UNRECOGNISED)
+    if unrecognised and not is_inferred:
+        yield Remark(RemarkKind.UNKNOWN_ACTION, plan.source, unrecognised)
 
 
 def _on_config(config: Config, triggered: set[Address]) -> Iterator[Remark]:
+    """Remarks on the parts of the configuration that could not be read, or that lack a trigger which a plan shows."""
     yield from (Remark(RemarkKind.MODULE_UNREAD, problem) for problem in config.unread_modules.values())
-    asked_for = sorted(place for module in config.modules.values() for place in module.unparsed_blocks)
-    yield from (Remark(RemarkKind.BLOCK_UNREAD, place) for place in (*config.unreadable.values(), *asked_for))
-    readable = (each for each in triggered if not config.is_blind_to(each))
-    if missing := [each for each in readable if not ((block := config.block(each)) and block.triggers)]:
+    unparsed = sorted(place for module in config.modules.values() for place in module.unparsed_blocks)
+    yield from (Remark(RemarkKind.BLOCK_UNREAD, place) for place in (*config.unreadable.values(), *unparsed))
+    readable = (resource for resource in triggered if not config.is_blind_to(resource))
+    if missing := [resource for resource in readable if not ((block := config.block(resource)) and block.triggers)]:
         yield Remark(RemarkKind.RULE_MISSING, subjects=tuple(sorted(missing)))
 
 
@@ -169,9 +194,9 @@ def _created(evidence: Evidence) -> set[Address]:
 
 
 def _on_created_triggers(
-    created: set[Address], state: State, graph: TriggerGraph, unfinished: Collection[Address]
+    created: set[Address], state: State, graph: TriggerGraph, judged: Collection[Address]
 ) -> Iterator[Remark]:
-    """Notes on triggers that were only created, which surprisingly fire nothing before OpenTofu 1.12."""
+    """Remarks on triggers that were only created. Before OpenTofu 1.12 that fires nothing, which surprises people."""
     if not created:
         return
     named = {
@@ -181,7 +206,7 @@ def _on_created_triggers(
     }
     untouched: dict[Address, list[Address]] = {}
     for address, triggers in graph.listed.items():
-        is_left = address in state.objects and address not in unfinished and address not in created
+        is_left = address in state.objects and address not in judged and address not in created
         if is_left and (trigger := next(filter(None, map(named.get, triggers)), None)):
             untouched.setdefault(trigger, []).append(address)
     for trigger, dependents in islice(untouched.items(), MAX_CREATED_TRIGGERS):

@@ -1,4 +1,13 @@
-"""Updates that failed and were saved all the same, which no plan brings back if a refresh cannot read the value."""
+"""Did a failed update leave its new values in the state, so that no plan will make it again?
+
+    log:    aws_api_gateway_rest_api.orders: Modifying... [id=a1b2c3d4e5]
+            Error: updating API Gateway REST API: AccessDeniedException
+    state:  aws_api_gateway_rest_api.orders has the new `body`
+
+Many providers save an update's values although the call failed. A refresh repairs what it can read back, but it cannot
+read a value such as this body or a password. The next plan then leaves the API alone, and does not replace
+aws_api_gateway_deployment.orders either. The cure is a *rewind*: tfmend puts the old values back in the state.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum, auto
@@ -17,7 +26,7 @@ from tfmend.runs.timeline import Timeline
 
 
 class UpdateReason(Enum):
-    """What an update's verdict rests on. report/updates.py has the words."""
+    """Why a failed update got its verdict. Each value starts with that verdict. report/updates.py has the sentences."""
 
     NOT_IN_NEW_PLAN = Verdict.LOST, auto()
     SAVED = Verdict.AT_RISK, auto()
@@ -33,18 +42,20 @@ class UpdateReason(Enum):
 
 
 class Update(NamedTuple):
+    """The verdict on one update that failed, or that nothing confirms."""
+
     address: Address
-    """As it is now."""
+    """The address today, after any move."""
     attributes: tuple[str, ...]
-    """Empty when the evidence does not name them."""
+    """The attributes that the update was to change. Empty when the evidence does not name them."""
     reason: UpdateReason
     failed: Progress | None
-    """None if only the note knows of its plan."""
+    """The update in the apply where it failed. None if only the note tells of that apply."""
     location: Location | None = None
     can_rewind: bool = False
-    """It may still be lost, and the evidence names its attributes."""
+    """The update may still be lost, and the evidence names the attributes to put back."""
     was_refused: bool = False
-    """A known error proves that it had no effect."""
+    """A known error proves that the update had no effect on the real object."""
 
     @property
     def planned_address(self) -> Address:
@@ -60,21 +71,21 @@ class Update(NamedTuple):
 
     @property
     def is_saved(self) -> bool:
-        """Whether state still has values that the object may lack."""
+        """Whether the state still has values that the real object may lack."""
         return self.verdict.needs_replace or self.reason is UpdateReason.IN_NEW_PLAN
 
 
 def updates_of(evidence: Evidence, timeline: Timeline | None) -> Iterator[Update]:
-    """Newest first. An attribute belongs to the last update that failed on it."""
+    """Judge each failed update, newest first. If several failed on one attribute, only the newest lists it."""
     claimed: dict[Address, set[str]] = {}
     for apply in reversed(evidence.open_applies):
         if apply.run and apply.run.is_from_note:
-            continue  # the note has its own list of them
+            continue  # the note lists its failed updates itself, and noted.py judges them
         for failed in failed_updates(apply) if apply.run else _write_only_updates(apply, timeline):
-            update = _Case(failed, timeline).judge(claimed) if timeline else _without_state(failed)
+            update = _FailedUpdate(failed, timeline).judge(claimed) if timeline else _without_state(failed)
             if update is None:
                 continue
-            names = tuple(each for each in update.attributes if each not in claimed.get(update.address, ()))
+            names = tuple(name for name in update.attributes if name not in claimed.get(update.address, ()))
             if names or update.address not in claimed:
                 claimed.setdefault(update.address, set()).update(names)
                 block = evidence.block_now(update.address)
@@ -82,7 +93,7 @@ def updates_of(evidence: Evidence, timeline: Timeline | None) -> Iterator[Update
 
 
 def _write_only_updates(apply: Apply, timeline: Timeline | None) -> Iterator[Progress]:
-    """The updates of a plan with no log that set a value which no refresh reads back, and so no plan confirms."""
+    """The updates of write-only arguments in a plan with no log. No refresh reads those, so no plan confirms them."""
     for address, change in apply.plan.acting.items() if timeline and apply.plan.lists_no_ops else ():
         block = timeline and change.action is Action.UPDATE and timeline.evidence.block_now(address)
         details = change.details() if block is None or (block and "_wo_" in block.text) else None
@@ -91,7 +102,7 @@ def _write_only_updates(apply: Apply, timeline: Timeline | None) -> Iterator[Pro
 
 
 def _is_write_only(delta: Delta) -> bool:
-    """A plan holds no write-only value, only the version beside it, such as password_wo_version."""
+    """Whether the delta is of a version such as password_wo_version. A plan holds no more of a write-only value."""
     return any("_wo_" in str(step) for step in delta.path)
 
 
@@ -100,20 +111,23 @@ def _without_state(failed: Progress) -> Update | None:
     return Update(failed.address, (), UpdateReason.MAYBE_SAVED, failed) if has_failed else None
 
 
-class _Case:
+class _FailedUpdate:
+    """One failed update, to be compared with the state and with what came after it."""
+
     def __init__(self, failed: Progress, timeline: Timeline) -> None:
         self._failed, self._timeline, self._since = failed, timeline, failed.apply
         self._address, self._values = timeline.address_now(failed.address), timeline.values(failed.address)
         self._addresses = self._address, failed.address
         details, arguments = failed.change.details(), timeline.arguments(failed.address, failed.apply)
-        # What the provider was to compute says nothing of what was asked for.
+        # Leave out the values that the provider was to compute. They say nothing of what the user asked for.
         self._deltas = [
-            each
-            for each in (details.changing if details else ())
-            if each.known or arguments is None or each.path[0] in arguments
+            delta
+            for delta in (details.changing if details else ())
+            if delta.known or arguments is None or delta.path[0] in arguments
         ]
 
     def judge(self, claimed: Mapping[Address, set[str]]) -> Update | None:
+        """The verdict, or None if there is nothing to report. `claimed` has the attributes of newer failed updates."""
         failed, timeline = self._failed, self._timeline
         item = timeline.current(failed.address)
         if item is None or timeline.recorded(failed.address, self._since, RecordedAs.ACCEPTED):
@@ -123,6 +137,10 @@ class _Case:
         return self._after_a_rewind(claimed.get(self._address, set())) or self._by_saved_values(item.tainted)
 
     def _by_saved_values(self, is_tainted: bool) -> Update | None:
+        """The verdict by which of the new values the state holds.
+
+        None if it kept the old ones, so that a plan tries again.
+        """
         shown = self._in_state()
         if self._deltas and not shown:
             return None
@@ -133,9 +151,9 @@ class _Case:
             left = not_made_since(self._timeline, self._timeline.after(self._since), self._addresses, sent)
             return self._update(UpdateReason.UNCONFIRMED, left) if left and not is_tainted else None
         if not saved and not self._since.run.errors:
-            return None  # the log may only be cut
+            return None  # the update may have succeeded in a part of the log that is cut off
         if self._deltas and not names:
-            is_old = any(is_planned(each.before, value_at(self._values, each.path)) for each in self._deltas)
+            is_old = any(is_planned(delta.before, value_at(self._values, delta.path)) for delta in self._deltas)
             return None if is_old else self._update(UpdateReason.CHANGED_SINCE, _names(self._deltas))
         later = self._timeline.after(self._since)
         if (left := not_made_since(self._timeline, later, self._addresses, names)) is None:
@@ -143,19 +161,21 @@ class _Case:
         if is_tainted:
             return self._update(UpdateReason.TO_BE_REPLACED, left)
         otherwise = UpdateReason.SAVED if saved else UpdateReason.MAYBE_SAVED
-        found = by_fresh_plan(self._timeline, later, self._addresses, left, otherwise)
-        return found and self._update(*found)
+        by_plan = by_fresh_plan(self._timeline, later, self._addresses, left, otherwise)
+        return by_plan and self._update(*by_plan)
 
     def _in_state(self) -> list[tuple[Delta, bool | None]]:
-        """Each value that the failed update may have left in state, and whether it is there."""
-        return [(each, _is_saved(self._values, each)) for each in self._deltas if not self._was_found_unsaved(each)]
+        """Each value that the failed update may have left in the state, and whether it is there."""
+        return [(delta, _is_saved(self._values, delta)) for delta in self._deltas if not self._was_found_unsaved(delta)]
 
     def _was_found_unsaved(self, delta: Delta) -> bool:
-        """Whether state lacked it before a later plan's refresh, which can bring it from the object itself."""
-        drifts = (each.plan.drift for each in self._timeline.after(self._since))
-        found = (each.get(self._address) or each.get(self._failed.address) for each in drifts)
-        details = (each.details() for each in found if each)
-        return any(each and each.before and _is_saved(each.before, delta) is False for each in details)
+        """Whether the state lacked the new value until a later plan's refresh read it from the real object."""
+        drifts = (apply.plan.drift for apply in self._timeline.after(self._since))
+        drifted = (drift.get(self._address) or drift.get(self._failed.address) for drift in drifts)
+        drift_details = (change.details() for change in drifted if change)
+        return any(
+            details and details.before and _is_saved(details.before, delta) is False for details in drift_details
+        )
 
     def _update(self, reason: UpdateReason, names: Sequence[str]) -> Update:
         can_rewind, was_refused = bool(names) and reason.value[0].needs_attention, self._failed.was_refused
@@ -163,26 +183,33 @@ class _Case:
 
     def _was_replaced(self, id_: str | None) -> bool:
         timeline, address, since = self._timeline, self._failed.address, self._since
-        is_logged = any(each.ended(Verb.CREATE) for each in timeline.runs_on(address, since, Verb.CREATE))
+        is_logged = any(create.ended(Verb.CREATE) for create in timeline.runs_on(address, since, Verb.CREATE))
         has_new_id = None not in (self._failed.change.before_id, id_) and self._failed.change.before_id != id_
         return is_logged or has_new_id or bool(timeline.recorded(address, since, RecordedAs.REPLACED))
 
     def _after_a_rewind(self, claimed: set[str]) -> Update | None:
-        """Once the old values are back, only an apply or a refresh can take them away again."""
+        """The verdict if tfmend has rewound this update, and otherwise None.
+
+        The update is pending while the state has the old values. Only an apply or a refresh can have replaced them.
+        """
         recorded = self._timeline.rewind(self._failed.address, self._since)
         if not (recorded and recorded.fingerprint):
             return None
-        names = [each for each in recorded.fingerprint.names if each != "id"]
+        names = [name for name in recorded.fingerprint.names if name != "id"]
         if self._deltas and set(_names(self._deltas)).difference(claimed).isdisjoint(names):
-            return None  # it undid another update of this object
+            return None  # that rewind was for another update of this object
         is_waiting = self._timeline.still_rewound(self._failed.address, self._since)
-        # A whole apply that left the old values shows that the configuration has gone back too.
+        # If a clean, untargeted apply has since left the old values, then the configuration was rolled back too.
         last = self._timeline.applies[-1]
         is_wanted = recorded.covers(last.plan) or not last.applied_all
         return self._update(UpdateReason.REWOUND if is_waiting and is_wanted else UpdateReason.MADE_LATER, names)
 
     def _hidden(self, shown: Sequence[tuple[Delta, bool | None]]) -> tuple[str, ...]:
-        """Those that a printed plan hides. A provider saves all of an update's values or none."""
+        """The attributes whose values the plan hides, and which may therefore have been saved.
+
+        A provider saves all of an update's values or none. So right after the failure, visible values that are all
+        unsaved clear the hidden ones too.
+        """
         saved_none = {is_saved for _, is_saved in shown} - {None} == {False}
         if saved_none and self._since == self._timeline.applies[-1]:
             return ()
@@ -192,7 +219,10 @@ class _Case:
 def not_made_since(
     timeline: Timeline, later: Sequence[Apply], addresses: Sequence[Address], names: Sequence[str]
 ) -> list[str] | None:
-    """The attributes that none of those later applies has updated. None if none is left."""
+    """Those of the attributes `names` that no `later` apply has updated. None if later applies have updated them all.
+
+    `addresses` are those of one object, before and after a move.
+    """
     left = list(names)
     for apply in later:
         address = next(filter(apply.plan.changes.__contains__, addresses), addresses[0])
@@ -214,7 +244,10 @@ def by_fresh_plan(
     names: Sequence[str],
     otherwise: UpdateReason,
 ) -> tuple[UpdateReason, Sequence[str]] | None:
-    """What the newest plan says of a failed update, and of which attributes. None if that plan removes the object."""
+    """What the newest plan that covers the object says of a failed update, and of which attributes.
+
+    The reason is `otherwise` if there is no such plan. The result is None if that plan removes the object.
+    """
     for plan in filter(None, (timeline.evidence.next_plan, *(apply.plan for apply in reversed(later)))):
         change = next(filter(None, map(plan.changes.get, addresses)), None)
         if change and change.action in REMOVING:
@@ -231,7 +264,7 @@ def by_fresh_plan(
 
 
 def _is_saved(values: Attributes, delta: Delta) -> bool | None:
-    """Whether state has the value that the update was to set. None where the plan hides it."""
+    """Whether the state has the value that the update was to set. None if the plan hides that value."""
     now = value_at(values, delta.path)
     if HIDDEN in (delta.before, delta.after):
         return None
@@ -241,7 +274,8 @@ def _is_saved(values: Attributes, delta: Delta) -> bool | None:
 
 
 def _names(deltas: Sequence[Delta]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(str(each.path[0]) for each in deltas))
+    """The top-level attributes that these deltas change."""
+    return tuple(dict.fromkeys(str(delta.path[0]) for delta in deltas))
 
 
 def _changed_by(change: Change) -> tuple[str, ...] | None:
