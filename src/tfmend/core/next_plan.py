@@ -153,7 +153,7 @@ class NextPlan:
             return PredictedChange(create=YES if change and change.action in CREATING else NO)
         if item.tainted:
             return PredictedChange(replace=YES, unfinished=change, why=ChangeReason.TAINTED)
-        if planned is None or timeline.all_applied:
+        if planned is None or timeline.last_applied_all:
             return _NO_CHANGE
         if planned.change.action is Action.UPDATE:
             return self._after_update(address, planned.apply, planned.change)

@@ -243,7 +243,7 @@ def killed_while_provisioning(case: ObjectCase) -> Status | None:
     It is MAYBE_HALF_BUILT if an unknown apply came later, which may have repaired the object.
     """
     timeline, last = case.timeline, case.creates[-1] if case.creates else None
-    if not (last and last.was_killed_provisioning and case.item) or timeline.unlogged_work:
+    if not (last and last.was_killed_provisioning and case.item) or timeline.has_unlogged_work:
         return None
     is_new = case.item.id != last.old_id if last.old_id else last.change.action is Action.CREATE
     if not is_new or timeline.recorded(case.address, last.apply, RecordedAs.REPLACED):
@@ -354,7 +354,7 @@ def never_planned(case: ObjectCase) -> Status | None:
     if case.is_replacing or case.since.plan.coverage in (Coverage.INFERRED, Coverage.FRAGMENT):
         return None
     timeline, later = case.timeline, case.timeline.after(case.since)
-    is_silent = timeline.silence_is_proof(case.address, later[0]) if later else not timeline.unlogged_work
+    is_silent = timeline.silence_is_proof(case.address, later[0]) if later else not timeline.has_unlogged_work
     return Status.OLD if is_silent and not case.may_be_replaced_with_no_log else None
 
 

@@ -262,7 +262,7 @@ def rest_of_plan_is_missing(case: VerdictCase) -> ExplainedVerdict | None:
 def trigger_is_not_shown(case: VerdictCase) -> ExplainedVerdict | None:
     """At risk if the evidence does not show which trigger fired, since that trigger may fire again."""
     if (
-        case.timeline.all_applied
+        case.timeline.last_applied_all
         or case.expected.triggers
         or case.expected.origin in (Origin.REQUESTED, Origin.HALF_BUILT)
     ):

@@ -1,7 +1,10 @@
-"""Which plan a person approved, and whether a record shows that it was started and is still where it stopped.
+"""Which plan a person approved, and whether the state is still where the apply of that plan stopped.
 
-A record is the note in the state, a run that tfmend saved, or a log. It goes by serials alone: providers save other
-values than they planned, so no comparison of values can tell a failed run's own work from a colleague's apply.
+`tfmend resume` finishes a plan unasked only while a record shows that the plan was started, and that nothing else has
+written the state since. Such a record is the note in the state, a run that tfmend saved, or a log.
+
+The test goes by serials wherever there are any. Providers save other values than they planned, so no comparison of
+values can tell a failed apply's own work from a colleague's apply.
 """
 
 from collections.abc import Sequence
@@ -19,22 +22,24 @@ from tfmend.runs.unlogged_applies import was_applied
 
 
 class Record(Enum):
+    """What the evidence shows about the apply of the approved plan."""
+
     NONE = auto()
     """Nothing shows that the plan was started. It may never have been applied, or have been undone on purpose."""
     EXPIRED = auto()
-    """It was started, and something else has written the state since."""
+    """The plan was started, and something else has written the state since."""
     CURRENT = auto()
-    """It was started, and the state's serial is one that its runs and tfmend's own writes could have left."""
+    """The plan was started, and its applies and tfmend's own writes can explain the state's serial."""
 
 
 class Approved:
-    """The failed plan, and any tries at its rest since."""
+    """The approved plan whose apply failed, and any later tries at finishing it."""
 
     def __init__(self, timeline: Timeline) -> None:
         self._timeline, self._former = timeline, {new: old for old, new in timeline.renamed.items()}
         self._ran, self._is_superseded = _up_to_the_approved(timeline)
         self.applies: list[Apply] = []
-        """Newest first, back to the last whole plan, which took the place of all before it."""
+        """Newest first, back to the last untargeted plan, which took the place of all the plans before it."""
         for apply in reversed(self._ran):
             self.applies.append(apply)
             if apply.plan.coverage is Coverage.WHOLE:
@@ -62,14 +67,14 @@ class Approved:
 
     @property
     def digest(self) -> str:
-        """Of the plan that the person approved. Empty if only a log shows it."""
+        """The digest of the plan that the person approved. Empty if only a log shows that plan."""
         if self.applies:
             return self.applies[0].approved_digest
         return note.plan if (note := self._timeline.evidence.note) and self.record is Record.CURRENT else ""
 
     @property
     def is_wanted(self) -> bool:
-        """Whether there is a plan to finish. One whose end tfmend has seen counts only if --plan names it."""
+        """Whether there is a plan to finish. A plan that tfmend has seen finished counts only if --plan names it."""
         evidence = self._timeline.evidence
         if not self.applies:
             return bool(evidence.note and evidence.note.is_unfinished)
@@ -82,29 +87,32 @@ class Approved:
 
     @property
     def with_variables(self) -> Plan | None:
-        """The plan whose values of the variables a new plan takes. A printed plan shows none."""
+        """The approved plan from which a new plan takes the values of its variables. A printed plan shows none."""
         return next((plan for plan in self.plans if plan.variables is not None), None) if self.is_wanted else None
 
     def former_address(self, address: Address, change: Change | None) -> Address:
+        """The address that an instance of a new plan had in the approved plan."""
         return self._former.get(address) or (change and change.moved_from) or address
 
     def held(self, address: Address, change: Change) -> Progress | None:
-        """The newest approved change of the instance that a new plan changes."""
+        """The newest approved change of an instance that a new plan changes. None if no change of it was approved."""
         names = (address, self.former_address(address, change))
-        found = (progress_of(each, name) for each in self.applies for name in names if name in each.plan.changes)
+        candidates = (
+            progress_of(apply, name) for apply in self.applies for name in names if name in apply.plan.changes
+        )
         # A real plan says more than one inferred from a log.
-        newest = min(found, key=lambda each: each.apply.plan.coverage is Coverage.INFERRED, default=None)
+        newest = min(candidates, key=lambda progress: progress.apply.plan.coverage is Coverage.INFERRED, default=None)
         return newest if newest and newest.change.acts else None
 
-    def tries(self, held: Progress) -> list[Progress]:
-        """The run of its own plan, and the later ones that worked on it."""
-        return [held, *self._timeline.runs_on(held.address, held.apply, *Verb)]
+    def tries(self, approved: Progress) -> list[Progress]:
+        """The progress of an approved change in its own apply, and in every apply from then on that worked on it."""
+        return [approved, *self._timeline.runs_on(approved.address, approved.apply, *Verb)]
 
 
 def _up_to_the_approved(timeline: Timeline) -> tuple[Sequence[Apply], bool]:
-    """The attempts up to the last try at the approved plan, and whether another plan has been applied since."""
+    """The applies up to the last try at the approved plan, and whether another plan has been applied since."""
     applies, digest = timeline.applies, timeline.evidence.named_plan
-    # A plan that only lies in the folder has no yes, unless it is all there is.
+    # Nobody approved a plan that only lies in the folder and was never applied. It counts only if there is no other.
     ran = [apply for apply in applies if was_applied(apply, timeline.state)]
     named = next((apply for apply in applies if digest and apply.plan.digest == digest), None)
     if named is None:

@@ -1,4 +1,10 @@
-"""The last state that tfmend has judged, reduced to keyed digests, so that later states can be compared with it."""
+"""The checkpoint: the last state at which tfmend saw the work finished, with a keyed digest in place of each value.
+
+Once a recovery is done, tfmend deletes its saved plans and logs, and keeps this instead. A later state can be compared
+with it: if a trigger's digest has changed and its dependent's id has not, an apply in between lost a replacement.
+history/ makes that comparison. Its result, the `GapFinding`, is defined here because a checkpoint carries the open
+ones.
+"""
 
 from collections.abc import Mapping
 from enum import StrEnum, auto
@@ -13,23 +19,24 @@ from tfmend.read.state import State, StateObject
 from tfmend.read.state_versions import Stamp
 from tfmend.runs.identity import digests
 
-# MERGED: What the time that no run accounts for shows of one dependent.
+_Step = str | int | bool | None  # a key or a step of a path, where True stands for count.index or each.key
 
 
 class GapKind(StrEnum):
-    """The worst first. A checkpoint stores these names."""
+    """What a gap shows about one dependent, the worst first. Checkpoints store these values."""
 
     OLDER = auto()
-    """It is older than a change of its trigger."""
+    """The dependent is older than a change of its trigger."""
     NO_TRACE = auto()
-    """Its trigger changed, and its own replacement would not show."""
+    """The trigger changed, and a replacement of the dependent would not show in the state."""
     AFTER_FAILURE = auto()
-    """It waited for something that an earlier run left damaged."""
+    """The evidence begins after a failure: the dependent waits for an object that was tainted or deposed."""
     AFTER_LOG = auto()
-    """It is as a log left it, and no state shows what its trigger was then."""
+    """The dependent is as a logged apply left it, and no state shows what its trigger was at that time."""
     UNVERIFIABLE = auto()
-    """As NO_TRACE, but it is destroyed before its trigger changes, so only targeting can lose it."""
+    """Like NO_TRACE, but the dependent is destroyed before its trigger changes, so only targeting can lose it."""
     NOT_CHECKED = "unseen"
+    """Nothing points to a loss, but the evidence cannot rule one out for this span."""
 
     @property
     def may_be_a_loss(self) -> bool:
@@ -41,6 +48,8 @@ class GapKind(StrEnum):
 
 
 class GapFinding(NamedTuple):
+    """What the gap between the states `after` and `until` shows about one dependent."""
+
     dependent: Address
     kind: GapKind
     after: Stamp
@@ -55,13 +64,11 @@ class GapFinding(NamedTuple):
 
     @property
     def needs_an_end(self) -> bool:
-        """Whether it stays until someone replaces or accepts the dependent. The rest only limits the coverage."""
+        """Whether the finding stays until someone replaces or accepts the dependent.
+
+        The other findings only limit the span that a report says it has checked.
+        """
         return self.kind.may_be_a_loss or self.kind.is_unchecked
-
-
-# MERGED: The last state that tfmend has judged, reduced to keyed digests, so that later states can be compared with it.
-
-_Step = str | int | bool | None  # True is the instance's own key
 
 
 class _Object(msgspec.Struct, gc=False, array_like=True):
@@ -75,38 +82,41 @@ class _Block(msgspec.Struct, gc=False, array_like=True):
 
 
 class Checkpoint(msgspec.Struct):
+    """A state, with the parts of its configuration that a later comparison needs. The store holds it as JSON."""
+
     lineage: str
     serial: int
     time: float
     runs: list[str]
-    """Names for the runs whose debts were all settled at this point."""
+    """The `Apply.names` of the applies whose work was all finished at this point."""
     objects: dict[str, _Object]
     blocks: dict[str, _Block] = {}
     findings: list[GapFinding] = []
-    """What was inferred or in doubt. No plan has to be kept for those."""
+    """The inferred or unknown losses that were still open. No plan has to be kept for these."""
     since: int | None = None
-    """The serial from which nothing before it is unseen."""
+    """The serial from which every later change of the state has been checked."""
 
     def state(self, source: str) -> State:
-        """The state that it stands for, with a digest for each value that is not empty."""
+        """The state that the checkpoint stands for, with a digest for each value that is not empty."""
         objects = {
-            parse_address(address): StateObject(None, False, each.dependencies, each.digests, ())
-            for address, each in self.objects.items()
+            parse_address(address): StateObject(None, False, stored.dependencies, stored.digests, ())
+            for address, stored in self.objects.items()
         }
         return State(source, objects, {}, self.lineage, self.serial)
 
     def block(self, address: Address) -> ResourceBlock | None:
-        """The rules and the argument names of its time."""
-        if (kept := self.blocks.get(address.block)) is None:
+        """The instance's block as it was at the checkpoint, with only its triggers and the names of its arguments."""
+        if (stored := self.blocks.get(address.block)) is None:
             return None
         triggers = (
             Reference(type_, name, None if key is None else _read(key), tuple(map(_read, path)))
-            for type_, name, key, path in kept.triggers
+            for type_, name, key, path in stored.triggers
         )
-        return ResourceBlock(Location("", 0), kept.arguments, tuple(triggers))
+        return ResourceBlock(Location("", 0), stored.arguments, tuple(triggers))
 
 
 def checkpoint_of(state: State, config: Config | None, key: str, time: float, runs: list[str]) -> Checkpoint:
+    """A checkpoint of the state. `key` keys the digests, and `runs` names the applies that are finished."""
     objects, blocks = {}, {}
     for address, item in state.objects.items():
         block = config.block(address) if config else None
@@ -114,14 +124,17 @@ def checkpoint_of(state: State, config: Config | None, key: str, time: float, ru
         objects[str(address)] = _Object(values, item.dependencies if block is None or block.triggers else ())
         if block:
             blocks[address.block] = block
-    return Checkpoint(state.lineage, state.serial or 0, time, runs, objects, _kept(blocks))
+    return Checkpoint(state.lineage, state.serial or 0, time, runs, objects, _stored_blocks(blocks))
 
 
-def _kept(blocks: Mapping[str, ResourceBlock]) -> dict[str, _Block]:
+def _stored_blocks(blocks: Mapping[str, ResourceBlock]) -> dict[str, _Block]:
     return {
         name: _Block(
             block.arguments,
-            [(each.type, each.name, _written(each.key), list(map(_written, each.path))) for each in block.triggers],
+            [
+                (trigger.type, trigger.name, _written(trigger.key), list(map(_written, trigger.path)))
+                for trigger in block.triggers
+            ],
         )
         for name, block in blocks.items()
     }

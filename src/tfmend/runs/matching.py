@@ -1,4 +1,9 @@
-"""Whether pieces of evidence belong together. Those that do not are refused."""
+"""Whether a plan, a log and a state belong together.
+
+A log from another workspace, or a state from before the apply, would give confident and wrong verdicts. `fits` tells
+whether a run can be the apply of a plan. The `check_` functions raise an error that names the file which does not
+belong. `runs_of` picks the right unit out of a log that holds several, as Terragrunt's `run --all` does.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 
@@ -16,7 +21,7 @@ _SAME_RUN = "Use the plan, the state and the log of one and the same apply, with
 
 
 class ForeignError(TfmendError):
-    """Evidence of some other state."""
+    """A plan, a log or a state belongs to another root module or workspace than the rest of the evidence."""
 
 
 def fits(plan: Plan, run: Run) -> bool:
@@ -25,9 +30,9 @@ def fits(plan: Plan, run: Run) -> bool:
         return False
     if not _calls_are_planned(plan, run):
         return False
-    # The summary can miss a create that overlapped a deposed object's destroy.
+    # The log's summary can miss a create that overlapped the destroy of a deposed object, so count the steps too.
     if run.added is not None:
-        creates = max(run.added, len({address for address, each in run.steps() if each.verb is Verb.CREATE}))
+        creates = max(run.added, len({address for address, step in run.steps() if step.verb is Verb.CREATE}))
         if creates != plan.additions and not (run.targeted and creates < plan.additions):
             return False
     legible = (pair for pair in run.steps() if pair[0] in plan.changes or not is_garbled(pair[0]))
@@ -35,16 +40,18 @@ def fits(plan: Plan, run: Run) -> bool:
 
 
 def _calls_are_planned(plan: Plan, run: Run) -> bool:
+    """Whether the saved plan has every action that the log shows running."""
     if not plan.lists_no_ops:
         return True
-    planned = {(each.action, each.trigger) for each in plan.invocations or ()}
+    planned = {(invocation.action, invocation.trigger) for invocation in plan.invocations or ()}
     return all(
-        (each.action, each.trigger) in planned or is_garbled(each.action) or (each.trigger and is_garbled(each.trigger))
-        for each in run.calls
+        (call.action, call.trigger) in planned or is_garbled(call.action) or (call.trigger and is_garbled(call.trigger))
+        for call in run.calls
     )
 
 
 def _is_printed_form(printed: Plan, plan: Plan) -> bool:
+    """Whether a plan that a log printed is this plan, or a part of it if the log is cut."""
     shown, whole = _readable(printed.outline()).items(), _readable(plan.outline()).items()
     if not (shown <= whole if printed.coverage is Coverage.FRAGMENT else shown == whole):
         return False
@@ -53,16 +60,20 @@ def _is_printed_form(printed: Plan, plan: Plan) -> bool:
 
 
 def _is_same_change(printed: Change, saved: Change) -> bool:
-    """Whether objects and values agree. Each release may change the same instances."""
+    """Whether the ids and the values agree.
+
+    The addresses are not enough, since every release may change the same ones.
+    """
     if printed.before_id and saved.before_id not in (None, printed.before_id):
         return False
     shown = printed.details() if printed.action is Action.UPDATE else None
-    legible = [each for each in shown.deltas if each.is_legible] if shown else []
+    legible = [delta for delta in shown.deltas if delta.is_legible] if shown else []
     details = saved.details() if legible else None
-    return details is None or all(is_planned(value_at(details.after, each.path), each.after) for each in legible)
+    return details is None or all(is_planned(value_at(details.after, delta.path), delta.after) for delta in legible)
 
 
 def _readable(outline: dict[Address, tuple[Action, bool]]) -> dict[Address, tuple[Action, bool]]:
+    """The part of a plan's outline that is compared, which leaves out deletes and addresses that a log may garble."""
     return {
         address: entry
         for address, entry in outline.items()
@@ -71,6 +82,7 @@ def _readable(outline: dict[Address, tuple[Action, bool]]) -> dict[Address, tupl
 
 
 def _planned(plan: Plan, address: Address, operation: LoggedStep) -> bool:
+    """Whether the plan calls for this logged step."""
     if operation.verb is Verb.DELETE and address in plan.deposed:
         return True
     change = plan.changes.get(address)
@@ -85,10 +97,13 @@ def _planned(plan: Plan, address: Address, operation: LoggedStep) -> bool:
     return change.action in (*REPLACING, Action.DELETE, Action.UNRECOGNISED)
 
 
+# Refusing evidence that does not belong.
+
+
 def check_log(run: Run, plan: Plan | None, state: State | None, created: Collection[Address]) -> None:
-    """Refuse a log of other objects. `created` is what any run in the evidence created."""
+    """Refuse a log that is about other objects. `created` are the instances that any run created or destroyed."""
     known = [*([plan.changes, plan.deposed] if plan else []), *([state.objects, state.deposed] if state else [])]
-    updated = {address: each.id for address, each in run.steps() if each.verb is Verb.UPDATE}
+    updated = {address: step.id for address, step in run.steps() if step.verb is Verb.UPDATE}
     named = [*run.operations, *run.refreshed] if plan else [*updated, *_left_alone(run)]
     if known and named and not any(address in group for address in named for group in known):
         if not (state and _holds_any(state, run)):
@@ -99,12 +114,17 @@ def check_log(run: Run, plan: Plan | None, state: State | None, created: Collect
 
 
 def _left_alone(run: Run) -> list[Address]:
-    """What existed and was to stay. With no plan to compare, only that must be in the state."""
+    """The instances that the run refreshed and did not plan to change. These must still be in the state."""
     plan = run.plan
-    return [each for each in run.refreshed if each not in plan.changes and each not in plan.deposed] if plan else []
+    return (
+        [address for address in run.refreshed if address not in plan.changes and address not in plan.deposed]
+        if plan
+        else []
+    )
 
 
 def _has_other_ids(run: Run, state: State, updated: Mapping[Address, str | None], created: Collection[Address]) -> bool:
+    """Whether every object that the run updated has another id in the state, and nothing else ties the two together."""
     comparable = [
         id_ == state.objects[address].id
         for address, id_ in updated.items()
@@ -114,24 +134,25 @@ def _has_other_ids(run: Run, state: State, updated: Mapping[Address, str | None]
 
 
 def _holds_any(state: State, run: Run) -> bool:
-    """Whether an object that the run saw is still there, at any address. Others may have been replaced since."""
-    seen = {*run.refreshed.values(), *(each.id for _, each in run.steps())}
+    """Whether the state has any object with a generated id that the run saw. The rest may have been replaced since."""
+    seen = {*run.refreshed.values(), *(step.id for _, step in run.steps())}
     return any(item.id in seen and looks_generated(item.id) for item in state.objects.values())
 
 
 def check_retry(run: Run, plan: Plan) -> None:
-    """Refuse a run that did not apply the plan, unless it shows itself to be a retry."""
+    """Refuse a run that did not apply the plan, unless it printed a plan of its own and can be a later retry."""
     if run.plan is None:
         raise TfmendError(run.source, f"it is not the log of applying {plan.source}", _SAME_RUN)
     for address, operations in run.operations.items():
         change = plan.changes.get(address)
-        made_id = next((each.id for each in operations if each.verb is Verb.CREATE), None)
+        made_id = next((step.id for step in operations if step.verb is Verb.CREATE), None)
         had_id = run.refreshed.get(address)
         if change and made_id and made_id == change.before_id != had_id and (had_id or change.action not in REPLACING):
             raise TfmendError(run.source, f"it is from a run before {plan.source} was made", _SAME_RUN)
 
 
 def check_lineage(plan: Plan, state: State, applies: Sequence[Apply]) -> None:
+    """Refuse a state other than the one that the plan was made from, or a later version of it."""
     if plan.lineage and state.lineage and plan.lineage != state.lineage:
         problem = f"it has another lineage than the state that {plan.source} was made from"
         raise ForeignError(state.source, problem, _SAME_RUN)
@@ -140,6 +161,10 @@ def check_lineage(plan: Plan, state: State, applies: Sequence[Apply]) -> None:
 
 
 def check_state(state: State, applies: Sequence[Apply], is_live: bool) -> None:
+    """Refuse a state that is older than the applies, or of another lineage.
+
+    `is_live` means that the state was read from the backend, and is not a copy that may be old.
+    """
     fresh = "Pass the state as it is now: `terraform state pull | tfmend analyze --state - ...`."
     all_saved = all(map(_wrote_at_once, applies))
     for apply in applies:
@@ -153,48 +178,49 @@ def check_state(state: State, applies: Sequence[Apply], is_live: bool) -> None:
 
 
 def is_from_later(apply: Apply, state: State) -> bool:
-    """Whether it was planned from a state that this one has not reached, as when a backup is restored."""
+    """Whether the apply was planned at a higher serial than the state has, as when a backup has been restored."""
     return state.serial is not None and apply.plan.serial is not None and apply.plan.serial > state.serial
 
 
 def is_undone(apply: Apply, state: State) -> bool:
-    """Whether it saved work that the state no longer has. The real objects may still have it."""
+    """Whether the apply saved work that the state no longer has. The real objects may still have it."""
     plan, run = apply
     return run is not None and _wrote_at_once(apply) and predates(state, plan, run)
 
 
 def _wrote_at_once(apply: Apply) -> bool:
-    """Whether it saved its state, with no need of a push."""
+    """Whether the apply wrote its state to the backend itself, and left no errored.tfstate to push."""
     return apply.is_saved and not (apply.run and apply.run.state_write_failed)
 
 
 def predates(state: State, plan: Plan, run: Run, counts_updates: bool = True) -> bool:
-    """Whether the run made new objects and the state shows none of its work.
+    """Whether the state is from before the run: the run finished work, and the state shows none of it.
 
-    An update is a weaker sign than a new object: one that mends a drift can leave the state just as it was.
+    An update is a weaker sign than a new object, since one that repairs drift can leave the state just as it was.
+    `counts_updates` says whether to trust that sign.
     """
-    finished = [(address, each) for address, each in run.steps() if each.finished]
+    finished = [(address, step) for address, step in run.steps() if step.finished]
     renewed = [
         (change.before_id, state.objects.get(address))
-        for address, each in finished
-        if each.verb is Verb.CREATE
+        for address, step in finished
+        if step.verb is Verb.CREATE
         and (change := plan.changes.get(address))
-        and each.id not in (None, change.before_id)
-        # What a refresh found gone may come back with the very same values, and then the serial stays.
-        and not (address in state.objects and state.objects[address].id == each.id)
+        and step.id not in (None, change.before_id)
+        # An object that a refresh found gone may be created again with the very same values, and then the serial stays.
+        and not (address in state.objects and state.objects[address].id == step.id)
     ]
     if plan.serial is not None and state.serial is not None:
-        has_updated = counts_updates and Verb.UPDATE in {each.verb for _, each in finished}
+        has_updated = counts_updates and Verb.UPDATE in {step.verb for _, step in finished}
         return state.serial == plan.serial and bool(renewed or has_updated)
     return run.ending is Ending.COMPLETE and {now is not None and now.id == old for old, now in renewed} == {True}
 
 
 def _refuse_if_unrelated(state: State, plan: Plan, applies: Sequence[Apply]) -> None:
-    """Refuse a state that has none of the objects that the plan keeps. It serves where no lineage shows."""
+    """Refuse a state that has none of the objects that the plan keeps. This is for evidence that shows no lineage."""
     renewed = {
         address
-        for each, _ in applies
-        for address, change in each.changes.items()
+        for applied_plan, _ in applies
+        for address, change in applied_plan.changes.items()
         if change.action not in (Action.NO_OP, Action.UPDATE)
     }
     kept = [
@@ -207,6 +233,7 @@ def _refuse_if_unrelated(state: State, plan: Plan, applies: Sequence[Apply]) -> 
 
 
 def check_next_plan(next_plan: Plan, state: State | None) -> None:
+    """Refuse a --next-plan that is not a plain plan, or was not made from this state."""
     again = "Make a plain plan now, with no -replace, -target or other mode, and pass that with --next-plan."
     if next_plan.coverage is not Coverage.WHOLE:
         problem = "it is a targeted, -destroy or -refresh-only plan, which does not show what a plain plan will do"
@@ -226,10 +253,11 @@ def check_next_plan(next_plan: Plan, state: State | None) -> None:
         raise TfmendError(next_plan.source, f"it was not made from the state in {state.source}", again)
 
 
-# MERGED: Choosing one unit of a log that holds several, such as Terragrunt's `run --all`.
+# Choosing one unit of a log.
 
 
 def runs_of(log: Log, unit: str | None, plan: Plan | None, state: State | None) -> list[Run]:
+    """The runs of one unit of a log: the one that --unit names, or else the only one that fits the plan or state."""
     names = list(log.units)
     if unit is not None and names != [""]:
         matching = [name for name in names if f"/{name}".endswith("/" + unit.removeprefix("./").strip("/"))]
@@ -244,14 +272,15 @@ def runs_of(log: Log, unit: str | None, plan: Plan | None, state: State | None) 
 
 
 def _matches(runs: list[Run], plan: Plan | None, state: State | None) -> bool:
+    """Whether the runs of a unit fit the plan, or with no plan, whether they updated objects that the state has."""
     if plan:
         return any((run.operations or run.plan) and fits(plan, run) for run in runs)
     updated = [
-        (address, each.id)
+        (address, step.id)
         for run in runs
-        for address, ops in run.operations.items()
-        for each in ops
-        if each.verb is Verb.UPDATE
+        for address, steps in run.operations.items()
+        for step in steps
+        if step.verb is Verb.UPDATE
     ]
     return (
         state is not None

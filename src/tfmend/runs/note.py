@@ -1,4 +1,7 @@
-"""The note in the state as a part of the evidence: which copy counts, and what it tells of the runs."""
+"""The note in the state as evidence: which copy of it counts, and what it tells of an apply whose log is missing.
+
+read/note.py has the note's format, and core/noted.py judges the work that it lists.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import cast
@@ -15,7 +18,7 @@ SOURCE = "the note in the state"
 
 
 def note_of(state: State | None, applies: Sequence[Apply]) -> tuple[Note | None, bool]:
-    """The note, and whether it is only a copy in a plan that somebody applied without tfmend.
+    """The note, and whether it is only a copy from a plan that somebody applied without tfmend.
 
     Any untargeted apply removes the note, even one that fails. The saved plan of that apply still holds it.
     """
@@ -29,7 +32,7 @@ def note_of(state: State | None, applies: Sequence[Apply]) -> tuple[Note | None,
 
 
 def with_noted_run(apply: Apply, note: Note) -> Apply:
-    """The attempt with the steps that the note lists, if it is the note's plan and no log shows its apply."""
+    """The apply with a run made from the note's steps, if the note is about its plan and no log shows it begin."""
     if apply.has_begun or not note.plan or apply.plan.digest != note.plan:
         return apply
     operations = {
@@ -48,22 +51,25 @@ def _logged(step: NotedStep) -> LoggedStep:
 
 
 def noted_steps(earlier: Note | None, runs: Sequence[Run]) -> tuple[tuple[Address, tuple[NotedStep, ...]], ...]:
-    """The steps of an earlier note and of the runs since. Of two tries at one step, the later counts."""
-    found: dict[Address, dict[str, str]] = {}
+    """The steps for a new note: those of the earlier note and of the runs since.
+
+    Of two tries at a step, the later counts.
+    """
+    by_address: dict[Address, dict[str, str]] = {}
     for address, steps in earlier.steps if earlier else ():
-        found[address] = {step.removesuffix("_done"): step for step in steps}
+        by_address[address] = {step.removesuffix("_done"): step for step in steps}
     for address, logged in (pair for run in runs for pair in run.steps()):
         name = logged.verb + "_deposed" * logged.deposed
-        found.setdefault(address, {})[name] = name + "_done" * logged.finished
-    return tuple((address, cast(tuple[NotedStep, ...], tuple(steps.values()))) for address, steps in found.items())
+        by_address.setdefault(address, {})[name] = name + "_done" * logged.finished
+    return tuple((address, cast(tuple[NotedStep, ...], tuple(steps.values()))) for address, steps in by_address.items())
 
 
-def with_noted_writes(own: OwnWrites | None, note: Note, lineage: str) -> OwnWrites:
-    """The newest span of serials that only tfmend wrote, on this machine or on another."""
+def with_noted_writes(in_store: OwnWrites | None, note: Note, lineage: str) -> OwnWrites:
+    """The newest span of serials that only tfmend wrote, joining the store's span with the note's if they meet."""
     noted = OwnWrites(lineage, note.first_serial, note.serial)
-    if own is None or own.lineage != lineage:
+    if in_store is None or in_store.lineage != lineage:
         return noted
-    older, newer = sorted((own, noted), key=lambda span: span.last)
+    older, newer = sorted((in_store, noted), key=lambda span: span.last)
     return newer._replace(first=min(older.first, newer.first)) if newer.first <= older.last else newer
 
 

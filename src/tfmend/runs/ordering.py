@@ -1,4 +1,8 @@
-"""Putting attempts from several sources into one order, with each run once."""
+"""Putting the applies from several sources into one order, with each apply only once.
+
+The store may hold an apply that tfmend ran, while the folder holds a `tee` copy of its log and the log of a retry. File
+times change when files are copied, so serials and ids decide the order where they can.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -11,11 +15,14 @@ from tfmend.runs.identity import looks_generated
 from tfmend.runs.matching import fits
 
 SAME_MOMENT = 5.0
-"""Seconds between the end of a kept log and the end of its copy through `tee`."""
+"""The most seconds between the end of a log that tfmend saved and the end of its copy through `tee`."""
 
 
 def in_order(sequences: Sequence[Sequence[Apply]]) -> list[Apply]:
-    """The attempts by serials and ids, and then by file times. Of two copies, the fuller or else the first is kept."""
+    """Merge sequences of applies, each oldest first, by serials and ids, and then by file times.
+
+    Of two copies of one apply, the fuller is kept, or else the first.
+    """
     sequences = _without_copies(sequences)
     applies = [apply for sequence in sequences for apply in sequence]
     if sum(map(bool, sequences)) < 2:
@@ -26,29 +33,32 @@ def in_order(sequences: Sequence[Sequence[Apply]]) -> list[Apply]:
     for earlier, later in (*_by_serial(applies), *_by_ids(applies)):
         if not graph.has_edge(earlier, later) and not nx.has_path(graph, later, earlier):
             graph.add_edge(earlier, later)
-    return list(nx.lexicographical_topological_sort(graph, lambda each: each.time))
+    return list(nx.lexicographical_topological_sort(graph, lambda apply: apply.time))
 
 
 def _by_serial(applies: Sequence[Apply]) -> Iterator[tuple[Apply, Apply]]:
-    """Pairs in the order of their serials. Of two plans from one state, the one that did real work came last."""
+    """Pairs of an earlier and a later apply, by the serials of their plans.
 
-    def key(each: Apply) -> tuple[int, bool, float]:
-        return each.plan.serial or 0, bool(each.run and each.run.operations) and each.is_saved, each.time
+    Of two plans from one serial, the one whose apply saved real work came last, since that made the other stale.
+    """
 
-    return pairwise(sorted((each for each in applies if each.plan.serial is not None), key=key))
+    def key(apply: Apply) -> tuple[int, bool, float]:
+        return apply.plan.serial or 0, bool(apply.run and apply.run.operations) and apply.is_saved, apply.time
+
+    return pairwise(sorted((apply for apply in applies if apply.plan.serial is not None), key=key))
 
 
 def _by_ids(applies: Sequence[Apply]) -> Iterator[tuple[Apply, Apply]]:
-    """Pairs in the order of their ids: an object is seen only after it is created, and before it is destroyed."""
+    """Pairs of an earlier and a later apply, by ids: an object is seen only after its create and before its destroy."""
     done: dict[tuple[Verb, str | None], Apply] = {
-        (each.verb, each.id): apply
+        (step.verb, step.id): apply
         for apply in applies
-        for _, each in (apply.run.steps() if apply.run else ())
-        if each.finished and looks_generated(each.id)
+        for _, step in (apply.run.steps() if apply.run else ())
+        if step.finished and looks_generated(step.id)
     }
     for apply in applies:
         plan, run = apply
-        for id_ in {*(each.before_id for each in plan.changes.values()), *(run.refreshed.values() if run else ())}:
+        for id_ in {*(change.before_id for change in plan.changes.values()), *(run.refreshed.values() if run else ())}:
             if (creator := done.get((Verb.CREATE, id_), apply)) != apply:
                 yield creator, apply
             if (destroyer := done.get((Verb.DELETE, id_), apply)) != apply:
@@ -58,19 +68,20 @@ def _by_ids(applies: Sequence[Apply]) -> Iterator[tuple[Apply, Apply]]:
 def _without_copies(sequences: Sequence[Sequence[Apply]]) -> list[list[Apply]]:
     kept: list[list[Apply]] = []
     for sequence in sequences:
-        own = []
+        new_ones = []
         for apply in sequence:
             copies = ((group, place) for group in kept for place, other in enumerate(group) if _is_copy(apply, other))
-            if found := next(copies, None):
-                group, place = found
+            if copy := next(copies, None):
+                group, place = copy
                 group[place] = _fuller(group[place], apply)
             else:
-                own.append(apply)
-        kept.append(own)
+                new_ones.append(apply)
+        kept.append(new_ones)
     return kept
 
 
 def _is_copy(one: Apply, other: Apply) -> bool:
+    """Whether two applies from different sources are the same one."""
     if one.plan.lists_no_ops and other.plan.lists_no_ops:
         is_one_run = not (one.run and other.run) or _is_same_run(one.run, other.run)
         return is_one_run and is_same_plan(one.plan, other.plan)
@@ -84,20 +95,24 @@ def _is_copy(one: Apply, other: Apply) -> bool:
 
 
 def _print_alike(one: Apply, other: Apply) -> bool:
-    """Whether their printed plans agree. Two releases that update the same objects have the same progress lines."""
+    """Whether the printed plans agree.
+
+    Progress lines alone are the same for two releases that update the same objects.
+    """
     return all(fits(a.plan, b.run) for a, b in ((one, other), (other, one)) if b.run and b.run.plan and a.plan.changes)
 
 
 def _is_same_run(one: Run, other: Run) -> bool:
+    """Whether two logs show the same steps, or one is the cut-off start of the other."""
     if one.operations == other.operations:
         return bool(one.operations)
     cut, whole = sorted((one, other), key=lambda run: run.ending is not Ending.NONE)
-    is_a_start = all(each in whole.operations.get(address, ()) for address, each in cut.steps() if each.finished)
+    is_a_start = all(step in whole.operations.get(address, ()) for address, step in cut.steps() if step.finished)
     return cut.ending is Ending.NONE and is_unmistakable(cut) and is_a_start
 
 
 def is_same_plan(one: Plan, other: Plan) -> bool:
-    """Whether they are one plan, in any form."""
+    """Whether these are the same plan, though perhaps in different forms, such as a plan file and its `show -json`."""
     if None not in (one.serial, other.serial) and (one.serial, one.variables) != (other.serial, other.variables):
         return False
     pairs = ((change, other.changes.get(address, change)) for address, change in one.changes.items())
@@ -105,9 +120,10 @@ def is_same_plan(one: Plan, other: Plan) -> bool:
 
 
 def _fuller(one: Apply, other: Apply) -> Apply:
-    plan = max(one.plan, other.plan, key=lambda each: (each.serial is not None, each.lists_no_ops))
-    runs = [each for each in (one.run, other.run) if each]
+    """The best plan and the best log out of two copies of one apply."""
+    plan = max(one.plan, other.plan, key=lambda plan: (plan.serial is not None, plan.lists_no_ops))
+    runs = [run for run in (one.run, other.run) if run]
     return Apply(
         plan,
-        max(runs, key=lambda each: (each.uncut or each.ending is not Ending.NONE, len(each.operations)), default=None),
+        max(runs, key=lambda run: (run.uncut or run.ending is not Ending.NONE, len(run.operations)), default=None),
     )

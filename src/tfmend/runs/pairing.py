@@ -1,4 +1,8 @@
-"""Giving each run its plan."""
+"""Pairing what was planned with what a log shows: each run with its plan, and each planned action with its call.
+
+Given `--plan tfplan --log apply.log --log retry.log`, the first run gets the saved plan. The retry gets the plan that
+its own log printed, or if it printed none, a plan that is inferred from its steps.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -14,10 +18,23 @@ from tfmend.runs.evidence import Apply
 from tfmend.runs.matching import check_log, check_retry, fits
 from tfmend.runs.unlogged_applies import may_have_preceded
 
+VERBS = {
+    **dict.fromkeys((Event.BEFORE_CREATE, Event.AFTER_CREATE), Verb.CREATE),
+    **dict.fromkeys((Event.BEFORE_UPDATE, Event.AFTER_UPDATE), Verb.UPDATE),
+    **dict.fromkeys((Event.BEFORE_DESTROY, Event.AFTER_DESTROY), Verb.DELETE),
+}
+"""The step of a resource's change that each event of an action_trigger belongs to."""
+
 
 def applies_of(plan: Plan | None, runs: Sequence[Run], state: State | None) -> list[Apply]:
-    """An attempt for each run, oldest first. The given plan goes to the run that applied it; others bring theirs."""
-    created = {address for run in runs for address, ops in run.operations.items() if ops[-1].verb is not Verb.UPDATE}
+    """An `Apply` for each run that applied something, oldest first.
+
+    The given plan goes to the run that applied it, and every other run brings its own. A plan that may have been
+    applied with no log becomes an `Apply` with no run.
+    """
+    created = {
+        address for run in runs for address, steps in run.operations.items() if steps[-1].verb is not Verb.UPDATE
+    }
     for run in runs:
         check_log(run, plan, state, created)
     if not any(run.applied for run in runs):
@@ -25,26 +42,29 @@ def applies_of(plan: Plan | None, runs: Sequence[Run], state: State | None) -> l
         return [Apply(chosen, None)] if (chosen := plan or printed) else []
     known = list(filter(None, (plan, *(run.plan for run in runs if run.applied))))
 
-    def is_news(run: Run) -> bool:
-        return not any(fits(each, run) for each in known)
+    def has_another_plan(run: Run) -> bool:
+        return not any(fits(known_plan, run) for known_plan in known)
 
     def may_have_gone_on(run: Run) -> bool:
-        """Whether it may have gone on to apply after its log stops."""
+        """Whether the run may have gone on to apply after its log stops."""
         if run.plan is None or run.only_planned:
             return False
-        return (run.plan.coverage is Coverage.FRAGMENT and is_news(run)) or (run is runs[-1] and not run.engine.version)
+        return (run.plan.coverage is Coverage.FRAGMENT and has_another_plan(run)) or (
+            run is runs[-1] and not run.engine.version
+        )
 
-    own = _run_of(plan, [run for run in runs if run.applied or may_have_gone_on(run)]) if plan else None
-    applies = [Apply(plan, None)] if plan and own is None else []
+    its_run = _run_of(plan, [run for run in runs if run.applied or may_have_gone_on(run)]) if plan else None
+    applies = [Apply(plan, None)] if plan and its_run is None else []
     for number, run in enumerate(runs):
         if run.applied or may_have_gone_on(run):
-            applies.append(Apply(plan if plan and run is own else _own_plan(run, state), run))
-        elif run.plan and is_news(run) and may_have_preceded(run.plan, runs[number:], state):
+            applies.append(Apply(plan if plan and run is its_run else _own_plan(run, state), run))
+        elif run.plan and has_another_plan(run) and may_have_preceded(run.plan, runs[number:], state):
             applies.append(Apply(_own_plan(run, state), None))
     return applies
 
 
 def _run_of(plan: Plan, runs: Sequence[Run]) -> Run | None:
+    """The run that applied the plan. None if all the runs are retries that came after it."""
     if fitting := [run for run in runs if fits(plan, run)]:
         return next((run for run in fitting if run.operations), fitting[0])
     for run in runs:
@@ -53,10 +73,12 @@ def _run_of(plan: Plan, runs: Sequence[Run]) -> Run | None:
 
 
 def _own_plan(run: Run, state: State | None) -> Plan:
+    """The plan that the run printed, or else one that is inferred from its steps."""
     return replace(run.plan or _inferred_plan(run, state), saved_at=run.saved_at)
 
 
 def _inferred_plan(run: Run, state: State | None) -> Plan:
+    """A plan of just the steps that the log shows. It lacks every change that never began."""
     changes = {}
     for address, operations in run.operations.items():
         verbs = {operation.verb for operation in operations if not operation.deposed}
@@ -74,54 +96,57 @@ def _inferred_plan(run: Run, state: State | None) -> Plan:
 
 
 def with_hindsight(applies: Sequence[Apply]) -> list[Apply]:
-    """The attempts, where an inferred create is a replacement if a later run found a deposed object beside it."""
+    """The applies, where an inferred create becomes a replacement if a later run found a deposed object there."""
     if all(plan.coverage is not Coverage.INFERRED for plan, _ in applies):
         return list(applies)
     revised, deposed = [], set[Address]()
     for plan, run in reversed(applies):
         if plan.coverage is Coverage.INFERRED:
-            twins = [each for each in deposed & plan.changes.keys() if plan.changes[each].action is Action.CREATE]
+            twins = [
+                address for address in deposed & plan.changes.keys() if plan.changes[address].action is Action.CREATE
+            ]
             plan = replace(plan, changes={**plan.changes, **dict.fromkeys(twins, Change(Action.REPLACE))})
         steps = list(run.steps()) if run else []
-        deposed.update(address for address, each in steps if each.deposed)
-        deposed.difference_update(address for address, each in steps if each.verb is Verb.CREATE)
+        deposed.update(address for address, step in steps if step.deposed)
+        deposed.difference_update(address for address, step in steps if step.verb is Verb.CREATE)
         deposed.update(plan.deposed)
         revised.append(Apply(plan, run))
     return revised[::-1]
 
 
-# MERGED: Giving each planned invocation of an action the call that the log shows for it.
-
-VERBS = {
-    **dict.fromkeys((Event.BEFORE_CREATE, Event.AFTER_CREATE), Verb.CREATE),
-    **dict.fromkeys((Event.BEFORE_UPDATE, Event.AFTER_UPDATE), Verb.UPDATE),
-    **dict.fromkeys((Event.BEFORE_DESTROY, Event.AFTER_DESTROY), Verb.DELETE),
-}
+# Pairing the planned actions with the calls in the log.
 
 
 def invocations_of(apply: Apply) -> Iterator[tuple[Invocation, Call | None]]:
-    """Each invocation with its call, in the order in which they were to run. Plain output names no event."""
+    """Each planned invocation of an action, with the call that the log shows for it, in the order of running.
+
+    A call that the plan does not list comes last, with an invocation made up for it.
+    """
     plan, run = apply
     waiting: dict[tuple[Address, Address | None], list[Call]] = {}
     for call in run.calls if run else ():
         waiting.setdefault((call.action.resource, call.trigger), []).append(call)
-    for planned in sorted(plan.invocations or (), key=lambda each: each.turn):
+    for planned in sorted(plan.invocations or (), key=lambda invocation: invocation.turn):
         calls = waiting.get((planned.action.resource, planned.trigger), [])
-        if found := next((each for each in calls if _is_call_of(planned, each)), None):
-            calls.remove(found)
-            yield planned._replace(action=found.action, lacks_key=False), found
+        if its_call := next((call for call in calls if _is_call_of(planned, call)), None):
+            calls.remove(its_call)
+            yield planned._replace(action=its_call.action, lacks_key=False), its_call
         else:
             yield planned, None
     yield from ((Invocation(*call[:3]), call) for calls in waiting.values() for call in calls)
 
 
 def _is_call_of(planned: Invocation, call: Call) -> bool:
+    """Whether the logged call can be that of the planned invocation. A log without -json names no event."""
     same_event = None in (call.event, planned.event) or call.event is planned.event
     return same_event and (planned.lacks_key or planned.action == call.action)
 
 
 def with_saved_changes(apply: Apply) -> Apply:
-    """The attempt with the ends that a failed action kept out of the log, as it does from Terraform 1.16."""
+    """The apply, with each step marked as finished if its after_ action was called.
+
+    From Terraform 1.16, a failed action keeps the line that ends its resource's step out of the log.
+    """
     plan, run = apply
     if run is None or not run.calls:
         return apply
@@ -131,7 +156,7 @@ def with_saved_changes(apply: Apply) -> Apply:
         if call and planned.event and planned.event.is_after
     }
     operations = {
-        address: [structs.replace(each, finished=True) if (address, each.verb) in made else each for each in own]
-        for address, own in run.operations.items()
+        address: [structs.replace(step, finished=True) if (address, step.verb) in made else step for step in steps]
+        for address, steps in run.operations.items()
     }
     return Apply(plan, replace(run, operations=operations))

@@ -1,4 +1,8 @@
-"""The attempts, known states and receipts in order, and what they show of each instance from an attempt on."""
+"""What the applies, the state and tfmend's records show of one instance, from a given apply onwards.
+
+The rules in core/ ask their questions here: "which object is at this address now?", "did any later apply begin to
+create it?", "would a log have shown that?".
+"""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -28,7 +32,11 @@ from tfmend.runs.unlogged_applies import last_jump
 
 
 class Timeline:
-    """The evidence in order. An instance goes by the address that it had in the attempt that is asked about."""
+    """The evidence in order, with a state.
+
+    Most methods take `since`, the apply that the question starts from, and the address that the instance had in that
+    apply. The timeline follows any later move.
+    """
 
     def __init__(self, evidence: Evidence, state: State) -> None:
         self.evidence, self.state, self.applies = evidence, state, evidence.applies
@@ -48,6 +56,7 @@ class Timeline:
         return self._order[one] > self._order[other]
 
     def current(self, address: Address) -> StateObject | None:
+        """The object that the state holds for this instance, at whichever address it has now."""
         objects = self.state.objects
         if self.renamed and address in self.renamed and self.renamed[address] in objects:
             return objects[self.renamed[address]]
@@ -62,6 +71,7 @@ class Timeline:
         return self.renamed.get(address, address)
 
     def recorded(self, address: Address, since: Apply, kind: RecordedAs) -> RecordedWork | None:
+        """The store's record of that kind for the instance, if it was made after that apply's plan."""
         if not self.recorded_work:
             return None
         recorded = self.recorded_work.get(self.address_now(address)) or self.recorded_work.get(address)
@@ -70,34 +80,38 @@ class Timeline:
     @cached_property
     def note_is_current(self) -> bool:
         """Whether nothing but tfmend has written the state since the note."""
-        note, own = self.evidence.note, self.evidence.own_writes
+        note, own_writes = self.evidence.note, self.evidence.own_writes
         return (
             note is not None
-            and own is not None
+            and own_writes is not None
             and not self.evidence.note_is_a_copy
-            and own.cover(note.serial, self.state)
+            and own_writes.cover(note.serial, self.state)
         )
 
     def came_after_the_note(self, apply: Apply) -> bool:
+        """Whether the apply may have run after the note was written, so that the note does not know of it."""
         note, plan = self.evidence.note, apply.plan
         if note is None or note.serial == self.state.serial or plan.digest in note.known_plans:
             return False
         return plan.serial is None or plan.serial >= note.serial
 
     def rewind(self, address: Address, since: Apply) -> RecordedWork | None:
-        """The receipt for old values that tfmend put back in this state after that attempt."""
+        """The record that tfmend put the instance's old values back in this state after that apply, if it did."""
         recorded = self.evidence.rewinds.get(self.address_now(address)) or self.evidence.rewinds.get(address)
         return recorded if recorded and recorded.covers(since.plan) and not recorded.is_ahead_of(self.state) else None
 
     def still_rewound(self, address: Address, since: Apply) -> tuple[str, ...]:
-        """The attributes that are as such a rewind left them."""
+        """The attributes of such a rewind, if the state still has the values that were put back. Otherwise empty."""
         mark = (recorded := self.rewind(address, since)) and recorded.fingerprint
         if not mark or fingerprint(self.values(address), mark.names, self.evidence.digest_key) != mark:
             return ()
         return mark.names
 
     def latest(self, address: Address) -> Progress | None:
-        """The newest plan's change of it. A real plan says more than one inferred from a log."""
+        """The instance's change in the newest open plan that covers it, or None if that plan does not change it.
+
+        A real plan says more than one that is inferred from a log, so it is preferred even if it is older.
+        """
         inferred = None
         for apply in reversed(self.applies):
             change, coverage = apply.plan.changes.get(address), apply.plan.coverage
@@ -110,17 +124,25 @@ class Timeline:
         return inferred
 
     def runs_on(self, address: Address, since: Apply, *verbs: Verb) -> list[Progress]:
-        """The runs from that attempt on that began one of those steps on it, oldest first."""
-        found = self._logged.get(address)
-        if not found:
+        """The progress of each apply, from `since` on, that began one of those steps on the instance. Oldest first."""
+        logged_runs = self._logged.get(address)
+        if not logged_runs:
             return []
-        return [each for each in found if not self.is_later(since, each.apply) and any(map(each.step, verbs))]
+        return [
+            progress
+            for progress in logged_runs
+            if not self.is_later(since, progress.apply) and any(map(progress.step, verbs))
+        ]
 
     def silence_is_proof(self, address: Address, since: Apply) -> bool:
-        """Whether a step on it that no log shows did not happen, in the runs that are in the evidence."""
-        return not self._may_be_unlogged(address, since) and not self.unlogged_work
+        """Whether the logs from `since` on would show any step on the instance, so that no line means no step.
+
+        This speaks only for the applies in the evidence. `has_gap_after` tells whether there were others.
+        """
+        return not self._may_be_unlogged(address, since) and not self.has_unlogged_work
 
     def _may_be_unlogged(self, address: Address, since: Apply) -> bool:
+        """Whether an apply with a missing or incomplete log may have worked on the instance."""
         for apply in reversed(self._without_whole_log):
             if self.is_later(since, apply):
                 return False
@@ -129,13 +151,17 @@ class Timeline:
         return False
 
     def update_never_began(self, address: Address, since: Apply, change: Change) -> bool:
-        """Whether no log shows it and state still has the values from before, even beside work that no log shows."""
+        """Whether no log shows the update, and the state still has the old values.
+
+        Unlike `silence_is_proof`, this can hold when the state shows other work that no log does.
+        """
         touched = (last := self._last_touched.get(address)) and not self.is_later(since, last)
         return (
             not touched and not self._may_be_unlogged(address, since) and self.update_in_state(address, change) is False
         )
 
     def update_in_state(self, address: Address, change: Change) -> bool | None:
+        """Whether the state has the update's new values (True) or the old ones (False). None if it cannot tell."""
         return update_in(self.values(address), change) if self.current(address) else None
 
     @cached_property
@@ -144,23 +170,23 @@ class Timeline:
 
     @cached_property
     def stale_logs(self) -> frozenset[str]:
-        """Old files that no backup ties to the present state."""
+        """The old logs in the folder, unless something shows that no other apply has written the state since."""
         return frozenset() if self.intervals[-1].has_no_gap else self.evidence.old_logs
 
     def has_gap_after(self, since: Apply) -> bool:
-        """Whether something shows a write of the state, after that attempt began, that no run accounts for."""
-        return any(not self.is_later(since, each) for each in self._before_gaps)
+        """Whether something shows that an apply outside the evidence wrote the state after `since` began."""
+        return any(not self.is_later(since, apply) for apply in self._before_gaps)
 
     @cached_property
     def has_moved_on(self) -> bool:
-        """Whether the serial is higher than the logged runs can explain."""
+        """Whether the state's serial is higher than the logged applies can explain."""
         has_every_log = bool(self.applies) and all(apply.run for apply in self.applies)
         begun = [apply for apply in self.applies if apply.has_begun] if has_every_log else []
         return bool(begun) and could_have_left(self.state, begun, self.evidence.own_writes) is False
 
     @cached_property
     def _before_gaps(self) -> list[Apply]:
-        """The newest attempt that a gap follows, by the objects and by the serials."""
+        """The last apply before the newest gap: one as the objects' ids show it, and one as the serials do."""
         newest = by_serial = None
         for interval in self.intervals:
             newest = interval.applies[-1] if interval.applies else newest
@@ -168,9 +194,12 @@ class Timeline:
         return list(filter(None, (last_jump(self.applies, self.state), by_serial)))
 
     def appeared_with_no_log(self, address: Address, since: Apply) -> bool:
-        """Whether an earlier plan of everything lacks it and no later one has it: it came in a gap of unknown place."""
+        """Whether the instance was created by an unknown apply, which may have run before or after `since`.
+
+        The sign is that an earlier whole saved plan lacks the instance, and that no plan from then to `since` has it.
+        """
         if self.intervals[-1].has_no_gap and since in self.intervals[-1].applies:
-            return False  # the gap lies before that attempt
+            return False  # any gap lies before that apply
         for apply in reversed((*self.before(since), since)):
             if address in apply.plan.changes:
                 break
@@ -179,12 +208,15 @@ class Timeline:
         return False
 
     @cached_property
-    def all_applied(self) -> bool:
-        """Whether the last run was a whole apply that ended cleanly, which leaves no change to fire a trigger."""
+    def last_applied_all(self) -> bool:
+        """Whether the last apply was plain, untargeted and clean, which leaves no change to fire a trigger."""
         return bool(self.applies) and self.applies[-1].applied_all
 
     def sameness(self, address: Address, since: Apply) -> Sameness:
-        """Whether the object in state, which has the id that the plan saw, is the one that the plan saw."""
+        """Whether the object in the state is the one that the plan saw, by their generated values.
+
+        The caller must already have checked that the id has not changed.
+        """
         item, names = self.current(address), self.generated(address, since)
         if names == ("id",):
             return Sameness.SAME
@@ -194,14 +226,17 @@ class Timeline:
         return compare(old, ObjectVersion(address, item, self.state), names)
 
     def arguments(self, address: Address, since: Apply) -> frozenset[str] | None:
-        """The names that its block sets. None when the configuration does not show them."""
+        """The names of the arguments that the instance's block sets. None if the configuration does not show them."""
         configs = filter(None, (since.plan.config, self.evidence.config))
-        blocks = (config.block(each) for config in configs for each in (address, self.address_now(address)))
+        blocks = (config.block(name) for config in configs for name in (address, self.address_now(address)))
         block = next(filter(None, blocks), None)
         return block.arguments if block else None
 
     def generated(self, address: Address, since: Apply) -> tuple[str, ...]:
-        """The attributes that a replacement is sure to change. What the plan knew in advance is not among them."""
+        """The attributes that a replacement is sure to change.
+
+        A value that the plan knew in advance is not among them.
+        """
         item = self.current(address)
         if item is None:
             return ()
@@ -219,33 +254,36 @@ class Timeline:
 
     @cached_property
     def state_is_current(self) -> bool:
-        """Whether no kill lost finished work. Only Terraform's local backend writes after every step."""
+        """Whether the state holds all the work that the applies finished.
+
+        A kill can lose finished work, except on Terraform's local backend, which writes the state after every step.
+        """
         return all(
             (plan.engine.name == TERRAFORM and plan.backend == "local" and not (run and run.state_write_failed))
-            # With no log, a state that has not moved at all may be what a kill left.
+            # With no log, a serial that has not moved at all may mean that a kill lost the apply's work.
             or (run.saved_state if run else plan.serial is None or plan.serial != self.state.serial)
             for plan, run in self.applies
         )
 
     @cached_property
     def _logged(self) -> dict[Address, list[Progress]]:
-        found: dict[Address, list[Progress]] = {}
-        for each in (each for apply in self.applies for each in logged(apply)):
-            found.setdefault(each.address, []).append(each)
-        return found
+        by_address: dict[Address, list[Progress]] = {}
+        for progress in (progress for apply in self.applies for progress in logged(apply)):
+            by_address.setdefault(progress.address, []).append(progress)
+        return by_address
 
     @cached_property
     def _without_whole_log(self) -> list[Apply]:
-        return [each for each in self.applies if not each.has_whole_log]
+        return [apply for apply in self.applies if not apply.has_whole_log]
 
     @cached_property
     def _last_touched(self) -> dict[Address | None, Apply]:
-        runs = ((each, each.run) for each in self.applies if each.run)
+        runs = ((apply, apply.run) for apply in self.applies if apply.run)
         return {address: apply for apply, run in runs for address in (*run.operations, *run.errors_by_address)}
 
     @cached_property
-    def unlogged_work(self) -> bool:
-        """Whether state shows planned work that no log does: lines are missing, or there was another run."""
+    def has_unlogged_work(self) -> bool:
+        """Whether the state shows planned work that no log does. Then lines are missing, or there was another apply."""
         return any(
             self._done_without_log(address, change, apply)
             for apply in self.applies
@@ -263,27 +301,31 @@ class Timeline:
             return False
         creates = self.runs_on(address, since, Verb.CREATE)
         has_failed = since.run is not None and address in since.run.errors_by_address
-        return not creates or (has_failed and not any(each.ended(Verb.CREATE) for each in creates))
+        return not creates or (has_failed and not any(create.ended(Verb.CREATE) for create in creates))
 
 
 def waits_for_destroy(trigger: Address, dependent: Address, apply: Apply) -> bool:
-    """Whether the engine orders the two, by the prior state's dependencies. It may drop an edge between providers."""
+    """Whether the engine destroys the dependent before it changes the trigger.
+
+    The engine goes by the dependencies in the prior state, and may drop that order between two providers.
+    """
     prior = None if apply.is_targeted else apply.plan.prior()
     item = prior.objects.get(dependent) if prior else None
     providers = {trigger.type.partition("_")[0], dependent.type.partition("_")[0]} - {"terraform", "null"}
     return item is not None and trigger.block in item.dependencies and len(providers) < 2
 
 
-# MERGED: Which receipts still hold. One is about an object, so it follows a rename and lapses when state disagrees.
-
-
 def records_in_force(
     evidence: Evidence, index: ObjectIndex, renamed: Mapping[Address, Address]
 ) -> dict[Address, RecordedWork]:
-    """The receipts that still hold, by the address that each one's object has now."""
+    """The store's records that still hold, by the address that each one's object has now.
+
+    A record is about an object and not an address. It follows the object through a move, and stops counting once the
+    state no longer has that object.
+    """
     in_force: dict[Address, RecordedWork] = {}
     for address, recorded in sorted(evidence.recorded_work.items(), key=lambda pair: pair[1].time):
-        if (mark := recorded.fingerprint) is None:  # there was no object, or an older tfmend wrote it
+        if (mark := recorded.fingerprint) is None:  # there was no object, or an older tfmend wrote the record
             in_force[renamed.get(address, address)] = recorded
         elif not recorded.is_ahead_of(index.state):
             matching = index.with_fingerprint(address.type, mark, evidence.digest_key)
