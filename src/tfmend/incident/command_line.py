@@ -1,4 +1,4 @@
-"""Working out where a recovery runs, and with which programs."""
+"""Working out the folder, the programs and the flags for the commands that tfmend runs or prints."""
 
 import os
 import re
@@ -24,24 +24,26 @@ _MAY_USE_EARLY_VARIABLES = re.compile(
 
 
 def root_module(flags: Selection) -> Path:
-    """DIR, unless that holds only artifacts and --config names the real folder."""
+    """The root module's folder: the DIR argument, or --config if DIR holds only a pipeline's artifacts."""
     folder = flags.folder or Path()
     holds_code = has_config(folder) or is_unit(folder)
     return flags.config if flags.config and flags.config.is_dir() and not holds_code else folder
 
 
 def program(given: str | None, engine: EngineVersion, via_terragrunt: bool) -> str:
+    """The engine to run: that of --engine, or else Terragrunt, the one in the evidence, or the installed one."""
     if given:
         return named_program(given)
     return TERRAGRUNT if via_terragrunt else engine.name or installed_engine()
 
 
 def named_program(given: str) -> str:
-    """The program, named so that it is found from another folder too."""
+    """A bare name as it is, and a path made absolute, so that the program is also found from another folder."""
     return given if Path(given).name == given else str(Path(given).absolute())
 
 
 def own_command() -> tuple[str, ...]:
+    """The command that starts this tfmend, for use in the steps that it prints."""
     if shutil.which("tfmend"):
         return ("tfmend",)
     started_as = Path(sys.argv[0])
@@ -49,8 +51,11 @@ def own_command() -> tuple[str, ...]:
 
 
 def evidence_flags(flags: Selection, home: Path) -> tuple[str, ...]:
-    """What names the same evidence from inside `home`. A copy of the state goes stale, so it is left out."""
-    files = [("--plan", flags.plan), *(("--log", each) for each in flags.logs or ())]
+    """The tfmend flags that name the same evidence from inside the folder `home`.
+
+    --state is left out, since a copy of the state goes stale. So is each --var, since its value may be a secret.
+    """
+    files = [("--plan", flags.plan), *(("--log", log) for log in flags.logs or ())]
     words = [
         word for flag, name in files if name and not is_stream(name) for word in (flag, os.path.relpath(name, home))
     ]
@@ -58,7 +63,7 @@ def evidence_flags(flags: Selection, home: Path) -> tuple[str, ...]:
         words.insert(0, os.path.relpath(folder, home))
     if flags.config:
         words += ["--config", os.path.relpath(flags.config, home)]
-    if flags.history:  # a folder that is called backend needs its dot
+    if flags.history:  # "./" tells a folder named backend from the keyword
         words += ["--history", BACKEND if flags.history == BACKEND else f"./{os.path.relpath(flags.history, home)}"]
     elif not flags.time_limit.is_allowed:
         words += ["--history", NONE]
@@ -68,11 +73,15 @@ def evidence_flags(flags: Selection, home: Path) -> tuple[str, ...]:
         words += ["--unit", flags.unit]
     if flags.engine:
         words += ["--engine", named_program(flags.engine)]
-    return (*words, *(f"-{each}" for each in without_values(flags.variables or ())))
+    return (*words, *(f"-{flag}" for flag in without_values(flags.variables or ())))
 
 
 def with_variables_of(flags: Selection, plan_arguments: Sequence[str]) -> Selection:
-    """The selection with the plan's variables. Every step repeats them, but only where OpenTofu may need them early."""
+    """The selection with the -var and -var-file flags among the plan's arguments.
+
+    OpenTofu can use variables in a backend, in encryption or in a module's source, and then needs them even to read the
+    state. Only if the configuration may do that do they go in `variables`, which every step repeats.
+    """
     given, home = variable_flags(plan_arguments), root_module(flags)
     flags = replace(flags, plan_variables=given)
     if not given or not has_config(home):
@@ -88,7 +97,10 @@ def engine_in(folder: Path, name: str, env: Mapping[str, str], flags: Selection)
 
 
 def opener(flags: Selection) -> Engine:
-    """The engine that opens a plan before any evidence has named one. Only OpenTofu writes an encrypted one."""
+    """The engine to run `show` on a plan that tfmend cannot read itself, before any evidence has named an engine.
+
+    That is usually OpenTofu, since only OpenTofu writes encrypted plans.
+    """
     home = Folder(root_module(flags))
     likely = EngineVersion(engine_by_signs(home.path) if home.may_run_remotely else TOFU)
     return engine_in(home.path, program(flags.engine, likely, home.uses_terragrunt), {}, flags)

@@ -14,7 +14,7 @@ from tfmend.incident.command_line import (
     program,
     root_module,
 )
-from tfmend.incident.runs import Runs, Scope, chain_to, gather
+from tfmend.incident.runs import Runs, Scope, chain_to, find_runs
 from tfmend.lazy import module
 from tfmend.read.config.modules import Config
 from tfmend.read.engines import TERRAFORM, TOFU
@@ -66,6 +66,8 @@ class Files(NamedTuple):
 
 
 class FoundState(NamedTuple):
+    """The state, with what else is known of it."""
+
     states: States
     records: StateRecords
     """What the store holds about that state."""
@@ -75,20 +77,20 @@ class FoundState(NamedTuple):
 
 
 def read_plans_and_logs(flags: Selection, scope: Scope, new_plan: Plan | None) -> Files:
-    """Those that the flags name, or else those in the folder, and the runs in the store."""
+    """Read the plans and logs that the flags name, or else those in the folder, and open the store."""
     if flags.next_plan == NOW:
         raise UsageError("Only analyze and ci take `--next-plan now`. For a file of that name, write ./now.")
     if flags.since and not flags.history:
         raise UsageError("--since bounds the search of --history, so it needs that too.")
     not_evidence = [name for name in (flags.next_plan, flags.state, new_plan and new_plan.source) if name]
     folder, root = Folder(flags.folder or Path(), not_evidence), Folder(root_module(flags), not_evidence)
-    return Files(flags, scope, folder, root, gather(flags, folder, root, scope, opener(flags)))
+    return Files(flags, scope, folder, root, find_runs(flags, folder, root, scope, opener(flags)))
 
 
 def read_the_state(files: Files, pulled: State | None, new_plan: Plan | None) -> FoundState:
     """The state that the flags name, or else the engine's. A newer errored.tfstate takes its place."""
     flags, scope, folder, root, runs = files
-    state, remarks = (pulled, []) if pulled else _state(flags, scope, folder, root, runs)
+    state, remarks = (pulled, []) if pulled else _find_state(flags, scope, folder, root, runs)
     history = state_history.history_source(flags.history, root, runs.workspace) if flags.history else None
     if history and state is None:
         state, remarks = state_history.newest_state(history), []
@@ -97,37 +99,8 @@ def read_the_state(files: Files, pulled: State | None, new_plan: Plan | None) ->
     return FoundState(states, records_for(runs.store, states.true), history, remarks)
 
 
-def _state(
-    flags: Selection, scope: Scope, folder: Folder, home: Folder, runs: Runs
-) -> tuple[State | None, list[Remark]]:
-    """The state, or a note on why it could not be pulled."""
-    if flags.state:
-        return state_file(flags.state), []
-    env = {} if runs.workspace == home.selected_workspace() else {"TF_WORKSPACE": runs.workspace}
-    name = program(flags.engine, runs.engine, runs.via_terragrunt)
-
-    def read_with(name: str) -> State | None:
-        engine = engine_in(home.path, name, env, flags)
-        if scope is not Scope.USUAL:
-            return live_state(home, runs.workspace, engine)
-        state = found_state(folder, runs.workspace, engine)
-        return state or (found_state(home, runs.workspace, engine) if home.path != folder.path else None)
-
-    try:
-        return read_with(name), []
-    except NotPulledError as error:
-        # With both engines installed, and no run or lock file to name one, the one that works there is it.
-        is_a_guess = name == TERRAFORM and not (flags.engine or runs.engine.name)
-        with suppress(TfmendError):
-            if is_a_guess and tofu_may_have_initialised(home.path) and (state := read_with(TOFU)):
-                return replace(state, engine=replace(state.engine, name=TOFU)), []
-        if scope is not Scope.USUAL:
-            raise
-        return None, [Remark(RemarkKind.STATE_NOT_PULLED, error.in_full)]
-
-
 def tie_together(files: Files, found: FoundState, inputs: InputsSince, next_plan: Plan | None, at: Watcher) -> Evidence:
-    """The applies that led to the state, oldest first, with the configuration and all that the store has recorded."""
+    """Build the Evidence: the applies that led to the state, the configuration, and all that the store has recorded."""
     flags, home, runs, states, records = files.flags, files.root, files.runs, found.states, found.records
     next_plan = saved_plan(flags.next_plan, opener(flags)).plan if flags.next_plan else next_plan
     state = states.true
@@ -163,7 +136,7 @@ def tie_together(files: Files, found: FoundState, inputs: InputsSince, next_plan
         recorded_actions=records.recorded_actions(),
         rewinds=records.rewinds(),
         engine=engine,
-        notes=(*chain.notes, *open_elsewhere(runs.store, records), *found.remarks),
+        notes=(*chain.remarks, *open_elsewhere(runs.store, records), *found.remarks),
         are_files_unchanged=inputs.are_files_unchanged,
         local_secrets=local_secrets(root, config, variables) if has_failed else (),
         given_values=given_values(root, variables) if has_failed else (),
@@ -174,25 +147,11 @@ def tie_together(files: Files, found: FoundState, inputs: InputsSince, next_plan
     )
 
 
-def _configs(
-    applies: Sequence[Apply], given: Path | None, home: Path, engine: str
-) -> tuple[Config | None, Config | None]:
-    """The newest run's, and the folder's. An older plan's copy serves only when there is no other."""
-    own = applies[-1].plan.config if applies else None
-    try:
-        now = folder_config(given or home, engine) if given or has_config(home) else None
-    except TfmendError:
-        if own is None:
-            raise
-        now = None
-    return own or now or next((plan.config for plan, _ in reversed(applies) if plan.config), None), now
-
-
 def names_of_the_files(evidence: Evidence, runs: Runs, records: StateRecords) -> dict[str, list[str]]:
-    """What was read, as a report lists it."""
-    found = {
+    """The files that were read, by their role, as a report lists them."""
+    by_role = {
         "plan": [plan.source for plan, _ in evidence.applies if plan.coverage is not Coverage.INFERRED],
-        "state": [each.source for each in (evidence.state, evidence.stale_backend) if each],
+        "state": [state.source for state in (evidence.state, evidence.stale_backend) if state],
         "log": [
             *(log.name for log in runs.logs if runs.are_named),
             *(plan.source for plan, _ in evidence.applies if not plan.lists_no_ops),  # printed in a log
@@ -202,4 +161,50 @@ def names_of_the_files(evidence: Evidence, runs: Runs, records: StateRecords) ->
         "next_plan": [evidence.next_plan.source] if evidence.next_plan else [],
         "receipts": [str(records.path)] if evidence.digest_key or evidence.cleared or records.recorded_work() else [],
     }
-    return {role: list(dict.fromkeys(names)) for role, names in found.items()}
+    return {role: list(dict.fromkeys(names)) for role, names in by_role.items()}
+
+
+def _find_state(
+    flags: Selection, scope: Scope, folder: Folder, home: Folder, runs: Runs
+) -> tuple[State | None, list[Remark]]:
+    """The state, or None and a remark on why it could not be pulled. A command that acts gets the error instead."""
+    if flags.state:
+        return state_file(flags.state), []
+    env = {} if runs.workspace == home.selected_workspace() else {"TF_WORKSPACE": runs.workspace}
+    name = program(flags.engine, runs.engine, runs.via_terragrunt)
+
+    def read_with(name: str) -> State | None:
+        engine = engine_in(home.path, name, env, flags)
+        if scope is not Scope.USUAL:
+            return live_state(home, runs.workspace, engine)
+        state = found_state(folder, runs.workspace, engine)
+        return state or (found_state(home, runs.workspace, engine) if home.path != folder.path else None)
+
+    try:
+        return read_with(name), []
+    except NotPulledError as error:
+        # If no flag, run or lock file names the engine, Terraform was only a guess. So try OpenTofu too.
+        is_a_guess = name == TERRAFORM and not (flags.engine or runs.engine.name)
+        with suppress(TfmendError):
+            if is_a_guess and tofu_may_have_initialised(home.path) and (state := read_with(TOFU)):
+                return replace(state, engine=replace(state.engine, name=TOFU)), []
+        if scope is not Scope.USUAL:
+            raise
+        return None, [Remark(RemarkKind.STATE_NOT_PULLED, error.in_full)]
+
+
+def _configs(
+    applies: Sequence[Apply], given: Path | None, home: Path, engine: str
+) -> tuple[Config | None, Config | None]:
+    """The configuration that the newest apply had, and the one in the folder today.
+
+    If the newest plan holds none, the folder's stands in for it, and failing that an older plan's.
+    """
+    in_newest_plan = applies[-1].plan.config if applies else None
+    try:
+        now = folder_config(given or home, engine) if given or has_config(home) else None
+    except TfmendError:
+        if in_newest_plan is None:
+            raise
+        now = None
+    return in_newest_plan or now or next((plan.config for plan, _ in reversed(applies) if plan.config), None), now

@@ -65,8 +65,11 @@ def load(
 ) -> "Incident":
     """Read the plan, the log and the state, build the graph, and judge. `Incident.report` then gives the steps.
 
-    A `new_plan` that is being verified only lends its state, if there is no other. `next_plan` is the plan that
-    `--next-plan now` has made, and `pulled` is the live state, if it was just read.
+    - `new_plan` is a plan that is being verified. It is not evidence, but its prior state serves if there is no other.
+    - `at` is told of each stage, for the spinner.
+    - `needs_a_run` makes it an error if there is nothing to report on.
+    - `next_plan` is the plan that `--next-plan now` has made.
+    - `pulled` is the live state, if the caller has just read it.
     """
     files = read_plans_and_logs(flags, scope, new_plan)
     at(Stage.STATE)
@@ -87,13 +90,17 @@ def load(
 
 @dataclass(frozen=True)
 class Incident:
+    """All that tfmend knows about one root module: what it read (`evidence`) and what it concluded (`findings`)."""
+
     selection: Selection
     evidence: Evidence
     findings: Findings
     place: RunContext
     store: Store
     sources: dict[str, list[str]]
+    """The files that were read, by their role."""
     inputs: InputsSince
+    """Tells whether the variables and files that a plan used have changed since."""
 
     def report(self, choices: Choices | None = None) -> Report:
         """The findings, with the steps that finish the approved plan."""
@@ -106,37 +113,39 @@ class Incident:
 
     @cached_property
     def timeline(self) -> Timeline:
-        """For an incident that has a state, as every one has that is acted on."""
+        """Only for an incident that has a state. Every incident that a command acts on has one."""
         assert self.evidence.state
         return Timeline(self.evidence, self.evidence.state)
 
     def with_next_plan(self, plan: Plan | None) -> "Incident":
-        return self._given(replace(self.evidence, next_plan=plan)) if plan else self
+        """The incident, judged again with what a new plan shows."""
+        return self._judged_again(replace(self.evidence, next_plan=plan)) if plan else self
 
     def with_lock_answer(self, run: Run) -> "Incident":
-        return self._given(replace(self.evidence, lock_answer=run))
+        """The incident, judged again with what the engine said when it was asked for the state's lock."""
+        return self._judged_again(replace(self.evidence, lock_answer=run))
 
     def accepting(self, addresses: Collection[Address]) -> "Incident":
-        """The incident as it will be once those are forgiven."""
+        """The incident as it will be once these addresses are accepted. Nothing is written."""
         recorded_work = dict.fromkeys(addresses, ACCEPTING)
         return (
-            self._given(replace(self.evidence, recorded_work={**self.evidence.recorded_work, **recorded_work}))
+            self._judged_again(replace(self.evidence, recorded_work={**self.evidence.recorded_work, **recorded_work}))
             if recorded_work
             else self
         )
 
-    def _given(self, evidence: Evidence) -> "Incident":
+    def _judged_again(self, evidence: Evidence) -> "Incident":
         return replace(
             self, evidence=evidence, findings=analyze(evidence, self.findings.cascade.graph, self.findings.audit)
         )
 
 
 class NoEvidenceError(TfmendError):
-    pass
+    """The folder has no plan, log, note or saved run to report on."""
 
 
 def load_live(flags: Selection, choices: Choices) -> Incident:
-    """The incident to act on, with the plan's variables. A copy of a state or of a next plan may be old."""
+    """The incident for a command that acts. It refuses --state and --next-plan, since those files may be old."""
     for flag, given in (("--state", flags.state), ("--next-plan", flags.next_plan)):
         if given:
             raise UsageError(f"This command always goes by the live state and its own plan, so it takes no {flag}.")
@@ -144,19 +153,22 @@ def load_live(flags: Selection, choices: Choices) -> Incident:
 
 
 def _judge(evidence: Evidence, graph: TriggerGraph, files: Files, state: FoundState, at: Watcher) -> Findings:
-    """The verdicts, with the state's history if the user asked for it, or if the backend's could say more."""
+    """The verdicts, using the state's history if the user asked for it or if the backend's could add something."""
     flags, root = files.flags, files.root.path
-    audit = state_history.audited(evidence, state.history, flags, root, at) if state.history else None
+    audit = state_history.audit_as_asked(evidence, state.history, flags, root, at) if state.history else None
     at(Stage.ANALYSIS)
     findings = analyze(evidence, graph, audit)
     if audit is None and _is_worth_consulting(evidence, findings, flags, root):
-        audit = state_history.consulted(evidence, flags, root, files.runs.workspace)
+        audit = state_history.audit_since_the_checkpoint(evidence, flags, root, files.runs.workspace)
         return analyze(evidence, graph, audit) if audit else findings
     return findings
 
 
 def _require_a_run(evidence: Evidence, findings: Findings, files: Files) -> None:
-    """Refuse to report on nothing. The local backup alone is too little, since the run's files may lie elsewhere."""
+    """Refuse to report if there is no evidence of any run.
+
+    A loss that is inferred from terraform.tfstate.backup alone is too little, since the run's files may lie elsewhere.
+    """
     shows_a_loss = any(findings.audit or not lost.is_inferred for lost in findings.unfinished_replacements)
     has_a_note = evidence.state and evidence.state.note
     if not (evidence.applies or evidence.cleared or evidence.checkpoint or has_a_note or shows_a_loss):
@@ -166,12 +178,15 @@ def _require_a_run(evidence: Evidence, findings: Findings, files: Files) -> None
 
 
 def _is_worth_consulting(evidence: Evidence, findings: Findings, flags: Selection, home: Path) -> bool:
-    """Whether the backend's history could say more: before the first checkpoint, or about what has come since."""
+    """Whether the backend's history could add something.
+
+    It could if tfmend has never judged this state before, or if applies that it has no log of have come since.
+    """
     config, state = evidence.newest_config, evidence.state
     if flags.state or not (flags.time_limit.is_allowed and state and state.serial and config and config.with_triggers):
         return False
-    carried = {each.dependent for each in evidence.checkpoint_findings}
-    is_open = any(each.dependent not in carried for each in findings.gaps.findings)
+    carried = {finding.dependent for finding in evidence.checkpoint_findings}
+    is_open = any(finding.dependent not in carried for finding in findings.gaps.findings)
     return (is_open or evidence.checkpoint is None) and may_have_history(working_folder(home))
 
 
@@ -190,13 +205,16 @@ def _run_context(flags: Selection, evidence: Evidence, runs: Runs, home: Path) -
 
 
 def _with_last_failure(incident: Incident, records: StateRecords) -> Incident:
-    """The incident with the causes that were kept of a failed run that left nothing owed."""
+    """Once no apply is open, report the failures that the store has from the last failed run, which lost nothing.
+
+    If the store has none, the failures in the evidence are marked as superseded.
+    """
     evidence = incident.evidence
     if evidence.applies and not evidence.is_all_done:
         return incident
-    if not (kept := records.failures()):  # so the run that settled it went well
-        failures = tuple(each._replace(superseded=True) for each in incident.findings.failures)
+    if not (stored := records.failures()):  # so the apply that finished the work succeeded
+        failures = tuple(failure._replace(superseded=True) for failure in incident.findings.failures)
         return replace(incident, findings=replace(incident.findings, failures=failures))
-    failures = tuple(each._replace(superseded=not evidence.cleared) for each in kept)
+    failures = tuple(failure._replace(superseded=not evidence.cleared) for failure in stored)
     sources = incident.sources | {"log": [*incident.sources["log"], *map(str, records.last_failure.logs)]}
     return replace(incident, findings=replace(incident.findings, failures=failures), sources=sources)

@@ -1,4 +1,4 @@
-"""Opening the state's past versions, and auditing the evidence against them."""
+"""Reading the state's earlier versions, and searching them for lost replacements. history/ does the search."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -25,6 +25,7 @@ from tfmend.system.root.terragrunt import CACHE, is_unit, working_folder, workin
 
 
 def history_source(name: str, home: Folder, workspace: str) -> Source:
+    """Where the earlier versions come from, for the value of --history: a folder, or the backend."""
     if name != BACKEND:
         return FolderOfVersions(Path(name))
     _check_unit_has_run(home.path)
@@ -34,15 +35,10 @@ def history_source(name: str, home: Folder, workspace: str) -> Source:
     raise TfmendError(str(home.path), "it has no initialised backend and no state file", step)
 
 
-def _check_unit_has_run(root: Path) -> None:
-    """Refuse a unit that has not run: its own .tf files are only a part of it, and no backend is recorded."""
-    if is_unit(root) and not working_folders(root) and not data_folder(root).is_dir():
-        step = "Run `terragrunt init` there, or `terragrunt run --all init` above it, with no download_dir set."
-        raise TfmendError(str(root), f"this Terragrunt unit has no {CACHE}", step)
-
-
-def audited(evidence: Evidence, source: Source, flags: Selection, home: Path, at: Callable[[float], None]) -> Audit:
-    """The audit of the evidence against the past versions. `at` is told what share of the serials has been read."""
+def audit_as_asked(
+    evidence: Evidence, source: Source, flags: Selection, home: Path, at: Callable[[float], None]
+) -> Audit:
+    """The audit that the user asked for with --history. `at` is told what share of the serials has been read."""
     if flags.since and flags.since.timestamp() > time.time():
         raise UsageError("--since is in the future, so it would leave out every change.")
     if not flags.config and not evidence.applies:
@@ -63,8 +59,11 @@ def audited(evidence: Evidence, source: Source, flags: Selection, home: Path, at
     return audit(evidence, source.name, past, flags.since.timestamp() if flags.since else None)
 
 
-def consulted(evidence: Evidence, flags: Selection, home: Path, workspace: str) -> Audit | None:
-    """The audit back to the checkpoint, as far as the backend gives it in time. None if it gives nothing."""
+def audit_since_the_checkpoint(evidence: Evidence, flags: Selection, home: Path, workspace: str) -> Audit | None:
+    """An audit that nobody asked for, of the backend's versions since the last state that tfmend judged.
+
+    It reads only as far as the time limit allows. Returns None if the backend gave nothing of use.
+    """
     config, names = evidence.newest_config, list[str]()
 
     def versions() -> Iterator[StateVersion]:
@@ -72,21 +71,28 @@ def consulted(evidence: Evidence, flags: Selection, home: Path, workspace: str) 
             names.append(source.name)
             commits = Commits(flags.config or working_folder(home), config, evidence.engine.name)
             yield from takewhile(
-                lambda each: each.state, state_versions_of(source, commits, opener(flags), lambda _: None)
+                lambda version: version.state, state_versions_of(source, commits, opener(flags), lambda _: None)
             )
 
     with closing(as_far_as_it_goes(versions(), flags.time_limit)) as past:
-        found = audit(evidence, "", past, None, evidence.checkpoint.serial if evidence.checkpoint else None)
-    is_of_use = names and (found.versions > 1 or not found.older)
-    return found._replace(source=names[0], unchecked=(), is_asked_for=False) if is_of_use else None
+        result = audit(evidence, "", past, None, evidence.checkpoint.serial if evidence.checkpoint else None)
+    is_of_use = names and (result.versions > 1 or not result.older)
+    return result._replace(source=names[0], unchecked=(), is_asked_for=False) if is_of_use else None
 
 
 def earlier_states(flags: Selection, home: Path, workspace: str) -> Iterator[State]:
-    """The state's versions, newest first, as far as they can be read without a hole."""
+    """The state's versions, newest first, up to the first one that cannot be read."""
     with suppress(TfmendError):
         if flags.history or (flags.time_limit.is_allowed and may_have_history(working_folder(home))):
             source = history_source(flags.history or BACKEND, Folder(home), workspace)
-            for each in state_versions_of(source, None, opener(flags), lambda _: None):
-                if each.state is None:
+            for version in state_versions_of(source, None, opener(flags), lambda _: None):
+                if version.state is None:
                     return
-                yield each.state
+                yield version.state
+
+
+def _check_unit_has_run(root: Path) -> None:
+    """Refuse a Terragrunt unit that has never run. Its folder has only a part of its code, and no recorded backend."""
+    if is_unit(root) and not working_folders(root) and not data_folder(root).is_dir():
+        step = "Run `terragrunt init` there, or `terragrunt run --all init` above it, with no download_dir set."
+        raise TfmendError(str(root), f"this Terragrunt unit has no {CACHE}", step)
