@@ -1,4 +1,4 @@
-"""Ending a doubt, or a loss that is harmless, on the user's word."""
+"""`tfmend accept`: the user says that an unknown object, or a harmless loss, is fine as it is."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +11,7 @@ from tfmend.incident.load import Incident, load
 from tfmend.read.address import Address
 from tfmend.read.note import UnreadableNote
 from tfmend.read.tripwires import tripped
-from tfmend.recover.records import close_if_done, follow, to_accept
+from tfmend.recover.records import close_if_done, follow, record_acceptance
 from tfmend.recover.steps.note import remove_note, update_note
 from tfmend.recover.workspace import Say, opened
 from tfmend.report import messages
@@ -23,53 +23,67 @@ from tfmend.text import some_of
 
 
 class Accepted(NamedTuple):
+    """What `tfmend accept` did, for its report."""
+
     addresses: Sequence[Address]
     shared_in: Path | None
-    """The file to commit. None if only this folder had to know."""
+    """The file to commit, so that colleagues get the decision too. None if no instance was accepted."""
     still_lost: Sequence[Address]
 
 
 def accept(selection: Selection, addresses: Sequence[Address], say: Say, at: Watcher = unwatched) -> Accepted:
-    """Accept those, or with none named the present state: all that is in doubt, and nothing that is lost."""
+    """Accept the addresses. With none given, accept all that is unknown or not checked, and nothing that is lost."""
     incident = load(selection, at=at, needs_a_run=False)
     findings, state, is_everything = incident.findings, incident.evidence.state, not addresses
     if state is None or state.serial is None:
         step = "Run this in the initialised folder, or pass the raw state with --state."
         raise TfmendError(str(incident.place.folder), "no state with a serial is there", step)
-    if others := [each for each in addresses if each not in findings.addresses | findings.cascade.graph.listed.keys()]:
-        raise TfmendError(some_of(others), "nothing can be owed there", "Give an address as the report prints it.")
-    if wired := [each for each in tripped(state) if each in addresses]:
+    if strangers := [
+        address for address in addresses if address not in findings.addresses | findings.cascade.graph.listed.keys()
+    ]:
+        raise TfmendError(some_of(strangers), "nothing can be owed there", "Give an address as the report prints it.")
+    if wired := [address for address in tripped(state) if address in addresses]:
         step = "Run `tfmend apply --forgive ADDRESS`, which resets it."
         raise TfmendError(some_of(wired), "its tripwire has tripped, and that is kept in the state", step)
-    addresses = addresses or _unknown_ones(findings)
-    instances = [each for each in addresses if not each.is_action]
+    addresses = addresses or _unknown_addresses(findings)
+    instances = [address for address in addresses if not address.is_action]
     path = record_accepted(instances, Path(incident.place.folder), state.lineage, state.serial) if instances else None
     if incident.evidence.applies or incident.evidence.checkpoint or state.note:
-        findings = _accepted_here(incident, addresses, is_everything).findings
+        findings = _record_in_the_store(incident, addresses, is_everything).findings
     if state.note and not selection.state:
         _take_out_of_the_note(incident, is_everything, say)
-    lost = (*findings.to_replace, *(each.address for each in findings.to_redo))
-    return Accepted(addresses, path, [each for each in lost if each not in addresses])
+    lost = (*findings.to_replace, *(update.address for update in findings.to_redo))
+    return Accepted(addresses, path, [address for address in lost if address not in addresses])
 
 
-def _unknown_ones(findings: Findings) -> list[Address]:
-    unknown = (each.address for each in findings.having(Verdict.UNKNOWN))
-    actions = (each.action_call.action for each in findings.actions if each.verdict is Verdict.UNKNOWN)
-    updates = [each.address for each in findings.updates if each.verdict is Verdict.UNKNOWN]
-    sure = {each.address for each in findings.unfinished_updates if each.verdict is not Verdict.UNKNOWN}
-    sure |= {each.address for each in findings.to_hold}
-    sure |= {each.action for each in findings.to_invoke}
-    found = (*unknown, *updates, *actions, *findings.duplicated, *(each.dependent for each in findings.gaps.findings))
-    return [each for each in dict.fromkeys(found) if each not in sure]
+def _unknown_addresses(findings: Findings) -> list[Address]:
+    """The instances and actions that tfmend cannot decide on, without any that also has work known to be unfinished."""
+    unknown = (replacement.address for replacement in findings.having(Verdict.UNKNOWN))
+    actions = (action.action_call.action for action in findings.actions if action.verdict is Verdict.UNKNOWN)
+    updates = [update.address for update in findings.updates if update.verdict is Verdict.UNKNOWN]
+    known = {update.address for update in findings.unfinished_updates if update.verdict is not Verdict.UNKNOWN}
+    known |= {replacement.address for replacement in findings.to_hold}
+    known |= {call.action for call in findings.to_invoke}
+    candidates = (
+        *unknown,
+        *updates,
+        *actions,
+        *findings.duplicated,
+        *(finding.dependent for finding in findings.gaps.findings),
+    )
+    return [address for address in dict.fromkeys(candidates) if address not in known]
 
 
-def _accepted_here(incident: Incident, addresses: Sequence[Address], is_everything: bool) -> Incident:
-    """The file goes by serials, which a log lacks, and knows no action. So the store gets receipts too."""
+def _record_in_the_store(incident: Incident, addresses: Sequence[Address], is_everything: bool) -> Incident:
+    """Record the acceptance in the store too, and return the incident afterwards.
+
+    The shared file is not enough: it goes by serials, which a log does not have, and it cannot hold an action.
+    """
     with writing(incident.store) as writer:
         follow(writer, incident)
-        to_accept(writer, addresses, incident)
+        record_acceptance(writer, addresses, incident)
         after = load(incident.selection, needs_a_run=False)
-        if not incident.selection.state:  # a copy may be old, and must not cost a kept run
+        if not incident.selection.state:  # a --state file may be old, so no saved run is deleted on its word
             close_if_done(writer, after, is_accepted=is_everything)
     return after
 

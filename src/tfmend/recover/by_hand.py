@@ -1,4 +1,7 @@
-"""Checking a new plan before it is applied."""
+"""The two commands for a user who plans and applies the recovery by hand.
+
+`tfmend verify` checks the new plan before the apply, and `tfmend applied` records it afterwards.
+"""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -35,27 +38,28 @@ class Verified(NamedTuple):
 def verify_plan(
     name: str, selection: Selection, choices: Choices, strict: bool, new_variables: bool, live: bool
 ) -> Verified:
+    """Check the saved plan `name`. Raises an error instead of passing it, if the evidence cannot show what was lost."""
     plan = saved_plan(name, opener(selection)).plan
     incident = load(selection, Scope.LIVE if live else Scope.USUAL, plan)
     findings = incident.findings
     result = verify(plan, incident.evidence, findings, choices, strict, new_variables)
-    is_for_something = (
+    has_unfinished_work = (
         findings.unfinished_replacements
         or findings.unfinished_actions
         or findings.unfinished_updates
         or choices.include
     )
-    if not result.problems and findings.unchecked and not is_for_something:
+    if not result.problems and findings.unchecked and not has_unfinished_work:
         problem = "the evidence does not show what it must replace"
         raise TfmendError(plan.source, problem, " ".join(sentences(findings.unchecked)))
     return Verified(incident, result)
 
 
-# MERGED: Recording a plan that was applied without tfmend.
-
-
 def record_applied(name: str, engine: str | None) -> tuple[int, Path]:
-    """How many new objects were recorded, and where."""
+    """Record the objects that a plan created, if the state agrees that it was applied. Returns how many, and where.
+
+    Without this record, a replaced object that keeps its id would still look lost.
+    """
     plan = saved_plan(name, opener(Selection(engine=engine))).plan
     if plan.coverage is not Coverage.WHOLE:
         problem = "it is targeted, and a targeted apply can skip changes that its plan holds"
@@ -70,12 +74,13 @@ def record_applied(name: str, engine: str | None) -> tuple[int, Path]:
     store = Store(folder.path, workspace)
     with writing(store) as writer:
         writer.record_work(made, RecordedAs.REPLACED, state, plan.config, plan)
-    if Path(name).name == RECOVERY_PLAN:  # it holds the state and the variables, and is of no more use
+    if Path(name).name == RECOVERY_PLAN:  # the file can hold secrets, and is of no more use
         Path(name).unlink()
     return len(made), store.root
 
 
 def _contradiction(plan: Plan, state: State) -> str | None:
+    """What in the state shows that the plan was not applied to the end. None if nothing does."""
     if plan.lineage and state.lineage != plan.lineage:
         return "the state has another lineage"
     for address, change in plan.changes.items():
@@ -88,7 +93,9 @@ def _contradiction(plan: Plan, state: State) -> str | None:
             return f"{address} still has its old values"
         if item and change.action in REMOVING and item.id == change.before_id:
             return f"{address} is still there"
-    if left := [each for each, keys in plan.deposed.items() if not keys.isdisjoint(state.deposed.get(each, ()))]:
+    if left := [
+        address for address, keys in plan.deposed.items() if not keys.isdisjoint(state.deposed.get(address, ()))
+    ]:
         return f"the deposed object of {left[0]} is still there"
     # OpenTofu leaves the serial alone when a replacement gives back the very same state.
     invisible = plan.engine.name == TOFU and {action for action, _ in plan.outline().values()} == {Action.REPLACE}
@@ -98,6 +105,7 @@ def _contradiction(plan: Plan, state: State) -> str | None:
 
 
 def _is_still_there(address: Address, plan: Plan, state: State) -> bool:
+    """Whether the state still has the very object that the plan was to replace."""
     prior = plan.prior()
     old, new = version_at(prior, address) if prior else None, version_at(state, address)
     return bool(old and new and compare(old, new, generated_at(state, address, plan.config)) is Sameness.SAME)

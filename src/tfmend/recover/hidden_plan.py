@@ -1,4 +1,7 @@
-"""A plan for tfmend's own eyes, which asks the engine what the files cannot tell. It changes nothing."""
+"""Plans that tfmend makes without showing or applying them, to ask the engine what the files cannot tell.
+
+This file also has `with_variables`, which gives any new plan the approved plan's variable values.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -22,7 +25,7 @@ from tfmend.system.store import SavedRun
 
 
 def make_hidden_plan(engine: Engine, scratch: Path, flags: Sequence[str]) -> Plan | Run:
-    """The plan, or the run with its errors if it failed."""
+    """Plan with no output. Returns the plan, or if planning failed, the run with its errors."""
     engine, files = engine.unseen().without_cli_args("plan"), SavedRun(scratch)
     files.plan.unlink(missing_ok=True)
     ended = engine.run(["plan", "-input=false", *flags, f"-out={files.plan}"], files.logs, lambda *_: None)
@@ -37,7 +40,7 @@ def make_hidden_plan(engine: Engine, scratch: Path, flags: Sequence[str]) -> Pla
 
 
 def plain_plan(workspace: Workspace, live: Incident, flags: Sequence[str]) -> Plan | None:
-    """What a plain plan would do now. None if it failed."""
+    """A hidden plan with no -replace, which shows what the user's next plan would do. None if planning failed."""
     engine, scratch = workspace.engine, workspace.writer.scratch
     flags = with_variables(engine, scratch, live, flags, plan_to_follow(live.evidence))
     plan = make_hidden_plan(engine, scratch, (*workspace.state_flag, *flags))
@@ -45,9 +48,10 @@ def plain_plan(workspace: Workspace, live: Incident, flags: Sequence[str]) -> Pl
 
 
 def plan_now(incident: Incident) -> Plan | None:
-    """The same for a report, which holds no lock on the store and leaves nothing in the folder."""
+    """Like `plain_plan`, but for `--next-plan now`: it does not lock the store, and leaves no file in the folder."""
     evidence = incident.evidence
-    engine = incident.engine.with_env({GUARDED: str(incident.store.root.parent.resolve())})  # a stand-in adds nothing
+    # If a tfmend stands in for the engine, it must not add -replace flags to this plan.
+    engine = incident.engine.with_env({GUARDED: str(incident.store.root.parent.resolve())})
     with TemporaryDirectory(prefix="tfmend-") as scratch:
         plan = make_hidden_plan(
             engine, Path(scratch), with_variables(engine, Path(scratch), incident, (), plan_to_follow(evidence))
@@ -55,27 +59,27 @@ def plan_now(incident: Incident) -> Plan | None:
     return plan if isinstance(plan, Plan) else None
 
 
-# MERGED: Giving the engine the approved plan's variables, in a private file.
-
-
 def with_variables(
     engine: Engine, scratch: Path, live: Incident, flags: Sequence[str], approved: Plan | None, command: str = "plan"
 ) -> tuple[str, ...]:
-    """The flags, with the approved plan's value of each variable that no flag gives and nobody has changed since.
+    """The flags, plus a private -var-file with the approved plan's variable values.
 
-    A plan made with `-var-file=prod.tfvars` overrode dev.auto.tfvars. As long as that file is as it was, prod wins.
+    A variable is left out of that file if a flag gives it, or if what sets it has changed since. For example, a plan
+    made with `-var-file=prod.tfvars` overrode dev.auto.tfvars. While dev.auto.tfvars is unedited, the prod values win.
     """
     given = (*(flag for flag in engine.given_variables(command) if flag not in flags), *flags)
     if approved is None or not approved.variables or (today := set_today(engine)) is None:
         return given
     evidence = live.evidence
-    config = (None if engine.is_terragrunt else evidence.config_now) or evidence.config  # a unit's files are a part
+    # A Terragrunt unit's folder holds only a part of its configuration.
+    config = (None if engine.is_terragrunt else evidence.config_now) or evidence.config
     changed = today.values.keys() - live.inputs.unchanged_variables(approved, evidence.config, today)
     flagged = {name for name, _ in in_flags(given, working_folder(engine.folder))}
     return (*variable_file(engine, scratch, filling_in(approved, config, changed | flagged)), *given)
 
 
 def variable_file(engine: Engine, scratch: Path, values: Mapping[str, Any]) -> tuple[str, ...]:
+    """Write the values to a private file, and return its -var-file flag. Returns no flag if there are no values."""
     if not values:
         return ()
     path = scratch / "plan.tfvars.json"

@@ -1,10 +1,10 @@
-"""The one recovery. `resume`, the wizard, a retry, a script, `rewind` and --taint all go through this loop:
+"""The recovery loop. `resume`, the wizard, a retry, a script, `rewind` and --taint all go through it:
 
     read the live state -> clear what blocks -> decide what is lost -> plan -> compare with the approval -> ask -> apply
        ^                                                                                                              |
        +------------------ after a pause, or if the state was written in between ------------------------------------+
 
-recovery/planner.py decides what to replace and what to leave out, so no command can differ from another.
+planning/planner.py alone decides what to replace and what to leave out, so no command can differ from another.
 """
 
 from collections.abc import Callable, Sequence
@@ -30,6 +30,7 @@ from tfmend.system.root.folder import head_of
 from tfmend.system.root.saved_plan import SavedPlan, saved_plan
 
 MAX_RESTARTS = 3
+"""How often to start again because somebody else wrote the state between tfmend's reading it and planning."""
 
 _STEPS: dict[type[ops.Operation], Callable[[Workspace, Job, Any, Outcome], Outcome]] = {
     ops.PushState: push.push_unsaved_state,
@@ -42,24 +43,27 @@ _STEPS: dict[type[ops.Operation], Callable[[Workspace, Job, Any, Outcome], Outco
     ops.ApplyPlan: apply.apply_recovery,
     ops.Invoke: invoke.invoke,
 }
-"""An operation that is not here is for a person to do."""
+"""The function that carries out each kind of operation. The kinds that are not here are for a person to do."""
+# These leftovers do not stop a retry. The engine itself stops at a lock that is still held, and the failed apply was
+# about to delete the objects that it deposed.
+_HARMLESS_TO_A_RETRY = frozenset({Blocker.LOCK, Blocker.DEPOSED})
 
 
 def recover(workspace: Workspace, job: Job, live: Incident) -> Outcome:
+    """Run the job's steps, with any retries and restarts, and return how the last pass ended."""
     return go_on(workspace, job, _one_pass(workspace, job, live))
 
 
 def go_on(workspace: Workspace, job: Job, outcome: Outcome) -> Outcome:
-    """Go round again for as long as the last pass calls for that. Every pass reads the state anew."""
+    """Make further passes for as long as the last `outcome` calls for one. Every pass reads the state again."""
     restarts = 0
     while True:
         if outcome.ending in (Ending.PLAN_FAILED, Ending.APPLY_FAILED):
             if not _waited_for_a_retry(workspace, job, outcome):
                 return outcome
             job = _as_a_retry(job, outcome)
-        elif outcome.ending is Ending.STATE_MOVED and not (
-            outcome.code and job.plan_file
-        ):  # a script cannot plan again
+        # A script's apply is a command of its own, so it cannot plan again if the engine calls its plan stale.
+        elif outcome.ending is Ending.STATE_MOVED and not (outcome.code and job.plan_file):
             if (restarts := restarts + 1) > MAX_RESTARTS:
                 raise TfmendError(*messages.state_keeps_moving())
             workspace.say(messages.state_moved())
@@ -84,6 +88,7 @@ def _one_pass(workspace: Workspace, job: Job, live: Incident) -> Outcome:
 
 
 def _operations(job: Job, live: Incident, fresh: SavedPlan | None) -> Sequence[ops.Operation]:
+    """The operations of one pass: those that the job names, or the apply of a fresh plan, or the planner's choice."""
     if job.operations is not None:
         return job.operations
     if fresh:
@@ -96,14 +101,17 @@ def _operations(job: Job, live: Incident, fresh: SavedPlan | None) -> Sequence[o
 
 
 def _fresh_plan(live: Incident) -> SavedPlan | None:
-    """The plan that --plan names, if the engine would still take it and no run has begun it."""
+    """The plan that --plan names, if it is not stale and no apply of it has begun."""
     evidence, name = live.evidence, live.selection.plan
-    own = [apply for apply in evidence.applies if evidence.named_plan in (apply.plan.digest, apply.approved_digest)]
-    is_tried = any(apply.has_begun or apply in evidence.seen_finished for apply in own)
-    if not (name and own and evidence.state) or is_tried or kind_of(head_of(Path(name))) is FileKind.JSON_PLAN:
+    its_applies = [
+        apply for apply in evidence.applies if evidence.named_plan in (apply.plan.digest, apply.approved_digest)
+    ]
+    is_tried = any(apply.has_begun or apply in evidence.seen_finished for apply in its_applies)
+    if not (name and its_applies and evidence.state) or is_tried or kind_of(head_of(Path(name))) is FileKind.JSON_PLAN:
         return None
     saved, state = saved_plan(name, live.engine), evidence.state
-    # An encrypted plan hides its serial. If it is stale all the same, the engine says so.
+    # An encrypted plan hides its serial, so it counts as fresh if the state shows none of its work. If it is stale
+    # all the same, the engine refuses it.
     is_fresh = (
         not shows_work_of(saved.plan, state) if saved.plan.serial is None else saved.plan.serial == (state.serial or 0)
     )
@@ -111,7 +119,10 @@ def _fresh_plan(live: Incident) -> SavedPlan | None:
 
 
 def _goes_on_after_a_fresh_plan(job: Job, outcome: Outcome) -> bool:
-    """A plan can end cleanly and leave a loss: one that it could not hold, such as an action, or one by its -target."""
+    """Whether work is left although the named plan was applied cleanly.
+
+    An example is a lost action, which no plan can hold, or a dependent that the plan's -target left out.
+    """
     plan, live = outcome.saved.plan if outcome.saved else None, outcome.live
     if outcome.ending or plan is None or not job.takes_a_fresh_plan or plan.digest != live.evidence.named_plan:
         return False
@@ -119,16 +130,13 @@ def _goes_on_after_a_fresh_plan(job: Job, outcome: Outcome) -> bool:
     return not is_for_something_else and bool(job.choices.include or has_work_left(live.findings, None))
 
 
-# The engine itself refuses a lock that is not free, and the run that failed was about to delete what it deposed.
-_HARMLESS_TO_A_RETRY = frozenset({Blocker.LOCK, Blocker.DEPOSED})
-
-
 def _waited_for_a_retry(workspace: Workspace, job: Job, outcome: Outcome) -> bool:
+    """Whether the failed plan or apply is to be tried again. If so, this returns after the pause."""
     if not job.retries.most:
         return False
     has_applied, leftovers = outcome.ending is Ending.APPLY_FAILED, outcome.live.findings.leftovers
-    if has_applied and (found := blocking(leftovers, Activity.RECOVER, _HARMLESS_TO_A_RETRY)):
-        workspace.say(messages.not_retried(found[0]))
+    if has_applied and (blockers := blocking(leftovers, Activity.RECOVER, _HARMLESS_TO_A_RETRY)):
+        workspace.say(messages.not_retried(blockers[0]))
         return False
     if not job.retries.wait_after(outcome.failures, workspace.say):
         return False
@@ -137,7 +145,7 @@ def _waited_for_a_retry(workspace: Workspace, job: Job, outcome: Outcome) -> boo
 
 
 def _as_a_retry(job: Job, outcome: Outcome) -> Job:
-    """Once an apply has had its yes, a retry asks nobody, and so stays within that approval."""
+    """The job for the next try. After a failed apply it asks nobody, so it must stay within that apply's approval."""
     choices = replace(job.choices, handled=job.choices.handled | _HARMLESS_TO_A_RETRY)
     if outcome.ending is Ending.PLAN_FAILED:
         return replace(job, choices=choices)

@@ -11,19 +11,19 @@ from tfmend.report.spinner import Watcher, unwatched
 from tfmend.system.root.selection import NOW, Selection
 
 if TYPE_CHECKING:
-    from tfmend.recover import hidden_plan as unseen_plan
+    from tfmend.recover import hidden_plan
 else:
-    unseen_plan = module("tfmend.recover.hidden_plan")
+    hidden_plan = module("tfmend.recover.hidden_plan")
 
 
 def load_for_a_report(selection: Selection, say: Callable[[Iterable[Line]], None], at: Watcher = unwatched) -> Incident:
-    """The incident, with the plan that `--next-plan now` asks for. If that fails, the report goes without it."""
+    """Load the incident, with a new plan if `--next-plan now` asks for one. If planning fails, go on without it."""
     if selection.next_plan != NOW:
         return load(selection, at=at)
     selection = replace(selection, next_plan=None)
-    without = load(selection, at=at)
-    if plan := unseen_plan.plan_now(without):
+    without_a_plan = load(selection, at=at)
+    if plan := hidden_plan.plan_now(without_a_plan):
         return load(selection, at=at, needs_a_run=False, next_plan=plan)
-    why = f"Run `{without.place.program} plan` in {without.place.folder} to see why."
+    why = f"Run `{without_a_plan.place.program} plan` in {without_a_plan.place.folder} to see why."
     say([aside(f"The plan for --next-plan failed, so this report goes without it. {why}", "yellow")])
-    return without
+    return without_a_plan

@@ -1,4 +1,4 @@
-"""Who answers a recovery's questions: a person, or the flags alone."""
+"""Who answers a recovery's questions: a person, or with --auto-approve the flags alone."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -17,29 +17,38 @@ from tfmend.system.arguments import EngineArguments
 
 
 class DeclinedError(Exception):
+    """The person said no to an operation."""
+
     def __init__(self, operation: Operation) -> None:
         self.operation = operation
 
 
 class Prompter:
-    """Nobody is there to ask. The flags have said yes to what is within the approval, and to nothing else."""
+    """The prompter for when nobody is there to ask. Subclasses ask a person.
+
+    It agrees to every operation, but accepts no plan that has a problem, such as a change outside the approval.
+    """
 
     is_a_person = False
     shows_problems = False
+    """Whether `accepts` prints the problems of a plan that it refuses, so that the caller need not."""
 
     def agrees(self, operation: Operation, live: Incident, plan: Plan | None) -> bool:
         return True
 
     def accepts(self, result: Verification) -> bool:
-        """Whether the plan may go on to the question, in spite of any objections."""
+        """Whether the recovery may go on with a plan, given the problems that its check found."""
         return not result.problems
 
     def ask(self, operation: Operation, live: Incident, plan: Plan | None = None) -> None:
+        """Raises DeclinedError unless the operation may go ahead."""
         if not self.agrees(operation, live, plan):
             raise DeclinedError(operation)
 
 
 class Person(Protocol):
+    """The questions that the command line can put to its user."""
+
     def approves(self, approval: Approval) -> bool: ...
 
     def wants_invoked(self, action_calls: Sequence[ActionCall]) -> bool: ...
@@ -50,7 +59,7 @@ class Person(Protocol):
 
 
 class AsTheEngineAsks(Prompter):
-    """A person who types "yes", as for the engine's own apply."""
+    """Asks a person to type "yes", as `terraform apply` does."""
 
     is_a_person = True
 
@@ -62,16 +71,16 @@ class AsTheEngineAsks(Prompter):
             return self._person.wants_pushed()
         if isinstance(operation, Rewind):
             return self._person.wants_rewound()
-        if isinstance(operation, Invoke):  # the yes to a plan is no yes to what it does not show
+        if isinstance(operation, Invoke):  # a yes to the plan does not cover an action that the plan did not show
             self._wants_invoked = self._wants_invoked or self._person.wants_invoked(live.findings.to_invoke)
             return self._wants_invoked
-        if plan and plan.is_empty:  # nor does the engine ask
+        if plan and plan.is_empty:  # the engine does not ask about an empty plan either
             return True
         mode = Mode.DESTROY if plan and plan.destroys else Mode.NORMAL
         return self._person.approves(approval(live.evidence.engine.name, mode, live.store.workspace, self._arguments))
 
     def accepts(self, result: Verification) -> bool:
-        """A person's yes stands in for --allow."""
+        """Shows the changes outside the approval, so that the person's yes covers them. Refuses any other problem."""
         if not all(problem.unapproved for problem in result.problems):
             return False
         if result.problems:
@@ -80,4 +89,5 @@ class AsTheEngineAsks(Prompter):
 
 
 def approval(engine_name: str, mode: Mode, workspace: str, arguments: EngineArguments) -> Approval:
+    """What is needed to word the engine's question, "Do you want to perform these actions?"."""
     return Approval(engine_name or TERRAFORM, mode, workspace, colour="-no-color" not in arguments.view)

@@ -1,4 +1,4 @@
-"""Finishing the approved plan, with whatever it lost."""
+"""`tfmend resume`: finishing the approved plan, including whatever its failed apply lost."""
 
 import os
 from dataclasses import replace
@@ -21,7 +21,10 @@ from tfmend.system.signals import uninterrupted
 
 
 def resume(selection: Selection, choices: Choices, retries: Retries, person: Person | None, say: Say) -> int:
-    """0 when nothing is left, 3 when a person must act, and 1 when a plan or an apply fails."""
+    """Returns the exit code: 0 if nothing is left, 3 if a person must act, and 1 if a plan or an apply fails.
+
+    `person` is None with --auto-approve.
+    """
     if piped := selection.piped:
         problem = "it is no file, and resume must read it again after the apply"
         raise TfmendError(piped, problem, "Check the path, or save it to a file first.")
@@ -47,7 +50,7 @@ def resume(selection: Selection, choices: Choices, retries: Retries, person: Per
 
 
 def _with_the_environment(choices: Choices, may_ask: bool) -> tuple[EngineArguments, Choices]:
-    """The apply's arguments, and the choices with those of the plan, each as the engine would gather them."""
+    """Adds the flags from TF_CLI_ARGS and its variants. Returns the apply's arguments, and choices with the plan's."""
     inherited = read_arguments(Subcommand.PLAN, (), os.environ)
     arguments = read_arguments(Subcommand.APPLY, ("-auto-approve", *choices.plan_arguments), os.environ)
     if strange := inherited.strange or arguments.strange or (arguments.saved_plan and "a saved plan after --"):
@@ -57,8 +60,9 @@ def _with_the_environment(choices: Choices, may_ask: bool) -> tuple[EngineArgume
 
 
 def _say_what_is_left(workspace: Workspace, outcome: Outcome) -> int:
+    """Print how the recovery ended, and return the exit code."""
     live, ending, say = outcome.live, outcome.ending, workspace.say
-    if ending is Ending.NOT_CHECKED:  # which has been said
+    if ending is Ending.NOT_CHECKED:  # the apply step has printed why
         return 1
     if ending is Ending.PLAN_FAILED or (ending is Ending.INTERRUPTED and not outcome.has_applied):
         say(messages.plan_failed() if ending is Ending.PLAN_FAILED else messages.interrupted())
@@ -73,7 +77,7 @@ def _say_what_is_left(workspace: Workspace, outcome: Outcome) -> int:
     has_failed = ending in (Ending.APPLY_FAILED, Ending.INTERRUPTED)
     say(after_applying(live.report(), has_failed))
     plan = outcome.saved.plan if outcome.saved else None
-    # Such a plan goes ahead over an earlier loss, which stays in the note.
+    # A named -refresh-only or -invoke plan succeeds even if an earlier loss is open. That loss stays in the note.
     is_for_something_else = (
         plan and plan.digest == live.evidence.named_plan and (plan.only_refreshes or plan.invoked_by_flag)
     )

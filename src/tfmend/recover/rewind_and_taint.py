@@ -1,4 +1,8 @@
-"""--rewind and --taint: writing what is lost into the state, with nobody watching."""
+"""Editing the state so that a plain plan brings lost work back: `tfmend rewind`, and the flags --rewind and --taint.
+
+A rewind puts back the old values of an update that failed but was saved. A taint marks an instance whose replacement
+was lost. Neither asks a person.
+"""
 
 from tfmend.core.findings import Findings
 from tfmend.core.verdicts import Verdict
@@ -23,72 +27,8 @@ from tfmend.system.root.selection import Selection
 from tfmend.system.store import SavedRun
 
 
-def write_losses(workspace: Workspace, live: Incident, choices: Choices, rewind: bool, taint: bool) -> Incident:
-    """The incident afterwards, with what a fresh plan has settled. A failure here must not cost the report."""
-    try:
-        if any(leftover.situation is Situation.LOCK_MAY_BE_HELD for leftover in live.findings.leftovers):
-            live = live.with_lock_answer(_lock_answer(workspace, live))
-        if rewind:
-            before, job = live, Job(choices, operations=list(rewinding(live.findings, choices)))
-            live = recover(workspace, job, live).live
-            has_rewound = live.evidence.state is not before.evidence.state
-            if has_rewound and live.findings.having(Verdict.AT_RISK) and not taint:  # their triggers now fire again
-                live = live.with_next_plan(plain_plan(workspace, live, ()))
-        if taint and (proven := _to_taint(workspace, live)):
-            live = recover(workspace, Job(choices, operations=[proven]), live).live
-    except TfmendError as error:
-        workspace.say(messages.could_not_write(error))
-    if _was_saved(live) and (pushed := update_note(workspace, live)):  # for what neither could hold
-        return workspace.read(pushed).with_next_plan(live.evidence.next_plan)
-    return live
-
-
-def is_worth_writing(findings: Findings, rewind: bool, taint: bool) -> bool:
-    may_be_locked = any(leftover.situation is Situation.LOCK_MAY_BE_HELD for leftover in findings.leftovers)
-    verdicts = (
-        *(item.verdict for item in findings.replacements),
-        *(item.verdict for item in findings.updates),
-        *(item.verdict for item in findings.actions),
-    )
-    return (rewind or taint) and (may_be_locked or any(verdict.needs_attention for verdict in verdicts))
-
-
-def _lock_answer(workspace: Workspace, live: Incident) -> Run:
-    """Untainting what does not exist takes the lock and changes nothing. If the lock is held, its error has the id."""
-    scratch, engine = SavedRun(workspace.writer.scratch), workspace.engine.without_cli_args().unseen()
-    argv = live.place.engine("untaint", "-no-color", "-allow-missing", "tfmend_lock.probe")
-    ended = engine.run(argv[1:], scratch.logs, lambda *_: None)
-    if ended.interrupted:
-        raise KeyboardInterrupt
-    return (scratch.run() if ended.code else None) or Run("the engine")
-
-
-def _was_saved(live: Incident) -> bool:
-    last = next((apply for apply in reversed(live.evidence.applies) if apply.run), None)
-    return not blocking(live.findings.leftovers, Activity.TAINT) and (last is None or last.is_saved)
-
-
-def _to_taint(workspace: Workspace, live: Incident) -> Taint | None:
-    found = live.findings.having(Verdict.LOST, Verdict.AT_RISK)
-    wanted = called_for(live.findings, live.evidence)
-    lost = [item.address for item in found if item.address in wanted]
-    workspace.say(messages.only_inferred([item.address for item in found if item.is_inferred]))
-    if not lost or live.evidence.state is None:
-        return None
-    if not _was_saved(live):
-        workspace.say(messages.not_tainted("the last run did not save its state, or could not lock it."))
-        return None
-    proven = may_replace_unasked(live.findings, live.timeline)
-    if unproven := [address for address in lost if address not in proven]:
-        workspace.say(messages.stopped(TfmendError(*messages.no_record_to_taint_by(unproven))))
-    return Taint(tuple(filter(proven.__contains__, lost))) if len(unproven) < len(lost) else None
-
-
-# MERGED: Rewinding the failed updates, and nothing else.
-
-
 def rewind_updates(selection: Selection, choices: Choices, say: Say) -> int:
-    """0 if a plain plan now makes every failed update that is not excluded."""
+    """`tfmend rewind`. Returns 0 if a plain plan will now make every failed update that is not excluded."""
     live = load_live(selection, choices)
     with opened(live, say) as workspace:
         live = workspace.read() if follow(workspace.writer, live) else live
@@ -103,3 +43,75 @@ def rewind_updates(selection: Selection, choices: Choices, say: Say) -> int:
     has_rewound = outcome.live.timeline.state.serial != live.timeline.state.serial
     say(updates.still_lost(left, has_tried=True) if left or has_rewound else messages.nothing_to_do())
     return MUST_ACT if left else outcome.code
+
+
+def is_worth_writing(findings: Findings, rewind: bool, taint: bool) -> bool:
+    """Whether --rewind or --taint was given, and `write_losses` may have something to do."""
+    may_be_locked = any(leftover.situation is Situation.LOCK_MAY_BE_HELD for leftover in findings.leftovers)
+    verdicts = (
+        *(item.verdict for item in findings.replacements),
+        *(item.verdict for item in findings.updates),
+        *(item.verdict for item in findings.actions),
+    )
+    return (rewind or taint) and (may_be_locked or any(verdict.needs_attention for verdict in verdicts))
+
+
+def write_losses(workspace: Workspace, live: Incident, choices: Choices, rewind: bool, taint: bool) -> Incident:
+    """Carry out --rewind and --taint, and write into the note whatever is still lost. Returns the incident afterwards.
+
+    A failed rewind or taint is printed and not raised, so that the caller can still give its report.
+    """
+    try:
+        if any(leftover.situation is Situation.LOCK_MAY_BE_HELD for leftover in live.findings.leftovers):
+            live = live.with_lock_answer(_probe_the_lock(workspace, live))
+        if rewind:
+            before, job = live, Job(choices, operations=list(rewinding(live.findings, choices)))
+            live = recover(workspace, job, live).live
+            has_rewound = live.evidence.state is not before.evidence.state
+            # A rewound update fires its triggers again, so a plan may now show that their dependents are not lost.
+            if has_rewound and live.findings.having(Verdict.AT_RISK) and not taint:
+                live = live.with_next_plan(plain_plan(workspace, live, ()))
+        if taint and (proven := _to_taint(workspace, live)):
+            live = recover(workspace, Job(choices, operations=[proven]), live).live
+    except TfmendError as error:
+        workspace.say(messages.could_not_write(error))
+    if _state_is_saved_and_unlocked(live) and (
+        pushed := update_note(workspace, live)
+    ):  # for what no rewind or taint covers
+        return workspace.read(pushed).with_next_plan(live.evidence.next_plan)
+    return live
+
+
+def _probe_the_lock(workspace: Workspace, live: Incident) -> Run:
+    """Find out whether the state is locked. Returns the engine's run, whose error has the lock's id if it is.
+
+    The probe untaints a resource that does not exist, which takes the lock and changes nothing.
+    """
+    scratch, engine = SavedRun(workspace.writer.scratch), workspace.engine.without_cli_args().unseen()
+    argv = live.place.engine("untaint", "-no-color", "-allow-missing", "tfmend_lock.probe")
+    ended = engine.run(argv[1:], scratch.logs, lambda *_: None)
+    if ended.interrupted:
+        raise KeyboardInterrupt
+    return (scratch.run() if ended.code else None) or Run("the engine")
+
+
+def _state_is_saved_and_unlocked(live: Incident) -> bool:
+    last = next((apply for apply in reversed(live.evidence.applies) if apply.run), None)
+    return not blocking(live.findings.leftovers, Activity.TAINT) and (last is None or last.is_saved)
+
+
+def _to_taint(workspace: Workspace, live: Incident) -> Taint | None:
+    """The operation that taints the proven losses, or None if there are none. Prints why the others are left alone."""
+    candidates = live.findings.having(Verdict.LOST, Verdict.AT_RISK)
+    wanted = called_for(live.findings, live.evidence)
+    lost = [item.address for item in candidates if item.address in wanted]
+    workspace.say(messages.only_inferred([item.address for item in candidates if item.is_inferred]))
+    if not lost or live.evidence.state is None:
+        return None
+    if not _state_is_saved_and_unlocked(live):
+        workspace.say(messages.not_tainted("the last run did not save its state, or could not lock it."))
+        return None
+    proven = may_replace_unasked(live.findings, live.timeline)
+    if unproven := [address for address in lost if address not in proven]:
+        workspace.say(messages.stopped(TfmendError(*messages.no_record_to_taint_by(unproven))))
+    return Taint(tuple(filter(proven.__contains__, lost))) if len(unproven) < len(lost) else None

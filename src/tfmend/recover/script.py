@@ -1,4 +1,4 @@
-"""The recovery, for someone else to run."""
+"""`tfmend commands`: the recovery as a script, a list of addresses, JSON or an Atlantis comment, to be run later."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -26,7 +26,7 @@ from tfmend.system.store_writer import writing
 class Commands(NamedTuple):
     report: Report
     text: str | None
-    """None when it could not check, since an empty script would read as "all clear"."""
+    """None if tfmend found no work but could not check everything. An empty script would read as "nothing lost"."""
 
 
 def commands_for(incident: Incident, choices: Choices, form: CommandsFormat, say: Say) -> Commands:
@@ -40,29 +40,17 @@ def commands_for(incident: Incident, choices: Choices, form: CommandsFormat, say
     if recovery.overflows and form in (CommandsFormat.SCRIPT, CommandsFormat.ATLANTIS):
         raise TfmendError(*too_many(recovery))
     piped = incident.selection.piped
-    if piped and form is CommandsFormat.SCRIPT and any(each.activity for each in recovery.operations):
+    if piped and form is CommandsFormat.SCRIPT and any(operation.activity for operation in recovery.operations):
         raise TfmendError(piped, "it is a pipe, and the script's check must read it again", "Save it to a file first.")
     is_empty = not (recovery.replace or recovery.invocations or recovery.rewinds)
     return Commands(report, None if report.unchecked and is_empty else _render(report, form))
 
 
-def _render(report: Report, form: CommandsFormat) -> str:
-    recovery = report.recovery
-    match form:
-        case CommandsFormat.SCRIPT:
-            return script(recovery, str(Path(recovery.place.folder).absolute()))
-        case CommandsFormat.ADDRESSES:
-            return "\n".join(map(str, recovery.replace))
-        case CommandsFormat.JSON:
-            return json_commands(recovery)
-        case CommandsFormat.ATLANTIS:
-            return atlantis_comment(recovery, path_in_repository(Path(recovery.place.folder)))
-
-
-# MERGED: Moving each -var into a private file, so that a script can name it without holding its value.
-
-
 def with_values_in_files(incident: Incident, choices: Choices, say: Say) -> tuple[Incident, Choices]:
+    """Move each -var into a private .tfvars file, so that a script can name the file and need not hold the value.
+
+    Returns the incident and the choices with a -var-file in place of each -var.
+    """
     selection, folder = incident.selection, incident.store.given_values
     names = list(dict.fromkeys(names_given((*(selection.variables or ()), *choices.plan_arguments))))
     if not names:
@@ -87,3 +75,16 @@ def with_values_in_files(incident: Incident, choices: Choices, say: Say) -> tupl
     say(messages.kept_apart(names, folder))
     place = replace(incident.place, evidence_flags=evidence_flags(selection, root_module(selection)), unprinted=())
     return replace(incident, place=place), choices
+
+
+def _render(report: Report, form: CommandsFormat) -> str:
+    recovery = report.recovery
+    match form:
+        case CommandsFormat.SCRIPT:
+            return script(recovery, str(Path(recovery.place.folder).absolute()))
+        case CommandsFormat.ADDRESSES:
+            return "\n".join(map(str, recovery.replace))
+        case CommandsFormat.JSON:
+            return json_commands(recovery)
+        case CommandsFormat.ATLANTIS:
+            return atlantis_comment(recovery, path_in_repository(Path(recovery.place.folder)))

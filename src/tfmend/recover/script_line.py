@@ -1,4 +1,7 @@
-"""One line of a recovery script: an engine's command, run only as far as it is still needed."""
+"""`tfmend if-owed`, which runs one line of a recovery script, as far as the live state still needs it.
+
+A script from `tfmend commands` wraps each engine command in this, so that it is safe to run late or twice.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -21,7 +24,10 @@ from tfmend.system.root.selection import Selection
 
 
 def run_if_owed(argv: Sequence[str], selection: Selection, choices: Choices, as_of: int | None, say: Say) -> int:
-    """The engine's exit code, or NOTHING_OWED when there is nothing left to plan or apply."""
+    """Run the engine command `argv`. Returns its exit code, or NOTHING_TO_DO if nothing is left to plan or apply.
+
+    `as_of` is the serial that the state had when the script was written.
+    """
     words = list(argv[3:] if tuple(argv[1:3]) == ("run", "--") else argv[1:])
     (operation, plan), given = _operation(words), variable_flags(words)
     selection = replace(selection, engine=argv[0], variables=selection.variables or given)
@@ -50,19 +56,19 @@ def _operation(words: Sequence[str]) -> tuple[Operation, str]:
         case ["taint", address]:
             return Taint((_address(address),)), ""
         case ["plan", *flags, out] if flag_name(out) == "out":
-            return MakePlan(*_apart("-replace=", flags)), out.partition("=")[2]
+            return MakePlan(*_split_off_addresses("-replace=", flags)), out.partition("=")[2]
         case ["apply", action, *flags] if flag_name(action) == "invoke":
-            callers, others = _apart("-target=", flags)
+            callers, others = _split_off_addresses("-target=", flags)
             return Invoke(ActionCall(_address(action.partition("=")[2], parse_action), *callers[:1]), others), ""
         case ["apply", *flags, plan]:
             return ApplyPlan(tuple(flags)), plan
     raise UsageError("After --, give a command as `tfmend commands` prints it: state push, taint, plan or apply.")
 
 
-def _apart(prefix: str, flags: Sequence[str]) -> tuple[tuple[Address, ...], tuple[str, ...]]:
-    """The addresses that one flag names, and the other flags."""
-    addresses = tuple(_address(each.removeprefix(prefix)) for each in flags if each.startswith(prefix))
-    return addresses, tuple(each for each in flags if not each.startswith(prefix))
+def _split_off_addresses(prefix: str, flags: Sequence[str]) -> tuple[tuple[Address, ...], tuple[str, ...]]:
+    """The addresses that the flags with this prefix name, such as "-replace=", and all the other flags."""
+    addresses = tuple(_address(flag.removeprefix(prefix)) for flag in flags if flag.startswith(prefix))
+    return addresses, tuple(flag for flag in flags if not flag.startswith(prefix))
 
 
 def _address(text: str, parse: Callable[[str], Address] = parse_address) -> Address:

@@ -1,4 +1,4 @@
-"""Running a recovery with a person present."""
+"""The wizard's work on the workspace. cli/wizard/ has its questions."""
 
 from dataclasses import replace
 
@@ -18,12 +18,13 @@ _UP_TO_THE_QUESTION = (Role.SAVE_STATE, Role.REWIND, Role.PLAN, Role.VERIFY)
 
 
 def recover_with(person: Prompter, incident: Incident, choices: Choices, say: Say) -> Outcome:
+    """Run the recovery that the person chose in the wizard."""
     state = incident.evidence.state
     job = Job(choices, person, as_of=state.serial if state else None)
     with opened(incident, say) as workspace:
         live = workspace.read()
         if choices.strategy is Strategy.TAINT:
-            # Taint changes the state, so it waits for the yes, and -replace shows what it will lead to.
+            # A taint changes the state at once. So first show, by a plan with -replace, what it will lead to.
             preview = replace(job, choices=replace(choices, strategy=Strategy.REPLACE), roles=_UP_TO_THE_QUESTION)
             if (outcome := recover(workspace, preview, live)).ending:
                 return outcome
@@ -32,7 +33,7 @@ def recover_with(person: Prompter, incident: Incident, choices: Choices, say: Sa
 
 
 def with_fresh_plan(incident: Incident, choices: Choices, say: Say) -> Incident | None:
-    """The incident with what is at risk settled by a plain plan, which changes nothing. None if planning failed."""
+    """The incident, judged again with a new plain plan to decide the `at_risk` verdicts. None if planning fails."""
     with opened(incident, say) as workspace:
         engine, scratch, evidence = workspace.engine, workspace.writer.scratch, incident.evidence
         flags = with_variables(engine, scratch, incident, choices.plan_arguments, plan_to_follow(evidence))

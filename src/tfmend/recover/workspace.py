@@ -1,4 +1,4 @@
-"""The workspace that a command acts on: its engine, its locked store, and a way to read how things stand."""
+"""The workspace that a command acts on, and the ways of running and showing the engine's plan and apply there."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -23,13 +23,20 @@ from tfmend.system.store import SavedRun
 from tfmend.system.store_writer import StoreWriter, writing
 
 Say = Callable[[Iterable[Line]], None]
+"""Prints tfmend's own messages."""
 
 GUARDED = "TFMEND_GUARDED"
-"""Names the unit whose store a tfmend holds, so that a stand-in below its Terragrunt steps aside."""
+"""The environment variable that names the Terragrunt unit whose store this tfmend has locked.
+
+Terragrunt may be set up to call tfmend in place of the engine. That inner tfmend sees the variable, and runs the engine
+directly.
+"""
 
 
 @dataclass(frozen=True)
 class Workspace:
+    """An engine, the store with its lock held, and what is needed to read the incident again after each step."""
+
     engine: Engine
     writer: StoreWriter
     selection: Selection
@@ -47,14 +54,14 @@ class Workspace:
         return live_state(Folder(self.engine.folder), self.writer.store.workspace, self.engine)
 
     def read(self, pulled: State | None = None, in_a_hurry: bool = False) -> Incident:
-        """The live incident. In a hurry, it does not wait for the backend's history."""
+        """Read the incident again, with the state `pulled` if given. `in_a_hurry` skips the backend's state history."""
         hurried = replace(self.selection, history=None, since=None, time_limit=TimeLimit(is_allowed=False))
         read = partial(load, hurried if in_a_hurry else self.selection, self.scope, pulled=pulled)
         live = read()
         return read() if follow(self.writer, live) else live
 
     def read_after_writing(self, before: Incident) -> Incident:
-        """The live incident after tfmend has written the state, which the store is told."""
+        """Record that the state's new serial is tfmend's own doing, and read the incident again."""
         after, state = self.pull(), before.evidence.state
         self.writer.wrote(state.serial if state else None, after)
         return self.read(after)
@@ -62,7 +69,11 @@ class Workspace:
 
 @contextmanager
 def opened(incident: Incident, say: Say) -> Iterator[Workspace]:
-    """The incident's workspace, with the live state. A copy may be old, and acting on it could condemn a new object."""
+    """Lock the store, and give the workspace to act on. Refuses an incident of a workspace that is not selected.
+
+    The workspace ignores --state and reads the live state. A copy may be old, and acting on it could replace an object
+    that has been replaced already.
+    """
     selected = Folder(Path(incident.place.folder)).selected_workspace()
     if (theirs := incident.store.workspace) != selected:
         problem = f"it was made in workspace {theirs}, and {selected} is selected, so nothing was changed"
@@ -74,11 +85,8 @@ def opened(incident: Incident, say: Say) -> Iterator[Workspace]:
         yield Workspace(engine, writer, selection, Scope.LIVE, say)
 
 
-# MERGED: How the engine's plan and apply are started and shown.
-
-
 class Display:
-    """Two commands of the engine, one after the other, as in a script."""
+    """Runs the engine's plan and apply, and shows them as two separate commands, as a script would."""
 
     def plan(self, engine: Engine, flags: Sequence[str], path: Path) -> Exit:
         return engine.plan(flags, path)
@@ -88,7 +96,7 @@ class Display:
 
 
 class AsOneApply(Display):
-    """The plan and its apply, joined to read as one `terraform apply`."""
+    """Runs the plan and its apply, and joins their output so that it reads as one `terraform apply`."""
 
     def __init__(self, arguments: EngineArguments, defers_warnings: bool = False) -> None:
         self.arguments, self.transcript = arguments, Transcript(write, defers_warnings)
@@ -106,6 +114,9 @@ class AsOneApply(Display):
 
 
 def plan_without_advice(engine: Engine, transcript: Transcript, flags: Sequence[str], out: Path) -> Exit:
-    """Plan, with no advice to apply a file that is about to go. TF_IN_AUTOMATION would hide more than that."""
+    """Plan, and drop the engine's advice to apply the saved file, which is only temporary.
+
+    The transcript filters that advice out, since TF_IN_AUTOMATION would hide more than that.
+    """
     logs = SavedRun(out.parent).logs
     return engine.without_cli_args("plan").run(["plan", *flags, f"-out={out}"], logs, transcript.planning)

@@ -1,4 +1,4 @@
-"""Whether a change in a new plan gives its object the values that were approved, or those that it has."""
+"""Whether a change in a new plan gives its object the approved values, or the values that the object has now."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
@@ -13,67 +13,89 @@ Values = Mapping[str, Any]
 
 
 class Comparison(NamedTuple):
-    """Names of attributes."""
+    """The names of the attributes that did not plainly match."""
 
     other: list[str]
+    """The attributes that get another value than expected."""
     unknown: list[str]
     """The arguments that are unknown or hidden on one side, so that only their code and inputs can be compared."""
 
 
 def compare(change: Change, details: Details, expected: Values, arguments: Collection[str] | None) -> Comparison:
-    """The attributes that are not plainly as expected. With no `arguments`, any attribute may be one."""
-    found = Comparison([], [])
+    """Compare the values that a change sets with the `expected` ones.
+
+    `arguments` are the names that the block sets. If that is None, every attribute is treated as an argument.
+    """
+    comparison = Comparison([], [])
     changed = {delta.path[0] for delta in details.changing}
     for name, value in details.after.items():
         new, old, is_argument = plain(value), plain(expected[name]), arguments is None or name in arguments
         if change.action is Action.UPDATE and name not in changed:
             continue
         if not (is_planned(old, new) or is_planned(new, old)):
-            if is_argument or not is_empty(new):  # what a provider leaves empty in a plan, a refresh may fill in
-                found.other.append(name)
+            if is_argument or not is_empty(new):  # a refresh may have filled in what a plan leaves empty
+                comparison.other.append(name)
         elif is_argument and any(isinstance(leaf, Marker) for _, leaf in leaves([old, new])):
-            found.unknown.append(name)
-    return found
+            comparison.unknown.append(name)
+    return comparison
 
 
 def present_values(details: Details, block: ResourceBlock | None, unknown: Collection[str]) -> Values:
-    """The values that it has. A new object takes an ignored argument from the configuration, so that is hidden."""
+    """The values that the object has now, as those to expect of its replacement.
+
+    A new object takes an argument under ignore_changes from the configuration and not from the old object. Such
+    arguments, and the `unknown` ones, are marked HIDDEN, so that their code is compared instead.
+    """
     ignored = block.ignored | block.partly_ignored if block else frozenset()
     if not details.before or EVERYTHING in ignored:
         ignored = frozenset(details.after)
     return defaultdict(lambda: None, {**(details.before or {}), **dict.fromkeys((*ignored, *unknown), HIDDEN)})
 
 
-def approved_values(held: Change, present: Values) -> Values:
-    """The values that a change was to give. A printed plan shows only what changes, and a -json log none."""
-    details = held.details()
+def approved_values(approved: Change, present: Values) -> Values:
+    """The values that an approved change was to set.
+
+    A saved plan holds them all. A plan printed in a log shows only what changes, so the `present` values fill in the
+    rest. A -json log shows none, so all are HIDDEN.
+    """
+    details = approved.details()
     if details is None:
         return defaultdict(lambda: HIDDEN)
     if details.before is not None:
         return defaultdict(lambda: None, details.after)
-    values = {} if held.action is Action.CREATE else dict(present)
+    values = {} if approved.action is Action.CREATE else dict(present)
     for delta in details.deltas:
-        values = _with(values, delta.path, delta.after)
-    # Nor does it show what stays, once the old object is gone.
-    return defaultdict(lambda: None if present or held.action is Action.CREATE else HIDDEN, {**details.after, **values})
+        values = _with_value_at(values, delta.path, delta.after)
+    # If the old object has been destroyed, nothing shows the values that were to stay the same.
+    return defaultdict(
+        lambda: None if present or approved.action is Action.CREATE else HIDDEN, {**details.after, **values}
+    )
 
 
-def _with(value: Any, path: AttributePath, new: Any) -> Any:
+def _with_value_at(value: Any, path: AttributePath, new: Any) -> Any:
     if not path:
         return new
     inner = plain(value) if isinstance(plain(value), dict) else {}
-    return {**inner, path[0]: _with(inner.get(path[0]), path[1:], new)}
+    return {**inner, path[0]: _with_value_at(inner.get(path[0]), path[1:], new)}
 
 
-def drifted(details: Details, held: Change, may_be_its_work: bool) -> list[str]:
-    """The attributes that a new plan changes from another value than the approved plan found."""
-    then = held.details()
-    found = (each for each in details.changing if then and each.known and not _was_so(each, then, may_be_its_work))
-    return list(dict.fromkeys(str(each.path[0]) for each in found))
+def drifted(details: Details, approved: Change, run_may_have_changed_it: bool) -> list[str]:
+    """The attributes that the new plan changes from another value than the one that the approved plan saw.
+
+    If the failed apply may itself have changed the object, an attribute that it was to change has not drifted.
+    """
+    then = approved.details()
+    deltas = (
+        delta
+        for delta in details.changing
+        if then and delta.known and not _starts_from_the_same_value(delta, then, run_may_have_changed_it)
+    )
+    return list(dict.fromkeys(str(delta.path[0]) for delta in deltas))
 
 
-def _was_so(delta: Delta, then: Details, may_be_its_work: bool) -> bool:
-    path = tuple(takewhile(lambda step: isinstance(step, str), delta.path))  # a set's members change places
+def _starts_from_the_same_value(delta: Delta, then: Details, run_may_have_changed_it: bool) -> bool:
+    # The path is cut at its first index, since the members of a set can change places.
+    path = tuple(takewhile(lambda step: isinstance(step, str), delta.path))
     touching = then.touching(path)
-    same = (is_planned(each.before, delta.before) for each in touching if each.path == delta.path)
-    return bool(touching) and (may_be_its_work or all(same))
+    same = (is_planned(earlier.before, delta.before) for earlier in touching if earlier.path == delta.path)
+    return bool(touching) and (run_may_have_changed_it or all(same))

@@ -1,4 +1,10 @@
-"""The changes that every plan has, such as that of `triggers_replace = timestamp()`, and all that they pull in."""
+"""Values that differ in every plan: those of timestamp(), plantimestamp(), uuid() and bcrypt().
+
+    resource "terraform_data" "always" { triggers_replace = timestamp() }
+
+Every plan replaces this resource, and changes whatever uses it. Such changes do not mean that the approved plan is
+unfinished (`always_changing`), and their new values are within the approval (`VolatileValues`).
+"""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -15,19 +21,56 @@ def always_changing(plan: Plan, config: Config | None) -> set[Address]:
     """The instances and outputs that the plan changes only because some value differs in every plan."""
     if config is None or not _calls_a_volatile_function(config):
         return set()
-    causes, found = _Causes(plan, config), set[Address]()
+    causes, always = _Causes(plan, config), set[Address]()
     waiting = {address: causes.of(address, change) for address, change in plan.acting.items()}
     waiting |= {output_address(name): causes.of_output(name) for name in plan.outputs}
-    # One that follows others is among them once they all are.
+    # A change that follows other changes joins the result once all of those have joined it.
     while True:
         other_blocks = {address.block for address in waiting}
         ready = [
             address for address, blocks in waiting.items() if blocks is not None and blocks.isdisjoint(other_blocks)
         ]
         if not ready:
-            return found
-        found.update(ready)
-        waiting = {address: blocks for address, blocks in waiting.items() if address not in found}
+            return always
+        always.update(ready)
+        waiting = {address: blocks for address, blocks in waiting.items() if address not in always}
+
+
+class VolatileValues:
+    """Which values of a plan may differ from the approved plan's although no code or input has changed."""
+
+    def __init__(self, plan: Plan, config: Config) -> None:
+        self._plan, self._config = plan, config
+        self._reaches, self._graph = Reaches(config), Dependencies(config.modules)
+
+    def includes(self, address: Address, attribute: str) -> bool:
+        """Whether the attribute reaches a volatile function, directly or through another changing resource."""
+        if not self._blocks:
+            return False
+        block = self._config.block(address)
+        if block is None or attribute not in block.arguments:  # a computed one, such as tags_all from tags
+            return address.block in self._blocks
+        reach, used = self._reaches.of(address, attribute), self._graph.used_by(node_of(address), {attribute})
+        return bool(reach and reach.is_volatile) or any(node.block in self._blocks for node in used)
+
+    @cached_property
+    def _blocks(self) -> set[str]:
+        """The blocks that change in this plan and reach a volatile function, directly or through one another."""
+        if not _calls_a_volatile_function(self._config):
+            return set()
+        acting, volatile = {address.block: address for address in self._plan.acting}, set[str]()
+        users: nx.DiGraph[str] = nx.DiGraph()
+        users.add_nodes_from(acting)
+        for name, address in acting.items():
+            block, whole = (
+                self._config.block(address),
+                self._reaches.of_block(address, self._plan.providers.get(address, "")),
+            )
+            if whole and (whole.arguments.is_volatile or whole.provider.is_volatile):
+                volatile.add(name)
+            used = self._graph.used_by(node_of(address), block.arguments - {"depends_on"}) if block else []
+            users.add_edges_from((node.block, name) for node in used if node.block in acting)
+        return volatile.union(*nx.bfs_layers(users, list(volatile)))
 
 
 def _calls_a_volatile_function(config: Config) -> bool:
@@ -37,7 +80,11 @@ def _calls_a_volatile_function(config: Config) -> bool:
 
 
 class _Causes:
-    """For each change, the changing blocks that it follows. None for one with a lasting cause of its own."""
+    """Finds, for a change, the other changing blocks that cause it.
+
+    An empty set means that a volatile function is the only cause. None means that the change has a real cause of its
+    own, such as an edited value or a taint.
+    """
 
     def __init__(self, plan: Plan, config: Config) -> None:
         self._config, self._reaches, self._graph = config, Reaches(config), Dependencies(config.modules)
@@ -66,43 +113,11 @@ class _Causes:
         return reach is not None and reach.is_volatile
 
     def _changing_behind(self, node: Node, arguments: set[str]) -> set[str]:
-        """The changing blocks whose values reach those arguments. A data source waits for all that it depends on."""
+        """The changing blocks whose values reach those arguments, also through all that a data source depends on."""
         used = self._graph.used_by(node, arguments) if arguments else []
-        behind_data: Iterable[Node] = (found for found, _ in self._graph.walk(n for n in used if n.labels[0] == "data"))
-        return self._changing & {found.block for found in (*used, *behind_data) if found.kind is NodeKind.RESOURCE}
-
-
-class VolatileValues:
-    """Which values of a plan may differ from the approved plan's, with no code or input changed."""
-
-    def __init__(self, plan: Plan, config: Config) -> None:
-        self._plan, self._config = plan, config
-        self._reaches, self._graph = Reaches(config), Dependencies(config.modules)
-
-    def includes(self, address: Address, attribute: str) -> bool:
-        if not self._blocks:
-            return False
-        block = self._config.block(address)
-        if block is None or attribute not in block.arguments:  # such as tags_all, which is worked out from tags
-            return address.block in self._blocks
-        reach, used = self._reaches.of(address, attribute), self._graph.used_by(node_of(address), {attribute})
-        return bool(reach and reach.is_volatile) or any(node.block in self._blocks for node in used)
-
-    @cached_property
-    def _blocks(self) -> set[str]:
-        """The blocks that change in this plan and reach such a function, also by way of another such block."""
-        if not _calls_a_volatile_function(self._config):
-            return set()
-        acting, found = {address.block: address for address in self._plan.acting}, set[str]()
-        users: nx.DiGraph[str] = nx.DiGraph()
-        users.add_nodes_from(acting)
-        for name, address in acting.items():
-            block, whole = (
-                self._config.block(address),
-                self._reaches.of_block(address, self._plan.providers.get(address, "")),
-            )
-            if whole and (whole.arguments.is_volatile or whole.provider.is_volatile):
-                found.add(name)
-            used = self._graph.used_by(node_of(address), block.arguments - {"depends_on"}) if block else []
-            users.add_edges_from((node.block, name) for node in used if node.block in acting)
-        return found.union(*nx.bfs_layers(users, list(found)))
+        behind_data: Iterable[Node] = (
+            reached for reached, _ in self._graph.walk(n for n in used if n.labels[0] == "data")
+        )
+        return self._changing & {
+            reached.block for reached in (*used, *behind_data) if reached.kind is NodeKind.RESOURCE
+        }

@@ -1,1 +1,1 @@
-"""From findings to the operations of a recovery. These decisions change nothing."""
+"""Deciding which operations a recovery needs. Start with planner.py. Nothing here runs the engine or writes a file."""

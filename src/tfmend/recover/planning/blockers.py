@@ -1,4 +1,8 @@
-"""Which leftover blocks what. Every report, script and command asks here."""
+"""Which leftovers of a failed apply block which activities. Every report, script and command uses these tables.
+
+A new kind of leftover (failures/kinds.py) blocks nothing until it is in `_BLOCKERS`. Its step is chosen by
+`_dealing_with` in planner.py.
+"""
 
 from collections.abc import Collection, Iterable
 from enum import Enum, auto
@@ -8,15 +12,17 @@ from tfmend.recover.planning.choices import Blocker
 
 
 class Activity(Enum):
+    """Something that tfmend may be about to do."""
+
     PUSH_STATE = auto()
     TAINT = auto()
     REWIND = auto()
     RECOVER = auto()
-    """Planning and applying the owed replacements."""
+    """Planning and applying the unfinished work, or invoking a lost action."""
     NEW_WORK = auto()
-    """`tfmend apply`. The engine finds a lock by itself, and its user reads the plan."""
+    """`tfmend apply`. Few leftovers block it: the engine itself stops at a lock, and the user reads the plan."""
     FORGET = auto()
-    """Deleting the kept runs."""
+    """Deleting the saved runs."""
 
 
 _BLOCKERS = {
@@ -40,18 +46,19 @@ _BLOCKED = {
 
 
 def word_for(leftover: Leftover) -> Blocker | None:
-    """What --handled calls its kind."""
+    """The value of --handled for this kind of leftover. None if the kind never blocks anything."""
     return _BLOCKERS.get(leftover.kind)
 
 
 def blocker_of(leftover: Leftover) -> Blocker | None:
-    """What it blocks as. None for one that is worth a look, but holds nothing up."""
+    """The blocker that this leftover is. None if it is only worth a look, or if a clean apply has come since."""
     return None if leftover.superseded or leftover.situation in _HARMLESS else word_for(leftover)
 
 
 def blocking(leftovers: Iterable[Leftover], activity: Activity, handled: Collection[Blocker] = ()) -> list[Leftover]:
+    """The leftovers that block the activity, apart from the kinds that the user has `handled`."""
     return [
-        each
-        for each in leftovers
-        if (blocker := blocker_of(each)) and blocker not in handled and activity in _BLOCKED[blocker]
+        leftover
+        for leftover in leftovers
+        if (blocker := blocker_of(leftover)) and blocker not in handled and activity in _BLOCKED[blocker]
     ]

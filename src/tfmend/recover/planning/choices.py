@@ -1,4 +1,4 @@
-"""What the user decides about a recovery. Each is a flag on `commands` and a prompt in the wizard."""
+"""What the user decides about a recovery, by flags or in the wizard, and helpers for the engine flags in it."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -11,6 +11,8 @@ VAR, VAR_FILE = "-var=", "-var-file="
 
 
 class Strategy(StrEnum):
+    """How a lost replacement is brought back: by planning with -replace, or by tainting the instance."""
+
     REPLACE = "replace"
     TAINT = "taint"
 
@@ -21,7 +23,7 @@ class Shell(StrEnum):
 
 
 class Blocker(StrEnum):
-    """Leftovers that stop a script until the user says that they are dealt with."""
+    """The kinds of leftover that stop a recovery until the user names them with --handled."""
 
     LOCK = "lock"
     STATE = "state"
@@ -31,33 +33,40 @@ class Blocker(StrEnum):
 
 @dataclass(frozen=True)
 class Choices:
+    """The user's flags for a recovery. Most fields are named after their flag."""
+
     strategy: Strategy = Strategy.REPLACE
     shell: Shell = Shell.SH
     apply: bool = False
+    """Whether the recovery applies its plan too, and does not just make it."""
     include: tuple[Address, ...] = ()
+    """Instances to replace, whatever their verdict."""
     exclude: tuple[Address, ...] = ()
+    """Instances not to replace or rewind."""
     allow: tuple[str, ...] = ()
-    """Addresses of instances, resources, modules and outputs."""
+    """Instances, resources, modules and outputs whose changes may be applied although they are outside the approval."""
     handled: frozenset[Blocker] = frozenset()
     plan_arguments: tuple[str, ...] = ()
+    """The user's own flags for the engine's plan, such as -var-file."""
     include_actions: tuple[Address, ...] = ()
     exclude_actions: tuple[Address, ...] = ()
     include_updates: tuple[Address, ...] = ()
     to_accept: tuple[Address, ...] = ()
-    """Dropped for good, once an apply has its yes."""
+    """The instances and actions of --forgive. They are recorded as accepted once an apply has been agreed to."""
     finishes: bool = False
-    """Plan and apply the rest of the failed plan, even if nothing is owed."""
+    """Whether to plan and apply the rest of the failed plan even if nothing is lost, as `resume` does."""
 
     @property
     def variable_arguments(self) -> tuple[str, ...]:
         return variable_flags(self.plan_arguments)
 
     def allows(self, address: Address) -> bool:
-        """Whether --allow names it, or a resource or a module that it is in."""
+        """Whether --allow names this address, or a resource or a module that contains it."""
         text = str(address)
         return any(text == name or text.startswith((f"{name}.", f"{name}[")) for name in self.allow)
 
     def address_flags(self) -> tuple[str, ...]:
+        """The --include, --exclude and --allow flags that pass these choices on to another tfmend command."""
         decided = (
             ("--include", (*self.include, *self.include_actions)),
             ("--exclude", (*self.exclude, *self.exclude_actions)),
@@ -67,11 +76,12 @@ class Choices:
 
 
 def flag_name(word: str) -> str:
+    """The name of a flag: "target" for "-target=aws_instance.web"."""
     return word.lstrip("-").partition("=")[0]
 
 
 def joined(words: Iterable[str]) -> Iterator[str]:
-    """An engine's arguments, with each -var and -var-file as one word."""
+    """An engine's arguments, with each -var and -var-file as one word: `-var a=1` becomes `-var=a=1`."""
     remaining = iter(words)
     for word in remaining:
         name, equals, value = word.lstrip("-").partition("=")
@@ -80,14 +90,14 @@ def joined(words: Iterable[str]) -> Iterator[str]:
 
 
 def variable_flags(words: Iterable[str]) -> tuple[str, ...]:
-    return tuple(each for each in joined(words) if each.startswith((VAR, VAR_FILE)))
+    return tuple(word for word in joined(words) if word.startswith((VAR, VAR_FILE)))
 
 
 def without_values(words: Iterable[str]) -> tuple[str, ...]:
-    """The arguments that may be printed. Any -var may hold a secret."""
-    return tuple(each for each in joined(words) if not each.startswith(VAR))
+    """The arguments that may be printed: all but each -var, whose value may be a secret."""
+    return tuple(word for word in joined(words) if not word.startswith(VAR))
 
 
 def names_given(words: Iterable[str]) -> list[str]:
-    """The variables that `without_values` leaves out."""
-    return [each.removeprefix(VAR).partition("=")[0] for each in joined(words) if each.startswith(VAR)]
+    """The names of the variables that -var flags set."""
+    return [word.removeprefix(VAR).partition("=")[0] for word in joined(words) if word.startswith(VAR)]

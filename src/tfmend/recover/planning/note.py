@@ -1,4 +1,7 @@
-"""What the note should say now: all that is open, and how far the approved plan got."""
+"""What the note in the state should say: all work that is still open, and how far the approved plan got.
+
+read/note.py defines the note, and steps/note.py pushes it.
+"""
 
 from collections.abc import Iterator
 from typing import Any, cast
@@ -21,20 +24,20 @@ from tfmend.runs.timeline import Timeline
 
 
 def note_for(findings: Findings, timeline: Timeline) -> Note | None:
-    """The note for the state as it is, still with the present serial. None if no record backs one.
+    """The note for the present state, with that state's serial. None if no record or earlier note backs one.
 
-    The note is proof on any machine, so it takes nothing that is only inferred, and calls `unknown` what tfmend
-    would not act on unasked.
+    Other machines take the note as proof. So it leaves out the losses that are only inferred, and gives the verdict
+    `unknown` to work that tfmend would not do without asking.
     """
     evidence, state, approved = timeline.evidence, timeline.state, Approved(timeline)
     earlier = None if evidence.note_is_a_copy else evidence.note
     if state.serial is None or (approved.record is Record.NONE and earlier is None):
         return None
-    own, is_current = evidence.own_writes, approved.record is Record.CURRENT
+    own_writes, is_current = evidence.own_writes, approved.record is Record.CURRENT
     digests = (*(earlier.known_plans if earlier else ()), *(plan.digest for plan, run in evidence.applies if run))
     note = Note(
         serial=state.serial,
-        first_serial=own.first if own and own.cover(own.first, state) else state.serial,
+        first_serial=own_writes.first if own_writes and own_writes.cover(own_writes.first, state) else state.serial,
         known_plans=tuple(filter(None, dict.fromkeys(digests))),
         replacements=tuple(_replacements(findings, timeline)),
         updates=tuple(_updates(findings, timeline, is_current or timeline.note_is_current)),
@@ -44,28 +47,41 @@ def note_for(findings: Findings, timeline: Timeline) -> Note | None:
     if is_current:
         return _with_the_plan(note, earlier, approved, timeline)
     if earlier and timeline.note_is_current and not any(map(timeline.came_after_the_note, timeline.applies)):
-        return _continuing(note, earlier)  # the files in hand are of another plan than the note's
+        return _continuing(note, earlier)  # the plan and log that were read are not those of the note's plan
     return note
 
 
+def with_note(state: bytes, note: Note | None) -> bytes:
+    """The raw state with this note, or with no note, and with the next serial. Every other value stays as it was."""
+    document = msgspec.json.decode(state, type=dict[str, Raw])
+    outputs: dict[str, Any] = msgspec.json.decode(document.get("outputs", b"{}"), type=dict[str, Raw] | None) or {}
+    outputs.pop(NOTE, None)
+    serial = msgspec.json.decode(document["serial"], type=int) + 1
+    return msgspec.json.encode(
+        document | {"serial": serial, "outputs": outputs | ({NOTE: as_output(note)} if note else {})}
+    )
+
+
 def _with_the_plan(note: Note, earlier: Note | None, approved: Approved, timeline: Timeline) -> Note:
+    """The note with the approved plan's digest, and with the steps that the applies of that plan began and finished."""
     digest = approved.digest
     continued = earlier if earlier and earlier.plan == digest else None
     tries = [apply for apply in timeline.applies if apply.has_begun and apply.approved_digest == digest]
     new = [apply for apply in tries if not (continued and apply.plan.digest in continued.known_plans)]
     if continued and not new:
         return _continuing(note, continued)
-    began_in_sight = continued.has_every_step if continued else bool(new) and new[0].plan.digest == digest
+    is_logged_from_the_start = continued.has_every_step if continued else bool(new) and new[0].plan.digest == digest
     return msgspec.structs.replace(
         note,
         plan=digest,
         is_unfinished=bool(new) and not new[-1].ended_cleanly,
         steps=noted_steps(continued, [apply.run for apply in new if apply.run]),
-        has_every_step=began_in_sight and all(apply.has_whole_log for apply in new),
+        has_every_step=is_logged_from_the_start and all(apply.has_whole_log for apply in new),
     )
 
 
 def _continuing(note: Note, earlier: Note) -> Note:
+    """The note with the earlier note's plan and steps, for when no apply has added to those."""
     return msgspec.structs.replace(
         note,
         plan=earlier.plan,
@@ -77,23 +93,23 @@ def _continuing(note: Note, earlier: Note) -> Note:
 
 def _replacements(findings: Findings, timeline: Timeline) -> Iterator[NotedReplacement]:
     state, proven = timeline.state, may_replace_unasked(findings, timeline)
-    for item in findings.unfinished_replacements:
-        if item.is_inferred or item.expected.origin is Origin.TRIPWIRE:  # a tripwire is in the state already
+    for lost in findings.unfinished_replacements:
+        if lost.is_inferred or lost.expected.origin is Origin.TRIPWIRE:  # a tripwire is in the state already
             continue
-        verdict = item.verdict if item.address in proven or item.verdict is Verdict.PENDING else Verdict.UNKNOWN
-        id_ = id_digest(state, item.address)
-        # A later plan's -replace may have been for a trigger's sake.
+        verdict = lost.verdict if lost.address in proven or lost.verdict is Verdict.PENDING else Verdict.UNKNOWN
+        id_ = id_digest(state, lost.address)
+        # A -replace of an instance whose trigger fired may have been a recovery's, so it is noted as triggered.
         origin = (
-            Origin.TRIGGERED if item.expected.origin is Origin.REQUESTED and item.triggers else item.expected.origin
+            Origin.TRIGGERED if lost.expected.origin is Origin.REQUESTED and lost.triggers else lost.expected.origin
         )
         yield NotedReplacement(
-            item.address,
+            lost.address,
             cast(Any, verdict.value),
             cast(Any, origin.name.lower()),
-            item.triggers,
+            lost.triggers,
             id_,
-            id_is_generated=bool(id_) and generated_at(state, item.address, timeline.evidence.config) == ("id",),
-            trigger_is_unchanged=item.trigger_may_be_unchanged,
+            id_is_generated=bool(id_) and generated_at(state, lost.address, timeline.evidence.config) == ("id",),
+            trigger_is_unchanged=lost.trigger_may_be_unchanged,
         )
 
 
@@ -123,14 +139,3 @@ def _orphans(findings: Findings) -> Iterator[NotedOrphan]:
         is_open = blocker_of(leftover) or leftover.situation is Situation.MAYBE_CREATED_TWICE
         if leftover.kind is LeftoverKind.ORPHAN and leftover.address and is_open:
             yield NotedOrphan(leftover.address, cast(Any, leftover.situation.name.lower()))
-
-
-def with_note(state: bytes, note: Note | None) -> bytes:
-    """A raw state with that note, or with none, and the next serial. Every other byte of its values stays."""
-    document = msgspec.json.decode(state, type=dict[str, Raw])
-    outputs: dict[str, Any] = msgspec.json.decode(document.get("outputs", b"{}"), type=dict[str, Raw] | None) or {}
-    outputs.pop(NOTE, None)
-    serial = msgspec.json.decode(document["serial"], type=int) + 1
-    return msgspec.json.encode(
-        document | {"serial": serial, "outputs": outputs | ({NOTE: as_output(note)} if note else {})}
-    )

@@ -1,4 +1,7 @@
-"""The operations that a recovery is made of. report/steps.py prints them, and workflows/runners/ runs them."""
+"""The operations that a recovery is made of, and the context in which their commands run.
+
+planner.py chooses the operations, report/steps.py prints them, and recover/steps/ carries them out.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,24 +20,27 @@ from tfmend.read.formats import RECOVERY_PLAN
 from tfmend.recover.planning.blockers import Activity, blocker_of
 from tfmend.recover.planning.choices import Blocker, flag_name, without_values
 
-# MERGED: Where and with what a recovery runs.
+BACKUP = "backend-before-push.tfstate.backup"
 
 
 @dataclass(frozen=True)
 class RunContext:
+    """Where a recovery's commands run, and with which programs. Variables of this type are called `place`."""
+
     folder: PurePath
-    """As the user named it."""
+    """The root module's folder, as the user named it."""
     absolute: PurePath
     program: str
+    """The engine: terraform, tofu or terragrunt, or a path to one of them."""
     workspace: str | None = None
     tfmend: tuple[str, ...] = ("tfmend",)
+    """The command that starts tfmend itself."""
     evidence_flags: tuple[str, ...] = ()
-    """The flags that name the same evidence from inside `folder`, but for the state, which is always the live one."""
-
+    """The flags, such as --plan and --log, that name the same evidence from inside `folder`. Never --state."""
     unprinted: tuple[str, ...] = ()
-    """The variables that --var gave, which those flags leave out."""
+    """The names of the variables that --var gave. `evidence_flags` leaves them out, since a value may be a secret."""
     runs_remotely: bool = False
-    """Whether a service may make and apply the plans, and not the engine here."""
+    """Whether a service such as HCP Terraform may make and apply the plans, and not the engine on this machine."""
 
     @property
     def env(self) -> Mapping[str, str]:
@@ -46,6 +52,7 @@ class RunContext:
         return PurePath(self.program).name.startswith(TERRAGRUNT)
 
     def engine(self, command: str, *arguments: str) -> tuple[str, ...]:
+        """The command line for an engine command, without any -var, so that it can be printed."""
         has_no_shortcut = self.is_terragrunt and command in ("taint", "untaint")
         return (self.program, *(("run", "--") if has_no_shortcut else ()), command, *without_values(arguments))
 
@@ -53,16 +60,13 @@ class RunContext:
         return relpath(name, self.folder)
 
     def file(self, name: str) -> str:
-        """A file as the engine must be told it. Terragrunt runs it in a cache, where a relative path would miss."""
+        """The path to give the engine for a file. It is absolute under Terragrunt, which runs the engine in a cache."""
         return str(self.absolute / name) if self.is_terragrunt else name
 
 
-# MERGED: The operations that a recovery is made of. report/steps.py prints them, and workflows/runners/ runs them.
-
-BACKUP = "backend-before-push.tfstate.backup"
-
-
 class Role(StrEnum):
+    """The part of a recovery that an operation belongs to."""
+
     LEFTOVER = "leftover"
     SAVE_STATE = "save_state"
     REWIND = "rewind"
@@ -80,12 +84,14 @@ class Command(NamedTuple):
 
 
 class Operation(Struct, frozen=True):
+    """One step of a recovery, as data. `commands` gives the command lines that would carry it out by hand."""
+
     name: ClassVar[str]
     role: ClassVar[Role]
     activity: ClassVar[Activity | None] = None
-    """Set if the executor runs it, after asking the policy and the live state."""
+    """Set if tfmend can run the operation itself. blockers.py says which leftovers block each activity."""
     needs_apply: ClassVar[bool] = False
-    """Whether it waits for --apply."""
+    """Whether a script runs the operation only if that script was made with `tfmend commands --apply`."""
 
     def commands(self, place: RunContext) -> list[Command]:
         return []
@@ -129,10 +135,12 @@ class Untaint(ByHand, frozen=True):
 
 
 class PushState(Operation, frozen=True):
+    """Pushing the state that a failed apply could not save, which is usually errored.tfstate."""
+
     name, role, activity, needs_apply = "push_state", Role.SAVE_STATE, Activity.PUSH_STATE, True
     leftover: Leftover
     file: str
-    """From the root module."""
+    """The file's path, relative to the root module."""
 
     def commands(self, place: RunContext) -> list[Command]:
         return [
@@ -148,7 +156,7 @@ class Rewind(Operation, frozen=True):
     addresses: tuple[Address, ...]
     flags: tuple[str, ...] = ()
     arguments: tuple[str, ...] = ()
-    """For the plan that first shows whether it is needed."""
+    """The engine flags for the plan that first shows whether the rewind is needed."""
 
     def commands(self, place: RunContext) -> list[Command]:
         arguments = ("--", *shown) if (shown := without_values(self.arguments)) else ()
@@ -168,23 +176,23 @@ class MakePlan(Operation, frozen=True):
     replace: tuple[Address, ...]
     arguments: tuple[str, ...] = ()
     serially: bool = False
-    """With -parallelism=1, against the -replace race."""
+    """Whether to plan with -parallelism=1. Some engines can drop triggers when they plan -replace in parallel."""
 
     @property
     def flags(self) -> tuple[str, ...]:
-        flags = (*(f"-replace={each}" for each in self.replace), *self.arguments)
+        flags = (*(f"-replace={address}" for address in self.replace), *self.arguments)
         return (*flags, "-parallelism=1") if self.serially else flags
 
     @property
     def is_targeted(self) -> bool:
-        return any(flag_name(each) == "target" for each in self.arguments)
+        return any(flag_name(flag) == "target" for flag in self.arguments)
 
     def commands(self, place: RunContext) -> list[Command]:
         return [Command(place.engine("plan", *self.flags, f"-out={place.file(RECOVERY_PLAN)}"))]
 
 
 class ApplyRemotely(Operation, frozen=True):
-    """The plan and the apply as one run of a service, which refuses -parallelism and may refuse -out."""
+    """The plan and the apply as one remote run, as in HCP Terraform, which refuses -parallelism and may refuse -out."""
 
     name, role = "apply_remotely", Role.PLAN
     plan: MakePlan
@@ -194,12 +202,14 @@ class ApplyRemotely(Operation, frozen=True):
 
 
 class PlanByTaint(Operation, frozen=True):
-    """The advice that stands where the plan would, when its flags do not fit on a command line."""
+    """The advice to use --strategy taint. It takes the plan's place if the -replace flags do not fit on one line."""
 
     name, role = "by_hand", Role.PLAN
 
 
 class PlanAsUsual(Operation, frozen=True):
+    """The advice to plan and apply as usual, when the recovery has nothing to replace, rewind or invoke."""
+
     name, role = "notice", Role.PLAN
     has_unknowns: bool
     needs_fix: bool = False
@@ -208,6 +218,8 @@ class PlanAsUsual(Operation, frozen=True):
 
 
 class Verify(Operation, frozen=True):
+    """Checking the new plan before it is applied, as `tfmend verify` does."""
+
     name, role = "verify", Role.VERIFY
     flags: tuple[str, ...]
 
@@ -224,7 +236,7 @@ class ApplyPlan(Operation, frozen=True):
 
 
 class RecordApply(Operation, frozen=True):
-    """The receipts for an apply that a person ran themselves. The executor's own apply leaves the same."""
+    """Running `tfmend applied` after an apply by hand. tfmend's own apply writes the same records."""
 
     name, role, needs_apply = "record", Role.RECORD, True
 
@@ -233,13 +245,13 @@ class RecordApply(Operation, frozen=True):
 
 
 class Invoke(Operation, frozen=True):
-    """One lost action. The engine takes one a command, and none beside -replace."""
+    """Invoking one lost action. The engine takes one -invoke in a command, and none together with -replace."""
 
     name, role, activity, needs_apply = "invoke", Role.INVOKE, Activity.RECOVER, True
     action_call: ActionCall
     arguments: tuple[str, ...] = ()
     after_unknown: ActionCall | None = None
-    """One that was to run first, and may not have."""
+    """An action that was to run before this one, and of which tfmend cannot tell whether it ran."""
 
     @property
     def flags(self) -> tuple[str, ...]:
@@ -251,6 +263,6 @@ class Invoke(Operation, frozen=True):
 
 
 class CheckSavedPlan(Operation, frozen=True):
-    """Checking that a plan which is still fresh passes over no loss, before it is applied. It is never printed."""
+    """Checking that a fresh plan from --plan leaves out nothing that is lost. No report or script prints this step."""
 
     role = Role.VERIFY

@@ -1,4 +1,4 @@
-"""A raw state with some values of some objects put back. Every other value stays byte for byte as it was."""
+"""Editing a raw state to put back the old values of some attributes. Every other value stays byte for byte."""
 
 from collections.abc import Mapping, Sequence
 from enum import Enum, auto
@@ -15,7 +15,7 @@ _NULL = Raw(b"null")
 
 
 class RewindBlocker(Enum):
-    """Why an object is not rewound. report/updates.py has the words."""
+    """Why an object cannot be rewound. report/updates.py has the message for each reason."""
 
     NO_OLD_VALUES = auto()
     OTHER_SCHEMA = auto()
@@ -26,9 +26,11 @@ class OldValues(NamedTuple):
     item: StateObject
     """The object before the update."""
     names: Sequence[str]
+    """The attributes to put back."""
 
 
 def rewind_blocker(old: OldValues | None, live: StateObject) -> RewindBlocker | None:
+    """Why the old values cannot be put back in the `live` object. None if they can."""
     if old is None:
         return RewindBlocker.NO_OLD_VALUES
     then, now = _fields(old.item.raw_attributes), _fields(live.raw_attributes)
@@ -36,7 +38,8 @@ def rewind_blocker(old: OldValues | None, live: StateObject) -> RewindBlocker | 
         return RewindBlocker.OTHER_SCHEMA
     if all(then.get(name, _NULL) == now[name] for name in old.names):
         return RewindBlocker.NO_OLD_VALUES
-    # `show -json` drops the type that raw state keeps beside a dynamic value. The old SDK has no such values.
+    # A raw state keeps a type beside each dynamically typed value, and `show -json` drops that type. Old values came
+    # from `show -json` if `creates_first` is None. Providers on the old SDK have no dynamically typed values.
     may_be_dynamic = live.keeps_to_plans and any(
         now[name] == _NULL or b'"type"' in bytes(now[name]) for name in old.names
     )
@@ -44,14 +47,17 @@ def rewind_blocker(old: OldValues | None, live: StateObject) -> RewindBlocker | 
 
 
 def rewound(state: bytes, objects: Mapping[Address, OldValues]) -> bytes:
-    """The state with the next serial, which the engine refuses to push if anyone else has written one."""
-    document, types = _fields(state), {each.type for each in objects}
+    """The raw state with the old values put back, and with the next serial.
+
+    Because of that serial, the engine refuses to push it if anyone else has written the state meanwhile.
+    """
+    document, types = _fields(state), {address.type for address in objects}
     resources = msgspec.json.decode(document["resources"], type=list[_Fields])
-    for resource in (each for each in resources if msgspec.json.decode(each["type"]) in types):
-        place = {name: msgspec.json.decode(resource.get(name, b'""')) for name in ("module", "type", "name", "mode")}
-        block = Address(parse_module(place["module"]), place["type"], place["name"], None, place["mode"])
+    for resource in (resource for resource in resources if msgspec.json.decode(resource["type"]) in types):
+        labels = {name: msgspec.json.decode(resource.get(name, b'""')) for name in ("module", "type", "name", "mode")}
+        block = Address(parse_module(labels["module"]), labels["type"], labels["name"], None, labels["mode"])
         instances = msgspec.json.decode(resource["instances"], type=list[_Fields])
-        for instance in (each for each in instances if "deposed" not in each):
+        for instance in (instance for instance in instances if "deposed" not in instance):
             key = msgspec.json.decode(instance.get("index_key", _NULL))
             if old := objects.get(msgspec.structs.replace(block, key=key)):
                 _put_back(instance, old)
@@ -63,7 +69,7 @@ def rewound(state: bytes, objects: Mapping[Address, OldValues]) -> bytes:
 def _put_back(instance: _Fields, old: OldValues) -> None:
     then = _fields(old.item.raw_attributes)
     instance["attributes"] = _raw(_fields(instance["attributes"]) | {name: then.get(name, _NULL) for name in old.names})
-    # An old secret stays hidden from the next plan, even if its successor is none.
+    # If an old value was sensitive, mark it so again, or the next plan would print it.
     marks = msgspec.json.decode(instance.get("sensitive_attributes", _NULL)) or []
     secrets = old.item.sensitive_names.intersection(old.names) - {path[0].get("value") for path in marks if path}
     if secrets:

@@ -1,4 +1,8 @@
-"""The flags that finish a destroy as a destroy, and a targeted plan with its own targets."""
+"""The flags that give a recovery the failed plan's scope.
+
+A destroy is finished as a destroy, and a targeted plan with its own targets, so that the recovery does not apply what
+the user had held back.
+"""
 
 from collections.abc import Collection, Sequence
 
@@ -13,7 +17,7 @@ from tfmend.runs.timeline import Timeline
 
 
 def unfinished_plans(evidence: Evidence) -> list[Plan]:
-    """The approved plans with work left, newest first. Empty unless one of them was narrowed."""
+    """The approved plans with work left, newest first. Empty unless a plan had -target, -destroy or the like."""
     if evidence.state is None or all(plan.coverage is not Coverage.TARGETED for plan, _ in evidence.applies):
         return []
     return Approved(Timeline(evidence, evidence.state)).unfinished
@@ -22,32 +26,71 @@ def unfinished_plans(evidence: Evidence) -> list[Plan]:
 def scope_of(
     replace: Sequence[Address], findings: Findings, evidence: Evidence, excluded: Collection[Address]
 ) -> tuple[str, ...]:
-    """The flags that narrow the recovery. Empty for a plain plan."""
+    """The -destroy, -refresh-only, -invoke or -target flags for the recovery's plan. Empty for a plain plan.
+
+    A targeted plan keeps its targets, and gains the unfinished instances and all that those trigger.
+    """
     plans = unfinished_plans(evidence)
     if plans and not replace and (mode := _mode_of(plans[0])):
-        is_its_own = len(plans) == 1 or not evidence.applies[-1].ended_cleanly
-        if is_its_own and not findings.to_redo:
+        is_the_plan_to_finish = len(plans) == 1 or not evidence.applies[-1].ended_cleanly
+        if is_the_plan_to_finish and not findings.to_redo:
             return mode
     plans = [plan for plan in plans if plan.outline() or plan.destroys]
     # Only a saved plan shows what a destroy was narrowed to.
     if plans and plans[0].destroys and plans[0].serial is not None and plans[0].changes.keys() >= set(replace):
         return ("-destroy", *plans[0].targets)
-    plans = [each for each in plans if not each.destroys]
-    if not (plans and evidence.state) or any(each.coverage is not Coverage.TARGETED for each in plans):
+    plans = [plan for plan in plans if not plan.destroys]
+    if not (plans and evidence.state) or any(plan.coverage is not Coverage.TARGETED for plan in plans):
         return ()
     unfinished = [
         *replace,
-        *(each.address for each in findings.having(Verdict.PENDING) if each.address not in excluded),
+        *(lost.address for lost in findings.having(Verdict.PENDING) if lost.address not in excluded),
     ]
-    widened = [*unfinished, *findings.cascade.of(unfinished), *(each.address for each in findings.unfinished_updates)]
-    held = [each for plan in plans for each in plan.changes]
-    widened += left_out_beside(widened, held, findings, evidence)
-    own = (flag for each in plans for flag in _targets(each))
-    return tuple(dict.fromkeys((*own, *(f"-target={each}" for each in widened))))
+    widened = [
+        *unfinished,
+        *findings.cascade.of(unfinished),
+        *(update.address for update in findings.unfinished_updates),
+    ]
+    planned = [address for plan in plans for address in plan.changes]
+    widened += further_targets(widened, planned, findings, evidence)
+    own_targets = (flag for plan in plans for flag in _targets(plan))
+    return tuple(dict.fromkeys((*own_targets, *(f"-target={address}" for address in widened))))
+
+
+def further_targets(
+    targeted: Sequence[Address], planned: Collection[Address], findings: Findings, evidence: Evidence
+) -> list[Address]:
+    """The instances that must be targeted too, when a plan that covered `planned` gains the new targets `targeted`.
+
+    With `-target=aws_instance.web[0]`, the engine plans no other instance of that resource. It then fails at a
+    replace_triggered_by that refers to aws_instance.web[1], unless that instance is targeted as well.
+    """
+    graph, objects = findings.cascade.graph, evidence.objects
+    by_block: dict[str, list[Address]] = {}
+    for address in graph.listed:
+        by_block.setdefault(address.block, []).append(address)
+    in_plan = [*planned, *targeted]
+    named, seen, needed = {address.block for address in in_plan}, set[object](in_plan), []
+    for address in in_plan:
+        triggers = [trigger for trigger in graph.listed.get(address, ()) if trigger not in seen]
+        blocks = [block for block in (objects[address].dependencies if address in objects else ()) if block not in seen]
+        seen.update(triggers, blocks)
+        # For a trigger that names a whole resource, one instance is enough. Targeting more could pull in a change
+        # that the user held back.
+        unmet = (graph.members[trigger] for trigger in triggers if seen.isdisjoint(graph.members[trigger]))
+        missing = [members[0] for members in unmet if members and members[0].block in named]
+        seen.update(missing)
+        needed += missing
+        in_plan += [
+            *missing,
+            *(instance for block in blocks if block not in named for instance in by_block.get(block, ())),
+        ]
+    narrowed = {address.block for address in (*targeted, *needed) if address.key is not None or "[" in address.module}
+    return [*needed, *(address for address in planned if address.block in narrowed)]
 
 
 def _mode_of(plan: Plan) -> tuple[str, ...]:
-    """The flags of a plan that changes no resource."""
+    """The flags of a -refresh-only or -invoke plan. Empty for any other plan."""
     if plan.only_refreshes:
         return ("-refresh-only", *plan.targets)
     return tuple(
@@ -57,34 +100,11 @@ def _mode_of(plan: Plan) -> tuple[str, ...]:
 
 
 def _targets(plan: Plan) -> Sequence[str]:
-    """Its -target flags. Only a saved plan holds its own, and -exclude cannot go with -target."""
-    if plan.targets and all(flag_name(each) == "target" for each in plan.targets):
-        return plan.targets
-    return [f"-target={each}" for each in plan.outline()]
+    """The -target flags that repeat a plan's scope.
 
-
-def left_out_beside(
-    targeted: Sequence[Address], held: Collection[Address], findings: Findings, evidence: Evidence
-) -> list[Address]:
-    """What must be targeted too, when a plan that `held` those gains new targets.
-
-    Of a resource that a target names, the engine plans only the named instances, and fails at a rule on another.
+    Only a saved plan holds its own flags, and -exclude cannot be combined with -target. In the other cases, each
+    instance that the plan changes becomes a target.
     """
-    graph, objects = findings.cascade.graph, evidence.objects
-    by_block: dict[str, list[Address]] = {}
-    for address in graph.listed:
-        by_block.setdefault(address.block, []).append(address)
-    in_plan = [*held, *targeted]
-    named, seen, found = {each.block for each in in_plan}, set[object](in_plan), []
-    for address in in_plan:
-        triggers = [each for each in graph.listed.get(address, ()) if each not in seen]
-        blocks = [each for each in (objects[address].dependencies if address in objects else ()) if each not in seen]
-        seen.update(triggers, blocks)
-        # One instance satisfies a rule on a whole resource, and another may have a change that was held back.
-        unmet = (graph.members[each] for each in triggers if seen.isdisjoint(graph.members[each]))
-        missing = [members[0] for members in unmet if members and members[0].block in named]
-        seen.update(missing)
-        found += missing
-        in_plan += [*missing, *(each for block in blocks if block not in named for each in by_block.get(block, ()))]
-    narrowed = {each.block for each in (*targeted, *found) if each.key is not None or "[" in each.module}
-    return [*found, *(each for each in held if each.block in narrowed)]
+    if plan.targets and all(flag_name(flag) == "target" for flag in plan.targets):
+        return plan.targets
+    return [f"-target={address}" for address in plan.outline()]

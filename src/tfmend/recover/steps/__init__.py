@@ -1,1 +1,1 @@
-"""The steps of a recovery. Each is given how things stand, and returns how they stand after it."""
+"""The steps of a recovery, which loop.py calls. Each takes the Outcome so far and returns a new one (see job.py)."""

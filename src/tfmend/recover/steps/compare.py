@@ -1,4 +1,4 @@
-"""Holding a plan against what is lost and what was approved, before anyone is asked to apply it."""
+"""The check before an apply: comparing a plan with what is lost and what was approved. approval/ has the rules."""
 
 from dataclasses import replace
 
@@ -6,7 +6,15 @@ from tfmend.core.findings import ToReplace
 from tfmend.errors import StoppedError, TfmendError
 from tfmend.incident.load import Incident
 from tfmend.read.plan.plan import Coverage, Plan, Reason
-from tfmend.recover.approval.verify import Verification, called_for, dropped, excluded, held_by, omitted, verify
+from tfmend.recover.approval.verify import (
+    Verification,
+    called_for,
+    dropped_replacements,
+    in_scope_of,
+    omitted_replacements,
+    replaced_despite_exclude,
+    verify,
+)
 from tfmend.recover.approval.work_left import never_made, work_left
 from tfmend.recover.planning.operations import CheckSavedPlan, Verify
 from tfmend.recover.planning.planner import invoking
@@ -22,27 +30,32 @@ from tfmend.runs.approved import Approved, Record
 
 
 def compare_with_approval(workspace: Workspace, job: Job, _: Verify, so_far: Outcome) -> Outcome:
-    """Ends the recovery if the new plan has none of the approved work, and stops it if the plan has more."""
+    """End the recovery if the new plan has none of the approved work. Otherwise stop it unless the plan is accepted."""
     assert so_far.saved
     live, plan = so_far.live, so_far.saved.plan
     result = verify(plan, live.evidence, live.findings, job.choices, strict=True, new_variables=True)
     if job.choices.finishes and not _has_work(live, job, result):
-        return _finished(workspace, so_far, result)
+        return _end_as_finished(workspace, so_far, result)
     stop_unless_accepted(workspace, job, live, result)
     return so_far
 
 
 def stop_unless_accepted(workspace: Workspace, job: Job, live: Incident, result: Verification) -> None:
+    """Print the plan's problems and raise StoppedError, unless the prompter accepts the plan.
+
+    This is where --auto-approve refuses a plan that is outside the approval.
+    """
     if job.prompter.accepts(result):
         workspace.say(() if job.prompter.is_a_person else not_compared(result))
         return
     if not job.prompter.shows_problems:
-        shown = [found for found in result.problems if not (job.prompter.is_a_person and found.unapproved)]
+        shown = [problem for problem in result.problems if not (job.prompter.is_a_person and problem.unapproved)]
         workspace.say(verification_lines("the new plan", result._replace(problems=shown), ()))
     raise StoppedError(*messages.outside_the_approval(live.place, Approved(live.timeline).record))
 
 
 def _has_work(live: Incident, job: Job, result: Verification) -> bool:
+    """Whether the recovery must go on with this plan, rather than end with nothing left to do."""
     plan, findings = result.plan, live.findings
     if not all(problem.unapproved for problem in result.problems):
         return True  # something is wrong with the plan itself
@@ -52,15 +65,19 @@ def _has_work(live: Incident, job: Job, result: Verification) -> bool:
     wanted = {*lost.difference(findings.left_alone, job.choices.exclude), *job.choices.include}
     if any(address in wanted or change.moved_from in wanted for address, change in plan.acting.items()):
         return True
-    # Even an empty plan is worth applying after a failed update: it saves its refresh, and is kept as a fresh plan.
+    # After a failed update, even an empty plan is worth applying. The apply saves the refresh, and the store then has
+    # a plan from after the failure to judge the update by.
     return plan.is_empty and bool(findings.to_redo) and Approved(live.timeline).record is Record.CURRENT
 
 
-def _finished(workspace: Workspace, so_far: Outcome, result: Verification) -> Outcome:
+def _end_as_finished(workspace: Workspace, so_far: Outcome, result: Verification) -> Outcome:
+    """End a recovery whose new plan has none of the approved work, unless other variable values may be hiding some."""
     live, plan = so_far.live, result.plan
     if live.selection.plan and result.other_variables and (unmade := never_made(plan, live.timeline)):
         raise StoppedError(*messages.not_planned_as_approved(unmade, result.other_variables))
-    is_plain = plan.coverage is Coverage.WHOLE and all(c.reason is not Reason.REQUESTED for c in plan.acting.values())
+    is_plain = plan.coverage is Coverage.WHOLE and all(
+        change.reason is not Reason.REQUESTED for change in plan.acting.values()
+    )
     live = keep_note_true(workspace, live.with_next_plan(plan if is_plain else None))
     workspace.say(() if plan.is_empty else messages.only_other_changes())
     is_all_done = close_if_done(workspace.writer, live, is_finished=True)
@@ -68,12 +85,16 @@ def _finished(workspace: Workspace, so_far: Outcome, result: Verification) -> Ou
 
 
 def check_saved_plan(workspace: Workspace, job: Job, _: CheckSavedPlan, so_far: Outcome) -> Outcome:
-    """Stops at a fresh plan that passes over a loss which tfmend could not make good after it. Shows it to a person."""
+    """Check a fresh plan that --plan names, and show it if a person will be asked.
+
+    Stops if the plan goes against --exclude, leaves out a lost replacement, or leaves out a failed update that tfmend
+    could not rewind afterwards.
+    """
     assert so_far.saved
     live, saved = so_far.live, so_far.saved
     stop_at_an_unreadable_note(live)
-    if found := list(excluded(saved.plan, job.choices)):
-        workspace.say(problem_lines(saved.plan.source, found))
+    if problems := list(replaced_despite_exclude(saved.plan, job.choices)):
+        workspace.say(problem_lines(saved.plan.source, problems))
         raise StoppedError(saved.plan.source, "it goes against --exclude, so nothing was applied", "Plan again.")
     unfinished = {
         address: verdict
@@ -98,9 +119,13 @@ def check_saved_plan(workspace: Workspace, job: Job, _: CheckSavedPlan, so_far: 
 
 
 def refuse_if_it_loses(
-    workspace: Workspace, job: Job, live: Incident | None, plan: Plan, unfinished: ToReplace, is_saved: bool
+    workspace: Workspace, job: Job, live: Incident | None, plan: Plan, to_replace: ToReplace, is_saved: bool
 ) -> None:
+    """Raise an error if the plan leaves out a replacement that it must hold, or if the engine dropped one from it."""
     name = plan.source if is_saved else "the new plan"
-    if found := [*omitted(plan, held_by(plan, required_of(plan, unfinished, live, job.choices))), *dropped(plan)]:
-        workspace.say(problem_lines(name, found))
+    if problems := [
+        *omitted_replacements(plan, in_scope_of(plan, required_of(plan, to_replace, live, job.choices))),
+        *dropped_replacements(plan),
+    ]:
+        workspace.say(problem_lines(name, problems))
         raise TfmendError(*messages.would_lose(name, is_saved))

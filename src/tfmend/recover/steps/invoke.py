@@ -1,4 +1,7 @@
-"""Invoking one lost action. State never shows that it ran, so that is written down before and after."""
+"""The invoke step: running one lost action with `apply -invoke`.
+
+The state never shows that an action ran, so tfmend records that in the store, both before and after.
+"""
 
 from dataclasses import replace
 
@@ -23,21 +26,22 @@ from tfmend.system.store import SavedRun
 
 
 def invoke(workspace: Workspace, job: Job, operation: Invoke, so_far: Outcome) -> Outcome:
+    """Invoke the action if it is still lost. Stops if it may have run already, unless --include names it."""
     live, choices = so_far.live, job.choices
-    # A script names it as it was before its own apply moved it.
-    own = [
+    # A script names the action and its caller as they were before the script's own apply moved them.
+    judged = [
         action for action in live.findings.actions if operation.action_call in (action.action_call, action.as_planned)
     ]
-    action_call = own[0].action_call if own else operation.action_call
+    action_call = judged[0].action_call if judged else operation.action_call
     names = {action_call.action, operation.action_call.action}
-    standing = need_of_action(own, is_included=not names.isdisjoint(choices.include_actions))
-    if standing is Need.UNKNOWN or live.evidence.state is None:
+    need = need_of_action(judged, is_included=not names.isdisjoint(choices.include_actions))
+    if need is Need.UNKNOWN or live.evidence.state is None:
         raise StoppedError(*messages.maybe_invoked(action_call))
-    if standing is not Need.DUE:
+    if need is not Need.DUE:
         return so_far
     stop_if_blocked(live, Activity.RECOVER, choices)
-    # Where only the note knows of it, the variables of the plan that was approved since will do.
-    lost_in = (apply.plan for apply in reversed(live.evidence.applies) if apply in {action.apply for action in own})
+    # Use the variables of the plan that lost the action. If only the note knows of that plan, use the newest plan's.
+    lost_in = (apply.plan for apply in reversed(live.evidence.applies) if apply in {action.apply for action in judged})
     approved = next(lost_in, live.evidence.last_plan)
     job.prompter.ask(operation, live)
     has_a_yes = job.prompter.is_a_person
@@ -49,7 +53,7 @@ def invoke(workspace: Workspace, job: Job, operation: Invoke, so_far: Outcome) -
 
 
 def _refuse_other_variables(workspace: Workspace, live: Incident, operation: Invoke, approved: Plan | None) -> None:
-    """Stop if the action would use other values than its run did. Only a plan shows which the engine finds today."""
+    """Stop if the action would get other variable values than were approved. Only a plan shows today's values."""
     config, action_call, engine = live.evidence.config_now, operation.action_call, workspace.engine
     if config and not engine.is_terragrunt and not used_by(action_call.action, config):
         return
@@ -69,16 +73,16 @@ def _run(workspace: Workspace, operation: Invoke, so_far: Outcome) -> Outcome:
     engine, run = workspace.engine.without_cli_args("apply"), SavedRun(writer.scratch)
     workspace.say(messages.invoking(operation.action_call))
     record_action_work(writer, action_calls, RecordedAs.INVOKING, live)
-    if live.evidence.state and live.evidence.state.note:  # after a kill, another machine must not invoke it again
+    if live.evidence.state and live.evidence.state.note:  # so that no other machine repeats it after a kill
         live = keep_note_true(workspace, workspace.read(live.evidence.state))
     try:
         ended = engine.run(["apply", *operation.flags], run.logs)
-    except TfmendError:  # it never started
+    except TfmendError:  # the engine never started
         record_action_work(writer, action_calls, None, live)
         raise
     with uninterrupted():
         record_action_work(writer, action_calls, recorded := _recorded_as(run, ended.code), live)
-        live = workspace.read_after_writing(live)  # its refresh can
+        live = workspace.read_after_writing(live)  # the refresh of an -invoke can write the state
         if pushed := update_note(workspace, live):
             live = workspace.read(pushed)
     after = replace(so_far, live=live, has_applied=True, is_all_done=close_if_done(writer, live))
@@ -92,7 +96,10 @@ def _run(workspace: Workspace, operation: Invoke, so_far: Outcome) -> Outcome:
 
 
 def _recorded_as(run: SavedRun, code: int) -> RecordedAs | None:
-    """The receipt that its log earns, or None if it is as lost as before. Ctrl-C gives exit code 0 too."""
+    """What to record, by the action's log: INVOKED, INVOKING if it may have run, or None if it is still lost.
+
+    The exit code alone is not enough, since the engine also exits 0 after Ctrl-C.
+    """
     logged = run.run()
     outcomes = {call.outcome for call in logged.calls} if logged else set()
     if outcomes == {invocations.Outcome.COMPLETE}:

@@ -1,4 +1,4 @@
-"""What every step of a recovery is given, and what it returns."""
+"""What every step of a recovery is given (Job), what it returns (Outcome), and when a failure is retried (Retries)."""
 
 import random
 import time
@@ -21,15 +21,17 @@ from tfmend.report import messages
 from tfmend.report.lines import Line
 from tfmend.system.root.saved_plan import SavedPlan
 
-# MERGED: Whether a failed run is tried again, and after what pause.
-
 MAX_PAUSE_SECONDS = 300
 NEVER = (Cause.INTERRUPTED, Cause.KILLED, Cause.STATE_WRITE)
+"""The causes of a failure that are never retried, even with --retry-on."""
 
 
 @dataclass
 class Retries:
-    """One command's tries, shared by its plans and applies."""
+    """The settings of --retry, --retry-on and --retry-wait, and how many retries this command has made.
+
+    Failed plans and failed applies draw on the same count.
+    """
 
     most: int = 0
     also_on: Collection[Cause] = ()
@@ -37,7 +39,7 @@ class Retries:
     made: int = 0
 
     def wait_after(self, failures: Collection[Failure | Signature], say: Callable[[Iterable[Line]], None]) -> bool:
-        """Whether to try again, now that the pause is over. Ctrl-C ends the pause, with a no."""
+        """If these failures are to be retried, pause and return True. Ctrl-C ends the pause, and all retries."""
         if not self.most:
             return False
         if self.made >= self.most or not failures or not all(map(self._may_pass, failures)):
@@ -46,7 +48,7 @@ class Retries:
         grown = min(self.first_pause * 2 ** min(self.made, 30), max(self.first_pause, MAX_PAUSE_SECONDS))
         seconds, self.made = grown * random.uniform(1, 1.25), self.made + 1
         try:
-            say(messages.trying_again(sorted({each.cause for each in failures}), seconds, self.made, self.most))
+            say(messages.trying_again(sorted({failure.cause for failure in failures}), seconds, self.made, self.most))
             time.sleep(seconds)
         except KeyboardInterrupt:
             say(messages.interrupted())
@@ -55,9 +57,6 @@ class Retries:
 
     def _may_pass(self, failure: Failure | Signature) -> bool:
         return failure.cause not in NEVER and (failure.advice is not Advice.FIX_FIRST or failure.cause in self.also_on)
-
-
-# MERGED: What every step of a recovery is given, and what it returns.
 
 
 @dataclass(frozen=True)
@@ -69,19 +68,19 @@ class Job:
     display: Display = field(default_factory=Display)
     retries: Retries = field(default_factory=Retries)
     roles: Collection[Role] = tuple(Role)
-    """The kinds of step to take. The wizard's preview, for one, stops before the apply."""
+    """The kinds of step to take. For example, the wizard's preview leaves out the apply."""
     operations: Sequence[Operation] | None = None
-    """The steps, where a line of a script or a flag such as --taint names them. Otherwise the planner chooses."""
+    """The operations to run, if a script's line or a flag such as --taint names them. With None the planner chooses."""
     apply_flags: Sequence[str] = ()
-    """The user's flags for an apply, which -invoke gets too."""
+    """The user's flags for an apply. An apply with -invoke gets them too."""
     plan_file: Path | None = None
     """Where a script keeps its plan. Other commands keep it in the store."""
     as_of: int | None = None
     """The serial of the state that the user's choices were made from."""
     takes_a_fresh_plan: bool = False
-    """Whether a plan that --plan names is applied as it is, while the engine would still take it."""
+    """Whether the plan that --plan names is applied as it is, if it is not stale and was never started."""
     notes_any_failure: bool = True
-    """Whether a failed apply leaves a note even if nothing is lost. That of `tfmend apply` does not."""
+    """Whether a failed apply leaves a note in the state even if nothing is lost. False for `tfmend apply`."""
 
 
 class Ending(Enum):
@@ -99,6 +98,8 @@ class Ending(Enum):
 
 @dataclass(frozen=True)
 class Outcome:
+    """Where a recovery is after a step. A step that sets `ending` stops the pass."""
+
     live: Incident
     saved: SavedPlan | None = None
     """The plan that was made last, or that is to be applied."""
@@ -108,20 +109,24 @@ class Outcome:
     failures: Collection[Failure | Signature] = ()
     has_applied: bool = False
     is_all_done: bool = False
-    """Nothing is left, lost or unknown."""
+    """Whether nothing is left, lost or unknown."""
 
     def ended(self, ending: Ending, code: int = 0, failures: Collection[Failure | Signature] = ()) -> "Outcome":
         return replace(self, ending=ending, code=code, failures=failures)
 
 
 def stop_if_blocked(live: Incident, activity: Activity, choices: Choices) -> None:
-    if found := blocking(live.findings.leftovers, activity, choices.handled):
-        raise StoppedError(*messages.blocked(found[0]))
+    """Raise StoppedError if a leftover, such as a lock, blocks the activity and --handled does not name it."""
+    if blockers := blocking(live.findings.leftovers, activity, choices.handled):
+        raise StoppedError(*messages.blocked(blockers[0]))
     if activity is Activity.RECOVER:
         stop_at_an_unreadable_note(live)
 
 
 def stop_at_an_unreadable_note(live: Incident) -> None:
-    """Any apply would remove the note, and with it the only word of what is lost."""
+    """Raise StoppedError if the state's note is damaged or of a later format.
+
+    Any apply would remove the note, which may be the only record of what is lost.
+    """
     if live.evidence.state and isinstance(note := live.evidence.state.note, UnreadableNote):
         raise StoppedError(*messages.unreadable_note(note))

@@ -1,4 +1,4 @@
-"""Finding the values that an object had before its update failed: in the saved plan, or in the state's past."""
+"""Finding the values that an object had before its update failed: in the saved plan, or in an earlier state."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -17,12 +17,15 @@ from tfmend.system.root.states import backup_of
 def old_values_of(
     live: Incident, updates: Sequence[Update]
 ) -> tuple[dict[Address, OldValues], dict[Address, RewindBlocker]]:
-    """The old values of those that can be rewound, and why the others cannot. Both go by the state's addresses."""
-    state, found, blocked = live.evidence.state, dict[Address, OldValues](), dict[Address, RewindBlocker]()
+    """The old values for each update that can be rewound, and the reason for each that cannot.
+
+    Both are keyed by the address that the object has in the state.
+    """
+    state, rewindable, blocked = live.evidence.state, dict[Address, OldValues](), dict[Address, RewindBlocker]()
     for update in (update for update in updates if update.can_rewind):
         # A `moved` block may not be applied yet.
         address = update.address if update.address in live.evidence.objects else update.planned_address
-        if address in found or state is None or (item := state.objects.get(address)) is None:
+        if address in rewindable or state is None or (item := state.objects.get(address)) is None:
             continue
         prior = update.failed.apply.plan.prior() if update.failed else None
         before = prior.objects.get(update.planned_address) if prior else None
@@ -32,12 +35,15 @@ def old_values_of(
         if why := rewind_blocker(old, item):
             blocked[address] = why
         elif old:
-            found[address] = old
-    return found, blocked
+            rewindable[address] = old
+    return rewindable, blocked
 
 
 def _from_history(live: Incident, state: State, address: Address, update: Update) -> Iterator[OldValues]:
-    """The same object's earlier values, newest first. If a plan may still make the update, those may be of another."""
+    """The values that this same object had in earlier states, newest first.
+
+    An `at_risk` update gets none: a plan may still make that update, so the earlier values may be from before another.
+    """
     item = state.objects[address]
     now = state.attributes(item)
     versions = earlier_states(live.selection, Path(live.place.folder), live.store.workspace)

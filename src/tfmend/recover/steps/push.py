@@ -1,4 +1,4 @@
-"""Pushing a state: the one that a run could not save, or one that tfmend has edited. Never with -force."""
+"""Pushing a state: the one that a failed apply could not save, or one that tfmend has edited. Never with -force."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -16,11 +16,12 @@ from tfmend.system.root.folder import Folder
 from tfmend.system.root.states import is_encrypted, without_providers
 from tfmend.system.root.terragrunt import working_folder
 
-_LOCK_WAIT = "-lock-timeout=2s"  # a second job may hold it for a moment, and a cancelled one has only ten seconds
+# Another job may hold the lock for a moment, but a cancelled job has only ten seconds to end.
+_LOCK_WAIT = "-lock-timeout=2s"
 
 
 def push_unsaved_state(workspace: Workspace, job: Job, _: PushState, so_far: Outcome) -> Outcome:
-    """Whatever the backend lacks by now."""
+    """Back up the backend's state and push errored.tfstate, if the backend still lacks what that file holds."""
     live, engine = so_far.live, workspace.engine
     needed = leftover_operations(live.findings.leftovers, live.place)
     if (operation := next((step for step in needed if isinstance(step, PushState)), None)) is None:
@@ -35,7 +36,7 @@ def push_unsaved_state(workspace: Workspace, job: Job, _: PushState, so_far: Out
 
 
 def push_edited_state(workspace: Workspace, edited: bytes) -> None:
-    """It has the next serial, so the engine refuses it if anyone else has written the state meanwhile."""
+    """Push a raw state with the next serial. The engine refuses it if anyone else has written the state meanwhile."""
     engine, path = workspace.engine, workspace.writer.scratch / "edited.tfstate"
     if not Folder(engine.folder).may_run_remotely:  # HCP Terraform wants the providers' schemas with a state
         engine = without_providers(engine, engine.folder)
@@ -47,7 +48,10 @@ def push_edited_state(workspace: Workspace, edited: bytes) -> None:
 
 
 def back_up(workspace: Workspace, state: State, path: Path) -> Path | None:
-    """Copy the state that a push will overwrite. None for a remote one that is encrypted, since a pull decrypts it."""
+    """Copy the state that a push will overwrite to `path`, and return that.
+
+    An encrypted remote state is not copied, and None is returned, since the copy that was pulled is decrypted.
+    """
     folder = workspace.engine.folder
     local = Folder(folder).local_state(workspace.writer.store.workspace)
     if local and is_encrypted(local):
