@@ -1,4 +1,9 @@
-"""Why an apply fails: matching an error to its signature, and what that proves."""
+"""Matches an error to a row of the table in signatures.py, and says what the match proves.
+
+For example, "creating IAM Role (deploy): AccessDenied" matches a row with the cause `PERMISSION`. That match also
+proves that the service refused the create, so the role does not exist. "context deadline exceeded" has a cause too, but
+after it the role may or may not exist.
+"""
 
 import re
 from fnmatch import translate
@@ -11,8 +16,7 @@ from tfmend.read.address import Address
 from tfmend.read.log.diagnostic import without_output
 from tfmend.read.log.run import Diagnostic, Ending, Run
 
-# MERGED: The structured parts of an error's text: HTTP statuses, gRPC statuses and SDK error codes.
-
+# These patterns find the HTTP statuses and the error codes in an error's text.
 _STATUS = pattern(
     r"""(?i:status[ _]?(?:code)?|response(?:\ code)?|HTTP(?:/[0-9.]{1,3})?|error(?:\ code)?)"?[:= ]{1,3}+["(]?
       ([45][0-9]{2})(?![\w-]|\.\w)
@@ -42,157 +46,182 @@ _GRPC_NAMES = {
 _SUFFIX = pattern(r"(?<=.)(?:exception|fault|error)+$")
 _ABSENT = pattern(r"^nosuch|not(?:exists?|inuse)$")
 
-
-class Codes(NamedTuple):
-    statuses: frozenset[int]
-    names: frozenset[str]
-    """In lower case, with no underscores and no closing Exception, Fault or Error.
-
-    A code such as EntityNotExists is `notfound`, since it ends like its opposite.
-    """
-
-
-def codes_in(text: str) -> Codes:
-    spelt = [*map("".join, _CODE.findall(text)), *filter(None, map(_GRPC_NAMES.get, _GRPC_NUMBER.findall(text)))]
-    names = (_SUFFIX.sub("", each.lower().replace("_", "")) for each in spelt)
-    return Codes(
-        frozenset(int("".join(groups)) for groups in _STATUS.findall(text)),
-        frozenset("notfound" if _ABSENT.search(name) else name for name in names),
-    )
-
-
-# MERGED: Why an apply fails: matching an error to its signature, and what that proves.
-
 _OUTCOME_UNKNOWN = (Cause.INTERRUPTED, Cause.TIMED_OUT, Cause.PROVIDER_CRASH, Cause.INCONSISTENT_RESULT)
+"""The causes after which an operation may or may not have taken effect."""
 _BEFORE_ANY_CHANGE = (Cause.LOCKED, Cause.STALE_PLAN, Cause.PROVIDER_START)
 _NO_CLEAR_ANSWER = pattern(
     r"connection reset|unexpected EOF|i/o timeout|broken pipe|is closing|Internal(?:Server)?(?:Error|Failure)"
     r"|: EOF|connection lost|Client\.Timeout|Bad Gateway|Gateway Time|an error on the server|[Ii]nternal error"
 )
 _OBJECT_NAME = pattern(r' (?:\([^()\s]{1,300}\)|"[^"\s]{1,300}")(?=:)')
-# What is joined by a dash or a slash, or is in lower case and quoted or has an underscore.
+# A word that looks like a name that the user chose: my-bucket, projects/demo, app_role, or a quoted lower-case word.
 _NAME = pattern(r"""(?<![\w/-])(?:\w++(?>[-/][\w.]*\w)++|[a-z0-9]++(?>_[a-z0-9]++)++)|(?<=['"`])[a-z0-9]++(?=['"`])""")
 _MAX_TEXT = 20_000
 
 
-@cache
-def _anchors(tokens: tuple[str, ...]) -> list[tuple[str, str]]:
-    """The tokens, each after its longest fixed part, which is far quicker to look for than a pattern."""
-    spelt = (token.replace(" ", "") for token in tokens)
-    return [(max(each.strip("^$").split("*"), key=len), each) for each in spelt]
+class _Codes(NamedTuple):
+    """The HTTP statuses and the SDK or gRPC error codes in an error's text."""
 
+    statuses: frozenset[int]
+    names: frozenset[str]
+    """The codes in lower case, with no underscores and no closing Exception, Fault or Error.
 
-@cache
-def _pattern(token: str) -> re.Pattern[str]:
-    return re.compile(re.escape(token).replace(r"\*", ".{0,200}?").replace(r"\^", "^").replace(r"\$", "$"))
-
-
-@cache
-def _family(codes: tuple[str, ...]) -> re.Pattern[str]:
-    return re.compile("|".join(translate(each.lower()) for each in codes))
-
-
-def _has_token(tokens: tuple[str, ...], text: str) -> bool:
-    return any(_pattern(token).search(text) for anchor, token in _anchors(tokens) if anchor in text)
-
-
-def _matches(signature: Signature, text: str, words: str, codes: Codes) -> bool:
-    is_met = (
-        _has_token(signature.tokens, text)
-        or not codes.statuses.isdisjoint(signature.statuses)
-        or (bool(signature.codes) and any(map(_family(signature.codes).match, codes.names)))
-        or _has_token(signature.words, words)
-    )
-    if not (is_met and signature.only_with):
-        return is_met
-    for name in sorted(codes.names, key=len, reverse=True):  # the code's own `Invalid` is not a word beside it
-        words = words.replace(name, "")
-    return _has_token(signature.only_with, words.removesuffix(",invalid"))  # nor is Google's general reason
-
-
-@cache
-def _known_compounds() -> frozenset[str]:
-    return frozenset(
-        name for each in SIGNATURES for text in (*each.tokens, *each.words) for name in _NAME.findall(text)
-    )
-
-
-def _without_names(text: str) -> str:
-    return _NAME.sub(lambda found: found[0] if found[0] in _known_compounds() else "", text)
+    A code such as EntityNotExists becomes `notfound`. Otherwise the pattern `*Exists` would take it for its opposite.
+    """
 
 
 def classify(error: Diagnostic) -> Signature:
+    """The first signature that matches the error, or `UNMATCHED`. The resource's own name is never matched."""
     summary, detail = error.summary[:_MAX_TEXT], error.detail[:_MAX_TEXT]
     if error.address and f"{error.address.type}.{error.address.name}" in summary + detail:
         summary, detail = (text.replace(f"{error.address.type}.{error.address.name}", "") for text in (summary, detail))
     return _classify(summary, detail)
 
 
-@lru_cache(maxsize=4096)
-def _classify(summary: str, detail: str) -> Signature:
-    # Providers put an object's name in brackets after the action, and a name is never a cause.
-    summary = _OBJECT_NAME.sub("", summary, count=1)
-    codes, summary, detail = codes_in(f"{summary} {detail}"), _without_names(summary), _without_names(detail)
-    # Terminals wrap anywhere, even inside a word, so spaces carry no meaning.
-    headline, text = summary.replace(" ", ""), (summary + detail).replace(" ", "")
-    words = text.lower()
-    matching = (each for each in SIGNATURES if _matches(each, headline if each.in_summary else text, words, codes))
-    return next(matching, UNMATCHED)
+def errors_of(run: Run) -> list[Diagnostic]:
+    """The run's errors, including the partial errors that are likely to be real.
+
+    A partial error is text that reads like an error but has no "Error:" heading. If the log shows operations, wording
+    alone is not enough: the text must have an error's layout, a known token or an HTTP status.
+    """
+    partial_errors = (
+        error
+        for error, is_sure in run.partial_errors
+        if is_sure or not run.operations or classify(error).is_exact or _codes_in(error.summary[:_MAX_TEXT]).statuses
+    )
+    return [*run.errors, *(_without_provisioner_output(error, run) for error in partial_errors)]
 
 
 def applies_nothing(run: Run) -> bool:
-    """Whether the run failed in a way that comes before any change."""
+    """Whether the run failed before it could change anything, for example on a held lock or a stale plan."""
     return (
         not run.operations
         and bool(run.errors)
-        and all(classify(each).cause in _BEFORE_ANY_CHANGE for each in run.errors)
+        and all(classify(error).cause in _BEFORE_ANY_CHANGE for error in run.errors)
     )
 
 
 def may_have_happened(run: Run, address: Address) -> bool:
-    """Whether an unfinished operation may have taken effect: nothing says that the service refused it."""
+    """Whether the instance's unfinished operation may have taken effect, as after a timeout, an interrupt or a kill."""
     errors = run.errors_by_address.get(address)
     if not errors:
         return (
             run.ending is Ending.NONE
             or run.interrupts > 0
-            or any(map(_leaves_doubt, run.errors_by_address.get(None, [])[:50]))
+            or any(map(_leaves_outcome_unknown, run.errors_by_address.get(None, [])[:50]))
         )
-    return any(map(_leaves_doubt, errors))
+    return any(map(_leaves_outcome_unknown, errors))
 
 
 def was_refused(run: Run, address: Address) -> bool:
-    """Whether a known error proves that an unfinished operation had no effect."""
+    """Whether a known error proves that the instance's unfinished operation had no effect.
+
+    This asks more than `not may_have_happened`: each of the instance's errors must match a row that has tokens.
+    """
     errors = run.errors_by_address.get(address)
-    return not may_have_happened(run, address) and all(classify(each).is_exact for each in errors or ())
+    return not may_have_happened(run, address) and all(classify(error).is_exact for error in errors or ())
 
 
-@lru_cache(maxsize=64)  # the errors with no address are asked about once for each instance
-def _leaves_doubt(error: Diagnostic) -> bool:
+@lru_cache(maxsize=4096)
+def _classify(summary: str, detail: str) -> Signature:
+    # Providers name the object, as in "creating IAM Role (deploy): ...". That name must not be taken for a cause.
+    summary = _OBJECT_NAME.sub("", summary, count=1)
+    codes, summary, detail = _codes_in(f"{summary} {detail}"), _without_names(summary), _without_names(detail)
+    # Terminals wrap anywhere, even inside a word, so spaces carry no meaning.
+    headline, text = summary.replace(" ", ""), (summary + detail).replace(" ", "")
+    lower_text = text.lower()
+    matching = (
+        signature
+        for signature in SIGNATURES
+        if _matches(signature, headline if signature.in_summary else text, lower_text, codes)
+    )
+    return next(matching, UNMATCHED)
+
+
+def _codes_in(text: str) -> _Codes:
+    spelt = [*map("".join, _CODE.findall(text)), *filter(None, map(_GRPC_NAMES.get, _GRPC_NUMBER.findall(text)))]
+    names = (_SUFFIX.sub("", code.lower().replace("_", "")) for code in spelt)
+    return _Codes(
+        frozenset(int("".join(groups)) for groups in _STATUS.findall(text)),
+        frozenset("notfound" if _ABSENT.search(name) else name for name in names),
+    )
+
+
+def _without_names(text: str) -> str:
+    """The text without the names that the user chose, so that a bucket named "deadlock-test" matches no row."""
+    return _NAME.sub(lambda name: name[0] if name[0] in _name_like_tokens() else "", text)
+
+
+@cache
+def _name_like_tokens() -> frozenset[str]:
+    """The words in the table that look like names, such as `invalid_grant`. `_without_names` must keep them."""
+    return frozenset(
+        name
+        for signature in SIGNATURES
+        for text in (*signature.tokens, *signature.words)
+        for name in _NAME.findall(text)
+    )
+
+
+def _matches(signature: Signature, text: str, lower_text: str, codes: _Codes) -> bool:
+    """Whether an error matches the signature. `text` is for its tokens, and `lower_text` for its words."""
+    is_met = (
+        _has_token(signature.tokens, text)
+        or not codes.statuses.isdisjoint(signature.statuses)
+        or (bool(signature.codes) and any(map(_code_pattern(signature.codes).match, codes.names)))
+        or _has_token(signature.words, lower_text)
+    )
+    if not (is_met and signature.only_with):
+        return is_met
+    # The word must come from the message. "invalid" does not count as part of a code such as InvalidParameter, or as
+    # the general reason with which Google ends an error.
+    for name in sorted(codes.names, key=len, reverse=True):
+        lower_text = lower_text.replace(name, "")
+    return _has_token(signature.only_with, lower_text.removesuffix(",invalid"))
+
+
+def _has_token(tokens: tuple[str, ...], text: str) -> bool:
+    return any(_token_pattern(token).search(text) for anchor, token in _anchors(tokens) if anchor in text)
+
+
+@cache
+def _anchors(tokens: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Pairs of a token's longest fixed part and the token itself, both without spaces.
+
+    Looking for the fixed part is far quicker than matching the token's pattern, and rules out most tokens.
+    """
+    spelt = (token.replace(" ", "") for token in tokens)
+    return [(max(token.strip("^$").split("*"), key=len), token) for token in spelt]
+
+
+@cache
+def _token_pattern(token: str) -> re.Pattern[str]:
+    return re.compile(re.escape(token).replace(r"\*", ".{0,200}?").replace(r"\^", "^").replace(r"\$", "$"))
+
+
+@cache
+def _code_pattern(codes: tuple[str, ...]) -> re.Pattern[str]:
+    """One pattern that matches any of these globs for error codes."""
+    return re.compile("|".join(translate(glob.lower()) for glob in codes))
+
+
+def _without_provisioner_output(error: Diagnostic, run: Run) -> Diagnostic:
+    """The error, with its text withheld if that may be a provisioner's output, which can hold a secret."""
+    subjects = [error.address] if error.address else run.in_flight
+    if any(address in run.in_flight and run.in_flight[address].provisioned for address in subjects):
+        return without_output(error)
+    return error
+
+
+@lru_cache(maxsize=64)  # an error with no address is checked again for every instance
+def _leaves_outcome_unknown(error: Diagnostic) -> bool:
+    """Whether the request may have succeeded in spite of this error."""
     signature, text = classify(error), f"{error.summary} {error.detail}"
     if signature.cause in _OUTCOME_UNKNOWN:
         return True
-    # A loose match may stand above the timeout or cancellation that ended the wait.
+    # A row with no tokens can match first although the error also reports a timeout, a cancellation or a lost answer.
     return not signature.is_exact and (
         bool(_NO_CLEAR_ANSWER.search(text))
-        or any(status >= 500 for status in codes_in(text[:_MAX_TEXT]).statuses)
-        or any(_has_token(each.tokens, text.replace(" ", "")) for each in SIGNATURES if each.cause in _OUTCOME_UNKNOWN)
+        or any(status >= 500 for status in _codes_in(text[:_MAX_TEXT]).statuses)
+        or any(_has_token(row.tokens, text.replace(" ", "")) for row in SIGNATURES if row.cause in _OUTCOME_UNKNOWN)
     )
-
-
-def errors_of(run: Run) -> list[Diagnostic]:
-    """A run's errors, with the scraps that are errors. Words alone do not explain a log whose progress just stops."""
-    partial_errors = (
-        error
-        for error, is_sure in run.partial_errors
-        if is_sure or not run.operations or classify(error).is_exact or codes_in(error.summary[:_MAX_TEXT]).statuses
-    )
-    return [*run.errors, *(_discreet(each, run) for each in partial_errors)]
-
-
-def _discreet(error: Diagnostic, run: Run) -> Diagnostic:
-    """The error without what may be a provisioner's output, which can hold a secret."""
-    subjects = [error.address] if error.address else run.in_flight
-    if any(each in run.in_flight and run.in_flight[each].provisioned for each in subjects):
-        return without_output(error)
-    return error

@@ -1,10 +1,16 @@
-"""The one table of error signatures, and the advice for each."""
+"""The table of known errors, with the cause and the advice for each. classify.py matches an error against it.
+
+To teach tfmend another error, add a token, code, status or word to a row, or add a row. The first row that matches
+wins. Use a token only for text that is certain to mean that cause, since verdicts rely on it: see `Signature.is_exact`.
+"""
 
 from enum import StrEnum
 from typing import NamedTuple
 
 
 class Cause(StrEnum):
+    """Why an operation or a run failed. Reports print these values, and docs/causes.md describes each."""
+
     THROTTLED = "throttled"
     TIMED_OUT = "timed_out"
     PROPAGATION = "propagation"
@@ -30,33 +36,47 @@ class Cause(StrEnum):
 
 
 class Advice(StrEnum):
+    """What to do before the next apply: nothing, wait a while, or fix something."""
+
     RETRY = "retry"
     WAIT = "wait"
     FIX_FIRST = "fix_first"
 
 
 class Signature(NamedTuple):
-    """A known error. Any token, code, status or word matches. Spaces are ignored, and `*` is up to 200 characters."""
+    """One row of the table: how to recognise an error, and what to tell the user about it.
+
+    An error matches if it has any one of the row's tokens, codes, statuses or words.
+    """
 
     cause: Cause
     advice: Advice
     tokens: tuple[str, ...]
+    """Exact texts, such as "AccessDenied", in which case matters.
+
+    Spaces are ignored, `*` stands for up to 200 characters, and `^` and `$` stand for the start and the end.
+    """
     guidance: str
     in_summary: bool = False
-    """The engine's own headline decides, whatever its detail goes on to quote."""
+    """Whether the tokens must be in the error's summary line. The detail may quote any other error."""
     codes: tuple[str, ...] = ()
-    """Globs for an SDK's or gRPC's code, as codes.py spells it but in any case."""
+    """Globs for an SDK's or gRPC's error code, in any case.
+
+    Leave out underscores and a closing Exception, Fault or Error: "*Throttl*" and "Throttling" both match
+    ThrottlingException.
+    """
     statuses: tuple[int, ...] = ()
+    """HTTP statuses."""
     words: tuple[str, ...] = ()
-    """Tokens in lower case, which match in any case."""
+    """Looser texts, written like tokens but in lower case. They match in any case."""
     only_with: tuple[str, ...] = ()
-    """Words of which one must be there too, for a code that says too little alone."""
+    """If given, the error must also have one of these words. This is for a code that says too little alone."""
     is_own_object: bool = True
-    """For a name that is taken, whether what holds it could be imported at this address."""
+    """For `ALREADY_EXISTS`, whether the object that holds the name could be imported at the failed address."""
 
     @property
     def is_exact(self) -> bool:
-        """Whether it matches by token, which alone is sure enough for a verdict to rest on."""
+        """Whether the row has tokens. Only such a row is certain enough to prove that an operation had no effect."""
         return bool(self.tokens)
 
 
@@ -90,6 +110,7 @@ _NOT_FOUND = "Something that it names was not found. Check the name. If that is 
 _REJECTED = "It was rejected as invalid, which a retry seldom mends. Correct what the error names."
 
 # fmt: off
+# The errors that are known by their exact text. A row with no tokens is here because it must come before a later row.
 _EXACT = (
     Signature(Cause.STATE_WRITE, FIX_FIRST,
         ("Failed to save state", "Failed to persist state", "Failed to serialize state", "Error saving state"),
@@ -120,7 +141,8 @@ _EXACT = (
         ("provisioner error",),
         "The provisioner's command, or what it talks to, needs mending.",
         in_summary=True),
-    # Not by token: the resource's own change may have been made. Whatever the action printed, no retry runs it again.
+    # This row has no token, since the resource's own change may have been made although its action failed. It comes
+    # early so that the action's output cannot match a row that advises a retry, which would not run the action again.
     Signature(Cause.PROVISIONER, FIX_FIRST, (),
         "An action failed. Mend it, or what it talks to. A new plan runs a before_* action again but not an after_* "
         "one, which needs -invoke.",
@@ -143,7 +165,7 @@ _EXACT = (
     Signature(Cause.PROVIDER_CRASH, RETRY,
         ("Plugin did not respond", "plugin crashed!"),
         _CRASHED),
-    # The engine's own words below those headlines, for a paste that lacks them.
+    # These two rows match the detail of a crash or an inconsistent result, for a pasted error that lacks its summary.
     Signature(Cause.PROVIDER_CRASH, RETRY, (), _CRASHED, words=("the plugin encountered an error, and failed to",)),
     Signature(Cause.INCONSISTENT_RESULT, RETRY, (), _PROVIDER_BUG,
         words=("produced an unexpected new value", "produced an invalid new value")),
@@ -208,9 +230,10 @@ _EXACT = (
         ("DependencyViolation", "DeleteConflict", "ResourceInUse", "resourceInUseByAnotherResource", "BucketNotEmpty",
          "InUseSubnetCannotBeDeleted", "InUse*CannotBeDeleted", "VolumeInUse", ".InUse", "NicInUse"),
         _DETACH),
-    Signature(Cause.THROTTLED, RETRY, ("RetryableError",), _SLOW_DOWN),  # Azure wraps other causes in it
+    Signature(Cause.THROTTLED, RETRY, ("RetryableError",), _SLOW_DOWN),  # last, since Azure wraps other causes in it
 )
-# Families of codes. AWS's RequestLimitExceeded is a throttle, and the exact rows have taken it.
+# Families of error codes. Throttling comes before quotas, since a code such as AWS's RequestLimitExceeded would also
+# match the quota row's "*LimitExceeded".
 _BY_CODE = (
     Signature(Cause.THROTTLED, RETRY, (), _SLOW_DOWN,
         codes=("*Throttl*", "*RateLimit*", "*RequestLimitExceeded", "ProvisionedThroughputExceeded", "SlowDown",
@@ -219,7 +242,7 @@ _BY_CODE = (
                "being throttled", "been throttled",
                "exceeded*rate limit", "rate limit of*exceeded", "quota exceeded*per minute",
                "consider throttling your request", "too many requests", "token bucket limit")),
-    # AWS says these under AuthFailure or 401, which otherwise mean bad credentials.
+    # AWS sends these words with AuthFailure or status 401, which otherwise mean bad credentials.
     Signature(Cause.PERMISSION, FIX_FIRST, (), _GRANT, words=("you do not have permission", "not an administrator")),
     Signature(Cause.CREDENTIALS, FIX_FIRST, (), _SIGN_IN,
         codes=("AuthFailure", "SignatureDoesNotMatch", "InvalidSignature", "InvalidAccessKeyId", "InvalidToken",
@@ -267,14 +290,14 @@ _BY_CODE = (
                "*TemporarilyUnmodifiable", "*BeingCreated", "*BeingDeleted", "DeploymentActive*",
                "PendingVerification")),
 )
-# Only 401 and 429 name a cause by themselves, though Google refuses a quota with 429 as well.
+# Only the statuses 401 and 429 name a cause by themselves. Google also sends 429 for a quota, so that row comes first.
 _BY_STATUS = (
     Signature(Cause.CREDENTIALS, FIX_FIRST, (), _SIGN_IN, statuses=(401,)),
     Signature(Cause.QUOTA, FIX_FIRST, (), _RAISE_QUOTA,
         words=("quota exceeded", "exceeded*quota", "exceeds*quota", "insufficient*quota", "additional quota")),
     Signature(Cause.THROTTLED, RETRY, (), _SLOW_DOWN, statuses=(429,), codes=("ResourceExhausted",)),
 )
-# Services send any other status for many causes, so words narrow it down.
+# Services send every other status for many causes, so these rows go by the words of the message.
 _BY_WORDS = (
     Signature(Cause.QUOTA, FIX_FIRST, (), _RAISE_QUOTA,
         words=("limit exceeded", "reached*limit", "reached the maximum", "limit*has been reached",
@@ -310,7 +333,8 @@ _BY_WORDS = (
                "deactivation is in progress", "in updating state", "concurrent update", "concurrently updated",
                "deadlock")),
 )
-_ENDED_THE_WAIT = (
+# Timeouts and cancellations. Such an error often wraps the real cause, which a row above has then matched.
+_TIMEOUTS_AND_INTERRUPTS = (
     Signature(Cause.TIMED_OUT, FIX_FIRST,
         ("timeout while waiting for", "context deadline exceeded", "timed out waiting for the condition"),
         _LOOK_FIRST),
@@ -324,6 +348,7 @@ _ENDED_THE_WAIT = (
         ("execution halted", "context canceled", "Request cancelled", "request canceled", "operation canceled"),
         "The run was stopped by Ctrl-C or a cancelled job. Retry with a new plan."),
 )
+# General codes and common words, which count only if nothing more specific has matched.
 _LAST_RESORT = (
     Signature(Cause.CONFIGURATION, FIX_FIRST, (),
         "The provider has no address for its server. Check its block, and that what it reads is known at plan time.",
@@ -334,7 +359,7 @@ _LAST_RESORT = (
     Signature(Cause.CONFIGURATION, FIX_FIRST, (), "A file or program that the error names is not on this machine.",
         words=("no such file or directory", "cannot find the file", "cannot find the path", "file not found in")),
     Signature(Cause.INCONSISTENT_RESULT, RETRY, (), _PROVIDER_BUG, words=("diffs didn't match during apply",)),
-    # With no request named before it, the connection that broke is the one to the provider.
+    # If an error starts with these words and names no API request, the engine lost its connection to the provider.
     Signature(Cause.PROVIDER_CRASH, RETRY, (), _CRASHED,
         words=("^unexpected eof", "^connection is shut down",
                "^rpc error: code = unavailable desc = transport is closing")),
@@ -390,10 +415,12 @@ _LAST_RESORT = (
 )
 # fmt: on
 
-# The first match wins, so an inner cause stands above the general code, timeout or cancellation that wraps it.
-SIGNATURES = (*_EXACT, *_BY_CODE, *_BY_STATUS, *_BY_WORDS, *_ENDED_THE_WAIT, *_LAST_RESORT)
+# The first match wins, so a specific cause comes before the general code, timeout or cancellation that may wrap it.
+SIGNATURES = (*_EXACT, *_BY_CODE, *_BY_STATUS, *_BY_WORDS, *_TIMEOUTS_AND_INTERRUPTS, *_LAST_RESORT)
 UNMATCHED = Signature(Cause.OTHER, FIX_FIRST, (), "tfmend does not know this error, or whether a retry can mend it.")
-STOPPED = _ENDED_THE_WAIT[-1]
+
+# explain.py gives these signatures by what the whole log shows, and not only by one error's text.
+STOPPED = _TIMEOUTS_AND_INTERRUPTS[-1]  # the row for an interrupt
 CUT_OFF = Signature(Cause.OTHER, FIX_FIRST, (), "The call was cut off: the run was stopped, or the provider crashed.")
 KILLED = Signature(
     Cause.KILLED,

@@ -1,7 +1,8 @@
-"""Undoing the ways in which an error spells a value.
+"""Decodes a text, so that a secret is found even where an error has quoted, escaped or encoded it.
 
-Encodings nest in any order, so their products cannot be listed. The text is decoded instead, a layer at a time, and
-each layer remembers where its characters came from.
+For example, the password `p@ss word` may appear as `p%40ss+word`, or inside base64. Encodings nest in any order, so the
+spellings of a secret cannot be listed. The text is decoded instead, one layer at a time, and each layer remembers where
+its characters came from.
 """
 
 import binascii
@@ -16,12 +17,15 @@ from typing import NamedTuple
 from tfmend.lazy import pattern
 
 Span = tuple[int, int]
+"""The start and the end of a part of a text, as in a slice."""
 
 MAX_LAYERS = 5
+"""How many nested encodings are undone."""
 SHORTEST = 6
-"""The least length that is matched anywhere. A shorter value turns up by chance, so it counts only as a word."""
+"""A secret of at least this length is masked anywhere. A shorter one turns up by chance, so it must be a whole word."""
 
-# What wrapping, and quoting for a shell, SQL, YAML or a form, adds and takes away.
+# The characters that are added or lost when a value is wrapped over lines, or quoted for a shell, SQL, YAML or a web
+# form. They are removed from both the secret and the text before the two are compared.
 _QUOTING = frozenset("\\'\"`+^ \x7f\x85\xa0\u2028\u2029" + "".join(map(chr, range(32))))
 _WITHOUT_QUOTING = dict.fromkeys(map(ord, _QUOTING))
 _BYTE = r"(?:%|\\{1,16}+x)"
@@ -42,13 +46,20 @@ _ESCAPE = pattern(
 _HEX_PAIR = pattern(r"(?<=[%x])[0-9a-fA-F]{2}")
 _CONTROLS = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
 
+_CHARACTER = rb"[\t\n\r -~]|[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}"
+_READABLE = pattern(rb"(?>%s){%d,}+" % (_CHARACTER, SHORTEST))
+_URL_SAFE = bytes.maketrans(b"-_", b"+/")
+
 
 class Layer(NamedTuple):
+    """A text with one encoding undone, and the way back to the text that it was decoded from."""
+
     text: str
     offsets: Callable[[], tuple[Sequence[int], Sequence[int]]]
-    """Where each character starts and ends in the text above. Worked out only once something is found."""
+    """Gives where each character starts and ends in the encoded text. It is called only once a secret is found."""
 
     def origins(self, spans: Sequence[Span]) -> list[Span]:
+        """The spans of the encoded text that these spans of the decoded text came from."""
         if not spans:
             return []
         starts, ends = self.offsets()
@@ -56,10 +67,13 @@ class Layer(NamedTuple):
 
 
 def bare(text: str) -> str:
+    """The text without spaces, quotes and the other characters that quoting adds."""
     return text.translate(_WITHOUT_QUOTING)
 
 
 def without_quoting(text: str) -> Layer:
+    """The same text as `bare` gives, as a layer."""
+
     def offsets() -> tuple[list[int], list[int]]:
         kept = [index for index, char in enumerate(text) if char not in _QUOTING]
         return kept, [index + 1 for index in kept]
@@ -68,24 +82,28 @@ def without_quoting(text: str) -> Layer:
 
 
 def without_escapes(text: str) -> Layer:
-    """The text with one layer of backslash escapes, percent signs and entities taken off."""
+    """The text with one layer of backslash escapes, percent-encoding and HTML entities decoded."""
 
     def offsets() -> tuple[list[int], list[int]]:
         starts: list[int] = []
         ends: list[int] = []
         done = 0
-        for found in _ESCAPE.finditer(text):
-            size = len(_meaning(found))
-            starts += [*range(done, found.start()), *[found.start()] * size]
-            ends += [*range(done + 1, found.start() + 1), *[found.end()] * size]
-            done = found.end()
+        for escape in _ESCAPE.finditer(text):
+            size = len(_meaning(escape))
+            starts += [*range(done, escape.start()), *[escape.start()] * size]
+            ends += [*range(done + 1, escape.start() + 1), *[escape.end()] * size]
+            done = escape.end()
         return [*starts, *range(done, len(text))], [*ends, *range(done + 1, len(text) + 1)]
 
     return Layer(_unescaped(text), offsets)
 
 
 def fully_unescaped(text: str) -> str:
-    """What is left of a secret that has escapes of its own, once a text that quotes it is decoded."""
+    """The text with every layer of escapes decoded.
+
+    A secret can itself contain something like `%41`. Decoding an error decodes that too, so this form is also looked
+    for.
+    """
     for _ in range(MAX_LAYERS):
         text, before = _unescaped(text), text
         if text == before:
@@ -93,13 +111,41 @@ def fully_unescaped(text: str) -> str:
     return text
 
 
+def embedded_texts(text: str) -> Iterator[Layer]:
+    """The readable text that is encoded as base64 or hexadecimal anywhere in `text`.
+
+    Nothing marks where an encoded part starts, and it may be wrapped over lines. So all the digits in the text are
+    joined and decoded at every possible offset. What was not encoded comes out as noise, which is rarely readable.
+    """
+    source = text.encode("ascii", "replace")
+    for radix in _RADIXES:
+        digits = source.translate(_URL_SAFE, radix.non_digits)
+        for skipped in range(radix.group):
+            size = max(0, len(digits) - skipped)
+            data = radix.decode(digits[skipped:] + b"0" * (-size % radix.group))[: size * radix.bits // 8]
+            if pieces := [(match.start(), match[0]) for match in _READABLE.finditer(data)]:
+                # All the readable pieces share one layer, so that the offsets are worked out only once.
+                readable = "\0".join(piece.decode("utf-8", "replace") for _, piece in pieces)
+                yield Layer(readable, partial(_offsets, source, radix, skipped, pieces))
+
+
+def from_base64(text: str) -> str:
+    """The decoded text, if the whole of `text` is base64 for something readable. Otherwise an empty string."""
+    try:
+        data = binascii.a2b_base64(text, strict_mode=True)
+    except ValueError:
+        return ""
+    return data.decode("utf-8", "replace") if _READABLE.fullmatch(data) else ""
+
+
 def _unescaped(text: str) -> str:
     return _ESCAPE.sub(_meaning, text) if any(sign in text for sign in ("\\", "%", "&", "$$", "0x")) else text
 
 
-def _meaning(found: re.Match[str]) -> str:
-    kind = found.lastgroup
-    return _MEANINGS[kind](found[kind]) if kind else ""
+def _meaning(escape: re.Match[str]) -> str:
+    """The characters that one escape stands for."""
+    kind = escape.lastgroup
+    return _MEANINGS[kind](escape[kind]) if kind else ""
 
 
 def _as_text(data: bytes) -> str:
@@ -113,7 +159,7 @@ _MEANINGS: dict[str, Callable[[str], str]] = {
     "bytes": lambda text: _as_text(bytes.fromhex("".join(_HEX_PAIR.findall(text)))),
     "units": lambda text: bytes.fromhex(text.replace("\\", "").replace("u", "")).decode("utf-16-be", "replace"),
     "wide": lambda text: chr(int(text, 16)),
-    "octal": lambda text: _as_text(bytes(int(each, 8) for each in text.split("\\") if each)),
+    "octal": lambda text: _as_text(bytes(int(digits, 8) for digits in text.split("\\") if digits)),
     "control": _CONTROLS.__getitem__,
     "entity": unescape,
     "verb": "%".__add__,
@@ -121,18 +167,14 @@ _MEANINGS: dict[str, Callable[[str], str]] = {
 }
 
 
-# MERGED: Text inside base64 or hexadecimal, wherever it starts and however it is wrapped.
-
-_CHARACTER = rb"[\t\n\r -~]|[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}"
-_READABLE = pattern(rb"(?>%s){%d,}+" % (_CHARACTER, SHORTEST))
-_URL_SAFE = bytes.maketrans(b"-_", b"+/")
-
-
 class _Radix(NamedTuple):
+    """An encoding of bytes as digits: base64 or hexadecimal."""
+
     non_digits: bytes
     bits: int
+    """How many bits one digit holds."""
     group: int
-    """How many digits make whole bytes, and so how many alignments there are."""
+    """How many digits make a whole number of bytes, and so at how many offsets an encoded text can start."""
     decode: Callable[[bytes], bytes]
 
 
@@ -146,36 +188,16 @@ _RADIXES = (
 )
 
 
-def embedded_texts(text: str) -> Iterator[Layer]:
-    """The texts in all the digits, decoded as one run. What was not encoded comes out as noise, rarely readable."""
-    source = text.encode("ascii", "replace")
-    for radix in _RADIXES:
-        digits = source.translate(_URL_SAFE, radix.non_digits)
-        for skipped in range(radix.group):
-            size = max(0, len(digits) - skipped)
-            data = radix.decode(digits[skipped:] + b"0" * (-size % radix.group))[: size * radix.bits // 8]
-            if runs := [(found.start(), found[0]) for found in _READABLE.finditer(data)]:
-                # One layer for them all, or a text of many runs would pay for its offsets many times.
-                readable = "\0".join(run.decode("utf-8", "replace") for _, run in runs)
-                yield Layer(readable, partial(_offsets, source, radix, skipped, runs))
-
-
-def _offsets(source: bytes, radix: _Radix, skipped: int, runs: list[tuple[int, bytes]]) -> tuple[list[int], list[int]]:
-    places = [index for index, byte in enumerate(source) if byte not in radix.non_digits][skipped:]
+def _offsets(
+    source: bytes, radix: _Radix, skipped: int, pieces: list[tuple[int, bytes]]
+) -> tuple[list[int], list[int]]:
+    """Where each character of the decoded pieces starts and ends in `source`."""
+    digit_positions = [index for index, byte in enumerate(source) if byte not in radix.non_digits][skipped:]
     starts: list[int] = []
     ends: list[int] = []
-    for start, run in runs:
-        edges = list(accumulate((len(char.encode()) for char in run.decode("utf-8", "replace")), initial=start))
-        edges = [min(edge, start + len(run)) for edge in edges]
-        starts += [places[min(edge * 8 // radix.bits, len(places) - 1)] for edge in edges]
-        ends += [places[(edge * 8 - 1) // radix.bits] + 1 for edge in (*edges[1:], edges[-1])]
+    for start, piece in pieces:
+        edges = list(accumulate((len(char.encode()) for char in piece.decode("utf-8", "replace")), initial=start))
+        edges = [min(edge, start + len(piece)) for edge in edges]
+        starts += [digit_positions[min(edge * 8 // radix.bits, len(digit_positions) - 1)] for edge in edges]
+        ends += [digit_positions[(edge * 8 - 1) // radix.bits] + 1 for edge in (*edges[1:], edges[-1])]
     return starts, ends
-
-
-def from_base64(text: str) -> str:
-    """The text that all of `text` encodes, if it does."""
-    try:
-        data = binascii.a2b_base64(text, strict_mode=True)
-    except ValueError:
-        return ""
-    return data.decode("utf-8", "replace") if _READABLE.fullmatch(data) else ""

@@ -1,6 +1,7 @@
-"""The literal values in HCL or JSON, for finding secrets.
+"""Reads the literal values in HCL or JSON, such as a .tfvars file, in order to find secrets.
 
-A parser would refuse a damaged file, whose secrets matter as much, and would quote it in its error. This never fails.
+A real parser would refuse a damaged file, whose secrets matter just as much, and would quote that file in its error.
+This reader never fails.
 """
 
 import json
@@ -24,7 +25,7 @@ _KEYWORDS = {"true": True, "false": False, "null": None}
 
 
 def literals_in(text: str) -> dict[str, Any]:
-    """The assignments of a file, or of a body in braces."""
+    """The assignments in a file, or in a body in braces. For example, `a = "x"` gives `{"a": "x"}`."""
     with suppress(ValueError, RecursionError):
         if isinstance(document := json.loads(text), dict):
             return document
@@ -44,6 +45,7 @@ def literals_in(text: str) -> dict[str, Any]:
 
 
 def _put(container: dict[str, Any] | list[Any], key: str, value: Any) -> None:
+    """Add a value to a list or a mapping. A repeated key keeps both values, since either may be a secret."""
     if isinstance(container, list):
         container.append(value)
     else:
@@ -51,17 +53,18 @@ def _put(container: dict[str, Any] | list[Any], key: str, value: Any) -> None:
 
 
 def _tokens(text: str) -> Iterator[tuple[str, Any]]:
-    for found in _TOKEN.finditer(text):
-        if bracket := found["bracket"]:
+    """Pairs of a kind ("key", "value", "open" or "close") and its value. Comments are skipped."""
+    for token in _TOKEN.finditer(text):
+        if bracket := token["bracket"]:
             yield ("close", None) if bracket in "]}" else ("open", [] if bracket == "[" else {})
-        elif found["key"]:
-            yield "key", found["word"] or _string(found["string"])
-        elif found["word"]:
-            yield "value", _word(found["word"])
-        elif found["string"] is not None:
-            yield "value", _string(found["string"])
-        elif found["marker"]:
-            yield "value", found["heredoc"]
+        elif token["key"]:
+            yield "key", token["word"] or _string(token["string"])
+        elif token["word"]:
+            yield "value", _word(token["word"])
+        elif token["string"] is not None:
+            yield "value", _string(token["string"])
+        elif token["marker"]:
+            yield "value", token["heredoc"]
 
 
 def _string(source: str) -> str:
@@ -72,6 +75,7 @@ def _string(source: str) -> str:
 
 
 def _word(word: str) -> Any:
+    """The value of an unquoted word: a number or a boolean, and None for anything else, such as a reference."""
     if number := _NUMBER.fullmatch(word):
         return float(word) if number[1] else int(word)
     return _KEYWORDS.get(word)

@@ -1,4 +1,7 @@
-"""Gathering the secrets that the evidence reveals, to keep them out of the error text that a report quotes."""
+"""Gathers the secrets in the plans, the states and the variables, so that a report can mask them.
+
+A value is a secret if Terraform marks it as sensitive or ephemeral, or if its name says so, as `db_password` does.
+"""
 
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
@@ -15,32 +18,53 @@ from tfmend.read.values import leaves
 from tfmend.runs.evidence import Evidence
 from tfmend.runs.progress import logged
 
+_MARKS = ("sensitive", "ephemeral")
+
 
 def masker_for(evidence: Evidence, also: Iterable[str] = ()) -> Masker:
+    """A masker for every secret in the evidence, and for the texts in `also`."""
     return Masker(chain(_secrets(evidence), also))
 
 
+def marked_variables(config: Config | None) -> frozenset[str]:
+    """The names of the sensitive or ephemeral variables in all modules.
+
+    Child modules count, since a root module often passes an unmarked variable to a marked one with the same name.
+    """
+    return frozenset(name for name, texts in _declarations(config) if _is_marked(texts))
+
+
+def variable_secrets(name: str, value: Any, marked: Collection[str]) -> Iterator[Any]:
+    """The secrets in one variable's value: all of it if the variable is in `marked`, and otherwise by name."""
+    if name in marked:
+        yield value
+    elif isinstance(value, dict | list) and is_secret_name(name.removesuffix("s")):
+        yield from (leaf for _, leaf in leaves(value) if could_be_secret(leaf, 6))
+    else:
+        yield from named_secrets(value, name)
+
+
 def _secrets(evidence: Evidence) -> Iterator[Any]:
-    failed, marked = set(_failed(evidence)), marked_variables(evidence.config)
+    failed, marked = set(_quoted_instances(evidence)), marked_variables(evidence.config)
     yield from evidence.local_secrets
-    yield from secret_defaults(evidence.config)
-    for plan in filter(None, (*(each.plan for each in evidence.applies), evidence.next_plan)):
+    yield from _secret_defaults(evidence.config)
+    for plan in filter(None, (*(apply.plan for apply in evidence.applies), evidence.next_plan)):
         yield from _plan_secrets(plan, failed, marked)
     for state in filter(None, (evidence.state, evidence.stale_backend)):
         yield from state.secrets()
-        yield from _state_by_name(state, failed)
+        yield from _named_secrets_in_state(state, failed)
 
 
-def _failed(evidence: Evidence) -> Iterator[Address]:
-    """What a report may quote something about: an error, or the id of an object that state lacks."""
+def _quoted_instances(evidence: Evidence) -> Iterator[Address]:
+    """The instances about which a report may quote something: an error, or the id of an object that the state lacks."""
     objects = evidence.objects
     for run in evidence.runs:
         yield from filter(
-            None, (*run.errors_by_address, *run.in_flight, *(each.error.address for each in run.partial_errors))
+            None, (*run.errors_by_address, *run.in_flight, *(partial.error.address for partial in run.partial_errors))
         )
-    for each in (each for apply in evidence.applies for each in logged(apply)):
-        if each.new_id and (each.address not in objects or objects[each.address].id != each.new_id):
-            yield each.address
+    for progress in (progress for apply in evidence.applies for progress in logged(apply)):
+        if progress.new_id and (progress.address not in objects or objects[progress.address].id != progress.new_id):
+            yield progress.address
 
 
 def _plan_secrets(plan: Plan, failed: Collection[Address], marked: Collection[str]) -> Iterator[Any]:
@@ -52,7 +76,12 @@ def _plan_secrets(plan: Plan, failed: Collection[Address], marked: Collection[st
             yield from named_secrets(dict(details.after))
 
 
-def _state_by_name(state: State, failed: Collection[Address]) -> Iterator[Any]:
+def _named_secrets_in_state(state: State, failed: Collection[Address]) -> Iterator[Any]:
+    """The values in the state whose attribute names say that they are secrets.
+
+    Decoding every object is slow. So if the first object of a type has no such attribute, the other objects of that
+    type are skipped, unless they failed.
+    """
     has_such_names: dict[str, bool] = {}
     for address, item in state.objects.items():
         if has_such_names.get(address.type, True) or address in failed:
@@ -62,17 +91,8 @@ def _state_by_name(state: State, failed: Collection[Address]) -> Iterator[Any]:
             yield from named_secrets(attributes)
 
 
-# MERGED: Which input variables hold secrets.
-
-_MARKS = ("sensitive", "ephemeral")
-
-
-def marked_variables(config: Config | None) -> frozenset[str]:
-    """The sensitive or ephemeral variables of every module, since a root often hands a value on by the same name."""
-    return frozenset(name for name, texts in _declarations(config) if _is_marked(texts))
-
-
-def secret_defaults(config: Config | None) -> Iterator[Any]:
+def _secret_defaults(config: Config | None) -> Iterator[Any]:
+    """The secrets in the `default` arguments of the variable blocks."""
     for name, texts in _declarations(config):
         marked = [name] if _is_marked(texts) else []
         if marked or is_secret_name(name.removesuffix("s")):
@@ -80,17 +100,8 @@ def secret_defaults(config: Config | None) -> Iterator[Any]:
                 yield from variable_secrets(name, literals_in(text).get("default"), marked)
 
 
-def variable_secrets(name: str, value: Any, marked: Collection[str]) -> Iterator[Any]:
-    if name in marked:
-        yield value
-    elif isinstance(value, dict | list) and is_secret_name(name.removesuffix("s")):
-        yield from (leaf for _, leaf in leaves(value) if could_be_secret(leaf, 6))
-    else:
-        yield from named_secrets(value, name)
-
-
 def _declarations(config: Config | None) -> Iterator[tuple[str, list[str]]]:
-    """Each variable's block, and its overrides."""
+    """Each variable's name, with the text of its block and of any blocks that override it."""
     for module in set(config.modules.values()) if config else ():
         for name in module.names("variable"):
             yield name, module.texts(("variable", name))

@@ -1,4 +1,8 @@
-"""Text that looks like a secret, whatever the evidence knows."""
+"""Recognises the secrets that nothing marks as sensitive. Not every secret is marked, and older engines mark few.
+
+A secret is recognised by its name, such as `db_password`, or by its shape, such as a bearer token, a private key or the
+password in a URL.
+"""
 
 import re
 from collections.abc import Iterator
@@ -8,8 +12,6 @@ from typing import Any
 from tfmend.lazy import pattern
 from tfmend.read.values import leaves
 
-# MERGED: Names that say that their value is a secret. Not every secret is marked, and older engines record few marks.
-
 SECRET_WORDS = (
     r"passw(?:or)?d|passphrase|_pass|_pwd|secret|token|connection[_-]?string"
     r"|(?:private|access|account|api|primary|secondary|secret)[_-]?key"
@@ -18,37 +20,15 @@ _SECRET_NAME = pattern(
     rf"(?:{SECRET_WORDS}|credential)(?:[_-]?(?:string|binary|data|value|pem|key|openssh|base64|json|wo))?$"
 )
 _OFTEN_SECRET = ("value", "plaintext")
-_NO_SECRET = pattern(r"arn:|\{\{resolve:|\*+$|(?:true|false|null|none)$")  # references to one, and blanks
-
-
-@lru_cache(maxsize=4096)
-def is_secret_name(name: str) -> bool:
-    return bool(_SECRET_NAME.search("_" + name[-40:].lower()))
-
-
-def may_hold_secret(name: str) -> bool:
-    """Whether an attribute of this name may hold a secret. A provider's `value` often does."""
-    return is_secret_name(name) or name.lower() in _OFTEN_SECRET
-
-
-def could_be_secret(value: Any, shortest: int = 4) -> bool:
-    return isinstance(value, str) and len(value) >= shortest and not _NO_SECRET.match(value)
-
-
-def named_secrets(value: Any, name: str = "") -> Iterator[str]:
-    for key, leaf in leaves(value, name):
-        if isinstance(leaf, str) and may_hold_secret(key) and could_be_secret(leaf, 4 if is_secret_name(key) else 6):
-            yield leaf
-
-
-# MERGED: Text that looks like a secret, whatever the evidence knows.
+# A reference to a secret, a value that is masked already, or a keyword.
+_NO_SECRET = pattern(r"arn:|\{\{resolve:|\*+$|(?:true|false|null|none)$")
 
 LONGEST_SHAPE = 420
-"""How far a shape may have to be read before it shows as one."""
+"""How many characters may have to be read before a secret is recognised by its shape."""
 
 _VALUE = r"""(?>\\[^"']|[^\s"'&,;\\]){4,}+"""
 _QUOTED = r"""(?<=")(?>\\.|[^"\\\n]){4,200}+(?=")|(?<=')[^'\n]{4,200}+(?=')"""
-# Each begins with a fixed text, which a search skips to. Group 1 is the secret.
+# Each pattern begins with a fixed text, which makes the search fast. Group 1 is the secret.
 _SHAPES = tuple(
     map(
         re.compile,
@@ -61,7 +41,7 @@ _SHAPES = tuple(
         ),
     )
 )
-# After a colon an unquoted word is prose, as in "reading secret: AccessDenied".
+# A colon counts only before a quote. An unquoted word after it is part of a sentence: "reading secret: AccessDenied".
 _SIGN = pattern(r"""=(?: ?["'])?|: ?["']""")
 _KEY = pattern(rf"""(?:{SECRET_WORDS}|signature|sig|\bpwd)(?:[_-]?(?:string|value))?["']? ?$""", re.IGNORECASE)
 _URL_PATH = pattern(r"""(://[^\s/"']{1,300}+/)[^\s"']{8,}+""")
@@ -69,14 +49,37 @@ _TOKEN = pattern(r"(?<![A-Za-z0-9+])(?=[A-Za-z+]*+[0-9])(?=[0-9+]*+[A-Za-z])[A-Z
 _ASSIGNED = pattern(f"{_QUOTED}|{_VALUE}")
 
 
+@lru_cache(maxsize=4096)
+def is_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search("_" + name[-40:].lower()))
+
+
+def may_hold_secret(name: str) -> bool:
+    """Whether an attribute with this name may hold a secret. An attribute named `value` often does."""
+    return is_secret_name(name) or name.lower() in _OFTEN_SECRET
+
+
+def could_be_secret(value: Any, shortest: int = 4) -> bool:
+    """Whether the value is a string that is long enough to mask, and not just a reference such as an ARN."""
+    return isinstance(value, str) and len(value) >= shortest and not _NO_SECRET.match(value)
+
+
+def named_secrets(value: Any, name: str = "") -> Iterator[str]:
+    """The strings inside `value` whose nearest key may hold a secret. `name` is the key of `value` itself."""
+    for key, leaf in leaves(value, name):
+        if isinstance(leaf, str) and may_hold_secret(key) and could_be_secret(leaf, 4 if is_secret_name(key) else 6):
+            yield leaf
+
+
 def shaped_spans(text: str) -> Iterator[tuple[int, int]]:
+    """The spans of the text that look like secrets."""
     for shape in _SHAPES:
-        yield from (found.span(1) for found in shape.finditer(text))
+        yield from (match.span(1) for match in shape.finditer(text))
     yield from _assigned_spans(text)
 
 
 def _assigned_spans(text: str) -> Iterator[tuple[int, int]]:
-    """The value of `password=...` and `"token": "..."`."""
+    """The spans of the values in assignments such as `password=...` and `"token": "..."`."""
     done = 0
     for sign in _SIGN.finditer(text):
         if sign.start() < done or not _KEY.search(text, max(0, sign.start() - 30), sign.start()):
@@ -87,8 +90,9 @@ def _assigned_spans(text: str) -> Iterator[tuple[int, int]]:
 
 
 def without_tokens(output: str, mask: str) -> str:
-    """A program's output without what may be a key: the path of a URL, and long runs of letters mixed with digits.
+    """A program's output with anything that may be a key masked: a URL's path, or a long mix of letters and digits.
 
-    A script can print anything from its environment, which the job that writes the report need not share.
+    A provisioner can print anything from its environment. The job that writes the report may have another environment,
+    and so cannot know those secrets.
     """
-    return _TOKEN.sub(mask, _URL_PATH.sub(lambda found: found[1] + mask, output))
+    return _TOKEN.sub(mask, _URL_PATH.sub(lambda url: url[1] + mask, output))
