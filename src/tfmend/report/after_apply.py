@@ -1,4 +1,8 @@
-"""What `plan` and `apply` say of the findings. They never mention what is unseen or unverifiable."""
+"""What `tfmend plan`, `tfmend apply` and `tfmend resume` say of the findings, before and after the engine's output.
+
+This is shorter than the report of `tfmend analyze`. It leaves out the notes on state versions that were not checked,
+and on instances whose replacement cannot be verified.
+"""
 
 from collections.abc import Collection, Iterator
 
@@ -8,8 +12,7 @@ from tfmend.core.verdicts import Verdict
 from tfmend.read.address import Address
 from tfmend.read.remarks import RemarkKind
 from tfmend.recover.planning.operations import Role
-from tfmend.report import reasons as actions
-from tfmend.report import updates
+from tfmend.report import reasons, updates
 from tfmend.report.lines import Line, aside
 from tfmend.report.remarks import sentences
 from tfmend.report.report import Report
@@ -18,35 +21,51 @@ from tfmend.text import some_of
 
 
 def before_planning(findings: Findings, included: Collection[Address]) -> Iterator[Line]:
+    """Warnings about possible losses that this plan will not repair. `included` has the addresses of --include."""
     yield from _inferred(findings, included)
-    yield from (aside(each, "yellow") for each in sentences(doubts(findings.gaps)))
+    yield from (aside(sentence, "yellow") for sentence in sentences(doubts(findings.gaps)))
     yield from elsewhere(findings)
 
 
 def after_applying(report: Report, has_failed: bool) -> Iterator[Line]:
+    """What is still unfinished after an apply, and which command finishes it."""
     findings, recovery = report.findings, report.recovery
     yield Line()
     yield from diagnosis(report, causes=has_failed)
-    yield from steps(recovery, [each for each in recovery.operations if each.role in (Role.LEFTOVER, Role.SAVE_STATE)])
+    yield from steps(
+        recovery, [operation for operation in recovery.operations if operation.role in (Role.LEFTOVER, Role.SAVE_STATE)]
+    )
     yield Line()
     if has_failed and recovery.resume:
         yield aside("`tfmend resume` finishes this plan.")
     waiting = findings.waiting_for_updates(Verdict.LOST)
-    if not all(each.is_inferred or each.address in waiting for each in findings.having(Verdict.LOST, Verdict.AT_RISK)):
+    if not all(
+        replacement.is_inferred or replacement.address in waiting
+        for replacement in findings.having(Verdict.LOST, Verdict.AT_RISK)
+    ):
         yield aside("The next `tfmend apply` replaces what is lost or at risk. A plain apply will not.")
     yield from _inferred(findings, ())
     yield from updates.still_lost(findings.to_redo)
-    yield from actions.still_lost(findings.actions)
+    yield from reasons.still_lost(findings.actions)
     yield from elsewhere(findings)
 
 
 def elsewhere(findings: Findings) -> Iterator[Line]:
-    return (aside(each) for each in sentences(each for each in findings.notes if each.kind is RemarkKind.OTHER_STATE))
+    """Reminders that tfmend's store has unfinished work for another state."""
+    return (
+        aside(sentence)
+        for sentence in sentences(remark for remark in findings.notes if remark.kind is RemarkKind.OTHER_STATE)
+    )
 
 
 def _inferred(findings: Findings, included: Collection[Address]) -> Iterator[Line]:
-    found = (each for each in findings.replacements if each.verdict.needs_attention)
-    if addresses := [each.address for each in found if each.is_inferred and each.address not in included]:
-        said = f"The loss of {some_of(addresses)} is only inferred, so it waits for your word"
+    """A warning about the losses that are only inferred, which tfmend does not replace without --include."""
+    in_question = (replacement for replacement in findings.replacements if replacement.verdict.needs_attention)
+    if addresses := [
+        replacement.address
+        for replacement in in_question
+        if replacement.is_inferred and replacement.address not in included
+    ]:
+        warning = f"The loss of {some_of(addresses)} is only inferred, so it waits for your word"
         ways = "`tfmend apply --include ADDRESS` replaces one, and `tfmend accept ADDRESS` lets it be"
-        yield aside(f"{said}: {ways}.", "yellow")
+        yield aside(f"{warning}: {ways}.", "yellow")

@@ -1,9 +1,11 @@
-"""The words of `ci --fail-on`: verdicts, and kinds of leftover."""
+"""The values of `ci --fail-on`."""
 
 from enum import StrEnum
 
 
 class Condition(StrEnum):
+    """Something that a report can find. Each `Verdict` but DONE and each `LeftoverKind` must have its value here."""
+
     LOST = "lost"
     AT_RISK = "at_risk"
     UNKNOWN = "unknown"
@@ -18,5 +20,12 @@ class Condition(StrEnum):
     OUTPUT = "output"
 
 
-UNSAFE_CONDITIONS = tuple(Condition)[:6]
-"""What makes a plain retry unsafe."""
+UNSAFE_CONDITIONS = (
+    Condition.LOST,
+    Condition.AT_RISK,
+    Condition.UNKNOWN,
+    Condition.UNSAVED_STATE,
+    Condition.ORPHAN,
+    Condition.DEPOSED,
+)
+"""The conditions under which it is not safe simply to plan and apply again."""

@@ -1,4 +1,4 @@
-"""The values of --format and of the --fail-on of `check`."""
+"""The values of each command's --format, and of `check --fail-on`."""
 
 from enum import StrEnum
 

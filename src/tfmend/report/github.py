@@ -1,4 +1,4 @@
-"""GitHub Actions' annotations and step outputs."""
+"""The report as annotations and step outputs for GitHub Actions."""
 
 import json
 import posixpath
@@ -13,11 +13,13 @@ from tfmend.report.report import Report
 from tfmend.text import inert, some_of
 
 MAX_OUTPUT_CHARACTERS = 200_000
-"""A job's outputs share 1 MB, counted in UTF-16."""
+"""The limit for one output. All of a job's outputs together may have 1 MB, counted in UTF-16."""
 MAX_ANNOTATIONS = 10
-_DOUBTS = ("unknown", "could not check", "not checked")
+"""How many errors, and how many warnings, GitHub shows for one step."""
+_LESS_URGENT_TITLES = ("unknown", "could not check", "not checked")
+"""How the titles of the less urgent annotations end. These annotations are dropped first."""
 NOT_SAFE = "retry_is_safe=false\n"
-"""The only output that is known when nothing could be checked."""
+"""The step's only output when nothing could be checked."""
 
 
 class Level(StrEnum):
@@ -26,9 +28,10 @@ class Level(StrEnum):
 
 
 def annotations(report: Report, module_path: str, root: str = "") -> Iterator[str]:
-    """One annotation for a block and verdict. `module_path` leads from the repository's root to the root module.
+    """One annotation for each resource block and verdict that needs attention.
 
-    Roots can share a module's file, so among several each message starts with its `root`.
+    `module_path` is the path from the repository's root to the root module. Several root modules can share a child
+    module's file, so a multi-root report passes `root`, the name with which each message then starts.
     """
     prefix = f"{root}: " if root else ""
     groups: dict[object, list[Work]] = {}
@@ -43,22 +46,27 @@ def annotations(report: Report, module_path: str, root: str = "") -> Iterator[st
 
 
 def _block_of(work: Work) -> object:
-    if work.kind is WorkKind.ACTION:  # its location is its trigger's, and one resource can trigger several actions
+    """A key that is the same for all the instances of one block."""
+    # An action's location is that of the resource that triggers it, and one resource can trigger several actions.
+    if work.kind is WorkKind.ACTION:
         return work.location, work.address.block
     return work.location or work.address.block
 
 
-def within_the_limit(marks: Iterable[str]) -> list[str]:
-    """The worst of each level, as many as GitHub shows for a step, and a notice that counts the rest."""
-    ranked = sorted(marks, key=lambda each: each.split("::")[1].endswith(_DOUBTS))
-    levels = ([each for each in ranked if each.startswith(f"::{level} ")] for level in Level)
-    shown = [each for own in levels for each in own[:MAX_ANNOTATIONS]]
+def within_the_limit(commands: Iterable[str]) -> list[str]:
+    """As many annotations as GitHub shows for one step, most urgent first, and a notice that counts the rest."""
+    ranked = sorted(commands, key=lambda command: command.split("::")[1].endswith(_LESS_URGENT_TITLES))
+    levels = ([command for command in ranked if command.startswith(f"::{level} ")] for level in Level)
+    shown = [command for of_one_level in levels for command in of_one_level[:MAX_ANNOTATIONS]]
     rest = f"::notice title=tfmend::And {len(ranked) - len(shown):,} more. The step's summary and its log have them."
     return [*shown, rest] if len(ranked) > len(shown) else shown
 
 
 def annotation(level: Level, title: str, message: str, location: Location | None = None, folder: str = "") -> str:
-    """One command for the runner. `folder` leads from the repository's root to where `location` starts."""
+    """One annotation, as the workflow command that makes it, such as `::error file=main.tf,line=3,title=...::...`.
+
+    `folder` is the path from the repository's root to the folder that `location` is relative to.
+    """
     properties = {"title": f"tfmend: {title}"}
     if location:
         file = posixpath.normpath(posixpath.join(folder, location.file))
@@ -71,11 +79,13 @@ def annotation(level: Level, title: str, message: str, location: Location | None
 
 def step_outputs(report: Report) -> str:
     findings = report.findings
-    return outputs(findings.to_replace, report.retry_is_safe, invoke=[each.action for each in findings.to_invoke])
+    return outputs(
+        findings.to_replace, report.retry_is_safe, invoke=[action_call.action for action_call in findings.to_invoke]
+    )
 
 
 def outputs(addresses: Sequence[object], retry_is_safe: bool, **more: Sequence[object]) -> str:
-    """The step's outputs. Each is one line of ASCII, so no value can start another."""
+    """The text for $GITHUB_OUTPUT. Each output is one line of ASCII, so no value can start another output."""
     values = {
         "count": len(addresses),
         "addresses": _array(addresses),
@@ -86,9 +96,11 @@ def outputs(addresses: Sequence[object], retry_is_safe: bool, **more: Sequence[o
 
 
 def _array(items: Sequence[object]) -> str:
+    """The items as a JSON array, or `null` if that is too long. A workflow would take a shortened list as complete."""
     text = json.dumps(list(map(str, items)))
-    return text if len(text) <= MAX_OUTPUT_CHARACTERS else "null"  # never part of the list
+    return text if len(text) <= MAX_OUTPUT_CHARACTERS else "null"
 
 
 def command_data(text: str) -> str:
+    """The text, escaped so that it is safe inside a workflow command."""
     return inert(text).replace("%", "%25")

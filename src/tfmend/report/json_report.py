@@ -1,4 +1,4 @@
-"""The JSON report. report.schema.json describes it."""
+"""The JSON of the report and of `tfmend commands`. docs/report.schema.json describes the report."""
 
 import json
 from collections.abc import Sequence
@@ -33,21 +33,24 @@ def json_report(report: Report) -> str:
 
 
 def report_document(report: Report) -> dict[str, Any]:
+    """The report as plain data, which a multi-root report embeds for each root module."""
     findings, name = report.findings, cache(str)
 
-    def replacement(each: Replacement) -> dict[str, Any]:
-        words = explain(each)
-        pulls_in = findings.cascade.of([each.address], MAX_PULLS_IN + 1) if each.verdict.needs_attention else []
+    def replacement_json(replacement: Replacement) -> dict[str, Any]:
+        explanation = explain(replacement)
+        pulls_in = (
+            findings.cascade.of([replacement.address], MAX_PULLS_IN + 1) if replacement.verdict.needs_attention else []
+        )
         return {
-            "address": name(each.address),
-            "verdict": each.verdict,
-            "basis": "inferred" if each.is_inferred else "proven",
-            "triggers": list(map(name, each.triggers)),
-            "trigger_change": trigger_change(each),
-            "reason": words.reason,
-            **_place(each.location),
-            "to_settle": words.advice,
-            "history": dates_json(each.dates),
+            "address": name(replacement.address),
+            "verdict": replacement.verdict,
+            "basis": "inferred" if replacement.is_inferred else "proven",
+            "triggers": list(map(name, replacement.triggers)),
+            "trigger_change": trigger_change(replacement),
+            "reason": explanation.reason,
+            **_file_and_line(replacement.location),
+            "to_settle": explanation.advice,
+            "history": dates_json(replacement.dates),
             "pulls_in": list(map(name, pulls_in[:MAX_PULLS_IN])),
             "pulls_in_more": len(pulls_in) > MAX_PULLS_IN,
         }
@@ -61,22 +64,22 @@ def report_document(report: Report) -> dict[str, Any]:
         **report.coverage.as_json(),
         "progress": progress_json(report.recovery.plan_progress),
         "resume": report.recovery.resume,
-        "replacements": list(map(replacement, findings.replacements)),
+        "replacements": list(map(replacement_json, findings.replacements)),
         "replace": list(map(name, findings.to_replace)),
         "pulled_in": list(map(name, findings.cascade.of(findings.to_replace))),
         "updates": list(map(_update, findings.updates)),
         "actions": list(map(_action, findings.actions)),
-        "invoke": [str(each.action) for each in findings.to_invoke],
+        "invoke": [str(action_call.action) for action_call in findings.to_invoke],
         "failures": list(map(_failure, findings.failures)),
         "leftovers": [
             {
-                "kind": each.kind,
-                "address": each.address and str(each.address),
-                "detail": describe(each),
-                "blocks": blocker_of(each) is not None,
-                "attributes": each.facts if each.kind is LeftoverKind.SAVED_UPDATE else (),
+                "kind": leftover.kind,
+                "address": leftover.address and str(leftover.address),
+                "detail": describe(leftover),
+                "blocks": blocker_of(leftover) is not None,
+                "attributes": leftover.facts if leftover.kind is LeftoverKind.SAVED_UPDATE else (),
             }
-            for each in findings.leftovers
+            for leftover in findings.leftovers
         ],
         **_steps(report.recovery, report.recovery.operations),
         "lasting_fixes": [{"address": block, "fix": fix} for block, fix in report.lasting_fixes.items()],
@@ -88,12 +91,17 @@ def report_document(report: Report) -> dict[str, Any]:
 
 
 def json_commands(recovery: Recovery) -> str:
-    listed = [each for each in recovery.operations if recovery.choices.apply or each.role not in _ONLY_WITH_APPLY]
+    """The output of `tfmend commands --format json`."""
+    listed = [
+        operation
+        for operation in recovery.operations
+        if recovery.choices.apply or operation.role not in _ONLY_WITH_APPLY
+    ]
     return dump(
         {
             "format_version": FORMAT_VERSION,
             "replace": list(map(str, recovery.replace)),
-            "invoke": [str(each.action_call.action) for each in recovery.invocations],
+            "invoke": [str(invocation.action_call.action) for invocation in recovery.invocations],
             "rewind": list(map(str, recovery.rewinds)),
             **_steps(recovery, listed),
         }
@@ -101,11 +109,12 @@ def json_commands(recovery: Recovery) -> str:
 
 
 def dump(document: object) -> str:
+    """The document as indented JSON."""
     try:
         text = msgspec.json.encode(document)
-    except UnicodeEncodeError:  # a file's name that is not valid Unicode, which only the slower library can write
+    except UnicodeEncodeError:  # only the slower json module can write a file name that is not valid Unicode
         return json.dumps(document, indent=2)
-    del document  # a large one is as large again as its text
+    del document  # free its memory before the text is copied, since a large report takes as much as its text
     text = msgspec.json.format(text)
     return text.decode()
 
@@ -124,38 +133,39 @@ def _steps(recovery: Recovery, operations: Sequence[Operation]) -> dict[str, Any
         }
         for step in steps_of(recovery, operations)
     ]
-    place = recovery.place
+    context = recovery.place
     return {
         "steps": steps,
-        "directory": str(place.folder),
-        "env": place.env,
+        "directory": str(context.folder),
+        "env": context.env,
         "variables": recovery.variables or (),
         "if_owed": if_owed(recovery),
         "warnings": warnings(recovery.side_effects),
     }
 
 
-def _place(location: Location | None) -> dict[str, Any]:
+def _file_and_line(location: Location | None) -> dict[str, Any]:
     return {"file": location.file if location else None, "line": location.line if location else None}
 
 
 def _update(update: Update) -> dict[str, Any]:
-    return {"address": str(update.address), "attributes": update.attributes, **_proven(update)}
+    return {"address": str(update.address), "attributes": update.attributes, **_verdict_fields(update)}
 
 
 def _action(action: JudgedAction) -> dict[str, Any]:
     call = action.invocation
-    return {"address": str(call.action), "trigger": str(call.trigger), "event": call.event, **_proven(action)}
+    return {"address": str(call.action), "trigger": str(call.trigger), "event": call.event, **_verdict_fields(action)}
 
 
-def _proven(work: Work) -> dict[str, Any]:
-    words = explain(work)
+def _verdict_fields(work: Work) -> dict[str, Any]:
+    """The keys that updates and actions share. Their basis is always "proven": only a replacement can be inferred."""
+    explanation = explain(work)
     return {
         "verdict": work.verdict,
         "basis": "proven",
-        "reason": words.reason,
-        "to_settle": words.advice,
-        **_place(work.location),
+        "reason": explanation.reason,
+        "to_settle": explanation.advice,
+        **_file_and_line(work.location),
     }
 
 
@@ -165,7 +175,7 @@ def _failure(failure: Failure) -> dict[str, Any]:
         "cause": failure.cause,
         "operation": failure.operation,
         "elapsed_seconds": failure.seconds,
-        **_place(failure.location),
+        **_file_and_line(failure.location),
         "message": failure.message,
         "advice": failure.advice,
         "guidance": " ".join(failure.guidance),

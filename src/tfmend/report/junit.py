@@ -13,6 +13,8 @@ from tfmend.text import printable
 
 
 class JunitResult(StrEnum):
+    """The result of a test case. Each value is the XML element that holds the case's text."""
+
     PASSED = "system-out"
     FAILURE = "failure"
     ERROR = "error"
@@ -20,6 +22,8 @@ class JunitResult(StrEnum):
 
 
 class JunitCase(NamedTuple):
+    """One finding as a test case. `group` ends its class name, and `kind` is the `type` of its failure."""
+
     group: str
     name: str
     outcome: JunitResult
@@ -31,19 +35,21 @@ def junit_report(report: Report) -> str:
     return junit({"tfmend": cases(report)})
 
 
-def evidence_case(outcome: JunitResult, text: str) -> JunitCase:
-    return JunitCase("evidence", "replacements could be checked", outcome, "unchecked", text)
-
-
 def cases(report: Report) -> Iterator[JunitCase]:
+    """A test case for the evidence, and one for each verdict, leftover and failure.
+
+    The case for a failure always passes. It only explains why the apply failed.
+    """
     findings = report.findings
     yield evidence_case(
         JunitResult.ERROR if report.unchecked else JunitResult.PASSED, " ".join(report.unchecked) or report.used
     )
     for work in findings.work:
-        words = explain(work)
+        explanation = explain(work)
         outcome = JunitResult.FAILURE if work.verdict.needs_attention else JunitResult.PASSED
-        yield JunitCase(f"{work.kind}s", words.name, outcome, work.verdict, f"{spoken(work.verdict)}: {words.reason}")
+        yield JunitCase(
+            f"{work.kind}s", explanation.name, outcome, work.verdict, f"{spoken(work.verdict)}: {explanation.reason}"
+        )
     for leftover in findings.leftovers:
         name = f"{leftover.kind} {leftover.address or ''}".strip()
         outcome = JunitResult.FAILURE if blocker_of(leftover) else JunitResult.PASSED
@@ -55,8 +61,16 @@ def cases(report: Report) -> Iterator[JunitCase]:
         )
 
 
+def evidence_case(outcome: JunitResult, text: str) -> JunitCase:
+    """The test case that says whether the evidence was enough to check for lost replacements."""
+    return JunitCase("evidence", "replacements could be checked", outcome, "unchecked", text)
+
+
 def junit(suites: Mapping[str, Iterable[JunitCase]]) -> str:
-    """The XML. A suite's name starts its class names, since viewers merge cases whose names are alike."""
+    """The XML for these suites, which are given by name.
+
+    Each class name starts with its suite's name, since viewers merge the cases that have the same class and name.
+    """
     document = ElementTree.Element("testsuites", name="tfmend")
     for name, members in suites.items():
         suite = ElementTree.SubElement(document, "testsuite", name=printable(name))
@@ -67,12 +81,13 @@ def junit(suites: Mapping[str, Iterable[JunitCase]]) -> str:
             )
             element = ElementTree.SubElement(suite, "testcase", names)
             ElementTree.SubElement(element, case.outcome.value, attributes).text = printable(case.text)
-        _count(suite)
-    _count(document)
+        _set_totals(suite)
+    _set_totals(document)
     ElementTree.indent(document)
     return '<?xml version="1.0" encoding="UTF-8"?>\n' + ElementTree.tostring(document, encoding="unicode") + "\n"
 
 
-def _count(element: ElementTree.Element) -> None:
+def _set_totals(element: ElementTree.Element) -> None:
+    """Set the element's totals of tests, failures and errors."""
     for attribute, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
         element.set(attribute, str(len(element.findall(f".//{tag}"))))

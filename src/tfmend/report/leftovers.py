@@ -1,10 +1,12 @@
-"""The words for what a failed apply left behind."""
+"""The sentence for each thing that a failed apply can leave behind. failures/kinds.py says how to add one."""
 
 from tfmend.failures.kinds import Leftover, LeftoverKind, Situation
 from tfmend.text import shorten, some_of
 
 _SERIALS = "{0} has serial {2}, and the backend ({1}) has {3}."
 _DEPOSED = "The next apply deletes its deposed object ({all})."
+# {0}, {1} and so on are the leftover's `facts`, and {all} lists them all. The sentences for a lock that is surely held
+# start with a space or are empty, since `describe` puts "The state is locked." before them.
 _WORDS = {
     Situation.LOCK_HELD: "",
     Situation.LOCK_WITHOUT_ID: " The log does not give the lock's id; the backend has it.",
@@ -51,6 +53,7 @@ _WORDS = {
 
 
 def describe(leftover: Leftover) -> str:
+    """The sentences that describe this leftover. They do not name its address, so the caller must."""
     facts = leftover.facts
     text = _WORDS[leftover.situation].format(*facts, all=some_of(facts, 8) if facts else "values")
     if leftover.kind is LeftoverKind.LOCK and leftover.situation is not Situation.LOCK_MAY_BE_HELD:

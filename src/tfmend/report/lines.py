@@ -1,4 +1,4 @@
-"""Lines of text for a person, with their styles."""
+"""Lines of text for a person, with their styles. terminal.py prints them."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -7,16 +7,21 @@ MAX_SHOWN = 30
 
 
 class Line(NamedTuple):
+    """One line or paragraph, printed as its indent, its tag and its text. `Line()` is a blank line."""
+
     text: str = ""
     style: str = ""
+    """A style of the rich library, such as "bold red"."""
     indent: str = ""
     hang: str | None = None
-    """The indent of the lines that it wraps onto. None for a line that must stay whole, such as a command."""
+    """The indent of the further lines when the text wraps. None for text that must not wrap, such as a command."""
     tag: str = ""
+    """A label before the text, such as "Note:" or "lost"."""
     tag_style: str = ""
 
 
 def paragraph(text: str, indent: str = "", style: str = "") -> Line:
+    """Text that wraps, with the same indent on every line."""
     return Line(text, style, indent, indent)
 
 
@@ -25,17 +30,17 @@ def note(text: str) -> Line:
 
 
 def verbatim(code: str | None, indent: str) -> Iterator[Line]:
-    """A snippet to be copied, whose lines stay whole."""
-    return (Line(each, "cyan", indent) for each in (code or "").splitlines())
+    """The lines of a snippet that the user will copy, which never wrap."""
+    return (Line(line, "cyan", indent) for line in (code or "").splitlines())
 
 
 def listing(items: Sequence[str]) -> Iterator[Line]:
-    """The first of the things that an aside has announced."""
-    yield from (Line(each, "cyan", "  ") for each in items[:MAX_SHOWN])
+    """An indented list to follow an `aside`, cut after `MAX_SHOWN` items."""
+    yield from (Line(item, "cyan", "  ") for item in items[:MAX_SHOWN])
     if len(items) > MAX_SHOWN:
         yield Line("...", "cyan", "  ")
 
 
 def aside(text: str, style: str = "") -> Line:
-    """tfmend's own word among the engine's output."""
+    """A message that starts with "tfmend:", so that it stands out from the engine's output around it."""
     return Line(text, style, hang="        ", tag="tfmend:", tag_style="bold")

@@ -1,4 +1,8 @@
-"""What tfmend says while it changes things."""
+"""What tfmend says while it plans, applies or changes the state.
+
+Each function is one message. A function that yields lines is for printing, and most of those yield nothing when they
+are given an empty list. A function that returns an `_Error` gives the arguments of a `TfmendError`.
+"""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -17,10 +21,13 @@ from tfmend.report.lines import MAX_SHOWN, Line, aside, listing
 from tfmend.runs.approved import Record
 from tfmend.text import plural, some_of
 
-_Error = tuple[str, str, str]  # where, what is wrong, and what to do next
+_Error = tuple[str, str, str]
+"""What the error is about, what is wrong, and what to do next."""
 
 
 class GuardBlocker(Enum):
+    """Why tfmend cannot guard a plan or an apply, that is, check its plan and record what it leaves unfinished."""
+
     STRANGE_ARGUMENT = auto()
     REMOTE_RUN = auto()
     UNREADABLE_PLAN = auto()
@@ -32,8 +39,11 @@ class GuardBlocker(Enum):
 
 
 class Unguarded(NamedTuple):
+    """The reason why one command cannot be guarded."""
+
     blocker: GuardBlocker
     subject: str = ""
+    """The argument, file or folder that the message names."""
 
 
 _GUARD_BLOCKERS = {
@@ -61,20 +71,24 @@ _GUARD_BLOCKERS = {
         "Set TG_TF_PATH to tfmend-terraform or tfmend-tofu, and run Terragrunt itself.",
     ),
 }
+"""The reason, and what the user can do about it."""
 
 
 def unguarded(why: Unguarded) -> Iterator[Line]:
+    """The warning for a command that goes ahead without the guard."""
     reason, step = _GUARD_BLOCKERS[why.blocker]
     yield aside(f"This run is not guarded: {reason.format(why.subject)}. {step}", "yellow")
 
 
 def cannot_guard(why: Unguarded, command: str, unfinished: int) -> _Error:
+    """The error for a command that must not run without the guard. `unfinished` counts the replacements at stake."""
     reason, step = _GUARD_BLOCKERS[why.blocker]
     stake = f"with {plural(unfinished, 'replacement')} owed, " if unfinished else ""
     return command, f"{stake}it is refused, since {reason.format(why.subject)}", step
 
 
 def would_lose(name: str, is_saved: bool) -> _Error:
+    """The error for a plan that leaves out a replacement that is needed. `is_saved` is for the user's own plan file."""
     step = "Run `tfmend apply` with no saved plan, or make the plan with `tfmend plan`."
     step = step if is_saved else "Check each address against the configuration."
     return (
@@ -96,6 +110,10 @@ def maybe_invoked(action_call: ActionCall) -> _Error:
 
 
 def other_variables(action_call: ActionCall, names: Sequence[str], are_shown: bool) -> _Error:
+    """The error for a lost action that would now run with other variables than in the apply that lost it.
+
+    `are_shown` is False if that apply's values are not known, so that they could not be compared.
+    """
     problem = "which differs from the run that lost it" if are_shown else "and only that run's saved plan has the value"
     action = shlex.quote(str(action_call.action))
     step = f"To use today's, pass --allow {action} to `tfmend commands`, or run `tfmend apply -invoke={action}`."
@@ -103,6 +121,7 @@ def other_variables(action_call: ActionCall, names: Sequence[str], are_shown: bo
 
 
 def stopped(error: TfmendError) -> Iterator[Line]:
+    """An error as a warning, for a command that goes on."""
     yield aside(error.in_full, "yellow")
 
 
@@ -111,6 +130,7 @@ def invoking(action_call: ActionCall) -> Iterator[Line]:
 
 
 def blocked(leftover: Leftover) -> _Error:
+    """The error for a leftover, such as a held lock, that the user must deal with before a recovery can go on."""
     step = f"See `tfmend analyze`. Once that is done, pass --handled {blocker_of(leftover)} to `resume` or `commands`."
     return str(leftover.address or "the state"), describe(leftover).removesuffix("."), step
 
@@ -120,6 +140,10 @@ def pushed() -> Iterator[Line]:
 
 
 def before_taint(protected: Sequence[Address], skipping: Sequence[Address]) -> Iterator[Line]:
+    """Says which instances will not be tainted.
+
+    `protected` have prevent_destroy, and `skipping` have a destroy-time provisioner, which a tainted object skips.
+    """
     if protected:
         yield aside(f"Not tainted, since prevent_destroy would make every plan fail: {some_of(protected)}.", "yellow")
     if skipping:
@@ -145,32 +169,37 @@ def could_not_write(error: TfmendError) -> Iterator[Line]:
 
 
 def left_untainted(addresses: Sequence[Address], was_planned: bool) -> Iterator[Line]:
+    """Says which at-risk instances were not tainted. `was_planned` is False if the plan that checks them failed."""
     if addresses and was_planned:
         yield aside(f"Not tainted, since a fresh plan shows that the trigger has not changed: {some_of(addresses)}.")
     elif addresses:
-        found = f"Not tainted, since the trigger may never have changed, and a plan failed: {some_of(addresses)}."
-        yield aside(f"{found} Run this again once a plan works.", "yellow")
+        warning = f"Not tainted, since the trigger may never have changed, and a plan failed: {some_of(addresses)}."
+        yield aside(f"{warning} Run this again once a plan works.", "yellow")
 
 
 def planning_again(before: MakePlan, now: MakePlan) -> Iterator[Line]:
-    old, new = ([flag for flag in each.flags if flag.startswith(("-replace=", "-target="))] for each in (before, now))
+    """Says which -replace and -target flags the second plan adds or drops."""
+    old, new = ([flag for flag in plan.flags if flag.startswith(("-replace=", "-target="))] for plan in (before, now))
     changes = {"with": sorted(set(new) - set(old)), "without": sorted(set(old) - set(new))}
     how = ", and ".join(f"{word} {some_of(flags)}" for word, flags in changes.items() if flags)
     yield aside(f"That plan shows what is owed now. Planning again {how}.")
 
 
 def if_the_flags_broke_it(addresses: Sequence[Address]) -> Iterator[Line]:
+    """A hint after a plan has failed to which tfmend added -replace flags for these addresses."""
     if addresses:
         how = f"If the error is about replacing {some_of(addresses)}, `tfmend apply --forgive ADDRESS` drops that debt."
         yield aside(how, "yellow")
 
 
 def not_in_the_comment(names: Sequence[str]) -> Iterator[Line]:
+    """Says which variables the comment for Atlantis leaves out."""
     if names:
         yield aside(f"The comment holds no value, so it leaves out the -var for {some_of(names)}.", "yellow")
 
 
 def kept_apart(names: Sequence[str], folder: object) -> Iterator[Line]:
+    """Says that the values of these variables are in private files, so that the script does not contain them."""
     if names:
         where = f"The script reads {some_of(names)} from {folder}, which only you can read."
         yield aside(f"{where} tfmend deletes it once nothing is left to finish.")
@@ -191,7 +220,7 @@ def nothing_lost() -> Iterator[Line]:
 def adding(addresses: Sequence[Address]) -> Iterator[Line]:
     if addresses:
         yield aside(f"Adding {plural(len(addresses), 'replacement')} to this plan:")
-        yield from listing([f"-replace={each}" for each in addresses])
+        yield from listing([f"-replace={address}" for address in addresses])
 
 
 def accepted(addresses: Sequence[Address]) -> Iterator[Line]:
@@ -199,28 +228,36 @@ def accepted(addresses: Sequence[Address]) -> Iterator[Line]:
 
 
 def left_alone(unknown: Sequence[Address]) -> Iterator[Line]:
+    """Says which instances have the verdict `unknown`, and so are not replaced."""
     if unknown:
         ways = "--include replaces one, and `tfmend accept ADDRESS` ends the doubt"
         yield aside(f"Unknown, and so left alone: {some_of(unknown)}. {ways}.", "yellow")
 
 
 def left_over(leftovers: Sequence[Leftover]) -> Iterator[Line]:
-    """The plan itself shows what is tainted, deposed or missing."""
-    unseen = [each for each in leftovers if blocker_of(each) or each.kind is LeftoverKind.ORPHAN]
-    for each in unseen[:MAX_SHOWN]:
-        yield aside(f"{each.address or 'After an earlier run'}: {describe(each)}", "yellow")
+    """Warns of the orphans, and of the leftovers that block a recovery.
+
+    The other leftovers need no warning, since the plan itself shows what is tainted, deposed or missing.
+    """
+    not_in_the_plan = [
+        leftover for leftover in leftovers if blocker_of(leftover) or leftover.kind is LeftoverKind.ORPHAN
+    ]
+    for leftover in not_in_the_plan[:MAX_SHOWN]:
+        yield aside(f"{leftover.address or 'After an earlier run'}: {describe(leftover)}", "yellow")
 
 
 def lost_elsewhere(addresses: Sequence[Address], sources: Sequence[str]) -> Iterator[Line]:
+    """Warns of replacements that a log in the folder shows to be lost by a run without tfmend."""
     if addresses:
-        found = f"The run in {some_of(sources)} lost the replacement of {some_of(addresses)}."
-        yield aside(f"{found} This run does not pay that: use --include, or `tfmend wizard`.", "yellow")
+        warning = f"The run in {some_of(sources)} lost the replacement of {some_of(addresses)}."
+        yield aside(f"{warning} This run does not pay that: use --include, or `tfmend wizard`.", "yellow")
 
 
 def actions_lost_elsewhere(action_calls: Sequence[ActionCall], sources: Sequence[str]) -> Iterator[Line]:
+    """Warns of actions that a log in the folder shows to be lost by a run without tfmend."""
     if action_calls:
-        found = f"The run in {some_of(sources)} lost {some_of(action_calls)}."
-        yield aside(f"{found} This run does not invoke that: use `tfmend wizard`.", "yellow")
+        warning = f"The run in {some_of(sources)} lost {some_of(action_calls)}."
+        yield aside(f"{warning} This run does not invoke that: use `tfmend wizard`.", "yellow")
 
 
 def only_inferred(addresses: Sequence[Address]) -> Iterator[Line]:
@@ -230,20 +267,23 @@ def only_inferred(addresses: Sequence[Address]) -> Iterator[Line]:
 
 def trying_again(causes: Sequence[str], seconds: float, number: int, most: int) -> Iterator[Line]:
     why = ", ".join(causes).replace("_", " ")
-    said = f"It failed ({why}). Retry {number} of {most} in {seconds:.0f} s, within the approved plan."
-    yield aside(said, "yellow")._replace(hang=None)
+    message = f"It failed ({why}). Retry {number} of {most} in {seconds:.0f} s, within the approved plan."
+    yield aside(message, "yellow")._replace(hang=None)
 
 
 def not_retried(leftover: Leftover) -> Iterator[Line]:
+    """Says that a leftover stops --retry."""
     yield aside(f"Not retried. {leftover.address or 'The state'}: {describe(leftover)}", "yellow")
 
 
 def not_tried_again(made: int, is_spent: bool) -> Iterator[Line]:
+    """Says that --retry stops after `made` retries: they are used up (`is_spent`), or the failure needs a fix."""
     spent = f"It still fails after retry {made}, which is the last that --retry allows."
     yield aside(spent if is_spent else "Not retried, since this failure would not pass by itself.", "yellow")
 
 
 def outside_the_approval(place: RunContext, record: Record) -> _Error:
+    """The error for a new plan that does more than the approved plan, when there is nobody to ask."""
     step = f"Run `{shlex.join((*place.tfmend, 'resume', *place.evidence_flags))}` to read it and say yes"
     step += (
         ", or pass the log of the failed apply with --log."
@@ -254,6 +294,7 @@ def outside_the_approval(place: RunContext, record: Record) -> _Error:
 
 
 def not_planned_as_approved(addresses: Sequence[Address], variables: Sequence[str]) -> _Error:
+    """The error for approved changes that the new plan lacks because some variables have other values now."""
     problem = f"the approved change was never made, and with today's value of {some_of(variables)} no plan has it"
     return some_of(addresses), problem, "To finish it, give the approved plan's -var and -var-file after --."
 
@@ -282,6 +323,7 @@ def note_not_written(was_to_be_removed: bool) -> Iterator[Line]:
 
 
 def no_note_in_this_unit() -> Iterator[Line]:
+    """Says why a Terragrunt unit with no outputs gets no note of unfinished work, which is itself an output."""
     why = "as this unit's only output, it would turn off Terragrunt's mock_outputs"
     yield aside(f"No note of unfinished work is written into the state: {why}.")
 

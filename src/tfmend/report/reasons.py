@@ -1,4 +1,7 @@
-"""The words for why a replacement, an update or an action got its verdict, and for how to make sure of it."""
+"""The sentences that say why a replacement, an update or an action got its verdict, and how to check that verdict.
+
+`explain` is the entry point. The tables for replacements and actions are here, and those for updates are in updates.py.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -18,6 +21,7 @@ from tfmend.report.audit import how_old, when_changed
 from tfmend.report.lines import Line, aside
 from tfmend.text import some_of
 
+# What the evidence shows of the object: whether it is the old one or a new one.
 _STATUS = {
     Status.ABSENT: "It is gone from state, so a plain plan creates it",
     Status.TAINTED: "It is tainted, so a plain plan replaces it",
@@ -35,12 +39,14 @@ _STATUS = {
     Status.MAYBE_RENAMED: "It has left state, and a log cannot tell it from another of its type that has appeared",
     Status.UNKNOWN: "Nothing in state tells the old object from a new one, and no log shows which it is",
 }
+# Why the old object is still there, for the origins that say more than the status does.
 _WHY_OLD = {
     Origin.REQUESTED: "The plan's -replace was not carried out",
     Origin.TRIPWIRE: "Its tripwire shows that a trigger has fired since it was created",
     Origin.DROPPED: "The engine dropped its replacement from the plan (the -replace race)",
     Origin.UNTARGETED: "Targeting kept it out of the plan in which its trigger fired",
 }
+# Why the next plan will or may change an instance.
 _BECAUSE = {
     None: "",
     ChangeReason.ITS_TRIGGERS: "that depends on its own triggers",
@@ -59,6 +65,7 @@ _BECAUSE = {
     ChangeReason.MAYBE_OVERWRITTEN: "a create under the same id may have taken effect",
     ChangeReason.MAYBE_DESTROYED: "a destroy may have happened without reaching state",
 }
+# The whole sentence. {status} comes from _STATUS, {old} from _WHY_OLD or else _STATUS, and {because} from _BECAUSE.
 _REASONS = {
     VerdictReason.UNKNOWN_ACTION: "The plan has an action for it that this tfmend does not know.",
     VerdictReason.STATUS: "{status}.",
@@ -85,6 +92,7 @@ _REASONS = {
     VerdictReason.NOTED_AS_AT_RISK: "{old}, and the note in the state says that a plain plan may leave it.",
     VerdictReason.NO_STATE: "It was owed a replacement, and there is no state to show whether it got one.",
 }
+# What the user can do to decide an `unknown` verdict.
 _TO_DECIDE = {
     VerdictReason.UNKNOWN_ACTION: "Upgrade tfmend.",
     VerdictReason.REPLACED_EITHER_WAY: "The new plan replaces it either way, so no -replace is needed.",
@@ -94,101 +102,29 @@ _TO_DECIDE = {
     ),
     VerdictReason.NO_STATE: "Pass --state.",
 }
-_NEXT_PLAN = "Pass `--next-plan now`, which makes a plain plan. Replacing it is right either way."
+_PASS_THE_NEXT_PLAN = "Pass `--next-plan now`, which makes a plain plan. Replacing it is right either way."
 _MAY_BECOME_UNNEEDED = (
     "Pass `--next-plan now`, which makes a plain plan. Its trigger may never have changed: tfmend checks first."
 )
-_WIRED = "`tfmend apply` replaces it, and `tfmend apply --forgive ADDRESS` keeps it."
-_LOOK = "Pass the whole log of every run with --log, or check whether the object was created after the apply began."
-_BY_STATUS = {Status.UNKNOWN: _LOOK, Status.MAYBE_HALF_BUILT: "Check whether the object is fully set up."}
-_LOOK_AT_IT = "Check whether the real object is from before that change."
-_THEN = "If it is stale, run `tfmend apply --include ADDRESS`. If it is fine, run `tfmend accept ADDRESS`."
+_TRIPWIRE_ADVICE = "`tfmend apply` replaces it, and `tfmend apply --forgive ADDRESS` keeps it."
+_PASS_THE_LOGS = (
+    "Pass the whole log of every run with --log, or check whether the object was created after the apply began."
+)
+_TO_DECIDE_BY_STATUS = {
+    Status.UNKNOWN: _PASS_THE_LOGS,
+    Status.MAYBE_HALF_BUILT: "Check whether the object is fully set up.",
+}
+_CHECK_THE_OBJECT = "Check whether the real object is from before that change."
+_INCLUDE_OR_ACCEPT = "If it is stale, run `tfmend apply --include ADDRESS`. If it is fine, run `tfmend accept ADDRESS`."
 _INFERRED = "That is inferred from the states. It is wrong if a refresh saved that change, or the rule came after it."
 _FROM_A_COPY = "The note in the state said so, before an apply without tfmend removed it."
 
-
-def spoken(verdict: Verdict) -> str:
-    return verdict.replace("_", " ")
-
-
-class Explanation(NamedTuple):
-    """What every format says of one replacement, update or action."""
-
-    name: str
-    """Such as `aws_instance.web`, or `action.aws_lambda_invoke.warm (after_create of aws_instance.web)`."""
-    triggers: tuple[Address | str, ...]
-    """What called for it, such as `after_create of aws_instance.web`. An update has none."""
-    reason: str
-    advice: str | None
-    """What would decide an `unknown` or an `at_risk`."""
-
-
-def explain(work: Work) -> Explanation:
-    name = str(work.address)
-    match work:
-        case Replacement():
-            return Explanation(name, work.triggers, _reason(work), _advice(work))
-        case Update():
-            return Explanation(name, (), updates.reason(work), updates.TO_DECIDE.get(work.verdict))
-        case JudgedAction():
-            cause = event_of(work)
-            return Explanation(f"{name} ({cause})", (cause,), *WORDS[work.reason])
-
-
-def _reason(replacement: Replacement) -> str:
-    if replacement.dates:
-        return f"{_by_history(replacement, replacement.dates)} {_INFERRED}"
-    status = _STATUS[replacement.status]
-    if replacement.expected.origin is not Origin.GAP:
-        said = _by_rule(replacement.explained, status, _WHY_OLD.get(replacement.expected.origin, status))
-        return f"{said} {_FROM_A_COPY}" if replacement.expected.is_from_a_copy else said
-    changed = f"Its trigger changed after {replacement.expected.since}, in an apply that left no evidence"
-    status = status if replacement.status is not Status.UNKNOWN else f"{changed}. {status}"
-    said = _by_rule(replacement.explained, status, f"{changed}. The old object is still there")
-    return f"{said} {_INFERRED}"
-
-
-def _by_rule(explained: ExplainedVerdict, status: str, old: str) -> str:
-    because = _BECAUSE[explained.because]
-    return _REASONS[explained.reason].format(status=status, old=old, because=because, trigger=explained.trigger)
-
-
-def trigger_change(replacement: Replacement) -> str | None:
-    """Whether the plan was to update its first trigger, or to replace it."""
-    apply, triggers = replacement.expected.apply, replacement.triggers
-    change = apply.plan.changes.get(triggers[0]) if apply and triggers else None
-    action = change.action if change else None
-    return "update" if action is Action.UPDATE else "replace" if action in REPLACING else None
-
-
-def _by_history(replacement: Replacement, dates: Dates) -> str:
-    explained, changed = replacement.explained, when_changed(dates, replacement.expected.certain)
-    if replacement.status is Status.UNKNOWN:
-        return f"{changed}. A replacement of this object leaves no trace in state."
-    if explained.reason in (VerdictReason.MAY_NOT_HAVE_FIRED, VerdictReason.NOTHING_FIRES):
-        return f"{changed}. {how_old(dates)}."
-    return f"{changed}. {_by_rule(explained, _STATUS[replacement.status], how_old(dates))}"
-
-
-def _advice(replacement: Replacement) -> str | None:
-    why = replacement.explained.reason
-    if replacement.verdict is not Verdict.UNKNOWN:
-        advice = _MAY_BECOME_UNNEEDED if replacement.trigger_may_be_unchanged else _NEXT_PLAN
-        advice = _WIRED if why is VerdictReason.ONLY_A_TRIPWIRE else advice
-        return advice if replacement.verdict is Verdict.AT_RISK else None
-    if why in (VerdictReason.REPLACED_EITHER_WAY, VerdictReason.NO_STATE):
-        return _TO_DECIDE[why]
-    by_status = _BY_STATUS.get(replacement.status, "Pass the saved plan with --plan.")
-    return f"{_LOOK_AT_IT if replacement.is_inferred else _TO_DECIDE.get(why, by_status)} {_THEN}"
-
-
-# MERGED: The words for what became of an action.
-
+# The rest of the constants are for actions.
 _LOOK_FOR_ITS_EFFECT = (
     "Check whether it had its effect. If not, `tfmend commands --include` with its address invokes it."
 )
-_ITS_LOG = f"Pass that run's whole log with --log. Or: {_LOOK_FOR_ITS_EFFECT}"
-WORDS = {
+_PASS_ITS_LOG = f"Pass that run's whole log with --log. Or: {_LOOK_FOR_ITS_EFFECT}"
+_ACTION_REASONS = {
     ActionReason.RAN: ("It ran to its end.", None),
     ActionReason.RAN_LATER: ("It has run since.", None),
     ActionReason.PRECEDED_THE_CHANGE: ("The change was made, and it had to run first.", None),
@@ -201,12 +137,15 @@ WORDS = {
         "It did not finish then. It may have run since, but nothing shows an end.",
         _LOOK_FOR_ITS_EFFECT,
     ),
-    ActionReason.NOT_LOGGED: ("The change was made, and no whole log shows whether it ran.", _ITS_LOG),
+    ActionReason.NOT_LOGGED: ("The change was made, and no whole log shows whether it ran.", _PASS_ITS_LOG),
     ActionReason.CHANGE_UNKNOWN: (
         "The change may have been made, and then no plan will hold it again.",
         "Pass `--next-plan now`, which makes a plain plan.",
     ),
-    ActionReason.CHANGED_WITH_NO_LOG: ("Its resource has changed since, in a run that may have invoked it.", _ITS_LOG),
+    ActionReason.CHANGED_WITH_NO_LOG: (
+        "Its resource has changed since, in a run that may have invoked it.",
+        _PASS_ITS_LOG,
+    ),
     ActionReason.TOO_LATE: ("It was to run before the change, which was made without it.", _LOOK_FOR_ITS_EFFECT),
     ActionReason.INSTANCE_NOT_SHOWN: (
         "It never began, and a printed plan does not say which instance of the action it is.",
@@ -221,23 +160,102 @@ WORDS = {
     ActionReason.FAILED: ("The change was made, and the action failed.", None),
     ActionReason.NEVER_BEGAN: ("The change was made, and the action never began.", None),
 }
-"""The reason, and what would settle it."""
+"""For an action: why it got its verdict, and what the user can do to decide that verdict."""
 
 
-def event_of(action: JudgedAction) -> str:
+class Explanation(NamedTuple):
+    """What every format says about one replacement, update or action."""
+
+    name: str
+    """Such as `aws_instance.web`, or `action.aws_lambda_invoke.warm (after_create of aws_instance.web)`."""
+    triggers: tuple[Address | str, ...]
+    """What triggered the work, such as `after_create of aws_instance.web`. An update has no triggers."""
+    reason: str
+    advice: str | None
+    """What the user can do to decide an `unknown` or an `at_risk` verdict."""
+
+
+def explain(work: Work) -> Explanation:
+    name = str(work.address)
+    match work:
+        case Replacement():
+            return Explanation(name, work.triggers, _reason(work), _advice(work))
+        case Update():
+            return Explanation(name, (), updates.reason(work), updates.TO_DECIDE.get(work.verdict))
+        case JudgedAction():
+            cause = _event_of(work)
+            return Explanation(f"{name} ({cause})", (cause,), *_ACTION_REASONS[work.reason])
+
+
+def spoken(verdict: Verdict) -> str:
+    """The verdict as words, such as "at risk"."""
+    return verdict.replace("_", " ")
+
+
+def trigger_change(replacement: Replacement) -> str | None:
+    """ "update" or "replace", for what the plan was to do to the replacement's first trigger. Otherwise None."""
+    apply, triggers = replacement.expected.apply, replacement.triggers
+    change = apply.plan.changes.get(triggers[0]) if apply and triggers else None
+    action = change.action if change else None
+    return "update" if action is Action.UPDATE else "replace" if action in REPLACING else None
+
+
+def still_lost(actions: Sequence[JudgedAction]) -> Iterator[Line]:
+    """Warnings about the actions that are lost or unknown, for `tfmend plan` and `tfmend apply`."""
+    if lost := _action_calls_with(actions, Verdict.LOST):
+        how = "`tfmend apply --invoke-lost` invokes what is lost after its apply, and --forgive drops it."
+        yield aside(f"Lost, and not invoked unasked: {some_of(lost)}. {how}", "yellow")
+    if unknown := _action_calls_with(actions, Verdict.UNKNOWN):
+        how = "`tfmend apply -invoke=ADDRESS` runs one, and --forgive drops it."
+        yield aside(f"Nothing shows whether this ran: {some_of(unknown)}. {how}", "yellow")
+
+
+def _reason(replacement: Replacement) -> str:
+    if replacement.dates:
+        return f"{_by_history(replacement, replacement.dates)} {_INFERRED}"
+    status = _STATUS[replacement.status]
+    if replacement.expected.origin is not Origin.GAP:
+        sentence = _by_rule(replacement.explained, status, _WHY_OLD.get(replacement.expected.origin, status))
+        return f"{sentence} {_FROM_A_COPY}" if replacement.expected.is_from_a_copy else sentence
+    changed = f"Its trigger changed after {replacement.expected.since}, in an apply that left no evidence"
+    status = status if replacement.status is not Status.UNKNOWN else f"{changed}. {status}"
+    sentence = _by_rule(replacement.explained, status, f"{changed}. The old object is still there")
+    return f"{sentence} {_INFERRED}"
+
+
+def _by_rule(explained: ExplainedVerdict, status: str, old: str) -> str:
+    """The sentence for the rule that gave the verdict, with its blanks filled in."""
+    because = _BECAUSE[explained.because]
+    return _REASONS[explained.reason].format(status=status, old=old, because=because, trigger=explained.trigger)
+
+
+def _by_history(replacement: Replacement, dates: Dates) -> str:
+    """The reason for a verdict that an audit reached, with the dates from the state's history."""
+    explained, changed = replacement.explained, when_changed(dates, replacement.expected.certain)
+    if replacement.status is Status.UNKNOWN:
+        return f"{changed}. A replacement of this object leaves no trace in state."
+    if explained.reason in (VerdictReason.MAY_NOT_HAVE_FIRED, VerdictReason.NOTHING_FIRES):
+        return f"{changed}. {how_old(dates)}."
+    return f"{changed}. {_by_rule(explained, _STATUS[replacement.status], how_old(dates))}"
+
+
+def _advice(replacement: Replacement) -> str | None:
+    why = replacement.explained.reason
+    if replacement.verdict is not Verdict.UNKNOWN:
+        advice = _MAY_BECOME_UNNEEDED if replacement.trigger_may_be_unchanged else _PASS_THE_NEXT_PLAN
+        advice = _TRIPWIRE_ADVICE if why is VerdictReason.ONLY_A_TRIPWIRE else advice
+        return advice if replacement.verdict is Verdict.AT_RISK else None
+    if why in (VerdictReason.REPLACED_EITHER_WAY, VerdictReason.NO_STATE):
+        return _TO_DECIDE[why]
+    by_status = _TO_DECIDE_BY_STATUS.get(replacement.status, "Pass the saved plan with --plan.")
+    return f"{_CHECK_THE_OBJECT if replacement.is_inferred else _TO_DECIDE.get(why, by_status)} {_INCLUDE_OR_ACCEPT}"
+
+
+def _event_of(action: JudgedAction) -> str:
+    """What triggers the action, such as "after_create of aws_instance.web"."""
     event = action.invocation.event
     return f"{event} of {action.invocation.trigger}" if event else f"triggered by {action.invocation.trigger}"
 
 
-def _having(actions: Sequence[JudgedAction], verdict: Verdict) -> list[ActionCall]:
-    return list(dict.fromkeys(each.action_call for each in actions if each.verdict is verdict))
-
-
-def still_lost(actions: Sequence[JudgedAction]) -> Iterator[Line]:
-    """What `tfmend apply` and `tfmend plan` say."""
-    if lost := _having(actions, Verdict.LOST):
-        how = "`tfmend apply --invoke-lost` invokes what is lost after its apply, and --forgive drops it."
-        yield aside(f"Lost, and not invoked unasked: {some_of(lost)}. {how}", "yellow")
-    if unknown := _having(actions, Verdict.UNKNOWN):
-        how = "`tfmend apply -invoke=ADDRESS` runs one, and --forgive drops it."
-        yield aside(f"Nothing shows whether this ran: {some_of(unknown)}. {how}", "yellow")
+def _action_calls_with(actions: Sequence[JudgedAction], verdict: Verdict) -> list[ActionCall]:
+    return list(dict.fromkeys(action.action_call for action in actions if action.verdict is verdict))

@@ -1,4 +1,8 @@
-"""The words for what there is to say about the evidence."""
+"""What a report says about the limits of its evidence.
+
+`sentences` has the words for each remark of read/remarks.py, such as "There is no state". `Covered` says which of the
+state's serials were checked, and so how far "No replacement is lost" holds.
+"""
 
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
@@ -107,42 +111,48 @@ _WORDS = {
     ),
 }
 
-
-# With these, nothing is wrong but the evidence, and more of it may never come.
+# These remarks only say that evidence is missing. The user may never get it, so the report also offers `tfmend accept`.
 _ENDED_BY_ACCEPT = (
-    *(
-        RemarkKind.NO_PLAN,
-        RemarkKind.NO_PLAN_OR_CONFIG,
-        RemarkKind.PLAN_NOT_WHOLE,
-        RemarkKind.PARTIAL_PLAN_WITHOUT_CONFIG,
-    ),
-    *(RemarkKind.TRIGGERS_UNREAD, RemarkKind.TRIGGER_NOT_UNDERSTOOD, RemarkKind.ACTIONS_NOT_SHOWN),
-    *(RemarkKind.GAP_WITHOUT_RULES, RemarkKind.BEGINS_LATE_WITHOUT_RULES),
+    RemarkKind.NO_PLAN,
+    RemarkKind.NO_PLAN_OR_CONFIG,
+    RemarkKind.PLAN_NOT_WHOLE,
+    RemarkKind.PARTIAL_PLAN_WITHOUT_CONFIG,
+    RemarkKind.TRIGGERS_UNREAD,
+    RemarkKind.TRIGGER_NOT_UNDERSTOOD,
+    RemarkKind.ACTIONS_NOT_SHOWN,
+    RemarkKind.GAP_WITHOUT_RULES,
+    RemarkKind.BEGINS_LATE_WITHOUT_RULES,
 )
 
 
 def sentences(remarks: Iterable[Remark], evidence_flags: Sequence[str] = ()) -> list[str]:
-    accept, said = shlex.join(("tfmend", "accept", *evidence_flags)), []
-    for each in remarks:
-        words = f"{_WORDS[each.kind]} {_OR_ACCEPT}" if each.kind in _ENDED_BY_ACCEPT else _WORDS[each.kind]
-        said.append(words.format(source=each.source, subjects=some_of(each.subjects), accept=accept))
-    return list(dict.fromkeys(said))
-
-
-# MERGED: What an all-clear is a claim about.
+    """The text of each remark, without repeats. `evidence_flags` go into any `tfmend accept` command in that text."""
+    accept, texts = shlex.join(("tfmend", "accept", *evidence_flags)), []
+    for remark in remarks:
+        template = f"{_WORDS[remark.kind]} {_OR_ACCEPT}" if remark.kind in _ENDED_BY_ACCEPT else _WORDS[remark.kind]
+        texts.append(template.format(source=remark.source, subjects=some_of(remark.subjects), accept=accept))
+    return list(dict.fromkeys(texts))
 
 
 class Span(NamedTuple):
+    """A range of the state's serials in which other applies may have run, and the instances not checked for it."""
+
     after: int | None
-    """None if it reaches back before all evidence."""
+    """None if the range starts before all the evidence."""
     until: int | None
+    """None if the serial at its end is not known."""
     addresses: list[Address]
 
 
 class Covered(NamedTuple):
+    """How much of the state's history the check for lost replacements covered."""
+
     since: int | None
+    """The serial from which the state's changes were checked."""
     unseen: list[Span]
+    """The ranges that were not checked. The field is named after its JSON key."""
     unverifiable: list[Address]
+    """The instances whose trigger changed, and whose own replacement would leave no trace in the state."""
 
     def as_json(self) -> dict[str, Any]:
         spans = [
@@ -155,12 +165,12 @@ class Covered(NamedTuple):
         }
 
     def line(self) -> str:
-        """Empty when there is nothing that it could not see."""
+        """The note for a report. It is empty if everything was checked."""
         return " ".join(self._sentences())
 
     def _sentences(self) -> Iterator[str]:
         if self.unseen:
-            addresses = list(dict.fromkeys(address for each in self.unseen for address in each.addresses))
+            addresses = list(dict.fromkeys(address for span in self.unseen for address in span.addresses))
             yield f"Not seen, for {some_of(addresses)}: {some_of(list(map(_serials, self.unseen)))}."
         if self.unverifiable:
             yield f"Unverifiable, since a replacement leaves no trace in state: {some_of(self.unverifiable)}."
@@ -171,12 +181,12 @@ def covered_by(findings: Findings) -> Covered:
     spans: dict[tuple[int | None, int | None], list[Address]] = {}
     if audit and audit.older and audit.oldest and audit.is_asked_for and not audit.is_bounded:
         spans[None, audit.oldest.serial] = list(audit.older)
-    for each in gaps.having(GapKind.NOT_CHECKED):
-        spans.setdefault((each.after.serial, each.until.serial), []).append(each.dependent)
-    unseen = [Span(*ends, sorted(set(found), key=Address.sort_key)) for ends, found in spans.items()]
-    unverifiable = {each.dependent for each in gaps.having(GapKind.UNVERIFIABLE)}
+    for finding in gaps.having(GapKind.NOT_CHECKED):
+        spans.setdefault((finding.after.serial, finding.until.serial), []).append(finding.dependent)
+    not_checked = [Span(*ends, sorted(set(addresses), key=Address.sort_key)) for ends, addresses in spans.items()]
+    unverifiable = {finding.dependent for finding in gaps.having(GapKind.UNVERIFIABLE)}
     return Covered(
-        gaps.since, sorted(unseen, key=lambda each: each.until or 0), sorted(unverifiable, key=Address.sort_key)
+        gaps.since, sorted(not_checked, key=lambda span: span.until or 0), sorted(unverifiable, key=Address.sort_key)
     )
 
 

@@ -1,4 +1,4 @@
-"""What every output format is made from."""
+"""The `Report` from which every output format is made, and the conclusion with which each format opens."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,7 +18,7 @@ from tfmend.read.remarks import RemarkKind
 from tfmend.read.tripwires import CREATED, wire_of
 from tfmend.recover.planning.blockers import blocker_of, word_for
 from tfmend.recover.planning.planner import Recovery
-from tfmend.report.audit import reach
+from tfmend.report.audit import audit_coverage
 from tfmend.report.conditions import UNSAFE_CONDITIONS, Condition
 from tfmend.report.remarks import Covered, covered_by, sentences
 from tfmend.text import plural, some_of
@@ -26,22 +26,24 @@ from tfmend.text import plural, some_of
 ADD_TRIPWIRES = "Run `tfmend check --fix`. It adds tripwires, with which the engine refuses to plan over such a loss."
 CHECK_THE_PLAN = "Run `tfmend check --plan FILE` before you apply a plan that has -target or -replace."
 _REMEDIES = {WorkKind.REPLACEMENT: "bring {} back", WorkKind.UPDATE: "make {} again", WorkKind.ACTION: "run {}"}
-"""What a plain plan will not do for lost work. Each has a place for "it" or "them"."""
+"""What a plain plan will not do for each kind of lost work. The braces take "it" or "them"."""
 
 
 @dataclass(frozen=True)
 class Report:
+    """What the analysis found and the steps that recover from it, with the summaries that the formats share."""
+
     findings: Findings
     recovery: Recovery
     sources: Mapping[str, Sequence[str]]
-    """The files that were used, by role."""
+    """The names of the files that were read, by their role, such as "plan" or "log"."""
     engine: EngineVersion
 
     @property
     def plan_progress(self) -> PlanProgress | None:
-        """The account of the plan, if its run failed. A report opens with it."""
-        plan_progress = self.recovery.plan_progress
-        return plan_progress if plan_progress and plan_progress.counts and plan_progress.has_failed else None
+        """How far the apply got with its plan, which a report says first. None unless the apply failed."""
+        progress = self.recovery.plan_progress
+        return progress if progress and progress.counts and progress.has_failed else None
 
     @cached_property
     def counts(self) -> Counter[tuple[WorkKind, Verdict]]:
@@ -49,24 +51,33 @@ class Report:
 
     @cached_property
     def unsafe_conditions(self) -> list[Condition]:
-        return [each for each in UNSAFE_CONDITIONS if each in self.conditions]
+        """The conditions found that make a plain retry unsafe."""
+        return [condition for condition in UNSAFE_CONDITIONS if condition in self.conditions]
 
     @cached_property
     def conditions(self) -> set[Condition]:
-        """The verdicts and leftovers found. An orphan or a deposed object counts only if it blocks a recovery."""
-        kinds = {each.kind for each in self.findings.leftovers if blocker_of(each) or not word_for(each)}
+        """The verdicts and the kinds of leftover that were found, as `ci --fail-on` names them.
+
+        A kind that can block a recovery (a lock, an unsaved state, an orphan or a deposed object) counts only if one of
+        its leftovers does block.
+        """
+        kinds = {
+            leftover.kind for leftover in self.findings.leftovers if blocker_of(leftover) or not word_for(leftover)
+        }
         verdicts = {verdict for _, verdict in self.counts}
-        return {Condition(each) for each in (*verdicts, *kinds) if each is not Verdict.DONE}
+        return {Condition(value) for value in (*verdicts, *kinds) if value is not Verdict.DONE}
 
     @cached_property
     def unchecked(self) -> list[str]:
+        """Sentences on why a lost replacement could be missing from this report. Empty if the check was complete."""
         return sentences(self.findings.unchecked, self.recovery.place.evidence_flags)
 
     @cached_property
     def notes(self) -> list[str]:
+        """Sentences on the evidence that do not affect `retry_is_safe`, such as how far back an audit read."""
         audit = self.findings.audit
-        own = (reach(audit) if audit and audit.is_asked_for else "", self.coverage.line())
-        return [*filter(None, own), *sentences(self.findings.notes)]
+        on_coverage = (audit_coverage(audit) if audit and audit.is_asked_for else "", self.coverage.line())
+        return [*filter(None, on_coverage), *sentences(self.findings.notes)]
 
     @cached_property
     def coverage(self) -> Covered:
@@ -74,14 +85,20 @@ class Report:
 
     @cached_property
     def lasting_fixes(self) -> dict[str, str]:
-        """For each block with a rule that lost a replacement or may have, what would have caught that."""
-        config, objects, found = self.findings.cascade.config, self.findings.cascade.existing, {}
-        for each in self.findings.having(Verdict.LOST, Verdict.AT_RISK):
-            if config and block_key(each.address) in config.with_triggers:
-                is_wired = wire_of(each.address, CREATED) in objects
-                by_the_plan = each.expected.origin in (Origin.UNTARGETED, Origin.DROPPED)
-                found[each.address.block] = CHECK_THE_PLAN if by_the_plan else "" if is_wired else ADD_TRIPWIRES
-        return {block: fix for block, fix in found.items() if fix}
+        """Advice that would prevent the same loss next time, for each resource block that lost a replacement or may
+        have.
+
+        Only blocks with a `replace_triggered_by` get advice. A block that has tripwires is not told to add them.
+        """
+        config, objects, fixes = self.findings.cascade.config, self.findings.cascade.existing, {}
+        for replacement in self.findings.having(Verdict.LOST, Verdict.AT_RISK):
+            if config and block_key(replacement.address) in config.with_triggers:
+                has_tripwires = wire_of(replacement.address, CREATED) in objects
+                plan_left_it_out = replacement.expected.origin in (Origin.UNTARGETED, Origin.DROPPED)
+                fixes[replacement.address.block] = (
+                    CHECK_THE_PLAN if plan_left_it_out else "" if has_tripwires else ADD_TRIPWIRES
+                )
+        return {block: fix for block, fix in fixes.items() if fix}
 
     @property
     def retry_is_safe(self) -> bool:
@@ -89,19 +106,21 @@ class Report:
 
     @property
     def used(self) -> str:
-        """The evidence in a few words. The JSON has every name."""
-        kept = {name for names in self.sources.values() for name in names if ".tfmend" in PurePath(name).parts}
+        """The evidence that was read, in a few words, such as "plan tfplan; log apply.log". The JSON has every name."""
+        in_the_store = {name for names in self.sources.values() for name in names if ".tfmend" in PurePath(name).parts}
         named = (
-            (role, [_near(each, self.recovery) for each in names if each not in kept])
+            (role, [_relative_name(name, self.recovery) for name in names if name not in in_the_store])
             for role, names in self.sources.items()
         )
-        said = [f"{role} {some_of(names, 2)}" for role, names in named if names]
-        return "; ".join((*(["what tfmend kept"] if kept else ()), *said)) or "none"
+        phrases = [f"{role} {some_of(names, 2)}" for role, names in named if names]
+        return "; ".join((*(["what tfmend kept"] if in_the_store else ()), *phrases)) or "none"
 
     def conclusion(self) -> list[str]:
-        """The sentences that sum it up, the headline first."""
+        """The sentences that sum up the report. The first is the headline."""
         kinds = Counter(
-            each.kind for each in self.findings.leftovers if blocker_of(each) or each.kind is LeftoverKind.DESTROYED
+            leftover.kind
+            for leftover in self.findings.leftovers
+            if blocker_of(leftover) or leftover.kind is LeftoverKind.DESTROYED
         )
         down, orphans = kinds[LeftoverKind.DESTROYED], kinds[LeftoverKind.ORPHAN]
         lines = (
@@ -110,54 +129,64 @@ class Report:
             *self._on_unapplied_plans(),
             *self._on_own_writes(),
             kinds[LeftoverKind.LOCK] and "The state is locked.",
-            down and f"{plural(down, 'instance')} {_be(down)} down: destroyed and not created again.",
+            down and f"{plural(down, 'instance')} {_is_or_are(down)} down: destroyed and not created again.",
             orphans and f"{plural(orphans, 'object')} may exist outside state.",
             kinds[LeftoverKind.DEPOSED] and "The next apply may delete a live object through its deposed twin.",
         )
-        return [each for each in lines if isinstance(each, str)]
+        return [line for line in lines if isinstance(line, str)]
 
     def _on_unapplied_plans(self) -> Iterator[str]:
-        expectations = (each.expected for each in self.findings.replacements if each.verdict.needs_attention)
-        sources = {each.apply.plan.source if each.apply else "" for each in expectations}
-        unapplied = {each.source for each in self.findings.notes if each.kind is RemarkKind.MAYBE_NEVER_APPLIED}
+        """A caveat, if every replacement that needs attention comes from a plan that may never have been applied."""
+        in_question = (
+            replacement.expected for replacement in self.findings.replacements if replacement.verdict.needs_attention
+        )
+        sources = {expected.apply.plan.source if expected.apply else "" for expected in in_question}
+        unapplied = {remark.source for remark in self.findings.notes if remark.kind is RemarkKind.MAYBE_NEVER_APPLIED}
         if sources and sources <= unapplied:
             yield f"That is so only if {some_of(sorted(sources))} was applied, and nothing shows that it was."
 
     def _on_own_writes(self) -> Iterator[str]:
+        """Sentences on what tfmend itself has changed in the state."""
         if tainted := self.findings.tainted:
             yield f"tfmend has tainted {some_of(tainted)}, which any plain plan now replaces."
-        if rewound := [each.address for each in self.findings.updates if each.reason is UpdateReason.REWOUND]:
+        if rewound := [update.address for update in self.findings.updates if update.reason is UpdateReason.REWOUND]:
             yield f"tfmend has rewound the failed update of {some_of(rewound)}, which any plain plan now makes again."
 
     def _on_work(self) -> list[str]:
+        """Sentences that count the replacements, updates and actions that are lost, at risk or unknown."""
         lost = self.findings.having(Verdict.LOST)
         inferred = sum(replacement.is_inferred for replacement in lost)
         basis = " (inferred)" if inferred == len(lost) else f" ({inferred:,} inferred)" if inferred else ""
-        lines = list(self._missed(WorkKind.REPLACEMENT, basis))
+        lines = list(self._on_lost_or_at_risk(WorkKind.REPLACEMENT, basis))
         if self.findings.unchecked:
             lines.append(could_not_check(found_some=bool(lines)))
-        lines += self._undecided(WorkKind.REPLACEMENT)
+        lines += self._on_unknown(WorkKind.REPLACEMENT)
         kinds = (WorkKind.UPDATE, WorkKind.ACTION)
-        others = [line for kind in kinds for line in (*self._missed(kind), *self._undecided(kind))]
+        others = [line for kind in kinds for line in (*self._on_lost_or_at_risk(kind), *self._on_unknown(kind))]
         pending = self.counts[WorkKind.REPLACEMENT, Verdict.PENDING]
-        finishes = f" A plain new plan finishes {pending:,} that {_be(pending)} pending." if pending else ""
+        finishes = f" A plain new plan finishes {pending:,} that {_is_or_are(pending)} pending." if pending else ""
         return [*lines, *others] if lines else [*others, f"No replacement is lost.{finishes}"]
 
-    def _missed(self, kind: WorkKind, basis: str = "") -> Iterator[str]:
+    def _on_lost_or_at_risk(self, kind: WorkKind, basis: str = "") -> Iterator[str]:
         for verdict, state, will in ((Verdict.LOST, f"lost{basis}", "will"), (Verdict.AT_RISK, "at risk", "may")):
             if count := self.counts[kind, verdict]:
                 remedy = _REMEDIES[kind].format("it" if count == 1 else "them")
-                yield f"{plural(count, kind)} {_be(count)} {state}. A plain plan {will} not {remedy}."
+                yield f"{plural(count, kind)} {_is_or_are(count)} {state}. A plain plan {will} not {remedy}."
 
-    def _undecided(self, kind: WorkKind) -> Iterator[str]:
+    def _on_unknown(self, kind: WorkKind) -> Iterator[str]:
         if unknown := self.counts[kind, Verdict.UNKNOWN]:
             yield f"The evidence cannot decide {plural(unknown, kind)}."
 
     def failure_groups(self) -> list[list[Failure]]:
-        """The newest failed run's failures, with the instances of one resource that failed alike folded."""
+        """The newest run's failures, grouped so that instances of one resource with the same cause are shown once.
+
+        If the newest run has no failures, the groups have those of the earlier runs.
+        """
         groups: dict[object, list[Failure]] = {}
-        for each in self.findings.failures_now or self.findings.failures:
-            groups.setdefault((each.cause, each.address.block if each.address else each.message), []).append(each)
+        for failure in self.findings.failures_now or self.findings.failures:
+            groups.setdefault(
+                (failure.cause, failure.address.block if failure.address else failure.message), []
+            ).append(failure)
         return list(groups.values())
 
 
@@ -165,9 +194,9 @@ def could_not_check(found_some: bool) -> str:
     return f"Could not check for {'all ' if found_some else ''}lost replacements."
 
 
-def _near(name: str, recovery: Recovery) -> str:
+def _relative_name(name: str, recovery: Recovery) -> str:
     return name.removeprefix(f"{recovery.place.folder}/")
 
 
-def _be(count: int) -> str:
+def _is_or_are(count: int) -> str:
     return "is" if count == 1 else "are"

@@ -1,4 +1,4 @@
-"""Commands as sh and PowerShell spell them."""
+"""How a recovery script is written for sh and for PowerShell."""
 
 import re
 import shlex
@@ -20,11 +20,22 @@ def sh_command(argv: Sequence[str], width: int) -> str:
 
 
 class Dialect(Protocol):
-    def preamble(self, folder: str, env: Mapping[str, str]) -> Iterator[str]: ...
-    def define_if_owed(self, prefix: Sequence[str]) -> str: ...
-    def command(self, argv: Sequence[str], if_owed: bool) -> str: ...
-    def stop(self, message: str) -> str: ...
-    def encoded(self, text: str) -> str: ...
+    """The parts of a script that differ from one shell to another."""
+
+    def preamble(self, folder: str, env: Mapping[str, str]) -> Iterator[str]:
+        """The opening lines, which make errors fatal, change to the folder and set the environment."""
+
+    def define_if_owed(self, prefix: Sequence[str]) -> str:
+        """The shell function `if_owed`, which runs a command after `prefix` and ends the script if no work is left."""
+
+    def command(self, argv: Sequence[str], if_owed: bool) -> str:
+        """One command, run directly or through the function `if_owed`."""
+
+    def stop(self, message: str) -> str:
+        """A line that prints the message and exits with the code that says that a person must act."""
+
+    def encoded(self, text: str) -> str:
+        """The finished script, with any last escapes that it needs to be printed safely."""
 
 
 class _Sh:
@@ -44,7 +55,7 @@ class _Sh:
         return f"printf '%s\\n' {shlex.quote(message)} >&2; exit {MUST_ACT}"
 
     def encoded(self, text: str) -> str:
-        """The script as it is printed. A pair of quotes hides a runner's command, and leaves the word as it was."""
+        """Break up text such as `::error`, which a CI runner would obey. The shell drops the added empty quotes."""
         return CI_COMMAND.sub(r"\g<0>''", text)
 
 
@@ -58,7 +69,7 @@ class _PowerShell:
         "$process = [Diagnostics.Process]::Start($start); $process.WaitForExit(); "
         "if ($process.ExitCode) { exit $(if ($process.ExitCode -eq $Done) { 0 } else { $process.ExitCode }) } }"
     )
-    # Piped in, each line is its own statement, and an exception alone would not stop the next one.
+    # When a script is piped in, each line runs by itself, so an exception alone would not stop the next line.
     _OR_EXIT = "catch { [Console]::Error.WriteLine($_); exit 1 }"
 
     def preamble(self, folder: str, env: Mapping[str, str]) -> Iterator[str]:
@@ -88,13 +99,16 @@ class _PowerShell:
 
     @staticmethod
     def _argument(word: str) -> str:
-        """A word, quoted as a Windows program's runtime, and .NET anywhere, takes it apart."""
+        """One argument, quoted for the rules by which Windows programs, and .NET anywhere, split a command line."""
         escaped = re.sub(r'(\\++)(?="|\Z)', r"\1\1", word).replace('"', '\\"')
         return f'"{escaped}"' if not word or re.search(r'[\s"]|\\\Z', word) else word
 
     @staticmethod
     def _string(text: str) -> str:
-        """An ASCII literal. PowerShell takes typographic quotes for quotes, and 5.1 reads scripts in a code page."""
+        """A string expression in pure ASCII.
+
+        PowerShell treats typographic quotes as real quotes, and version 5.1 does not read a script as UTF-8.
+        """
         quoted = "'" + text.replace("'", "''") + "'"
         joined = re.sub(
             rf"[^ -~]|{CI_COMMAND.pattern}", lambda char: f"' + [char]::ConvertFromUtf32({ord(char[0])}) + '", quoted

@@ -1,4 +1,4 @@
-"""A word on stderr when work takes more than a second."""
+"""A progress message on stderr, which appears only when the work takes more than a second."""
 
 import sys
 import threading
@@ -6,10 +6,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import Enum, auto
 
-TIME_LIMIT_SECONDS = 1.0
+QUIET_SECONDS = 1.0
+"""How long the work may take before the message appears."""
+BAR_WIDTH = 30
 
 
 class Stage(Enum):
+    """What tfmend is busy with."""
+
     RUNS = auto()
     STATE = auto()
     CONFIG = auto()
@@ -22,13 +26,38 @@ _DOING = {
     Stage.CONFIG: "reading the configuration",
     Stage.ANALYSIS: "analysing",
 }
-BAR_WIDTH = 30
 
 Watcher = Callable[[Stage | float], None]
-"""Is told the current stage, or what share of the state's history has been read."""
+"""A function that the work calls with its current stage, or with the share of the state's history that it has read."""
+
+
+@contextmanager
+def progress() -> Iterator[Watcher]:
+    """Show progress from a background thread while the `with` block runs. The block reports to the `Watcher`."""
+    stages: list[Stage | float] = [Stage.RUNS]
+    finished = threading.Event()
+
+    def watch() -> None:
+        shown = None
+        on_terminal = sys.stderr.isatty()
+        while not finished.wait(0.2 if shown else QUIET_SECONDS):
+            if (line := _line(stages[-1], on_terminal)) != shown:
+                shown = line
+                print(f"\r{line[:78]:78}" if on_terminal else line + "\n", end="", file=sys.stderr, flush=True)
+        if shown and on_terminal:
+            print(f"\r{'':78}\r", end="", file=sys.stderr, flush=True)
+
+    thread = threading.Thread(target=watch, daemon=True)
+    thread.start()
+    try:
+        yield stages.append
+    finally:
+        finished.set()
+        thread.join()
 
 
 def unwatched(_stage: Stage | float) -> None:
+    """A `Watcher` that shows nothing."""
     pass
 
 
@@ -37,27 +66,3 @@ def _line(stage: Stage | float, on_terminal: bool) -> str:
         return f"tfmend: {_DOING[stage]}..."
     bar = f" [{'#' * int(stage * BAR_WIDTH):{BAR_WIDTH}}] {stage:.0%}" if on_terminal else "..."
     return f"tfmend: reading the state's history{bar}"
-
-
-@contextmanager
-def progress() -> Iterator[Watcher]:
-    stage: list[Stage | float] = [Stage.RUNS]
-    finished = threading.Event()
-
-    def watch() -> None:
-        said = None
-        on_terminal = sys.stderr.isatty()
-        while not finished.wait(0.2 if said else TIME_LIMIT_SECONDS):
-            if (line := _line(stage[-1], on_terminal)) != said:
-                said = line
-                print(f"\r{line[:78]:78}" if on_terminal else line + "\n", end="", file=sys.stderr, flush=True)
-        if said and on_terminal:
-            print(f"\r{'':78}\r", end="", file=sys.stderr, flush=True)
-
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
-    try:
-        yield stage.append
-    finally:
-        finished.set()
-        watcher.join()

@@ -1,4 +1,4 @@
-"""A recovery's operations in words. The text, Markdown, JSON and scripts all print these steps."""
+"""Turns a recovery's operations into the steps that a person reads. Every format and script prints these steps."""
 
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
@@ -38,7 +38,7 @@ _REWINDING = (
     "If a fresh plan lacks the update, this backs up the state and puts the old values back in it, from the saved plan "
     "or the state's history."
 )
-_FIXED: dict[type[Operation], tuple[str, str]] = {
+_FIXED_WORDS: dict[type[Operation], tuple[str, str]] = {
     ops.Unlock: ("Only then, release the lock", ""),
     ops.PlanByTaint: ("Recover by taint", TOO_LONG),
     ops.Verify: ("Check the plan", ""),
@@ -48,24 +48,28 @@ _FIXED: dict[type[Operation], tuple[str, str]] = {
         "State will not show the replacement of an object that keeps its id.",
     ),
 }
+"""The title and the detail of the operations whose words never vary."""
 
 
 class Step(NamedTuple):
+    """One numbered step. An operation has one step for each of its commands, or one step if it has no command."""
+
     operation: Operation
     title: str
     detail: str
     argv: tuple[str, ...] | None
-    """None for a step done by hand."""
+    """The command, or None for a step that has no command."""
     stdout_to: str | None
+    """The file to which the command's output is redirected."""
 
     @property
     def needs_judgement(self) -> bool:
-        """Shown, never run."""
+        """Whether a person must decide on this step. tfmend shows such a step, and never runs it."""
         return isinstance(self.operation, ops.ByHand | ops.PlanByTaint | ops.ApplyRemotely)
 
     @property
     def snippet(self) -> str | None:
-        """Configuration that does what the command does."""
+        """For an import, the `import` block that does the same as the command."""
         if not isinstance(self.operation, ops.Import):
             return None
         leftover = self.operation.leftover
@@ -73,6 +77,7 @@ class Step(NamedTuple):
 
 
 def steps_of(recovery: Recovery, operations: Iterable[Operation] | None = None, in_script: bool = False) -> list[Step]:
+    """The steps for these operations, or for all of the recovery's. `in_script` words them for a script's comments."""
     return [
         Step(operation, *words, *(command or (None, None)))
         for operation in (recovery.operations if operations is None else operations)
@@ -81,19 +86,20 @@ def steps_of(recovery: Recovery, operations: Iterable[Operation] | None = None, 
 
 
 def too_many(recovery: Recovery) -> tuple[str, str, str]:
-    """The error for a recovery that overflows."""
+    """The arguments of the error for a recovery whose -replace flags do not fit on one command line."""
     return f"{len(recovery.replace):,} replacements", "there are too many for one plan command", TOO_LONG
 
 
 def warnings(effects: Iterable[SideEffect]) -> list[str]:
-    return [_EFFECTS[each.effect].format(some_of(each.addresses)) for each in effects]
+    """A sentence for each side effect of the recovery."""
+    return [_EFFECTS[side_effect.effect].format(some_of(side_effect.addresses)) for side_effect in effects]
 
 
 def _words(operation: Operation, recovery: Recovery, in_script: bool) -> list[tuple[str, str]]:
-    """A title and a detail for each of its commands."""
+    """A title and a detail for each of the operation's steps."""
     match operation:
-        case _ if type(operation) in _FIXED:
-            return [_FIXED[type(operation)]]
+        case _ if type(operation) in _FIXED_WORDS:
+            return [_FIXED_WORDS[type(operation)]]
         case ops.ByHand(leftover):
             return [_by_hand(leftover)]
         case ops.PushState(leftover):
@@ -123,6 +129,7 @@ def _words(operation: Operation, recovery: Recovery, in_script: bool) -> list[tu
 
 
 def _by_hand(leftover: Leftover) -> tuple[str, str]:
+    """The title and the detail of the step in which a person deals with a leftover."""
     address, detail = leftover.address, describe(leftover)
     match leftover.kind:
         case LeftoverKind.LOCK if leftover.situation is Situation.LOCK_MAY_BE_HELD:
@@ -142,7 +149,7 @@ def _by_hand(leftover: Leftover) -> tuple[str, str]:
         case LeftoverKind.DEPOSED:
             how = "To keep it, `state rm` the instance and import it again; that leaves its deposed object out."
             return f"Check the deposed object of {address}", f"{detail} {how}"
-        case _:
+        case _:  # SAVED_UPDATE. The other kinds get no step, so a new kind that does needs its own case above.
             return f"Compare {address} with the real object", f"{detail} {BY_HAND}"
 
 

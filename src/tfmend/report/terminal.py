@@ -1,4 +1,4 @@
-"""Writing lines to a terminal, a pipe or a CI log."""
+"""Prints lines to a terminal, a pipe or a CI log."""
 
 import textwrap
 from collections.abc import Iterable
@@ -11,6 +11,7 @@ from tfmend.text import inert
 
 
 def paint(lines: Iterable[Line], stderr: bool = False) -> None:
+    """Print the lines, wrapped and styled. Control characters and CI runners' commands in their text are escaped."""
     console = Console(stderr=stderr, soft_wrap=True)
     if console.no_color:
         console = Console(stderr=stderr, soft_wrap=True, color_system=None)

@@ -1,4 +1,10 @@
-"""The owed instances as trees under their triggers, folded by resource when there are many."""
+"""Arranges the unfinished replacements as trees under their triggers, for the text and Markdown reports.
+
+For example:
+
+    aws_api_gateway_rest_api.orders (an update in place)
+    └─ lost aws_api_gateway_deployment.orders
+"""
 
 from dataclasses import dataclass, field
 
@@ -8,11 +14,15 @@ from tfmend.read.address import Address
 from tfmend.report.reasons import trigger_change
 
 MAX_SINGLE = 12
+"""With more unfinished replacements than this, the instances of one resource with one verdict share a node."""
 
 
 @dataclass(eq=False)
 class Branch:
-    """A node of a tree. A root is a trigger that is not itself owed, and has no members."""
+    """A node of a tree. `members` has the replacements that the node stands for.
+
+    A root has no members. It stands for a trigger that is not itself among the replacements shown.
+    """
 
     label: str
     members: list[Replacement] = field(default_factory=list)
@@ -23,25 +33,28 @@ class Branch:
         return self is top or (self.parent is not None and self.parent.is_under(top))
 
 
-def chains(unfinished: list[Replacement], limit: int) -> tuple[list[Branch], int]:
-    """The roots, and how many instances are past the limit on nodes."""
+def trigger_trees(unfinished: list[Replacement], limit: int) -> tuple[list[Branch], int]:
+    """The roots of the trees, and how many instances were left out to keep within `limit` nodes."""
     name = str if len(unfinished) <= MAX_SINGLE else _block
     nodes: dict[object, Branch] = {}
-    for each in unfinished:
-        nodes.setdefault((name(each.address), each.verdict), Branch(name(each.address))).members.append(each)
+    for replacement in unfinished:
+        nodes.setdefault(
+            (name(replacement.address), replacement.verdict), Branch(name(replacement.address))
+        ).members.append(replacement)
     shown = list(nodes.values())[:limit]
+    # A trigger can name one instance or a whole resource, so a node is found under both addresses.
     by_trigger = {
         spelling: node
         for node in reversed(shown)
-        for each in node.members
-        for spelling in (each.address, each.address.resource)
+        for member in node.members
+        for spelling in (member.address, member.address.resource)
     }
     roots: dict[str, Branch] = {}
     for node in shown:
         first = node.members[0]
         node.label = str(first.address) if len(node.members) == 1 else f"{node.label} ({len(node.members):,} instances)"
-        above = (by_trigger[each] for each in first.triggers if each in by_trigger)
-        parent = next((each for each in above if not each.is_under(node)), None)
+        candidates = (by_trigger[trigger] for trigger in first.triggers if trigger in by_trigger)
+        parent = next((candidate for candidate in candidates if not candidate.is_under(node)), None)
         if parent is None:
             spell = str if len(node.members) == 1 else _block
             label = (

@@ -1,4 +1,9 @@
-"""The words for what became of an update that failed."""
+"""The sentences about updates that failed.
+
+A provider may save an update's new values in the state although the update failed, so that the next plan shows no
+change. tfmend can rewind such an update: it puts the old values back in the state, and the next plan has the update
+again.
+"""
 
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
@@ -46,19 +51,24 @@ _REWIND_BLOCKERS = {
 
 
 def reason(update: Update) -> str:
+    """The sentence that says why the update got its verdict."""
     return _REASONS[update.reason].format(some_of(update.attributes, 8) if update.attributes else "values")
 
 
 def still_lost(updates: Sequence[Update], has_tried: bool = False) -> Iterator[Line]:
-    """What `tfmend apply` and `tfmend plan` say."""
-    if addresses := list(dict.fromkeys(each.address for each in updates if each.can_rewind and not has_tried)):
+    """Warnings about the failed updates that a plain plan may not make again.
+
+    With `has_tried`, tfmend has just tried to rewind these updates, so the warning says that they cannot be rewound.
+    """
+    if addresses := list(dict.fromkeys(update.address for update in updates if update.can_rewind and not has_tried)):
         how = "`tfmend resume` or `tfmend apply --rewind` makes that again, and --forgive ADDRESS drops it."
         yield aside(f"A plain plan may never redo the failed update of {some_of(addresses)}. {how}", "yellow")
-    if addresses := list(dict.fromkeys(each.address for each in updates if has_tried or not each.can_rewind)):
+    if addresses := list(dict.fromkeys(update.address for update in updates if has_tried or not update.can_rewind)):
         yield aside(f"The failed update of {some_of(addresses)} cannot be rewound. {BY_HAND}", "yellow")
 
 
 def to_rewind(objects: Mapping[Address, Sequence[str]]) -> Iterator[Line]:
+    """Lists what a rewind will change. `objects` has the names of the attributes for each instance."""
     yield aside(f"To make {plural(len(objects), 'failed update')} again, state must get back the old values of:")
     yield from listing([f"{address}: {some_of(names, 8)}" for address, names in objects.items()])
 
@@ -68,13 +78,14 @@ def not_rewound(address: Address, why: RewindBlocker) -> Iterator[Line]:
 
 
 def rewound(addresses: Sequence[Address], backup: object) -> Iterator[Line]:
-    kept = f"The state before that is in {backup}, until nothing is owed."
+    where = f"The state before that is in {backup}, until nothing is owed."
     yield aside(
-        f"Rewound {some_of(addresses)}. {kept if backup else 'No backup is kept, since it would not be encrypted.'}"
+        f"Rewound {some_of(addresses)}. {where if backup else 'No backup is kept, since it would not be encrypted.'}"
     )
 
 
 def passed_over(plan: str, addresses: Sequence[Address]) -> tuple[str, str, str]:
+    """The error for a saved plan that lacks a failed update, when that update cannot be rewound."""
     update = f"the failed update of {some_of(addresses)}"
     problem = f"it passes over {update}, which cannot be rewound here, so nothing was applied"
     accept = shlex.join(("tfmend", "accept", *map(str, addresses[:MAX_SHOWN])))
@@ -83,5 +94,6 @@ def passed_over(plan: str, addresses: Sequence[Address]) -> tuple[str, str, str]
 
 
 def no_record_to_rewind_by(addresses: Sequence[Address]) -> tuple[str, str, str]:
+    """The error for a rewind with nobody to ask, when something else has written the state since the update failed."""
     problem = "its update failed, but the state has been written since, so it was not rewound"
     return some_of(addresses), problem, "Run `tfmend resume` without --auto-approve, or `tfmend rewind`."

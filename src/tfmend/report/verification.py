@@ -1,4 +1,8 @@
-"""What `verify` says about a plan."""
+"""What tfmend says about a new plan that it has checked, in `tfmend verify` and before a recovery applies the plan.
+
+recover/approval/ finds the problems, such as a lost replacement that the plan leaves out, or a change that was not in
+the approved plan. This file has their words.
+"""
 
 import shlex
 from collections import Counter
@@ -32,11 +36,11 @@ _BECAUSE = {
     Reason.CANNOT_UPDATE: "its own change",
 }
 
-
-_NO_WAY_IN = "The plan does not replace it, and it is {unfinished}."
+_NOT_REPLACED = "The plan does not replace it, and it is {unfinished}."
+# `_reason` fills in the blanks. {0} and {1} are the problem's `facts`, and {why} is a sentence from _OUTSIDE.
 _PROBLEMS = {
-    ProblemKind.OMITTED: f"{_NO_WAY_IN} Plan with -replace for it.",
-    ProblemKind.OMITTED_AFTER_MOVE: f"{_NO_WAY_IN} It has moved: plan with -replace={{1}}.",
+    ProblemKind.OMITTED: f"{_NOT_REPLACED} Plan with -replace for it.",
+    ProblemKind.OMITTED_AFTER_MOVE: f"{_NOT_REPLACED} It has moved: plan with -replace={{1}}.",
     ProblemKind.STRANDED: (
         "Its trigger fires, and targeting leaves it out. Add it with -target, or plan with no targeting."
     ),
@@ -60,6 +64,7 @@ _PROBLEMS = {
     ProblemKind.LINEAGE: "It was made from a state of another lineage. Check the backend, and plan again.",
     ProblemKind.STALE: "It was made from serial {0}, and {1} is at {2}. Plan again.",
 }
+# Why a change is outside the approval. {does} is a verb such as "replaces", and {for_} lists attributes in brackets.
 _OUTSIDE = {
     Outside.UNPLANNED: "The plan {does} it{for_}. The approved plan did not.",
     Outside.HELD_BACK: "The plan {does} it. The approved plan was targeted, and did not show that.",
@@ -103,7 +108,126 @@ _NOT_IN_THE_APPROVED_PLAN = (
 _OWN_VERBS = {Outside.MOVE: "move", Outside.IMPORT: "import", Outside.DEPOSED: "destroy", Outside.INVOCATION: "invoke"}
 
 
+def verification_lines(name: str, result: Verification, warnings: Sequence[str]) -> Iterator[Line]:
+    """The text of `tfmend verify`: the problems or the plan's summary, its other changes, and the warnings."""
+    plan, problems = result.plan, result.problems
+    yield from problem_lines(name, problems) if problems else _summary_of_a_good_plan(name, plan)
+    already_shown = {problem.unapproved for problem in problems}
+    others = [
+        unapproved
+        for unapproved in result.outside
+        if unapproved not in already_shown and not _lacks_a_record(unapproved)
+    ]
+    for is_new, heading in (
+        (True, "It also holds what the failed plan did not:"),
+        (False, "These differ from the failed plan, or cannot be compared with it:"),
+    ):
+        if listed := [unapproved for unapproved in others if (unapproved.why in _NOT_IN_THE_APPROVED_PLAN) is is_new]:
+            yield paragraph(heading, style="bold yellow")
+        for unapproved in listed:
+            label = (
+                f"{unapproved.address}  ({', '.join(unapproved.attributes)})"
+                if unapproved.attributes
+                else str(unapproved.address)
+            )
+            yield Line(label, indent="  ", tag=_verb(unapproved, plan), tag_style="yellow")
+    yield from not_compared(result)
+    if (
+        result.outside
+        and result.other_variables
+        and all(problem.group is not ProblemGroup.VARIABLES for problem in problems)
+    ):
+        names = some_of(result.other_variables, 20)
+        yield paragraph(
+            f"Today's values for {names} differ from the failed plan's. To keep those, give its -var again."
+        )
+    yield from (Line(warning, hang="         ", tag="Warning:", tag_style="bold yellow") for warning in warnings)
+
+
+def json_verification(result: Verification, warnings: Sequence[str]) -> str:
+    plan, problems = result.plan, result.problems
+    return dump(
+        {
+            "format_version": FORMAT_VERSION,
+            "ok": not problems,
+            "problems": [
+                {
+                    "kind": problem.group,
+                    "address": problem.address and str(problem.address),
+                    "attributes": problem.unapproved.attributes if problem.unapproved else (),
+                    "reason": _reason(problem),
+                }
+                for problem in problems
+            ],
+            "extra": [
+                {"address": str(unapproved.address), "action": _verb(unapproved, plan)} for unapproved in _extra(result)
+            ],
+            "will": _counts(plan),
+            "warnings": warnings,
+        }
+    )
+
+
+def problem_lines(name: str, problems: Sequence[Problem], is_asked: bool = False) -> Iterator[Line]:
+    """The problems of the plan called `name`.
+
+    With `is_asked`, a person is about to be asked whether to accept them all, so the heading is not a refusal.
+    """
+    refusal = f"Do not apply {name}: {plural(len(problems), 'problem')}."
+    yield paragraph(
+        "The approval does not cover this. A yes accepts it all:" if is_asked else refusal, style="bold red"
+    )
+    if unrecorded := [problem for problem in problems if _lacks_a_record(problem.unapproved)]:
+        addresses = some_of([problem.address for problem in unrecorded], MAX_LISTED)
+        yield Line(addresses, indent="  ", hang="    ", tag="left", tag_style="bold red")
+        yield paragraph(_reason(unrecorded[0], is_asked=True), "    ")
+    for problem in problems:
+        if _lacks_a_record(problem.unapproved):
+            continue
+        if problem.address:
+            yield Line(str(problem.address), indent="  ", tag=problem.group, tag_style="bold red")
+            yield paragraph(_reason(problem, is_asked), "    ")
+        else:
+            yield Line(
+                _reason(problem),
+                indent="  ",
+                hang="    " + " " * len(problem.group),
+                tag=problem.group,
+                tag_style="bold red",
+            )
+
+
+def not_compared(result: Verification) -> Iterator[Line]:
+    """A warning about the provisioners that could not be compared with the approved plan's."""
+    if addresses := result.provisioners_not_compared:
+        why = "Only the approved plan's saved file shows what they were."
+        yield paragraph(f"The provisioners of {some_of(addresses)} are not checked. {why}", style="yellow")
+
+
+def warnings_of(findings: Findings, choices: Choices) -> list[str]:
+    """Sentences on what could not be checked or decided, which a plan may therefore lack without being refused."""
+    decided = {*choices.include, *choices.exclude}
+    unknown = [
+        replacement.address for replacement in findings.having(Verdict.UNKNOWN) if replacement.address not in decided
+    ]
+    undecided = [f"Still unknown, and not required of this plan: {some_of(unknown)}."] if unknown else []
+    return [*sentences(findings.unchecked), *undecided]
+
+
+def _summary_of_a_good_plan(name: str, plan: Plan) -> Iterator[Line]:
+    """The summary of a plan that has no problems, with each object that it replaces or destroys."""
+    summary = ", ".join(f"{verb} {number:,}" for verb, number in _counts(plan).items() if number) or "change nothing"
+    yield paragraph(f"{name} holds every replacement that is known to be owed. It will {summary}.", style="bold green")
+    destructive = [pair for pair in plan.changes.items() if pair[1].action in (*REPLACING, Action.DELETE)]
+    for address, change in sorted(destructive, key=lambda pair: pair[0].sort_key())[:MAX_LISTED]:
+        because = f"  (because of {_BECAUSE[change.reason]})" if change.reason in _BECAUSE else ""
+        yield Line(f"{address}{because}", indent="  ", tag=_VERBS[change.action], tag_style="yellow")
+    if len(destructive) > MAX_LISTED:
+        yield Line(f"and {len(destructive) - MAX_LISTED:,} more", indent="  ")
+
+
 def _reason(problem: Problem, is_asked: bool = False) -> str:
+    """The sentences for one problem. With `is_asked`, they leave out the hint about --allow."""
     first, unapproved = problem.facts[0] if problem.facts else None, problem.unapproved
     does = (
         f"{_VERBS[first]}s"
@@ -128,17 +252,13 @@ def _reason(problem: Problem, is_asked: bool = False) -> str:
 
 
 def _inputs(unapproved: Unapproved) -> dict[str, str]:
+    """The values for the blanks that name the variables, data sources or files that have changed."""
     names = some_of(unapproved.inputs, MAX_LISTED) if unapproved.inputs else ""
     return {"inputs": names, "because": f" It uses {names}, which has another value now." if names else ""}
 
 
-def not_compared(result: Verification) -> Iterator[Line]:
-    if found := result.provisioners_not_compared:
-        why = "Only the approved plan's saved file shows what they were."
-        yield paragraph(f"The provisioners of {some_of(found)} are not checked. {why}", style="yellow")
-
-
 def _verb(unapproved: Unapproved, plan: Plan) -> str:
+    """What the plan does to the unapproved address, such as "replace" or "import"."""
     change = plan.changes.get(unapproved.address)
     if unapproved.why in _OWN_VERBS:
         return _OWN_VERBS[unapproved.why]
@@ -150,102 +270,27 @@ def _verb(unapproved: Unapproved, plan: Plan) -> str:
 
 
 def _lacks_a_record(unapproved: Unapproved | None) -> bool:
+    """Whether the change was approved, but nothing shows that it is still left over from the failed apply."""
     return unapproved is not None and unapproved.why in (Outside.NO_RECORD, Outside.RECORD_EXPIRED)
 
 
 def _extra(result: Verification) -> list[Unapproved]:
-    """What is outside the approval, apart from what is refused even without --strict."""
+    """The unapproved changes for the JSON key "extra", without those that are refused even without --strict.
+
+    Changes that only lack a record are left out too, since the approved plan did have them.
+    """
     harmful = {
-        each.unapproved for each in result.problems if each.group in (ProblemGroup.UNEXPLAINED, ProblemGroup.REPEATED)
+        problem.unapproved
+        for problem in result.problems
+        if problem.group in (ProblemGroup.UNEXPLAINED, ProblemGroup.REPEATED)
     }
-    return [each for each in result.outside if each not in harmful and not _lacks_a_record(each)]
-
-
-def problem_lines(name: str, problems: Sequence[Problem], is_asked: bool = False) -> Iterator[Line]:
-    refusal = f"Do not apply {name}: {plural(len(problems), 'problem')}."
-    yield paragraph(
-        "The approval does not cover this. A yes accepts it all:" if is_asked else refusal, style="bold red"
-    )
-    if unrecorded := [each for each in problems if _lacks_a_record(each.unapproved)]:
-        addresses = some_of([each.address for each in unrecorded], MAX_LISTED)
-        yield Line(addresses, indent="  ", hang="    ", tag="left", tag_style="bold red")
-        yield paragraph(_reason(unrecorded[0], is_asked=True), "    ")
-    for each in problems:
-        if _lacks_a_record(each.unapproved):
-            continue
-        if each.address:
-            yield Line(str(each.address), indent="  ", tag=each.group, tag_style="bold red")
-            yield paragraph(_reason(each, is_asked), "    ")
-        else:
-            yield Line(
-                _reason(each), indent="  ", hang="    " + " " * len(each.group), tag=each.group, tag_style="bold red"
-            )
-
-
-def verification_lines(name: str, result: Verification, doubts: Sequence[str]) -> Iterator[Line]:
-    plan, problems = result.plan, result.problems
-    yield from problem_lines(name, problems) if problems else _approval(name, plan)
-    named = {each.unapproved for each in problems}
-    others = [found for found in result.outside if found not in named and not _lacks_a_record(found)]
-    for is_new, heading in (
-        (True, "It also holds what the failed plan did not:"),
-        (False, "These differ from the failed plan, or cannot be compared with it:"),
-    ):
-        if listed := [found for found in others if (found.why in _NOT_IN_THE_APPROVED_PLAN) is is_new]:
-            yield paragraph(heading, style="bold yellow")
-        for found in listed:
-            label = f"{found.address}  ({', '.join(found.attributes)})" if found.attributes else str(found.address)
-            yield Line(label, indent="  ", tag=_verb(found, plan), tag_style="yellow")
-    yield from not_compared(result)
-    if result.outside and result.other_variables and all(each.group is not ProblemGroup.VARIABLES for each in problems):
-        names = some_of(result.other_variables, 20)
-        yield paragraph(
-            f"Today's values for {names} differ from the failed plan's. To keep those, give its -var again."
-        )
-    yield from (Line(each, hang="         ", tag="Warning:", tag_style="bold yellow") for each in doubts)
-
-
-def _approval(name: str, plan: Plan) -> Iterator[Line]:
-    summary = ", ".join(f"{verb} {number:,}" for verb, number in _counts(plan).items() if number) or "change nothing"
-    yield paragraph(f"{name} holds every replacement that is known to be owed. It will {summary}.", style="bold green")
-    harmful = [pair for pair in plan.changes.items() if pair[1].action in (*REPLACING, Action.DELETE)]
-    for address, change in sorted(harmful, key=lambda pair: pair[0].sort_key())[:MAX_LISTED]:
-        because = f"  (because of {_BECAUSE[change.reason]})" if change.reason in _BECAUSE else ""
-        yield Line(f"{address}{because}", indent="  ", tag=_VERBS[change.action], tag_style="yellow")
-    if len(harmful) > MAX_LISTED:
-        yield Line(f"and {len(harmful) - MAX_LISTED:,} more", indent="  ")
-
-
-def warnings_of(findings: Findings, choices: Choices) -> list[str]:
-    decided = {*choices.include, *choices.exclude}
-    unknown = [each.address for each in findings.having(Verdict.UNKNOWN) if each.address not in decided]
-    undecided = [f"Still unknown, and not required of this plan: {some_of(unknown)}."] if unknown else []
-    return [*sentences(findings.unchecked), *undecided]
-
-
-def json_verification(result: Verification, doubts: Sequence[str]) -> str:
-    plan, problems = result.plan, result.problems
-    return dump(
-        {
-            "format_version": FORMAT_VERSION,
-            "ok": not problems,
-            "problems": [
-                {
-                    "kind": each.group,
-                    "address": each.address and str(each.address),
-                    "attributes": each.unapproved.attributes if each.unapproved else (),
-                    "reason": _reason(each),
-                }
-                for each in problems
-            ],
-            "extra": [{"address": str(each.address), "action": _verb(each, plan)} for each in _extra(result)],
-            "will": _counts(plan),
-            "warnings": doubts,
-        }
-    )
+    return [
+        unapproved for unapproved in result.outside if unapproved not in harmful and not _lacks_a_record(unapproved)
+    ]
 
 
 def _counts(plan: Plan) -> dict[str, int]:
+    """How many objects the plan will replace, create, update, destroy and forget."""
     counts = Counter(_VERBS.get(change.action) for change in plan.changes.values())
     counts["destroy"] += sum(map(len, plan.deposed.values()))
     return {verb: counts[verb] for verb in dict.fromkeys(_VERBS.values())}
