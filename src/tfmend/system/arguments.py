@@ -1,4 +1,8 @@
-"""Reading the arguments of plan and apply as the engines do, and sorting an apply's between its two runs."""
+"""Reading the arguments of `plan` and `apply` the way Terraform and OpenTofu do.
+
+`tfmend apply` runs the engine twice: `plan -out=FILE`, then `apply FILE`. So each of the user's flags must go to the
+right command. For example, -target goes to the plan, -backup to the apply, and -lock to both.
+"""
 
 import re
 import shlex
@@ -15,8 +19,8 @@ class Subcommand(StrEnum):
     APPLY = "apply"
 
 
-class _Run(Enum):
-    """Which of a guarded apply's two runs gets a flag."""
+class _GoesTo(Enum):
+    """Which engine command gets a flag, when tfmend splits the user's apply into a plan and an apply."""
 
     PLAN = "plan"
     APPLY = "apply"
@@ -24,27 +28,32 @@ class _Run(Enum):
     NEITHER = "neither"
 
 
+# A switch needs no value, as in -destroy. A valued flag needs one, as in -var-file=prod.tfvars.
 _SWITCHES = {
-    **dict.fromkeys(("destroy", "refresh", "refresh-only", "minimal-refresh"), _Run.PLAN),
-    **dict.fromkeys(("lock", "input", "json", "show-sensitive"), _Run.BOTH),
+    **dict.fromkeys(("destroy", "refresh", "refresh-only", "minimal-refresh"), _GoesTo.PLAN),
+    **dict.fromkeys(("lock", "input", "json", "show-sensitive"), _GoesTo.BOTH),
 }
 _TARGETING = ("target", "exclude", "target-file", "exclude-file")
-_UNSCOPED = ("var", "var-file", "refresh")
+_KEPT_FOR_A_RETRY = ("var", "var-file", "refresh")
 _VALUED = {
-    **dict.fromkeys(("var", "var-file", "replace", "invoke", *_TARGETING), _Run.PLAN),
-    **dict.fromkeys(("state", "parallelism", "lock-timeout", "deprecation"), _Run.BOTH),
-    **dict.fromkeys(("backup", "state-out"), _Run.APPLY),
+    **dict.fromkeys(("var", "var-file", "replace", "invoke", *_TARGETING), _GoesTo.PLAN),
+    **dict.fromkeys(("state", "parallelism", "lock-timeout", "deprecation"), _GoesTo.BOTH),
+    **dict.fromkeys(("backup", "state-out"), _GoesTo.APPLY),
 }
-_OWN_SWITCHES = {Subcommand.APPLY: {"auto-approve": _Run.NEITHER}, Subcommand.PLAN: {"detailed-exitcode": _Run.PLAN}}
-_OWN_VALUED = {
+_SWITCHES_BY_COMMAND = {
+    Subcommand.APPLY: {"auto-approve": _GoesTo.NEITHER},
+    Subcommand.PLAN: {"detailed-exitcode": _GoesTo.PLAN},
+}
+_VALUED_BY_COMMAND = {
     Subcommand.APPLY: {},
-    Subcommand.PLAN: {"out": _Run.NEITHER, "generate-config-out": _Run.PLAN, "json-into": _Run.PLAN},
+    Subcommand.PLAN: {"out": _GoesTo.NEITHER, "generate-config-out": _GoesTo.PLAN, "json-into": _GoesTo.PLAN},
 }
-# The engines pick these out wherever they stand, and only in this spelling.
+# Flags that only change how output looks. The engines accept them at any position, but only in this exact spelling.
 _VIEW = re.compile(r"-(?:no-color|compact-warnings|concise|consolidate-(?:warnings|errors)(?:=true|=false)?)")
 _FLAG = re.compile(r"--?([^-=][^=]*)(?:=(.*))?", re.DOTALL)
 _TRUE, _FALSE = ("1", "t", "T", "TRUE", "true", "True"), ("0", "f", "F", "FALSE", "false", "False")
-# Where the engines' splitter and shlex agree. Theirs stops at a bare ; or |, and has more escapes.
+# The values of TF_CLI_ARGS that shlex splits into the same words as the engines do. The engines stop at an unquoted
+# ; or |, and know more escapes.
 _PLAIN_WORDS = re.compile(r"""(?>[^'"\\;&|<>()`]|\\[^tn]|'[^']*'|"(?>[^"\\]|\\["\\])*+")*+""")
 _SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
 
@@ -52,7 +61,7 @@ _SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
 class Flag(NamedTuple):
     name: str
     value: str
-    run: _Run
+    goes_to: _GoesTo
 
     def __str__(self) -> str:
         return f"-{self.name}={self.value}"
@@ -60,11 +69,14 @@ class Flag(NamedTuple):
 
 @dataclass
 class EngineArguments:
+    """The arguments of one `plan` or `apply`, including those from TF_CLI_ARGS."""
+
     view: list[str] = field(default_factory=list)
+    """The flags that only change how output looks, such as -no-color."""
     flags: list[Flag] = field(default_factory=list)
     saved_plan: str | None = None
     strange: str | None = None
-    """The name of the first thing that tfmend cannot read. Never its value, which may be a secret."""
+    """The name of the first argument that tfmend does not understand. Its value may be a secret, and is left out."""
 
     @property
     def values(self) -> dict[str, str]:
@@ -72,23 +84,32 @@ class EngineArguments:
 
     @property
     def plan(self) -> list[str]:
-        return [*self.view, *(str(each) for each in self.flags if each.run in (_Run.PLAN, _Run.BOTH))]
+        """The flags to give to the engine's `plan`."""
+        return [*self.view, *(str(flag) for flag in self.flags if flag.goes_to in (_GoesTo.PLAN, _GoesTo.BOTH))]
 
     @property
     def apply(self) -> list[str]:
-        return [*self.view, *(str(each) for each in self.flags if each.run in (_Run.APPLY, _Run.BOTH))]
+        """The flags to give to the engine's `apply` of the saved plan."""
+        return [*self.view, *(str(flag) for flag in self.flags if flag.goes_to in (_GoesTo.APPLY, _GoesTo.BOTH))]
 
     @property
     def unscoped(self) -> list[str]:
-        """The flags for a plan that finishes this one. tfmend works out what that is to hold."""
-        return [*self.view, *(str(each) for each in self.flags if each.run is _Run.BOTH or each.name in _UNSCOPED)]
+        """The flags for a later plan that finishes this one.
+
+        Flags that choose what is planned, such as -target, -replace and -destroy, are left out. tfmend works those out
+        from what is unfinished.
+        """
+        return [
+            *self.view,
+            *(str(flag) for flag in self.flags if flag.goes_to is _GoesTo.BOTH or flag.name in _KEPT_FOR_A_RETRY),
+        ]
 
     @property
     def variables(self) -> list[str]:
-        return [str(each) for each in self.flags if each.name in ("var", "var-file")]
+        return [str(flag) for flag in self.flags if flag.name in ("var", "var-file")]
 
     def add_replacements(self, addresses: Iterable[object]) -> None:
-        self.flags += (Flag("replace", str(each), _Run.PLAN) for each in addresses)
+        self.flags += (Flag("replace", str(address), _GoesTo.PLAN) for address in addresses)
 
     def is_on(self, name: str) -> bool:
         return self.values.get(name) in _TRUE
@@ -103,50 +124,60 @@ class EngineArguments:
 
     @property
     def can_replace(self) -> bool:
+        """Whether -replace may be added. A plan with -destroy, -refresh-only or -invoke replaces nothing."""
         return not (self.is_on("destroy") or self.is_on("refresh-only") or "invoke" in self.values)
 
     @property
     def lock_seconds(self) -> float:
+        """-lock-timeout in seconds: 90 for `1m30s`, and 0 without the flag."""
         parts = re.findall(r"([0-9]*\.?[0-9]+)(ms|[hms])", self.values.get("lock-timeout", ""))
         return sum(float(number) * _SECONDS[unit] for number, unit in parts)
 
 
 def read_arguments(command: Subcommand, words: Sequence[str], env: Mapping[str, str]) -> EngineArguments:
-    found, inherited = EngineArguments(), list[str]()
+    """Parse the words after `plan` or `apply`. As in the engines, the words of TF_CLI_ARGS come before them."""
+    arguments, inherited = EngineArguments(), list[str]()
     for name in (f"TF_CLI_ARGS_{command}", "TF_CLI_ARGS"):
         if _PLAIN_WORDS.fullmatch(text := env.get(name, "")):
             inherited += shlex.split(text)
         else:
-            found.strange = name
-    found.view = [word for word in (*inherited, *words) if _VIEW.fullmatch(word)]
+            arguments.strange = name
+    arguments.view = [word for word in (*inherited, *words) if _VIEW.fullmatch(word)]
     remaining = (word for word in (*inherited, *words) if not _VIEW.fullmatch(word))
-    positional = _read_flags(command, remaining, found)
+    positional = _read_flags(command, remaining, arguments)
     if len(positional) > (command is Subcommand.APPLY):
-        found.strange = found.strange or "an argument after the flags"
-    found.saved_plan = next(iter(positional), None) or None
-    if command is Subcommand.APPLY and found.is_on("json") and not (found.saved_plan or found.is_on("auto-approve")):
-        found.strange = found.strange or "-json without -auto-approve"
-    return found
+        arguments.strange = arguments.strange or "an argument after the flags"
+    arguments.saved_plan = next(iter(positional), None) or None
+    if (
+        command is Subcommand.APPLY
+        and arguments.is_on("json")
+        and not (arguments.saved_plan or arguments.is_on("auto-approve"))
+    ):
+        arguments.strange = arguments.strange or "-json without -auto-approve"
+    return arguments
 
 
-def _read_flags(command: Subcommand, words: Iterator[str], found: EngineArguments) -> list[str]:
-    """Read the flags as Go's flag package does, and return what follows them."""
-    switches, valued = _SWITCHES | _OWN_SWITCHES[command], _VALUED | _OWN_VALUED[command]
+def _read_flags(command: Subcommand, words: Iterator[str], arguments: EngineArguments) -> list[str]:
+    """Add the flags to `arguments`, parsing as Go's flag package does. Returns the words that follow the flags."""
+    switches, valued = _SWITCHES | _SWITCHES_BY_COMMAND[command], _VALUED | _VALUED_BY_COMMAND[command]
     for word in words:
         if not (match := _FLAG.fullmatch(word)):
             return [*words] if word == "--" else [word, *words]
         name, value = match.groups()
         if name in switches and value in (None, *_TRUE, *_FALSE):
-            found.flags.append(Flag(name, value or "true", switches[name]))
+            arguments.flags.append(Flag(name, value or "true", switches[name]))
         elif name in valued and (value := next(words, None) if value is None else value) is not None:
-            found.flags.append(Flag(name, value, valued[name]))
+            arguments.flags.append(Flag(name, value, valued[name]))
         else:
-            found.strange = found.strange or f"-{name}"
+            arguments.strange = arguments.strange or f"-{name}"
     return []
 
 
-def with_chdir_apart(words: Sequence[str]) -> tuple[str | None, list[str]]:
-    """The -chdir and the rest. `tfmend apply` takes it among the other flags, where the engines do not."""
+def split_chdir(words: Sequence[str]) -> tuple[str | None, list[str]]:
+    """The value of -chdir, and the other words.
+
+    The engines take -chdir only before the command. `tfmend apply` and `tfmend plan` take it among the other flags.
+    """
     chdir, others, remaining = None, [], iter(words)
     for word in remaining:
         if (match := _FLAG.fullmatch(word)) and match[1] == "chdir":
@@ -159,7 +190,10 @@ def with_chdir_apart(words: Sequence[str]) -> tuple[str | None, list[str]]:
 
 
 def with_saved_plan_last(words: Sequence[str]) -> list[str]:
-    """The words in the engine's order. `tfmend apply` takes flags after a saved plan, but none that are ignored."""
+    """The words with the saved plan moved to the end, where the engine needs it: `tfplan -lock=false` is turned round.
+
+    Refuses -replace and -target together with a saved plan, because the engine would silently ignore them.
+    """
     flags, plans, names, remaining = [], [], set(), iter(words)
     for word in remaining:
         if not (match := _FLAG.fullmatch(word)):

@@ -1,4 +1,4 @@
-"""Reading a file or stdin within limits, and writing one that holds secrets."""
+"""Reading input files within a size limit, writing files that hold secrets, and the files of a GitHub Actions job."""
 
 import os
 import sys
@@ -11,11 +11,12 @@ MAX_FILE_BYTES = 1 << 30
 
 
 def label(name: str) -> str:
+    """What a message calls an input file."""
     return "stdin" if name == "-" else name
 
 
 def is_stream(name: str) -> bool:
-    """Whether it is stdin or a pipe, which cannot be read twice."""
+    """Whether the name is stdin, a pipe or anything else but a regular file. A stream cannot be read twice."""
     return name == "-" or name.startswith("/dev/std") or not Path(name).is_file()
 
 
@@ -38,7 +39,7 @@ def read_bytes(name: str) -> bytes:
 
 
 def head_text(path: Path) -> str:
-    """The first MiB of a file of settings. Empty if there is none."""
+    """The first MiB of a settings file, as text. Empty if the file does not exist."""
     if not path.is_file():
         return ""
     with path.open("rb") as stream:
@@ -46,7 +47,7 @@ def head_text(path: Path) -> str:
 
 
 def write_private(path: Path, data: bytes) -> None:
-    """The file appears whole or not at all, and only its owner can read it."""
+    """Write a file that only its owner can read. The file appears whole or not at all."""
     draft = path.with_name(f"{path.name}.{os.getpid()}.tmp")
     try:
         with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as stream:
@@ -59,7 +60,11 @@ def write_private(path: Path, data: bytes) -> None:
 
 
 def write_for_the_engine(path: Path, data: bytes, is_encrypted_elsewhere: bool) -> None:
-    """Write a private file that one command needs. On Linux, what the engine would encrypt never reaches the disk."""
+    """Write a private file for one engine command to read, such as a state to push.
+
+    `is_encrypted_elsewhere` says that OpenTofu normally encrypts this data. On Linux the plain text then stays in
+    memory, and `path` is only a link to it.
+    """
     if is_encrypted_elsewhere and sys.platform == "linux":
         with open(descriptor := os.memfd_create(path.name), "wb", closefd=False) as stream:
             stream.write(data)
@@ -69,17 +74,12 @@ def write_for_the_engine(path: Path, data: bytes, is_encrypted_elsewhere: bool) 
         write_private(path, data)
 
 
-# MERGED: Paths as a code host sees them.
-
-
 def path_in_repository(folder: Path) -> str:
+    """The folder's path from the top of its git checkout, or else from GITHUB_WORKSPACE. "." if it is in neither."""
     folder = folder.resolve()
-    checkout = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+    checkout = next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), None)
     root = checkout or Path(os.environ.get("GITHUB_WORKSPACE", ".")).resolve()
     return folder.relative_to(root).as_posix() if folder.is_relative_to(root) else "."
-
-
-# MERGED: What a step tells the runner of GitHub Actions.
 
 
 def is_on_github() -> bool:
@@ -87,6 +87,7 @@ def is_on_github() -> bool:
 
 
 def append_to(variable: str, text: str) -> None:
+    """Append to the file that an environment variable names, such as GITHUB_OUTPUT. Does nothing if it is unset."""
     if name := os.environ.get(variable):
         with Path(name).open("a", encoding="utf-8", newline="\n") as stream:
             stream.write(text)

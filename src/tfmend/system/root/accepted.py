@@ -1,4 +1,4 @@
-"""The old losses that a team has accepted, in a file that it can commit."""
+""".tfmend-accepted.json: the lost replacements that a team has accepted. Unlike .tfmend/, it can be committed."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -20,16 +20,17 @@ class _Version(msgspec.Struct):
 
 class _Accepted(_Version):
     lineages: dict[str, dict[str, int]] = {}
-    """For each address, the serial up to which its triggers' changes are accepted."""
+    """By lineage and then by address: the serial up to which changes of that instance's triggers are accepted."""
 
 
 def with_accepted(
     recorded_work: dict[Address, RecordedWork], root: Path, state: State | None
 ) -> dict[Address, RecordedWork]:
+    """`recorded_work` plus the file's entries for this state. Where both have an address, the later serial wins."""
     if state is None or state.serial is None:
         return recorded_work
     with decoding(str(root / ACCEPTED), "the list of accepted losses"):
-        accepted = {parse_address(text): at for text, at in _read(root).lineages.get(state.lineage, {}).items()}
+        accepted = {parse_address(text): serial for text, serial in _read(root).lineages.get(state.lineage, {}).items()}
     return recorded_work | {
         address: RecordedWork(RecordedAs.ACCEPTED, state.lineage, serial, 0)
         for address, serial in accepted.items()
@@ -38,9 +39,10 @@ def with_accepted(
 
 
 def record_accepted(addresses: Iterable[Address], root: Path, lineage: str, serial: int) -> Path:
-    found, path = _read(root), root / ACCEPTED
-    found.lineages.setdefault(lineage, {}).update(dict.fromkeys(map(str, addresses), serial))
-    write_private(path, msgspec.json.format(msgspec.json.encode(found, order="sorted")) + b"\n")
+    """Add the addresses to the file, as accepted up to that serial. Returns the file's path."""
+    accepted, path = _read(root), root / ACCEPTED
+    accepted.lineages.setdefault(lineage, {}).update(dict.fromkeys(map(str, addresses), serial))
+    write_private(path, msgspec.json.format(msgspec.json.encode(accepted, order="sorted")) + b"\n")
     path.chmod(0o644)  # it holds no secret
     return path
 

@@ -21,15 +21,11 @@ class _Manifest(msgspec.Struct):
     Modules: list[ManifestEntry]
 
 
-def has_config(folder: Path) -> bool:
-    return folder.is_dir() and any(SOURCE_FILE.fullmatch(path.name) for path in folder.iterdir())
-
-
-def data_folder(root: Path) -> Path:
-    return root / os.environ.get("TF_DATA_DIR", ".terraform")
-
-
 def folder_config(root: Path, engine: str) -> Config:
+    """Read the root module and every module that it calls, whether local or installed by `init`.
+
+    `engine` decides whether .tofu files count: see `files_read_by`.
+    """
     if not has_config(root):
         raise TfmendError(
             str(root), "it is not a folder with .tf files", "Pass the root module's folder with --config."
@@ -38,6 +34,7 @@ def folder_config(root: Path, engine: str) -> Config:
     load = cache(partial(_read_module, root, engine))
     modules: dict[Calls, Module] = {}
     unread: dict[Calls, str] = {}
+    # Each item is a chain of module calls, and the folders along that chain. The folders reveal a cycle.
     queue: list[tuple[Calls, tuple[str, ...]]] = [((), (".",))]
     while queue:
         calls, folders = queue.pop()
@@ -52,11 +49,30 @@ def folder_config(root: Path, engine: str) -> Config:
 
 
 def root_module_in(root: Path) -> Module:
+    """Read only the root module, without the modules that it calls."""
     return _read_module(root, "", ".")[0]
 
 
+def has_config(folder: Path) -> bool:
+    return folder.is_dir() and any(SOURCE_FILE.fullmatch(path.name) for path in folder.iterdir())
+
+
+def data_folder(root: Path) -> Path:
+    """The root module's .terraform folder, or the folder that TF_DATA_DIR names."""
+    return root / os.environ.get("TF_DATA_DIR", ".terraform")
+
+
+def uses_encryption(root: Path) -> bool:
+    """Whether OpenTofu may encrypt this root module's states and plans."""
+    settings = root_module_in(root).texts(("terraform",)) if has_config(root) else []
+    return bool(os.environ.get("TF_ENCRYPTION")) or any(re.search(r'\bencryption"?\s*[{:]', text) for text in settings)
+
+
 def local_source(caller: str, source: object) -> str | None:
-    """The folder that a module call names, from the root. None unless its source is a relative path."""
+    """The folder of a called module, relative to the root module. None unless `source` is a relative path.
+
+    For example, `source = "../db"` in modules/app gives modules/db.
+    """
     path = relative_source(source)
     return posixpath.normpath(f"{caller}/{path}") if path else None
 
@@ -68,13 +84,17 @@ def relative_source(source: object) -> str | None:
 
 
 def files_read_by(engine: str, names: Iterable[str]) -> list[str]:
+    """The source files among `names` that the engine would load. Terraform ignores .tofu files.
+
+    Any other `engine`, including an empty one, is treated as OpenTofu.
+    """
     return source_files([name for name in names if engine != TERRAFORM or name.endswith((".tf", ".tf.json"))])
 
 
 def _local_folder(root: Path, caller: str, source: object) -> str | None:
     if not (folder := local_source(caller, source)):
         return None
-    # The engines follow a link first, so a linked module's `../` starts from where it really is.
+    # The engines resolve symbolic links first, so `../` in a linked module starts from the link's target.
     return Path(os.path.relpath(os.path.realpath(root / folder), os.path.realpath(root))).as_posix()
 
 
@@ -91,6 +111,7 @@ def _read_module(root: Path, engine: str, folder: str) -> tuple[Module, dict[str
 
 
 def _installed_modules(root: Path) -> dict[Calls, str]:
+    """The folder of each module that `init` installed, from .terraform/modules/modules.json."""
     manifest = data_folder(root) / "modules" / "modules.json"
     if not manifest.is_file():
         return {}
@@ -99,9 +120,3 @@ def _installed_modules(root: Path) -> dict[Calls, str]:
             calls_of(entry.Key): entry.Dir
             for entry in msgspec.json.decode(manifest.read_bytes(), type=_Manifest).Modules
         }
-
-
-def uses_encryption(root: Path) -> bool:
-    """Whether OpenTofu may encrypt this root module's states and plans."""
-    settings = root_module_in(root).texts(("terraform",)) if has_config(root) else []
-    return bool(os.environ.get("TF_ENCRYPTION")) or any(re.search(r'\bencryption"?\s*[{:]', text) for text in settings)

@@ -1,4 +1,4 @@
-"""Finding the root modules and Terragrunt units below a folder. It starts no engine."""
+"""Finding the root modules and Terragrunt units below a folder, from their files alone. No engine is run."""
 
 import os
 import re
@@ -25,14 +25,14 @@ _INCLUDES_PARENT = re.compile(r'find_in_parent_folders\(\s*(?:"terragrunt\.hcl"\
 class RootKind(Enum):
     MODULE = auto()
     UNIT = auto()
-    """Terragrunt's. Its .tf files may lie elsewhere."""
+    """A Terragrunt unit. Its .tf files may be in another folder."""
     UNREADABLE = auto()
     """A folder that could not be listed, and so may hold any root."""
 
 
 class Root(NamedTuple):
     name: str
-    """From the folder that was searched, with forward slashes."""
+    """The path from the folder that was searched, with forward slashes."""
     path: Path
     kind: RootKind
 
@@ -40,6 +40,7 @@ class Root(NamedTuple):
 class _Listing(NamedTuple):
     path: Path
     names: frozenset[str] | None
+    """The folder's entries. None if it could not be listed."""
 
     @property
     def sources(self) -> list[str]:
@@ -55,14 +56,18 @@ class _Listing(NamedTuple):
 
 
 def find_roots(top: Path) -> list[Root]:
-    """The roots by name, `top` included. A module that is called is a root only if it has a state or a backend."""
+    """The roots in and below `top`, sorted by name.
+
+    A module that another module calls counts as a root only if it has a state or a backend. A module that is a
+    Terragrunt unit's `source` counts only if it has a state.
+    """
     if not top.is_dir():
         raise TfmendError(str(top), "it is not a folder", "Name the folder above the root modules.")
     listings = list(_walk(top))
-    modules = {each.path: _module(each) for each in listings if each.sources}
-    units = {each.path: decode(_read(file)) for each in listings if (file := each.unit_file)}
+    modules = {listing.path: _module(listing) for listing in listings if listing.sources}
+    units = {listing.path: decode(_read(file)) for listing in listings if (file := listing.unit_file)}
     called = {folder for path, module in modules.items() for folder in _called_by(path, module)}
-    wrapped = {folder for path, text in units.items() for folder in _wrapped_by(path, text)}
+    unit_sources = {folder for path, text in units.items() for folder in _sources_of_unit(path, text)}
 
     def kind_of(listing: _Listing) -> RootKind | None:
         path = listing.path
@@ -73,22 +78,22 @@ def find_roots(top: Path) -> list[Root]:
             return RootKind.UNIT if is_unit else None
         if path not in modules:
             return RootKind.MODULE if ".tfmend" in listing.names else None
-        # Terragrunt fills in an empty backend block, so there it does not make a root.
+        # A unit's source often has an empty backend block for Terragrunt to fill in. That does not make it a root.
         real = os.path.realpath(path)
-        stands_alone = real not in wrapped and (real not in called or _has_backend(modules[path]))
+        stands_alone = real not in unit_sources and (real not in called or _has_backend(modules[path]))
         return RootKind.MODULE if stands_alone or listing.has_state else None
 
-    found = ((each.path, kind_of(each)) for each in listings)
-    return sorted(Root(path.relative_to(top).as_posix(), path, kind) for path, kind in found if kind)
+    kinds = ((listing.path, kind_of(listing)) for listing in listings)
+    return sorted(Root(path.relative_to(top).as_posix(), path, kind) for path, kind in kinds if kind)
 
 
 def module_folders(top: Path) -> list[Path]:
     """Every folder that has source files, whether it is a root or not."""
-    return [each.path for each in _walk(top) if each.sources]
+    return [listing.path for listing in _walk(top) if listing.sources]
 
 
 def _walk(top: Path) -> Iterator[_Listing]:
-    """Each folder once. Links come last, so that a folder goes by its own name."""
+    """List each folder once. Symbolic links come last, so a folder is found under its own name if it has one here."""
     seen = set(top.resolve().parents)
     folders, links = deque([top]), deque[Path]()
     while folders or links:
@@ -104,15 +109,15 @@ def _walk(top: Path) -> Iterator[_Listing]:
         names = frozenset(child.name for child in children)
         yield _Listing(folder, names)
         for child in children:
-            # The one hidden folder that holds real units: those that `terragrunt stack` generates.
-            is_open = not child.name.startswith(".") or (child.name == STACK_FOLDER and _STACK_FILE in names)
+            # Hidden folders are skipped, except the one in which `terragrunt stack` generates units.
+            is_searched = not child.name.startswith(".") or (child.name == STACK_FOLDER and _STACK_FILE in names)
             with suppress(OSError):
-                if is_open and child.is_dir():
+                if is_searched and child.is_dir():
                     (links if child.is_symlink() else folders).append(child)
 
 
 def _read(path: Path) -> bytes:
-    """A file's content. One that cannot be read calls nothing. Whoever examines its root reports it."""
+    """A file's content, or nothing if it cannot be read. The error is reported later, when its root is checked."""
     with suppress(OSError):
         if path.is_file() and path.stat().st_size <= MAX_SOURCE_BYTES:
             return path.read_bytes()
@@ -124,15 +129,16 @@ def _module(listing: _Listing) -> Module:
 
 
 def _called_by(folder: Path, module: Module) -> Iterator[str]:
+    """The real paths of the local modules that this module calls."""
     for source in module.module_sources().values():
         if path := relative_source(source):
             yield os.path.realpath(folder / path)
 
 
-def _wrapped_by(unit: Path, text: str) -> Iterator[str]:
+def _sources_of_unit(unit: Path, text: str) -> Iterator[str]:
     """The local folders that a unit names as its source, as far as that shows without running Terragrunt."""
     real = unit.resolve()
-    checkout = next((each for each in (real, *real.parents) if os.path.lexists(each / ".git")), real)
+    checkout = next((parent for parent in (real, *real.parents) if os.path.lexists(parent / ".git")), real)
     for source in _UNIT_SOURCE.findall(text):
         path = source.replace("${get_terragrunt_dir()}", ".").replace("${get_repo_root()}", str(checkout))
         if path and path.isprintable():
@@ -140,7 +146,10 @@ def _wrapped_by(unit: Path, text: str) -> Iterator[str]:
 
 
 def _is_only_included(folder: Path, units: dict[Path, str]) -> bool:
-    """Whether it only holds the settings that units share, which older layouts call terragrunt.hcl too."""
+    """Whether the folder's terragrunt.hcl only holds settings that the units below it include.
+
+    Newer layouts call that file root.hcl. In older ones it has the same name as a unit's file.
+    """
     below = [text for path, text in units.items() if folder in path.parents]
     return bool(below) and (not _UNIT_SOURCE.search(units[folder]) or any(map(_INCLUDES_PARENT.search, below)))
 

@@ -1,4 +1,7 @@
-"""Finding the evidence in a folder by content, and the engine's own settings there."""
+"""What one folder shows: its plans, logs and state files, and its backend, workspace and engine.
+
+Plans, logs and states are recognised by their content, since users give them any name.
+"""
 
 import os
 import re
@@ -32,18 +35,26 @@ STATES = (FileKind.STATE, FileKind.JSON_STATE, FileKind.ENCRYPTED_STATE)
 
 
 class AmbiguousError(TfmendError):
+    """Several files could be the one that is needed, so the user must name it."""
+
     pass
 
 
 class Folder:
+    """A root module's folder, a Terragrunt unit, or a folder of files saved from a CI job.
+
+    The files in `ignored` are never taken for a plan, a log or a state.
+    """
+
     def __init__(self, path: Path, ignored: Sequence[str] = ()) -> None:
         if not path.is_dir():
             raise TfmendError(str(path), "it is not a folder", "Name files with --plan, --state and --log.")
         self.path = path
-        self._ignored = {each.resolve() for each in (path / RECOVERY_PLAN, path / ERRORED_STATE, *map(Path, ignored))}
+        self._ignored = {file.resolve() for file in (path / RECOVERY_PLAN, path / ERRORED_STATE, *map(Path, ignored))}
 
     @cached_property
     def _heads(self) -> dict[str, bytes]:
+        """The first bytes of each file that could be a plan, a log or a state, by path."""
         heads = {}
         for path in sorted(self.path.iterdir()):
             if path.is_file() and not _NEVER_EVIDENCE.search(path.name) and path.resolve() not in self._ignored:
@@ -51,16 +62,19 @@ class Folder:
                     heads[str(path)] = head_of(path)
         return heads
 
-    def _named(self, *kinds: FileKind) -> list[str]:
-        """The files of these kinds, in the order of `kinds`, so the better form comes first."""
-        found = {name: kind_of(head) for name, head in self._heads.items()}
-        return [name for kind in kinds for name in found if found[name] is kind]
+    def _files_of_kind(self, *kinds: FileKind) -> list[str]:
+        """The files of these kinds, in the order of `kinds`. List the preferred kind first."""
+        kind_by_name = {name: kind_of(head) for name, head in self._heads.items()}
+        return [name for kind in kinds for name in kind_by_name if kind_by_name[name] is kind]
 
     def plans(self, opener: Engine | None, unreadable: list[TfmendError]) -> list[Plan]:
-        """The plans here, with a plan's own `show -json` left out."""
-        found: list[Plan] = []
-        for name in self._named(*_PLANS):
-            # A Lambda package is a zip too, but the engines always write this member first.
+        """The plans in the folder. A plan that is there both as a file and as `show -json` is returned once.
+
+        The error of each plan that cannot be read is appended to `unreadable`.
+        """
+        plans: list[Plan] = []
+        for name in self._files_of_kind(*_PLANS):
+            # A Lambda package is a zip too. In a saved plan, the zip's first member is always named "tfplan".
             if self._heads[name][:2] == b"PK" and self._heads[name][30:36] != b"tfplan":
                 continue
             try:
@@ -68,25 +82,26 @@ class Folder:
             except TfmendError as error:
                 unreadable.append(error)
             else:
-                if not any(is_same_plan(plan, each) for each in found):
-                    found.append(plan)
-        return found
+                if not any(is_same_plan(plan, other) for other in plans):
+                    plans.append(plan)
+        return plans
 
     def state(self) -> State | None:
-        names = self._named(*STATES)
-        found = [read_state(name, read_bytes(name)) for name in names]
-        if not all(found[0].same_objects(other) for other in found[1:]):
+        """The state in the folder's files. Raises AmbiguousError if two state files hold different objects."""
+        names = self._files_of_kind(*STATES)
+        states = [read_state(name, read_bytes(name)) for name in names]
+        if not all(states[0].same_objects(other) for other in states[1:]):
             raise AmbiguousError(" and ".join(names), "each could be the state", "Name the one you mean with --state.")
-        return found[0] if found else None
+        return states[0] if states else None
 
     def logs(self) -> list[Log]:
         """The logs here, oldest first."""
-        found = []
-        for name in sorted(self._named(FileKind.OTHER), key=lambda name: Path(name).stat().st_mtime):
+        logs = []
+        for name in sorted(self._files_of_kind(FileKind.OTHER), key=lambda name: Path(name).stat().st_mtime):
             with suppress(TfmendError):
                 if "\0" not in decode(self._heads[name]) and _LOG_SIGN.search(decode(data := read_bytes(name))):
-                    found.append(log_file(name, data))
-        return found
+                    logs.append(log_file(name, data))
+        return logs
 
     @property
     def is_initialised(self) -> bool:
@@ -99,22 +114,23 @@ class Folder:
 
     @property
     def unit(self) -> Path:
-        """Where the store belongs: here, or for a folder in Terragrunt's cache, in the user's own."""
+        """The folder that holds .tfmend/. That is this folder or, inside Terragrunt's cache, the user's unit."""
         return unit_of(self.path) or self.path
 
     @property
     def may_run_remotely(self) -> bool:
-        """Whether the backend is HCP Terraform, which alone knows whether it runs a workspace itself."""
+        """Whether the backend is HCP Terraform. No local file shows whether a workspace's runs there are remote."""
         backend = self._backend()
         return bool(backend and backend.type in ("cloud", "remote")) and not os.environ.get("TF_FORCE_LOCAL_BACKEND")
 
     def _backend(self) -> Backend | None:
-        """The recorded backend. None for a damaged record, which the engine explains when it is asked for the state."""
+        """The backend that `init` recorded. None if that file is damaged: `state pull` will then report the error."""
         with suppress(TfmendError):
             return recorded_backend(self.path)
         return None
 
     def backend_place(self) -> str:
+        """A digest of where the backend keeps its states. Empty if that is not known, as under Terragrunt."""
         backend = self._backend()
         return backend.place() if backend and not self.uses_terragrunt else ""
 
@@ -127,10 +143,11 @@ class Folder:
         return backend if backend and backend.type in ("", "local") and not self.uses_terragrunt else None
 
     def may_have_a_state(self, workspace: str) -> bool:
+        """False only for the default workspace of a local backend that has no state file yet."""
         return self._local_backend() is None or workspace != "default" or self.local_state(workspace) is not None
 
     def local_state(self, workspace: str) -> Path | None:
-        """The engine's own state file, unless a backend keeps the state elsewhere."""
+        """The local backend's state file for the workspace. None if it is missing, or another backend is used."""
         if (backend := self._local_backend()) is None:
             return None
         path = self.path / backend.local_path(workspace)
@@ -138,38 +155,39 @@ class Folder:
 
 
 def head_of(path: Path) -> bytes:
-    """As much of a file as tells its kind."""
+    """The first bytes of a file, which are enough for `kind_of`."""
     with path.open("rb") as stream:
         return stream.read(HEAD_BYTES)
 
 
 def log_file(name: str, data: bytes) -> Log:
+    """Parse a log, and date its runs by the file's modification time."""
     time = None if is_stream(name) else Path(name).stat().st_mtime
     units = read_log(label(name), data)
     return Log(label(name), {unit: [replace(run, saved_at=time) for run in runs] for unit, runs in units.items()})
 
 
-# MERGED: The engine that a root module's surroundings name.
-
-
 def declared_engine(root: Path, name: str = "") -> EngineVersion:
-    """The engine that the nearest version file names. With `name`, only those of that engine count."""
-    sign = TOFU if engine_by_signs(root) == TOFU else ""
+    """The engine and version that the nearest version file, such as .terraform-version, pins.
+
+    The search goes up from the root module to the top of the git checkout. With `name`, only pins of that engine count.
+    """
+    tofu_by_signs = TOFU if engine_by_signs(root) == TOFU else ""
     here = root.resolve()
     for folder in (here, *here.parents):
-        files = {each: head_text(folder / each) for each in VERSION_FILES if (folder / each).is_file()}
-        pins = [each for each in pinned(files) if name in ("", each.name)]
-        if len({each.name for each in pins}) > 1:  # with no other sign, either may run it
-            return next(each for each in pins if each.name == TOFU) if sign else EngineVersion(TOFU)
+        files = {file: head_text(folder / file) for file in VERSION_FILES if (folder / file).is_file()}
+        pins = [pin for pin in pinned(files) if name in ("", pin.name)]
+        if len({pin.name for pin in pins}) > 1:  # both engines are pinned, and only the files can say which runs
+            return next(pin for pin in pins if pin.name == TOFU) if tofu_by_signs else EngineVersion(TOFU)
         if pins:
             return pins[0]
         if (folder / ".git").exists():
             break
-    return EngineVersion(name or sign)
+    return EngineVersion(name or tofu_by_signs)
 
 
 def engine_by_signs(root: Path) -> str:
-    """The engine that its files are for, or that wrote its lock file. Empty if nothing shows."""
+    """The engine that the root module's files point to: .tofu files, or the lock file. Empty if they do not show."""
     lock = head_text(root / ".terraform.lock.hcl")
     if '"tofu init"' in lock or any(root.glob("*.tofu")) or any(root.glob("*.tofu.json")):
         return TOFU

@@ -1,4 +1,8 @@
-"""A plan that is about to be checked or applied. The engine opens an encrypted one, and fetches a remote one."""
+"""Reading a plan file: a binary plan, or the output of `show -json`.
+
+tfmend cannot read two kinds by itself, and runs the engine's `show -json` on them: an encrypted plan, and the bookmark
+that HCP Terraform writes in place of a remote plan.
+"""
 
 import hashlib
 from contextlib import suppress
@@ -14,34 +18,32 @@ from tfmend.read.plan.show_json import read_shown_plan
 from tfmend.system.engine import Engine
 from tfmend.system.files import is_stream, label, read_bytes
 
+_decrypted: dict[bytes, bytes] = {}
+"""The `show -json` of each encrypted plan. Decrypting takes seconds, and the result must stay off the disk."""
+
 
 class SavedPlan(NamedTuple):
     path: Path
     plan: Plan
     data: bytes
-    """What to keep as evidence: the file itself, also if it is encrypted. For a remote plan, its `show -json`."""
-
-
-_decrypted: dict[bytes, bytes] = {}
-"""The `show -json` of each encrypted plan, which takes the engine seconds, and must stay off the disk."""
+    """The bytes to save with the run: the file as it is, even if encrypted. For a remote plan, its `show -json`."""
 
 
 def saved_plan(name: str | Path, engine: Engine | None) -> SavedPlan:
+    """Read the plan in a file, or on stdin for `-`. With no `engine`, an encrypted or remote plan is an error."""
     path, data = Path(name), read_bytes(str(name))
     is_file = not is_stream(str(name))
     if engine and is_file and kind_of(data) is FileKind.ENCRYPTED_PLAN:
         _decrypted[data] = _decrypted.get(data) or engine.capture("show", "-json", str(path.absolute()))
     elif engine and is_file and kind_of(data) is FileKind.BOOKMARK:
-        with suppress(TfmendError):  # the reader then says how to get it by hand
+        with suppress(TfmendError):  # `read_plan` then tells the user how to fetch the plan by hand
             data = engine.capture("show", "-json", str(path.absolute()))
     plan = read_plan(label(str(name)), _decrypted.get(data, data) if _decrypted else data)
     return SavedPlan(path, replace(plan, saved_at=path.stat().st_mtime) if is_file else plan, data)
 
 
-# MERGED: Reading a plan file of either form.
-
-
 def read_plan(name: str, data: bytes) -> Plan:
+    """Parse a binary plan or the output of `show -json`. Refuses a plan whose planning ended in an error."""
     match kind_of(data):
         case FileKind.BINARY_PLAN:
             plan, errored = read_binary_plan(name, data)

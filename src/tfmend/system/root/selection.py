@@ -1,4 +1,4 @@
-"""The evidence that the user named. Whatever is not named is looked for in the folder."""
+"""The evidence that the user named with flags: the plan, the state, the logs and so on."""
 
 import os
 from collections.abc import Sequence
@@ -11,13 +11,13 @@ from tfmend.system.files import is_stream, label
 
 BACKEND, NONE = "backend", "none"
 NOW = "now"
-"""Given to --next-plan, it asks tfmend to make that plan."""
+"""`--next-plan now` asks tfmend to make the next plan itself."""
 HISTORY_SECONDS = 10.0
 
 
 @dataclass
 class TimeLimit:
-    """How much longer one command may wait for a history that nobody asked for."""
+    """How much longer a command may spend reading the backend's past state versions when --history was not given."""
 
     is_allowed: bool = field(default_factory=lambda: os.environ.get("TFMEND_HISTORY") != NONE)
     seconds: float = HISTORY_SECONDS
@@ -25,6 +25,11 @@ class TimeLimit:
 
 @dataclass(frozen=True)
 class Selection:
+    """The values of DIR, --plan, --state, --log and the other evidence flags.
+
+    Evidence that is not named is looked for in the folder.
+    """
+
     folder: Path | None = None
     plan: str | None = None
     state: str | None = None
@@ -39,8 +44,9 @@ class Selection:
     variables: Sequence[str] | None = None
     """-var and -var-file flags, without which OpenTofu may not reach or decrypt the state."""
     plan_variables: Sequence[str] = ()
-    """Those that only a plan needs. They are here to be masked."""
+    """The -var and -var-file flags that only `plan` needs. They are here so that their values can be masked."""
     by_chdir: bool = False
+    """Whether the user gave the folder with -chdir."""
     time_limit: TimeLimit = field(default_factory=TimeLimit, compare=False)
 
     @property
@@ -49,7 +55,7 @@ class Selection:
 
     @property
     def piped(self) -> str | None:
-        """The first of the plan and the logs that cannot be read again."""
+        """The name of the first plan or log that comes from stdin or a pipe, and so cannot be read again."""
         return next((label(name) for name in (self.plan, *(self.logs or ())) if name and is_stream(name)), None)
 
     def __post_init__(self) -> None:

@@ -1,4 +1,4 @@
-"""Getting the state: from the folder, from the engine, or from errored.tfstate."""
+"""Getting the state: from a file, from `state pull`, or from the errored.tfstate that a failed state write leaves."""
 
 import json
 import os
@@ -20,48 +20,30 @@ from tfmend.system.root.folder import Folder, head_of
 from tfmend.system.root.terragrunt import working_folders
 
 PULLED = "`state pull`"
-_RUNNING = "TF_REATTACH_PROVIDERS"
+"""The `source` of a state that was pulled and not read from a file."""
+_REATTACH_VARIABLE = "TF_REATTACH_PROVIDERS"
 
 
 class NotPulledError(TfmendError):
-    pass
+    """`state pull` failed."""
 
 
 class States(NamedTuple):
+    """The result of comparing the backend's state with errored.tfstate."""
+
     true: State | None
+    """The state that is up to date."""
     stale_backend: State | None = None
+    """The backend's state, if it is behind errored.tfstate. `true` is then errored.tfstate, which must be pushed."""
     recovered: bool = False
-    """What a failed write should have saved is in `true`."""
-
-
-def state_file(name: str) -> State:
-    return read_state(label(name), read_bytes(name))
-
-
-def live_state(folder: Folder, workspace: str, engine: Engine) -> State:
-    """What the engine itself would use."""
-    local = folder.local_state(workspace)
-    if local and not is_encrypted(local):
-        return state_file(str(local))
-    try:
-        data = without_providers(engine, folder.path).capture("state", "pull")
-    except TfmendError as error:
-        raise NotPulledError(error.source, error.problem, error.next_step) from None
-    return read_state(PULLED, data) if data.strip() else State(PULLED, {}, {})
-
-
-def without_providers(engine: Engine, root: Path) -> Engine:
-    """The engine, told that its providers run already. A pull or a push starts none, but would hash each."""
-    names = re.findall(r'^provider "([\w./-]+)"', head_text(root / ".terraform.lock.hcl"), re.MULTILINE)
-    with suppress(TfmendError):  # with no backend, a provider may be what keeps the state
-        if names and recorded_backend(root).type and _RUNNING not in os.environ:
-            nowhere = {"Protocol": "grpc", "Test": True, "Addr": {"Network": "unix", "String": os.devnull}}
-            return engine.with_env({_RUNNING: json.dumps(dict.fromkeys(names, nowhere))})
-    return engine
+    """Whether `true` holds what the failed state write should have saved."""
 
 
 def found_state(folder: Folder, workspace: str, engine: Engine) -> State | None:
-    """The live state in a working folder; in a folder of artifacts, the one state file there."""
+    """The state to use when the user names none.
+
+    In an initialised root module that is the live state. In a folder of saved files, it is the state file among them.
+    """
     local = folder.local_state(workspace)
     if local and (workspace != "default" or (is_encrypted(local) and has_config(folder.path))):
         return live_state(folder, workspace, engine)
@@ -75,27 +57,55 @@ def found_state(folder: Folder, workspace: str, engine: Engine) -> State | None:
         return copy
 
 
+def live_state(folder: Folder, workspace: str, engine: Engine) -> State:
+    """The state that the engine would use now: the local backend's file, or else the result of `state pull`."""
+    local = folder.local_state(workspace)
+    if local and not is_encrypted(local):
+        return state_file(str(local))
+    try:
+        data = without_providers(engine, folder.path).capture("state", "pull")
+    except TfmendError as error:
+        raise NotPulledError(error.source, error.problem, error.next_step) from None
+    return read_state(PULLED, data) if data.strip() else State(PULLED, {}, {})
+
+
+def state_file(name: str) -> State:
+    return read_state(label(name), read_bytes(name))
+
+
+def without_providers(engine: Engine, root: Path) -> Engine:
+    """A copy of the engine that is faster at `state pull` and `state push`.
+
+    Those commands start no provider, yet they checksum every provider's binary. The engine skips that for the providers
+    that TF_REATTACH_PROVIDERS says are running already.
+    """
+    names = re.findall(r'^provider "([\w./-]+)"', head_text(root / ".terraform.lock.hcl"), re.MULTILINE)
+    with suppress(TfmendError):  # with no backend recorded, the state may be stored by a provider
+        if names and recorded_backend(root).type and _REATTACH_VARIABLE not in os.environ:
+            nowhere = {"Protocol": "grpc", "Test": True, "Addr": {"Network": "unix", "String": os.devnull}}
+            return engine.with_env({_REATTACH_VARIABLE: json.dumps(dict.fromkeys(names, nowhere))})
+    return engine
+
+
 def is_encrypted(path: Path) -> bool:
     return kind_of(head_of(path)) is FileKind.ENCRYPTED_STATE
 
 
-def _if_readable(path: Path) -> State | None:
-    """The state in a file. None if there is no such file, or if it is encrypted or cut."""
-    try:
-        return state_file(str(path)) if path.is_file() else None
-    except TfmendError:
-        return None
-
-
 def with_errored_state(state: State | None, folders: Sequence[Path], write_failed: bool) -> States:
-    """Prefer errored.tfstate for as long as the backend lacks what it holds."""
-    folders = [each for folder in folders for each in (folder, *working_folders(folder))]
-    path = next((each / ERRORED_STATE for each in folders if (each / ERRORED_STATE).is_file()), None)
+    """Choose between the backend's `state` and an errored.tfstate in one of the folders.
+
+    errored.tfstate wins for as long as the backend lacks what it holds. `write_failed` says that a log shows the engine
+    failing to save its state.
+    """
+    folders = [candidate for folder in folders for candidate in (folder, *working_folders(folder))]
+    path = next((folder / ERRORED_STATE for folder in folders if (folder / ERRORED_STATE).is_file()), None)
     if path is None or (errored := _if_readable(path)) is None:
-        return States(state)  # if an unreadable one matters, the log says so and the report asks for it
+        # If an unreadable errored.tfstate matters, the log shows the failed write, and the report asks for the file.
+        return States(state)
     if state is None or Path(state.source).resolve() == path.resolve():
         return States(errored, recovered=True)
-    # After a first apply there is no serial to go by, and a push to an empty backend makes up a new lineage.
+    # If the first apply ever failed to save, the backend has no serial to compare. The file's lineage is dropped,
+    # because a push to an empty backend makes up a new one.
     if state.is_unwritten and errored.objects:
         return States(replace(errored, lineage=""), state, recovered=True)
     if state.lineage and state.lineage != errored.lineage:
@@ -119,7 +129,10 @@ def _the_newer(state: State, errored: State, write_failed: bool) -> States:
 
 
 def backup_of(state: State | None, path: Path | None = None) -> State | None:
-    """The state from before the last command, which the local backend keeps beside its file, or that copy of it."""
+    """The state from before the last command: the local backend's .backup file, or the copy of it at `path`.
+
+    None unless the backup is an earlier version of `state`.
+    """
     if (
         state is None
         or state.serial is None
@@ -128,3 +141,11 @@ def backup_of(state: State | None, path: Path | None = None) -> State | None:
         return None
     is_earlier = backup.lineage == state.lineage and (backup.serial or 0) < state.serial
     return backup if is_earlier and not backup.is_unwritten else None
+
+
+def _if_readable(path: Path) -> State | None:
+    """The state in a file. None if there is no such file, or if it is encrypted or truncated."""
+    try:
+        return state_file(str(path)) if path.is_file() else None
+    except TfmendError:
+        return None

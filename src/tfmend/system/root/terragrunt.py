@@ -1,4 +1,8 @@
-"""Terragrunt runs the engine in a cache, which gets deleted. This leads from there to the user's unit, and back."""
+"""Finding a Terragrunt unit from its cache folder, and the cache folder from the unit.
+
+Terragrunt runs the engine in a copy of the code under .terragrunt-cache, which may be deleted at any time. So tfmend
+keeps its store in the unit: the user's own folder, with the terragrunt.hcl.
+"""
 
 import base64
 import hashlib
@@ -19,55 +23,60 @@ _BINARY = re.compile(r'^[\s{,]*"?terraform_binary"?\s*[=:]\s*("[^"\n]*"|.*)', re
 
 
 def is_unit(folder: Path) -> bool:
-    """Whether it is the user's own unit. Terragrunt copies a unit's file into its cache too."""
+    """Whether the folder is a Terragrunt unit. The cache has a copy of terragrunt.hcl too, and does not count."""
     return any((folder / name).is_file() for name in UNIT_FILES) and not is_cached(folder)
 
 
 def is_cached(folder: Path) -> bool:
+    """Whether the folder is inside a Terragrunt cache."""
     path = folder.resolve()
-    return CACHE in path.parts or any((each / _CACHE_MARK).is_file() for each in (path, *path.parents))
+    return CACHE in path.parts or any((parent / _CACHE_MARK).is_file() for parent in (path, *path.parents))
 
 
 def unit_of(folder: Path) -> Path | None:
-    """The folder itself, unless it is in a cache. None if that cache's unit cannot be found."""
+    """The unit of a folder in a Terragrunt cache, or None if it cannot be found. Any other folder is its own unit."""
     return _unit_of_cache(folder.resolve(), folder.absolute()) if is_cached(folder) else folder
 
 
 @cache
 def _unit_of_cache(path: Path, as_named: Path) -> Path | None:
-    beside = next((each.parent for each in (*path.parents, *as_named.parents) if each.name == CACHE), None)
-    if beside and (_digest(beside) in path.parts or is_unit(beside)):
-        return beside
-    # With download_dir the cache is anywhere, and only a digest in its path names the unit.
+    above_cache = next((parent.parent for parent in (*path.parents, *as_named.parents) if parent.name == CACHE), None)
+    if above_cache and (_digest(above_cache) in path.parts or is_unit(above_cache)):
+        return above_cache
+    # With download_dir the cache can be anywhere, and only a digest in its path identifies the unit. Look for a folder
+    # with that digest below the places where Terragrunt may have been started.
     starts = (os.environ.get("TG_WORKING_DIR"), f"/proc/{os.getppid()}/cwd", os.environ.get("PWD"))
-    for start in (Path(each) for each in starts if each):
-        for form in dict.fromkeys((start.resolve(), start.absolute())):
-            if unit := next((each for each in _folders_below(form) if _digest(each) in path.parts), None):
+    for start in (Path(name) for name in starts if name):
+        for spelling in dict.fromkeys((start.resolve(), start.absolute())):
+            if unit := next((folder for folder in _folders_below(spelling) if _digest(folder) in path.parts), None):
                 return unit
-    return beside
+    return above_cache
 
 
 def working_folders(unit: Path) -> list[Path]:
-    """Where the engine has run for this unit, the latest first."""
+    """The cache folders in which Terragrunt has run the engine for this unit, the latest first."""
     patterns = (f"{CACHE}/*/*/{'[!.]*/' * depth}.terragrunt-module-manifest" for depth in range(_MAX_SOURCE_DEPTH + 1))
     marks = [mark for pattern in patterns for mark in unit.glob(pattern)]
     return [mark.parent for mark in sorted(marks, key=lambda mark: mark.stat().st_mtime, reverse=True)]
 
 
 def working_folder(root: Path) -> Path:
-    """Where the engine runs, which for a Terragrunt unit is in its cache."""
+    """The folder in which the engine runs: the root module itself, or a Terragrunt unit's latest cache folder."""
     return next(iter(working_folders(root)), root)
 
 
 def units_below(folder: Path) -> list[Path]:
-    return [each for each in _folders_below(folder) if is_unit(each)]
+    return [candidate for candidate in _folders_below(folder) if is_unit(candidate)]
 
 
 def binaries_named(folder: Path) -> set[str]:
-    """Each terraform_binary, as written, in the files that the units there are likely to include."""
+    """The values of `terraform_binary` in the .hcl files above, in and below the folder.
+
+    The values are not evaluated, so a plain string keeps its quotes.
+    """
     folders = (*folder.resolve().parents, *_folders_below(folder))
-    files = (path for each in folders for pattern in ("*.hcl", "*.hcl.json") for path in each.glob(pattern))
-    return {found for path in files if os.access(path, os.R_OK) and path.is_file() for found in _named_in(path)}
+    files = (path for searched in folders for pattern in ("*.hcl", "*.hcl.json") for path in searched.glob(pattern))
+    return {binary for path in files if os.access(path, os.R_OK) and path.is_file() for binary in _named_in(path)}
 
 
 def _named_in(path: Path) -> list[str]:
@@ -81,4 +90,5 @@ def _folders_below(start: Path) -> Iterator[Path]:
 
 
 def _digest(unit: Path) -> str:
+    """The name that Terragrunt gives to a unit's folder in its cache."""
     return base64.urlsafe_b64encode(hashlib.sha1(bytes(unit), usedforsecurity=False).digest()).decode().rstrip("=")

@@ -1,4 +1,8 @@
-"""The values that a root module's variables are given today: by files, flags, the environment and Terragrunt."""
+"""The values that files, flags, the environment and Terragrunt give to a root module's variables today.
+
+tfmend needs them for two things: to tell whether a variable has changed since the failed plan, and to mask secrets in
+the errors that it quotes.
+"""
 
 import os
 import shlex
@@ -23,8 +27,17 @@ from tfmend.system.root.terragrunt import working_folder
 from tfmend.text import decode
 
 Assigned = Iterator[tuple[str, Any]]
-"""Names and values. A name may come more than once."""
-_LOADED_UNASKED = ("terraform.tfvars", "terraform.tfvars.json", "*.auto.tfvars", "*.auto.tfvars.json")
+"""Pairs of a variable's name and a value. A name may come more than once."""
+_AUTO_LOADED = ("terraform.tfvars", "terraform.tfvars.json", "*.auto.tfvars", "*.auto.tfvars.json")
+
+SHORTEST_GIVEN = 6
+"""The shortest value of a flag that `given_values` returns. Masking "1" or "prod" would blank out ordinary words."""
+SHORTEST_INHERITED = 8
+"""The same limit for the value of an environment variable."""
+_DESCRIBES_THE_MACHINE = pattern(
+    r"\w*PATH|LANG\w*|LC_\w+|TERM\w*|USER|LOGNAME|HOSTNAME|\w*_(?:REGION|PROFILE|WORKSPACE|ENGINE)|TF_CLI_ARGS\w*"
+    r"|GITHUB_(?:ACTION|ACTOR|EVENT_NAME|JOB|\w*REF\w*|REPOSITORY\w*|WORKFLOW)|CI_(?:PROJECT|JOB|COMMIT_REF)_(?:NAME|SLUG)"
+)
 
 
 class _ExtraArguments(msgspec.Struct):
@@ -45,17 +58,18 @@ class _Unit(msgspec.Struct):
 
 
 class SetToday(NamedTuple):
-    """What gives the variables their values, apart from flags and defaults."""
+    """The values that the variables get when no -var or -var-file flag is given. Defaults are not included."""
 
     values: Mapping[str, list[Any]]
+    """For each variable, every value that something gives it. Precedence is not worked out."""
     files: Sequence[Path]
-    """Those that the engine loads unasked."""
+    """The files that the engine loads automatically, such as terraform.tfvars."""
     outside_files: Set[str]
     """The variables that the environment or Terragrunt sets."""
 
 
 def set_today(engine: Engine) -> SetToday | None:
-    """None if Terragrunt does not say which it sets."""
+    """Read the automatic .tfvars files, TF_VAR_ and Terragrunt's inputs. None if `terragrunt render` fails."""
     folder, assigned = engine.folder, list(in_environment(os.environ))
     if engine.is_terragrunt:
         folder = working_folder(folder)
@@ -63,21 +77,37 @@ def set_today(engine: Engine) -> SetToday | None:
             assigned += _by_terragrunt(msgspec.json.decode(engine.capture("render", "--json"), type=_Unit), folder)
         except (TfmendError, msgspec.MsgspecError):
             return None
-    files = sorted({path for top in (engine.folder, folder) for name in _LOADED_UNASKED for path in top.glob(name)})
+    files = sorted({path for top in (engine.folder, folder) for name in _AUTO_LOADED for path in top.glob(name)})
     values: dict[str, list[Any]] = {}
     for name, value in (*assigned, *in_files(files)):
         values.setdefault(name, []).append(value)
     return SetToday(values, files, {name for name, _ in assigned})
 
 
-def _by_terragrunt(unit: _Unit, folder: Path) -> Assigned:
-    yield from (unit.inputs or {}).items()
-    for extra in ((unit.terraform and unit.terraform.extra_arguments) or {}).values():
-        if "plan" in (extra.commands or ()):
-            yield from in_environment(extra.env_vars or {})
-            yield from in_flags(extra.arguments or (), folder)
-            names = (*(extra.required_var_files or ()), *(extra.optional_var_files or ()))
-            yield from in_files(folder / name for name in names)
+def local_secrets(root: Path, config: Config | None, flags: Sequence[str]) -> tuple[Any, ...]:
+    """The secrets to mask that files, flags and the environment hold: values of secret variables, and credentials.
+
+    Every value that any source gives to a secret variable is included, since nothing shows which one the run used.
+    """
+    marked, files = marked_variables(config), (*root.glob("*.tfvars"), *root.glob("*.tfvars.json"))
+    assigned = [*in_files(files), *in_environment(os.environ), *in_flags((*_tf_cli_args(), *flags), root)]
+    # Providers and backends take their credentials from the environment.
+    secret_by_name = (value for name, value in os.environ.items() if name != "PWD" and is_secret_name(name))
+    credentials = filter(could_be_secret, secret_by_name)
+    return (*(secret for name, value in assigned for secret in variable_secrets(name, value, marked)), *credentials)
+
+
+def given_values(root: Path, flags: Sequence[str]) -> tuple[str, ...]:
+    """The values from -var, -var-file and the environment that could be secrets, whatever their names.
+
+    A secret can have a harmless name, so these values are masked too. Paths and settings such as AWS_REGION are not.
+    """
+    from_flags = (leaf for _, value in in_flags((*_tf_cli_args(), *flags), root) for _, leaf in leaves(value))
+    from_env = (value for name, value in os.environ.items() if not _DESCRIBES_THE_MACHINE.fullmatch(name))
+    return (
+        *(value for value in from_flags if could_be_secret(value, SHORTEST_GIVEN)),
+        *(value for value in from_env if could_be_secret(value, SHORTEST_INHERITED) and not os.path.lexists(value)),
+    )
 
 
 def in_files(paths: Iterable[Path]) -> Assigned:
@@ -94,54 +124,36 @@ def in_flags(words: Iterable[str], folder: Path) -> Assigned:
             yield from in_files([folder / flag.removeprefix(VAR_FILE)])
         else:
             name, _, text = flag.removeprefix(VAR).partition("=")
-            yield from _readings(name, text)
+            yield from _possible_values(name, text)
 
 
 def in_environment(env: Mapping[str, str]) -> Assigned:
     for name, text in env.items():
         if name.startswith("TF_VAR_"):
-            yield from _readings(name.removeprefix("TF_VAR_"), text)
+            yield from _possible_values(name.removeprefix("TF_VAR_"), text)
 
 
-def _readings(name: str, text: str) -> Assigned:
-    """The engine takes the text as it is or as HCL, by the variable's type."""
+def _by_terragrunt(unit: _Unit, folder: Path) -> Assigned:
+    yield from (unit.inputs or {}).items()
+    for extra in ((unit.terraform and unit.terraform.extra_arguments) or {}).values():
+        if "plan" in (extra.commands or ()):
+            yield from in_environment(extra.env_vars or {})
+            yield from in_flags(extra.arguments or (), folder)
+            names = (*(extra.required_var_files or ()), *(extra.optional_var_files or ()))
+            yield from in_files(folder / name for name in names)
+
+
+def _possible_values(name: str, text: str) -> Assigned:
+    """The text as a string and, if it looks like a list or a map, also parsed as HCL.
+
+    The engine chooses between the two by the variable's type, which is not known here.
+    """
     yield name, text
     if text.lstrip().startswith(("{", "[")):
         yield name, literals_in(f"value = {text}").get("value")
 
 
-# MERGED: Secrets that only the folder, the flags and the environment reveal.
-
-SHORTEST_GIVEN = 6
-"""A shorter value that nothing marks as secret, such as "1" or "prod", would blank out ordinary words."""
-SHORTEST_INHERITED = 8
-_DESCRIBES_THE_MACHINE = pattern(
-    r"\w*PATH|LANG\w*|LC_\w+|TERM\w*|USER|LOGNAME|HOSTNAME|\w*_(?:REGION|PROFILE|WORKSPACE|ENGINE)|TF_CLI_ARGS\w*"
-    r"|GITHUB_(?:ACTION|ACTOR|EVENT_NAME|JOB|\w*REF\w*|REPOSITORY\w*|WORKFLOW)|CI_(?:PROJECT|JOB|COMMIT_REF)_(?:NAME|SLUG)"
-)
-
-
-def local_secrets(root: Path, config: Config | None, flags: Sequence[str]) -> tuple[Any, ...]:
-    """Every value that a secret variable is given, since nothing shows which of them the run used."""
-    marked, files = marked_variables(config), (*root.glob("*.tfvars"), *root.glob("*.tfvars.json"))
-    assigned = [*in_files(files), *in_environment(os.environ), *in_flags((*_inherited(), *flags), root)]
-    # Providers and backends take their credentials from the environment.
-    named = (value for name, value in os.environ.items() if name != "PWD" and is_secret_name(name))
-    credentials = filter(could_be_secret, named)
-    return (*(each for name, value in assigned for each in variable_secrets(name, value, marked)), *credentials)
-
-
-def given_values(root: Path, flags: Sequence[str]) -> tuple[str, ...]:
-    """The values of every -var, named file and environment variable. A name does not show what is a secret."""
-    found = (leaf for _, value in in_flags((*_inherited(), *flags), root) for _, leaf in leaves(value))
-    inherited = (value for name, value in os.environ.items() if not _DESCRIBES_THE_MACHINE.fullmatch(name))
-    return (
-        *(value for value in found if could_be_secret(value, SHORTEST_GIVEN)),
-        *(value for value in inherited if could_be_secret(value, SHORTEST_INHERITED) and not os.path.lexists(value)),
-    )
-
-
-def _inherited() -> list[str]:
+def _tf_cli_args() -> list[str]:
     words: list[str] = []
     for name, text in os.environ.items():
         with suppress(ValueError):
