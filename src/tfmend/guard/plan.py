@@ -1,4 +1,4 @@
-"""The engine's plan, with the owed replacements in it."""
+"""`tfmend plan`, and the planning half of `tfmend apply`: the engine's plan, with the lost replacements added."""
 
 import sys
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from tfmend.check.run import check_plan
 from tfmend.core.findings import ToReplace
 from tfmend.core.verdicts import Verdict
 from tfmend.errors import TfmendError
-from tfmend.guard.recall import Request, recall, to_replace
+from tfmend.guard.recall import Request, read_unfinished_work, to_replace
 from tfmend.incident.load import Incident
 from tfmend.read.address import Address
 from tfmend.read.plan.plan import Plan
@@ -34,8 +34,11 @@ from tfmend.system.root.saved_plan import saved_plan
 from tfmend.text import plural
 
 
-def plan_with(workspace: Workspace, request: Request, arguments: EngineArguments, live: Incident | None) -> int:
-    """The engine's exit code. The plan is saved even if the user saves none, so that it can be checked."""
+def guarded_plan(workspace: Workspace, request: Request, arguments: EngineArguments, live: Incident | None) -> int:
+    """Run the user's plan with the lost replacements added, and return the engine's exit code.
+
+    The plan is saved to a file even without -out, so that tfmend can check that it holds those replacements.
+    """
     out, engine = arguments.values.get("out"), workspace.engine
     display = _AsOnePlan(out)
     job = Job(
@@ -43,7 +46,7 @@ def plan_with(workspace: Workspace, request: Request, arguments: EngineArguments
     )
     planned, live = plan_new_work(workspace, job, request, arguments, live)
     if planned.saved:
-        workspace.say(_findings(planned.saved.plan, engine))
+        workspace.say(_check_warnings(planned.saved.plan, engine))
         refuse_if_it_loses(
             workspace, job, live, planned.saved.plan, to_replace(live, request, arguments), is_saved=False
         )
@@ -53,7 +56,10 @@ def plan_with(workspace: Workspace, request: Request, arguments: EngineArguments
 def plan_new_work(
     workspace: Workspace, job: Job, request: Request, arguments: EngineArguments, live: Incident | None
 ) -> tuple[Planned, Incident | None]:
-    """The user's own plan with the lost replacements in it, and the incident that those were read from."""
+    """Make the user's plan with the lost replacements added. Returns it with the incident that they were read from.
+
+    Plans again if someone wrote the state in the meantime, or if the plan failed and --retry allows another try.
+    """
     restarts = 0
     while True:
         planned = _plan_once(workspace, job, to_replace(live, request, arguments), arguments, live)
@@ -63,13 +69,17 @@ def plan_new_work(
             workspace.say(messages.state_moved())
         elif not (planned.ending is Ending.PLAN_FAILED and job.retries.wait_after(planned.failures, workspace.say)):
             return planned, live
-        live = recall(workspace, request, live is not None or planned.ending is Ending.STATE_MOVED)
+        live = read_unfinished_work(workspace, request, live is not None or planned.ending is Ending.STATE_MOVED)
 
 
 def _plan_once(
     workspace: Workspace, job: Job, unfinished: ToReplace, arguments: EngineArguments, live: Incident | None
 ) -> Planned:
-    """One whose trigger has not changed yet starts with no flag."""
+    """Plan with a -replace flag for each instance in `unfinished` that needs one.
+
+    An instance gets no flag at first if its trigger may not have changed yet, since the plan may then replace it
+    anyway, or rightly leave it alone. `make_plan` adds the flag if the plan shows that it is needed.
+    """
     unfired = set[Address]()
     if live and any(unfinished.values()):
         findings = live.accepting(job.choices.to_accept).findings
@@ -92,8 +102,12 @@ def _plan_once(
     return planned
 
 
-def can_lose(engine: Engine, arguments: EngineArguments) -> bool:
-    """Whether this plan could strand or drop a replacement, and so is worth reading though nothing is owed."""
+def may_lose_a_replacement(engine: Engine, arguments: EngineArguments) -> bool:
+    """Whether this plan is worth checking even though nothing is lost so far.
+
+    In a configuration with `replace_triggered_by`, -target can change a trigger and leave out its dependent. With
+    -replace, some engine versions can drop a triggered replacement from the plan.
+    """
     if arguments.can_replace and (arguments.is_targeted or "replace" in arguments.values):
         with suppress(TfmendError, OSError):
             return bool(folder_config(engine.folder, "").with_triggers)
@@ -101,26 +115,33 @@ def can_lose(engine: Engine, arguments: EngineArguments) -> bool:
 
 
 def watched_plan(engine: Engine, arguments: EngineArguments, say: Say) -> int:
-    """Run a plan with nothing owed. It only adds to stderr, and one that it cannot read is still the engine's plan."""
+    """Run the user's plan unchanged, and then warn on stderr if applying it would lose a replacement.
+
+    The exit code is always the engine's, even if tfmend cannot read the plan.
+    """
     out = arguments.values.get("out")
     with TemporaryDirectory(prefix="tfmend-") as scratch:
         path = engine.folder / out if out else Path(scratch, "plan")
         ended = _AsOnePlan(out).plan(engine, arguments.plan, path)
         if not ended.interrupted and ended.code in (0, 2):
             try:
-                say(_findings(saved_plan(path, engine).plan, engine))
+                say(_check_warnings(saved_plan(path, engine).plan, engine))
             except TfmendError:
                 say(messages.unguarded(Unguarded(GuardBlocker.UNREADABLE_NEW_PLAN)))
     return ended.code
 
 
-def _findings(plan: Plan, engine: Engine) -> list[Line]:
+def _check_warnings(plan: Plan, engine: Engine) -> list[Line]:
+    """What the rules of `tfmend check` find in the new plan."""
     config = plan.config or folder_config(engine.folder, plan.engine.name)
     return list(after_a_plan(check_plan(plan, config, plan.engine).findings, engine.folder.as_posix()))
 
 
 class _AsOnePlan(Display):
-    """Prints as the engine's own plan would. TF_CLI_ARGS is already among its flags."""
+    """Runs the plan so that its output reads like that of the `plan` that the user typed.
+
+    TF_CLI_ARGS is turned off, because `flags` already holds its words.
+    """
 
     def __init__(self, out: str | None) -> None:
         self._out, self.code = out, 0

@@ -1,4 +1,8 @@
-"""`tfmend apply` and `tfmend plan` for Terragrunt: it runs as asked, and finds the stand-in in its engine's place."""
+"""`tfmend apply` and `tfmend plan` under Terragrunt.
+
+tfmend runs the user's Terragrunt command, and arranges for Terragrunt to call tfmend's stand-in where it would call the
+engine. The stand-in then guards each unit separately. tfmend's own flags reach it as environment variables.
+"""
 
 import os
 import shutil
@@ -26,7 +30,7 @@ from tfmend.system.root.folder import Folder, head_of
 from tfmend.system.root.terragrunt import binaries_named, units_below
 from tfmend.system.store import Store
 
-_MANY_UNITS = ("--all", "-a", "--graph", "--filter", "--filter-affected")
+_MANY_UNITS_FLAGS = ("--all", "-a", "--graph", "--filter", "--filter-affected")
 
 
 class _Rendered(msgspec.Struct):
@@ -34,17 +38,18 @@ class _Rendered(msgspec.Struct):
 
 
 def through_terragrunt(terragrunt: Engine, request: Request, say: Say) -> int:
-    named, words = _apart("--tf-path", request.words)
-    named = named or os.environ.get("TG_TF_PATH") or os.environ.get("TERRAGRUNT_TFPATH")
-    working_dir = _apart("--working-dir", words)[0] or os.environ.get("TG_WORKING_DIR", "")
+    """Run Terragrunt with the stand-in as its engine, and return Terragrunt's exit code."""
+    named_engine, words = _split_flag("--tf-path", request.words)
+    named_engine = named_engine or os.environ.get("TG_TF_PATH") or os.environ.get("TERRAGRUNT_TFPATH")
+    working_dir = _split_flag("--working-dir", words)[0] or os.environ.get("TG_WORKING_DIR", "")
     top = terragrunt.folder / working_dir
-    is_many = any(word.partition("=")[0] in _MANY_UNITS for word in words)
+    is_many = any(word.partition("=")[0] in _MANY_UNITS_FLAGS for word in words)
     if is_many and (request.include or request.to_accept):
         raise UsageError("--include and --forgive name an instance of one unit. Run them in that unit's folder.")
     with TemporaryDirectory(prefix="tfmend-") as temporary:
         links = Path(temporary)
         try:
-            env = _linked(links, named or _configured(replace(terragrunt, folder=top), is_many))
+            env = _link_stand_ins(links, named_engine or _custom_binary(replace(terragrunt, folder=top), is_many))
         except (TfmendError, OSError):
             _refuse_if_runs_are_saved(top, request)
             say(messages.unguarded(Unguarded(GuardBlocker.UNKNOWN_BINARY)))
@@ -60,26 +65,29 @@ def through_terragrunt(terragrunt: Engine, request: Request, say: Say) -> int:
             "TFMEND_FORGIVE": "\n".join(map(str, request.to_accept)),
         }
         words = [str(plan.absolute()) if _is_plan(plan := terragrunt.folder / word) else word for word in words]
-        logs = links / "stdout", links / "stderr"  # so that a closed pipe does not end it
+        logs = links / "stdout", links / "stderr"  # through files, so that a closed pipe cannot end Terragrunt
         return replace(terragrunt, env=env).run([request.command, *words], logs).code
 
 
-def _linked(links: Path, named: str | None) -> dict[str, str]:
-    """The environment that leads Terragrunt to links to the stand-in.
+def _link_stand_ins(links: Path, named_engine: str | None) -> dict[str, str]:
+    """Create links to the stand-ins in the folder `links`, and return the environment that makes Terragrunt use them.
 
-    The links bear the engines' own names, so Terragrunt chooses between them, and labels its log, as ever.
+    The links have the engines' own names, so Terragrunt chooses an engine and labels its log as it always does.
     """
-    if named:
-        real = real_program(named_program(named))
-        (link := links / Path(real).name).symlink_to(_stand_in(Engine(real, Path()).name() or TERRAFORM))
+    if named_engine:
+        real = real_program(named_program(named_engine))
+        (link := links / Path(real).name).symlink_to(_stand_in_path(Engine(real, Path()).name() or TERRAFORM))
         return {"TG_TF_PATH": str(link), "TFMEND_ENGINE": real, "TFMEND_LINKS": str(links)}
     for name in filter(is_installed, (TERRAFORM, TOFU)):
-        (links / (f"{name}.exe" if sys.platform == "win32" else name)).symlink_to(_stand_in(name))
+        (links / (f"{name}.exe" if sys.platform == "win32" else name)).symlink_to(_stand_in_path(name))
     return {"PATH": f"{links}{os.pathsep}{os.environ.get('PATH', '')}", "TFMEND_ENGINE": "", "TFMEND_LINKS": str(links)}
 
 
-def _configured(terragrunt: Engine, is_many: bool) -> str | None:
-    """A terraform_binary that Terragrunt would not look for on PATH under one of the two names."""
+def _custom_binary(terragrunt: Engine, is_many: bool) -> str | None:
+    """The `terraform_binary` that the units set. None if they set none, or only plain "terraform" or "tofu".
+
+    Terragrunt looks those two names up on PATH, where it finds the links. Any other value would bypass them.
+    """
     if binaries_named(terragrunt.folder) <= {f'"{TERRAFORM}"', f'"{TOFU}"'}:
         return None
     with suppress(msgspec.MsgspecError):
@@ -92,20 +100,22 @@ def _configured(terragrunt: Engine, is_many: bool) -> str | None:
     raise TfmendError(str(terragrunt.folder), "its units name several engines", "Name one with --tf-path.")
 
 
-def _stand_in(engine: str) -> str:
+def _stand_in_path(engine: str) -> str:
     folders = (str(Path(sys.argv[0]).resolve().parent), sysconfig.get_path("scripts"), *os.get_exec_path())
-    if found := shutil.which(f"tfmend-{engine}", path=os.pathsep.join(folders)):
-        return str(Path(found).absolute())
+    if path := shutil.which(f"tfmend-{engine}", path=os.pathsep.join(folders)):
+        return str(Path(path).absolute())
     raise FileNotFoundError(f"tfmend-{engine}")
 
 
 def _refuse_if_runs_are_saved(top: Path, request: Request) -> None:
-    kept = any(Store(unit, Folder(unit).selected_workspace()).runs() for unit in units_below(top))
-    if kept or request.include or request.to_accept:
+    """Raise if running Terragrunt unguarded could pass over unfinished work, or would ignore --include or --forgive."""
+    has_saved_runs = any(Store(unit, Folder(unit).selected_workspace()).runs() for unit in units_below(top))
+    if has_saved_runs or request.include or request.to_accept:
         raise TfmendError(*messages.cannot_guard(Unguarded(GuardBlocker.UNKNOWN_BINARY), request.command, 0))
 
 
-def _apart(flag: str, words: Sequence[str]) -> tuple[str | None, list[str]]:
+def _split_flag(flag: str, words: Sequence[str]) -> tuple[str | None, list[str]]:
+    """The value of a flag, written with one dash or two, and the other words."""
     value, others, remaining = None, [], iter(words)
     for word in remaining:
         name, equals, given = word.partition("=")
@@ -117,7 +127,7 @@ def _apart(flag: str, words: Sequence[str]) -> tuple[str | None, list[str]]:
 
 
 def _is_plan(path: Path) -> bool:
-    """Whether it is a saved plan. From the cache, a path relative to the unit would miss."""
+    """Whether the file is a saved plan. Its path must then be made absolute, since the engine runs in the cache."""
     with suppress(OSError, ValueError):
         return path.is_file() and kind_of(head_of(path)) in (FileKind.BINARY_PLAN, FileKind.ENCRYPTED_PLAN)
     return False
