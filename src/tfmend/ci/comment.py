@@ -1,4 +1,4 @@
-"""The pull request that a GitHub Actions job is about, and its comments."""
+"""`tfmend ci --comment`: keeping the report in one pull-request comment, which each run of the job updates."""
 
 import json
 import os
@@ -31,30 +31,49 @@ class _Comment(msgspec.Struct):
     user: _User | None = None
 
 
-class _Numbered(msgspec.Struct):
+class _IssueOrPullRequest(msgspec.Struct):
     number: int
     pull_request: dict[str, object] | None = None
-    """Set on an issue that is one."""
+    """GitHub sets this on an issue that is a pull request."""
 
 
 class _Event(msgspec.Struct):
-    pull_request: _Numbered | None = None
-    issue: _Numbered | None = None
+    pull_request: _IssueOrPullRequest | None = None
+    issue: _IssueOrPullRequest | None = None
+
+
+def commenter(folder: Path, key: str, say: Say) -> Callable[[str], None]:
+    """A function that posts a Markdown report as the one comment for this folder and --comment-key.
+
+    If posting fails, the function prints a warning, and the job's exit code does not change.
+    """
+    token = os.environ.pop(TOKEN_VARIABLE, "").strip()  # so that no engine or provider inherits it
+
+    def post(markdown: str) -> None:
+        try:
+            if pull_request := pull_request_of_job(token):
+                pull_request.post_or_update_comment(marker(path_in_repository(folder), key), markdown)
+            else:
+                say(no_pull_request())
+        except TfmendError as error:
+            say(could_not_comment(error))
+
+    return post
 
 
 @dataclass(frozen=True)
 class PullRequest:
     api: GitHubApi
     repository: str
-    """Its path in the API."""
+    """The repository's path in the API: /repos/OWNER/NAME."""
     number: int
 
-    def keep_comment(self, marker: str, text: str) -> None:
-        """Edit the comment that starts with `marker`, or add it."""
+    def post_or_update_comment(self, marker: str, text: str) -> None:
+        """Edit tfmend's comment that starts with `marker`, or post it if there is none."""
         body = {"body": f"{marker}\n{text}"}
-        marked = [each for each in self._comments() if (each.body or "").startswith(marker)]
-        if own := self._own(marked):
-            self.api.call("PATCH", f"{self.repository}/issues/comments/{own[0].id}", _Comment, body)
+        marked = [comment for comment in self._comments() if (comment.body or "").startswith(marker)]
+        if ours := self._written_by_this_token(marked):
+            self.api.call("PATCH", f"{self.repository}/issues/comments/{ours[0].id}", _Comment, body)
         else:
             self.api.call("POST", f"{self.repository}/issues/{self.number}/comments", _Comment, body)
 
@@ -65,63 +84,49 @@ class PullRequest:
             if len(comments) < _PAGE_SIZE:
                 return
 
-    def _own(self, comments: list[_Comment]) -> list[_Comment]:
-        """The comments that this token wrote. Anyone can paste the marker, and could then rewrite the report."""
+    def _written_by_this_token(self, comments: list[_Comment]) -> list[_Comment]:
+        """The comments that this token's user wrote.
+
+        Anyone can paste the marker into a comment. If tfmend put its report there, that person could edit the report.
+        """
         try:
             login = self.api.call("GET", "/user", _User).login if comments else ""
-        except RefusedError:  # a job's or an app's token is no user's
-            return [each for each in comments if each.user and each.user.type == "Bot"]
-        return [each for each in comments if each.user and each.user.login == login]
+        except RefusedError:  # the token of a job or an app has no user, and its comments appear as a bot's
+            return [comment for comment in comments if comment.user and comment.user.type == "Bot"]
+        return [comment for comment in comments if comment.user and comment.user.login == login]
 
 
 def pull_request_of_job(token: str) -> PullRequest | None:
-    """The pull request that the event names, or else the one that brought the commit."""
-    api = GitHubApi(_setting("GITHUB_API_URL"), token)
-    repository = f"/repos/{quote(_setting('GITHUB_REPOSITORY'))}"
-    name = _setting("GITHUB_EVENT_PATH")
+    """The pull request that the job's event names, or else the one that the job's commit belongs to."""
+    api = GitHubApi(_required_variable("GITHUB_API_URL"), token)
+    repository = f"/repos/{quote(_required_variable('GITHUB_REPOSITORY'))}"
+    event_path = _required_variable("GITHUB_EVENT_PATH")
     try:
-        event = msgspec.json.decode(Path(name).read_bytes(), type=_Event)
+        event = msgspec.json.decode(Path(event_path).read_bytes(), type=_Event)
     except (OSError, msgspec.DecodeError):
-        raise TfmendError(name, "it cannot be read as the job's event", "Check GITHUB_EVENT_PATH.") from None
+        raise TfmendError(event_path, "it cannot be read as the job's event", "Check GITHUB_EVENT_PATH.") from None
     if event.pull_request:
-        found = [event.pull_request]
+        pull_requests = [event.pull_request]
     elif event.issue:
-        found = [] if event.issue.pull_request is None else [event.issue]
+        pull_requests = [] if event.issue.pull_request is None else [event.issue]
     else:
-        found = api.call("GET", f"{repository}/commits/{quote(_setting('GITHUB_SHA'))}/pulls", list[_Numbered])
-    return PullRequest(api, repository, found[0].number) if found else None
+        pull_requests = api.call(
+            "GET", f"{repository}/commits/{quote(_required_variable('GITHUB_SHA'))}/pulls", list[_IssueOrPullRequest]
+        )
+    return PullRequest(api, repository, pull_requests[0].number) if pull_requests else None
 
 
-def _setting(name: str) -> str:
+def _required_variable(name: str) -> str:
     if value := os.environ.get(name):
         return value
     raise TfmendError(name, "it is not set", "--comment works only on GitHub Actions.")
 
 
-# MERGED: Keeping one pull-request comment up to date.
-
-
-def commenter(folder: Path, key: str, say: Say) -> Callable[[str], None]:
-    """What posts the one comment for this folder and key. Failing to post it is said, and changes no verdict."""
-    token = os.environ.pop(TOKEN_VARIABLE, "").strip()  # so that no engine or provider inherits it
-
-    def post(markdown: str) -> None:
-        try:
-            if pull_request := pull_request_of_job(token):
-                pull_request.keep_comment(marker(path_in_repository(folder), key), markdown)
-            else:
-                say(no_pull_request())
-        except TfmendError as error:
-            say(could_not_comment(error))
-
-    return post
-
-
-# MERGED: The mark on tfmend's pull-request comment, and what it says when it cannot post one.
-
-
 def marker(*names: str) -> str:
-    """The comment's hidden mark. It holds a digest, so that no name can end the HTML comment."""
+    """The hidden first line by which tfmend finds its comment again.
+
+    It holds a digest of the names, since a name with `-->` in it would end the HTML comment.
+    """
     return f"<!-- tfmend {sha256(json.dumps(names).encode()).hexdigest()[:16]} -->"
 
 

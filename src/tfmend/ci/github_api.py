@@ -1,4 +1,4 @@
-"""GitHub's REST API. The token goes to one origin, and into no message."""
+"""A small client for GitHub's REST API. The token is sent only to the API's own origin, and appears in no message."""
 
 import re
 from http import HTTPStatus
@@ -24,12 +24,12 @@ _T = TypeVar("_T")
 
 
 class RefusedError(TfmendError):
-    """The token may not do that, or may not see it."""
+    """GitHub answered 401, 403 or 404: the token lacks the permission, or cannot see the repository."""
 
 
 class GitHubApi:
     def __init__(self, url: str, token: str) -> None:
-        # http.client's own complaint about a bad header would quote it.
+        # Checked here, because http.client's error about an invalid header would quote the token.
         if not re.fullmatch(r"[!-~]+", token):
             raise TfmendError(TOKEN_VARIABLE, "it does not hold a token", "Set it to one that can write comments.")
         self._url = url.rstrip("/")
@@ -39,24 +39,28 @@ class GitHubApi:
         )
 
     def call(self, method: str, path: str, answer: type[_T], body: object = None) -> _T:
+        """Send a request, and decode the JSON response as the type `answer`."""
         with remote.explained(_SOURCE, _explain):
             return msgspec.json.decode(self._send(method, self._url + path, body), type=answer)
 
     def _send(self, method: str, url: str, body: object) -> bytes:
-        """The answer's body. The library would follow a redirect to any host, and turn a POST into a GET."""
-        scheme, host, _ = home = web.origin(url)
+        """Send a request, and return the response's body.
+
+        Redirects are followed here, because the HTTP library would follow them to any host, and turn a POST into a GET.
+        """
+        scheme, host, _ = origin = web.origin(url)
         if scheme != "https" and not (scheme == "http" and host in _LOOPBACK):
             raise TfmendError(_SOURCE, "its address is not https, so the token was not sent", _CHECK_URL)
         for _ in range(_MAX_REDIRECTS):
             with self._session.request(
                 method, url, json=body, timeout=_TIMEOUT_SECONDS, allow_redirects=False, stream=True
-            ) as answer:
-                if answer.status_code < HTTPStatus.MULTIPLE_CHOICES:
-                    return answer.raw.read(_MAX_BYTES, decode_content=True)
-            if answer.status_code not in _REDIRECTS:
-                raise _failed(answer.status_code)
-            url = urljoin(url, answer.headers.get("Location", ""))  # as for a renamed repository
-            if web.origin(url) != home:
+            ) as response:
+                if response.status_code < HTTPStatus.MULTIPLE_CHOICES:
+                    return response.raw.read(_MAX_BYTES, decode_content=True)
+            if response.status_code not in _REDIRECTS:
+                raise _failed(response.status_code)
+            url = urljoin(url, response.headers.get("Location", ""))  # GitHub redirects for a renamed repository
+            if web.origin(url) != origin:
                 raise TfmendError(_SOURCE, "it redirects to another host, where the token may not go", _CHECK_URL)
         raise TfmendError(_SOURCE, "it redirects in a circle", _CHECK_URL)
 

@@ -1,4 +1,7 @@
-"""The job after an apply in a pipeline, for one root or for many."""
+"""The work of `tfmend ci`: analyse one root module or many, and publish the result for the pipeline.
+
+With --taint or --rewind it also writes what was lost into the state.
+"""
 
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -44,29 +47,34 @@ from tfmend.system.root.selection import NOW, Selection
 
 @dataclass(frozen=True)
 class Job:
+    """The flags of `tfmend ci`."""
+
     fail_on: Collection[Condition]
     taint: bool = False
     out: Path | None = None
     module_path: str | None = None
     comment: Callable[[str], None] | None = None
-    """Is given the Markdown report."""
+    """With --comment, the function that posts the Markdown report to the pull request."""
     strict: bool = False
     rewind: bool = False
 
     @property
     def wants_markdown(self) -> bool:
-        """Whether anything would read it, since a large report takes a while."""
+        """Whether anything will read the Markdown report. Rendering a large one is slow, so it is skipped if not."""
         return bool(self.out or self.comment or os.environ.get("GITHUB_STEP_SUMMARY"))
 
 
 class JobResult(NamedTuple):
+    """What the command is to print, and its exit code."""
+
     text: Iterable[Line]
     annotations: list[str]
     code: int
 
 
 def check_run(selection: Selection, job: Job, say: Say) -> JobResult:
-    with _never_silent(job):
+    """Check the apply of one root module."""
+    with _publishing_failure(job):
         report = _report(selection, job, say)
     folder = report.recovery.place.folder
     markdown = markdown_report(report) if job.wants_markdown else ""
@@ -74,40 +82,47 @@ def check_run(selection: Selection, job: Job, say: Say) -> JobResult:
     if job.out:
         # The script outlives this machine, so its folder is relative to where the job ran.
         recovery = script(report.recovery, os.path.relpath(folder))
-        _write(job.out, json_report(report), markdown, junit_report(report), recovery)
-    marks = annotations(report, job.module_path or path_in_repository(selection.config or Path(folder)))
-    return JobResult(text_report(report), within_the_limit(marks) if is_on_github() else [], _exit_code(report, job))
+        _write_files(job.out, json_report(report), markdown, junit_report(report), recovery)
+    github_annotations = annotations(report, job.module_path or path_in_repository(selection.config or Path(folder)))
+    return JobResult(
+        text_report(report), within_the_limit(github_annotations) if is_on_github() else [], _exit_code(report, job)
+    )
 
 
 def check_roots(selection: Selection, job: Job, require_evidence: bool, say: Say) -> JobResult:
+    """With --recursive: check every root module and Terragrunt unit below the folder."""
     check_shareable(selection)
-    with _never_silent(job):
+    with _publishing_failure(job):
         by_root = evidence_by_root(selection)
 
     def examine(root: Root) -> Report | None:
         try:
-            own = by_root.of(root)
-            if own is None and selection.history and (report := without_rules(by_root.bare(root))):
+            evidence = by_root.of(root)
+            if evidence is None and selection.history and (report := without_rules(by_root.bare(root))):
                 return report
-            if own := own or (by_root.bare(root) if selection.history else None):
-                return _report(own, job, lambda lines: say(from_root(root.name, lines)))
+            if evidence := evidence or (by_root.bare(root) if selection.history else None):
+                return _report(evidence, job, lambda lines: say(from_root(root.name, lines)))
             raise NoEvidenceError(str(root.path), "no plan, log or kept run is there", "Apply it through tfmend.")
         except NoEvidenceError:
-            # What tfmend kept may be of another workspace, or of a state that could not be pulled.
+            # A root that has a store is never skipped in silence. Its saved runs may belong to another workspace, or to
+            # a state that could not be pulled.
             if require_evidence or has_store(root.path):
                 raise
             return None
 
-    found = all_roots(by_root, examine, partial(_exit_code, job=job))
-    markdown = roots_markdown(found) if job.wants_markdown else ""
-    _publish(markdown, roots_outputs(found), job)
+    result = all_roots(by_root, examine, partial(_exit_code, job=job))
+    markdown = roots_markdown(result) if job.wants_markdown else ""
+    _publish(markdown, roots_outputs(result), job)
     if job.out:
-        _write(job.out, roots_json(found), markdown, roots_junit(found), roots_script(found, os.path.relpath))
-    marks = roots_annotations(found, job.module_path or path_in_repository(selection.folder or Path()))
-    return JobResult(roots_text(found), within_the_limit(marks) if is_on_github() else [], found.exit_code)
+        _write_files(job.out, roots_json(result), markdown, roots_junit(result), roots_script(result, os.path.relpath))
+    github_annotations = roots_annotations(result, job.module_path or path_in_repository(selection.folder or Path()))
+    return JobResult(
+        roots_text(result), within_the_limit(github_annotations) if is_on_github() else [], result.exit_code
+    )
 
 
 def _report(selection: Selection, job: Job, say: Say) -> Report:
+    """Analyse one root. With --taint or --rewind, write its losses into the state before making the report."""
     incident = load_for_a_report(selection, say)
     if is_worth_writing(incident.findings, job.rewind, job.taint):
         try:
@@ -122,15 +137,15 @@ def _report(selection: Selection, job: Job, say: Say) -> Report:
 
 
 def _exit_code(report: Report, job: Job) -> int:
-    # With no state everything is unknown, which is "could not tell".
+    # With no state, every verdict is unknown. That means "could not tell" (1), and not "a person must act" (3).
     present = report.conditions - ({Condition.UNKNOWN} if not report.sources["state"] else set())
     is_unchecked = report.unchecked or (job.strict and report.coverage.unseen)
     return MUST_ACT if present.intersection(job.fail_on) else int(bool(is_unchecked))
 
 
 @contextmanager
-def _never_silent(job: Job) -> Iterator[None]:
-    """Publishes a failure to check, since an earlier run's all-clear must not stand as the last word."""
+def _publishing_failure(job: Job) -> Iterator[None]:
+    """If the check itself fails, publish that. Otherwise an earlier run's "nothing is lost" would stay on show."""
     try:
         yield
     except (TfmendError, OSError):
@@ -148,7 +163,7 @@ def _publish(markdown: str, outputs: str, job: Job) -> None:
         job.comment(markdown)
 
 
-def _write(out: Path, json: str, markdown: str, junit: str, recovery: str) -> None:
+def _write_files(out: Path, json: str, markdown: str, junit: str, recovery: str) -> None:
     files = {
         "report.json": json + "\n",
         "report.md": markdown,
