@@ -1,4 +1,4 @@
-"""tfmend apply and tfmend plan"""
+"""The commands `tfmend apply` and `tfmend plan`. The work is in tfmend.guard."""
 
 import os
 from collections.abc import Sequence
@@ -14,33 +14,37 @@ from tfmend.cli.output import tell
 _HISTORY = typer.Option("--history", help="Do not read the backend's past versions of the state.")
 
 
-class _Off(StrEnum):
+class _HistoryOff(StrEnum):
+    """The only value that --history takes in these two commands."""
+
     NONE = "none"
 
 
 class StandIn(NamedTuple):
+    """Says that the command came through `tfmend-terraform` or `tfmend-tofu`, and with which engine and -chdir."""
+
     program: str
     chdir: str | None
 
 
 class WithEngineArguments(TyperCommand):
-    """Takes out tfmend's own options, and leaves every other word exactly as it was given."""
+    """A command that parses only tfmend's own options. Every other word is kept for the engine, exactly as given."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        takes_value = {name: not getattr(each, "is_flag", False) for each in self.params for name in each.opts}
-        own, others, remaining = [], [], iter(args)
+        takes_value = {name: not getattr(option, "is_flag", False) for option in self.params for name in option.opts}
+        for_tfmend, for_engine, remaining = [], [], iter(args)
         for word in remaining:
             name, equals, _ = word.partition("=")
             if word in ("-h", "-help", "--help"):
-                own.append("--help")
+                for_tfmend.append("--help")
             elif name in takes_value and name.startswith("--"):
-                own.append(word)
+                for_tfmend.append(word)
                 if takes_value[name] and not equals and (value := next(remaining, None)) is not None:
-                    own.append(value)
+                    for_tfmend.append(value)
             else:
-                others.append(word)
-        ctx.meta["engine_arguments"] = others
-        return super().parse_args(ctx, own)
+                for_engine.append(word)
+        ctx.meta["engine_arguments"] = for_engine
+        return super().parse_args(ctx, for_tfmend)
 
 
 def apply(
@@ -64,7 +68,7 @@ def apply(
         list[str] | None, typer.Option(metavar="ADDRESS", help="Drop this instance's debt for good. Repeatable.")
     ] = None,
     engine: options.EngineName = None,
-    history: Annotated[_Off | None, _HISTORY] = None,
+    history: Annotated[_HistoryOff | None, _HISTORY] = None,
 ) -> None:
     """Apply, so that no replacement can be lost. A drop-in for terraform apply and tofu apply.
 
@@ -86,7 +90,7 @@ def plan(
         typer.Option(metavar="ADDRESS", help="Leave this debt out, for `apply --forgive`. Repeatable."),
     ] = None,
     engine: options.EngineName = None,
-    history: Annotated[_Off | None, _HISTORY] = None,
+    history: Annotated[_HistoryOff | None, _HISTORY] = None,
 ) -> None:
     """Plan, with the replacements that a failed `tfmend apply` left owing. A drop-in for terraform plan and tofu plan.
 
@@ -101,9 +105,9 @@ def _run(
     context: typer.Context,
     command: str,
     program: str | None,
-    history: _Off | None,
+    history: _HistoryOff | None,
     include: Sequence[str] | None,
-    forgive: Sequence[str] | None,
+    to_accept: Sequence[str] | None,
     taint: bool = False,
     invoke_lost: bool = False,
     retry: tuple[int, list[str] | None, float] = (0, None, 0),
@@ -112,19 +116,19 @@ def _run(
     from tfmend.cli.engine_questions import AtThePrompt
     from tfmend.guard.dispatch import run_command
     from tfmend.guard.recall import Request
-    from tfmend.system.arguments import Subcommand, with_chdir_apart
+    from tfmend.system.arguments import Subcommand, split_chdir
 
     words, stand_in = context.meta["engine_arguments"], context.find_object(StandIn)
     if history:
-        os.environ["TFMEND_HISTORY"] = history  # which also reaches a stand-in below Terragrunt
+        os.environ["TFMEND_HISTORY"] = history  # a stand-in that Terragrunt starts inherits this too
     if stand_in:
         program, chdir = stand_in
-        # From the `tfmend apply` that started Terragrunt.
+        # If tfmend started Terragrunt, which started this stand-in, these variables hold that tfmend's flags.
         include = [*(include or ()), *os.environ.pop("TFMEND_INCLUDE", "").splitlines()]
-        forgive = [*(forgive or ()), *os.environ.pop("TFMEND_FORGIVE", "").splitlines()]
+        to_accept = [*(to_accept or ()), *os.environ.pop("TFMEND_FORGIVE", "").splitlines()]
     else:
-        chdir, words = with_chdir_apart(words)
-    addresses = options.addresses(include), options.addresses(forgive)
+        chdir, words = split_chdir(words)
+    addresses = options.addresses(include), options.addresses(to_accept)
     request = Request(
         Subcommand(command), words, chdir, program, *addresses, taint, invoke_lost, applying.retries(*retry), rewind
     )

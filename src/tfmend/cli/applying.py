@@ -1,4 +1,4 @@
-"""What the commands that apply share: the flags for retries, and how they meet signals and closed pipes."""
+"""What `apply`, `plan` and `resume` share: the flags for retries, and the handling of signals and closed pipes."""
 
 import io
 import signal
@@ -44,28 +44,31 @@ RetryWait = Annotated[
 
 
 def retries(most: int, causes: Sequence[str] | None, pause: float) -> "Retries":
+    """The values of --retry, --retry-on and --retry-wait, checked and put together."""
     from tfmend.failures.causes.signatures import Cause
     from tfmend.recover.steps.job import NEVER, Retries
 
-    words = words_among([each for each in Cause if each not in NEVER], "--retry-on", causes or ())
+    words = words_among([cause for cause in Cause if cause not in NEVER], "--retry-on", causes or ())
     return Retries(most, set(map(Cause, words)), pause if pause >= 0 else FIRST_PAUSE)  # nan passes typer's range
 
 
 def exit_with(work: Callable[[], int]) -> NoReturn:
-    sys.stdout, sys.stderr = _accepting(1), _accepting(2)
-    for number in (signal.SIGINT, signal.SIGTERM):  # the engine heeds SIGINT even where a shell has set it to ignored
+    """Run a command's work, and exit with the code that it returns. SIGINT or SIGTERM outside the engine exits 1."""
+    sys.stdout, sys.stderr = _stream_ignoring_errors(1), _stream_ignoring_errors(2)
+    # A shell starts a background job with SIGINT ignored. The engine obeys SIGINT all the same, so tfmend must too.
+    for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     try:
         raise typer.Exit(work())
-    except KeyboardInterrupt:  # between the engine's runs
+    except KeyboardInterrupt:  # while the engine runs, signals are passed on to it instead
         from tfmend.report.messages import interrupted
 
         tell(interrupted())
         raise typer.Exit(1) from None
 
 
-class _Accepting(io.FileIO):
-    """A closed pipe must neither stop the work nor change the exit code."""
+class _IgnoresWriteErrors(io.FileIO):
+    """Ignores failed writes. A closed pipe, as after `| head`, must not stop the work or change the exit code."""
 
     def write(self, data: Any, /) -> int:
         with suppress(OSError):
@@ -73,6 +76,6 @@ class _Accepting(io.FileIO):
         return len(data)
 
 
-def _accepting(descriptor: int) -> io.TextIOWrapper:
-    raw = io.BufferedWriter(_Accepting(descriptor, "w", closefd=False))
+def _stream_ignoring_errors(descriptor: int) -> io.TextIOWrapper:
+    raw = io.BufferedWriter(_IgnoresWriteErrors(descriptor, "w", closefd=False))
     return io.TextIOWrapper(raw, "utf-8", "backslashreplace", line_buffering=True)

@@ -1,4 +1,4 @@
-"""tfmend check"""
+"""The command `tfmend check`. The work is in tfmend.check."""
 
 import os
 import sys
@@ -60,7 +60,7 @@ def check(
         edits = tripwires.edits()
         if edits.files and not diff:
             write(edits)
-            # pre-commit does not see a new file, and would let the commit pass without it.
+            # pre-commit does not notice an untracked file, so exit 3, or the commit would pass without the tripwires.
             report, must_be_staged = run().report, "PRE_COMMIT" in os.environ
         tell(edit_lines(edits, is_written=not diff))
     if diff:
@@ -73,5 +73,5 @@ def check(
         emit(formats[output](report))
     tell(map(aside, report.unchecked))
     for line in tell_github(report):
-        print(line, file=sys.stderr)  # the runner reads it too, and stdout may be a document
+        print(line, file=sys.stderr)  # GitHub reads annotations from stderr too, and stdout may hold JSON
     raise typer.Exit(MUST_ACT if must_be_staged else exit_code(report, fail_on))

@@ -1,4 +1,4 @@
-"""The questions of `apply` and `resume`, which read a line as the engines do."""
+"""The questions that `apply` and `resume` ask. As in the engines, the answer is one line, and only "yes" agrees."""
 
 import sys
 from collections.abc import Sequence
@@ -8,8 +8,10 @@ from tfmend.report.as_the_engine import PUSH_QUESTION, REWIND_QUESTION, Approval
 
 
 class AtThePrompt:
+    """Asks on stdin. It implements the `Person` protocol of tfmend.recover.prompter."""
+
     def __init__(self) -> None:
-        self._piped: bytes | None = None
+        self._piped_answer: bytes | None = None
 
     def approves(self, approval: Approval) -> bool:
         try:
@@ -35,18 +37,20 @@ class AtThePrompt:
     def wants_rewound(self) -> bool:
         print(REWIND_QUESTION, end="", file=sys.stderr, flush=True)
         answer = self._answer()
-        if sys.stdin and not sys.stdin.isatty():  # it was written for the plan, which cannot come without this
+        # `echo yes | tfmend resume` gives one answer, meant for the plan. The rewind must come before the plan can be
+        # made, so that answer serves for both questions.
+        if sys.stdin and not sys.stdin.isatty():
             print(file=sys.stderr)
-            self._piped = answer
+            self._piped_answer = answer
         return answer.rstrip() == b"yes"
 
     def _answer(self) -> bytes:
-        answer, self._piped = self._piped, None
+        answer, self._piped_answer = self._piped_answer, None
         return answer or (sys.stdin.buffer.readline() if sys.stdin else b"")
 
 
 def _ask_on_terminal(question: str) -> bool:
-    """What is piped in was written to answer the engine."""
+    """Ask only if stdin is a terminal, and otherwise answer no. A piped "yes" was meant for the engine's question."""
     if not (sys.stdin and sys.stdin.isatty()):
         return False
     print(question, end="", file=sys.stderr, flush=True)

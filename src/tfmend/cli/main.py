@@ -1,4 +1,4 @@
-"""The `tfmend` command."""
+"""The `tfmend` program: the list of its commands, and how errors become messages and exit codes."""
 
 import gc
 import io
@@ -23,7 +23,7 @@ _GUARDS = "Guard every apply"
 _STEPS = "Steps that scripts run"
 _ENGINE_ARGS = "[OPTIONS] [ENGINE_ARGS]"
 
-# A traceback's locals would hold state.
+# typer's pretty tracebacks print local variables, which could show secrets from the state.
 app = typer.Typer(name="tfmend", pretty_exceptions_enable=False, rich_markup_mode="markdown")
 app.command(rich_help_panel=_FIRST)(analyze)
 app.command(rich_help_panel=_FIRST, cls=WithPlanArguments)(resume)
@@ -68,13 +68,16 @@ def root(
 
 def main() -> None:
     words = sys.argv[1:]
+    # Accept the engine's order, `tfmend -chdir=DIR apply`, by moving -chdir after the command.
     if len(words) > 1 and words[0].startswith("-chdir=") and words[1] in ("plan", "apply"):
         words[:2] = words[1], words[0]
     run(words)
 
 
 def run(words: list[str], stand_in: StandIn | None = None) -> None:
-    gc.disable()  # the records are many and long-lived, and collecting them makes a large incident quadratic
+    """Run the command that `words` name. The stand-ins enter here too."""
+    # A large plan or state becomes many objects that live until exit. Scanning them for garbage takes quadratic time.
+    gc.disable()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
@@ -89,12 +92,12 @@ def run(words: list[str], stand_in: StandIn | None = None) -> None:
     except OSError as error:
         sys.exit(inert(f"tfmend: {TfmendError.of(error, 'a file').in_full}"))
     finally:
-        gc.freeze()  # spares the interpreter one last walk over them
+        gc.freeze()  # so that the interpreter does not scan them at exit either
 
 
 def _narrowed_to(names: list[str]) -> typer.Typer:
-    """The app with only the command that is named, since building the flags of all takes a tenth of a small run."""
+    """The app with only the named command. Building the flags of all commands would take a tenth of a small run."""
     narrowed = copy(app)
-    named = [each for each in app.registered_commands if each.callback and each.callback.__name__ in names]
+    named = [command for command in app.registered_commands if command.callback and command.callback.__name__ in names]
     narrowed.registered_commands = named or app.registered_commands
     return narrowed

@@ -18,7 +18,7 @@ from tfmend.system.root.selection import NONE, Selection, TimeLimit
 from tfmend.text import printable
 
 
-def _evidence(flag: str, metavar: str, text: str, **more: Any) -> Any:
+def _evidence_option(flag: str, metavar: str, text: str, **more: Any) -> Any:
     """An option that --help lists under Evidence."""
     return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Evidence", **more)
 
@@ -29,7 +29,7 @@ Folder = Annotated[
 ]
 EngineName = Annotated[
     str | None,
-    _evidence(
+    _evidence_option(
         "--engine",
         "NAME",
         "terraform, tofu, terragrunt or a path.",
@@ -63,32 +63,76 @@ Handled = Annotated[
     typer.Option("--handled", help="Go past a step that stops the script, once you have done it. Repeatable."),
 ]
 
+_DATES = ["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S%z"]
+_EVIDENCE = {
+    "plan": Annotated[str | None, _evidence_option("--plan", "FILE", "The saved plan that failed, or its show -json.")],
+    "state": Annotated[
+        str | None, _evidence_option("--state", "FILE", "The state as it is now, raw or show -json. - is stdin.")
+    ],
+    "logs": Annotated[
+        list[str] | None, _evidence_option("--log", "FILE", "Output of plan or apply. Repeat it, oldest first.")
+    ],
+    "config": Annotated[
+        Path | None, _evidence_option("--config", "DIR", "The root module. A saved plan has its own copy.")
+    ],
+    "next_plan": Annotated[
+        str | None,
+        _evidence_option(
+            "--next-plan",
+            "FILE|now",
+            "A plain plan made after the failure, to settle what is at risk. With now, analyze and ci make it.",
+        ),
+    ],
+    "engine": EngineName,
+    "unit": Annotated[
+        str | None,
+        _evidence_option("--unit", "NAME", "The Terragrunt unit or Atlantis project, in a log with several."),
+    ],
+    "history": Annotated[
+        str | None,
+        _evidence_option(
+            "--history",
+            "PATH|backend|none",
+            "The state's past versions: a folder of them, all that the backend keeps, or none.",
+            show_default="the backend's, where they can settle a doubt",
+        ),
+    ],
+    "since": Annotated[
+        datetime | None,
+        _evidence_option("--since", "DATE", "Search the history only for changes from this date on.", formats=_DATES),
+    ],
+}
+_VARIABLES_HELP = "For a backend, an encryption block or a module source that uses variables. Repeatable."
+_VARIABLES = {
+    "var_file": Annotated[list[str] | None, _evidence_option("--var-file", "FILE", _VARIABLES_HELP)],
+    "var": Annotated[list[str] | None, _evidence_option("--var", "NAME=VALUE", _VARIABLES_HELP)],
+}
 
-def addresses(texts: Sequence[str] | None) -> tuple[Address, ...]:
-    """The addresses that a flag was given, of resources and of actions."""
-    found = []
-    for text in texts or ():
-        try:
-            found.append(parse_action(text) if re.fullmatch(ACTION, text) else parse_address(text))
-        except ValueError:
-            hint = """A string key needs its quotes, so quote the whole address: 'aws_instance.web["blue"]'."""
-            raise typer.BadParameter(f"{printable(text)} is not the address of an instance. {hint}") from None
-    return tuple(found)
 
+def with_evidence(command: Callable[..., None]) -> Callable[..., None]:
+    """Decorate a command so that it takes DIR and the evidence flags: --plan, --state, --log and the rest.
 
-def _instance_or_module(text: str) -> str:
-    with suppress(ValueError):
-        if module := parse_module(text):
-            return module
-    return str(addresses([text])[0])
+    typer reads the flags from a function's signature. The wrapper's signature has those parameters in place of
+    `selection`, and the wrapper gathers their values into the one Selection that the command gets.
+    """
 
+    @wraps(command)
+    def wrapper(**given: Any) -> None:
+        flags = [f"-{name.replace('_', '-')}={value}" for name in _VARIABLES for value in given.pop(name, None) or ()]
+        evidence = {name: given.pop(name, None) for name in ("folder", *_EVIDENCE)}
+        if evidence["history"] == NONE:
+            evidence |= {"history": None, "patience": TimeLimit(is_allowed=False)}
+        command(selection=Selection(**evidence, variables=flags), **given)
 
-def words_among(known: Sequence[str], flag: str, texts: Sequence[str]) -> set[str]:
-    """The words of a flag that can be repeated, or given a list with commas."""
-    words = {word.strip().replace("-", "_") for each in texts for word in each.split(",")}
-    if wrong := words.difference(known):
-        raise typer.BadParameter(f"{flag} does not take {min(wrong)!r}. It takes: {', '.join(known)}.")
-    return words
+    def parameter(name: str, annotation: object) -> Parameter:
+        return Parameter(name, Parameter.POSITIONAL_OR_KEYWORD, default=None, annotation=annotation)
+
+    declared = signature(command).parameters.values()
+    parameters = [parameter("folder", Folder) if param.name == "selection" else param for param in declared]
+    parameters += [parameter(name, annotation) for name, annotation in (_EVIDENCE | _VARIABLES).items()]
+    wrapper.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {param.name: param.annotation for param in parameters}
+    return wrapper
 
 
 def decisions(
@@ -98,78 +142,41 @@ def decisions(
     handled: Sequence[Blocker] | None = None,
     plan_arguments: tuple[str, ...] = (),
 ) -> Choices:
+    """The values of --include, --exclude, --allow and --handled, and the arguments after `--`, as Choices."""
     included, excluded = addresses(include), addresses(exclude)
     return Choices(
-        include=tuple(each for each in included if not each.is_action),
-        exclude=tuple(each for each in excluded if not each.is_action),
-        include_actions=tuple(each for each in included if each.is_action),
-        exclude_actions=tuple(each for each in excluded if each.is_action),
+        include=tuple(address for address in included if not address.is_action),
+        exclude=tuple(address for address in excluded if not address.is_action),
+        include_actions=tuple(address for address in included if address.is_action),
+        exclude_actions=tuple(address for address in excluded if address.is_action),
         allow=tuple(map(_instance_or_module, allow or ())),
         handled=frozenset(handled or ()),
         plan_arguments=plan_arguments,
     )
 
 
-_DATES = ["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S%z"]
-_EVIDENCE = {
-    "plan": Annotated[str | None, _evidence("--plan", "FILE", "The saved plan that failed, or its show -json.")],
-    "state": Annotated[
-        str | None, _evidence("--state", "FILE", "The state as it is now, raw or show -json. - is stdin.")
-    ],
-    "logs": Annotated[
-        list[str] | None, _evidence("--log", "FILE", "Output of plan or apply. Repeat it, oldest first.")
-    ],
-    "config": Annotated[Path | None, _evidence("--config", "DIR", "The root module. A saved plan has its own copy.")],
-    "next_plan": Annotated[
-        str | None,
-        _evidence(
-            "--next-plan",
-            "FILE|now",
-            "A plain plan made after the failure, to settle what is at risk. With now, analyze and ci make it.",
-        ),
-    ],
-    "engine": EngineName,
-    "unit": Annotated[
-        str | None, _evidence("--unit", "NAME", "The Terragrunt unit or Atlantis project, in a log with several.")
-    ],
-    "history": Annotated[
-        str | None,
-        _evidence(
-            "--history",
-            "PATH|backend|none",
-            "The state's past versions: a folder of them, all that the backend keeps, or none.",
-            show_default="the backend's, where they can settle a doubt",
-        ),
-    ],
-    "since": Annotated[
-        datetime | None,
-        _evidence("--since", "DATE", "Search the history only for changes from this date on.", formats=_DATES),
-    ],
-}
-_EARLY = "For a backend, an encryption block or a module source that uses variables. Repeatable."
-_VARIABLES = {
-    "var_file": Annotated[list[str] | None, _evidence("--var-file", "FILE", _EARLY)],
-    "var": Annotated[list[str] | None, _evidence("--var", "NAME=VALUE", _EARLY)],
-}
+def addresses(texts: Sequence[str] | None) -> tuple[Address, ...]:
+    """Parse the values of a flag such as --include, which are addresses of resource instances or of actions."""
+    parsed = []
+    for text in texts or ():
+        try:
+            parsed.append(parse_action(text) if re.fullmatch(ACTION, text) else parse_address(text))
+        except ValueError:
+            hint = """A string key needs its quotes, so quote the whole address: 'aws_instance.web["blue"]'."""
+            raise typer.BadParameter(f"{printable(text)} is not the address of an instance. {hint}") from None
+    return tuple(parsed)
 
 
-def with_evidence(command: Callable[..., None]) -> Callable[..., None]:
-    """Shows typer DIR and the evidence flags, and gives the command one `selection` in their place."""
+def words_among(known: Sequence[str], flag: str, texts: Sequence[str]) -> set[str]:
+    """The values of a flag that can be repeated or given a list with commas. Refuses a value that is not `known`."""
+    words = {word.strip().replace("-", "_") for text in texts for word in text.split(",")}
+    if wrong := words.difference(known):
+        raise typer.BadParameter(f"{flag} does not take {min(wrong)!r}. It takes: {', '.join(known)}.")
+    return words
 
-    @wraps(command)
-    def wrapper(**given: Any) -> None:
-        flags = [f"-{name.replace('_', '-')}={each}" for name in _VARIABLES for each in given.pop(name, None) or ()]
-        evidence = {name: given.pop(name, None) for name in ("folder", *_EVIDENCE)}
-        if evidence["history"] == NONE:
-            evidence |= {"history": None, "patience": TimeLimit(is_allowed=False)}
-        command(selection=Selection(**evidence, variables=flags), **given)
 
-    def parameter(name: str, annotation: object) -> Parameter:
-        return Parameter(name, Parameter.POSITIONAL_OR_KEYWORD, default=None, annotation=annotation)
-
-    own = signature(command).parameters.values()
-    parameters = [parameter("folder", Folder) if each.name == "selection" else each for each in own]
-    parameters += [parameter(*each) for each in (_EVIDENCE | _VARIABLES).items()]
-    wrapper.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
-    wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
-    return wrapper
+def _instance_or_module(text: str) -> str:
+    with suppress(ValueError):
+        if module := parse_module(text):
+            return module
+    return str(addresses([text])[0])

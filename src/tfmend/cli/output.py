@@ -1,4 +1,8 @@
-"""Writing to stdout and stderr. A CI runner obeys commands in either, so all text passes through here."""
+"""Writing to stdout and stderr.
+
+A CI runner obeys commands such as `::error::` in either stream, and tfmend quotes text from logs. So reports and
+messages are printed through this module, which escapes those commands.
+"""
 
 from collections.abc import Iterable
 
@@ -21,4 +25,5 @@ def show(lines: Iterable[Line], stderr: bool = False) -> None:
 
 
 def tell(lines: Iterable[Line]) -> None:
+    """Print lines for people to read, on stderr."""
     show(lines, stderr=True)

@@ -1,4 +1,8 @@
-"""tfmend commands"""
+"""The commands that carry out a recovery, and those that its script calls. The work is in tfmend.recover.
+
+`resume` finishes a failed apply, and `commands` prints a script to do so. `rewind`, `verify`, `if-owed` and `applied`
+are single steps.
+"""
 
 from dataclasses import replace
 from typing import Annotated, Any
@@ -18,16 +22,49 @@ from tfmend.text import plural
 
 
 class WithPlanArguments(TyperCommand):
-    """Keeps what follows `--` apart, so that it is never taken for DIR."""
+    """A command that keeps the words after `--` for the engine, so that typer never takes one of them for DIR."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         split = args.index("--") if "--" in args else len(args)
-        if any(each.startswith("-var") for each in args[:split]):
+        if any(word.startswith("-var") for word in args[:split]):
             raise typer.BadParameter(
                 f"Arguments for plan go after --, as in: tfmend {self.name} -- -var-file=prod.tfvars"
             )
         ctx.meta["plan_arguments"] = tuple(args[split + 1 :])
         return super().parse_args(ctx, args[:split])
+
+
+@options.with_evidence
+def resume(
+    context: typer.Context,
+    selection: Selection,
+    auto_approve: Annotated[
+        bool, typer.Option("--auto-approve", help="Do not ask, and apply only what is within the approved plan.")
+    ] = False,
+    retry: applying.Retry = 0,
+    retry_on: applying.RetryOn = None,
+    retry_wait: applying.RetryWait = applying.FIRST_PAUSE,
+    allow: options.Allowed = None,
+    include: options.Included = None,
+    exclude: options.Excluded = None,
+    handled: options.Handled = None,
+) -> None:
+    """Finish the plan that failed, with what it lost. Shows the new plan, and asks.
+
+    With --plan it is safe at any time: it applies a fresh plan, finishes one that a note, a saved run or a log shows
+    to have failed, and changes nothing after a finished one. Arguments after -- go to the engine. Exits 0 when nothing
+    is left, 3 when a person must act, and 1 when a plan or an apply fails.
+
+    Example: tfmend resume
+
+    Example: tfmend resume --plan tfplan --auto-approve --retry 2
+    """
+    from tfmend.cli.engine_questions import AtThePrompt
+    from tfmend.recover.resume import resume as resume_in
+
+    choices = options.decisions(include, exclude, allow, handled, context.meta["plan_arguments"])
+    retries, person = applying.retries(retry, retry_on, retry_wait), None if auto_approve else AtThePrompt()
+    applying.exit_with(lambda: resume_in(selection, choices, retries, person, tell))
 
 
 @options.with_evidence
@@ -70,45 +107,6 @@ def commands(
     emit(text)
 
 
-# MERGED: tfmend resume
-
-
-@options.with_evidence
-def resume(
-    context: typer.Context,
-    selection: Selection,
-    auto_approve: Annotated[
-        bool, typer.Option("--auto-approve", help="Do not ask, and apply only what is within the approved plan.")
-    ] = False,
-    retry: applying.Retry = 0,
-    retry_on: applying.RetryOn = None,
-    retry_wait: applying.RetryWait = applying.FIRST_PAUSE,
-    allow: options.Allowed = None,
-    include: options.Included = None,
-    exclude: options.Excluded = None,
-    handled: options.Handled = None,
-) -> None:
-    """Finish the plan that failed, with what it lost. Shows the new plan, and asks.
-
-    With --plan it is safe at any time: it applies a fresh plan, finishes one that a note, a saved run or a log shows
-    to have failed, and changes nothing after a finished one. Arguments after -- go to the engine. Exits 0 when nothing
-    is left, 3 when a person must act, and 1 when a plan or an apply fails.
-
-    Example: tfmend resume
-
-    Example: tfmend resume --plan tfplan --auto-approve --retry 2
-    """
-    from tfmend.cli.engine_questions import AtThePrompt
-    from tfmend.recover.resume import resume as resume_in
-
-    choices = options.decisions(include, exclude, allow, handled, context.meta["plan_arguments"])
-    retries, person = applying.retries(retry, retry_on, retry_wait), None if auto_approve else AtThePrompt()
-    applying.exit_with(lambda: resume_in(selection, choices, retries, person, tell))
-
-
-# MERGED: tfmend rewind
-
-
 @options.with_evidence
 def rewind(
     context: typer.Context,
@@ -131,9 +129,6 @@ def rewind(
 
     choices = options.decisions(None, exclude, None, handled, context.meta["plan_arguments"])
     raise typer.Exit(rewind_updates(selection, replace(choices, include_updates=options.addresses(include)), tell))
-
-
-# MERGED: tfmend verify
 
 
 @options.with_evidence
@@ -165,16 +160,13 @@ def verify(
 
     choices = options.decisions(include, exclude, allow)
     incident, result = verify_plan(recovery_plan, selection, choices, strict, new_variables, live)
-    doubts = warnings_of(incident.findings, choices)
+    warnings = warnings_of(incident.findings, choices)
     if output is TextOrJson.JSON:
-        emit(json_verification(result, doubts))
+        emit(json_verification(result, warnings))
     else:
-        show([*verification_lines(result.plan.source, result, doubts), *footer(incident.report())])
+        show([*verification_lines(result.plan.source, result, warnings), *footer(incident.report())])
     if result.problems:
         raise typer.Exit(MUST_ACT)
-
-
-# MERGED: tfmend if-owed
 
 
 @options.with_evidence
@@ -201,9 +193,6 @@ def if_owed(
     raise typer.Exit(run_if_owed(context.meta["plan_arguments"], selection, choices, as_of, tell))
 
 
-# MERGED: tfmend applied
-
-
 def applied(
     saved_plan: Annotated[str, typer.Argument(metavar="PLAN", help="The plan that was applied.")],
     engine: options.EngineName = None,
@@ -217,5 +206,5 @@ def applied(
     """
     from tfmend.recover.by_hand import record_applied
 
-    count, where = record_applied(saved_plan, engine)
-    tell([aside(f"Recorded {plural(count, 'new object')} in {where}.")])
+    count, store_path = record_applied(saved_plan, engine)
+    tell([aside(f"Recorded {plural(count, 'new object')} in {store_path}.")])

@@ -1,4 +1,4 @@
-"""tfmend ci"""
+"""The commands that report what was lost (`analyze`, `ci` and `audit`), and `accept`, which closes a finding."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +14,24 @@ from tfmend.report.spinner import progress
 from tfmend.system.root.selection import Selection
 
 _NEVER = "never"
+
+
+@options.with_evidence
+def analyze(selection: Selection, output: options.FormatOfReport = ReportFormat.TEXT) -> None:
+    """Say what a failed apply did, what it lost, why it failed, and what to do.
+
+    Changes nothing. With no --plan or --log, it finds the files in DIR by their content.
+
+    Example: tfmend analyze --plan tfplan --log apply.log
+
+    Example: terraform state pull | tfmend analyze --state - --log ci.log
+    """
+    from tfmend.cli.print_report import print_report
+    from tfmend.recover.next_plan_now import load_for_a_report
+
+    with progress() as at:
+        report = load_for_a_report(selection, tell, at).report()
+    print_report(report, output)
 
 
 @options.with_evidence
@@ -86,30 +104,6 @@ def ci(
     raise typer.Exit(checked.code)
 
 
-# MERGED: tfmend analyze
-
-
-@options.with_evidence
-def analyze(selection: Selection, output: options.FormatOfReport = ReportFormat.TEXT) -> None:
-    """Say what a failed apply did, what it lost, why it failed, and what to do.
-
-    Changes nothing. With no --plan or --log, it finds the files in DIR by their content.
-
-    Example: tfmend analyze --plan tfplan --log apply.log
-
-    Example: terraform state pull | tfmend analyze --state - --log ci.log
-    """
-    from tfmend.cli.print_report import print_report
-    from tfmend.recover.next_plan_now import load_for_a_report
-
-    with progress() as at:
-        report = load_for_a_report(selection, tell, at).report()
-    print_report(report, output)
-
-
-# MERGED: tfmend audit
-
-
 @options.with_evidence
 def audit(
     selection: Selection,
@@ -138,9 +132,6 @@ def audit(
     raise typer.Exit(exit_code(report, strict))
 
 
-# MERGED: tfmend accept
-
-
 @options.with_evidence
 def accept(
     selection: Selection,
@@ -163,6 +154,7 @@ def accept(
     from tfmend.report.audit import accepted
 
     texts = list(more or ())
+    # typer gives the first argument to DIR. If that is no folder, it is the first address.
     if isinstance(first := selection.folder, Path) and not first.is_dir():
         selection, texts = replace(selection, folder=None), [str(first), *texts]
     with progress() as at:

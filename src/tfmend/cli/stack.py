@@ -1,4 +1,4 @@
-"""tfmend stack"""
+"""The command `tfmend stack`, for CloudFormation. The work is in tfmend.stack."""
 
 from typing import TYPE_CHECKING, Annotated
 

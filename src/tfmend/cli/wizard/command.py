@@ -1,4 +1,4 @@
-"""tfmend wizard"""
+"""The command `tfmend wizard`. Its questions are in dialogue.py."""
 
 import sys
 

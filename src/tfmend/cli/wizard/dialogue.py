@@ -1,4 +1,4 @@
-"""The wizard's questions, in order."""
+"""The wizard's questions before a recovery runs. `run_wizard` asks them in order."""
 
 import shutil
 from dataclasses import replace
@@ -29,9 +29,9 @@ from tfmend.system.root.selection import BACKEND, Selection
 from tfmend.text import plural, some_of
 
 INTERRUPTED = 130
-_AUDIT = "Look for old losses in the backend's state history? It only reads."
+_AUDIT_QUESTION = "Look for old losses in the backend's state history? It only reads."
 
-_DEALT_WITH = {
+_BLOCKER_QUESTIONS = {
     Blocker.LOCK: "Is the lock released?",
     Blocker.STATE: "Is the state saved?",
     Blocker.ORPHANS: "Have you dealt with the possible orphans?",
@@ -46,38 +46,42 @@ class _Next(Enum):
 
 
 def run_wizard(selection: Selection) -> int:
+    """Show the findings, ask what to do about them, and then print, save or run the recovery. Returns the exit code."""
     try:
-        incident = _evidence(selection)
+        incident = _load_or_ask_for_evidence(selection)
         if not _show_findings(incident):
             return 1 if incident.findings.unchecked else 0
-        blockers = dict.fromkeys(each.blocker for each in incident.report().recovery.operations if each.blocker)
-        choices = Choices(handled=frozenset(each for each in blockers if prompts.confirm(_DEALT_WITH[each])))
+        blockers = dict.fromkeys(step.blocker for step in incident.report().recovery.operations if step.blocker)
+        choices = Choices(
+            handled=frozenset(blocker for blocker in blockers if prompts.confirm(_BLOCKER_QUESTIONS[blocker]))
+        )
         choices = replace(choices, plan_arguments=ask_plan_arguments(incident))
-        if not blocking(incident.findings.leftovers, Activity.TAINT, choices.handled):  # nor could it plan
+        # What blocks a taint, such as a held lock, would block the fresh plan too.
+        if not blocking(incident.findings.leftovers, Activity.TAINT, choices.handled):
             incident = _decide_what_is_at_risk(incident, choices)
         included, replaced_already = _decide_unknowns(incident)
         choices = _choose_instances(incident, replace(choices, include=included))
         choices, ran_already = _choose_actions(incident, choices)
-        if fine := (*replaced_already, *ran_already):
-            show(accepted(*accept(incident.selection, fine, show)._replace(still_lost=())))
+        if to_accept := (*replaced_already, *ran_already):
+            show(accepted(*accept(incident.selection, to_accept, show)._replace(still_lost=())))
         if incident.report(choices).recovery.replace:
-            choices = replace(choices, strategy=_strategy())
-        return _finish(incident, choices)
+            choices = replace(choices, strategy=_choose_strategy())
+        return _print_save_or_run(incident, choices)
     except (KeyboardInterrupt, EOFError):
         prompts.say("Stopped. Nothing was changed that you had not said yes to.")
         return INTERRUPTED
 
 
 def _show_findings(incident: Incident) -> bool:
-    """Whether there is anything to ask about."""
+    """Print the diagnosis. Returns whether there is anything to ask about."""
     report = incident.report(_finishing(incident, Choices()))
     operations = report.recovery.operations
-    urgent = [each for each in operations if each.blocker or isinstance(each, PushState)]
+    urgent = [step for step in operations if step.blocker or isinstance(step, PushState)]
     lines = [*diagnosis(report), *steps(report.recovery, urgent), *footer(report)]
     show(lines)
-    can_run = any(each.activity for each in operations)
+    can_run = any(step.activity for step in operations)
     if not (can_run or incident.findings.to_replace or Condition.UNKNOWN in report.conditions):
-        show(steps(report.recovery, [each for each in operations if each not in urgent]))
+        show(steps(report.recovery, [step for step in operations if step not in urgent]))
         return False
     if len(lines) > shutil.get_terminal_size().lines - 10:  # the headline has scrolled away, or soon will
         prompts.say(" ".join(report.conclusion()), "bold")
@@ -85,11 +89,12 @@ def _show_findings(incident: Incident) -> bool:
 
 
 def _finishing(incident: Incident, choices: Choices) -> Choices:
-    """With the rest of the failed plan, if there is one."""
+    """The choices, set to apply the rest of the failed plan too, if there is such a plan."""
     return replace(choices, finishes=bool(incident.report().recovery.resume))
 
 
-def _evidence(flags: Selection) -> Incident:
+def _load_or_ask_for_evidence(flags: Selection) -> Incident:
+    """Load the incident, asking for the plan, the log or the state for as long as something is missing."""
     while True:
         try:
             incident = load(flags)
@@ -106,7 +111,7 @@ def _evidence(flags: Selection) -> Incident:
             plan = prompts.existing_file("The saved plan that failed (Enter for none):")
             log = prompts.file_or_paste("The apply's log, or - to paste its error (Enter for none):")
             if not plan and not log:
-                if not (isinstance(error, NoEvidenceError) and prompts.confirm(_AUDIT)):
+                if not (isinstance(error, NoEvidenceError) and prompts.confirm(_AUDIT_QUESTION)):
                     raise
                 flags = replace(flags, history=BACKEND)
                 continue
@@ -115,24 +120,26 @@ def _evidence(flags: Selection) -> Incident:
 
 
 def _decide_what_is_at_risk(incident: Incident, choices: Choices) -> Incident:
+    """Offer to make a plan, which shows whether each replacement that is at risk is lost or will come by itself."""
     at_risk = incident.findings.having(Verdict.AT_RISK)
     if not at_risk or not prompts.confirm(f"Make a fresh plan to settle {len(at_risk):,} at risk? It changes nothing."):
         return incident
-    seen_finished = with_fresh_plan(incident, choices, show)
-    if seen_finished is None:
+    with_plan = with_fresh_plan(incident, choices, show)
+    if with_plan is None:
         prompts.say("The plan failed, so they stay at risk. Replacing them is right either way.", "yellow")
         return incident
-    show([Line(), *diagnosis(seen_finished.report(), causes=False), Line()])
-    return seen_finished
+    show([Line(), *diagnosis(with_plan.report(), causes=False), Line()])
+    return with_plan
 
 
 def _decide_unknowns(incident: Incident) -> tuple[tuple[Address, ...], tuple[Address, ...]]:
-    """Those to replace, and those that the user knows to be fine."""
+    """Ask about each replacement whose verdict is unknown. Returns the addresses to replace, and those to accept."""
     unknown = incident.findings.having(Verdict.UNKNOWN)
-    decided: dict[Address, bool | None] = {}
-    for number, each in enumerate(unknown):
-        words = explain(each)
-        show([Line(), Line(words.name, "bold"), paragraph(f"{words.reason} {words.advice}", "  ")])
+    is_stale: dict[Address, bool | None] = {}
+    for number, replacement in enumerate(unknown):
+        explanation = explain(replacement)
+        show([Line(), Line(explanation.name, "bold"), paragraph(f"{explanation.reason} {explanation.advice}", "  ")])
+        # Each answer says whether the object is stale (None: cannot tell), and whether that goes for all the rest too.
         answers: dict[str, tuple[bool | None, bool]] = {
             "I cannot tell yet: leave it alone": (None, False),
             "It is still stale: replace it": (True, False),
@@ -141,52 +148,62 @@ def _decide_unknowns(incident: Incident) -> tuple[tuple[Address, ...], tuple[Add
         if (rest := len(unknown) - number) > 1:
             answers |= {f"Leave all {rest:,} alone": (None, True), f"Replace all {rest:,}": (True, True)}
         stale, for_all = prompts.select(f"Unknown {number + 1} of {len(unknown)}: what did you find?", answers)
-        decided |= dict.fromkeys((other.address for other in (unknown[number:] if for_all else [each])), stale)
+        is_stale |= dict.fromkeys((other.address for other in (unknown[number:] if for_all else [replacement])), stale)
         if for_all:
             break
-    fine = tuple(each for each, stale in decided.items() if stale is False)
-    return tuple(each for each, stale in decided.items() if stale), fine
+    to_accept = tuple(address for address, stale in is_stale.items() if stale is False)
+    return tuple(address for address, stale in is_stale.items() if stale), to_accept
 
 
 def _choose_instances(incident: Incident, choices: Choices) -> Choices:
+    """Let the user tick the instances to replace. A loss that is only inferred starts unticked."""
     findings, items = incident.findings, []
-    for each in findings.replacements:
-        if each.verdict.needs_replace or each.address in choices.include:
-            pulled = findings.cascade.of([each.address], 100)
+    for replacement in findings.replacements:
+        if replacement.verdict.needs_replace or replacement.address in choices.include:
+            pulled = findings.cascade.of([replacement.address], 100)
             remark = (
-                spoken(each.verdict)
-                + " (inferred)" * each.is_inferred
+                spoken(replacement.verdict)
+                + " (inferred)" * replacement.is_inferred
                 + (f", pulls in {len(pulled)}{'+' * (len(pulled) == 100)}" if pulled else "")
             )
             description = f"pulls in {some_of(pulled, 2)}" if pulled else "pulls in nothing else"
-            items.append((each.address, str(each.address), remark, description))
+            items.append((replacement.address, str(replacement.address), remark, description))
     if not items:
         return choices
     inferred = findings.left_alone.difference(choices.include)
     ticked = prompts.tick(f"Replace which of {len(items):,}?", items, unticked=inferred)
-    excluded = tuple(each for each in findings.to_replace if each not in ticked and each not in inferred)
+    excluded = tuple(address for address in findings.to_replace if address not in ticked and address not in inferred)
     return replace(
-        choices, include=tuple(each for each in ticked if each in {*choices.include, *inferred}), exclude=excluded
+        choices,
+        include=tuple(address for address in ticked if address in {*choices.include, *inferred}),
+        exclude=excluded,
     )
 
 
 def _choose_actions(incident: Incident, choices: Choices) -> tuple[Choices, tuple[Address, ...]]:
-    """Also those that the user knows to have run."""
+    """Ask whether each unknown action ran, and let the user tick the actions to invoke.
+
+    Returns the new choices, and the actions that the user says have run.
+    """
     answers = {"I cannot tell yet: leave it alone": None, "It did not run: invoke it": False, "It ran": True}
     ran: dict[Address, bool | None] = {}
-    for each in incident.findings.actions:
-        if each.verdict is Verdict.UNKNOWN and each.action_call.action not in ran and not each.invocation.lacks_key:
-            show([Line(), Line(str(each.action_call), "bold"), paragraph(explain(each).reason, "  ")])
-            ran[each.action_call.action] = prompts.select("Did it have its effect?", answers)
-    choices = replace(choices, include_actions=tuple(each for each in ran if ran[each] is False))
-    listed = list(dict.fromkeys(each.action_call.action for each in incident.report(choices).recovery.invocations))
-    items = [(each, str(each), "action", "runs after the apply") for each in listed]
+    for judged in incident.findings.actions:
+        if (
+            judged.verdict is Verdict.UNKNOWN
+            and judged.action_call.action not in ran
+            and not judged.invocation.lacks_key
+        ):
+            show([Line(), Line(str(judged.action_call), "bold"), paragraph(explain(judged).reason, "  ")])
+            ran[judged.action_call.action] = prompts.select("Did it have its effect?", answers)
+    choices = replace(choices, include_actions=tuple(action for action in ran if ran[action] is False))
+    listed = list(dict.fromkeys(judged.action_call.action for judged in incident.report(choices).recovery.invocations))
+    items = [(action, str(action), "action", "runs after the apply") for action in listed]
     ticked = set(prompts.tick(f"Invoke which of {len(items):,}?", items) if items else ())
-    excluded = tuple(each for each in listed if each not in ticked)
-    return replace(choices, exclude_actions=excluded), tuple(each for each in ran if ran[each])
+    excluded = tuple(action for action in listed if action not in ticked)
+    return replace(choices, exclude_actions=excluded), tuple(action for action in ran if ran[action])
 
 
-def _strategy() -> Strategy:
+def _choose_strategy() -> Strategy:
     answers = {
         "-replace: touches nothing until the apply, but lives only in that plan": Strategy.REPLACE,
         "taint: stays in state if this fails too, but skips destroy provisioners": Strategy.TAINT,
@@ -194,14 +211,15 @@ def _strategy() -> Strategy:
     return prompts.select("How?", answers)
 
 
-def _finish(incident: Incident, choices: Choices) -> int:
+def _print_save_or_run(incident: Incident, choices: Choices) -> int:
+    """Show the steps, ask whether to print them as a script, save that script or run them, and do so."""
     recovery = incident.report(finishing := _finishing(incident, choices)).recovery
     show([*steps(recovery), Line()])
-    if recovery.overflows or not any(each.activity for each in recovery.operations):
+    if recovery.overflows or not any(step.activity for step in recovery.operations):
         return int(recovery.overflows)
     has_script = incident.report(choices).recovery.has_work
     answers = {"Print the script": _Next.PRINT, "Save the script": _Next.SAVE} if has_script else {}
-    if any(each.blocker for each in recovery.operations):
+    if any(step.blocker for step in recovery.operations):
         prompts.say("Running it waits for the steps that are your call.", "yellow")
     else:
         answers["Run it: plan, verify, and ask before applying"] = _Next.RUN

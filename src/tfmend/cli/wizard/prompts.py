@@ -42,7 +42,10 @@ def existing_file(question: str) -> str | None:
 
 
 def file_or_paste(question: str) -> str | None:
-    """The name of a file. A paste is saved to one, since the commands that follow read the evidence again."""
+    """Ask for a file's name or for pasted text, and return a file's name.
+
+    Pasted text is saved to a temporary file, because the commands of the recovery read the evidence again.
+    """
 
     def is_paste(answer: str) -> bool:
         return "\n" in answer.strip() or "Error: " in answer
@@ -73,7 +76,10 @@ def new_file(question: str, default: str) -> Path:
 
 
 def tick(question: str, items: Sequence[tuple[_T, str, str, str]], unticked: Collection[_T] = ()) -> list[_T]:
-    """The values left ticked. Each item is (value, name, remark, description). All but `unticked` start so."""
+    """Show a list of checkboxes, and return the values that the user leaves ticked.
+
+    Each item is (value, name, remark, description). Every item starts ticked, unless its value is in `unticked`.
+    """
     width = shutil.get_terminal_size().columns - 6
     choices = [
         questionary.Choice(
@@ -91,5 +97,5 @@ def tick(question: str, items: Sequence[tuple[_T, str, str, str]], unticked: Col
 
 
 def _fit(name: str, width: int) -> str:
-    """A name cut to the width. Instances differ at the end of their addresses, so the middle goes."""
+    """The name, shortened to the width. The middle is cut, because addresses of instances differ at the end."""
     return name if len(name) <= width else f"{name[: width // 3]}...{name[-(width - width // 3 - 3) :]}"

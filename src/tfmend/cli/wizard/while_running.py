@@ -24,20 +24,67 @@ from tfmend.report.text import diagnosis
 from tfmend.report.verification import verification_lines
 from tfmend.text import plural, some_of
 
-_KEPT = "The plan and the log of this run are kept. Run `tfmend wizard` again to go on."
+_RUN_IS_SAVED = "The plan and the log of this run are kept. Run `tfmend wizard` again to go on."
+
+
+def run_recovery(incident: Incident, choices: Choices) -> int:
+    """Run the recovery, asking before each step that changes something. Returns the exit code."""
+    person = _AtTheTerminal(incident)
+    try:
+        outcome = recover_with(person, incident, choices, show)
+    except _PlanAgainError:
+        return run_recovery(incident, replace(choices, plan_arguments=_prompt_for_plan_arguments(incident)))
+    except DeclinedError as declined:
+        prompts.say(_message_after_a_no(declined.operation, person.has_tainted))
+        return 0
+    if outcome.ending is Ending.PLAN_FAILED:
+        raise TfmendError("plan", "it failed, so nothing was applied", "Fix the error above, and run the wizard again.")
+    if outcome.ending is Ending.INTERRUPTED and not outcome.has_applied:
+        raise KeyboardInterrupt
+    if not outcome.has_applied and (outcome.is_all_done or not outcome.saved):
+        prompts.say("Nothing is left to do.")
+        return 0
+    if outcome.ending is not Ending.NOT_CHECKED:
+        show([Line(), *diagnosis(outcome.live.report(), causes=outcome.code != 0)])
+    prompts.say(
+        "Nothing is owed." if outcome.is_all_done else _RUN_IS_SAVED, "bold green" if outcome.is_all_done else ""
+    )
+    return 1 if outcome.code else 0
+
+
+def ask_plan_arguments(incident: Incident) -> tuple[str, ...]:
+    """Ask for -var and -var-file flags, unless the failed plan shows that there are no variables."""
+    failed = plan_to_follow(incident.evidence)
+    if failed and not failed.variables and not failed.has_ephemeral_variables:
+        return ()
+    if failed and failed.variables:
+        prompts.say(
+            f"Where nothing sets {some_of(sorted(failed.variables), 10)} today, the failed plan's values fill in."
+        )
+    else:
+        prompts.say("terraform.tfvars and TF_VAR_ settings are picked up by themselves.")
+    return _prompt_for_plan_arguments(incident)
 
 
 class _PlanAgainError(Exception):
-    """The person has other variables to give."""
+    """The user wants to plan again with other variables."""
 
 
 class _AtTheTerminal(Prompter):
+    """Answers the recovery's questions by asking the wizard's user.
+
+    With the taint strategy there are two plans: a preview with -replace, and the real plan after the taint. The user's
+    yes to the preview also covers the real plan, if that changes the same addresses.
+    """
+
     is_a_person = shows_problems = True
 
     def __init__(self, incident: Incident) -> None:
-        self._doubts = sentences(incident.findings.unchecked)
-        self._seen: Set[Address] | None = None
-        self._meant: set[Unapproved | None] = set()
+        self._warnings = sentences(incident.findings.unchecked)
+        self._previewed: Set[Address] | None = None
+        """The addresses that the last plan before the taint would change."""
+        self._already_shown: set[Unapproved | None] = set()
+        """The changes outside the approved plan that the user was asked about, and is not asked about again."""
         self._wants_invoked = self.has_tainted = False
 
     def agrees(self, operation: Operation, live: Incident, plan: Plan | None) -> bool:
@@ -55,77 +102,48 @@ class _AtTheTerminal(Prompter):
                 )
                 return self._wants_invoked
         if self.has_tainted:
-            return bool(plan and plan.outline().keys() == self._seen) or prompts.confirm(
+            return bool(plan and plan.outline().keys() == self._previewed) or prompts.confirm(
                 "This plan is not the one you saw. Apply it?"
             )
         return prompts.confirm("Apply this plan?")
 
     def accepts(self, result: Verification) -> bool:
-        found = [each for each in result.problems if not (each.unapproved and each.unapproved in self._meant)]
-        show([Line(), *verification_lines("the plan", result._replace(problems=found), self._doubts), Line()])
+        problems = [
+            problem
+            for problem in result.problems
+            if not (problem.unapproved and problem.unapproved in self._already_shown)
+        ]
+        show([Line(), *verification_lines("the plan", result._replace(problems=problems), self._warnings), Line()])
         may_lack_a_var = (result.outside and result.other_variables) or any(
-            each.group is ProblemGroup.VARIABLES for each in found
+            problem.group is ProblemGroup.VARIABLES for problem in problems
         )
         if may_lack_a_var and not self.has_tainted and prompts.confirm("Plan again with other variables?"):
             raise _PlanAgainError
         if not self.has_tainted:
-            self._seen = result.plan.outline().keys()
-        self._meant.update(each.unapproved for each in found)
-        return not found or (all(each.unapproved for each in found) and prompts.confirm("Is every one of those meant?"))
+            self._previewed = result.plan.outline().keys()
+        self._already_shown.update(problem.unapproved for problem in problems)
+        return not problems or (
+            all(problem.unapproved for problem in problems) and prompts.confirm("Is every one of those meant?")
+        )
 
 
-def run_recovery(incident: Incident, choices: Choices) -> int:
-    person = _AtTheTerminal(incident)
-    try:
-        outcome = recover_with(person, incident, choices, show)
-    except _PlanAgainError:
-        return run_recovery(incident, replace(choices, plan_arguments=_plan_arguments(incident)))
-    except DeclinedError as declined:
-        prompts.say(_after_a_no(declined.operation, person.has_tainted))
-        return 0
-    if outcome.ending is Ending.PLAN_FAILED:
-        raise TfmendError("plan", "it failed, so nothing was applied", "Fix the error above, and run the wizard again.")
-    if outcome.ending is Ending.INTERRUPTED and not outcome.has_applied:
-        raise KeyboardInterrupt
-    if not outcome.has_applied and (outcome.is_all_done or not outcome.saved):
-        prompts.say("Nothing is left to do.")
-        return 0
-    if outcome.ending is not Ending.NOT_CHECKED:
-        show([Line(), *diagnosis(outcome.live.report(), causes=outcome.code != 0)])
-    prompts.say("Nothing is owed." if outcome.is_all_done else _KEPT, "bold green" if outcome.is_all_done else "")
-    return 1 if outcome.code else 0
-
-
-def _after_a_no(operation: Operation, has_tainted: bool) -> str:
+def _message_after_a_no(operation: Operation, has_tainted: bool) -> str:
     if isinstance(operation, PushState):
         return "Nothing was changed. No plan is safe until the state is saved."
     if isinstance(operation, Rewind):
         return "Nothing was changed."
     if isinstance(operation, Invoke):
-        return _KEPT
+        return _RUN_IS_SAVED
     return "Nothing was applied." + (
         " The taints stay, so the next plan replaces those instances." if has_tainted else ""
     )
 
 
-def ask_plan_arguments(incident: Incident) -> tuple[str, ...]:
-    failed = plan_to_follow(incident.evidence)
-    if failed and not failed.variables and not failed.has_ephemeral_variables:
-        return ()
-    if failed and failed.variables:
-        prompts.say(
-            f"Where nothing sets {some_of(sorted(failed.variables), 10)} today, the failed plan's values fill in."
-        )
-    else:
-        prompts.say("terraform.tfvars and TF_VAR_ settings are picked up by themselves.")
-    return _plan_arguments(incident)
-
-
-def _plan_arguments(incident: Incident) -> tuple[str, ...]:
+def _prompt_for_plan_arguments(incident: Incident) -> tuple[str, ...]:
     while True:
         try:
             arguments = tuple(shlex.split(prompts.text("Any -var or -var-file for plan (Enter for none):")))
-            incident.report(Choices(plan_arguments=arguments))
+            incident.report(Choices(plan_arguments=arguments))  # raises if a recovery cannot take these arguments
         except (ValueError, TfmendError) as error:
             prompts.say(f"{error}.", "yellow")
         else:
