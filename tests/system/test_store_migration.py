@@ -31,7 +31,7 @@ def files(folder):
 
 def migrate(folder, lineage=None):
     with writing(Store(folder, "default")) as writer:
-        return writer.ledger(lineage or json.loads((folder / "terraform.tfstate").read_bytes())["lineage"])
+        return writer.records(lineage or json.loads((folder / "terraform.tfstate").read_bytes())["lineage"])
 
 
 def test_reading_changes_nothing(tmp_path):

@@ -121,7 +121,7 @@ def with_evidence(command: Callable[..., None]) -> Callable[..., None]:
         flags = [f"-{name.replace('_', '-')}={value}" for name in _VARIABLES for value in given.pop(name, None) or ()]
         evidence = {name: given.pop(name, None) for name in ("folder", *_EVIDENCE)}
         if evidence["history"] == NONE:
-            evidence |= {"history": None, "patience": TimeLimit(is_allowed=False)}
+            evidence |= {"history": None, "time_limit": TimeLimit(is_allowed=False)}
         command(selection=Selection(**evidence, variables=flags), **given)
 
     def parameter(name: str, annotation: object) -> Parameter:
