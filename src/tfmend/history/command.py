@@ -1,4 +1,4 @@
-"""Auditing a root module against its state's past versions."""
+"""The work of `tfmend audit`: check one root module, or many, against the past versions of its state."""
 
 from dataclasses import replace
 from functools import partial
@@ -24,10 +24,12 @@ from tfmend.system.root.terragrunt import is_unit
 
 
 def audit_root(selection: Selection, at: Watcher = unwatched) -> Report:
+    """Audit one root module. `at` is told how far the work has got, for the spinner."""
     return without_rules(selection) or load(_with_history(selection), at=at).report()
 
 
 def audit_roots(selection: Selection, strict: bool, at: Watcher) -> MultiRootReport:
+    """Audit every root module below the selected folder, for `tfmend audit --recursive`."""
     selection = _with_history(selection)
     check_shareable(selection)
     by_root = evidence_by_root(selection)
@@ -37,28 +39,37 @@ def audit_roots(selection: Selection, strict: bool, at: Watcher) -> MultiRootRep
 
 
 def exit_code(report: Report, strict: bool) -> int:
+    """3 if a replacement is lost, at risk or unknown. Otherwise 1 if the audit could not check something, or else 0.
+
+    With `strict`, a span of state versions that was not checked for some object also gives 1.
+    """
     is_unchecked = report.findings.unchecked or (strict and report.coverage.unseen)
     return (
         MUST_ACT
-        if any(each.verdict.needs_attention for each in report.findings.unfinished_replacements)
+        if any(replacement.verdict.needs_attention for replacement in report.findings.unfinished_replacements)
         else int(bool(is_unchecked))
     )
 
 
-def _with_history(selection: Selection) -> Selection:
-    return replace(selection, history=selection.history or BACKEND)
-
-
 def without_rules(selection: Selection) -> Report | None:
-    """The report on a root that has no replace_triggered_by, for which nothing is fetched."""
+    """The finished report for a root module that surely has no replace_triggered_by. None for any other root.
+
+    Such a root has no replacement to lose, so neither its state nor its history is fetched.
+    """
     root = selection.config or root_module(selection)
-    # A unit's code is elsewhere, and the copy in its cache may be old until Terragrunt has pulled the state.
+    # A Terragrunt unit's code lives elsewhere, and the copy in .terragrunt-cache may be out of date until Terragrunt
+    # has pulled the state. So a unit is never judged here.
     config = folder_config(root, "") if has_config(root) and not is_unit(root) else None
     if config is None or config.with_triggers or config.unreadable or config.unread_modules:
         return None
     evidence = Evidence(state=State("", {}, {}), config=config)
     findings = analyze(evidence, trigger_graph(evidence), Audit(""))
-    place = RunContext(root, root.resolve(), TERRAFORM, None, own_command(), ())
+    context = RunContext(root, root.resolve(), TERRAFORM, None, own_command(), ())
     roles = ("plan", "state", "log", "next_plan", "receipts", "history")
     sources = {**dict.fromkeys(roles, ()), "config": (config.source,)}
-    return Report(findings, recover(findings, evidence, place, Choices()), sources, evidence.engine)
+    return Report(findings, recover(findings, evidence, context, Choices()), sources, evidence.engine)
+
+
+def _with_history(selection: Selection) -> Selection:
+    """The selection, with the backend as the source of past versions unless --history names a folder."""
+    return replace(selection, history=selection.history or BACKEND)

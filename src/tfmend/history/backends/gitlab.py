@@ -17,19 +17,21 @@ _SIGN_IN = "Set TF_HTTP_USERNAME, and an access token in TF_HTTP_PASSWORD."
 
 
 class GitlabVersions:
+    """The source for an http backend whose address is GitLab's. A version's name is its serial."""
+
     def __init__(self, settings: remote.Settings, workspace: str) -> None:
         with remote.explained("the http backend", lambda _: None):
             address = urlsplit(settings.required("address", "TF_HTTP_ADDRESS"))
-            if not (found := _STATE_PATH.search(address.path)):
+            if not (route := _STATE_PATH.search(address.path)):
                 raise remote.no_history("the http backend")
-            # The address may hold a login or a token, so neither its user nor its query is printed.
+            # The address may hold a login or a token, so neither its user nor its query goes into the printed name.
             host = address.netloc.rpartition("@")[2]
-            self.name = f"GitLab state {found[2]} of project {found[1]} on {host}"
+            self.name = f"GitLab state {route[2]} of project {route[1]} on {host}"
             if workspace != "default":
                 raise TfmendError(self.name, "the http backend has no workspaces", "Unset TF_WORKSPACE.")
             self._url = f"{address.scheme}://{host}{address.path.rstrip('/')}"
-            # The route for versions takes a bare dot for the start of a format.
-            self._versions = f"{self._url.rpartition('/')[0]}/{found[2].replace('.', '%2E')}/versions"
+            # In the route for versions, GitLab takes an unescaped dot for the start of a format such as .json.
+            self._versions = f"{self._url.rpartition('/')[0]}/{route[2].replace('.', '%2E')}/versions"
             self._query = f"?{address.query}" if address.query else ""
             user = settings.text("username", "TF_HTTP_USERNAME") or unquote(address.username or "")
             password = settings.text("password", "TF_HTTP_PASSWORD") or unquote(address.password or "")
@@ -53,7 +55,8 @@ class GitlabVersions:
 
     def read(self, version: Version) -> bytes:
         status, body = self._client.get(f"{self._versions}/{version.name}{self._query}", version)
-        if status not in (200, 204, 404):  # a serial may have been skipped, or its version deleted
+        # A 404 is no error, since a serial may have been skipped, or its version deleted.
+        if status not in (200, 204, 404):
             raise self._refusal(status)
         return body
 

@@ -1,4 +1,4 @@
-"""Reading a source's versions newest first, a few ahead of the one in use."""
+"""Turning a source's versions into states, newest first, and giving up on a backend that is too slow."""
 
 import time
 from collections import deque
@@ -25,25 +25,33 @@ from tfmend.system.engine import Engine
 from tfmend.system.root.selection import TimeLimit
 
 READ_AHEAD = 4
+"""How many versions are downloaded at once, so that the next is ready when the audit wants it."""
 _TO_DECRYPT = (
     "Run this where `tofu state pull` works, with --engine tofu and any --var that the encryption needs. "
     "For an older key, add it as a `fallback`."
 )
 
+T = TypeVar("T")
+
 
 def state_versions_of(
     source: Source, commits: Commits | None, opener: Engine, on_read: Callable[[State], None]
 ) -> Iterator[StateVersion]:
+    """The source's versions as states, newest first. One that cannot be read comes with a problem and no state.
+
+    `commits` adds the configuration of each version's time. `opener` is the engine that decrypts an encrypted version.
+    `on_read` is called with each state, to show progress.
+    """
     versions = source.versions()
     ahead: deque[tuple[Version, Future[bytes]]] = deque()
     while True:
         more = islice(versions, READ_AHEAD - len(ahead))
-        ahead.extend((each, in_background(partial(source.read, each))) for each in more)
+        ahead.extend((version, _in_background(partial(source.read, version))) for version in more)
         if not ahead:
             return
         version, data = ahead.popleft()
         try:
-            state = _state(source, version, data.result(), opener)
+            state = _parsed(source, version, data.result(), opener)
         except UnreadableVersionError as error:
             yield StateVersion(version.name, version.written, None, problem=error.in_full)
             continue
@@ -53,14 +61,32 @@ def state_versions_of(
 
 
 def newest_state(source: Source) -> State:
-    """The newest version, to stand for the present state. No older one may, so a damaged newest is an error."""
+    """The newest version, to use in place of the present state.
+
+    An older version must never be used for that, so it is an error if the newest cannot be read.
+    """
     for version in source.versions():
-        if state := _state(source, version, source.read(version), None):
+        if state := _parsed(source, version, source.read(version), None):
             return state
     raise TfmendError(source.name, "it holds no version of a state", "Check the path and the workspace.")
 
 
-def _state(source: Source, version: Version, data: bytes, opener: Engine | None) -> State | None:
+def as_far_as_it_goes(items: Iterator[T], time_limit: TimeLimit) -> Generator[T, None, None]:
+    """Yield the items until they end, one raises any exception, or the time is up. No error is passed on.
+
+    The time spent is taken off `time_limit`, so that all the reads of one command share one limit.
+    """
+    deadline = time.monotonic() + time_limit.seconds
+    try:
+        with suppress(Exception):
+            while (seconds_left := deadline - time.monotonic()) > 0:
+                yield _in_background(partial(next, items)).result(seconds_left)
+    finally:
+        time_limit.seconds = max(0, deadline - time.monotonic())
+
+
+def _parsed(source: Source, version: Version, data: bytes, opener: Engine | None) -> State | None:
+    """The state in a version's content. None if the content is empty, as for a deleted version."""
     if not data:
         return None
     kind = kind_of(data)
@@ -73,13 +99,16 @@ def _state(source: Source, version: Version, data: bytes, opener: Engine | None)
         problem = "it is damaged, or is not a state" if kind is FileKind.OTHER else f"it is {kind.value}"
         raise unreadable(source.name, version, problem, "Save it again as `state pull` prints it, or leave it out.")
     try:
-        return _plain(version.name, json_bytes(data))
+        return _unencrypted(version.name, json_bytes(data))
     except TfmendError as error:
         raise unreadable(source.name, version, error.problem, error.next_step) from None
 
 
-def _plain(name: str, data: bytes) -> State:
-    """An unencrypted version, read more strictly than the present state: a damaged key or serial looks like change."""
+def _unencrypted(name: str, data: bytes) -> State:
+    """Parse an unencrypted version.
+
+    This is stricter than for the present state, since a damaged key or serial would look like a change to an object.
+    """
     state = read_raw_state(name, data)
     with decoding(name, "the state"):
         if not (state.serial and data.isascii()):
@@ -88,7 +117,10 @@ def _plain(name: str, data: bytes) -> State:
 
 
 def _decrypted(name: str, data: bytes, opener: Engine) -> State:
-    """A version as the engine decrypts it. It reads only a file, which is still encrypted, and answers by a pipe."""
+    """Have the engine decrypt a version, with `show -json`.
+
+    The engine reads only from a file. That file is still encrypted, and the plain text comes back through a pipe.
+    """
     with decoding(name, "the state"):
         header = msgspec.json.decode(data, type=Header)
     with TemporaryDirectory() as folder:
@@ -98,13 +130,8 @@ def _decrypted(name: str, data: bytes, opener: Engine) -> State:
     return replace(read_state(name, shown), lineage=header.lineage, serial=header.serial)
 
 
-# MERGED: Waiting for a backend that may never answer.
-
-T = TypeVar("T")
-
-
-def in_background(work: Callable[[], T]) -> Future[T]:
-    """Start the work. Unlike a pool's thread, this one does not keep the process from ending."""
+def _in_background(work: Callable[[], T]) -> Future[T]:
+    """Start the work in a daemon thread. Unlike a pool's thread, that lets tfmend exit while a backend hangs."""
     future: Future[T] = Future()
 
     def run() -> None:
@@ -115,14 +142,3 @@ def in_background(work: Callable[[], T]) -> Future[T]:
 
     Thread(target=run, daemon=True).start()
     return future
-
-
-def as_far_as_it_goes(items: Iterator[T], time_limit: TimeLimit) -> Generator[T, None, None]:
-    """The items up to the first that is late or fails, in whatever way. The time is taken off `time_limit`."""
-    deadline = time.monotonic() + time_limit.seconds
-    try:
-        with suppress(Exception):
-            while (left := deadline - time.monotonic()) > 0:
-                yield in_background(partial(next, items)).result(left)
-    finally:
-        time_limit.seconds = max(0, deadline - time.monotonic())

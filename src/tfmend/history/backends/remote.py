@@ -1,4 +1,7 @@
-"""What the backends' sources share: their settings, the size limit, and the words for what goes wrong."""
+"""What the sources for remote backends share: their settings, the size limit, and their error messages.
+
+In every function here, `source` is the printable name of the state, such as s3://bucket/key.
+"""
 
 import os
 import re
@@ -17,13 +20,17 @@ BY_FOLDER = "pass a folder of saved versions with --history PATH"
 
 @dataclass(frozen=True)
 class Settings:
-    """A backend block as `init` recorded it, which is without defaults and the environment's values."""
+    """A backend block as `init` recorded it. The record has no defaults and no values from the environment.
+
+    So each getter takes the environment variables that the engine would fall back on, in the engine's order.
+    """
 
     backend: str
     values: Mapping[str, Any] = field(repr=False)
     folder: Path
 
     def text(self, name: str, *variables: str) -> str:
+        """The setting, or else the first of the environment variables that is set. Empty if there is neither."""
         return str(self.values.get(name) or next(filter(None, map(os.environ.get, variables)), ""))
 
     def required(self, name: str, *variables: str) -> str:
@@ -38,16 +45,16 @@ class Settings:
         return text.lower() in ("1", "t", "true") if text else default
 
     def block(self, name: str) -> "Settings":
-        """A nested block's settings. Some releases record one as a list of one."""
+        """A nested block's settings. Some releases record such a block as a list with one item."""
         value = self.values.get(name) or {}
         return Settings(self.backend, value[0] if isinstance(value, list) else value, self.folder)
 
     def path(self, name: str) -> Path:
-        """The path that a setting gives. The engine runs in the root, so a relative one starts there."""
+        """A path from a setting. The engine runs in the root module, so a relative path starts there."""
         return self.folder / Path(name).expanduser()
 
     def file(self, name: str, *variables: str) -> bytes:
-        """The content of the file that a setting names. Empty if it names none."""
+        """The content of the file that a setting names. Empty if the setting is not set."""
         path = self.text(name, *variables)
         try:
             return self.path(path).read_bytes() if path else b""
@@ -60,7 +67,10 @@ class Settings:
 
 @contextmanager
 def explained(source: str, explain: Callable[[Exception], TfmendError | None]) -> Iterator[None]:
-    """Put tfmend's error in place of any library's, whose text may quote a header, a signed URL or a response."""
+    """Replace any library's exception with a TfmendError: the one that `explain` gives, or else a general one.
+
+    A library's own message is never shown, since it may quote a header, a signed URL or a response.
+    """
     try:
         yield
     except TfmendError:
@@ -70,20 +80,25 @@ def explained(source: str, explain: Callable[[Exception], TfmendError | None]) -
 
 
 class Paging:
-    """The pages seen so far. A listing that leads back to one of them would never end."""
+    """Guards against a listing that leads back to a page that it has already given, and so would never end."""
 
     def __init__(self, source: str) -> None:
         self._source = source
         self._seen: set[object] = set()
 
-    def goes_to(self, page: object) -> None:
+    def check_not_repeated(self, page: object) -> None:
+        """Note the token or number of the next page, and raise an error if it was seen before."""
         if page in self._seen:
             raise failed(self._source, "its listing repeats a page")
         self._seen.add(page)
 
 
-def gather(source: str, version: Version | None, size: int, chunks: Iterable[bytes]) -> bytes:
-    """The chunks, joined. The stated size refuses a version early; the count holds if it is compressed or has none."""
+def joined_download(source: str, version: Version | None, size: int, chunks: Iterable[bytes]) -> bytes:
+    """Join the chunks of a download, and refuse one that is too large.
+
+    `size` is what the server stated, which allows an early refusal. The bytes are counted as well, since a download may
+    be compressed or state no size.
+    """
     check_size(source, version, size)
     parts, total = [], 0
     for chunk in chunks:
@@ -98,7 +113,8 @@ def check_size(source: str, version: Version | None, size: int) -> None:
         raise unreadable(source, version, "it is larger than the limit of 1 GiB", "Check that it is a state.")
 
 
-def other_key(source: str, version: Version | None, setting: str) -> UnreadableVersionError:
+def wrong_customer_key(source: str, version: Version | None, setting: str) -> UnreadableVersionError:
+    """The error for a version that is encrypted with another customer-provided key than `setting` gives."""
     problem = "its encryption does not match the customer key given, or the lack of one"
     return unreadable(source, version, problem, f"Set {setting} as it was when this version was written.")
 
@@ -146,7 +162,7 @@ def redirected(source: str) -> TfmendError:
 
 
 def refused(source: str, status: int, code: object = "") -> TfmendError:
-    """The error for an answer that has no meaning of its own to this backend."""
+    """The error for an HTTP status with no special meaning for the backend. `code` is shown only if it is a word."""
     if 300 <= status < 400:
         return redirected(source)
     if status in (429, 503):

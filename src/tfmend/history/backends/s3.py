@@ -27,6 +27,8 @@ _BAD_CREDENTIALS = ("InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken
 
 
 class S3Versions:
+    """The source for the s3 backend. A version's name is its S3 version id."""
+
     def __init__(self, settings: remote.Settings, workspace: str) -> None:
         self._settings = settings
         self._bucket, self._key = settings.required("bucket"), settings.required("key")
@@ -40,7 +42,8 @@ class S3Versions:
             listed = self._listed()
             if (newest := next(listed, None)) is None:
                 raise remote.missing(self.name, "state")
-            # An older `null` is only the state from before versioning was turned on.
+            # S3 gives the id `null` to what is written while versioning is off. That matters only for the newest
+            # version: an older `null` is just the state from before versioning was turned on.
             if newest.name == "null":
                 raise remote.versioning_off(self.name, "Turn on the bucket's versioning")
             yield newest
@@ -53,25 +56,31 @@ class S3Versions:
             if key and self._settings.flag("encrypt"):
                 request |= {"SSECustomerAlgorithm": "AES256", "SSECustomerKey": b64decode(key)}
             try:
-                found = self._client.get_object(**request)
+                response = self._client.get_object(**request)
             except exceptions.ClientError as error:
-                if _code(error) in ("NoSuchVersion", "NoSuchKey"):  # it expired after it was listed
+                # The version expired after it was listed.
+                if _code(error) in ("NoSuchVersion", "NoSuchKey"):
                     return b""
                 raise
-            with closing(found["Body"]) as body:
-                return remote.gather(self.name, version, found.get("ContentLength", 0), body.iter_chunks(1 << 20))
+            with closing(response["Body"]) as body:
+                return remote.joined_download(
+                    self.name, version, response.get("ContentLength", 0), body.iter_chunks(1 << 20)
+                )
 
     def _listed(self) -> Iterator[Version]:
+        """The versions of the state's key, newest first, fetched a page at a time."""
         pages = self._client.get_paginator("list_object_versions")
         for page in pages.paginate(Bucket=self._bucket, Prefix=self._key, PaginationConfig={"PageSize": _PAGE_SIZE}):
-            if "IsTruncated" not in page:  # the SDK takes an empty answer for the last page
+            # The SDK would take an empty answer for the last page of a listing.
+            if "IsTruncated" not in page:
                 raise remote.failed(self.name, "the answer is not a listing")
             entries = page.get("Versions", [])
-            for each in entries:
-                if each["Key"] == self._key:
-                    yield Version(each.get("VersionId") or "null", each["LastModified"].timestamp())
-            # The key sorts before every other that it is a prefix of, such as its lock file's.
-            if any(each["Key"] != self._key for each in entries):
+            for entry in entries:
+                if entry["Key"] == self._key:
+                    yield Version(entry.get("VersionId") or "null", entry["LastModified"].timestamp())
+            # The state's key sorts before every longer key that begins with it, such as its lock file's. Once another
+            # key shows up, all the state's versions have been listed.
+            if any(entry["Key"] != self._key for entry in entries):
                 return
 
     @cached_property
@@ -99,7 +108,8 @@ class S3Versions:
                 return remote.bad_credentials(self.name, _SIGN_IN)
             case exceptions.MissingDependencyException():
                 return TfmendError(self.name, "these credentials need botocore's `crt` extra", to_install("s3"))
-            case exceptions.BotoCoreError() if type(error).__name__.startswith("Login"):  # only in a recent SDK
+            # The errors of `aws login` exist only in recent SDKs, so they are matched by name.
+            case exceptions.BotoCoreError() if type(error).__name__.startswith("Login"):
                 return remote.bad_credentials(self.name, _SIGN_IN)
             case exceptions.SSLError():
                 return remote.untrusted(self.name, "AWS_CA_BUNDLE")
@@ -117,7 +127,7 @@ class S3Versions:
             next_step = "Restore it with `aws s3api restore-object --version-id`, then run this again."
             return unreadable(self.name, version, "it is archived", next_step)
         if code == "InvalidRequest" and version:
-            return remote.other_key(self.name, version, "`sse_customer_key` or AWS_SSE_CUSTOMER_KEY")
+            return remote.wrong_customer_key(self.name, version, "`sse_customer_key` or AWS_SSE_CUSTOMER_KEY")
         if status == 501:
             return remote.no_history(self.name)
         if status != 403:
@@ -129,7 +139,7 @@ class S3Versions:
 
 
 def _stay_in_region(context: dict[str, Any], **_: Any) -> None:
-    """Stop the SDK from signing again for any region that a redirect names. The engines do not do that."""
+    """Stop the SDK from signing the request again for whatever region a redirect names. The engines do not either."""
     context.setdefault("s3_redirect", {})["redirected"] = True
 
 
@@ -138,12 +148,14 @@ def _code(error: exceptions.ClientError) -> str:
 
 
 def _session(settings: remote.Settings) -> boto3.Session:
+    """A session with the backend's own credentials, before any role is assumed."""
     core = botocore.session.Session(profile=settings.text("profile") or None)
     for variable in ("credentials_file", "config_file"):
         name = f"shared_{variable}"
         named = settings.values.get(f"{name}s") or [settings.text(name, f"AWS_{name.upper()}")]
-        paths = [path for each in named if each and (path := settings.path(each)).is_file()]
-        if paths[1:]:  # the SDK takes only one
+        paths = [path for file in named if file and (path := settings.path(file)).is_file()]
+        # The engines accept a list of such files, but the SDK takes only one.
+        if paths[1:]:
             raise remote.unsupported("the s3 backend", f"more than one of `{name}s`")
         if paths:
             core.set_config_variable(variable, str(paths[0]))
@@ -161,6 +173,7 @@ def _session(settings: remote.Settings) -> boto3.Session:
 
 
 def _options(settings: remote.Settings, service: str, old_name: str) -> dict[str, Any]:
+    """The arguments for a client of `service`. `old_name` is the setting that gave its endpoint before `endpoints`."""
     variables = f"AWS_ENDPOINT_URL_{service.upper()}", f"AWS_{service.upper()}_ENDPOINT"
     endpoint = settings.block("endpoints").text(service) or settings.text(old_name, *variables)
     bundle = settings.text("custom_ca_bundle")
@@ -183,7 +196,10 @@ def _options(settings: remote.Settings, service: str, old_name: str) -> dict[str
 
 
 def _role_keys(session: boto3.Session, settings: remote.Settings) -> dict[str, Any]:
-    """The keys of the role that the block names. A web identity comes first, and may then assume another role."""
+    """Temporary credentials for the role that the backend block names. Empty if it names none.
+
+    A web identity is assumed first, and its credentials may then be used to assume another role.
+    """
     options = _options(settings, "sts", "sts_endpoint")
     options["region_name"] = settings.text("sts_region") or None
     keys: dict[str, Any] = {}
@@ -192,20 +208,22 @@ def _role_keys(session: boto3.Session, settings: remote.Settings) -> dict[str, A
         token = token or identity.file("web_identity_token_file", "AWS_WEB_IDENTITY_TOKEN_FILE").decode().strip()
         request = _role_request(identity, "")
         keys = _keys(session.client("sts", **options).assume_role_with_web_identity(WebIdentityToken=token, **request))
-    for role, prefix in ((settings.block("assume_role"), ""), (settings, "assume_role_")):  # the second is the old form
+    # The role is in an `assume_role` block or, in the old form, among the backend's own arguments.
+    for role, prefix in ((settings.block("assume_role"), ""), (settings, "assume_role_")):
         if role.text("role_arn"):
             return _keys(session.client("sts", **options, **keys).assume_role(**_role_request(role, prefix)))
     return keys
 
 
 def _role_request(role: remote.Settings, prefix: str) -> dict[str, Any]:
+    """The arguments of an STS call to assume the role. In the old form, some settings' names begin with `prefix`."""
     request = {
         "RoleArn": role.required("role_arn", "AWS_ROLE_ARN"),
         "RoleSessionName": role.text("session_name", "AWS_ROLE_SESSION_NAME") or "tfmend",
         "ExternalId": role.text("external_id"),
         "SourceIdentity": role.text("source_identity"),
         "Policy": role.text(f"{prefix}policy"),
-        "PolicyArns": [{"arn": each} for each in role.values.get(f"{prefix}policy_arns") or ()],
+        "PolicyArns": [{"arn": arn} for arn in role.values.get(f"{prefix}policy_arns") or ()],
         "Tags": [{"Key": key, "Value": value} for key, value in (role.values.get(f"{prefix}tags") or {}).items()],
         "TransitiveTagKeys": role.values.get(f"{prefix}transitive_tag_keys"),
     }
@@ -213,9 +231,9 @@ def _role_request(role: remote.Settings, prefix: str) -> dict[str, Any]:
 
 
 def _keys(answer: Any) -> dict[str, Any]:
-    found = answer["Credentials"]
+    credentials = answer["Credentials"]
     return {
-        "aws_access_key_id": found["AccessKeyId"],
-        "aws_secret_access_key": found["SecretAccessKey"],
-        "aws_session_token": found["SessionToken"],
+        "aws_access_key_id": credentials["AccessKeyId"],
+        "aws_secret_access_key": credentials["SecretAccessKey"],
+        "aws_session_token": credentials["SessionToken"],
     }

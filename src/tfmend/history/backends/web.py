@@ -1,4 +1,4 @@
-"""HTTP that waits when told to, and keeps a credential to the origin it was meant for."""
+"""An HTTP client that retries when the server is busy, and sends a credential only to the origin that it is for."""
 
 import ssl
 from contextlib import suppress
@@ -13,19 +13,84 @@ from tfmend.history.backends import remote
 from tfmend.history.backends.source import Version
 
 TIMEOUT = (10, 60)
-"""Seconds to connect, and between two pieces of an answer."""
+"""The seconds to wait for a connection, and the seconds to wait between two pieces of an answer."""
 _LONGEST_WAIT = 120
+"""The most seconds to wait before a retry, whatever Retry-After asks for."""
+
+
+class Client:
+    """Makes GET requests to the service at `home`. A request to any other origin is sent without the credential."""
+
+    def __init__(self, source: str, home: str, authorization: str, authority: str = "", verify: bool = True) -> None:
+        self._source, self._home, self._verify = source, origin(home), verify
+        self._headers = {"Authorization": authorization} if authorization else {}
+        self._session = Session(authority)
+
+    def get(self, url: str, version: Version | None = None) -> tuple[int, bytes]:
+        """The HTTP status and the body. The body is empty unless the status is 200."""
+        with remote.explained(self._source, lambda error: explain(self._source, error)):
+            headers = self._headers if origin(url) == self._home else {}
+            with self._session.get(url, headers=headers, timeout=TIMEOUT, verify=self._verify, stream=True) as answer:
+                if answer.status_code != 200:
+                    return answer.status_code, b""
+                size = int(answer.headers.get("Content-Length", 0))
+                return 200, remote.joined_download(self._source, version, size, answer.iter_content(1 << 20))
+
+
+class Session(requests.Session):
+    """A requests session that is set up by `prepare`, and drops its credential on a redirect to another origin."""
+
+    def __init__(self, authority: str = "", retries: bool = True) -> None:
+        super().__init__()
+        prepare(self, authority, retries)
+
+    def rebuild_auth(self, prepared_request: requests.PreparedRequest, response: requests.Response) -> None:
+        """Drop the credential when a redirect leads to another origin.
+
+        The method that this overrides keeps it across some changes of scheme, and adds logins from ~/.netrc.
+        """
+        if origin(prepared_request.url or "") != origin(response.request.url or ""):
+            prepared_request.headers.pop("Authorization", None)
+
+
+def prepare(session: requests.Session, authority: str = "", retries: bool = True) -> None:
+    """Give a session, such as an SDK's own, the retries and the certificate authorities of `_Adapter`."""
+    # With no `auth` set, requests would replace the backend's credential with a login from ~/.netrc.
+    session.auth = lambda request: request
+    adapter = _Adapter(authority, retries)
+    session.mount("https://", adapter)
+    session.mount("http://", adapter)
+
+
+def origin(url: str) -> tuple[str | None, str | None, int]:
+    """The URL's scheme, host and port."""
+    # This is the parser that decides where the request goes. Another might read a different host from the same URL.
+    parts = parse_url(url)
+    return parts.scheme, parts.host, parts.port or (443 if parts.scheme == "https" else 80)
+
+
+def explain(source: str, error: BaseException | None) -> TfmendError | None:
+    """The TfmendError for an exception of the requests library. None for any other exception."""
+    match error:
+        case requests.exceptions.SSLError():
+            return remote.untrusted(source, "SSL_CERT_FILE")
+        case requests.TooManyRedirects():
+            return remote.redirected(source)
+        case requests.ConnectionError() | requests.Timeout() | requests.exceptions.ChunkedEncodingError():
+            return remote.unreachable(source)
+    return None
 
 
 class _Retry(Retry):
     def parse_retry_after(self, retry_after: str) -> float:
-        with suppress(ValueError):  # the standard has whole seconds, but servers send fractions
+        # The standard allows only whole seconds, but servers send fractions.
+        with suppress(ValueError):
             return min(max(0, float(retry_after)), _LONGEST_WAIT)
         return min(super().parse_retry_after(retry_after), _LONGEST_WAIT)
 
 
 class _Adapter(HTTPAdapter):
-    """A transport that trusts the system's authorities, as the engines do."""
+    """A transport that trusts the system's certificate authorities, as the engines do, and `authority` (PEM) too."""
 
     def __init__(self, authority: str, retries: bool) -> None:
         self._context = ssl.create_default_context()
@@ -46,56 +111,3 @@ class _Adapter(HTTPAdapter):
     def build_connection_pool_key_attributes(self, request: Any, verify: Any, cert: Any = None) -> Any:
         host, pool = super().build_connection_pool_key_attributes(request, verify, cert)
         return host, ({**pool, "ssl_context": self._context} if verify else pool)
-
-
-class Session(requests.Session):
-    def __init__(self, authority: str = "", retries: bool = True) -> None:
-        super().__init__()
-        prepare(self, authority, retries)
-
-    def rebuild_auth(self, prepared_request: requests.PreparedRequest, response: requests.Response) -> None:
-        """Drop the credential at a new origin. The library lets some new schemes pass and adds ~/.netrc's logins."""
-        if origin(prepared_request.url or "") != origin(response.request.url or ""):
-            prepared_request.headers.pop("Authorization", None)
-
-
-def prepare(session: requests.Session, authority: str = "", retries: bool = True) -> None:
-    session.auth = lambda request: request  # or ~/.netrc would replace the backend's credential
-    adapter = _Adapter(authority, retries)
-    session.mount("https://", adapter)
-    session.mount("http://", adapter)
-
-
-def origin(url: str) -> tuple[str | None, str | None, int]:
-    parts = parse_url(url)  # the parser that decides where the request goes
-    return parts.scheme, parts.host, parts.port or (443 if parts.scheme == "https" else 80)
-
-
-class Client:
-    """GET requests to one service. Any other origin is asked without the credential."""
-
-    def __init__(self, source: str, home: str, authorization: str, authority: str = "", verify: bool = True) -> None:
-        self._source, self._home, self._verify = source, origin(home), verify
-        self._headers = {"Authorization": authorization} if authorization else {}
-        self._session = Session(authority)
-
-    def get(self, url: str, version: Version | None = None) -> tuple[int, bytes]:
-        """The status, and the body of a 200."""
-        with remote.explained(self._source, lambda error: explain(self._source, error)):
-            headers = self._headers if origin(url) == self._home else {}
-            with self._session.get(url, headers=headers, timeout=TIMEOUT, verify=self._verify, stream=True) as answer:
-                if answer.status_code != 200:
-                    return answer.status_code, b""
-                size = int(answer.headers.get("Content-Length", 0))
-                return 200, remote.gather(self._source, version, size, answer.iter_content(1 << 20))
-
-
-def explain(source: str, error: BaseException | None) -> TfmendError | None:
-    match error:
-        case requests.exceptions.SSLError():
-            return remote.untrusted(source, "SSL_CERT_FILE")
-        case requests.TooManyRedirects():
-            return remote.redirected(source)
-        case requests.ConnectionError() | requests.Timeout() | requests.exceptions.ChunkedEncodingError():
-            return remote.unreachable(source)
-    return None
