@@ -1,4 +1,8 @@
-"""The resource blocks that carry replace_triggered_by, with each item as it is written."""
+"""The resource blocks that have replace_triggered_by, with each item of the list as it is written.
+
+Unlike read/config/, this keeps the items that the engine would refuse, and each item's line, so that the rules can
+report them. `spelt` writes a reference back as HCL, for messages and tripwires.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -16,23 +20,29 @@ from tfmend.read.config.syntax import Argument
 
 
 class Item(NamedTuple):
+    """One entry of a replace_triggered_by list, such as `aws_instance.web[count.index].id`."""
+
     location: Location
     source: str
     reference: Reference | None
-    """What it refers to. None for what is not a name with steps into it."""
+    """What the item refers to. None if it is not a name followed by attributes and indexes, as a function call is not.
+    """
     is_listed: bool = True
-    """Whether it stands in a list, and is not the whole value."""
+    """False if replace_triggered_by is not a literal list. This item is then its whole value."""
     is_readable: bool = True
-    """False if python-hcl2 refuses it. The engine may accept it all the same, so no rule can judge it."""
+    """False if python-hcl2 refuses the item. The engine may accept it all the same, so no rule can judge it."""
 
 
 class Dependent(NamedTuple):
+    """A resource block that has replace_triggered_by, in one call of its module."""
+
     calls: Calls
+    """The names of the module calls that lead to the block. Empty in the root module."""
     module: Module
     labels: Labels
     items: tuple[Item, ...]
     overriding: tuple[Item, ...]
-    """The items in override files."""
+    """The items in override files, which the engine ignores."""
 
     @property
     def block(self) -> Address:
@@ -47,11 +57,11 @@ class Dependent(NamedTuple):
         return repetition_of(self.module, self.labels)
 
     def spelt(self, reference: Reference) -> str:
-        """The reference as this block would write it."""
+        """The reference as HCL, with each.key or count.index as fits this block."""
         return spelt(reference, self.repetition.own_key)
 
     def triggers(self) -> Iterator[tuple[Item, Reference]]:
-        """The items that name a resource of its module."""
+        """The items that name another resource of the same module, each with its reference."""
         for item in self.items:
             if item.reference and item.reference.labels in self.module and item.reference.labels != self.labels:
                 yield item, item.reference
@@ -60,26 +70,38 @@ class Dependent(NamedTuple):
         return Finding(rule, severity, self.block, item.location, message, fix)
 
 
+def dependents_in(module: Module) -> Iterator[Dependent]:
+    """The module's dependents, with `calls` left empty for the caller to fill in."""
+    for labels in module.resources:
+        if any(KEYWORD in text for text in module.texts(labels)):
+            items: list[Item] = []
+            overriding: list[Item] = []
+            for file, body in module.each_body(labels):
+                if argument := body.lifecycle.arguments.get(KEYWORD):
+                    (overriding if is_override(file) else items).extend(_items(file, argument))
+            if not all(item.is_readable for item in items):
+                module.unparsed_blocks.add(module.location(labels))
+            if items or overriding:
+                yield Dependent((), module, labels, tuple(items), tuple(overriding))
+
+
 def block_address(calls: Calls, labels: Labels) -> Address:
     return Address(".".join(f"module.{call}" for call in calls), labels[1], labels[2])
 
 
-def dependents_in(module: Module) -> Iterator[Dependent]:
-    """The module's dependents, as if it were the root."""
-    for labels in module.resources:
-        if any(KEYWORD in text for text in module.texts(labels)):
-            own: list[Item] = []
-            overriding: list[Item] = []
-            for file, body in module.each_body(labels):
-                if argument := body.lifecycle.arguments.get(KEYWORD):
-                    (overriding if is_override(file) else own).extend(_items(file, argument))
-            if not all(item.is_readable for item in own):
-                module.unparsed_blocks.add(module.location(labels))
-            if own or overriding:
-                yield Dependent((), module, labels, tuple(own), tuple(overriding))
+def spelt(reference: Reference, own_key: str) -> str:
+    """The reference as HCL. `own_key` is "each.key" or "count.index", for wherever it uses the instance's own key."""
+    key = "" if reference.key is None else _index(reference.key, own_key)
+    dotted = (True, *reference.dotted)
+    steps = (
+        f".{step}" if is_dotted else _index(step, own_key)
+        for step, is_dotted in zip(reference.path, dotted, strict=False)
+    )
+    return reference.resource + key + "".join(steps)
 
 
 def _items(file: str, argument: Argument) -> Iterator[Item]:
+    """The items of one replace_triggered_by argument, each with its own line. In JSON all get the argument's line."""
     if argument.items is None:
         if not argument.is_json or argument.source != "null":
             yield Item(Location(file, argument.line), as_hcl(argument, bare=True), None, is_listed=False)
@@ -100,20 +122,6 @@ def _item(location: Location, source: str) -> Item:
         return Item(location, source, parse_reference(source))
     except ValueError as error:
         return Item(location, source, None, is_readable=not isinstance(error, UnreadableError))
-
-
-# MERGED: Writing a reference back as HCL.
-
-
-def spelt(reference: Reference, own_key: str) -> str:
-    """The reference as HCL. `own_key` is each.key or count.index."""
-    key = "" if reference.key is None else _index(reference.key, own_key)
-    dotted = (True, *reference.dotted)
-    steps = (
-        f".{step}" if is_dotted else _index(step, own_key)
-        for step, is_dotted in zip(reference.path, dotted, strict=False)
-    )
-    return reference.resource + key + "".join(steps)
 
 
 def _index(step: Step, own_key: str) -> str:

@@ -1,4 +1,7 @@
-"""The replacements that a plan owes and does not hold, by block."""
+"""The replacements that a plan's triggers call for, and that the plan does not hold.
+
+The rules `stranded` and `dropped` turn these into findings.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -13,11 +16,15 @@ from tfmend.read.engines import EngineVersion
 from tfmend.read.plan.plan import Plan
 
 
-class Shortfall(NamedTuple):
+class MissingReplacements(NamedTuple):
+    """The instances of one block that the plan should replace and does not, all for the same reason."""
+
     block: Address
     location: Location
     origin: Origin
+    """Why they are missing: targeting left them out, or the engine dropped the replacement."""
     is_certain: bool
+    """Whether the trigger surely fires."""
     instances: tuple[Address, ...]
     triggers: tuple[Address, ...]
 
@@ -26,20 +33,21 @@ class Shortfall(NamedTuple):
         return Finding(rule, severity, self.block, self.location, message, fix, self.instances)
 
 
-def shortfalls(plan: Plan, config: Config, engine: EngineVersion) -> Iterator[Shortfall]:
+def missing_replacements(plan: Plan, config: Config, engine: EngineVersion) -> Iterator[MissingReplacements]:
+    """What the plan fails to replace, grouped by block, reason and certainty."""
     groups: dict[object, list[ExpectedReplacement]] = {}
     for expected in expected_in(plan, config, engine):
         if expected.origin in (Origin.UNTARGETED, Origin.DROPPED):
             groups.setdefault((block_key(expected.address), expected.origin, expected.certain), []).append(expected)
-    for expectations in groups.values():
-        first = expectations[0]
+    for group in groups.values():
+        first = group[0]
         calls, type_, name = block_key(first.address)
         block = config.block(first.address)
-        yield Shortfall(
+        yield MissingReplacements(
             block_address(calls, ("resource", type_, name)),
             (block.trigger_location or block.location) if block else Location(plan.source, 1),
             first.origin,
             first.certain,
-            tuple(sorted((each.address for each in expectations), key=Address.sort_key)),
-            tuple(sorted({trigger for each in expectations for trigger in each.triggers}, key=Address.sort_key)),
+            tuple(sorted((expected.address for expected in group), key=Address.sort_key)),
+            tuple(sorted({trigger for expected in group for trigger in expected.triggers}, key=Address.sort_key)),
         )

@@ -1,11 +1,11 @@
-"""Applying every rule."""
+"""Applying every rule to a configuration or to a plan, and setting aside the findings that a comment silences."""
 
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from tfmend.check.finding import Finding, Rule, is_silenced
-from tfmend.check.in_a_plan import shortfalls
+from tfmend.check.in_a_plan import missing_replacements
 from tfmend.check.rules import (
     dropped,
     exposed,
@@ -36,37 +36,42 @@ SUMMARIES = {
 _ON_A_CONFIGURATION = (never_fires.find, invalid_reference.find, exposed.find, no_instance.find, fans_out.find)
 _ON_A_PLAN = (stranded.find, dropped.find)
 _MAY_HIDE_A_DEPENDENT = re.compile(rf'{KEYWORD}|^[ \t]*(?:module\s+"|"module"\s*:)', re.MULTILINE)
+"""Matches a file that mentions replace_triggered_by or calls a module."""
 
 
 class CheckResult(NamedTuple):
     findings: list[Finding]
     silenced: list[Finding]
     unparsed: frozenset[Location] = frozenset()
-    """What matters to a rule and could not be read."""
+    """The files and blocks that could not be parsed, and that matter to some rule."""
 
 
 def check_configuration(subject: Subject) -> CheckResult:
-    outcome = _sorted_out((each for find in _ON_A_CONFIGURATION for each in find(subject)), subject.config)
-    return outcome._replace(unparsed=_unparsed(subject))
+    result = _split_off_silenced((finding for find in _ON_A_CONFIGURATION for finding in find(subject)), subject.config)
+    return result._replace(unparsed=_unparsed(subject))
 
 
 def check_plan(plan: Plan, config: Config, engine: EngineVersion) -> CheckResult:
-    found = list(shortfalls(plan, config, engine))
-    outcome = _sorted_out((each for find in _ON_A_PLAN for each in find(found)), config)
+    """Apply the rules that look for replacements which the plan should hold, and does not."""
+    missing = list(missing_replacements(plan, config, engine))
+    result = _split_off_silenced((finding for find in _ON_A_PLAN for finding in find(missing)), config)
     is_targeted = plan.coverage is Coverage.TARGETED
-    return outcome._replace(unparsed=frozenset(config.unreadable.values() if is_targeted else ()))
+    return result._replace(unparsed=frozenset(config.unreadable.values() if is_targeted else ()))
 
 
-def _sorted_out(findings: Iterable[Finding], config: Config) -> CheckResult:
-    outcome = CheckResult([], [])
-    for each in findings:
-        (outcome.silenced if is_silenced(each.rule, each.block, config) else outcome.findings).append(each)
-    return outcome
+def _split_off_silenced(findings: Iterable[Finding], config: Config) -> CheckResult:
+    result = CheckResult([], [])
+    for finding in findings:
+        (result.silenced if is_silenced(finding.rule, finding.block, config) else result.findings).append(finding)
+    return result
 
 
 def _unparsed(subject: Subject) -> frozenset[Location]:
-    """The places that matter and were not read. Once there is a dependent, it may inherit from any file."""
+    """The files and blocks that could not be parsed, without the files that cannot matter.
+
+    If there is any dependent, every file matters, since a dependent can inherit create_before_destroy from anywhere.
+    """
     modules = set(subject.modules.values())
-    files = (each for module in modules for each in module.unparsed.items())
+    files = (file for module in modules for file in module.unparsed.items())
     mattering = {place for place, data in files if subject.dependents or _MAY_HIDE_A_DEPENDENT.search(decode(data))}
     return frozenset(mattering.union(*(module.unparsed_blocks for module in modules)))

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 from tfmend.check.finding import Finding, Rule
-from tfmend.check.report import CheckReport, advice, below
+from tfmend.check.report import CheckReport, advice, under_folder
 from tfmend.check.run import SUMMARIES
 from tfmend.read.config.resource_block import Location
 from tfmend.text import printable
@@ -41,9 +41,9 @@ def sarif_check(report: CheckReport) -> str:
     ]
     run = {
         "tool": {"driver": {"name": "tfmend", "version": version("tfmend"), "rules": rules}},
-        # Code scanning refuses the whole of a run that was not successful, and the rest was checked.
+        # This says "successful" even if a part could not be checked, or code scanning would refuse all the findings.
         "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notifications}],
-        "results": [_result(each.finding, report.in_repository) for each in report.entries],
+        "results": [_result(entry.finding, report.in_repository) for entry in report.entries],
     }
     return json.dumps({"version": "2.1.0", "runs": [run]}, indent=2)
 
@@ -64,11 +64,11 @@ def _result(finding: Finding, folder: str) -> dict[str, Any]:
 
 
 def _place(folder: str, place: Location) -> dict[str, Any]:
-    uri = quote(below(folder, place).file, errors="surrogateescape")
+    uri = quote(under_folder(folder, place).file, errors="surrogateescape")
     return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": place.line}}}
 
 
 def _message(text: str) -> dict[str, str]:
-    """An escaped message. Even in plain text SARIF reads `[a](b)` as a link, and `{0}` as a placeholder."""
+    """A SARIF message, escaped. Even in plain text, SARIF reads `[a](b)` as a link and `{0}` as a placeholder."""
     lines = "\n".join(map(printable, text.split("\n")))
     return {"text": re.sub(r"[\\\[\]]", r"\\\g<0>", lines).replace("{", "{{").replace("}", "}}")}

@@ -1,4 +1,8 @@
-"""An item that the engine accepts, and that cannot do what it was written for."""
+"""The rule `never-fires`: an item that the engine accepts, but that cannot do what it was written for.
+
+There are five cases: a time_rotating, a local_file, the id of a terraform_data that is only ever updated, a wrong kind
+of step into a map or an object, and an item in an override file.
+"""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +11,7 @@ from typing import NamedTuple
 from tfmend.check.dependents import Dependent
 from tfmend.check.finding import Finding, Fix, Rule, Severity
 from tfmend.check.repetition import repetition_of
-from tfmend.check.rules.exposed import forcing_argument, is_remembered
+from tfmend.check.rules.exposed import forcing_argument, is_tracked_by_argument
 from tfmend.check.subject import Subject
 from tfmend.core.firing import MAYBE, NO, YES, Chance, ObjectDiff, can_follow, fires, is_map
 from tfmend.read.address import NAME
@@ -21,7 +25,9 @@ from tfmend.read.engines import TOFU
 SUMMARY = "This item of replace_triggered_by cannot do its job."
 
 
-class Fault(NamedTuple):
+class Problem(NamedTuple):
+    """Why an item never fires, and the fix. A problem that is not certain gives a warning and not an error."""
+
     message: str
     fix: Fix
     is_certain: bool = True
@@ -30,23 +36,26 @@ class Fault(NamedTuple):
 def find(subject: Subject) -> Iterator[Finding]:
     for dependent in subject.dependents:
         for item, reference in dependent.triggers():
-            if fault := (
+            if problem := (
                 _rotation(subject, dependent, reference)
                 or _local_file(subject, dependent, reference)
                 or _constant_id(dependent, reference)
                 or _wrong_step(dependent, reference)
             ):
-                severity = Severity.ERROR if fault.is_certain else Severity.WARNING
-                yield dependent.finding(Rule.NEVER_FIRES, severity, item, fault.message, fault.fix)
-        in_force = {each.reference for each in dependent.items}
+                severity = Severity.ERROR if problem.is_certain else Severity.WARNING
+                yield dependent.finding(Rule.NEVER_FIRES, severity, item, problem.message, problem.fix)
+        in_force = {item.reference for item in dependent.items}
         if ignored := [item for item in dependent.overriding if item.reference not in in_force]:
             message = "The engine ignores a replace_triggered_by in an override file, so this never replaces anything."
             fix = Fix("Move it to the lifecycle of the block that this one overrides.")
             yield dependent.finding(Rule.NEVER_FIRES, Severity.ERROR, ignored[0], message, fix)
 
 
-def _rotation(subject: Subject, dependent: Dependent, reference: Reference) -> Fault | None:
-    """An expired time_rotating drops out of state, and is planned as a create."""
+def _rotation(subject: Subject, dependent: Dependent, reference: Reference) -> Problem | None:
+    """An expired time_rotating drops out of the state and is planned as a create, which fires no trigger.
+
+    OpenTofu 1.12 and later are the exception.
+    """
     if reference.type != "time_rotating" or (on_create := _create_fires(subject, dependent)) is YES:
         return None
     clock = Node(dependent.calls, NodeKind.RESOURCE, reference.labels)
@@ -60,16 +69,16 @@ def _rotation(subject: Subject, dependent: Dependent, reference: Reference) -> F
         message += ", so this rotates only if an argument that uses the time forces replacement."
     else:
         message += ", so it never rotates this block."
-    return Fault(message, _through_time_static(dependent, reference), on_create is other_way is NO)
+    return Problem(message, _through_time_static(dependent, reference), on_create is other_way is NO)
 
 
-def _local_file(subject: Subject, dependent: Dependent, reference: Reference) -> Fault | None:
-    """A file that is not on the disk drops out of state too."""
+def _local_file(subject: Subject, dependent: Dependent, reference: Reference) -> Problem | None:
+    """A local_file that is not on the disk, as in a fresh checkout, is planned as a create and not as a replacement."""
     if reference.type not in ("local_file", "local_sensitive_file") or _create_fires(subject, dependent) is YES:
         return None
-    if is_remembered(dependent, reference):
+    if is_tracked_by_argument(dependent, reference):
         return None
-    return Fault(
+    return Problem(
         f"In a fresh checkout {reference.resource} is created and not replaced, so in a pipeline it never fires.",
         Fix("Put the file's content in the triggers_replace of a terraform_data, and list that in its place."),
         is_certain=False,
@@ -77,6 +86,7 @@ def _local_file(subject: Subject, dependent: Dependent, reference: Reference) ->
 
 
 def _create_fires(subject: Subject, dependent: Dependent) -> Chance:
+    """Whether this configuration's engine fires a trigger that is merely created, as OpenTofu does from 1.12."""
     root = subject.modules[()]
     if subject.engine.name != TOFU and LANGUAGE not in root:
         return NO
@@ -86,20 +96,27 @@ def _create_fires(subject: Subject, dependent: Dependent) -> Chance:
 
 
 def _rotates_another_way(subject: Subject, dependent: Dependent, clock: Node) -> Chance:
+    """Whether the dependent is replaced anyway when `clock`, a time_rotating, expires.
+
+    YES if the clock's value reaches an argument that forces replacement, or another of the dependent's triggers. MAYBE
+    if it reaches some other argument of the dependent.
+    """
     graph, module, calls = Dependencies(subject.modules), dependent.module, dependent.calls
     if clock in graph.behind(calls, mentions(forcing_argument(dependent))):
         return YES
-    others = [each.labels for _, each in dependent.triggers() if each.labels != clock.labels]
-    if any(clock in graph.behind(calls, _used_by(module, each)) for each in others):
+    others = [reference.labels for _, reference in dependent.triggers() if reference.labels != clock.labels]
+    if any(clock in graph.behind(calls, _used_by(module, labels)) for labels in others):
         return YES
     return MAYBE if clock in graph.behind(calls, _used_by(module, dependent.labels)) else NO
 
 
 def _used_by(module: Module, labels: Labels) -> Iterator[Mention]:
+    """What the block's own arguments refer to, without its meta-arguments and provisioners."""
     return mentions_in(module.body(labels), without=("count", "for_each", "depends_on", "lifecycle", "provisioner"))
 
 
 def _through_time_static(dependent: Dependent, reference: Reference) -> Fix:
+    """The fix for a time_rotating: a time_static that copies its time, and so is replaced whenever it expires."""
     clock, repetition = reference.resource, repetition_of(dependent.module, reference.labels)
     body = f"  rfc3339 = {clock}.rfc3339"
     if repetition.own_key == "count.index":
@@ -114,22 +131,28 @@ def _through_time_static(dependent: Dependent, reference: Reference) -> Fix:
     )
 
 
-def _constant_id(dependent: Dependent, reference: Reference) -> Fault | None:
-    """With no input either, it is a handle for -replace."""
+def _constant_id(dependent: Dependent, reference: Reference) -> Problem | None:
+    """The id of a terraform_data that has only an `input` never changes, since a new input is an update in place.
+
+    A terraform_data that has no input either is not reported: it is there for someone to pass to -replace.
+    """
     module, labels = dependent.module, reference.labels
     if reference.type != "terraform_data" or reference.path != ("id",) or not module.is_sound(labels):
         return None
     is_replaced = module.argument(labels, "triggers_replace") or module.lifecycle(labels, KEYWORD)
     if is_replaced or not module.argument(labels, "input"):
         return None
-    return Fault(
+    return Problem(
         f"A new input updates {reference.resource} in place and leaves its id alone, so this never fires.",
         Fix(f"Write {dependent.spelt(reference._replace(path=()))}, without .id."),
     )
 
 
-def _wrong_step(dependent: Dependent, reference: Reference) -> Fault | None:
-    """Here the engines take `.name` only into an object, and `["name"]` only into a map."""
+def _wrong_step(dependent: Dependent, reference: Reference) -> Problem | None:
+    """In replace_triggered_by, `.name` leads only into an object, and `["name"]` only into a map.
+
+    So `aws_instance.web.tags.Name` never fires, although it is valid anywhere else.
+    """
     if len(reference.path) < 2 or isinstance(reference.path[1], int):
         return None
     as_map, written = _is_map(dependent.module, reference), dependent.spelt(reference)
@@ -140,14 +163,14 @@ def _wrong_step(dependent: Dependent, reference: Reference) -> Fault | None:
     if as_map:
         verb = "is" if as_map is YES else "is probably"
         message = f"{whole} {verb} a map, and a trigger cannot follow a dot into one, so {written} never fires."
-        return Fault(message, Fix(f"Write {other}."), as_map is YES)
+        return Problem(message, Fix(f"Write {other}."), as_map is YES)
     message = f"{whole} is an object, and a trigger cannot follow an index into one, so {written} never fires."
     is_name = isinstance(step := reference.path[1], str) and re.fullmatch(NAME, step)
-    return Fault(message, Fix(f"Write {other}." if is_name else "Wrap that value in tomap()."))
+    return Problem(message, Fix(f"Write {other}." if is_name else "Wrap that value in tomap()."))
 
 
 def _is_map(module: Module, reference: Reference) -> Chance | None:
-    """NO is an object. None is anything else, or not known."""
+    """Whether the attribute that the reference steps into is a map. NO means an object, and None neither or unknown."""
     attribute = str(reference.path[0])
     if reference.type != "terraform_data":
         return is_map(reference.type, attribute) or None

@@ -1,4 +1,7 @@
-"""A trigger that can be switched off while its dependent stays on."""
+"""The rule `no-instance`: a trigger can be switched off, as by `count = var.on ? 1 : 0`, while its dependent stays on.
+
+Every plan then fails with "no change found".
+"""
 
 from collections.abc import Iterator
 
@@ -11,22 +14,23 @@ SUMMARY = "The trigger can have no instance while the dependent has one, and the
 
 def find(subject: Subject) -> Iterator[Finding]:
     for dependent in subject.dependents:
-        own = dependent.repetition
+        of_dependent = dependent.repetition
         for item, reference in dependent.triggers():
-            theirs = repetition_of(dependent.module, reference.labels)
-            if theirs.can_be_empty() and _can_outlive(own, theirs):
+            of_trigger = repetition_of(dependent.module, reference.labels)
+            if of_trigger.can_be_empty() and _can_outlive(of_dependent, of_trigger):
                 message = (
-                    f"When the {theirs.kind} of {reference.resource} gives it no instance and this block has one, "
+                    f"When the {of_trigger.kind} of {reference.resource} gives it no instance and this block has one, "
                     'every plan fails with "no change found".'
                 )
                 fix = Fix(f"Give this block the condition of {reference.resource} too.")
                 yield dependent.finding(Rule.NO_INSTANCE, Severity.WARNING, item, message, fix)
 
 
-def _can_outlive(own: Repetition, theirs: Repetition) -> bool:
-    if set(own.sizes()) == {0}:
+def _can_outlive(of_dependent: Repetition, of_trigger: Repetition) -> bool:
+    """Whether the dependent can have an instance while the trigger has none, as it lacks one of its conditions."""
+    if set(of_dependent.sizes()) == {0}:
         return False
-    if set(theirs.sizes()) == {0}:
+    if set(of_trigger.sizes()) == {0}:
         return True
-    mine = own.inputs().names
-    return not all(each.is_met_by(mine) for each in theirs.conditions())
+    dependents_inputs = of_dependent.inputs().names
+    return not all(condition.is_met_by(dependents_inputs) for condition in of_trigger.conditions())

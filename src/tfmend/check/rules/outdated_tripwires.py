@@ -1,13 +1,17 @@
-"""Which dependents a module's generated file should cover, going by every call of it, and whether it does."""
+"""The rule `outdated-tripwires`: a module's generated file does not have the tripwires that it should.
+
+`wanted_tripwires` decides which dependents should have them, also for `--fix`. All calls of a module share the one
+file, so that decision goes by every call.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tfmend.check.dependents import Dependent, block_address
 from tfmend.check.finding import Finding, Fix, Rule, Severity, is_silenced
-from tfmend.check.rules.exposed import open_items
+from tfmend.check.rules.exposed import exposed_items
 from tfmend.check.subject import Subject
-from tfmend.check.tripwires import OLDEST_ENGINE, is_covered, pair_labels, rewind_blocker
+from tfmend.check.tripwires import OLDEST_ENGINE, is_covered, pair_labels, why_no_pair
 from tfmend.read.config.engine_version import allows_only_before
 from tfmend.read.config.modules import Calls, Labels, Module
 from tfmend.read.tripwires import dependent_of
@@ -16,8 +20,8 @@ from tfmend.text import some_of
 SUMMARY = "The generated tripwires no longer fit the module's rules."
 
 
-class Use(NamedTuple):
-    """One call of a module, in one root."""
+class ModuleUse(NamedTuple):
+    """One call of a module, in one root module, with the dependents in it."""
 
     subject: Subject
     calls: Calls
@@ -28,60 +32,70 @@ class Use(NamedTuple):
         return self.subject.modules[self.calls]
 
 
-class Wiring(NamedTuple):
+class WantedTripwires(NamedTuple):
+    """The tripwires that one module should have."""
+
     dependents: list[Dependent]
+    """The dependents that should each have a pair of tripwires."""
     left_out: list[tuple[Dependent, str]]
-    """Those that are exposed and get no pair, with the reason."""
+    """The exposed dependents that can get no pair, each with the reason."""
 
 
-def wiring_of(uses: Sequence[Use], has_other_callers: bool) -> Wiring:
-    """`has_other_callers` is whether roots that were not read may call it too."""
-    calls: dict[Labels, list[tuple[Use, Dependent]]] = {}
-    for use in uses:
-        for each in use.dependents:
-            calls.setdefault(each.labels, []).append((use, each))
-    found, is_too_old = Wiring([], []), any(map(_is_too_old, uses))
-    may_inherit_unseen = any(use.subject.config.unread_modules for use in uses)
-    for _, own in sorted(calls.items()):
-        first = own[0][1]
-        if not open_items(first) or is_silenced(Rule.EXPOSED, first.block, own[0][0].subject.config, by_calls=False):
-            continue
-        origins = [use.subject.created_first.get(each.node) for use, each in own]
-        has_a_pair = pair_labels(first.labels)[0] in first.module
-        if has_a_pair and not rewind_blocker(first) and (all(origins) or may_inherit_unseen):
-            found.dependents.append(first)
-        elif any(_is_reported(*each) for each in own):
-            is_its_own = origins[0] and origins[0].calls[: len(first.calls)] == first.calls
-            reason = rewind_blocker(first)
-            if is_too_old:
-                reason = "tripwires need Terraform 1.5 or later, and this configuration asks for an older one"
-            elif not all(origins) or (has_other_callers and not is_its_own):
-                reason = "it inherits create_before_destroy from one caller, and a tripwire would force that on others"
-            if reason:
-                found.left_out.append((first, reason))
-            else:
-                found.dependents.append(first)
-    return found
-
-
-def _is_reported(use: Use, dependent: Dependent) -> bool:
-    subject = use.subject
-    return dependent.node in subject.created_first and not is_silenced(Rule.EXPOSED, dependent.block, subject.config)
-
-
-def _is_too_old(use: Use) -> bool:
-    modules = (use.subject.modules[use.calls[:depth]] for depth in range(len(use.calls) + 1))
-    is_pinned = () < use.subject.engine.numbers < OLDEST_ENGINE
-    return is_pinned or any(allows_only_before(each, OLDEST_ENGINE) for each in modules)
-
-
-def find(use: Use, wiring: Wiring) -> Iterator[Finding]:
+def find(use: ModuleUse, wanted: WantedTripwires) -> Iterator[Finding]:
+    """One finding if the module has tripwires, and some are missing, out of date or no longer needed."""
     module = use.module
-    wanted = {labels for each in wiring.dependents for labels in pair_labels(each.labels)}
-    unfit = [".".join(each.labels[1:]) for each in wiring.dependents if not is_covered(each)]
-    unfit += (str(dependent_of(block_address((), each))) for each in module.wires if each not in wanted)
-    if module.wires and unfit:
-        names = some_of(list(dict.fromkeys(unfit)))
+    wanted_labels = {labels for dependent in wanted.dependents for labels in pair_labels(dependent.labels)}
+    outdated = [".".join(dependent.labels[1:]) for dependent in wanted.dependents if not is_covered(dependent)]
+    outdated += (str(dependent_of(block_address((), labels))) for labels in module.wires if labels not in wanted_labels)
+    if module.wires and outdated:
+        names = some_of(list(dict.fromkeys(outdated)))
         message = f"The generated file no longer fits {names}, so it may fail a healthy plan or miss a loss."
         block, place = block_address(use.calls, module.wires[0]), module.location(module.wires[0])
         yield Finding(Rule.OUTDATED_TRIPWIRES, Severity.ERROR, block, place, message, Fix("Run `tfmend check --fix`."))
+
+
+def wanted_tripwires(uses: Sequence[ModuleUse], has_other_callers: bool) -> WantedTripwires:
+    """Which of a module's dependents should have tripwires, going by all its `uses`.
+
+    `has_other_callers` says that root modules which were not read may call the module too.
+    """
+    by_block: dict[Labels, list[tuple[ModuleUse, Dependent]]] = {}
+    for use in uses:
+        for dependent in use.dependents:
+            by_block.setdefault(dependent.labels, []).append((use, dependent))
+    wanted, is_too_old = WantedTripwires([], []), any(map(_is_too_old, uses))
+    may_inherit_from_unread = any(use.subject.config.unread_modules for use in uses)
+    for _, calls in sorted(by_block.items()):
+        first_use, first = calls[0]
+        if not exposed_items(first) or is_silenced(Rule.EXPOSED, first.block, first_use.subject.config, by_calls=False):
+            continue
+        origins = [use.subject.create_before_destroy_origins.get(dependent.node) for use, dependent in calls]
+        has_a_pair = pair_labels(first.labels)[0] in first.module
+        # A pair that exists stays for as long as create_before_destroy may apply in every call.
+        if has_a_pair and not why_no_pair(first) and (all(origins) or may_inherit_from_unread):
+            wanted.dependents.append(first)
+        elif any(_is_reported(*call) for call in calls):
+            is_set_in_module = origins[0] and origins[0].calls[: len(first.calls)] == first.calls
+            reason = why_no_pair(first)
+            if is_too_old:
+                reason = "tripwires need Terraform 1.5 or later, and this configuration asks for an older one"
+            elif not all(origins) or (has_other_callers and not is_set_in_module):
+                reason = "it inherits create_before_destroy from one caller, and a tripwire would force that on others"
+            if reason:
+                wanted.left_out.append((first, reason))
+            else:
+                wanted.dependents.append(first)
+    return wanted
+
+
+def _is_reported(use: ModuleUse, dependent: Dependent) -> bool:
+    """Whether create_before_destroy applies to the dependent in this call, and no comment silences `exposed`."""
+    is_created_first = dependent.node in use.subject.create_before_destroy_origins
+    return is_created_first and not is_silenced(Rule.EXPOSED, dependent.block, use.subject.config)
+
+
+def _is_too_old(use: ModuleUse) -> bool:
+    """Whether the engine, or the required_version of the module or of a caller, rules out tripwires."""
+    modules = (use.subject.modules[use.calls[:depth]] for depth in range(len(use.calls) + 1))
+    is_pinned = () < use.subject.engine.numbers < OLDEST_ENGINE
+    return is_pinned or any(allows_only_before(module, OLDEST_ENGINE) for module in modules)

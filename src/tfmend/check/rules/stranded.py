@@ -1,23 +1,29 @@
-"""A targeted plan that fires a trigger and leaves its dependent out."""
+"""The rule `stranded`: a targeted plan changes a trigger and leaves its dependent out.
+
+Later plans see no change in the trigger, so the dependent is never replaced.
+"""
 
 import shlex
 from collections.abc import Iterable, Iterator
 
 from tfmend.check.finding import Finding, Fix, Rule
-from tfmend.check.in_a_plan import Shortfall
+from tfmend.check.in_a_plan import MissingReplacements
 from tfmend.core.expected import Origin
 from tfmend.text import some_of
 
 SUMMARY = "Targeting fires a trigger and leaves its dependent out, so the replacement is lost."
 
 
-def find(shortfalls: Iterable[Shortfall]) -> Iterator[Finding]:
-    for each in shortfalls:
-        if each.origin is Origin.UNTARGETED:
+def find(all_missing: Iterable[MissingReplacements]) -> Iterator[Finding]:
+    for missing in all_missing:
+        if missing.origin is Origin.UNTARGETED:
             message = (
-                f"Applying this plan {'fires' if each.is_certain else 'may fire'} {some_of(each.triggers)} "
-                f"without replacing {some_of(each.instances)}, and no later plan will."
+                f"Applying this plan {'fires' if missing.is_certain else 'may fire'} {some_of(missing.triggers)} "
+                f"without replacing {some_of(missing.instances)}, and no later plan will."
             )
-            flags = [shlex.quote(f"-target={name}") for name in dict.fromkeys(one.resource for one in each.instances)]
+            flags = [
+                shlex.quote(f"-target={name}")
+                for name in dict.fromkeys(address.resource for address in missing.instances)
+            ]
             fix = Fix(f"Plan again without -target and -exclude, or take it in with {some_of(flags)}.")
-            yield each.finding(Rule.STRANDED, message, fix)
+            yield missing.finding(Rule.STRANDED, message, fix)
