@@ -1,4 +1,4 @@
-"""The AWS CLI's YAML, text and table output, as the pages that its JSON would hold."""
+"""Reading the AWS CLI's YAML, text and table output into the pages that its JSON output would have had."""
 
 import re
 from itertools import pairwise
@@ -20,7 +20,7 @@ _NEEDED = frozenset({"Timestamp", "StackId", "LogicalResourceId", "ResourceStatu
 
 
 def pages_in(text: str, source: str) -> list[object]:
-    """The pages in the text. Empty if it is in none of these forms."""
+    """The pages of events in the text, for `read_pages`. Empty if the text is not YAML, text or table output."""
     if _YAML.search(text) and (start := _YAML_START.search(text)):
         return _yaml_pages(text[start.start() :], source)
     rows = _TEXT_ROW.split(_TEXT_TOKEN.sub("", text))[1:]
@@ -33,7 +33,7 @@ def _yaml_pages(text: str, source: str) -> list[object]:
         depth = 0
         for event in yaml.parse(text, _LOADER):
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            # The first would overflow the loader's stack, and the second can make a small file endless.
+            # Deep nesting would overflow the loader's stack, and aliases can make a small file expand without end.
             if depth > _MAX_DEPTH or isinstance(event, yaml.AliasEvent):
                 raise TfmendError(source, "the YAML nests too deeply, or has aliases, to be stack events", HOW_TO_SAVE)
         documents = list(yaml.load_all(text, _LOADER))
@@ -45,12 +45,16 @@ def _yaml_pages(text: str, source: str) -> list[object]:
 
 
 def _is_stream(document: object) -> bool:
-    """Whether it is a list of pages, as --output yaml-stream prints."""
+    """Whether the document is a list of pages, as --output yaml-stream prints."""
     return isinstance(document, list) and all(isinstance(page, dict) and "StackEvents" in page for page in document)
 
 
 def _text_event(row: str, number: int, source: str) -> dict[str, str]:
-    """The event in a row of text. Columns are in the order of their names, less those that no event has."""
+    """The event in one row of --output text.
+
+    That format has no header. Its columns are in the alphabetical order of their names, and a column that no event has
+    is left out. So the last four are known by their place, and the others by where the status stands.
+    """
     cells = [cell.strip() for cell in row.split("\t")]
     status = next((index for index, cell in enumerate(cells[:-4]) if STATUS.fullmatch(cell)), 0)
     ids = [index for index in range(1, status) if cells[index] == cells[-2] or _LOGICAL_ID.fullmatch(cells[index])]
@@ -72,7 +76,7 @@ def _text_event(row: str, number: int, source: str) -> dict[str, str]:
 
 
 def _table_events(text: str, source: str) -> list[dict[str, str]]:
-    """A table's events. Each has a line or, if that is too wide, a block with a line for each field."""
+    """The events of --output table. Each has one line or, if that would be too wide, a line for each field."""
     lines = [line.strip() for line in text.splitlines() if line.lstrip().startswith("||")]
     for index, line in enumerate(lines):
         if {cell.strip() for cell in line.split("|")} >= _NEEDED:
@@ -88,7 +92,7 @@ def _table_events(text: str, source: str) -> list[dict[str, str]]:
 
 
 def _wide_events(header: str, lines: list[str], source: str) -> list[dict[str, str]]:
-    """The events of a table with a line for each. A cell may hold a bar, so the header's bars place the cells."""
+    """The events of a table with a line for each. A cell may contain `|`, so cells are cut where the header's are."""
     spans = list(pairwise(index for index, letter in enumerate(header) if letter == "|"))[:64]
     events = []
     for number, line in enumerate(lines, 1):

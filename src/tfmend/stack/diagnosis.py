@@ -1,4 +1,4 @@
-"""What a history says about the stack's latest operation."""
+"""What a stack's events say about its latest operation: what failed first, and what was left behind."""
 
 import re
 from collections.abc import Sequence
@@ -12,30 +12,39 @@ _EMBEDDED = re.compile(r"Embedded stack (arn:[\w:/-]{1,400})", re.ASCII)
 
 @dataclass(frozen=True, slots=True)
 class Diagnosis:
+    """What went wrong in the latest operation. `exact_ids` and `secrets` are as in StackEvents."""
+
     name: str | None
     stack_id: str
     status: str | None
-    complete: bool  # the events reach back to the operation's start
-    failures: tuple[StackEvent, ...]  # oldest first
+    """The stack's latest status. None if no event shows it."""
+    complete: bool
+    """The events reach back to the operation's start, and none is known to be missing or out of order."""
+    failures: tuple[StackEvent, ...]
+    """The operation's failures, oldest first, without the resources that were only cancelled."""
     left_behind: tuple[StackEvent, ...]
+    """The resources whose deletion failed or was skipped."""
     rollback_failures: tuple[StackEvent, ...]
+    """In UPDATE_ROLLBACK_FAILED, the resources that stopped the rollback."""
     notes: tuple[str, ...]
     exact_ids: bool
     secrets: frozenset[str] = field(repr=False)
 
     @property
     def first_failure(self) -> StackEvent | None:
+        """The failure that caused the others. None if nothing failed, or if an earlier failure may be missing."""
         return self.failures[0] if self.failures and self.complete else None
 
 
 def diagnose(history: StackEvents) -> Diagnosis:
     operation = _latest_operation(history.events)
-    own = [event for event in operation if _is_stack_status(event)]
-    status = own[-1].status if own else None
-    complete = bool(own) and own[0].status in STARTS
+    of_stack = [event for event in operation if _is_stack_status(event)]
+    status = of_stack[-1].status if of_stack else None
+    complete = bool(of_stack) and of_stack[0].status in STARTS
     if history.has_older and len(operation) == len(history.events):
-        # The opening status recurs, as in "Transformation succeeded", so only the reason proves the start.
-        complete = complete and own[0].reason.startswith(USER_INITIATED)
+        # The opening status can recur, as with the reason "Transformation succeeded". So when older events exist, only
+        # the reason "User Initiated" proves that this is the start.
+        complete = complete and of_stack[0].reason.startswith(USER_INITIATED)
     notes = list(history.notes)
     if history.name is None:
         notes.append("The events do not show which name is the stack's. Give it with --stack-name.")
@@ -44,7 +53,7 @@ def diagnose(history: StackEvents) -> Diagnosis:
     if not complete:
         cut = "are cut (NextToken) before" if history.has_older else "do not reach back to"
         notes.append(f"The events {cut} the operation's start: its first failure and some leftovers may be missing.")
-    failures = _failures(operation, own)
+    failures = _failures(operation, of_stack)
     if len(failures) > 1 and not failures[0].reason:
         notes.append("The earliest failure shows no reason, so it may only have been cancelled because of another.")
     return Diagnosis(
@@ -62,7 +71,7 @@ def diagnose(history: StackEvents) -> Diagnosis:
 
 
 def nested_stack(event: StackEvent) -> str | None:
-    """The child's id if the event is about a nested stack ("" if it has no id yet), else None."""
+    """The id of the nested stack that the event is about, or "" if that has no id yet. None for any other event."""
     if event.of_stack:
         return None
     if embedded := _EMBEDDED.match(event.reason):
@@ -77,7 +86,7 @@ def _is_stack_status(event: StackEvent) -> bool:
 
 
 def _latest_operation(events: Sequence[StackEvent]) -> Sequence[StackEvent]:
-    """The latest operation's events. A rollback, even one continued by hand, belongs to the one that it undoes."""
+    """The latest operation's events. A rollback, even if continued by hand, belongs to the operation it undoes."""
     start, previous, previous_index = 0, "", 0
     for index, event in enumerate(events):
         repeated = event.status == previous and previous in STARTS and event.reason != USER_INITIATED
@@ -85,28 +94,30 @@ def _latest_operation(events: Sequence[StackEvent]) -> Sequence[StackEvent]:
             continue
         if event.status in STARTS:
             start = start if _undoes_creation(event, previous) else index
-        elif previous.endswith("_COMPLETE"):  # the row that opened this operation is missing
+        # The operation before has ended, and the event that opened this one is missing.
+        elif previous.endswith("_COMPLETE"):
             start = previous_index + 1
         previous, previous_index = event.status, index
-    if previous.endswith(("_COMPLETE", "_FAILED")) and _resumed(events[previous_index + 1 :]):
+    if previous.endswith(("_COMPLETE", "_FAILED")) and _has_new_work(events[previous_index + 1 :]):
         start = previous_index + 1
     return events[start:]
 
 
 def _undoes_creation(event: StackEvent, previous: str) -> bool:
-    """Whether it is the deletion that takes a rollback's place with OnFailure=DELETE."""
+    """Whether the event starts the deletion that, with OnFailure=DELETE, follows a failed creation."""
     return (previous, event.status) == ("CREATE_IN_PROGRESS", "DELETE_IN_PROGRESS") and event.reason != USER_INITIATED
 
 
-def _resumed(later: Sequence[StackEvent]) -> bool:
-    """Whether work began after the stack came to rest, which shows an operation whose own rows are missing."""
+def _has_new_work(later: Sequence[StackEvent]) -> bool:
+    """Whether work on a resource began after the stack's last status, as in a new operation whose start is missing."""
     return any(not event.of_stack and event.status.endswith("_IN_PROGRESS") for event in later)
 
 
 def _is_failure(event: StackEvent) -> bool:
+    """Whether the event shows a real failure, and not a cancellation because something else failed."""
     if _CANCELLED.match(event.reason):
         return False
-    if event.vetoed:
+    if event.failed_without_status:
         return True
     if event.of_stack:
         # Some causes, such as a missing export, appear only as the reason for the rollback.
@@ -115,12 +126,19 @@ def _is_failure(event: StackEvent) -> bool:
     return event.status.endswith("_FAILED")
 
 
-def _failures(operation: Sequence[StackEvent], own: Sequence[StackEvent]) -> tuple[StackEvent, ...]:
+def _failures(operation: Sequence[StackEvent], of_stack: Sequence[StackEvent]) -> tuple[StackEvent, ...]:
+    """The operation's failures, the cause first. `of_stack` are the operation's events about the stack itself."""
     failures = [event for event in operation if _is_failure(event)]
-    # A refused deletion puts the old status back and gives its cause there.
-    if own and own[0].status == "DELETE_IN_PROGRESS" and not own[-1].status.startswith("DELETE") and own[-1].reason:
-        failures.append(own[-1])
-    # A rollback creates nothing, so a creation that failed is its cause, even if it is listed later.
+    # When AWS refuses a deletion, the stack goes back to its old status, and that event has the reason.
+    if (
+        of_stack
+        and of_stack[0].status == "DELETE_IN_PROGRESS"
+        and not of_stack[-1].status.startswith("DELETE")
+        and of_stack[-1].reason
+    ):
+        failures.append(of_stack[-1])
+    # A rollback creates nothing. So a failed creation that the stack's summary names came first, even if it is listed
+    # after the summary.
     if failures and failures[0].of_stack and failures[0].reason.startswith(SUMMARY):
         named = set(re.findall(r"\w+", failures[0].reason))
         if any(event.status == "CREATE_FAILED" and event.logical_id in named for event in failures[1:2]):
@@ -130,6 +148,7 @@ def _failures(operation: Sequence[StackEvent], own: Sequence[StackEvent]) -> tup
 
 
 def _left_behind(operation: Sequence[StackEvent]) -> tuple[StackEvent, ...]:
+    """The resources whose deletion failed or was skipped, and that were not deleted later."""
     left: dict[str, StackEvent] = {}
     for event in operation:
         if event.of_stack:
@@ -145,33 +164,39 @@ def _left_behind(operation: Sequence[StackEvent]) -> tuple[StackEvent, ...]:
 
 
 def _rollback_failures(operation: Sequence[StackEvent]) -> tuple[StackEvent, ...]:
-    """What stopped the latest attempt to roll back. AWS allows only such resources to be skipped."""
+    """The resources that stopped the latest try at rolling back. AWS allows only such resources to be skipped."""
     rollback: StackEvent | None = None
     previous: dict[str, StackEvent] = {}
     failed: dict[str, StackEvent] = {}
-    attempted: set[str] = set()
-    early: set[int] = set()
+    in_latest_try: set[str] = set()
+    before_rollback: set[int] = set()
     for event in operation:
         if event.of_stack:
             if event.status == "UPDATE_ROLLBACK_IN_PROGRESS":
                 rollback = rollback or event
-                attempted.clear()
+                in_latest_try.clear()
             continue
         if not event.status:
             continue
         before = previous.get(event.logical_id)
         previous[event.logical_id] = event
         if rollback is None:
-            early.add(id(event))
+            before_rollback.add(id(event))
             continue
         failed.pop(event.logical_id, None)
-        attempted.add(event.logical_id)
-        # An update still running when the rollback began fails as part of the forward update.
-        forward = before is not None and before.status.endswith("_IN_PROGRESS") and _earlier(before, rollback, early)
-        if event.status == "UPDATE_FAILED" and _is_failure(event) and not forward:
+        in_latest_try.add(event.logical_id)
+        # If an update was still running when the rollback began, its failure belongs to the update and not the
+        # rollback.
+        began_before_rollback = (
+            before is not None
+            and before.status.endswith("_IN_PROGRESS")
+            and _is_before(before, rollback, before_rollback)
+        )
+        if event.status == "UPDATE_FAILED" and _is_failure(event) and not began_before_rollback:
             failed[event.logical_id] = event
-    return tuple(event for event in failed.values() if event.logical_id in attempted) or tuple(failed.values())
+    return tuple(event for event in failed.values() if event.logical_id in in_latest_try) or tuple(failed.values())
 
 
-def _earlier(event: StackEvent, rollback: StackEvent, listed_before: set[int]) -> bool:
+def _is_before(event: StackEvent, rollback: StackEvent, listed_before: set[int]) -> bool:
+    """Whether the event came before the rollback began: by time, or else by its place in the list."""
     return event.time < rollback.time if event.time and rollback.time else id(event) in listed_before

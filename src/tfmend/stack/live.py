@@ -1,4 +1,4 @@
-"""A stack's events, straight from AWS. The one call that this makes only reads."""
+"""Fetching a stack's events from AWS, for --live. The only call is DescribeStackEvents, which changes nothing."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -11,7 +11,7 @@ from tfmend.errors import TfmendError
 from tfmend.failures.masking.masker import Masker
 from tfmend.stack.api import read_pages
 from tfmend.stack.events import STARTS, USER_INITIATED, StackEvents, region_in
-from tfmend.stack.reading import checked
+from tfmend.stack.reading import with_safe_names
 from tfmend.text import printable, shorten
 
 _CONFIG = Config(connect_timeout=10, read_timeout=30, retries={"mode": "standard"})
@@ -19,17 +19,18 @@ _CHECK = "Check the name, AWS_PROFILE and AWS_DEFAULT_REGION. A deleted stack an
 
 
 def fetch_history(stack: str) -> StackEvents:
+    """The events of the latest operation. `stack` is the stack's name or its id."""
     source = f"the stack {printable(shorten(stack, 200))}"
     try:
         client = boto3.Session().client("cloudformation", region_name=region_in(stack) or None, config=_CONFIG)
         pages = list(_pages(client, stack))
     except (BotoCoreError, ClientError, ValueError) as error:
         raise TfmendError(source, printable(shorten(Masker(frozenset())(str(error)), 500)), _CHECK) from None
-    return checked(read_pages(pages, source, None), source)
+    return with_safe_names(read_pages(pages, source, None), source)
 
 
 def _pages(client: Any, stack: str) -> Iterator[object]:
-    """The pages of events back to the latest operation's start, as a stack may have years of them."""
+    """The pages of events, back to the start of the latest operation. A stack may have years of older ones."""
     for page in client.get_paginator("describe_stack_events").paginate(StackName=stack):
         events = [event | {"Timestamp": event["Timestamp"].isoformat()} for event in page["StackEvents"]]
         yield {"StackEvents": events, "NextToken": page.get("NextToken")}
@@ -38,5 +39,5 @@ def _pages(client: Any, stack: str) -> Iterator[object]:
 
 
 def _starts_operation(event: dict[str, Any]) -> bool:
-    own = event.get("PhysicalResourceId") == event["StackId"]
-    return own and event.get("ResourceStatus") in STARTS and event.get("ResourceStatusReason") == USER_INITIATED
+    is_of_stack = event.get("PhysicalResourceId") == event["StackId"]
+    return is_of_stack and event.get("ResourceStatus") in STARTS and event.get("ResourceStatusReason") == USER_INITIATED

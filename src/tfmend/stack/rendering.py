@@ -1,4 +1,4 @@
-"""A diagnosis and its steps, for people and for programs."""
+"""Printing a diagnosis and its steps, as text or as JSON. Secrets in reasons and physical ids are masked."""
 
 import json
 import shlex
@@ -66,10 +66,12 @@ def _event_lines(event: StackEvent, mask: Masker) -> Iterator[str]:
     if event.physical_id and not event.of_stack:
         yield f"    id: {_quoted(event.physical_id, mask)}"
     if event.reason:
-        yield f"    {_quoted(event.reason, mask)}"  # unwrapped, so that it can be searched for
+        # The reason is not wrapped, so that the user can copy it into a search.
+        yield f"    {_quoted(event.reason, mask)}"
 
 
 def _quoted(text: str, mask: Masker) -> str:
+    """Text from an event, masked and cut to a length that can be printed."""
     return shorten(mask.excerpt(text, _MAX_FIELD), _MAX_FIELD)
 
 

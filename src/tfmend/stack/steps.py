@@ -1,4 +1,4 @@
-"""The steps that each stack status allows, and no others."""
+"""The steps that each stack status allows, and no others. _BY_STATUS, at the end, has the function for each status."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,28 +10,35 @@ from tfmend.text import some_of
 
 @dataclass(frozen=True, slots=True)
 class StackStep:
+    """One thing for the user to do. The fields' names are the keys in the JSON report."""
+
     title: str
-    argv: tuple[str, ...] | None  # None: done by hand
+    argv: tuple[str, ...] | None
+    """The command to run. None for a step that is done by hand."""
     detail: str
-    needs_judgement: bool = False  # destructive, or a last resort
-    alternative: bool = False  # instead of the step before it, not after it
+    needs_judgement: bool = False
+    """The step is destructive, or a last resort."""
+    alternative: bool = False
+    """The step is taken instead of the one before it, and not after it."""
 
 
 def steps_for(stack: Diagnosis) -> tuple[StackStep, ...]:
+    """The steps in order: first any that fetch missing events, then those that the stack's status allows."""
     if stack.name is None:
         return (StackStep("Get the stack's own events", None, "Include the newest rows that bear the stack's name."),)
     steps: list[StackStep] = []
     if not stack.complete or stack.status is None or not stack.exact_ids:
         argv = _aws(stack, "describe-stack-events", "--output", "json")
         steps.append(StackStep("Get all the events", argv, "Give the output to tfmend stack."))
-    steps += _read_children(stack)
+    steps += _read_nested_stacks(stack)
     if stack.status is not None:
         steps += _BY_STATUS.get(stack.status, _undocumented)(stack)
     return tuple(steps)
 
 
 def _aws(stack: Diagnosis, command: str, *options: str, target: str = "") -> tuple[str, ...]:
-    # A deleted stack answers only to its id.
+    """An `aws cloudformation` command on this stack, or on `target` if that is given."""
+    # AWS finds a deleted stack only by its id, and not by its name.
     target = target or (stack.stack_id if stack.status == "DELETE_COMPLETE" else "") or stack.name or ""
     region = region_in(stack.stack_id) or region_in(target)
     where = ("--region", region) if region else ()
@@ -39,10 +46,12 @@ def _aws(stack: Diagnosis, command: str, *options: str, target: str = "") -> tup
 
 
 def _or(step: StackStep) -> StackStep:
+    """The step, as an alternative to the one before it."""
     return replace(step, alternative=True)
 
 
-def _read_children(stack: Diagnosis) -> list[StackStep]:
+def _read_nested_stacks(stack: Diagnosis) -> list[StackStep]:
+    """A step to fetch the events of each nested stack that failed, since the cause is only in those."""
     children = {nested_stack(event): event.logical_id for event in (*stack.failures[:1], *stack.rollback_failures)}
     return [
         StackStep(
@@ -66,6 +75,7 @@ def _delete(stack: Diagnosis, title: str, detail: str, *options: str) -> StackSt
 
 
 def _undeleted(stack: Diagnosis) -> list[str]:
+    """The logical ids of the resources whose deletion failed."""
     return [event.logical_id for event in stack.left_behind if event.status == "DELETE_FAILED"]
 
 
@@ -89,6 +99,7 @@ def _deploy_again(detail: str) -> StackStep:
 
 
 def _stable(stack: Diagnosis) -> list[StackStep]:
+    """The steps for a stack that has finished an operation or its rollback."""
     steps = _leftovers(stack)
     if stack.failures and stack.failures[0].of_stack and "ROLLBACK" not in stack.failures[0].status:
         steps.append(StackStep("Fix the cause and repeat the operation", None, "The stack is stable."))
@@ -98,6 +109,7 @@ def _stable(stack: Diagnosis) -> list[StackStep]:
 
 
 def _paused(stack: Diagnosis) -> list[StackStep]:
+    """The steps for a stack whose operation failed with rollback disabled."""
     if stack.status == "CREATE_FAILED":
         effect = "This stack never had a stable state, so rolling back DELETES it."
     else:
@@ -109,6 +121,7 @@ def _paused(stack: Diagnosis) -> list[StackStep]:
 
 
 def _never_created(stack: Diagnosis) -> list[StackStep]:
+    """The steps for a stack whose creation was rolled back. Such a stack can only be deleted."""
     return [
         *_unblock(stack),
         _delete(stack, "Delete the stack", "Its creation failed, so it cannot be updated."),
