@@ -8,7 +8,7 @@ import pytest
 
 from tests.story import Story
 
-PARSE = "from tfmend.evidence.config.references import parse_reference; print(parse_reference('a.t').resource)"
+PARSE = "from tfmend.read.config.references import parse_reference; print(parse_reference('a.t').resource)"
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="XDG_CACHE_HOME names the cache folder on Linux")
 
 

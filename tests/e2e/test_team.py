@@ -10,7 +10,7 @@ from tests.e2e.faults.http_backend import HttpBackend
 from tests.e2e.project import CONFIGURATION, STRANDED, Project, requiring, resource, triggered_by
 from tests.e2e.test_apply import failing
 from tests.support import require, verdicts
-from tfmend.history.backends.reading import as_far_as_it_goes
+from tfmend.history.backends.reading import within_time_limit
 from tfmend.incident.load import load
 from tfmend.system.root.selection import Selection, TimeLimit
 
@@ -141,7 +141,7 @@ def test_what_came_in_time_counts():
         yield from (1, 2)
         time.sleep(600)
 
-    assert list(as_far_as_it_goes(versions(), TimeLimit(seconds=1))) == [1, 2]
+    assert list(within_time_limit(versions(), TimeLimit(seconds=1))) == [1, 2]
 
 
 def migrate(project, backend):

@@ -55,7 +55,7 @@ def check_root(folder: Path, plan_file: str | None, program: str | None) -> Chec
     return _with_tripwires(tally, Tripwires(folder, {".": subject}))
 
 
-def check_below(top: Path, program: str | None) -> Checked:
+def check_recursively(top: Path, program: str | None) -> Checked:
     """Check every module below `top`, for --recursive.
 
     The root modules come first, each with the modules that it calls. Then each module that no root calls, such as the

@@ -76,7 +76,7 @@ def dependents_in(module: Module) -> Iterator[Dependent]:
         if any(KEYWORD in text for text in module.texts(labels)):
             items: list[Item] = []
             overriding: list[Item] = []
-            for file, body in module.each_body(labels):
+            for file, body in module.unmerged_bodies(labels):
                 if argument := body.lifecycle.arguments.get(KEYWORD):
                     (overriding if is_override(file) else items).extend(_items(file, argument))
             if not all(item.is_readable for item in items):

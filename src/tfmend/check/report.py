@@ -113,7 +113,7 @@ def _entry_lines(entry: Entry, folder: str) -> Iterator[Line]:
     yield from verbatim(finding.fix.snippet, "       ")
 
 
-def after_a_plan(findings: Sequence[Finding], folder: str) -> Iterator[Line]:
+def plan_warning_lines(findings: Sequence[Finding], folder: str) -> Iterator[Line]:
     """The warning that `tfmend plan` prints after the engine's own output. Nothing if there are no findings."""
     if findings:
         yield aside("This plan can lose a replacement.", "bold")

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tfmend.errors import MUST_ACT, TfmendError
-from tfmend.history.command import without_rules
+from tfmend.history.command import report_if_no_triggers
 from tfmend.incident.load import NoEvidenceError
 from tfmend.recover.next_plan_now import load_for_a_report
 from tfmend.recover.planning.choices import Choices
@@ -28,7 +28,7 @@ from tfmend.report.markdown import COULD_NOT_CHECK, markdown_report
 from tfmend.report.report import Report
 from tfmend.report.script import script
 from tfmend.report.text import text_report
-from tfmend.roots.evidence import check_shareable, evidence_by_root, has_store
+from tfmend.roots.evidence import evidence_by_root, has_store, refuse_single_root_flags
 from tfmend.roots.formats import (
     from_root,
     roots_annotations,
@@ -91,14 +91,14 @@ def check_run(selection: Selection, job: Job, say: Say) -> JobResult:
 
 def check_roots(selection: Selection, job: Job, require_evidence: bool, say: Say) -> JobResult:
     """With --recursive: check every root module and Terragrunt unit below the folder."""
-    check_shareable(selection)
+    refuse_single_root_flags(selection)
     with _publishing_failure(job):
         by_root = evidence_by_root(selection)
 
     def examine(root: Root) -> Report | None:
         try:
             evidence = by_root.of(root)
-            if evidence is None and selection.history and (report := without_rules(by_root.bare(root))):
+            if evidence is None and selection.history and (report := report_if_no_triggers(by_root.bare(root))):
                 return report
             if evidence := evidence or (by_root.bare(root) if selection.history else None):
                 return _report(evidence, job, lambda lines: say(from_root(root.name, lines)))

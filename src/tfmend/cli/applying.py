@@ -46,9 +46,9 @@ RetryWait = Annotated[
 def retries(most: int, causes: Sequence[str] | None, pause: float) -> "Retries":
     """The values of --retry, --retry-on and --retry-wait, checked and put together."""
     from tfmend.failures.causes.signatures import Cause
-    from tfmend.recover.steps.job import NEVER, Retries
+    from tfmend.recover.steps.job import NEVER_RETRIED, Retries
 
-    words = words_among([cause for cause in Cause if cause not in NEVER], "--retry-on", causes or ())
+    words = words_among([cause for cause in Cause if cause not in NEVER_RETRIED], "--retry-on", causes or ())
     return Retries(most, set(map(Cause, words)), pause if pause >= 0 else FIRST_PAUSE)  # nan passes typer's range
 
 

@@ -44,7 +44,7 @@ def check(
 
     Example: tfmend check --plan tfplan
     """
-    from tfmend.check.command import check_below, check_root, exit_code, tell_github
+    from tfmend.check.command import check_recursively, check_root, exit_code, tell_github
     from tfmend.check.fix import edit_lines, unified_diff, write
     from tfmend.check.report import json_check, markdown_check, text_check
     from tfmend.check.sarif import sarif_check
@@ -53,7 +53,7 @@ def check(
         raise UsageError("--fix and --diff go by the folder, so --plan cannot go with them")
     if plan and recursive:
         raise UsageError("a plan belongs to one root, so --plan cannot go with --recursive")
-    run = partial(check_below, folder, engine) if recursive else partial(check_root, folder, plan, engine)
+    run = partial(check_recursively, folder, engine) if recursive else partial(check_root, folder, plan, engine)
     report, tripwires = run()
     must_be_staged = False
     if fix or diff:

@@ -92,7 +92,7 @@ def commands(
     from tfmend.incident.command_line import with_variables_of
     from tfmend.incident.load import load
     from tfmend.recover.script import commands_for
-    from tfmend.report.text import beside_commands
+    from tfmend.report.text import beside_the_script
 
     if output is CommandsFormat.ATLANTIS and strategy is Strategy.TAINT:
         raise typer.BadParameter("Atlantis has no taint comment. Use --strategy replace.")
@@ -101,7 +101,7 @@ def commands(
     with progress() as at:
         incident = load(with_variables_of(selection, choices.plan_arguments), at=at)
     report, text = commands_for(incident, choices, output, tell)
-    tell(beside_commands(report))
+    tell(beside_the_script(report))
     if text is None:
         raise typer.Exit(1)
     emit(text)
@@ -187,10 +187,10 @@ def if_owed(
 
     Example: tfmend if-owed --plan tfplan --log apply.log -- terraform taint aws_instance.web
     """
-    from tfmend.recover.script_line import run_if_owed
+    from tfmend.recover.script_line import run_script_line
 
     choices = options.decisions(include, exclude, allow, handled)
-    raise typer.Exit(run_if_owed(context.meta["plan_arguments"], selection, choices, as_of, tell))
+    raise typer.Exit(run_script_line(context.meta["plan_arguments"], selection, choices, as_of, tell))
 
 
 def applied(

@@ -17,7 +17,7 @@ from tfmend.core.actions.verdicts import JudgedAction
 from tfmend.core.expected import ExpectedReplacement, expected_of, guessed_triggers
 from tfmend.core.findings import Findings, Replacement
 from tfmend.core.graph import Cascade, TriggerGraph
-from tfmend.core.not_checked import doubts, remarks_on, unchecked
+from tfmend.core.not_checked import gap_remarks, remarks_on, unchecked
 from tfmend.core.noted import NotedActions, NotedOrphans, NotedReplacements, NotedUpdates
 from tfmend.core.old_or_new import Status
 from tfmend.core.replacements import ReplacementJudge
@@ -29,7 +29,7 @@ from tfmend.failures.leftovers import leftovers_of
 from tfmend.failures.masking.masker import Masker
 from tfmend.failures.masking.secrets import masker_for
 from tfmend.history.walk.audit import Audit, with_history
-from tfmend.history.walk.between_runs import Gaps, gaps_in_chain
+from tfmend.history.walk.between_runs import Gaps, findings_in_gaps
 from tfmend.read.address import Address
 from tfmend.read.config.modules import Config
 from tfmend.read.plan.plan import Coverage
@@ -58,7 +58,7 @@ def analyze(evidence: Evidence, graph: TriggerGraph, audit: Audit | None = None)
     mask = masker_for(evidence)
     # Only errors are masked for every variable's value. An id to import may well be built from a harmless variable.
     error_mask = masker_for(evidence, evidence.given_values) if evidence.given_values else mask
-    not_checked = (*unchecked(evidence, is_audited=audit is not None), *gaps.unchecked, *doubts(gaps))
+    not_checked = (*unchecked(evidence, is_audited=audit is not None), *gaps.unchecked, *gap_remarks(gaps))
     remarks = (*remarks_on(evidence, graph, {replacement.address for replacement in replacements}), *gaps.notes)
     findings = Findings(
         replacements=replacements,
@@ -96,7 +96,7 @@ def _with_state(
         judged = NotedReplacements(note, judge).judge(judged, expected_replacements)
     judged = judge.with_tripwires(judged)
     known_lost = {replacement.address for replacement in judged.values() if replacement.verdict.needs_replace}
-    gaps = gaps_in_chain(judge.timeline, graph, known_lost)
+    gaps = findings_in_gaps(judge.timeline, graph, known_lost)
     gaps = with_history(gaps, audit, judge.timeline, judged) if audit else gaps
     # A loss that an apply proves must not be reported as one that is only inferred from a gap.
     gaps = gaps._replace(findings=[finding for finding in gaps.findings if finding.dependent not in known_lost])

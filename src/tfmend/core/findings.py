@@ -138,7 +138,7 @@ class Findings:
         return [replacement.address for replacement in self.having(Verdict.LOST, Verdict.AT_RISK)]
 
     @property
-    def to_hold(self) -> list[Replacement]:
+    def required_replacements(self) -> list[Replacement]:
         """The replacements that a recovery plan must contain, whether or not they need a -replace flag."""
         return self.having(Verdict.LOST, Verdict.AT_RISK, Verdict.PENDING)
 
@@ -146,7 +146,7 @@ class Findings:
     def left_alone(self) -> set[Address]:
         """The inferred losses, which no recovery replaces unless they are included or the user asked for --history."""
         is_asked_for = self.audit is not None and self.audit.is_asked_for
-        inferred = (replacement for replacement in self.to_hold if replacement.is_inferred)
+        inferred = (replacement for replacement in self.required_replacements if replacement.is_inferred)
         return {
             replacement.address for replacement in inferred if replacement.expected.is_from_a_copy or not is_asked_for
         }
@@ -173,7 +173,11 @@ class Findings:
         refused = [update.address for update in self.updates if update.verdict in verdicts and update.was_refused]
         names = {*refused, *(address.resource for address in refused)}
         dependents = (
-            [replacement.address for replacement in self.to_hold if not names.isdisjoint(replacement.triggers)]
+            [
+                replacement.address
+                for replacement in self.required_replacements
+                if not names.isdisjoint(replacement.triggers)
+            ]
             if names
             else []
         )

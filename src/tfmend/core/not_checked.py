@@ -6,7 +6,7 @@
 aws_api_gateway_deployment.orders is not in this log. Without the configuration, tfmend cannot know that the API
 triggers it, and the report must say so.
 
-`unchecked` and `doubts` give the reasons why a loss could be missing from the findings. `remarks_on` gives the lesser
+`unchecked` and `gap_remarks` give the reasons why a loss could be missing from the findings. `remarks_on` gives the lesser
 remarks, on shortcomings that make a verdict less certain but hide no loss.
 """
 
@@ -45,7 +45,7 @@ def unchecked(evidence: Evidence, is_audited: bool) -> Iterator[Remark]:
     if config := evidence.newest_config:
         yield from (Remark(RemarkKind.BLOCK_UNREAD, place) for place in unread_moves(config))
     without_a_plan = _without_a_plan(evidence)
-    for apply in evidence.in_hand:
+    for apply in evidence.current_applies:
         if apply.run and apply.run.unread_triggers and not apply.plan.lists_no_ops:
             yield Remark(RemarkKind.TRIGGER_NOT_UNDERSTOOD, apply.run.source)
         if apply.plan.coverage in (Coverage.TARGETED, Coverage.FRAGMENT):
@@ -55,7 +55,7 @@ def unchecked(evidence: Evidence, is_audited: bool) -> Iterator[Remark]:
         yield from _actions_not_shown(apply, evidence)
 
 
-def doubts(gaps: Gaps) -> list[Remark]:
+def gap_remarks(gaps: Gaps) -> list[Remark]:
     """Remarks on the dependents that are still the old objects, where a gap hides whether their triggers changed."""
     dependents: dict[tuple[RemarkKind, str], list[Address]] = {}
     for finding in gaps.having(GapKind.AFTER_FAILURE):
@@ -139,7 +139,7 @@ def _left_out(apply: Apply, evidence: Evidence) -> Iterator[Remark]:
         yield Remark(RemarkKind.PARTIAL_PLAN_WITHOUT_CONFIG, plan.source)
     elif evidence.state and not (run and applies_nothing(run)):
         outside = (address for address in evidence.state.objects if address not in plan.changes)
-        if blind := evidence.config.blind_spots(outside):
+        if blind := evidence.config.with_unread_triggers(outside):
             yield Remark(RemarkKind.TRIGGERS_UNREAD, plan.source, blind)
 
 
@@ -156,7 +156,7 @@ def _on_log(plan: Plan, run: Run) -> Iterator[Remark]:
     if run.is_from_note:
         yield Remark(RemarkKind.ONLY_THE_NOTE)
         return
-    just_stops = run.ending is Ending.NONE and not run.uncut
+    just_stops = run.ending is Ending.NONE and not run.ends_at_a_kill
     error_is_cut = just_stops and bool(errors_of(run))
     if just_stops and not error_is_cut:
         yield Remark(RemarkKind.LOG_HAS_NO_ENDING, run.source)
@@ -179,7 +179,7 @@ def _on_config(config: Config, triggered: set[Address]) -> Iterator[Remark]:
     yield from (Remark(RemarkKind.MODULE_UNREAD, problem) for problem in config.unread_modules.values())
     unparsed = sorted(place for module in config.modules.values() for place in module.unparsed_blocks)
     yield from (Remark(RemarkKind.BLOCK_UNREAD, place) for place in (*config.unreadable.values(), *unparsed))
-    readable = (resource for resource in triggered if not config.is_blind_to(resource))
+    readable = (resource for resource in triggered if not config.may_have_unread_triggers(resource))
     if missing := [resource for resource in readable if not ((block := config.block(resource)) and block.triggers)]:
         yield Remark(RemarkKind.RULE_MISSING, subjects=tuple(sorted(missing)))
 

@@ -191,7 +191,7 @@ class ReplacementJudge:
     def _is_declared(self, address: Address) -> bool:
         """Whether today's configuration declares the instance. True if that cannot be read."""
         config = self._evidence.config_now
-        return config is None or config.is_blind_to(address) or config.declares(address)
+        return config is None or config.may_have_unread_triggers(address) or config.declares(address)
 
     def _next_action(self, address: Address) -> Action | None:
         """The instance's action in the plan from --next-plan, if there is one."""

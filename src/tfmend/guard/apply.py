@@ -13,7 +13,7 @@ from tfmend.incident.load import Incident
 from tfmend.read.formats import FileKind, kind_of
 from tfmend.read.plan.binary import read_binary_plan
 from tfmend.read.plan.plan import Coverage, Plan
-from tfmend.recover.loop import go_on, recover
+from tfmend.recover.loop import recover, repeat_as_needed
 from tfmend.recover.planning.choices import Choices
 from tfmend.recover.planning.planner import invoking, rewinding
 from tfmend.recover.prompter import AsTheEngineAsks, DeclinedError, Person, Prompter, approval
@@ -107,7 +107,7 @@ def _rewind_if_asked(
     """With --rewind, put the old values of failed updates back in the state. Returns the incident as it is then."""
     if not (request.rewind and live and arguments.can_replace):
         return live
-    choices = Choices(exclude=tuple(request.to_accept), plan_arguments=tuple(arguments.unscoped))
+    choices = Choices(exclude=tuple(request.to_accept), plan_arguments=tuple(arguments.for_a_later_plan))
     outcome = recover(workspace, Job(choices, operations=list(rewinding(live.findings, choices))), live)
     if outcome.ending:
         raise KeyboardInterrupt
@@ -134,9 +134,9 @@ def _retry_or_invoke(
     plan, job = outcome.saved.plan, Job(Choices(), apply_flags=arguments.apply, notes_any_failure=False)
     try:
         if outcome.ending and plan.acting:  # a failed -refresh-only or -invoke leaves no changes to plan again
-            choices = Choices(plan_arguments=(*arguments.unscoped, "-input=false"), apply=True, finishes=True)
+            choices = Choices(plan_arguments=(*arguments.for_a_later_plan, "-input=false"), apply=True, finishes=True)
             retry = replace(job, choices=choices, display=AsOneApply(arguments), retries=request.retries)
-            return go_on(workspace, retry, outcome)
+            return repeat_as_needed(workspace, retry, outcome)
         may_ask = not (arguments.saved_plan or arguments.is_on("auto-approve")) and arguments.takes_input
         is_plain = plan.coverage is Coverage.WHOLE and arguments.can_replace and not arguments.is_targeted
         choices = Choices(plan_arguments=tuple(arguments.variables), apply=True)

@@ -38,7 +38,7 @@ from tfmend.report.messages import GuardBlocker, Unguarded
 from tfmend.system.arguments import EngineArguments, Subcommand, read_arguments, with_saved_plan_last
 from tfmend.system.engine import Engine, installed_engine
 from tfmend.system.files import write_private
-from tfmend.system.root.folder import Folder, engine_by_signs
+from tfmend.system.root.folder import Folder, engine_from_files
 from tfmend.system.root.saved_plan import SavedPlan, saved_plan
 from tfmend.system.root.selection import Selection
 from tfmend.system.root.states import live_state, state_file
@@ -185,8 +185,8 @@ def _with_spooled_files(
 
 def _guard_blocker(folder: Folder, arguments: EngineArguments) -> Unguarded | None:
     """Why tfmend cannot guard this command, as far as the arguments and the backend show. None if it can."""
-    if arguments.strange:
-        return Unguarded(GuardBlocker.STRANGE_ARGUMENT, arguments.strange)
+    if arguments.unrecognised:
+        return Unguarded(GuardBlocker.UNRECOGNISED_ARGUMENT, arguments.unrecognised)
     # With a saved plan there is no need to guess: `open_saved_plan` sees from the file whether the run is remote.
     if folder.may_run_remotely and not arguments.saved_plan:
         return Unguarded(GuardBlocker.REMOTE_RUN)
@@ -263,7 +263,7 @@ def _detect_program(folder: Folder, request: Request) -> str:
         with suppress(TfmendError):
             if path.is_file() and (name := saved_plan(path, None).plan.engine.name):
                 return name
-    if name := engine_by_signs(folder.path):
+    if name := engine_from_files(folder.path):
         return name
     version = ""
     with suppress(TfmendError):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tfmend.check.report import after_a_plan
+from tfmend.check.report import plan_warning_lines
 from tfmend.check.run import check_plan
 from tfmend.core.findings import ToReplace
 from tfmend.core.verdicts import Verdict
@@ -134,7 +134,7 @@ def watched_plan(engine: Engine, arguments: EngineArguments, say: Say) -> int:
 def _check_warnings(plan: Plan, engine: Engine) -> list[Line]:
     """What the rules of `tfmend check` find in the new plan."""
     config = plan.config or folder_config(engine.folder, plan.engine.name)
-    return list(after_a_plan(check_plan(plan, config, plan.engine).findings, engine.folder.as_posix()))
+    return list(plan_warning_lines(check_plan(plan, config, plan.engine).findings, engine.folder.as_posix()))
 
 
 class _AsOnePlan(Display):

@@ -12,10 +12,10 @@ from tfmend.read.engines import TERRAFORM
 from tfmend.read.state import State
 from tfmend.recover.planning.choices import Choices
 from tfmend.recover.planning.operations import RunContext
-from tfmend.recover.planning.planner import recover
+from tfmend.recover.planning.planner import work_out_recovery
 from tfmend.report.report import Report
 from tfmend.report.spinner import Watcher, unwatched
-from tfmend.roots.evidence import check_shareable, evidence_by_root
+from tfmend.roots.evidence import evidence_by_root, refuse_single_root_flags
 from tfmend.roots.report import MultiRootReport, all_roots
 from tfmend.runs.evidence import Evidence
 from tfmend.system.root.config import folder_config, has_config
@@ -25,13 +25,13 @@ from tfmend.system.root.terragrunt import is_unit
 
 def audit_root(selection: Selection, at: Watcher = unwatched) -> Report:
     """Audit one root module. `at` is told how far the work has got, for the spinner."""
-    return without_rules(selection) or load(_with_history(selection), at=at).report()
+    return report_if_no_triggers(selection) or load(_with_history(selection), at=at).report()
 
 
 def audit_roots(selection: Selection, strict: bool, at: Watcher) -> MultiRootReport:
     """Audit every root module below the selected folder, for `tfmend audit --recursive`."""
     selection = _with_history(selection)
-    check_shareable(selection)
+    refuse_single_root_flags(selection)
     by_root = evidence_by_root(selection)
     return all_roots(
         by_root, lambda root: audit_root(by_root.of(root) or by_root.bare(root), at), partial(exit_code, strict=strict)
@@ -51,7 +51,7 @@ def exit_code(report: Report, strict: bool) -> int:
     )
 
 
-def without_rules(selection: Selection) -> Report | None:
+def report_if_no_triggers(selection: Selection) -> Report | None:
     """The finished report for a root module that surely has no replace_triggered_by. None for any other root.
 
     Such a root has no replacement to lose, so neither its state nor its history is fetched.
@@ -67,7 +67,7 @@ def without_rules(selection: Selection) -> Report | None:
     context = RunContext(root, root.resolve(), TERRAFORM, None, own_command(), ())
     roles = ("plan", "state", "log", "next_plan", "receipts", "history")
     sources = {**dict.fromkeys(roles, ()), "config": (config.source,)}
-    return Report(findings, recover(findings, evidence, context, Choices()), sources, evidence.engine)
+    return Report(findings, work_out_recovery(findings, evidence, context, Choices()), sources, evidence.engine)
 
 
 def _with_history(selection: Selection) -> Selection:

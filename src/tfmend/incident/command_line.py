@@ -14,7 +14,7 @@ from tfmend.recover.planning.choices import variable_flags, without_values
 from tfmend.system.engine import Engine, installed_engine
 from tfmend.system.files import is_stream
 from tfmend.system.root.config import has_config
-from tfmend.system.root.folder import Folder, engine_by_signs
+from tfmend.system.root.folder import Folder, engine_from_files
 from tfmend.system.root.selection import BACKEND, NONE, Selection
 from tfmend.system.root.terragrunt import is_unit
 
@@ -102,5 +102,5 @@ def opener(flags: Selection) -> Engine:
     That is usually OpenTofu, since only OpenTofu writes encrypted plans.
     """
     home = Folder(root_module(flags))
-    likely = EngineVersion(engine_by_signs(home.path) if home.may_run_remotely else TOFU)
+    likely = EngineVersion(engine_from_files(home.path) if home.may_run_remotely else TOFU)
     return engine_in(home.path, program(flags.engine, likely, home.uses_terragrunt), {}, flags)

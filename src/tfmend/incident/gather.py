@@ -38,14 +38,14 @@ from tfmend.system.root.states import (
     NotPulledError,
     States,
     backup_of,
-    found_state,
+    default_state,
     live_state,
     state_file,
     with_errored_state,
 )
 from tfmend.system.root.terragrunt import working_folder
 from tfmend.system.root.variables import given_values, local_secrets
-from tfmend.system.store import StateRecords, open_elsewhere, records_for
+from tfmend.system.store import StateRecords, records_for, unfinished_in_other_states
 
 if TYPE_CHECKING:
     from tfmend.incident import state_history
@@ -96,14 +96,14 @@ def read_the_state(files: Files, pulled: State | None, new_plan: Plan | None) ->
         state, remarks = state_history.newest_state(history), []
     near = [*([Path(flags.state).parent] if flags.state else []), folder.path, root.path]
     states = with_errored_state(state or (new_plan.prior() if new_plan else None), near, runs.state_write_failed)
-    return FoundState(states, records_for(runs.store, states.true), history, remarks)
+    return FoundState(states, records_for(runs.store, states.current), history, remarks)
 
 
 def tie_together(files: Files, found: FoundState, inputs: InputsSince, next_plan: Plan | None, at: Watcher) -> Evidence:
     """Build the Evidence: the applies that led to the state, the configuration, and all that the store has recorded."""
     flags, home, runs, states, records = files.flags, files.root, files.runs, found.states, found.records
     next_plan = saved_plan(flags.next_plan, opener(flags)).plan if flags.next_plan else next_plan
-    state = states.true
+    state = states.current
     is_live = state is not None and state.source in (PULLED, str(home.local_state(runs.workspace)))
     chain = chain_to(states, runs, records, flags.unit, home.path, is_live, next_plan)
     if next_plan:
@@ -136,7 +136,7 @@ def tie_together(files: Files, found: FoundState, inputs: InputsSince, next_plan
         recorded_actions=records.recorded_actions(),
         rewinds=records.rewinds(),
         engine=engine,
-        notes=(*chain.remarks, *open_elsewhere(runs.store, records), *found.remarks),
+        notes=(*chain.remarks, *unfinished_in_other_states(runs.store, records), *found.remarks),
         are_files_unchanged=inputs.are_files_unchanged,
         local_secrets=local_secrets(root, config, variables) if has_failed else (),
         given_values=given_values(root, variables) if has_failed else (),
@@ -177,8 +177,8 @@ def _find_state(
         engine = engine_in(home.path, name, env, flags)
         if scope is not Scope.USUAL:
             return live_state(home, runs.workspace, engine)
-        state = found_state(folder, runs.workspace, engine)
-        return state or (found_state(home, runs.workspace, engine) if home.path != folder.path else None)
+        state = default_state(folder, runs.workspace, engine)
+        return state or (default_state(home, runs.workspace, engine) if home.path != folder.path else None)
 
     try:
         return read_with(name), []

@@ -35,7 +35,7 @@ from tfmend.read.remarks import RemarkKind
 from tfmend.read.state import State
 from tfmend.recover.planning.choices import Choices, names_given
 from tfmend.recover.planning.operations import RunContext
-from tfmend.recover.planning.planner import recover
+from tfmend.recover.planning.planner import work_out_recovery
 from tfmend.report.remarks import sentences
 from tfmend.report.report import Report
 from tfmend.report.spinner import Stage, Watcher, unwatched
@@ -104,7 +104,7 @@ class Incident:
 
     def report(self, choices: Choices | None = None) -> Report:
         """The findings, with the steps that finish the approved plan."""
-        recovery = recover(self.findings, self.evidence, self.place, choices or Choices())
+        recovery = work_out_recovery(self.findings, self.evidence, self.place, choices or Choices())
         return Report(self.findings, recovery, self.sources, self.evidence.engine)
 
     @property

@@ -23,7 +23,7 @@ from tfmend.read.remarks import Remark, RemarkKind
 from tfmend.read.state import State
 from tfmend.runs.checkpoint import Checkpoint
 from tfmend.runs.evidence import Apply
-from tfmend.runs.files_in_the_folder import Tied, tie_in
+from tfmend.runs.files_in_the_folder import PairedFiles, pair_found_files
 from tfmend.runs.matching import check_state, is_from_later, is_undone, runs_of
 from tfmend.runs.note import note_of, with_noted_run
 from tfmend.runs.ordering import in_order
@@ -32,7 +32,7 @@ from tfmend.runs.unlogged_applies import was_never_applied
 from tfmend.system.engine import Engine
 from tfmend.system.files import read_bytes
 from tfmend.system.root.config import has_config
-from tfmend.system.root.folder import Folder, engine_by_signs, log_file
+from tfmend.system.root.folder import Folder, engine_from_files, log_file
 from tfmend.system.root.saved_plan import saved_plan
 from tfmend.system.root.selection import Selection
 from tfmend.system.root.states import States
@@ -131,7 +131,7 @@ def chain_to(
     next_plan: Plan | None,
 ) -> Chain:
     """Put the saved runs and the files that were read in one order, and drop what did not lead to this state."""
-    state = states.true
+    state = states.current
     loose = _tied_to_the_state(runs, unit, state)
     saved, undone = _saved_runs(records, state, runs, is_live, bool(loose.sequences))
     left_out = [*runs.unreadable, *loose.left_out]
@@ -182,7 +182,7 @@ def _engine(given: str | None, signs: Sequence[Plan | Run], home: Folder) -> Eng
     engine = EngineVersion(next((name for name in (TOFU, TERRAFORM) if name in Path(given or "").name), ""))
     for sign in signs:
         engine = engine.filled_from(sign.engine)
-    return engine.filled_from(EngineVersion(engine_by_signs(home.path)))
+    return engine.filled_from(EngineVersion(engine_from_files(home.path)))
 
 
 def _all_runs(logs: Sequence[Log]) -> list[Run]:
@@ -213,13 +213,13 @@ def _saved_runs(
     return saved, [Remark(RemarkKind.UNDONE)] if undone or earlier != applies else []
 
 
-def _tied_to_the_state(runs: Runs, unit: str | None, state: State | None) -> Tied:
+def _tied_to_the_state(runs: Runs, unit: str | None, state: State | None) -> PairedFiles:
     """Pair the plans with the logs of their applies. Files that were only found in the folder must fit the state."""
     if not runs.are_named:
-        return tie_in(runs.plans, runs.logs, unit, state)
+        return pair_found_files(runs.plans, runs.logs, unit, state)
     plan = runs.plans[0] if runs.plans else None
     joined = join_runs([run for log in runs.logs for run in runs_of(log, unit, plan, state)])
-    return Tied([applies_of(plan, joined, state)], [])
+    return PairedFiles([applies_of(plan, joined, state)], [])
 
 
 def _unlogged_recovery(home: Path, state: State | None, seen_finished_names: set[str]) -> list[Apply]:

@@ -10,8 +10,8 @@ from tfmend.errors import TfmendError, UsageError
 from tfmend.history.backends.choose import backend_source, may_have_history
 from tfmend.history.backends.git import Commits
 from tfmend.history.backends.local import FolderOfVersions
-from tfmend.history.backends.reading import as_far_as_it_goes, state_versions_of
 from tfmend.history.backends.reading import newest_state as newest_state
+from tfmend.history.backends.reading import state_versions_of, within_time_limit
 from tfmend.history.backends.source import Source
 from tfmend.history.walk.audit import Audit, audit
 from tfmend.incident.command_line import opener
@@ -74,7 +74,7 @@ def audit_since_the_checkpoint(evidence: Evidence, flags: Selection, home: Path,
                 lambda version: version.state, state_versions_of(source, commits, opener(flags), lambda _: None)
             )
 
-    with closing(as_far_as_it_goes(versions(), flags.time_limit)) as past:
+    with closing(within_time_limit(versions(), flags.time_limit)) as past:
         result = audit(evidence, "", past, None, evidence.checkpoint.serial if evidence.checkpoint else None)
     is_of_use = names and (result.versions > 1 or not result.older)
     return result._replace(source=names[0], unchecked=(), is_asked_for=False) if is_of_use else None

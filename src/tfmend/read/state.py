@@ -31,7 +31,7 @@ class StateObject(Struct, frozen=True):
     """The blocks that the object depends on, without instance keys."""
     raw_attributes: msgspec.Raw
     sensitive_paths: tuple[AttributePath, ...]
-    keeps_to_plans: bool = False
+    applies_as_planned: bool = False
     """Whether the provider is sure to apply exactly the values that it planned.
 
     The engine excuses only providers built on the old SDK, and they always store `private` data. So this is true for an
@@ -259,7 +259,7 @@ def _raw_entries(raw: _RawState) -> Iterator[_Entry]:
                 dependencies=instance.dependencies or (),
                 raw_attributes=instance.attributes,
                 sensitive_paths=paths,
-                keeps_to_plans=instance.private is _NOTHING,
+                applies_as_planned=instance.private is _NOTHING,
                 creates_first=instance.create_before_destroy,
                 schema_version=instance.schema_version,
             )

@@ -62,7 +62,7 @@ def _unknown_addresses(findings: Findings) -> list[Address]:
     actions = (action.action_call.action for action in findings.actions if action.verdict is Verdict.UNKNOWN)
     updates = [update.address for update in findings.updates if update.verdict is Verdict.UNKNOWN]
     known = {update.address for update in findings.unfinished_updates if update.verdict is not Verdict.UNKNOWN}
-    known |= {replacement.address for replacement in findings.to_hold}
+    known |= {replacement.address for replacement in findings.required_replacements}
     known |= {call.action for call in findings.to_invoke}
     candidates = (
         *unknown,

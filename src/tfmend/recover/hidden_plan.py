@@ -26,7 +26,7 @@ from tfmend.system.store import SavedRun
 
 def make_hidden_plan(engine: Engine, scratch: Path, flags: Sequence[str]) -> Plan | Run:
     """Plan with no output. Returns the plan, or if planning failed, the run with its errors."""
-    engine, files = engine.unseen().without_cli_args("plan"), SavedRun(scratch)
+    engine, files = engine.without_step_outputs().without_cli_args("plan"), SavedRun(scratch)
     files.plan.unlink(missing_ok=True)
     ended = engine.run(["plan", "-input=false", *flags, f"-out={files.plan}"], files.logs, lambda *_: None)
     if ended.interrupted:

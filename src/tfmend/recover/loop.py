@@ -51,10 +51,10 @@ _HARMLESS_TO_A_RETRY = frozenset({Blocker.LOCK, Blocker.DEPOSED})
 
 def recover(workspace: Workspace, job: Job, live: Incident) -> Outcome:
     """Run the job's steps, with any retries and restarts, and return how the last pass ended."""
-    return go_on(workspace, job, _one_pass(workspace, job, live))
+    return repeat_as_needed(workspace, job, _one_pass(workspace, job, live))
 
 
-def go_on(workspace: Workspace, job: Job, outcome: Outcome) -> Outcome:
+def repeat_as_needed(workspace: Workspace, job: Job, outcome: Outcome) -> Outcome:
     """Make further passes for as long as the last `outcome` calls for one. Every pass reads the state again."""
     restarts = 0
     while True:
@@ -95,7 +95,7 @@ def _operations(job: Job, live: Incident, fresh: SavedPlan | None) -> Sequence[o
         needs_variables = fresh.plan.has_ephemeral_variables or fresh.plan.engine.checks_variables_at_apply
         return ops.CheckSavedPlan(), ops.ApplyPlan(job.choices.variable_arguments if needs_variables else ())
     recovery = live.report(job.choices).recovery
-    if recovery.overflows:
+    if recovery.has_too_many_flags:
         raise TfmendError(*too_many(recovery))
     return recovery.operations
 

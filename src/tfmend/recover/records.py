@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from tfmend.core.not_checked import doubts
+from tfmend.core.not_checked import gap_remarks
 from tfmend.core.plan_progress import plan_progress_of
 from tfmend.failures.causes.classify import classify
 from tfmend.failures.causes.signatures import Cause
@@ -89,13 +89,13 @@ def close_if_done(writer: StoreWriter, live: Incident, is_accepted: bool = False
     findings, state = live.findings, live.evidence.state
     if state is None:
         return False
-    open_gaps = [finding for finding in findings.gaps.findings if finding.needs_an_end]
+    open_gaps = [finding for finding in findings.gaps.findings if finding.stays_open]
     unfinished = [
         *(lost.address for lost in findings.unfinished_replacements),
         *(action.action_call.action for action in findings.unfinished_actions),
     ]
     unfinished += [*(update.address for update in findings.unfinished_updates), *findings.duplicated]
-    writer.note_open(state, [*unfinished, *(finding.dependent for finding in open_gaps)])
+    writer.record_open(state, [*unfinished, *(finding.dependent for finding in open_gaps)])
     if _needs_its_runs(live, is_accepted, is_finished):
         return False
     writer.clear(live.evidence, state, open_gaps, findings.gaps.unbroken_since)
@@ -115,7 +115,7 @@ def _needs_its_runs(live: Incident, is_accepted: bool, is_finished: bool) -> boo
     )
     if is_proven or blocking(findings.leftovers, Activity.FORGET):
         return True
-    if set(findings.unchecked).difference(doubts(findings.gaps)):
+    if set(findings.unchecked).difference(gap_remarks(findings.gaps)):
         return not is_accepted
     plan_progress = None if is_finished else plan_progress_of(live.evidence, findings.cascade.graph)
     # `resume` needs the approved plan to finish it. Once that plan's record has expired, `accept` can give it up.
@@ -129,7 +129,7 @@ def follow(writer: StoreWriter, live: Incident) -> bool:
     """
     state, before = live.evidence.state, [records.path for records in writer.store.all_records()]
     if state and not live.evidence.stale_backend and not live.selection.state:
-        writer.follow(state, Folder(Path(live.place.folder)).backend_place())
+        writer.follow(state, Folder(Path(live.place.folder)).backend_digest())
     return before != [records.path for records in writer.store.all_records()]
 
 

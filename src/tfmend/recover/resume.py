@@ -53,10 +53,14 @@ def _with_the_environment(choices: Choices, may_ask: bool) -> tuple[EngineArgume
     """Adds the flags from TF_CLI_ARGS and its variants. Returns the apply's arguments, and choices with the plan's."""
     inherited = read_arguments(Subcommand.PLAN, (), os.environ)
     arguments = read_arguments(Subcommand.APPLY, ("-auto-approve", *choices.plan_arguments), os.environ)
-    if strange := inherited.strange or arguments.strange or (arguments.saved_plan and "a saved plan after --"):
-        raise UsageError(f"resume cannot follow {strange}.")
+    if (
+        unrecognised := inherited.unrecognised
+        or arguments.unrecognised
+        or (arguments.saved_plan and "a saved plan after --")
+    ):
+        raise UsageError(f"resume cannot follow {unrecognised}.")
     quiet = () if may_ask else ("-input=false",)
-    return arguments, replace(choices, plan_arguments=(*inherited.unscoped, *quiet, *choices.plan_arguments))
+    return arguments, replace(choices, plan_arguments=(*inherited.for_a_later_plan, *quiet, *choices.plan_arguments))
 
 
 def _say_what_is_left(workspace: Workspace, outcome: Outcome) -> int:

@@ -87,7 +87,7 @@ def _probe_the_lock(workspace: Workspace, live: Incident) -> Run:
 
     The probe untaints a resource that does not exist, which takes the lock and changes nothing.
     """
-    scratch, engine = SavedRun(workspace.writer.scratch), workspace.engine.without_cli_args().unseen()
+    scratch, engine = SavedRun(workspace.writer.scratch), workspace.engine.without_cli_args().without_step_outputs()
     argv = live.place.engine("untaint", "-no-color", "-allow-missing", "tfmend_lock.probe")
     ended = engine.run(argv[1:], scratch.logs, lambda *_: None)
     if ended.interrupted:

@@ -37,7 +37,7 @@ def commands_for(incident: Incident, choices: Choices, form: CommandsFormat, say
     elif form is CommandsFormat.ATLANTIS:
         say(messages.not_in_the_comment(names_given(choices.plan_arguments)))
     recovery = report.recovery
-    if recovery.overflows and form in (CommandsFormat.SCRIPT, CommandsFormat.ATLANTIS):
+    if recovery.has_too_many_flags and form in (CommandsFormat.SCRIPT, CommandsFormat.ATLANTIS):
         raise TfmendError(*too_many(recovery))
     piped = incident.selection.piped
     if piped and form is CommandsFormat.SCRIPT and any(operation.activity for operation in recovery.operations):
@@ -72,7 +72,7 @@ def with_values_in_files(incident: Incident, choices: Choices, say: Say) -> tupl
         folder.mkdir(mode=0o700, exist_ok=True)
         selection = replace(selection, variables=tuple(in_files(selection.variables or ())))
         choices = replace(choices, plan_arguments=tuple(in_files(choices.plan_arguments)))
-    say(messages.kept_apart(names, folder))
+    say(messages.values_are_in_files(names, folder))
     place = replace(incident.place, evidence_flags=evidence_flags(selection, root_module(selection)), unprinted=())
     return replace(incident, place=place), choices
 

@@ -23,7 +23,7 @@ from tfmend.report.text import diagnosis
 from tfmend.system.root.selection import Selection
 
 
-def run_if_owed(argv: Sequence[str], selection: Selection, choices: Choices, as_of: int | None, say: Say) -> int:
+def run_script_line(argv: Sequence[str], selection: Selection, choices: Choices, as_of: int | None, say: Say) -> int:
     """Run the engine command `argv`. Returns its exit code, or NOTHING_TO_DO if nothing is left to plan or apply.
 
     `as_of` is the serial that the state had when the script was written.

@@ -7,7 +7,7 @@ and on instances whose replacement cannot be verified.
 from collections.abc import Collection, Iterator
 
 from tfmend.core.findings import Findings
-from tfmend.core.not_checked import doubts
+from tfmend.core.not_checked import gap_remarks
 from tfmend.core.verdicts import Verdict
 from tfmend.read.address import Address
 from tfmend.read.remarks import RemarkKind
@@ -23,7 +23,7 @@ from tfmend.text import some_of
 def before_planning(findings: Findings, included: Collection[Address]) -> Iterator[Line]:
     """Warnings about possible losses that this plan will not repair. `included` has the addresses of --include."""
     yield from _inferred(findings, included)
-    yield from (aside(sentence, "yellow") for sentence in sentences(doubts(findings.gaps)))
+    yield from (aside(sentence, "yellow") for sentence in sentences(gap_remarks(findings.gaps)))
     yield from elsewhere(findings)
 
 

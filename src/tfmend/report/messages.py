@@ -28,7 +28,7 @@ _Error = tuple[str, str, str]
 class GuardBlocker(Enum):
     """Why tfmend cannot guard a plan or an apply, that is, check its plan and record what it leaves unfinished."""
 
-    STRANGE_ARGUMENT = auto()
+    UNRECOGNISED_ARGUMENT = auto()
     REMOTE_RUN = auto()
     UNREADABLE_PLAN = auto()
     UNREADABLE_NEW_PLAN = auto()
@@ -47,7 +47,7 @@ class Unguarded(NamedTuple):
 
 
 _GUARD_BLOCKERS = {
-    GuardBlocker.STRANGE_ARGUMENT: ("tfmend cannot follow {}", "Correct that, or leave it out."),
+    GuardBlocker.UNRECOGNISED_ARGUMENT: ("tfmend cannot follow {}", "Correct that, or leave it out."),
     GuardBlocker.REMOTE_RUN: (
         "HCP Terraform may run it remotely",
         "If the workspace executes locally, set TF_FORCE_LOCAL_BACKEND=1. If not, use `tfmend ci --taint`.",
@@ -198,7 +198,7 @@ def not_in_the_comment(names: Sequence[str]) -> Iterator[Line]:
         yield aside(f"The comment holds no value, so it leaves out the -var for {some_of(names)}.", "yellow")
 
 
-def kept_apart(names: Sequence[str], folder: object) -> Iterator[Line]:
+def values_are_in_files(names: Sequence[str], folder: object) -> Iterator[Line]:
     """Says that the values of these variables are in private files, so that the script does not contain them."""
     if names:
         where = f"The script reads {some_of(names)} from {folder}, which only you can read."
@@ -276,7 +276,7 @@ def not_retried(leftover: Leftover) -> Iterator[Line]:
     yield aside(f"Not retried. {leftover.address or 'The state'}: {describe(leftover)}", "yellow")
 
 
-def not_tried_again(made: int, is_spent: bool) -> Iterator[Line]:
+def retries_stop(made: int, is_spent: bool) -> Iterator[Line]:
     """Says that --retry stops after `made` retries: they are used up (`is_spent`), or the failure needs a fix."""
     spent = f"It still fails after retry {made}, which is the last that --retry allows."
     yield aside(spent if is_spent else "Not retried, since this failure would not pass by itself.", "yellow")

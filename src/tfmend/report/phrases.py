@@ -72,7 +72,7 @@ def on_resuming(report: Report) -> str:
         any(failure.needs_a_fix and failure.cause is not Cause.OTHER for failure in failures)
         and "Fix the cause first.",
         "It plans what is left"
-        + (" and what is owed" if report.findings.to_hold or report.findings.to_redo else "")
+        + (" and what is owed" if report.findings.required_replacements or report.findings.to_redo else "")
         + ", shows that, and asks.",
     )
     return " ".join(sentence for sentence in sentences if sentence)

@@ -1,7 +1,7 @@
 """What a report says about the limits of its evidence.
 
-`sentences` has the words for each remark of read/remarks.py, such as "There is no state". `Covered` says which of the
-state's serials were checked, and so how far "No replacement is lost" holds.
+`sentences` has the words for each remark of read/remarks.py, such as "There is no state". `CheckedHistory` says which
+of the state's serials were checked, and so how far "No replacement is lost" holds.
 """
 
 import shlex
@@ -144,7 +144,7 @@ class Span(NamedTuple):
     addresses: list[Address]
 
 
-class Covered(NamedTuple):
+class CheckedHistory(NamedTuple):
     """How much of the state's history the check for lost replacements covered."""
 
     since: int | None
@@ -176,7 +176,7 @@ class Covered(NamedTuple):
             yield f"Unverifiable, since a replacement leaves no trace in state: {some_of(self.unverifiable)}."
 
 
-def covered_by(findings: Findings) -> Covered:
+def checked_history_of(findings: Findings) -> CheckedHistory:
     gaps, audit = findings.gaps, findings.audit
     spans: dict[tuple[int | None, int | None], list[Address]] = {}
     if audit and audit.older and audit.oldest and audit.is_asked_for and not audit.is_bounded:
@@ -185,7 +185,7 @@ def covered_by(findings: Findings) -> Covered:
         spans.setdefault((finding.after.serial, finding.until.serial), []).append(finding.dependent)
     not_checked = [Span(*ends, sorted(set(addresses), key=Address.sort_key)) for ends, addresses in spans.items()]
     unverifiable = {finding.dependent for finding in gaps.having(GapKind.UNVERIFIABLE)}
-    return Covered(
+    return CheckedHistory(
         gaps.since, sorted(not_checked, key=lambda span: span.until or 0), sorted(unverifiable, key=Address.sort_key)
     )
 

@@ -16,11 +16,11 @@ from tfmend.read.config.modules import block_key
 from tfmend.read.engines import EngineVersion
 from tfmend.read.remarks import RemarkKind
 from tfmend.read.tripwires import CREATED, wire_of
-from tfmend.recover.planning.blockers import blocker_of, word_for
+from tfmend.recover.planning.blockers import blocker_of, handled_name_of
 from tfmend.recover.planning.planner import Recovery
 from tfmend.report.audit import audit_coverage
 from tfmend.report.conditions import UNSAFE_CONDITIONS, Condition
-from tfmend.report.remarks import Covered, covered_by, sentences
+from tfmend.report.remarks import CheckedHistory, checked_history_of, sentences
 from tfmend.text import plural, some_of
 
 ADD_TRIPWIRES = "Run `tfmend check --fix`. It adds tripwires, with which the engine refuses to plan over such a loss."
@@ -62,7 +62,9 @@ class Report:
         its leftovers does block.
         """
         kinds = {
-            leftover.kind for leftover in self.findings.leftovers if blocker_of(leftover) or not word_for(leftover)
+            leftover.kind
+            for leftover in self.findings.leftovers
+            if blocker_of(leftover) or not handled_name_of(leftover)
         }
         verdicts = {verdict for _, verdict in self.counts}
         return {Condition(value) for value in (*verdicts, *kinds) if value is not Verdict.DONE}
@@ -80,8 +82,8 @@ class Report:
         return [*filter(None, on_coverage), *sentences(self.findings.notes)]
 
     @cached_property
-    def coverage(self) -> Covered:
-        return covered_by(self.findings)
+    def coverage(self) -> CheckedHistory:
+        return checked_history_of(self.findings)
 
     @cached_property
     def lasting_fixes(self) -> dict[str, str]:

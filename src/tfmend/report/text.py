@@ -49,7 +49,7 @@ def text_report(report: Report) -> Iterator[Line]:
     yield from footer(report)
 
 
-def beside_commands(report: Report) -> Iterator[Line]:
+def beside_the_script(report: Report) -> Iterator[Line]:
     """The explanation that `tfmend commands` prints beside its script."""
     recovery = report.recovery
     yield from diagnosis(report)

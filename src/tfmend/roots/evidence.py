@@ -90,7 +90,7 @@ def evidence_by_root(flags: Selection) -> EvidenceByRoot:
     return by_root
 
 
-def check_shareable(flags: Selection) -> None:
+def refuse_single_root_flags(flags: Selection) -> None:
     """Refuse the evidence flags that cannot be used with --recursive."""
     next_plan = None if flags.next_plan == NOW else flags.next_plan
     for_one_root = {"--state": flags.state, "--config": flags.config, "--next-plan": next_plan, "--unit": flags.unit}

@@ -16,7 +16,7 @@ from tfmend.report.junit import JunitCase, JunitResult, cases, evidence_case, ju
 from tfmend.report.lines import Line
 from tfmend.report.markdown import LIMITS, code, cut, escaped, first_that_fits, sections
 from tfmend.report.markdown import opening as markdown_opening
-from tfmend.report.remarks import Covered
+from tfmend.report.remarks import CheckedHistory
 from tfmend.report.script import script
 from tfmend.report.text import opening, text_report
 from tfmend.roots.report import MultiRootReport, RootResult, RootStatus
@@ -127,7 +127,7 @@ def _root_document(root: RootResult) -> dict[str, Any]:
         "directory": str(root.folder),
         "env": {},
         **dict.fromkeys(("history", "progress", "resume")),
-        **Covered(None, [], []).as_json(),
+        **CheckedHistory(None, [], []).as_json(),
         "evidence": dict.fromkeys(_JSON_EVIDENCE_KEYS, ()),
         "engine": {"name": None, "version": None},
     }

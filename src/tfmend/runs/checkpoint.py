@@ -63,7 +63,7 @@ class GapFinding(NamedTuple):
         return self.kind is GapKind.OLDER and self.is_sure
 
     @property
-    def needs_an_end(self) -> bool:
+    def stays_open(self) -> bool:
         """Whether the finding stays until someone replaces or accepts the dependent.
 
         The other findings only limit the span that a report says it has checked.

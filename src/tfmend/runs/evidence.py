@@ -254,7 +254,7 @@ class Evidence:
         return [apply for apply in self.applies if apply not in self.seen_finished]
 
     @property
-    def in_hand(self) -> list[Apply]:
+    def current_applies(self) -> list[Apply]:
         """The open applies, without those whose logs were found in the folder and predate the checkpoint."""
         limit = self.checkpoint.time if self.checkpoint else -1
         return [apply for apply in self.open_applies if apply.plan.source not in self.found_logs or apply.time > limit]
@@ -273,7 +273,7 @@ class Evidence:
 @lru_cache(maxsize=1024)  # this is asked once for each instance
 def _is_whole(plan: Plan, run: Run) -> bool:
     return (
-        (run.ending is not Ending.NONE or run.uncut)
+        (run.ending is not Ending.NONE or run.ends_at_a_kill)
         and not run.has_holes
         and (bool(run.operations) or run.added == 0 or applies_nothing(run))
         and not (plan.lists_no_ops and any(map(is_garbled, run.operations.keys() - plan.changes.keys())))

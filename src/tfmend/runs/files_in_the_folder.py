@@ -22,7 +22,7 @@ CLOCK_SLACK = 1.0
 """Seconds by which a log may look older than its plan, since unpacking an artifact writes them in any order."""
 
 
-class Tied(NamedTuple):
+class PairedFiles(NamedTuple):
     """The applies that the folder's files make up."""
 
     sequences: list[list[Apply]]
@@ -31,9 +31,9 @@ class Tied(NamedTuple):
     """Why each file that does not fit was left out."""
 
 
-def tie_in(plans: Sequence[Plan], logs: Sequence[Log], unit: str | None, state: State | None) -> Tied:
+def pair_found_files(plans: Sequence[Plan], logs: Sequence[Log], unit: str | None, state: State | None) -> PairedFiles:
     """Give each log the plan that it applied, if that is there, and leave out the files of other states."""
-    tied = Tied([], [])
+    tied = PairedFiles([], [])
     unpaired = _of_this_state(plans, state, tied.left_out)
     by_log: list[list[Run]] = []
     for log in logs:
@@ -73,7 +73,7 @@ def _plans_by_log(plans: Sequence[Plan], logs: Sequence[Sequence[Run]], state: S
     return by_log
 
 
-def _add(tied: Tied, plan: Plan | None, runs: Sequence[Run], state: State | None) -> bool:
+def _add(tied: PairedFiles, plan: Plan | None, runs: Sequence[Run], state: State | None) -> bool:
     """Add the applies of one log, or else the reason to leave it out. Returns whether they were added."""
     try:
         tied.sequences.append(applies_of(plan, runs, state))
@@ -83,7 +83,7 @@ def _add(tied: Tied, plan: Plan | None, runs: Sequence[Run], state: State | None
     return True
 
 
-def _add_planning(tied: Tied, runs: Sequence[Run], state: State | None) -> None:
+def _add_planning(tied: PairedFiles, runs: Sequence[Run], state: State | None) -> None:
     """Add a log that stops in or just after its plan, since it may be the start of an apply's log."""
     last = runs[-1]
     if last.plan is None:

@@ -61,7 +61,7 @@ class Interval(NamedTuple):
     """The configuration at the start of the interval, if it is known."""
     is_one_command: bool = False
     """At most one apply lies between the two states."""
-    is_watched: bool = False
+    is_only_tfmend: bool = False
     """Nothing but tfmend, or nothing at all, wrote the state in this interval."""
     has_later_writer: bool = False
     """Something else wrote the state in this interval, after tfmend's own apply."""
@@ -74,7 +74,7 @@ class Interval(NamedTuple):
     def has_no_gap(self) -> bool:
         """Whether every write in the interval is surely tfmend's, or that of an apply in the evidence."""
         is_its_run = self.is_one_command and not self.has_later_writer and any(map(_wrote_state, self.applies))
-        return self.is_watched or is_its_run
+        return self.is_only_tfmend or is_its_run
 
     @property
     def is_surely_a_gap(self) -> bool:

@@ -125,5 +125,9 @@ def _fuller(one: Apply, other: Apply) -> Apply:
     runs = [run for run in (one.run, other.run) if run]
     return Apply(
         plan,
-        max(runs, key=lambda run: (run.uncut or run.ending is not Ending.NONE, len(run.operations)), default=None),
+        max(
+            runs,
+            key=lambda run: (run.ends_at_a_kill or run.ending is not Ending.NONE, len(run.operations)),
+            default=None,
+        ),
     )

@@ -75,7 +75,7 @@ class EngineArguments:
     """The flags that only change how output looks, such as -no-color."""
     flags: list[Flag] = field(default_factory=list)
     saved_plan: str | None = None
-    strange: str | None = None
+    unrecognised: str | None = None
     """The name of the first argument that tfmend does not understand. Its value may be a secret, and is left out."""
 
     @property
@@ -93,7 +93,7 @@ class EngineArguments:
         return [*self.view, *(str(flag) for flag in self.flags if flag.goes_to in (_GoesTo.APPLY, _GoesTo.BOTH))]
 
     @property
-    def unscoped(self) -> list[str]:
+    def for_a_later_plan(self) -> list[str]:
         """The flags for a later plan that finishes this one.
 
         Flags that choose what is planned, such as -target, -replace and -destroy, are left out. tfmend works those out
@@ -141,19 +141,19 @@ def read_arguments(command: Subcommand, words: Sequence[str], env: Mapping[str, 
         if _PLAIN_WORDS.fullmatch(text := env.get(name, "")):
             inherited += shlex.split(text)
         else:
-            arguments.strange = name
+            arguments.unrecognised = name
     arguments.view = [word for word in (*inherited, *words) if _VIEW.fullmatch(word)]
     remaining = (word for word in (*inherited, *words) if not _VIEW.fullmatch(word))
     positional = _read_flags(command, remaining, arguments)
     if len(positional) > (command is Subcommand.APPLY):
-        arguments.strange = arguments.strange or "an argument after the flags"
+        arguments.unrecognised = arguments.unrecognised or "an argument after the flags"
     arguments.saved_plan = next(iter(positional), None) or None
     if (
         command is Subcommand.APPLY
         and arguments.is_on("json")
         and not (arguments.saved_plan or arguments.is_on("auto-approve"))
     ):
-        arguments.strange = arguments.strange or "-json without -auto-approve"
+        arguments.unrecognised = arguments.unrecognised or "-json without -auto-approve"
     return arguments
 
 
@@ -169,7 +169,7 @@ def _read_flags(command: Subcommand, words: Iterator[str], arguments: EngineArgu
         elif name in valued and (value := next(words, None) if value is None else value) is not None:
             arguments.flags.append(Flag(name, value, valued[name]))
         else:
-            arguments.strange = arguments.strange or f"-{name}"
+            arguments.unrecognised = arguments.unrecognised or f"-{name}"
     return []
 
 

@@ -115,7 +115,7 @@ class Engine:
         variables = self._variables_for(args[command_length - 1])
         with self._explaining_a_failed_start():
             # TF_CLI_ARGS is written for plan and apply, and `state pull` refuses most of their flags.
-            engine = self.without_cli_args().unseen()
+            engine = self.without_cli_args().without_step_outputs()
             argv, folder, env = engine._command_line([*args[:command_length], *variables, *args[command_length:]])
             result = subprocess.run(
                 argv, cwd=folder, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=False
@@ -146,7 +146,7 @@ class Engine:
         names = ("TF_CLI_ARGS", *(f"TF_CLI_ARGS_{command}" for command in commands))
         return self.with_env({name: "" for name in names if name in os.environ})
 
-    def unseen(self) -> "Engine":
+    def without_step_outputs(self) -> "Engine":
         """A copy for commands whose output, such as a state, must not reach a GitHub Actions job's outputs or log.
 
         The wrapper scripts of setup-terraform and setup-opentofu copy stdout to the file that GITHUB_OUTPUT names. If

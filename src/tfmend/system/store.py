@@ -111,7 +111,7 @@ class SavedRun:
         return replace(
             run,
             ending=ending,
-            uncut=code == _KILLED_EXIT_CODE,
+            ends_at_a_kill=code == _KILLED_EXIT_CODE,
             is_by_tfmend=bool(code),
             has_holes=has_holes,
             finishes=self.finishes.read_text() if self.finishes.exists() else "",
@@ -297,7 +297,7 @@ def records_for(store: Store, state: State | None) -> StateRecords:
     )
 
 
-def open_elsewhere(store: Store, current: StateRecords) -> Iterator[Remark]:
+def unfinished_in_other_states(store: Store, current: StateRecords) -> Iterator[Remark]:
     """A remark for each other workspace or backend in the store that has unfinished work or a failed run."""
     current_paths = {current.path, *(older.path for older in current.older)}
     for records in (other for other in store.all_records() if other.path not in current_paths):

@@ -161,7 +161,7 @@ class StoreWriter:
                     kind, state.lineage, serial, moment, object_fingerprint
                 )
 
-    def note_rewound(self, names: Mapping[Address, Iterable[str]], state: State) -> None:
+    def record_rewound(self, names: Mapping[Address, Iterable[str]], state: State) -> None:
         """Record that old values were put back in the state. `names` has the rewound attributes of each instance."""
         with self._editing(self.records(state.lineage)) as record:
             record.key = record.key or secrets.token_hex(16)
@@ -204,7 +204,7 @@ class StoreWriter:
                     state.lineage, earlier.first if earlier and continues else first, state.serial
                 )
 
-    def note_open(self, state: State, addresses: Iterable[Address]) -> None:
+    def record_open(self, state: State, addresses: Iterable[Address]) -> None:
         """Record which addresses are unfinished or unknown now, in place of the earlier list."""
         with self._editing(self.records(state.lineage)) as record:
             record.open = sorted(set(map(str, addresses)))

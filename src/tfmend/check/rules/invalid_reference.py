@@ -100,7 +100,7 @@ def _undeclared(dependent: Dependent, item: Item) -> Problem | None:
 def _wrong_key(dependent: Dependent, item: Item) -> Problem | None:
     """The problem with an item whose index does not fit the count or for_each of the dependent or the trigger."""
     module, reference = dependent.module, item.reference
-    if not reference or not module.is_sound(dependent.labels) or not module.is_sound(reference.labels):
+    if not reference or not module.is_fully_read(dependent.labels) or not module.is_fully_read(reference.labels):
         return None
     of_dependent, of_trigger = dependent.repetition, repetition_of(module, reference.labels)
     for used in mentions(item.source):

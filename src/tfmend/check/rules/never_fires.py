@@ -137,7 +137,7 @@ def _constant_id(dependent: Dependent, reference: Reference) -> Problem | None:
     A terraform_data that has no input either is not reported: it is there for someone to pass to -replace.
     """
     module, labels = dependent.module, reference.labels
-    if reference.type != "terraform_data" or reference.path != ("id",) or not module.is_sound(labels):
+    if reference.type != "terraform_data" or reference.path != ("id",) or not module.is_fully_read(labels):
         return None
     is_replaced = module.argument(labels, "triggers_replace") or module.lifecycle(labels, KEYWORD)
     if is_replaced or not module.argument(labels, "input"):
@@ -174,7 +174,7 @@ def _is_map(module: Module, reference: Reference) -> Chance | None:
     attribute = str(reference.path[0])
     if reference.type != "terraform_data":
         return is_map(reference.type, attribute) or None
-    if not module.is_sound(reference.labels):
+    if not module.is_fully_read(reference.labels):
         return None
     match words_of(module.argument(reference.labels, "input" if attribute == "output" else attribute)):
         case ["tomap", _]:

@@ -215,8 +215,8 @@ def _print_save_or_run(incident: Incident, choices: Choices) -> int:
     """Show the steps, ask whether to print them as a script, save that script or run them, and do so."""
     recovery = incident.report(finishing := _finishing(incident, choices)).recovery
     show([*steps(recovery), Line()])
-    if recovery.overflows or not any(step.activity for step in recovery.operations):
-        return int(recovery.overflows)
+    if recovery.has_too_many_flags or not any(step.activity for step in recovery.operations):
+        return int(recovery.has_too_many_flags)
     has_script = incident.report(choices).recovery.has_work
     answers = {"Print the script": _Next.PRINT, "Save the script": _Next.SAVE} if has_script else {}
     if any(step.blocker for step in recovery.operations):

@@ -71,7 +71,7 @@ def newest_state(source: Source) -> State:
     raise TfmendError(source.name, "it holds no version of a state", "Check the path and the workspace.")
 
 
-def as_far_as_it_goes(items: Iterator[T], time_limit: TimeLimit) -> Generator[T, None, None]:
+def within_time_limit(items: Iterator[T], time_limit: TimeLimit) -> Generator[T, None, None]:
     """Yield the items until they end, one raises any exception, or the time is up. No error is passed on.
 
     The time spent is taken off `time_limit`, so that all the reads of one command share one limit.

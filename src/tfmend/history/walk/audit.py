@@ -79,8 +79,8 @@ def audit(
     # Nothing comes before serial 0 or 1, so an audit that gets there has seen the whole life of every object.
     older_dependents = frozenset(() if ancestors.oldest.serial in (0, 1) else walk.open_dependents)
     unchecked = ancestors.unreadable[:1]
-    if blind_spots := config.blind_spots(state.objects):
-        unchecked.append(Remark(RemarkKind.RULES_UNREAD, subjects=blind_spots))
+    if with_unread_triggers := config.with_unread_triggers(state.objects):
+        unchecked.append(Remark(RemarkKind.RULES_UNREAD, subjects=with_unread_triggers))
     if older_dependents and ancestors.has_no_past and not unchecked:
         unchecked.append(Remark(RemarkKind.NO_OLDER_VERSION, source))
     return Audit(
@@ -130,12 +130,12 @@ def _step(walk: Walk, older: KnownState, newer: KnownState, evidence: Evidence) 
     )
     # tfmend records a replacement with the serial at which its apply began, and a long apply writes several versions.
     walk.close_replaced_since(
-        own_writes.first if own_writes and interval.is_watched else older.serial, [RecordedAs.REPLACED]
+        own_writes.first if own_writes and interval.is_only_tfmend else older.serial, [RecordedAs.REPLACED]
     )
     if interval.config is None and checkpoint and checkpoint.serial <= (older.serial or 0):
         interval = interval._replace(config=checkpoint)
     # Even a version that tfmend wrote is judged, since tfmend may only have pushed the state of someone else's apply.
-    walk.step_back_through(interval._replace(is_watched=False), older.index, newer.index)
+    walk.step_back_through(interval._replace(is_only_tfmend=False), older.index, newer.index)
 
 
 class _Ancestors:

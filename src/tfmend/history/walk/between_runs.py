@@ -44,14 +44,14 @@ class Gaps(NamedTuple):
     @property
     def unbroken_since(self) -> int | None:
         """The serial from which on no span is left that was not checked, or was unverifiable, for some dependent."""
-        ends = (finding.until.serial for finding in self.findings if not finding.needs_an_end)
+        ends = (finding.until.serial for finding in self.findings if not finding.stays_open)
         return max((serial for serial in (self.since, *ends) if serial is not None), default=None)
 
     def having(self, kind: GapKind) -> list[GapFinding]:
         return [finding for finding in self.findings if finding.kind is kind]
 
 
-def gaps_in_chain(timeline: Timeline, graph: TriggerGraph, known_lost: Collection[Address]) -> Gaps:
+def findings_in_gaps(timeline: Timeline, graph: TriggerGraph, known_lost: Collection[Address]) -> Gaps:
     """What the gaps in the timeline show. `known_lost` are left out, since a known apply has proved their loss."""
     gaps = _between_the_runs(timeline, graph, known_lost)
     drifted = (finding for finding in _hidden_by_a_refresh(timeline, graph) if finding.dependent not in known_lost)
@@ -131,10 +131,10 @@ def _walk_back(walk: Walk, intervals: Sequence[Interval], evidence: Evidence) ->
 def _unread_trigger_remarks(timeline: Timeline, config: Config | None, is_damaged: bool) -> list[Remark]:
     """Remarks on the gaps that cannot be judged, because the configuration's triggers could not be read."""
     evidence, last, remarks = timeline.evidence, timeline.intervals[-1], []
-    is_blind = config is None or config.blind_spots(timeline.state.objects)
+    is_blind = config is None or config.with_unread_triggers(timeline.state.objects)
     had_triggers = evidence.checkpoint and any(block.triggers for block in evidence.checkpoint.blocks.values())
     has_changed = had_triggers and config is None and (last.is_surely_a_gap or evidence.checkpoint_findings)
-    if has_changed or (is_blind and any(map(timeline.has_gap_after, evidence.in_hand[:1]))):
+    if has_changed or (is_blind and any(map(timeline.has_gap_after, evidence.current_applies[:1]))):
         start = last.older.source if last.older else last.applies[0].plan.source
         remarks.append(Remark(RemarkKind.GAP_WITHOUT_RULES, start))
     if config is None and is_damaged:

@@ -143,7 +143,7 @@ def _attribute_changed(
         if step.is_made and step.apply.is_saved:
             # The apply finished with another value planned. But a provider on the old SDK may save another value than
             # it planned, so only for other providers does that prove a further change.
-            return YES if new.item.keeps_to_plans else NO if serials_fit else MAYBE
+            return YES if new.item.applies_as_planned else NO if serials_fit else MAYBE
         if not step.is_untouched and not is_as_before:
             return NO if all(is_planned(delta.before, value_at(new.values, delta.path)) for delta in deltas) else MAYBE
     return NO if is_as_before else YES

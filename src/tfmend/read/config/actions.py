@@ -56,7 +56,7 @@ def _is_single(config: Config | None, action: Address) -> bool:
     if module is None:
         return False
     labels = ("action", action.type, action.name)
-    return module.is_sound(labels) and not any(module.argument(labels, name) for name in ("count", "for_each"))
+    return module.is_fully_read(labels) and not any(module.argument(labels, name) for name in ("count", "for_each"))
 
 
 def _texts(config: Config | None, kind: str, address: Address) -> list[str]:

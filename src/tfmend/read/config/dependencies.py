@@ -139,7 +139,7 @@ class Dependencies:
         configuration that the caller passes in `providers`, or else the caller's configuration of the same name.
         """
         name, _, alias = provider.partition(".")
-        bodies = [body for _, body in self._modules[calls].each_body(("provider", name))]
+        bodies = [body for _, body in self._modules[calls].unmerged_bodies(("provider", name))]
         matching = [body for body in bodies if source_of(body, "alias").strip('"') == alias]
         for body in matching:
             yield from self._named(calls, mentions_in(body))

@@ -71,7 +71,7 @@ def _mise_tools(text: str) -> Iterator[tuple[str, str]]:
 def _constraints(module: Module) -> list[tuple[str, tuple[int, ...]]]:
     """The operator and version of each required_version constraint. An override file replaces the earlier ones."""
     texts: list[str] = []
-    for file, body in module.each_body(("terraform",)):
+    for file, body in module.unmerged_bodies(("terraform",)):
         if text := source_of(body, "required_version"):
             texts = [text] if is_override(file) else [*texts, text]
     constraints = (constraint for text in texts for constraint in _CONSTRAINT.findall(text))

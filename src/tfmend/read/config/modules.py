@@ -91,7 +91,7 @@ class Module:
         """The text of the block and of each override, to search without a parse."""
         return [block.text for _, block in self.blocks.get(labels, ())]
 
-    def each_body(self, labels: Labels) -> Iterator[tuple[str, Body]]:
+    def unmerged_bodies(self, labels: Labels) -> Iterator[tuple[str, Body]]:
         """The file and the body of the block and then of each override, unmerged. Skips any that cannot be parsed."""
         for file, block in self.blocks.get(labels, ()):
             if (body := block.parse()) is not None:
@@ -102,11 +102,11 @@ class Module:
     def body(self, labels: Labels) -> Body:
         """The block with its overrides merged in. Empty if there is no such block."""
         if labels not in self._bodies:
-            bodies = [body for _, body in self.each_body(labels)]
+            bodies = [body for _, body in self.unmerged_bodies(labels)]
             self._bodies[labels] = reduce(_with_override, bodies or [Body({}, [])])
         return self._bodies[labels]
 
-    def is_sound(self, labels: Labels) -> bool:
+    def is_fully_read(self, labels: Labels) -> bool:
         """Whether the block is declared and fully known: it and its overrides parse, and so does every file here."""
         self.body(labels)
         places = [Location(file, block.line) for file, block in self.blocks.get(labels, ())]
@@ -229,11 +229,11 @@ class Config:
         calls, type_, name = block_key(address)
         return calls in self.modules and ("resource", type_, name) in self.modules[calls]
 
-    def blind_spots(self, addresses: Iterable[Address]) -> tuple[Address, ...]:
+    def with_unread_triggers(self, addresses: Iterable[Address]) -> tuple[Address, ...]:
         """The instances, among these, that could have a replace_triggered_by that tfmend was unable to read."""
-        return tuple(filter(self.is_blind_to, addresses)) if self.unread_modules or self.unreadable else ()
+        return tuple(filter(self.may_have_unread_triggers, addresses)) if self.unread_modules or self.unreadable else ()
 
-    def is_blind_to(self, address: Address) -> bool:
+    def may_have_unread_triggers(self, address: Address) -> bool:
         """Whether the instance's block mentions triggers and cannot be parsed, or may be in an unread file."""
         key = block_key(address)
         calls = key[0]

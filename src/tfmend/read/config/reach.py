@@ -122,7 +122,7 @@ class Reaches:
             if any(block.calls[:depth] in self._config.unread_modules for depth in range(len(block.calls) + 1)):
                 return None
             text, names = self._removed_blocks(block), list[str]()
-        elif module.is_sound(block.labels):
+        elif module.is_fully_read(block.labels):
             body, text = module.body(block.labels), module.texts(block.labels)
             names = sorted({*body.arguments, *(name for name, _ in body.blocks)} - {"depends_on"})
         else:
@@ -155,7 +155,9 @@ class Reaches:
 
     def _provider_blocks(self, calls: Calls) -> list[_Place]:
         module = self._modules[calls]
-        bodies = ((name, body) for name in module.names("provider") for _, body in module.each_body(("provider", name)))
+        bodies = (
+            (name, body) for name in module.names("provider") for _, body in module.unmerged_bodies(("provider", name))
+        )
         return sorted({_Place(calls, ("provider", name), alias=_alias(body)) for name, body in bodies})
 
     def _follow(self, *starts: _Place) -> Reach | None:
@@ -164,7 +166,7 @@ class Reaches:
         code, data, files, functions = list[str](), set[DataUse](), set[str](), set[str]()
         for place in places:
             module = self._modules.get(place.calls)
-            if module is None or not module.is_sound(place.labels):
+            if module is None or not module.is_fully_read(place.labels):
                 return None
             code += _code(module, place)
             for source in _sources(module, place):
@@ -240,7 +242,7 @@ def _alias(provider: Body) -> str:
 
 def _bodies(module: Module, place: _Place) -> list[Body]:
     if place.labels[0] == "provider":
-        return [body for _, body in module.each_body(place.labels) if _alias(body) == place.alias]
+        return [body for _, body in module.unmerged_bodies(place.labels) if _alias(body) == place.alias]
     return [module.body(place.labels)]
 
 

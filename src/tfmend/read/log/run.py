@@ -92,7 +92,7 @@ class Run:
     """The output says that the plan was saved or cancelled, and not applied."""
     engine: EngineVersion = EngineVersion()  # noqa: RUF009
     via_terragrunt: bool = False
-    uncut: bool = False
+    ends_at_a_kill: bool = False
     """tfmend captured this log itself and saw the engine get killed. The log has no ending, but nothing was cut off."""
     saved_at: float | None = None
     """The modification time of the log's file, in seconds since 1970."""

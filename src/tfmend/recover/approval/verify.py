@@ -97,7 +97,9 @@ def verify(
     if wrong_state := list(_wrong_state(plan, evidence)):
         return Verification(plan, wrong_state, [])
     left_alone = findings.left_alone
-    candidates: ToReplace = {lost.address: lost.verdict for lost in findings.to_hold if lost.address not in left_alone}
+    candidates: ToReplace = {
+        lost.address: lost.verdict for lost in findings.required_replacements if lost.address not in left_alone
+    }
     candidates = {**candidates, **dict.fromkeys(choices.include)}
     to_replace = still_needed(candidates, plan, evidence, findings)
     assert evidence.state  # the plan's prior state serves if there is no other
@@ -165,7 +167,11 @@ def called_for(findings: Findings, evidence: Evidence) -> ToReplace:
         # A trigger that is no longer declared may have been renamed.
         return bool(named) and any((old.type, old.name) in named or not config.declares(old) for old in lost.triggers)
 
-    return {lost.address: lost.verdict for lost in findings.to_hold if not lost.is_inferred and is_called_for(lost)}
+    return {
+        lost.address: lost.verdict
+        for lost in findings.required_replacements
+        if not lost.is_inferred and is_called_for(lost)
+    }
 
 
 def omitted_replacements(plan: Plan, to_replace: ToReplace) -> Iterator[Problem]:

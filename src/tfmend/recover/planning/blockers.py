@@ -45,14 +45,14 @@ _BLOCKED = {
 }
 
 
-def word_for(leftover: Leftover) -> Blocker | None:
+def handled_name_of(leftover: Leftover) -> Blocker | None:
     """The value of --handled for this kind of leftover. None if the kind never blocks anything."""
     return _BLOCKERS.get(leftover.kind)
 
 
 def blocker_of(leftover: Leftover) -> Blocker | None:
     """The blocker that this leftover is. None if it is only worth a look, or if a clean apply has come since."""
-    return None if leftover.superseded or leftover.situation in _HARMLESS else word_for(leftover)
+    return None if leftover.superseded or leftover.situation in _HARMLESS else handled_name_of(leftover)
 
 
 def blocking(leftovers: Iterable[Leftover], activity: Activity, handled: Collection[Blocker] = ()) -> list[Leftover]:

@@ -16,7 +16,7 @@ from tfmend.failures.causes.signatures import Cause
 from tfmend.failures.kinds import Leftover, LeftoverKind, Situation
 from tfmend.read.actions import ActionCall, Event
 from tfmend.read.address import Address
-from tfmend.recover.planning.blockers import word_for
+from tfmend.recover.planning.blockers import handled_name_of
 from tfmend.recover.planning.choices import Choices, Shell, Strategy, flag_name
 from tfmend.recover.planning.operations import (
     ApplyPlan,
@@ -75,7 +75,7 @@ class Recovery:
         return [operation for operation in self.operations if not (self.resume and isinstance(operation, PlanAsUsual))]
 
     @property
-    def overflows(self) -> bool:
+    def has_too_many_flags(self) -> bool:
         """Whether the -replace flags are too many for one command line."""
         return any(isinstance(operation, PlanByTaint) for operation in self.operations)
 
@@ -98,7 +98,7 @@ class Recovery:
         )
 
 
-def recover(findings: Findings, evidence: Evidence, place: RunContext, choices: Choices) -> Recovery:
+def work_out_recovery(findings: Findings, evidence: Evidence, place: RunContext, choices: Choices) -> Recovery:
     """Work out the recovery. This only decides: `recover` in loop.py is what carries it out."""
     _check_addresses(choices, findings, evidence)
     excluded = {*choices.exclude, *findings.left_alone.difference(choices.include)}
@@ -107,7 +107,7 @@ def recover(findings: Findings, evidence: Evidence, place: RunContext, choices: 
     )
     scope = scope_of(replace, findings, evidence, excluded)
     _check_arguments(choices.plan_arguments, scope)
-    unhandled = [leftover for leftover in findings.leftovers if word_for(leftover) not in choices.handled]
+    unhandled = [leftover for leftover in findings.leftovers if handled_name_of(leftover) not in choices.handled]
     rewinds = [] if "-destroy" in scope else list(rewinding(findings, choices))
     operations = [*leftover_operations(_without_redone(unhandled, findings), place), *rewinds]
     replaced = {*replace, *findings.cascade.of(replace)} if findings.actions else ()
@@ -186,7 +186,11 @@ def leftover_operations(leftovers: Sequence[Leftover], place: RunContext) -> Ite
 
 def has_work_left(findings: Findings, plan_progress: PlanProgress | None) -> bool:
     """Whether an apply has left a lost replacement, update or action, or an unfinished part of its plan."""
-    is_lost = findings.to_invoke or findings.unfinished_updates or len(findings.to_hold) > len(findings.left_alone)
+    is_lost = (
+        findings.to_invoke
+        or findings.unfinished_updates
+        or len(findings.required_replacements) > len(findings.left_alone)
+    )
     return bool(is_lost or (plan_progress and plan_progress.is_unfinished))
 
 

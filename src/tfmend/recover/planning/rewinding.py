@@ -40,7 +40,7 @@ def rewind_blocker(old: OldValues | None, live: StateObject) -> RewindBlocker | 
         return RewindBlocker.NO_OLD_VALUES
     # A raw state keeps a type beside each dynamically typed value, and `show -json` drops that type. Old values came
     # from `show -json` if `creates_first` is None. Providers on the old SDK have no dynamically typed values.
-    may_be_dynamic = live.keeps_to_plans and any(
+    may_be_dynamic = live.applies_as_planned and any(
         now[name] == _NULL or b'"type"' in bytes(now[name]) for name in old.names
     )
     return RewindBlocker.UNTYPED if may_be_dynamic and old.item.creates_first is None else None

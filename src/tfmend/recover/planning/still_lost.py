@@ -86,7 +86,7 @@ def may_replace_unasked(findings: Findings, timeline: Timeline, included: Collec
         has_a_trace = generated_at(timeline.state, lost.address, timeline.evidence.newest_config)
         return lost.expected.origin is Origin.TRIPWIRE or ((is_noted or record is Record.EXPIRED) and bool(has_a_trace))
 
-    candidates = (lost for lost in findings.to_hold if lost.address not in left_alone)
+    candidates = (lost for lost in findings.required_replacements if lost.address not in left_alone)
     return {*included, *(lost.address for lost in candidates if is_asked_for or is_proven(lost))}
 
 

@@ -139,7 +139,7 @@ def _read_and_note(workspace: Workspace, job: Job, ending: Ending | None, serial
     """
     writer, state = workspace.writer, workspace.pull()
     if serial_before is not None:  # if the engine never began, any new serials are somebody else's
-        writer.wrote(serial_before, with_errored_state(state, [workspace.engine.folder], False).true or state)
+        writer.wrote(serial_before, with_errored_state(state, [workspace.engine.folder], False).current or state)
     live = workspace.read(state, in_a_hurry=ending is not None)
     record_replacements(writer, live)
     record_actions(writer, live)

@@ -61,7 +61,10 @@ def _has_work(live: Incident, job: Job, result: Verification) -> bool:
         return True  # something is wrong with the plan itself
     if any(invoking(findings, job.choices)) or work_left(plan, live.timeline):
         return True
-    lost = {*(item.address for item in findings.to_hold), *(update.address for update in findings.unfinished_updates)}
+    lost = {
+        *(item.address for item in findings.required_replacements),
+        *(update.address for update in findings.unfinished_updates),
+    }
     wanted = {*lost.difference(findings.left_alone, job.choices.exclude), *job.choices.include}
     if any(address in wanted or change.moved_from in wanted for address, change in plan.acting.items()):
         return True

@@ -22,7 +22,7 @@ from tfmend.report.lines import Line
 from tfmend.system.root.saved_plan import SavedPlan
 
 MAX_PAUSE_SECONDS = 300
-NEVER = (Cause.INTERRUPTED, Cause.KILLED, Cause.STATE_WRITE)
+NEVER_RETRIED = (Cause.INTERRUPTED, Cause.KILLED, Cause.STATE_WRITE)
 """The causes of a failure that are never retried, even with --retry-on."""
 
 
@@ -43,7 +43,7 @@ class Retries:
         if not self.most:
             return False
         if self.made >= self.most or not failures or not all(map(self._may_pass, failures)):
-            say(messages.not_tried_again(self.made, is_spent=self.made >= self.most))
+            say(messages.retries_stop(self.made, is_spent=self.made >= self.most))
             return False
         grown = min(self.first_pause * 2 ** min(self.made, 30), max(self.first_pause, MAX_PAUSE_SECONDS))
         seconds, self.made = grown * random.uniform(1, 1.25), self.made + 1
@@ -56,7 +56,9 @@ class Retries:
         return self.most > 0
 
     def _may_pass(self, failure: Failure | Signature) -> bool:
-        return failure.cause not in NEVER and (failure.advice is not Advice.FIX_FIRST or failure.cause in self.also_on)
+        return failure.cause not in NEVER_RETRIED and (
+            failure.advice is not Advice.FIX_FIRST or failure.cause in self.also_on
+        )
 
 
 @dataclass(frozen=True)

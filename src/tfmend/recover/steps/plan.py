@@ -134,7 +134,7 @@ def is_anything_due(live: Incident, job: Job, addresses: Sequence[Address] = ())
     Of the replacements, only `addresses` count. If that is empty, all that are lost or included count.
     """
     findings, choices = live.findings, job.choices
-    every = (*(lost.address for lost in findings.to_hold), *choices.include)
+    every = (*(lost.address for lost in findings.required_replacements), *choices.include)
     is_due = choices.finishes or findings.unfinished_updates or still_to_replace(addresses or every, live, job)
     return bool(is_due) or any(invoking(findings, choices))
 

@@ -107,6 +107,6 @@ def _push(workspace: Workspace, live: Incident, objects: dict[Address, OldValues
         raise TfmendError("the state", f"it was not rewound: `state push` failed ({error.problem})", step) from None
     after = workspace.pull()
     writer.wrote(state.serial, after)
-    writer.note_rewound({address: old.names for address, old in objects.items()}, after)
+    writer.record_rewound({address: old.names for address, old in objects.items()}, after)
     workspace.say(updates.rewound(list(objects), backup))
     return workspace.read(after)

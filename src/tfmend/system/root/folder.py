@@ -129,7 +129,7 @@ class Folder:
             return recorded_backend(self.path)
         return None
 
-    def backend_place(self) -> str:
+    def backend_digest(self) -> str:
         """A digest of where the backend keeps its states. Empty if that is not known, as under Terragrunt."""
         backend = self._backend()
         return backend.place() if backend and not self.uses_terragrunt else ""
@@ -172,7 +172,7 @@ def declared_engine(root: Path, name: str = "") -> EngineVersion:
 
     The search goes up from the root module to the top of the git checkout. With `name`, only pins of that engine count.
     """
-    tofu_by_signs = TOFU if engine_by_signs(root) == TOFU else ""
+    tofu_by_signs = TOFU if engine_from_files(root) == TOFU else ""
     here = root.resolve()
     for folder in (here, *here.parents):
         files = {file: head_text(folder / file) for file in VERSION_FILES if (folder / file).is_file()}
@@ -186,7 +186,7 @@ def declared_engine(root: Path, name: str = "") -> EngineVersion:
     return EngineVersion(name or tofu_by_signs)
 
 
-def engine_by_signs(root: Path) -> str:
+def engine_from_files(root: Path) -> str:
     """The engine that the root module's files point to: .tofu files, or the lock file. Empty if they do not show."""
     lock = head_text(root / ".terraform.lock.hcl")
     if '"tofu init"' in lock or any(root.glob("*.tofu")) or any(root.glob("*.tofu.json")):

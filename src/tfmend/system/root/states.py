@@ -31,15 +31,15 @@ class NotPulledError(TfmendError):
 class States(NamedTuple):
     """The result of comparing the backend's state with errored.tfstate."""
 
-    true: State | None
+    current: State | None
     """The state that is up to date."""
     stale_backend: State | None = None
-    """The backend's state, if it is behind errored.tfstate. `true` is then errored.tfstate, which must be pushed."""
+    """The backend's state, if it is behind errored.tfstate. `current` is then errored.tfstate, which must be pushed."""
     recovered: bool = False
-    """Whether `true` holds what the failed state write should have saved."""
+    """Whether `current` holds what the failed state write should have saved."""
 
 
-def found_state(folder: Folder, workspace: str, engine: Engine) -> State | None:
+def default_state(folder: Folder, workspace: str, engine: Engine) -> State | None:
     """The state to use when the user names none.
 
     In an initialised root module that is the live state. In a folder of saved files, it is the state file among them.
