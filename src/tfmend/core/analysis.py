@@ -132,7 +132,7 @@ def _actions(evidence: Evidence, judge: ReplacementJudge | None, findings: Findi
 def _leftovers(
     evidence: Evidence, judge: ReplacementJudge | None, updates: Sequence[Update], mask: Masker
 ) -> Iterator[Leftover]:
-    """The debris of the failure, such as a lock, an object outside the state, or a failed update's saved values."""
+    """The leftovers from failures/leftovers.py, and two that need a verdict: noted orphans and saved updates."""
     yield from (leftovers := leftovers_of(evidence, mask))
     if judge and evidence.note:
         yield from NotedOrphans(evidence.note, judge).judge(leftovers)

@@ -6,8 +6,8 @@
 aws_api_gateway_deployment.orders is not in this log. Without the configuration, tfmend cannot know that the API
 triggers it, and the report must say so.
 
-`unchecked` and `gap_remarks` give the reasons why a loss could be missing from the findings. `remarks_on` gives the lesser
-remarks, on shortcomings that make a verdict less certain but hide no loss.
+`unchecked` and `gap_remarks` give the reasons why a loss could be missing from the findings. `remarks_on` gives the
+lesser remarks, on shortcomings that make a verdict less certain but hide no loss.
 """
 
 from collections.abc import Collection, Iterator
