@@ -12,8 +12,8 @@ To add a new kind of leftover:
 4. Decide whether it stops a recovery, in recover/planning/blockers.py. A lock, an unsaved state, an orphan or a deposed
    object does, unless its situation is listed there as harmless. A blocking orphan is also stored by name in the note
    that tfmend leaves in the state, so add its name to `NotedOrphan` in read/note.py.
-5. It now becomes a step for the user, chosen by `leftover_operations` in recover/planning/planner.py. If any new plan
-   deals with it, list it in that file as needing no step, and give it a row in report/progress.py.
+5. It now becomes a step for the user, chosen by `_dealing_with` in recover/planning/planner.py. If any new plan deals
+   with it, list it in `_NEED_NO_STEP` there instead, and give it a row in report/progress.py.
 
 If no `LeftoverKind` fits, add a member there too. That member also needs:
 

@@ -29,7 +29,8 @@ A resource's change must also pass all of these tests. `_check_change` runs them
 
 Leftover work also needs a record: the note in the state, a saved run or a log must show that the approved plan was
 started, and that nobody else has written the state since (runs/approved.py). Otherwise the plan may have been undone on
-purpose. A lost replacement can be proven in other ways too: see `may_replace_unasked` in still_lost.py.
+purpose. A lost replacement can be proven in other ways too: see `may_replace_unasked` in
+recover/planning/still_lost.py.
 
 All of this takes the approved plan's saved file. With only a log or the note, tfmend can compare less: each method says
 what it does then, and docs/approval.md sums that up.
