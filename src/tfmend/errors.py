@@ -43,3 +43,7 @@ def to_install(extra: str) -> str:
     It never says `pip install tfmend`. The project is not on PyPI, so that could fetch a stranger's package.
     """
     return f"In a clone of tfmend, run: pip install '.[{extra}]'"
+
+
+class ExplainedStopError(Exception):
+    """A recovery waits for a person, and has printed why and what to type. The exit code is `MUST_ACT`."""

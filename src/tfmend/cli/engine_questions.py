@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from tfmend.read.actions import ActionCall
 from tfmend.report.as_the_engine import PUSH_QUESTION, REWIND_QUESTION, Approval, invoke_question, unanswered
+from tfmend.text import printable
 
 
 class AtThePrompt:
@@ -33,6 +34,9 @@ class AtThePrompt:
 
     def wants_pushed(self) -> bool:
         return _ask_on_terminal(PUSH_QUESTION)
+
+    def confirms(self, question: str) -> bool:
+        return _ask_on_terminal(f"\n{printable(question)}\nOnly 'yes' will be accepted: ")
 
     def wants_rewound(self) -> bool:
         print(REWIND_QUESTION, end="", file=sys.stderr, flush=True)

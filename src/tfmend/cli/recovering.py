@@ -48,6 +48,12 @@ def resume(
     include: options.Included = None,
     exclude: options.Excluded = None,
     handled: options.Handled = None,
+    unlock: Annotated[
+        str, typer.Option(metavar="ID", help="Release this lock, which a dead run holds. resume prints the id.")
+    ] = "",
+    adopt: Annotated[
+        str, typer.Option(metavar="CODE", help="Import the objects that resume listed with this code.")
+    ] = "",
 ) -> None:
     """Finish the plan that failed, with what it lost. Shows the new plan, and asks.
 
@@ -63,6 +69,7 @@ def resume(
     from tfmend.recover.resume import resume as resume_in
 
     choices = options.decisions(include, exclude, allow, handled, context.meta["plan_arguments"])
+    choices = replace(choices, unlock=unlock, adopt=adopt)
     retries, person = applying.retries(retry, retry_on, retry_wait), None if auto_approve else AtThePrompt()
     applying.exit_with(lambda: resume_in(selection, choices, retries, person, tell))
 

@@ -127,6 +127,12 @@ class Findings:
         return list(filter(None, twice))
 
     @property
+    def timed_out(self) -> list[Address]:
+        """The instances that are tainted only because their create timed out."""
+        slow = (leftover.address for leftover in self.leftovers if leftover.situation is Situation.CREATE_TIMED_OUT)
+        return list(filter(None, slow))
+
+    @property
     def only_duplicated(self) -> list[Address]:
         """The `duplicated` instances with no unfinished work. Accepting any other address would accept its work too."""
         unfinished = {work.address for work in self.unfinished()}

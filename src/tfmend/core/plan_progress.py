@@ -20,7 +20,8 @@ from msgspec import Struct
 
 from tfmend.core.graph import TriggerGraph
 from tfmend.core.old_or_new import NEW, Status, Statuses
-from tfmend.failures.causes.classify import applies_nothing
+from tfmend.failures.causes.classify import applies_nothing, classify
+from tfmend.failures.causes.signatures import Cause
 from tfmend.read.address import Address
 from tfmend.read.config.dependencies import Dependencies, Node, NodeKind, node_of
 from tfmend.read.log.run import Verb
@@ -164,8 +165,16 @@ class PlanProgress:
             is_open = not self.apply.has_whole_log or progress.change.action is Action.FORGET
             if timeline and objects and is_open and status is not ChangeStatus.DONE and not progress.has_an_error:
                 status = self._by_state(progress, timeline, objects) or status
+            if status is ChangeStatus.NOT_STARTED and self._has_met_a_lock:
+                status = (timeline and objects and self._by_state(progress, timeline, objects)) or ChangeStatus.UNKNOWN
             statuses[progress.address] = status
         return statuses
+
+    @cached_property
+    def _has_met_a_lock(self) -> bool:
+        """Whether this apply only met a lock. Its holder may be an earlier, killed apply of the same plan."""
+        run = self.apply.run
+        return run is not None and not run.operations and any(classify(e).cause is Cause.LOCKED for e in run.errors)
 
     def _by_state(self, progress: Progress, timeline: Timeline, objects: Statuses) -> ChangeStatus | None:
         """How far a change got, by what the state holds. None if the state does not show that."""

@@ -114,12 +114,16 @@ class Situation(Enum):
     """The create failed with an error such as "already exists"."""
     CREATE_IN_FLIGHT = LeftoverKind.ORPHAN, auto()
     """The create began and did not finish, and no error shows that the service refused it."""
+    MAY_HAVE_BEGUN = LeftoverKind.ORPHAN, auto()
+    """The create was approved, and a run that left no log was killed, or still holds the lock."""
     MAYBE_CREATED_TWICE = LeftoverKind.ORPHAN, auto()
     """One run may have created an object without recording it, and a later run created another."""
     PROVISIONER_FAILED = LeftoverKind.TAINTED, auto()
     """The object is tainted because its provisioner did not finish."""
     CREATE_FAILED = LeftoverKind.TAINTED, auto()
-    """The object is tainted because the create itself failed, for example while waiting for it to be ready."""
+    """The object is tainted because the create itself failed, for example in a call that follows the first."""
+    CREATE_TIMED_OUT = LeftoverKind.TAINTED, auto()
+    """The object is tainted only because the provider stopped waiting for it. It may be healthy by now."""
     DEPOSED = LeftoverKind.DEPOSED, auto()
     DEPOSED_TWIN = LeftoverKind.DEPOSED, auto()
     """The deposed object has the same id as the current object, so deleting it may delete the live one."""
@@ -142,6 +146,8 @@ class Leftover(NamedTuple):
     """For an orphan, whether the state has another object at its address, so that it cannot be imported there."""
     superseded: bool = False
     """For an orphan, whether the work has been finished since. The orphan is still reported, but blocks nothing."""
+    logged_id: str | None = None
+    """For an orphan, the id in the log's "Creation complete" line. Some types are imported by another id."""
 
     @property
     def kind(self) -> LeftoverKind:

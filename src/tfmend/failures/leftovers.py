@@ -37,11 +37,12 @@ def leftovers_of(evidence: Evidence, mask: Callable[[str], str]) -> list[Leftove
     The tripwires that `tfmend check --fix` adds are tfmend's own resources, so their leftovers are not reported.
     """
     state = evidence.state
+    locks = list(_locks(evidence, mask))
     leftovers = [
-        *(_locks(evidence, mask) if evidence.runs and not evidence.is_all_done else ()),
+        *locks,
         *_unsaved_state(evidence),
         *_destroyed(evidence),
-        *orphans_of(evidence, mask),
+        *orphans_of(evidence, mask, is_locked=any(lock.situation is Situation.LOCK_HELD for lock in locks)),
     ]
     if state:
         leftovers += [*_tainted(evidence, state), *_deposed(state, evidence.config), *_outputs_ahead(evidence, state)]
@@ -50,7 +51,11 @@ def leftovers_of(evidence: Evidence, mask: Callable[[str], str]) -> list[Leftove
 
 def _locks(evidence: Evidence, mask: Callable[[str], str]) -> Iterator[Leftover]:
     """The lock that an error reports, and the lock that a killed run may still hold."""
-    yield from _lock_from_error(evidence.lock_answer or evidence.runs[-1], mask)
+    runs = [] if evidence.is_all_done else evidence.runs
+    if answer := evidence.lock_answer or (runs[-1] if runs else None):
+        yield from _lock_from_error(answer, mask)
+    if not runs:
+        return
     plan, run = evidence.applies[-1]
     was_killed = run is not None and run.ending is Ending.NONE and bool(run.in_flight) and not run.errors
     if was_killed and plan.backend not in ("", "local") and not (evidence.lock_answer or evidence.next_plan):
@@ -152,6 +157,9 @@ def _why_tainted(evidence: Evidence, address: Address, id_: str | None) -> Situa
     )
     has_provisioner_error = any(classify(error).cause is Cause.PROVISIONER for error in errors)
     situation = Situation.PROVISIONER_FAILED if has_provisioner_error else Situation.CREATE_FAILED
+    is_noted = not errors and evidence.note is not None and address in evidence.note.timed_out
+    if is_noted or (errors and all(classify(error).cause is Cause.TIMED_OUT for error in errors)):
+        situation = Situation.CREATE_TIMED_OUT
     for progress in (progress_of(apply, address) for apply in reversed(evidence.applies)):
         if create := progress.step(Verb.CREATE):
             if progress.ended(Verb.CREATE):
@@ -159,7 +167,11 @@ def _why_tainted(evidence: Evidence, address: Address, id_: str | None) -> Situa
             return Situation.PROVISIONER_FAILED if create.provisioned else situation
     # No log shows a create. The object is still from this incident if a plan was to create it.
     changes = filter(None, (plan.changes.get(address) for plan, _ in evidence.applies))
-    return situation if any(change.action in CREATING and change.before_id != id_ for change in changes) else None
+    return (
+        situation
+        if is_noted or any(change.action in CREATING and change.before_id != id_ for change in changes)
+        else None
+    )
 
 
 def _deposed(state: State, config: Config | None) -> Iterator[Leftover]:

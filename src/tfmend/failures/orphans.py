@@ -4,61 +4,82 @@ An orphan is an object that exists, or may exist, and that the state does not ha
 it creates `aws_s3_bucket.logs`. The bucket may exist, and the next apply then fails with "already exists".
 """
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator
 
-from tfmend.failures.causes.classify import classify, errors_of
+from tfmend.failures.causes.classify import applies_nothing, classify, errors_of
 from tfmend.failures.causes.signatures import Cause
+from tfmend.failures.import_ids import exists_only_in_state, import_id, import_id_in
 from tfmend.failures.kinds import Leftover, Situation
-from tfmend.lazy import pattern
 from tfmend.read.address import Address
 from tfmend.read.log.run import Diagnostic, Ending, Run, Verb
-from tfmend.read.plan.plan import Action, Change, Coverage, Reason
+from tfmend.read.plan.plan import CREATING, Action, Change, Coverage, Reason
 from tfmend.read.state import State, StateObject
 from tfmend.read.values import is_masked
 from tfmend.runs.evidence import Apply, Evidence, RecordedAs
 from tfmend.runs.identity import looks_generated
 from tfmend.runs.progress import Progress, logged, progress_of
 
-_STATE_ONLY_TYPES = ("terraform_data", "null_resource")  # these exist only in the state, so they leave no orphan
 
-# The "already exists" errors of the Azure and Google providers quote the whole import id.
-_WHOLE_ID = pattern(
-    r"""(?:[Aa] resource with the ID "|The resource ')([^"'\s]{1,2000})["'] already exists"""
-    r"|(?:Resource|Service account) (projects/[^\s,]{1,2000}) already exists"
-)
-# The AWS provider puts the object's name in brackets, as in "creating IAM Role (deploy): ...".
-_CREATING = pattern(r"[Cc]reating [\w ]{1,80}+\(([^()\s]{1,500}+)\):")
-_KUBERNETES_NAME = pattern(r'\w "([\w.:-]{1,253}+)" already exists')
+def orphans_of(evidence: Evidence, mask: Callable[[str], str], is_locked: bool) -> Iterator[Leftover]:
+    """The orphans that the evidence shows, once for each address.
 
-# The resource types whose import id is the value of one argument, listed under that argument. Many other types are
-# imported by an ARN or a generated id, which tfmend cannot work out from the plan.
-# fmt: off
-_TYPES_BY_ID_ARGUMENT = {
-    "name": (
-        "aws_iam_role", "aws_iam_user", "aws_iam_group", "aws_iam_instance_profile", "aws_cloudwatch_log_group",
-        "aws_ecr_repository", "aws_dynamodb_table", "aws_kms_alias", "aws_ssm_parameter", "aws_db_subnet_group",
-        "aws_db_parameter_group", "aws_rds_cluster_parameter_group", "aws_elasticache_subnet_group", "aws_eks_cluster",
-        "aws_elasticache_parameter_group", "aws_autoscaling_group", "aws_launch_configuration", "aws_athena_workgroup",
-        "aws_cloudformation_stack", "aws_codebuild_project", "aws_backup_vault", "google_storage_bucket",
-        "github_repository",
-    ),
-    "bucket": ("aws_s3_bucket",),
-    "function_name": ("aws_lambda_function",),
-    "key_name": ("aws_key_pair",),
-    "identifier": ("aws_db_instance",),
-    "cluster_identifier": ("aws_rds_cluster", "aws_redshift_cluster"),
-    "replication_group_id": ("aws_elasticache_replication_group",),
-    "project_id": ("google_project",),
-}
-# fmt: on
-_ID_ARGUMENT = {type_: argument for argument, types in _TYPES_BY_ID_ARGUMENT.items() for type_ in types}
-_CLUSTER_WIDE = ("namespace", "cluster_role", "cluster_role_binding", "storage_class", "persistent_volume")
-"""The Kubernetes kinds that have no namespace, and so are imported by their name alone."""
+    `mask` shows whether an id holds a secret. `is_locked` says that some run holds the state's lock.
+    """
+    orphans: dict[Address | None, Leftover] = {}
+    for orphan in _logged_orphans(evidence, mask):
+        orphans.setdefault(orphan.address, orphan)
+    if (is_locked or evidence.was_killed) and not _log_explains_a_lock(evidence):
+        for orphan in unlogged_creates(evidence, trusts_the_log=False):
+            orphans.setdefault(orphan.address, orphan)
+    yield from orphans.values()
 
 
-def orphans_of(evidence: Evidence, mask: Callable[[str], str]) -> Iterator[Leftover]:
-    """The orphans of every apply that has a log, newest apply first. `mask` shows whether an id holds a secret."""
+def unlogged_creates(evidence: Evidence, trusts_the_log: bool) -> Iterator[Leftover]:
+    """The approved creates and imports that the state lacks, and that a killed run may have made unlogged.
+
+    With `trusts_the_log`, a create is left out if the log is whole, or shows a step of it.
+    """
+    if (apply := _last_to_begin(evidence)) is None or evidence.state is None:
+        return
+    for address, change in apply.plan.changes.items():
+        progress, item = progress_of(apply, address), evidence.state.objects.get(address)
+        is_lacking = item is None or (change.action is not Action.CREATE and item.id == change.before_id)
+        if change.imports:
+            may_exist = item is None and any(
+                address in plan.acting for plan, _ in evidence.applies if plan != apply.plan
+            )
+        else:
+            is_ruled_out = trusts_the_log and (apply.has_whole_log or progress.step(Verb.CREATE))
+            may_exist = change.action in CREATING and is_lacking and not is_ruled_out
+        if may_exist and not exists_only_in_state(address.type):
+            yield Leftover(Situation.MAY_HAVE_BEGUN, address, address_is_taken=item is not None)
+
+
+def log_just_stops(evidence: Evidence) -> bool:
+    """Whether the last run's log has no ending, as after a kill. A CI system may then have lost its last lines too."""
+    apply = _last_to_begin(evidence)
+    return bool(apply and apply.run and apply.has_begun and apply.run.ending is Ending.NONE and not apply.run.errors)
+
+
+def _last_to_begin(evidence: Evidence) -> Apply | None:
+    """The newest open apply, passing over any later try that only met a lock or a stale plan."""
+    applies = evidence.open_applies
+    worked = [apply for apply in applies if not (apply.run and applies_nothing(apply.run))]
+    return (worked or applies)[-1] if applies else None
+
+
+def _log_explains_a_lock(evidence: Evidence) -> bool:
+    """Whether the last logged run is one that can have left the lock. If not, a run with no log may have come since."""
+    apply = _last_to_begin(evidence)
+    if apply is None or apply.run is None or apply.run.is_from_note or not apply.has_begun:
+        return False
+    run = apply.run
+    could_not_unlock = any(classify(error).cause is Cause.LOCKED for error in run.errors)
+    return run.ending is not Ending.FAILED or run.interrupts > 0 or run.state_write_failed or could_not_unlock
+
+
+def _logged_orphans(evidence: Evidence, mask: Callable[[str], str]) -> Iterator[Leftover]:
+    """The orphans of every apply that has a log, newest apply first."""
     created_later: dict[Address, Progress] = {}
     for apply in reversed(evidence.applies):
         # The note that tfmend leaves in the state has its own list of orphans, which core/noted.py reads.
@@ -95,7 +116,7 @@ def _orphans_of_run(
         address for address in refusals if address and address.mode == "managed" and address not in run.operations
     )
     creates += [progress_of(apply, address) for address in unlogged if not (state and address in state.objects)]
-    for create in (progress for progress in creates if progress.address.type not in _STATE_ONLY_TYPES):
+    for create in (progress for progress in creates if not exists_only_in_state(progress.address.type)):
         item = state.objects.get(create.address) if state else None
         if create.address in created_later:
             orphan = _duplicate(create, created_later[create.address], item)
@@ -114,12 +135,19 @@ def _after_finished_create(
     """The orphan of a create that finished, if the new object did not reach the state."""
     if state is None:
         unsaved = run.state_write_failed and not run.state_recovered
-        return Leftover(Situation.CREATED_STATE_MISSING, progress.address, progress.new_id) if unsaved else None
+        return _created(Situation.CREATED_STATE_MISSING, progress) if unsaved else None
     is_recorded = item is not None and progress.new_id in (None, item.id)
     is_saved = _is_new_object(item, progress.change) and progress.apply.is_saved
     if is_recorded or is_saved or run.ending is Ending.COMPLETE:
         return None
-    return Leftover(Situation.CREATED_NOT_SAVED, progress.address, progress.new_id)
+    return _created(Situation.CREATED_NOT_SAVED, progress)
+
+
+def _created(situation: Situation, progress: Progress) -> Leftover:
+    """The orphan of a create whose end the log shows, with its id there and the id that imports it."""
+    id_, details = progress.new_id, progress.change.details()
+    handle = id_ and import_id(progress.address.type, details.after if details else {}, id_)
+    return Leftover(situation, progress.address, handle, logged_id=id_)
 
 
 def _after_failed_create(progress: Progress, item: StateObject | None, refusal: Diagnostic | None) -> Leftover | None:
@@ -128,7 +156,7 @@ def _after_failed_create(progress: Progress, item: StateObject | None, refusal: 
     if _is_new_object(item, progress.change) or (item and item.tainted):
         return None
     if refusal:
-        id_ = _import_id(address.type, refusal, details.after if details else {})
+        id_ = import_id_in(refusal, address.type, details.after if details else {})
         return Leftover(Situation.NAME_TAKEN, address, id_)
     return Leftover(Situation.CREATE_IN_FLIGHT, address) if progress.may_have_happened else None
 
@@ -145,7 +173,7 @@ def _duplicate(progress: Progress, retry: Progress, item: StateObject | None) ->
     had_no_answer = not progress.ended(Verb.CREATE) and progress.may_have_happened and not may_be_tainted
     if item is None or not looks_generated(item.id) or (progress.apply.is_saved and not had_no_answer):
         return None
-    return Leftover(Situation.MAYBE_CREATED_TWICE, progress.address, progress.new_id)
+    return _created(Situation.MAYBE_CREATED_TWICE, progress)
 
 
 def _is_new_object(item: StateObject | None, change: Change) -> bool:
@@ -165,45 +193,19 @@ def _held_an_object(progress: Progress, run: Run) -> bool:
 def _with_usable_id(orphan: Leftover, state: State | None, mask: Callable[[str], str]) -> Leftover:
     """The orphan, with its id as `handle` only if an import command can use that id.
 
-    An id is dropped if it is cut short, holds a secret, or would be unsafe in a command. If the state has another
-    object at the address, the id moves to `facts`, so that the report names it but offers no import.
+    If the state has another object at the address, the id moves to `facts`, so that the report names it but offers no
+    import.
     """
-    id_ = orphan.handle
-    if id_ and (not id_.isprintable() or is_masked(id_) or "..." in id_ or id_.startswith("-") or mask(id_) != id_):
-        id_ = None
+    handle, logged_id = (id_ if is_usable_id(id_, mask) else None for id_ in (orphan.handle, orphan.logged_id))
     is_taken = orphan.address_is_taken or (state is not None and orphan.address in state.objects)
     if not is_taken:
-        return orphan._replace(handle=id_)
-    return orphan._replace(handle=None, facts=(id_,) if id_ else (), address_is_taken=True)
+        return orphan._replace(handle=handle, logged_id=logged_id)
+    id_ = logged_id or handle
+    return orphan._replace(handle=None, logged_id=logged_id, facts=(id_,) if id_ else (), address_is_taken=True)
 
 
-def _import_id(type_: str, error: Diagnostic, planned: Mapping[str, Any]) -> str | None:
-    """The import id of an object that "already exists", from the error or from the planned values."""
-    text = f"{error.summary} {error.detail}"
-    if quoted_id := _WHOLE_ID.search(text):
-        return quoted_id[1] or quoted_id[2]
-    if type_ in _ID_ARGUMENT:
-        named = _CREATING.search(error.summary)
-        return _string_at(planned, _ID_ARGUMENT[type_]) or (named[1] if named else None)
-    if type_ == "helm_release":
-        return _namespaced_id(planned)
-    return _kubernetes_id(type_, text, planned) if type_.startswith("kubernetes_") else None
-
-
-def _kubernetes_id(type_: str, text: str, planned: Mapping[str, Any]) -> str | None:
-    blocks = planned.get("metadata")
-    metadata = blocks[0] if isinstance(blocks, list) and blocks and isinstance(blocks[0], dict) else {}
-    if type_.removeprefix("kubernetes_").removesuffix("_v1") not in _CLUSTER_WIDE:
-        return _namespaced_id(metadata)
-    named = _KUBERNETES_NAME.search(text)
-    return _string_at(metadata, "name") or (named[1] if named else None)
-
-
-def _namespaced_id(values: Mapping[str, Any]) -> str | None:
-    namespace, name = _string_at(values, "namespace"), _string_at(values, "name")
-    return f"{namespace}/{name}" if namespace and name else None
-
-
-def _string_at(values: Mapping[str, Any], name: str) -> str | None:
-    value = values.get(name)
-    return value if isinstance(value, str) else None
+def is_usable_id(id_: str | None, mask: Callable[[str], str]) -> bool:
+    """Whether an id is whole, holds no secret, and is safe to print and to put in a command."""
+    if not id_:
+        return False
+    return id_.isprintable() and not (is_masked(id_) or "..." in id_ or id_.startswith("-")) and mask(id_) == id_

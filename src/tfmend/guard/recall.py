@@ -143,7 +143,7 @@ def warn_about_unguarded_runs(workspace: Workspace, request: Request, reads_logs
     folder, engine = Folder(workspace.engine.folder), workspace.engine
     if (folder.path / ERRORED_STATE).is_file():
         state = live_state(folder, folder.selected_workspace(), engine)
-        if with_errored_state(state, [folder.path], write_failed=False).stale_backend:
+        if with_errored_state(state, [folder.path], write_failed=False, engine=engine).stale_backend:
             raise _unsaved_state_error(folder.path / ERRORED_STATE)
     with suppress(TfmendError):
         if not reads_logs or not folder.logs():

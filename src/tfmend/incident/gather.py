@@ -23,7 +23,7 @@ from tfmend.read.plan.plan import Coverage, Plan
 from tfmend.read.remarks import Remark, RemarkKind
 from tfmend.read.state import State
 from tfmend.report.spinner import Stage, Watcher
-from tfmend.runs.evidence import Apply, Evidence
+from tfmend.runs.evidence import Apply, Evidence, OwnWrites
 from tfmend.runs.matching import check_next_plan
 from tfmend.runs.note import with_noted_writes
 from tfmend.system.root.accepted import with_accepted
@@ -95,7 +95,8 @@ def read_the_state(files: Files, pulled: State | None, new_plan: Plan | None) ->
     if history and state is None:
         state, remarks = state_history.newest_state(history), []
     near = [*([Path(flags.state).parent] if flags.state else []), folder.path, root.path]
-    states = with_errored_state(state or (new_plan.prior() if new_plan else None), near, runs.state_write_failed)
+    state = state or (new_plan.prior() if new_plan else None)
+    states = with_errored_state(state, near, runs.state_write_failed, runs.store.opener)
     return FoundState(states, records_for(runs.store, states.current), history, remarks)
 
 
@@ -140,11 +141,18 @@ def tie_together(files: Files, found: FoundState, inputs: InputsSince, next_plan
         are_files_unchanged=inputs.are_files_unchanged,
         local_secrets=local_secrets(root, config, variables) if has_failed else (),
         given_values=given_values(root, variables) if has_failed else (),
+        was_killed=_is_as_the_kill_left_it(state, flags.killed_at, own_writes),
         digest_key=record.key,
         own_writes=own_writes,
         writes_from_here=record.own_writes,
         cleared=state is not None and record.cleared_at == (state.lineage, state.serial),
     )
+
+
+def _is_as_the_kill_left_it(state: State | None, killed_at: int | None, own_writes: OwnWrites | None) -> bool:
+    if state is None or killed_at is None:
+        return False
+    return (state.serial or 0) == killed_at or (own_writes is not None and own_writes.cover(killed_at, state))
 
 
 def names_of_the_files(evidence: Evidence, runs: Runs, records: StateRecords) -> dict[str, list[str]]:

@@ -102,6 +102,8 @@ class Note(Struct, frozen=True, omit_defaults=True):
     updates: tuple[NotedUpdate, ...] = ()
     actions: tuple[NotedAction, ...] = ()
     orphans: tuple[NotedOrphan, ...] = ()
+    timed_out: tuple[Address, ...] = ()
+    """The objects that are tainted only because their create timed out."""
 
     @property
     def has_a_loss(self) -> bool:
@@ -116,6 +118,7 @@ class Note(Struct, frozen=True, omit_defaults=True):
         )
         yield from (update.address for update in self.updates)
         yield from (orphan.address for orphan in self.orphans)
+        yield from self.timed_out
         for action in self.actions:
             yield from filter(None, (action.invocation.action, action.invocation.trigger, *action.action_call))
 

@@ -15,6 +15,7 @@ from tfmend.read.log.run import Run
 from tfmend.read.plan.plan import Plan
 from tfmend.recover.planning.variables import as_json_file, filling_in, plan_to_follow
 from tfmend.recover.workspace import GUARDED, Workspace
+from tfmend.report.spinner import doing
 from tfmend.system.engine import Engine
 from tfmend.system.files import write_for_the_engine
 from tfmend.system.root.config import uses_encryption
@@ -24,11 +25,14 @@ from tfmend.system.root.variables import in_flags, set_today
 from tfmend.system.store import SavedRun
 
 
-def make_hidden_plan(engine: Engine, scratch: Path, flags: Sequence[str]) -> Plan | Run:
+def make_hidden_plan(
+    engine: Engine, scratch: Path, flags: Sequence[str], purpose: str = "to see what is left"
+) -> Plan | Run:
     """Plan with no output. Returns the plan, or if planning failed, the run with its errors."""
     engine, files = engine.without_step_outputs().without_cli_args("plan"), SavedRun(scratch)
     files.plan.unlink(missing_ok=True)
-    ended = engine.run(["plan", "-input=false", *flags, f"-out={files.plan}"], files.logs, lambda *_: None)
+    with doing(f"planning, {purpose}"):
+        ended = engine.run(["plan", "-input=false", *flags, f"-out={files.plan}"], files.logs, lambda *_: None)
     if ended.interrupted:
         raise KeyboardInterrupt
     try:

@@ -13,21 +13,27 @@ from pathlib import Path
 from typing import Any
 
 from tfmend.errors import TfmendError
+from tfmend.failures.causes.classify import applies_nothing
 from tfmend.incident.load import Incident
 from tfmend.read.formats import FileKind, kind_of
+from tfmend.recover.adoption.search import PlanFailedError
 from tfmend.recover.planning import operations as ops
 from tfmend.recover.planning.blockers import Activity, blocking
 from tfmend.recover.planning.choices import Blocker
 from tfmend.recover.planning.planner import has_work_left
 from tfmend.recover.prompter import Prompter
 from tfmend.recover.steps import apply, compare, invoke, plan, push, rewind, taint
+from tfmend.recover.steps.after_a_kill import clear_what_a_kill_left, keep_timed_out_objects
 from tfmend.recover.steps.job import Ending, Job, Outcome
+from tfmend.recover.steps.lock import lock_in, probe_the_lock
 from tfmend.recover.workspace import Workspace
 from tfmend.report import messages
 from tfmend.report.steps import too_many
 from tfmend.runs.unlogged_applies import shows_work_of
+from tfmend.system.engine import STDERR, write
 from tfmend.system.root.folder import head_of
 from tfmend.system.root.saved_plan import SavedPlan, saved_plan
+from tfmend.system.store import SavedRun
 
 MAX_RESTARTS = 3
 """How often to start again because somebody else wrote the state between tfmend's reading it and planning."""
@@ -58,7 +64,9 @@ def repeat_as_needed(workspace: Workspace, job: Job, outcome: Outcome) -> Outcom
     """Make further passes for as long as the last `outcome` calls for one. Every pass reads the state again."""
     restarts = 0
     while True:
-        if outcome.ending in (Ending.PLAN_FAILED, Ending.APPLY_FAILED):
+        if _has_met_a_lock(workspace, job, outcome):
+            job = replace(job, has_met_a_lock=True)
+        elif outcome.ending in (Ending.PLAN_FAILED, Ending.APPLY_FAILED):
             if not _waited_for_a_retry(workspace, job, outcome):
                 return outcome
             job = _as_a_retry(job, outcome)
@@ -77,6 +85,13 @@ def repeat_as_needed(workspace: Workspace, job: Job, outcome: Outcome) -> Outcom
 
 
 def _one_pass(workspace: Workspace, job: Job, live: Incident) -> Outcome:
+    if job.clears_after_a_kill and not live.place.runs_remotely:
+        try:
+            workspace, job, live = clear_what_a_kill_left(workspace, job, live)
+        except PlanFailedError as failed:
+            write(STDERR, SavedRun(workspace.writer.scratch).logs[1].read_bytes())
+            return Outcome(live).ended(Ending.PLAN_FAILED, 1, plan.failures_of(failed.run))
+        live = keep_timed_out_objects(workspace, job, live)
     fresh = _fresh_plan(live) if job.takes_a_fresh_plan else None
     outcome = Outcome(live, fresh)
     for operation in _operations(job, live, fresh):
@@ -128,6 +143,17 @@ def _goes_on_after_a_fresh_plan(job: Job, outcome: Outcome) -> bool:
         return False
     is_for_something_else = plan.destroys or plan.only_refreshes or plan.invoked_by_flag
     return not is_for_something_else and bool(job.choices.include or has_work_left(live.findings, None))
+
+
+def _has_met_a_lock(workspace: Workspace, job: Job, outcome: Outcome) -> bool:
+    """Whether the plan or the apply could not begin because of a lock that no evidence had shown."""
+    if not job.clears_after_a_kill or job.has_met_a_lock:
+        return False
+    if outcome.ending is Ending.PLAN_FAILED:
+        answer = probe_the_lock(workspace, outcome.live)
+        return lock_in(outcome.live.with_lock_answer(answer)) is not None
+    runs = outcome.live.evidence.runs if outcome.ending is Ending.APPLY_FAILED else []
+    return bool(runs) and applies_nothing(runs[-1]) and lock_in(outcome.live) is not None
 
 
 def _waited_for_a_retry(workspace: Workspace, job: Job, outcome: Outcome) -> bool:

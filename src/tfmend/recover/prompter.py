@@ -36,6 +36,10 @@ class Prompter:
     def agrees(self, operation: Operation, live: Incident, plan: Plan | None) -> bool:
         return True
 
+    def confirms(self, question: str) -> bool:
+        """Whether a person says yes to something that --auto-approve does not cover, such as releasing a lock."""
+        return False
+
     def accepts(self, result: Verification) -> bool:
         """Whether the recovery may go on with a plan, given the problems that its check found."""
         return not result.problems
@@ -56,6 +60,8 @@ class Person(Protocol):
     def wants_pushed(self) -> bool: ...
 
     def wants_rewound(self) -> bool: ...
+
+    def confirms(self, question: str) -> bool: ...
 
 
 class AsTheEngineAsks(Prompter):
@@ -78,6 +84,9 @@ class AsTheEngineAsks(Prompter):
             return True
         mode = Mode.DESTROY if plan and plan.destroys else Mode.NORMAL
         return self._person.approves(approval(live.evidence.engine.name, mode, live.store.workspace, self._arguments))
+
+    def confirms(self, question: str) -> bool:
+        return self._person.confirms(question)
 
     def accepts(self, result: Verification) -> bool:
         """Shows the changes outside the approval, so that the person's yes covers them. Refuses any other problem."""

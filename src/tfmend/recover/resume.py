@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 
-from tfmend.errors import MUST_ACT, TfmendError, UsageError
+from tfmend.errors import MUST_ACT, ExplainedStopError, TfmendError, UsageError
 from tfmend.incident.load import load_live
 from tfmend.recover.loop import recover
 from tfmend.recover.planning.choices import Choices
@@ -37,11 +37,14 @@ def resume(selection: Selection, choices: Choices, retries: Retries, person: Per
         retries,
         apply_flags=arguments.apply,
         takes_a_fresh_plan=True,
+        clears_after_a_kill=True,
         as_of=live.timeline.state.serial if choices.include else None,
     )
     with opened(live, say) as workspace:
         try:
             outcome = recover(workspace, job, workspace.read() if follow(workspace.writer, live) else live)
+        except ExplainedStopError:
+            return MUST_ACT
         except DeclinedError as declined:
             say(() if isinstance(declined.operation, ApplyPlan) else messages.declined())
             return MUST_ACT

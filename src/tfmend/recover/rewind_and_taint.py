@@ -9,7 +9,6 @@ from tfmend.core.verdicts import Verdict
 from tfmend.errors import MUST_ACT, TfmendError
 from tfmend.failures.kinds import Situation
 from tfmend.incident.load import Incident, load_live
-from tfmend.read.log.run import Run
 from tfmend.recover.approval.verify import called_for
 from tfmend.recover.hidden_plan import plain_plan
 from tfmend.recover.loop import recover
@@ -20,11 +19,11 @@ from tfmend.recover.planning.planner import rewinding
 from tfmend.recover.planning.still_lost import may_replace_unasked
 from tfmend.recover.records import follow
 from tfmend.recover.steps.job import Job
+from tfmend.recover.steps.lock import probe_the_lock
 from tfmend.recover.steps.note import update_note
 from tfmend.recover.workspace import Say, Workspace, opened
 from tfmend.report import messages, updates
 from tfmend.system.root.selection import Selection
-from tfmend.system.store import SavedRun
 
 
 def rewind_updates(selection: Selection, choices: Choices, say: Say) -> int:
@@ -63,7 +62,7 @@ def write_losses(workspace: Workspace, live: Incident, choices: Choices, rewind:
     """
     try:
         if any(leftover.situation is Situation.LOCK_MAY_BE_HELD for leftover in live.findings.leftovers):
-            live = live.with_lock_answer(_probe_the_lock(workspace, live))
+            live = live.with_lock_answer(probe_the_lock(workspace, live))
         if rewind:
             before, job = live, Job(choices, operations=list(rewinding(live.findings, choices)))
             live = recover(workspace, job, live).live
@@ -80,19 +79,6 @@ def write_losses(workspace: Workspace, live: Incident, choices: Choices, rewind:
     ):  # for what no rewind or taint covers
         return workspace.read(pushed).with_next_plan(live.evidence.next_plan)
     return live
-
-
-def _probe_the_lock(workspace: Workspace, live: Incident) -> Run:
-    """Find out whether the state is locked. Returns the engine's run, whose error has the lock's id if it is.
-
-    The probe untaints a resource that does not exist, which takes the lock and changes nothing.
-    """
-    scratch, engine = SavedRun(workspace.writer.scratch), workspace.engine.without_cli_args().without_step_outputs()
-    argv = live.place.engine("untaint", "-no-color", "-allow-missing", "tfmend_lock.probe")
-    ended = engine.run(argv[1:], scratch.logs, lambda *_: None)
-    if ended.interrupted:
-        raise KeyboardInterrupt
-    return (scratch.run() if ended.code else None) or Run("the engine")
 
 
 def _state_is_saved_and_unlocked(live: Incident) -> bool:

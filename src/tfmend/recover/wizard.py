@@ -20,7 +20,7 @@ _UP_TO_THE_QUESTION = (Role.SAVE_STATE, Role.REWIND, Role.PLAN, Role.VERIFY)
 def recover_with(person: Prompter, incident: Incident, choices: Choices, say: Say) -> Outcome:
     """Run the recovery that the person chose in the wizard."""
     state = incident.evidence.state
-    job = Job(choices, person, as_of=state.serial if state else None)
+    job = Job(choices, person, as_of=state.serial if state else None, clears_after_a_kill=True)
     with opened(incident, say) as workspace:
         live = workspace.read()
         if choices.strategy is Strategy.TAINT:

@@ -15,6 +15,7 @@ from tfmend.report.as_the_engine import Transcript
 from tfmend.report.lines import Line
 from tfmend.system.arguments import EngineArguments
 from tfmend.system.engine import Engine, Exit, write
+from tfmend.system.generated import remove_generated_files
 from tfmend.system.root.folder import Folder
 from tfmend.system.root.saved_plan import SavedPlan
 from tfmend.system.root.selection import Selection, TimeLimit
@@ -80,6 +81,7 @@ def opened(incident: Incident, say: Say) -> Iterator[Workspace]:
         raise TfmendError("the plan", problem, f"If {theirs} is the one that you mean, set TF_WORKSPACE={theirs}.")
     selection, engine = replace(incident.selection, state=None, next_plan=None), incident.engine
     with writing(incident.store) as writer:
+        remove_generated_files(engine.folder)
         if engine.is_terragrunt:
             engine = engine.with_env({GUARDED: str(writer.store.root.parent.resolve())})
         yield Workspace(engine, writer, selection, Scope.LIVE, say)

@@ -16,7 +16,7 @@ from tfmend.recover.planning.blockers import blocker_of
 from tfmend.recover.planning.operations import Operation, Role
 from tfmend.recover.planning.planner import Recovery
 from tfmend.report.audit import audit_json, dates_json
-from tfmend.report.leftovers import describe
+from tfmend.report.leftovers import HOW_KNOWN, describe
 from tfmend.report.progress import progress_json
 from tfmend.report.reasons import explain, trigger_change
 from tfmend.report.report import Report
@@ -77,6 +77,8 @@ def report_document(report: Report) -> dict[str, Any]:
                 "address": leftover.address and str(leftover.address),
                 "detail": describe(leftover),
                 "blocks": blocker_of(leftover) is not None,
+                "known_by": HOW_KNOWN.get(leftover.situation),
+                "id": leftover.logged_id or (leftover.handle if leftover.situation in HOW_KNOWN else None),
                 "attributes": leftover.facts if leftover.kind is LeftoverKind.SAVED_UPDATE else (),
             }
             for leftover in findings.leftovers

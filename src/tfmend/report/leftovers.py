@@ -1,5 +1,7 @@
 """The sentence for each thing that a failed apply can leave behind. failures/kinds.py says how to add one."""
 
+from enum import StrEnum
+
 from tfmend.failures.kinds import Leftover, LeftoverKind, Situation
 from tfmend.text import shorten, some_of
 
@@ -9,7 +11,10 @@ _DEPOSED = "The next apply deletes its deposed object ({all})."
 # start with a space or are empty, since `describe` puts "The state is locked." before them.
 _WORDS = {
     Situation.LOCK_HELD: "",
-    Situation.LOCK_WITHOUT_ID: " The log does not give the lock's id; the backend has it.",
+    Situation.LOCK_WITHOUT_ID: (
+        " The log does not give the lock's id. `tfmend resume` finds it and prints --unlock ID, and any plan's error "
+        "has it for `force-unlock ID`."
+    ),
     Situation.LOCK_MAY_BE_HELD: (
         "The log just stops, and a killed run keeps its lock. If a plan fails on that, its error gives the id for "
         "`force-unlock ID`."
@@ -32,6 +37,9 @@ _WORDS = {
         "An object with its name exists already. Check who owns it: if another state or team does, choose another name."
     ),
     Situation.CREATE_IN_FLIGHT: "Its create was in flight when the run ended, so the object may exist outside state.",
+    Situation.MAY_HAVE_BEGUN: (
+        "Its create was approved, and the run that locked the state left no log, so the object may exist outside state."
+    ),
     Situation.MAYBE_CREATED_TWICE: (
         "An earlier run may have created it too, and did not record that. "
         "Once you have looked, `tfmend accept ADDRESS` ends this."
@@ -39,6 +47,9 @@ _WORDS = {
     Situation.PROVISIONER_FAILED: "Its provisioner did not finish, so it is tainted, and only half set up.",
     Situation.CREATE_FAILED: (
         "Its create failed after the object existed, so the next apply replaces it. It may be healthy by now."
+    ),
+    Situation.CREATE_TIMED_OUT: (
+        "Its create only timed out, so it may be healthy by now. It is tainted, so a plain apply replaces it."
     ),
     Situation.DEPOSED: _DEPOSED,
     Situation.DEPOSED_TWIN: (
@@ -58,8 +69,30 @@ def describe(leftover: Leftover) -> str:
     text = _WORDS[leftover.situation].format(*facts, all=some_of(facts, 8) if facts else "values")
     if leftover.kind is LeftoverKind.LOCK and leftover.situation is not Situation.LOCK_MAY_BE_HELD:
         return "The state is locked" + (f" by {facts[0]} since {facts[1]}." if facts else ".") + text
-    if leftover.kind is LeftoverKind.ORPHAN and facts:
-        text += f" Its id is {shorten(str(facts[0]), 300)}."
+    if leftover.kind is LeftoverKind.ORPHAN and (
+        id_ := facts[0] if facts else not leftover.handle and leftover.logged_id
+    ):
+        text += f" Its id is {shorten(str(id_), 300)}."
     if leftover.address_is_taken:
         text += " Its address is taken in state, so it cannot be imported there: delete it if it is a stray."
     return text
+
+
+class HowKnown(StrEnum):
+    """How tfmend knows that an object is, or may be, outside the state. The JSON report prints the values."""
+
+    CREATED = "created"
+    ALREADY_EXISTS = "already_exists"
+    IN_FLIGHT = "in_flight"
+    NO_LOG = "no_log"
+    CREATED_TWICE = "created_twice"
+
+
+HOW_KNOWN = {
+    Situation.CREATED_NOT_SAVED: HowKnown.CREATED,
+    Situation.CREATED_STATE_MISSING: HowKnown.CREATED,
+    Situation.NAME_TAKEN: HowKnown.ALREADY_EXISTS,
+    Situation.CREATE_IN_FLIGHT: HowKnown.IN_FLIGHT,
+    Situation.MAY_HAVE_BEGUN: HowKnown.NO_LOG,
+    Situation.MAYBE_CREATED_TWICE: HowKnown.CREATED_TWICE,
+}

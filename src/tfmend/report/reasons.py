@@ -33,7 +33,7 @@ _STATUS = {
     Status.NEW_IN_LOG: "The log shows it created again",
     Status.NEW_BY_ORDER: "It had to be destroyed before its trigger changed, so the object in state is the new one",
     Status.NEW_BY_RECORD: "A run through tfmend has replaced it since",
-    Status.OLD: "The old object is still there",
+    Status.OLD: "State still has the old object",
     Status.OLD_BESIDE_ORPHAN: "The log shows a new object, but state still holds the old one",
     Status.MISSPELT: "State has no such address, and the log may have masked or garbled it",
     Status.MAYBE_RENAMED: "It has left state, and a log cannot tell it from another of its type that has appeared",
@@ -219,7 +219,7 @@ def _reason(replacement: Replacement) -> str:
         return f"{sentence} {_FROM_A_COPY}" if replacement.expected.is_from_a_copy else sentence
     changed = f"Its trigger changed after {replacement.expected.since}, in an apply that left no evidence"
     status = status if replacement.status is not Status.UNKNOWN else f"{changed}. {status}"
-    sentence = _by_rule(replacement.explained, status, f"{changed}. The old object is still there")
+    sentence = _by_rule(replacement.explained, status, f"{changed}. State still has the old object")
     return f"{sentence} {_INFERRED}"
 
 

@@ -121,7 +121,7 @@ def _lines(steps: list[Step], dialect: Dialect, runs: bool) -> Iterator[str]:
             continue
         if runs and not step.needs_judgement:
             yield f"# if_owed does this with the {'next' if step.stdout_to else 'last'} command."
-        yield from (f"#   {printable(line)}" for line in step_command(step).split("\n"))
+        yield from (f"#   {printable(line)}" for line in (step.snippet or step_command(step)).split("\n"))
 
 
 def _comment(text: str) -> list[str]:

@@ -66,3 +66,16 @@ def _line(stage: Stage | float, on_terminal: bool) -> str:
         return f"tfmend: {_DOING[stage]}..."
     bar = f" [{'#' * int(stage * BAR_WIDTH):{BAR_WIDTH}}] {stage:.0%}" if on_terminal else "..."
     return f"tfmend: reading the state's history{bar}"
+
+
+@contextmanager
+def doing(what: str) -> Iterator[None]:
+    """On a terminal, show what an engine command that prints nothing is doing, and erase that line afterwards."""
+    is_shown = sys.stderr is not None and sys.stderr.isatty()
+    if is_shown:
+        print(f"\r{f'tfmend: {what}...':78.78}", end="", file=sys.stderr, flush=True)
+    try:
+        yield
+    finally:
+        if is_shown:
+            print(f"\r{'':78}\r", end="", file=sys.stderr, flush=True)

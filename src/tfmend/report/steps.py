@@ -5,7 +5,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from tfmend.failures.kinds import Leftover, LeftoverKind, Situation
-from tfmend.read.address import quote
+from tfmend.recover.adoption.results import Import
 from tfmend.recover.planning import operations as ops
 from tfmend.recover.planning.choices import names_given
 from tfmend.recover.planning.operations import Operation
@@ -73,7 +73,7 @@ class Step(NamedTuple):
         if not isinstance(self.operation, ops.Import):
             return None
         leftover = self.operation.leftover
-        return f"import {{\n  to = {leftover.address}\n  id = {quote(str(leftover.handle))}\n}}"
+        return str(Import(leftover.address, leftover.handle)) if leftover.address and leftover.handle else None
 
 
 def steps_of(recovery: Recovery, operations: Iterable[Operation] | None = None, in_script: bool = False) -> list[Step]:
@@ -140,7 +140,7 @@ def _by_hand(leftover: Leftover) -> tuple[str, str]:
             how = "Compare lineage and serial with `state pull`, keep that copy, then `state push errored.tfstate`."
             return "Save the state, before any plan", f"{detail} {how}"
         case LeftoverKind.ORPHAN if leftover.handle:
-            return f"Import {address}, if the object exists and is yours", f"{detail} An import block does the same."
+            return f"Import {address}, if the object exists and is yours", detail
         case LeftoverKind.ORPHAN:
             how = "" if leftover.address_is_taken else " If it is there, import it or delete it."
             return f"Look for an orphan of {address}", detail + how

@@ -242,7 +242,6 @@ def _step(number: int, step: Step, recovery: Recovery) -> Iterator[Line]:
         yield from (Line(part, "cyan", "     ") for part in command.split("\n"))
     if step.detail:
         yield paragraph(step.detail, "     ", "dim")
-    yield from verbatim(step.snippet, "     ")
 
 
 def _lasting_fixes(report: Report) -> Iterator[Line]:

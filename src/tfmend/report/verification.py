@@ -78,6 +78,10 @@ _OUTSIDE = {
     Outside.OTHER_OBJECT: "The plan {does} it{for_}, and it is no longer the object that the approved plan showed.",
     Outside.ONLY_A_DESTROY_LOGGED: "The plan {does} it. The log shows only its destroy, which may be meant to last.",
     Outside.DESTROYS_FIRST: "The plan destroys it first. The approved plan created the new object first.",
+    Outside.TIMED_OUT: (
+        "Its create only timed out, so it may be healthy by now, and the plan replaces it. `tfmend resume` keeps it if "
+        "--exclude names it."
+    ),
     Outside.OTHER_VALUES: "The plan {does} it with values that were not approved{for_}.{because}",
     Outside.DRIFTED: "It has changed since the approved plan{for_}, and the plan {does} it over that.",
     Outside.EDITED: "Its block, or code that the block uses, has been edited since the approved plan{for_}.",

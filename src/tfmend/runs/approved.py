@@ -49,6 +49,13 @@ class Approved:
     @cached_property
     def record(self) -> Record:
         timeline, evidence = self._timeline, self._timeline.evidence
+        if (
+            evidence.was_killed
+            and self._ran
+            and not self._is_superseded
+            and self._ran[-1] not in evidence.seen_finished
+        ):
+            return Record.CURRENT
         note = None if evidence.note_is_a_copy else evidence.note
         begun = [apply for apply in self._ran if apply.has_begun]
         if not begun:
@@ -60,10 +67,18 @@ class Approved:
             return Record.EXPIRED
         if note and newest.plan.digest and not timeline.came_after_the_note(newest):
             is_its_note = note.plan == newest.approved_digest
-            return Record.CURRENT if is_its_note and timeline.note_is_current else Record.EXPIRED
+            return Record.CURRENT if is_its_note and self._is_as_noted else Record.EXPIRED
         is_current = could_have_left(timeline.state, begun, evidence.own_writes)
         is_current = not timeline.has_gap_after(newest) if is_current is None else is_current
         return Record.CURRENT if is_current else Record.EXPIRED
+
+    @property
+    def _is_as_noted(self) -> bool:
+        """Whether the state has been written since the note only by tfmend, or by imports of the note's orphans."""
+        note, state = self._timeline.evidence.note, self._timeline.state
+        assert note
+        imports = sum(orphan.address in state.objects for orphan in note.orphans)
+        return self._timeline.note_is_current or note.serial < (state.serial or 0) <= note.serial + imports
 
     @property
     def digest(self) -> str:

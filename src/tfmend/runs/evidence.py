@@ -205,6 +205,8 @@ class Evidence:
     are_files_unchanged: FilesSince | None = None
     lock_answer: Run | None = None
     """What the engine said when it was last asked for the state's lock."""
+    was_killed: bool = False
+    """A person has said that the approved plan's apply was killed, and only tfmend has written the state since."""
     digest_key: str = ""
     """The store's secret key for fingerprints and for the checkpoint's digests."""
     own_writes: OwnWrites | None = None

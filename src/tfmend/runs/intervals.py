@@ -166,7 +166,17 @@ def could_have_left(state: State, begun: Sequence[Apply], own_writes: OwnWrites 
         limit, later = own_writes.last, [apply for apply in later if not _is_saved_by_tfmend(apply)]
     elif own_writes and own_writes.first <= start == own_writes.last and _is_saved_by_tfmend(first):
         limit = start
-    return state.serial <= limit + sum(map(most_writes, later))
+    return state.serial <= limit + sum(map(most_writes, later)) + sum(_imports_since(apply, state) for apply in begun)
+
+
+def _imports_since(apply: Apply, state: State) -> int:
+    """How many of the apply's failed or unsaved creates the state has now. Each may have been imported by hand."""
+    unsaved = (
+        progress.address
+        for progress in logged(apply)
+        if progress.change.action is Action.CREATE and not (apply.is_saved and progress.ended(Verb.CREATE))
+    )
+    return sum(address in state.objects and not state.objects[address].tainted for address in unsaved)
 
 
 def most_writes(apply: Apply) -> int:

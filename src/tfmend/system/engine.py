@@ -126,6 +126,15 @@ class Engine:
             raise TfmendError(" ".join((self.program, *args)), problem, f"Run it in {self.folder} to see why.")
         return result.stdout
 
+    def output_of(self, *args: str) -> bytes:
+        """Run a command without showing or saving its output, and return its stdout even if the command fails."""
+        with self._explaining_a_failed_start():
+            engine = self.without_cli_args(args[0]).without_step_outputs()
+            argv, folder, env = engine._command_line([*(("run", "--") if self.is_terragrunt else ()), *args])
+            return subprocess.run(
+                argv, cwd=folder, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=False
+            ).stdout
+
     def version(self) -> EngineVersion:
         """The name and version that `version` prints. Both are empty if the command fails or prints something else."""
         quiet = self.with_env({"CHECKPOINT_DISABLE": "1"})

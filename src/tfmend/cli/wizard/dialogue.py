@@ -32,11 +32,10 @@ INTERRUPTED = 130
 _AUDIT_QUESTION = "Look for old losses in the backend's state history? It only reads."
 
 _BLOCKER_QUESTIONS = {
-    Blocker.LOCK: "Is the lock released?",
     Blocker.STATE: "Is the state saved?",
-    Blocker.ORPHANS: "Have you dealt with the possible orphans?",
     Blocker.DEPOSED: "Is it safe to delete those deposed objects?",
 }
+"""The blockers that only a person can clear. The recovery itself asks about a lock and about orphans."""
 
 
 class _Next(Enum):
@@ -51,7 +50,11 @@ def run_wizard(selection: Selection) -> int:
         incident = _load_or_ask_for_evidence(selection)
         if not _show_findings(incident):
             return 1 if incident.findings.unchecked else 0
-        blockers = dict.fromkeys(step.blocker for step in incident.report().recovery.operations if step.blocker)
+        blockers = dict.fromkeys(
+            step.blocker
+            for step in incident.report().recovery.operations
+            if step.blocker in _BLOCKER_QUESTIONS and step.blocker
+        )
         choices = Choices(
             handled=frozenset(blocker for blocker in blockers if prompts.confirm(_BLOCKER_QUESTIONS[blocker]))
         )
@@ -219,7 +222,7 @@ def _print_save_or_run(incident: Incident, choices: Choices) -> int:
         return int(recovery.has_too_many_flags)
     has_script = incident.report(choices).recovery.has_work
     answers = {"Print the script": _Next.PRINT, "Save the script": _Next.SAVE} if has_script else {}
-    if any(step.blocker for step in recovery.operations):
+    if any(step.blocker in _BLOCKER_QUESTIONS for step in recovery.operations):
         prompts.say("Running it waits for the steps that are your call.", "yellow")
     else:
         answers["Run it: plan, verify, and ask before applying"] = _Next.RUN

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tfmend.cli.output import show
 from tfmend.cli.wizard import prompts
-from tfmend.errors import TfmendError
+from tfmend.errors import ExplainedStopError, TfmendError
 from tfmend.incident.load import Incident
 from tfmend.read.address import Address
 from tfmend.read.plan.plan import Plan
@@ -22,7 +22,7 @@ from tfmend.report.lines import Line
 from tfmend.report.remarks import sentences
 from tfmend.report.text import diagnosis
 from tfmend.report.verification import verification_lines
-from tfmend.text import plural, some_of
+from tfmend.text import plural, printable, some_of
 
 _RUN_IS_SAVED = "The plan and the log of this run are kept. Run `tfmend wizard` again to go on."
 
@@ -34,6 +34,8 @@ def run_recovery(incident: Incident, choices: Choices) -> int:
         outcome = recover_with(person, incident, choices, show)
     except _PlanAgainError:
         return run_recovery(incident, replace(choices, plan_arguments=_prompt_for_plan_arguments(incident)))
+    except ExplainedStopError:
+        return 0
     except DeclinedError as declined:
         prompts.say(_message_after_a_no(declined.operation, person.has_tainted))
         return 0
@@ -106,6 +108,9 @@ class _AtTheTerminal(Prompter):
                 "This plan is not the one you saw. Apply it?"
             )
         return prompts.confirm("Apply this plan?")
+
+    def confirms(self, question: str) -> bool:
+        return prompts.confirm(printable(question))
 
     def accepts(self, result: Verification) -> bool:
         problems = [

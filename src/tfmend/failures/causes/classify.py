@@ -53,6 +53,8 @@ _NO_CLEAR_ANSWER = pattern(
     r"connection reset|unexpected EOF|i/o timeout|broken pipe|is closing|Internal(?:Server)?(?:Error|Failure)"
     r"|: EOF|connection lost|Client\.Timeout|Bad Gateway|Gateway Time|an error on the server|[Ii]nternal error"
 )
+# A provider waits or polls only once the service has accepted the request, so an error there proves no refusal.
+_WHILE_WAITING = pattern(r"(?i)\bwaiting (?:for|to)\b|\bpolling\b")
 _OBJECT_NAME = pattern(r' (?:\([^()\s]{1,300}\)|"[^"\s]{1,300}")(?=:)')
 # A word that looks like a name that the user chose: my-bucket, projects/demo, app_role, or a quoted lower-case word.
 _NAME = pattern(r"""(?<![\w/-])(?:\w++(?>[-/][\w.]*\w)++|[a-z0-9]++(?>_[a-z0-9]++)++)|(?<=['"`])[a-z0-9]++(?=['"`])""")
@@ -217,7 +219,7 @@ def _without_provisioner_output(error: Diagnostic, run: Run) -> Diagnostic:
 def _leaves_outcome_unknown(error: Diagnostic) -> bool:
     """Whether the request may have succeeded in spite of this error."""
     signature, text = classify(error), f"{error.summary} {error.detail}"
-    if signature.cause in _OUTCOME_UNKNOWN:
+    if signature.cause in _OUTCOME_UNKNOWN or _WHILE_WAITING.search(error.summary[:_MAX_TEXT]):
         return True
     # A row with no tokens can match first although the error also reports a timeout, a cancellation or a lost answer.
     return not signature.is_exact and (

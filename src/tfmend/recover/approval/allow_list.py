@@ -15,6 +15,7 @@ The new plan may hold only these. The method of `_AllowList` that decides is on 
     a change that every plan has, as with timestamp()                    _changes_in_every_plan
     the removal of a deposed object that the failed apply left           _may_remove_deposed
     a move or an import that the approved plan had                       _check_move_and_import
+    an import in place of an approved create                             _check_move_and_import
     an action that the approved plan had, or whose caller is unedited    _check_actions
     a data source's read or an output's change, if its code is the same  _check_code, _check_output
     any change of a tripwire that has no provisioner                     is_a_tripwire
@@ -158,6 +159,7 @@ class _AllowList:
             leftover.address for leftover in findings.leftovers if leftover.kind is LeftoverKind.TAINTED
         }
         self._left_tainted |= {address for address, steps in self._noted_steps.items() if "create" in steps}
+        self._timed_out = set(findings.timed_out)
         self._changing_blocks = {address.block for address in plan.acting}
         former = {address: self._approved.former_address(address, change) for address, change in plan.changes.items()}
         self._former_names = {new.resource: old.name for new, old in former.items() if new.name != old.name}
@@ -270,6 +272,8 @@ class _AllowList:
             return self._missing_record if change.action is Action.UPDATE and address in self._failed_updates else why
         if change.reason is Reason.TRIGGERED:
             return None if self._had_the_same_triggers(address, change) else Outside.NEW_RULE
+        if change.reason is Reason.TAINTED and names & self._timed_out:
+            return Outside.TIMED_OUT
         return self._missing_record if change.reason is Reason.TAINTED and names & self._left_tainted else why
 
     def _was_to_be_replaced(self, address: Address) -> bool:
@@ -388,7 +392,8 @@ class _AllowList:
             return unapproved
         # Drift matters for an update, and for any change that no current record of the approved plan backs.
         is_late = not (self._record_is_current and is_the_approved)
-        if not details.before or not (is_late or change.action is Action.UPDATE):
+        was_imported = planned.change.action is Action.CREATE and not planned.is_done and not is_late
+        if not details.before or was_imported or not (is_late or change.action is Action.UPDATE):
             return None
         run_may_have_changed_it = not is_late and any(
             progress.may_have_begun for progress in self._approved.tries(planned)
@@ -432,12 +437,17 @@ class _AllowList:
     # The other parts of a plan
 
     def _check_move_and_import(self, address: Address, change: Change) -> Iterator[Unapproved]:
-        """A move needs the same move in an approved plan, and an import needs an import of the same object there."""
+        """A move needs the same move in an approved plan, and an import needs an import of the same object there.
+
+        An import may also stand for an approved create, unless the plan must then replace what it has imported.
+        """
         approved_changes = [approved for plan in self._approved.plans if (approved := plan.changes.get(address))]
         if change.moved_from and not any(then.moved_from == change.moved_from for then in approved_changes):
             yield Unapproved(address, Outside.MOVE)
+        fits = change.reason is not Reason.CANNOT_UPDATE
         if change.imports and not any(
-            then.imports and then.before_id in (None, change.before_id) for then in approved_changes
+            then.before_id in (None, change.before_id) if then.imports else fits and then.action in CREATING
+            for then in approved_changes
         ):
             yield Unapproved(address, Outside.IMPORT)
 

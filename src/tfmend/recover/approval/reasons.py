@@ -21,6 +21,7 @@ class Outside(Enum):
     OTHER_OBJECT = auto()
     ONLY_A_DESTROY_LOGGED = auto()
     DESTROYS_FIRST = auto()
+    TIMED_OUT = auto()  # the replacement of an object whose create only timed out
     OTHER_VALUES = auto()
     DRIFTED = auto()
     # The block's code or inputs are not the approved ones.

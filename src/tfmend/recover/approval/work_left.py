@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tfmend.read.address import Address, output_address
-from tfmend.read.plan.plan import REMOVING, REPLACING, Change, Coverage, Plan
+from tfmend.read.plan.plan import CREATING, REMOVING, REPLACING, Change, Coverage, Plan
 from tfmend.recover.approval.volatile import always_changing
 from tfmend.runs.approved import Approved
 from tfmend.runs.timeline import Timeline
@@ -79,7 +79,10 @@ class _WorkLeft:
         if not (change.moved_from or change.imports):
             return False
         approved = filter(None, (plan.changes.get(address) for plan in self._approved.plans))
-        return self._may_be_anything or any(earlier.moved_from or earlier.imports for earlier in approved)
+        return self._may_be_anything or any(
+            earlier.moved_from or earlier.imports or (change.imports and earlier.action in CREATING)
+            for earlier in approved
+        )
 
     def _was_to_remove_deposed(self, address: Address) -> bool:
         """Whether the approved plan was to delete this instance's deposed object, or to replace the instance."""

@@ -33,6 +33,7 @@ _BLOCKERS = {
 }
 _HARMLESS = (
     Situation.LOCK_MAY_BE_HELD,
+    Situation.MAY_HAVE_BEGUN,
     Situation.MAYBE_CREATED_TWICE,
     Situation.CREATED_STATE_MISSING,
     Situation.DEPOSED,

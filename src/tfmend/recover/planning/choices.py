@@ -53,6 +53,10 @@ class Choices:
     include_updates: tuple[Address, ...] = ()
     to_accept: tuple[Address, ...] = ()
     """The instances and actions of --forgive. They are recorded as accepted once an apply has been agreed to."""
+    unlock: str = ""
+    """The id of the lock to release."""
+    adopt: str = ""
+    """The code of the list of objects to import."""
     finishes: bool = False
     """Whether to plan and apply the rest of the failed plan even if nothing is lost, as `resume` does."""
 

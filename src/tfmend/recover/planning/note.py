@@ -43,6 +43,7 @@ def note_for(findings: Findings, timeline: Timeline) -> Note | None:
         updates=tuple(_updates(findings, timeline, is_current or timeline.note_is_current)),
         actions=tuple(_actions(findings, timeline)),
         orphans=tuple(_orphans(findings)),
+        timed_out=tuple(findings.timed_out),
     )
     if is_current:
         return _with_the_plan(note, earlier, approved, timeline)

@@ -36,9 +36,10 @@ def scope_of(
         if is_the_plan_to_finish and not findings.to_redo:
             return mode
     plans = [plan for plan in plans if plan.outline() or plan.destroys]
-    # Only a saved plan shows what a destroy was narrowed to.
-    if plans and plans[0].destroys and plans[0].serial is not None and plans[0].changes.keys() >= set(replace):
-        return ("-destroy", *plans[0].targets)
+    if plans and plans[0].destroys and plans[0].changes.keys() >= set(replace):
+        # Only a saved plan holds the flags that a destroy was narrowed by. A log shows that there were some.
+        is_narrowed = any(run.targeted for run in evidence.runs if run.plan is plans[0])
+        return ("-destroy", *(_targets(plans[0]) if is_narrowed else plans[0].targets))
     plans = [plan for plan in plans if not plan.destroys]
     if not (plans and evidence.state) or any(plan.coverage is not Coverage.TARGETED for plan in plans):
         return ()
@@ -93,10 +94,8 @@ def _mode_of(plan: Plan) -> tuple[str, ...]:
     """The flags of a -refresh-only or -invoke plan. Empty for any other plan."""
     if plan.only_refreshes:
         return ("-refresh-only", *plan.targets)
-    return tuple(
-        f"-invoke={action}"
-        for action in {action.resource if len(plan.invoked_by_flag) > 1 else action for action in plan.invoked_by_flag}
-    )
+    actions = (action.resource if len(plan.invoked_by_flag) > 1 else action for action in plan.invoked_by_flag)
+    return tuple(f"-invoke={action}" for action in dict.fromkeys(actions))
 
 
 def _targets(plan: Plan) -> Sequence[str]:

@@ -16,7 +16,6 @@ from tfmend.read.log import run as log
 from tfmend.read.plan.plan import Coverage
 from tfmend.recover.hidden_plan import variable_file
 from tfmend.recover.planning.blockers import Activity
-from tfmend.recover.planning.choices import Blocker
 from tfmend.recover.planning.operations import ApplyPlan
 from tfmend.recover.planning.variables import filling_in
 from tfmend.recover.records import close_if_done, record_acceptance, record_actions, record_replacements, was_refused
@@ -139,11 +138,14 @@ def _read_and_note(workspace: Workspace, job: Job, ending: Ending | None, serial
     """
     writer, state = workspace.writer, workspace.pull()
     if serial_before is not None:  # if the engine never began, any new serials are somebody else's
-        writer.wrote(serial_before, with_errored_state(state, [workspace.engine.folder], False).current or state)
+        writer.wrote(
+            serial_before,
+            with_errored_state(state, [workspace.engine.folder], False, workspace.engine).current or state,
+        )
     live = workspace.read(state, in_a_hurry=ending is not None)
     record_replacements(writer, live)
     record_actions(writer, live)
-    if Blocker.ORPHANS in job.choices.handled and (duplicated := live.findings.only_duplicated):
+    if duplicated := [address for address in live.findings.only_duplicated if job.has_ruled_out_a_twin(address)]:
         record_acceptance(writer, duplicated, live)
         live = workspace.read(state, in_a_hurry=ending is not None)
     pushed = update_note(workspace, live, job.notes_any_failure) if serial_before is not None else None

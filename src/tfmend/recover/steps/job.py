@@ -11,9 +11,11 @@ from tfmend.errors import StoppedError
 from tfmend.failures.causes.signatures import Advice, Cause, Signature
 from tfmend.failures.kinds import Failure
 from tfmend.incident.load import Incident
+from tfmend.read.address import Address
 from tfmend.read.note import UnreadableNote
+from tfmend.recover.adoption.results import Import
 from tfmend.recover.planning.blockers import Activity, blocking
-from tfmend.recover.planning.choices import Choices
+from tfmend.recover.planning.choices import Blocker, Choices
 from tfmend.recover.planning.operations import Operation, Role
 from tfmend.recover.prompter import Prompter
 from tfmend.recover.workspace import Display
@@ -81,8 +83,20 @@ class Job:
     """The serial of the state that the user's choices were made from."""
     takes_a_fresh_plan: bool = False
     """Whether the plan that --plan names is applied as it is, if it is not stale and was never started."""
+    clears_after_a_kill: bool = False
+    """Whether to release a dead run's lock, and to import what the state lacks. Only `resume` and the wizard do."""
+    has_met_a_lock: bool = False
+    """Whether this command's own plan or apply has found the state locked."""
+    imports: Sequence[Import] = ()
+    """The objects outside the state that the plan is to import."""
+    looked_for: Collection[Address] | None = None
+    """The instances whose objects tfmend has looked for. None if it has not, or if the user has done so for all."""
     notes_any_failure: bool = True
     """Whether a failed apply leaves a note in the state even if nothing is lost. False for `tfmend apply`."""
+
+    def has_ruled_out_a_twin(self, address: Address) -> bool:
+        """Whether the user or tfmend has made sure that no earlier run left an object of this instance behind."""
+        return Blocker.ORPHANS in self.choices.handled and (self.looked_for is None or address in self.looked_for)
 
 
 class Ending(Enum):

@@ -29,6 +29,7 @@ from tfmend.recover.steps.job import Ending, Job, Outcome, stop_if_blocked
 from tfmend.recover.workspace import Workspace
 from tfmend.report import messages
 from tfmend.system.files import write_private
+from tfmend.system.generated import IMPORTS_FILE, generated_file
 from tfmend.system.root.saved_plan import SavedPlan, saved_plan
 from tfmend.system.store import SavedRun
 
@@ -65,7 +66,8 @@ def plan_recovery(workspace: Workspace, job: Job, operation: MakePlan, so_far: O
     scratch, approved = workspace.writer.scratch, approved_plan(live.evidence)
     flags = with_variables(workspace.engine, scratch, live, operation.arguments, approved)
     first = MakePlan(tuple(due), flags, operation.serially)
-    planned = make_plan(workspace, job, live, first, to_replace, widens=operation.is_targeted)
+    with generated_file(workspace.engine.folder / IMPORTS_FILE, "".join(f"{block}\n" for block in job.imports)):
+        planned = make_plan(workspace, job, live, first, to_replace, widens=operation.is_targeted)
     if job.plan_file and planned.saved is None:
         job.plan_file.unlink(missing_ok=True)
     return replace(so_far, **planned._asdict())

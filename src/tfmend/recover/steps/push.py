@@ -30,7 +30,10 @@ def push_unsaved_state(workspace: Workspace, job: Job, _: PushState, so_far: Out
     stop_if_blocked(live, Activity.PUSH_STATE, job.choices)
     if backend := live.evidence.stale_backend:
         back_up(workspace, backend, workspace.writer.records(backend.lineage).push_backup)
-    engine.capture(*operation.commands(live.place)[-1].argv[1:])
+    if is_encrypted(Path(live.timeline.state.source)):  # `state push` reads only plain text
+        push_edited_state(workspace, live.timeline.state.raw)
+    else:
+        engine.capture(*operation.commands(live.place)[-1].argv[1:])
     workspace.say(messages.pushed())
     return replace(so_far, live=workspace.read_after_writing(live))
 

@@ -29,7 +29,7 @@ class SavedPlan(NamedTuple):
     """The bytes to save with the run: the file as it is, even if encrypted. For a remote plan, its `show -json`."""
 
 
-def saved_plan(name: str | Path, engine: Engine | None) -> SavedPlan:
+def saved_plan(name: str | Path, engine: Engine | None, may_be_errored: bool = False) -> SavedPlan:
     """Read the plan in a file, or on stdin for `-`. With no `engine`, an encrypted or remote plan is an error."""
     path, data = Path(name), read_bytes(str(name))
     is_file = not is_stream(str(name))
@@ -38,12 +38,12 @@ def saved_plan(name: str | Path, engine: Engine | None) -> SavedPlan:
     elif engine and is_file and kind_of(data) is FileKind.BOOKMARK:
         with suppress(TfmendError):  # `read_plan` then tells the user how to fetch the plan by hand
             data = engine.capture("show", "-json", str(path.absolute()))
-    plan = read_plan(label(str(name)), _decrypted.get(data, data) if _decrypted else data)
+    plan = read_plan(label(str(name)), _decrypted.get(data, data) if _decrypted else data, may_be_errored)
     return SavedPlan(path, replace(plan, saved_at=path.stat().st_mtime) if is_file else plan, data)
 
 
-def read_plan(name: str, data: bytes) -> Plan:
-    """Parse a binary plan or the output of `show -json`. Refuses a plan whose planning ended in an error."""
+def read_plan(name: str, data: bytes, may_be_errored: bool = False) -> Plan:
+    """Parse a binary plan or the output of `show -json`. A plan that ended in an error is refused by default."""
     match kind_of(data):
         case FileKind.BINARY_PLAN:
             plan, errored = read_binary_plan(name, data)
@@ -51,7 +51,7 @@ def read_plan(name: str, data: bytes) -> Plan:
             plan, errored = read_shown_plan(name, json_bytes(data))
         case _:
             raise wrong_kind(name, data, "a plan")
-    if errored:
+    if errored and not may_be_errored:
         problem = "planning ended in an error, so this plan is incomplete and no engine will apply it"
         raise TfmendError(name, problem, "Fix the error and plan again, or pass the plan that was applied.")
     return replace(plan, digest=hashlib.sha256(data).hexdigest()[:24])

@@ -47,6 +47,8 @@ class Selection:
     """The -var and -var-file flags that only `plan` needs. They are here so that their values can be masked."""
     by_chdir: bool = False
     """Whether the user gave the folder with -chdir."""
+    killed_at: int | None = None
+    """The state's serial when a person said that the run was killed, by --unlock, by --adopt or at a prompt."""
     time_limit: TimeLimit = field(default_factory=TimeLimit, compare=False)
 
     @property

@@ -12,10 +12,12 @@ from typing import NamedTuple
 from tfmend.errors import TfmendError
 from tfmend.read.formats import ERRORED_STATE, FileKind, kind_of
 from tfmend.read.state import State, read_state
+from tfmend.runs.identity import looks_generated
 from tfmend.system.engine import Engine
 from tfmend.system.files import head_text, label, read_bytes
 from tfmend.system.root.backend import recorded_backend
 from tfmend.system.root.config import has_config
+from tfmend.system.root.decryption import decrypted_state
 from tfmend.system.root.folder import Folder, head_of
 from tfmend.system.root.terragrunt import working_folders
 
@@ -91,15 +93,19 @@ def is_encrypted(path: Path) -> bool:
     return kind_of(head_of(path)) is FileKind.ENCRYPTED_STATE
 
 
-def with_errored_state(state: State | None, folders: Sequence[Path], write_failed: bool) -> States:
+def with_errored_state(
+    state: State | None, folders: Sequence[Path], write_failed: bool, engine: Engine | None
+) -> States:
     """Choose between the backend's `state` and an errored.tfstate in one of the folders.
 
     errored.tfstate wins for as long as the backend lacks what it holds. `write_failed` says that a log shows the engine
-    failing to save its state.
+    failing to save its state. `engine` decrypts the file, if OpenTofu has encrypted it.
     """
     folders = [candidate for folder in folders for candidate in (folder, *working_folders(folder))]
     path = next((folder / ERRORED_STATE for folder in folders if (folder / ERRORED_STATE).is_file()), None)
-    if path is None or (errored := _if_readable(path)) is None:
+    if path is None:
+        return States(state)
+    if (errored := decrypted_state(path, engine) if engine and is_encrypted(path) else _if_readable(path)) is None:
         # If an unreadable errored.tfstate matters, the log shows the failed write, and the report asks for the file.
         return States(state)
     if state is None or Path(state.source).resolve() == path.resolve():
@@ -109,13 +115,23 @@ def with_errored_state(state: State | None, folders: Sequence[Path], write_faile
     if state.is_unwritten and errored.objects:
         return States(replace(errored, lineage=""), state, recovered=True)
     if state.lineage and state.lineage != errored.lineage:
-        if errored.objects and state.same_objects(errored):
+        if _was_pushed(errored, state):
             return States(state, recovered=True)
         if write_failed:
             problem = f"it has another lineage than {state.source}, so it must not be pushed there"
             raise TfmendError(str(path), problem, "Check the workspace and the backend.")
         return States(state)
     return _the_newer(state, errored, write_failed)
+
+
+def _was_pushed(errored: State, state: State) -> bool:
+    """Whether a state of another lineage grew from errored.tfstate. A push to an empty backend makes up a lineage."""
+    in_both = (
+        item.id
+        for address, item in errored.objects.items()
+        if address in state.objects and state.objects[address].id == item.id
+    )
+    return bool(errored.objects) and (state.same_objects(errored) or any(map(looks_generated, in_both)))
 
 
 def _the_newer(state: State, errored: State, write_failed: bool) -> States:
