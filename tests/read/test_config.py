@@ -67,8 +67,8 @@ def test_local_and_installed_modules(tmp_path):
         },
     )
     assert trigger_names(config, 'module.local[1].module.remote["k"].a.d') == ["t"]
-    assert config.is_blind_to(parse_address("module.absent.module.deeper.a.d"))
-    assert not config.is_blind_to(parse_address("module.local[0].a.other"))
+    assert config.may_have_unread_triggers(parse_address("module.absent.module.deeper.a.d"))
+    assert not config.may_have_unread_triggers(parse_address("module.local[0].a.other"))
 
 
 @pytest.mark.parametrize(("engine", "name"), [("tofu", "new"), ("terraform", "old")])

@@ -124,17 +124,17 @@ def test_no_expression_hides_the_rest_of_its_block(value, tmp_path):
 )
 def test_a_broken_block_spoils_only_itself(body, tmp_path):
     config = config_of(tmp_path, {"main.tf": resource("d").replace("{", f"{{\n{body}", 1) + resource("e")})
-    assert (config.is_blind_to(D), trigger_names(config, "a.e")) == (True, ["t"])
+    assert (config.may_have_unread_triggers(D), trigger_names(config, "a.e")) == (True, ["t"])
 
 
 def test_stray_text_does_not_make_the_next_block_vanish(tmp_path):
-    assert config_of(tmp_path, {"main.tf": "stray\n" + resource("d")}).is_blind_to(D)
+    assert config_of(tmp_path, {"main.tf": "stray\n" + resource("d")}).may_have_unread_triggers(D)
 
 
 @pytest.mark.parametrize("source", ['"./${local.name}"', "var.path", '"./%{if true}m%{endif}"'])
 def test_a_computed_source_is_looked_up_or_unread(source, tmp_path):
     files = {"main.tf": f'module "m" {{ source = {source} }}', "m/main.tf": resource("d")}
-    assert config_of(tmp_path, files).is_blind_to(parse_address("module.m.a.d"))
+    assert config_of(tmp_path, files).may_have_unread_triggers(parse_address("module.m.a.d"))
 
     files[".terraform/modules/modules.json"] = json.dumps({"Modules": [{"Key": "m", "Dir": "m"}]})
     assert trigger_names(config_of(tmp_path, files), "module.m.a.d") == ["t"]
