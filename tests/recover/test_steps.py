@@ -194,7 +194,9 @@ def test_too_many_flags_are_never_split(story):
     )
 
     too_long = found.report(Choices(shell=Shell.POWERSHELL)).recovery
-    assert too_long.has_too_many_flags and [(step.argv, step.detail) for step in steps_of(too_long)] == [(None, TOO_LONG)]
+    assert too_long.has_too_many_flags and [(step.argv, step.detail) for step in steps_of(too_long)] == [
+        (None, TOO_LONG)
+    ]
     by_taint = found.report(Choices(Strategy.TAINT, Shell.POWERSHELL)).recovery
     assert [each.role for each in by_taint.operations].count("plan") == 1
 

@@ -57,6 +57,7 @@ class Job:
     """With --comment, the function that posts the Markdown report to the pull request."""
     strict: bool = False
     rewind: bool = False
+    is_verbose: bool = False
 
     @property
     def wants_markdown(self) -> bool:
@@ -85,7 +86,9 @@ def check_run(selection: Selection, job: Job, say: Say) -> JobResult:
         _write_files(job.out, json_report(report), markdown, junit_report(report), recovery)
     github_annotations = annotations(report, job.module_path or path_in_repository(selection.config or Path(folder)))
     return JobResult(
-        text_report(report), within_the_limit(github_annotations) if is_on_github() else [], _exit_code(report, job)
+        text_report(report, job.is_verbose),
+        within_the_limit(github_annotations) if is_on_github() else [],
+        _exit_code(report, job),
     )
 
 
@@ -117,7 +120,9 @@ def check_roots(selection: Selection, job: Job, require_evidence: bool, say: Say
         _write_files(job.out, roots_json(result), markdown, roots_junit(result), roots_script(result, os.path.relpath))
     github_annotations = roots_annotations(result, job.module_path or path_in_repository(selection.folder or Path()))
     return JobResult(
-        roots_text(result), within_the_limit(github_annotations) if is_on_github() else [], result.exit_code
+        roots_text(result, job.is_verbose),
+        within_the_limit(github_annotations) if is_on_github() else [],
+        result.exit_code,
     )
 
 

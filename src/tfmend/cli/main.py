@@ -20,7 +20,6 @@ from tfmend.text import inert
 _FIRST = "Start here"
 _OTHER_WAYS = "Other ways to recover"
 _GUARDS = "Guard every apply"
-_STEPS = "Steps that scripts run"
 _ENGINE_ARGS = "[OPTIONS] [ENGINE_ARGS]"
 
 # typer's pretty tracebacks print local variables, which could show secrets from the state.
@@ -36,10 +35,11 @@ app.command(rich_help_panel=_OTHER_WAYS)(stack)
 app.command(rich_help_panel=_GUARDS, cls=WithEngineArguments, options_metavar=_ENGINE_ARGS)(plan)
 app.command(rich_help_panel=_GUARDS, cls=WithEngineArguments, options_metavar=_ENGINE_ARGS)(apply)
 app.command(rich_help_panel=_GUARDS)(ci)
-app.command(rich_help_panel=_STEPS, cls=WithPlanArguments)(rewind)
-app.command(rich_help_panel=_STEPS)(verify)
-app.command(rich_help_panel=_STEPS, cls=WithPlanArguments)(if_owed)
-app.command(rich_help_panel=_STEPS)(applied)
+app.command(rich_help_panel=_OTHER_WAYS, cls=WithPlanArguments)(rewind)
+app.command(rich_help_panel=_OTHER_WAYS)(verify)
+# Only scripts call these two, so --help leaves them out. docs/reference.md has them.
+app.command(hidden=True, cls=WithPlanArguments)(if_owed)
+app.command(hidden=True)(applied)
 
 
 @app.callback(invoke_without_command=True)

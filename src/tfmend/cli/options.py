@@ -38,6 +38,9 @@ EngineName = Annotated[
     ),
 ]
 FormatOfReport = Annotated[ReportFormat, typer.Option("--format", help="How to print the report.")]
+Verbose = Annotated[
+    bool, typer.Option("--verbose", help="Add every change, the whole errors, the steps by hand and the files read.")
+]
 Recursive = Annotated[
     bool, typer.Option("--recursive", help="One report for every root module or Terragrunt unit below DIR.")
 ]

@@ -10,11 +10,11 @@ if TYPE_CHECKING:
     from tfmend.roots.report import MultiRootReport
 
 
-def print_report(report: Report, form: ReportFormat) -> None:
+def print_report(report: Report, form: ReportFormat, is_verbose: bool) -> None:
     if form is ReportFormat.TEXT:
         from tfmend.report.text import text_report
 
-        show(text_report(report))
+        show(text_report(report, is_verbose))
     elif form is ReportFormat.JSON:
         from tfmend.report.json_report import json_report
 
@@ -25,10 +25,10 @@ def print_report(report: Report, form: ReportFormat) -> None:
         emit(markdown_report(report))
 
 
-def print_roots(all_roots: "MultiRootReport", form: ReportFormat) -> None:
+def print_roots(all_roots: "MultiRootReport", form: ReportFormat, is_verbose: bool) -> None:
     from tfmend.roots.formats import roots_json, roots_markdown, roots_text
 
     if form is ReportFormat.TEXT:
-        show(roots_text(all_roots))
+        show(roots_text(all_roots, is_verbose))
     else:
         emit(roots_json(all_roots) if form is ReportFormat.JSON else roots_markdown(all_roots))

@@ -15,7 +15,7 @@ from tfmend.cli.output import emit, show, tell
 from tfmend.errors import MUST_ACT
 from tfmend.recover.planning.choices import Shell, Strategy
 from tfmend.report.formats import CommandsFormat, TextOrJson
-from tfmend.report.lines import aside
+from tfmend.report.lines import Line, aside
 from tfmend.report.spinner import progress
 from tfmend.system.root.selection import Selection
 from tfmend.text import plural
@@ -79,7 +79,9 @@ def commands(
     context: typer.Context,
     selection: Selection,
     strategy: Annotated[Strategy, typer.Option(help="Plan with -replace, or taint first.")] = Strategy.REPLACE,
-    shell: Annotated[Shell, typer.Option(help="The script's language.")] = Shell.SH,
+    shell: Annotated[
+        Shell | None, typer.Option(help="The script's language.", show_default="powershell on Windows, and else sh")
+    ] = None,
     output: Annotated[CommandsFormat, typer.Option("--format", help="What to print.")] = CommandsFormat.SCRIPT,
     apply: Annotated[bool, typer.Option("--apply", help="Add the apply to the script.")] = False,
     include: options.Included = None,
@@ -104,7 +106,7 @@ def commands(
     if output is CommandsFormat.ATLANTIS and strategy is Strategy.TAINT:
         raise typer.BadParameter("Atlantis has no taint comment. Use --strategy replace.")
     decided = options.decisions(include, exclude, allow, handled, context.meta["plan_arguments"])
-    choices = replace(decided, strategy=strategy, shell=shell, apply=apply)
+    choices = replace(decided, strategy=strategy, shell=shell or Shell.here(), apply=apply)
     with progress() as at:
         incident = load(with_variables_of(selection, choices.plan_arguments), at=at)
     report, text = commands_for(incident, choices, output, tell)
@@ -171,7 +173,7 @@ def verify(
     if output is TextOrJson.JSON:
         emit(json_verification(result, warnings))
     else:
-        show([*verification_lines(result.plan.source, result, warnings), *footer(incident.report())])
+        show([*verification_lines(result.plan.source, result, warnings), Line(), *footer(incident.report())])
     if result.problems:
         raise typer.Exit(MUST_ACT)
 

@@ -17,7 +17,9 @@ _NEVER = "never"
 
 
 @options.with_evidence
-def analyze(selection: Selection, output: options.FormatOfReport = ReportFormat.TEXT) -> None:
+def analyze(
+    selection: Selection, output: options.FormatOfReport = ReportFormat.TEXT, verbose: options.Verbose = False
+) -> None:
     """Say what a failed apply did, what it lost, why it failed, and what to do.
 
     Changes nothing. With no --plan or --log, it finds the files in DIR by their content.
@@ -31,7 +33,7 @@ def analyze(selection: Selection, output: options.FormatOfReport = ReportFormat.
 
     with progress() as at:
         report = load_for_a_report(selection, tell, at).report()
-    print_report(report, output)
+    print_report(report, output, verbose)
 
 
 @options.with_evidence
@@ -78,6 +80,7 @@ def ci(
     comment_key: Annotated[
         str, typer.Option(metavar="TEXT", help="Tells apart the comments of jobs that share DIR.", show_default=False)
     ] = "",
+    verbose: options.Verbose = False,
 ) -> None:
     """The job to run after an apply in a pipeline. Never prompts.
 
@@ -96,7 +99,7 @@ def ci(
 
         post = commenter(selection.folder or Path(), comment_key, tell)
     words = options.words_among((_NEVER, *Condition), "--fail-on", fail_on or UNSAFE_CONDITIONS)
-    job = Job(set(map(Condition, words - {_NEVER})), taint, out, module_path, post, strict, rewind)
+    job = Job(set(map(Condition, words - {_NEVER})), taint, out, module_path, post, strict, rewind, verbose)
     checked = check_roots(selection, job, require_evidence, tell) if recursive else check_run(selection, job, tell)
     show(checked.text)
     for line in checked.annotations:
@@ -110,6 +113,7 @@ def audit(
     output: options.FormatOfReport = ReportFormat.TEXT,
     recursive: options.Recursive = False,
     strict: options.Strict = False,
+    verbose: options.Verbose = False,
 ) -> None:
     """Find old losses in the state's past versions, with no plan and no log.
 
@@ -124,11 +128,11 @@ def audit(
     if recursive:
         with progress() as at:
             all_roots = audit_roots(selection, strict, at)
-        print_roots(all_roots, output)
+        print_roots(all_roots, output, verbose)
         raise typer.Exit(all_roots.exit_code)
     with progress() as at:
         report = audit_root(selection, at)
-    print_report(report, output)
+    print_report(report, output, verbose)
     raise typer.Exit(exit_code(report, strict))
 
 

@@ -1,6 +1,5 @@
 """What `resume` and the wizard say about a held lock, and about the objects that the state lacks."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 
 from tfmend.failures.kinds import Leftover
@@ -8,6 +7,7 @@ from tfmend.read.address import Address
 from tfmend.recover.adoption.results import Caution, Conclusion, Result
 from tfmend.recover.planning.choices import Blocker, Choices, without_values
 from tfmend.recover.planning.operations import RunContext
+from tfmend.report import typed
 from tfmend.report.leftovers import describe
 from tfmend.report.lines import Line, aside, paragraph
 from tfmend.text import plural, shorten, some_of
@@ -92,7 +92,7 @@ def how_to_go_on(
     conditions = [*(["the lock's holder is dead"] if lock else ()), *(["those objects are yours"] if code else ())]
     yield paragraph(f"If {' and '.join(conditions)}, run:" if conditions else "Then run:", style="bold")
     command = (*place.tfmend, "resume", *place.evidence_flags, *flags, *(("--", *arguments) if arguments else ()))
-    yield Line(shlex.join(command), "cyan", "  ")
+    yield Line(typed.in_its_place(typed.command(command), place, changes_folder=True), "cyan", "  ")
 
 
 def waiting_for(lock: Leftover) -> Iterator[Line]:

@@ -11,12 +11,11 @@ from tfmend.core.not_checked import gap_remarks
 from tfmend.core.verdicts import Verdict
 from tfmend.read.address import Address
 from tfmend.read.remarks import RemarkKind
-from tfmend.recover.planning.operations import Role
 from tfmend.report import reasons, updates
 from tfmend.report.lines import Line, aside
 from tfmend.report.remarks import sentences
 from tfmend.report.report import Report
-from tfmend.report.text import diagnosis, steps
+from tfmend.report.text import findings_and_blockers, on_one_screen
 from tfmend.text import some_of
 
 
@@ -31,10 +30,7 @@ def after_applying(report: Report, has_failed: bool) -> Iterator[Line]:
     """What is still unfinished after an apply, and which command finishes it."""
     findings, recovery = report.findings, report.recovery
     yield Line()
-    yield from diagnosis(report, causes=has_failed)
-    yield from steps(
-        recovery, [operation for operation in recovery.operations if operation.role in (Role.LEFTOVER, Role.SAVE_STATE)]
-    )
+    yield from on_one_screen(lambda limit: findings_and_blockers(report, limit, causes=has_failed))
     yield Line()
     if has_failed and recovery.resume:
         yield aside("`tfmend resume` finishes this plan.")

@@ -1,7 +1,10 @@
 """Lines of text for a person, with their styles. terminal.py prints them."""
 
-from collections.abc import Iterator, Sequence
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
+
+from tfmend.text import inert, plural
 
 MAX_SHOWN = 30
 
@@ -44,3 +47,32 @@ def listing(items: Sequence[str]) -> Iterator[Line]:
 def aside(text: str, style: str = "") -> Line:
     """A message that starts with "tfmend:", so that it stands out from the engine's output around it."""
     return Line(text, style, hang="        ", tag="tfmend:", tag_style="bold")
+
+
+def more(left_out: int, noun: str) -> Iterator[Line]:
+    """The line that says how many a list left out, if it left out any."""
+    if left_out > 0:
+        yield paragraph(f"And {plural(left_out, f'more {noun}')}: see --verbose, or --format json.", "  ")
+
+
+def wrapped(line: Line, width: int) -> list[str]:
+    """The line's text, in as many parts as it takes at this width. Control characters and CI commands are escaped."""
+    text = inert(line.text)
+    if line.hang is None:
+        return [text]
+    first = len(line.indent) + (len(line.tag) + 1 if line.tag else 0)
+    parts = textwrap.wrap(
+        text,
+        max(width - 1, first + 20),
+        initial_indent=" " * first,
+        subsequent_indent=" " * len(line.hang),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return [part.lstrip(" ") for part in parts] or [""]
+
+
+def sections(*parts: Iterable[Line]) -> Iterator[Line]:
+    """The parts that are not empty, with a blank line between them."""
+    for number, part in enumerate(filter(None, map(list, parts))):
+        yield from [Line(), *part] if number else part

@@ -1,7 +1,6 @@
 """The report as Markdown, for a pull request's comment or a job's summary, with its two Mermaid diagrams."""
 
 import re
-import shlex
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,15 +10,16 @@ from tfmend.core.findings import Work
 from tfmend.core.plan_progress import Picture
 from tfmend.core.verdicts import Verdict, WorkKind
 from tfmend.lazy import nx
+from tfmend.recover.planning.choices import Shell
 from tfmend.recover.planning.operations import Role
 from tfmend.report.phrases import (
     ADVICE,
     LASTING_FIXES_HEADING,
     after_the_trees,
+    before_finishing,
     command_line,
     failure_facts,
-    in_its_workspace,
-    on_resuming,
+    finishing_command,
 )
 from tfmend.report.progress import MAX_NAMES, rows, summary
 from tfmend.report.reasons import explain, spoken
@@ -185,12 +185,8 @@ def _failures(report: Report, limit: int) -> Iterator[str]:
 def _steps(report: Report, limit: int) -> Iterator[str]:
     recovery = report.recovery
     where = "" if str(recovery.place.folder) == "." else f", in {code(str(recovery.place.folder))}"
-    if recovery.resume:
-        yield from (
-            f"#### Next{where}",
-            fenced(printable(in_its_workspace(shlex.join(recovery.resume), recovery.place)), "sh"),
-            on_resuming(report),
-        )
+    if finishing := finishing_command(report):
+        yield from filter(None, ("#### To finish", escaped(before_finishing(report)), fenced(finishing, Shell.here())))
     if recovery.by_hand:
         yield f"#### Steps{' by hand' if recovery.resume else ''}{where}"
     counts, left_out = Counter[Role](), Counter[Role]()
@@ -208,7 +204,7 @@ def _steps(report: Report, limit: int) -> Iterator[str]:
         if len(command) > limit * 400 + 1000:  # part of a command would be worse than none
             yield "Cut: this command is too long for a comment. `tfmend commands` prints it."
         elif command:
-            yield fenced(command, "sh")
+            yield fenced(command, Shell.here())
             yield from [fenced(step.snippet, "hcl")] if step.snippet else ()
     for role, number in left_out.items():
         yield from cut(number, "step", "{} " + _REPEATED_STEPS[role])

@@ -4,7 +4,6 @@ Each function is one message. A function that yields lines is for printing, and 
 are given an empty list. A function that returns an `_Error` gives the arguments of a `TfmendError`.
 """
 
-import shlex
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
@@ -16,6 +15,7 @@ from tfmend.read.address import Address
 from tfmend.read.note import NOTE, UnreadableNote
 from tfmend.recover.planning.blockers import blocker_of
 from tfmend.recover.planning.operations import MakePlan, RunContext
+from tfmend.report import typed
 from tfmend.report.leftovers import describe
 from tfmend.report.lines import MAX_SHOWN, Line, aside, listing
 from tfmend.runs.approved import Record
@@ -115,7 +115,7 @@ def other_variables(action_call: ActionCall, names: Sequence[str], are_shown: bo
     `are_shown` is False if that apply's values are not known, so that they could not be compared.
     """
     problem = "which differs from the run that lost it" if are_shown else "and only that run's saved plan has the value"
-    action = shlex.quote(str(action_call.action))
+    action = typed.word(str(action_call.action))
     step = f"To use today's, pass --allow {action} to `tfmend commands`, or run `tfmend apply -invoke={action}`."
     return str(action_call), f"it was not invoked: it uses {some_of(names)}, {problem}", step
 
@@ -284,7 +284,7 @@ def retries_stop(made: int, is_spent: bool) -> Iterator[Line]:
 
 def outside_the_approval(place: RunContext, record: Record) -> _Error:
     """The error for a new plan that does more than the approved plan, when there is nobody to ask."""
-    step = f"Run `{shlex.join((*place.tfmend, 'resume', *place.evidence_flags))}` to read it and say yes"
+    step = f"Run `{typed.command((*place.tfmend, 'resume', *place.evidence_flags))}` to read it and say yes"
     step += (
         ", or pass the log of the failed apply with --log."
         if record is Record.NONE

@@ -1,19 +1,22 @@
 """Phrases and commands that the text report, the Markdown report and the scripts share."""
 
-import shlex
-
+from tfmend.core.expected import Origin
 from tfmend.core.verdicts import Verdict
 from tfmend.failures.causes.signatures import Advice, Cause
-from tfmend.failures.kinds import Failure
+from tfmend.failures.kinds import Failure, Leftover, Situation
 from tfmend.recover.planning.operations import RunContext
+from tfmend.report import typed
 from tfmend.report.report import Report
-from tfmend.report.shells import sh_command
 from tfmend.report.steps import Step
-from tfmend.text import duration, plural, printable, some_of
+from tfmend.text import duration, plural, some_of
 
 ADVICE = {Advice.RETRY: "Retry", Advice.WAIT: "Wait", Advice.FIX_FIRST: "Fix first"}
 _IF_HARMLESS = "If an inferred loss is wrong or harmless, `tfmend accept ADDRESS` records that."
-_IF_REAL = "A recovery leaves it alone, unless you give it --include ADDRESS."
+_IF_REAL = "tfmend replaces it only if --include names it."
+MAX_FLAGS = 12
+"""How many addresses a printed command may name."""
+_IN_NO_APPROVED_PLAN = (Origin.UNTARGETED, Origin.DROPPED)
+_RESUME_DEALS_WITH = (Cause.OTHER, Cause.LOCKED, Cause.STATE_WRITE, Cause.ALREADY_EXISTS, Cause.KILLED)
 LASTING_FIXES_HEADING = "So that it is not lost again"
 """The heading of `Report.lasting_fixes`."""
 
@@ -30,7 +33,7 @@ def after_the_trees(report: Report) -> tuple[str, str, str]:
     return (
         if_inferred if any(replacement.is_inferred for replacement in findings.having(Verdict.LOST)) else "",
         f"The recovery also replaces, through their triggers: {some_of(pulled_in)}." if pulled_in else "",
-        f"{plural(done, 'replacement')} done already." if done else "",
+        f"{plural(done, 'other replacement')} {'is' if done == 1 else 'are'} done." if done else "",
     )
 
 
@@ -46,33 +49,42 @@ def failure_facts(group: list[Failure]) -> str:
     return ", ".join(filter(None, facts))
 
 
-def step_command(step: Step) -> str:
-    """The step's command for sh, with the redirection of its output if it has one."""
-    line = sh_command([printable(word) for word in step.argv or ()], 95)
-    return f"{line} > {shlex.quote(step.stdout_to)}" if step.stdout_to else line
-
-
 def command_line(step: Step, place: RunContext) -> str:
     """The step's command with its workspace, so that it can be copied alone. Empty for a step with no command."""
-    return in_its_workspace(step_command(step), place) if step.argv else ""
+    if not step.argv:
+        return ""
+    line = typed.command(step.argv, 95) + (f" > {typed.word(step.stdout_to)}" if step.stdout_to else "")
+    return typed.in_its_place(line, place)
 
 
-def in_its_workspace(command: str, place: RunContext) -> str:
-    """The command with TF_WORKSPACE set before it, unless the workspace is the default one."""
-    is_named = place.workspace and place.workspace != "default"
-    return f"TF_WORKSPACE={shlex.quote(place.workspace or '')} {command}" if is_named else command
+def finishing_command(report: Report) -> str:
+    """The `tfmend resume` that finishes this incident, with the flags that it needs. Empty if there is none."""
+    findings, recovery, place = report.findings, report.recovery, report.recovery.place
+    inferred = [address for address in findings.to_replace if address in findings.left_alone]
+    if not (recovery.resume or (inferred and not place.runs_remotely)):
+        return ""
+    held_back = (lost for lost in findings.required_replacements if lost.expected.origin in _IN_NO_APPROVED_PLAN)
+    flags = [
+        *(word for address in inferred[:MAX_FLAGS] for word in ("--include", str(address))),
+        *(word for lost in list(held_back)[:MAX_FLAGS] for word in ("--allow", str(lost.address))),
+        *(("--unlock", lock.handle) if (lock := held_lock(report)) and lock.handle else ()),
+    ]
+    return typed.in_its_place(typed.command((*place.tfmend, "resume", *place.evidence_flags, *flags)), place, True)
 
 
-def on_resuming(report: Report) -> str:
-    """Sentences on what the user must do before `tfmend resume`, and on what that command then does."""
-    failures, operations = report.findings.failures_now, report.recovery.operations
+def held_lock(report: Report) -> Leftover | None:
+    return next((leftover for leftover in report.findings.leftovers if leftover.situation is Situation.LOCK_HELD), None)
+
+
+def before_finishing(report: Report) -> str:
+    """Sentences on what the user must do before the command that finishes the apply. Empty if there is nothing."""
+    failures, place = report.findings.failures_now, report.recovery.place
+    unprinted = some_of([f"TF_VAR_{name}" for name in place.unprinted], 20)
     sentences = (
-        any(operation.blocker for operation in operations) and "It stops until the steps that are your call are done.",
-        any(failure.cause is Cause.OTHER for failure in failures) and "Find out what the error means first.",
-        any(failure.needs_a_fix and failure.cause is not Cause.OTHER for failure in failures)
-        and "Fix the cause first.",
-        "It plans what is left"
-        + (" and what is owed" if report.findings.required_replacements or report.findings.to_redo else "")
-        + ", shows that, and asks.",
+        any(failure.cause is Cause.OTHER for failure in failures) and "First find out what the error means.",
+        any(failure.needs_a_fix and failure.cause not in _RESUME_DEALS_WITH for failure in failures)
+        and "First fix the cause.",
+        held_lock(report) and "--unlock releases the lock, so first make sure that its holder is dead.",
+        unprinted and f"tfmend prints no value, so first set {unprinted}.",
     )
-    return " ".join(sentence for sentence in sentences if sentence)
+    return " ".join(sentence for sentence in sentences if isinstance(sentence, str) and sentence)

@@ -54,8 +54,11 @@ def summary(plan_progress: PlanProgress) -> str:
     )
 
 
-def rows(plan_progress: PlanProgress | None, leftovers: Sequence[Leftover]) -> list[Row]:
-    """The rows of the table, most urgent first. There is one row for each status, however large the plan is."""
+def rows(plan_progress: PlanProgress | None, leftovers: Sequence[Leftover], every_status: bool = True) -> list[Row]:
+    """The rows of the table, most urgent first. There is one row for each status, however large the plan is.
+
+    Without `every_status`, only the rows that tell of harm are given: the summary counts the other changes.
+    """
     down, *others = (
         Row(
             label,
@@ -68,7 +71,7 @@ def rows(plan_progress: PlanProgress | None, leftovers: Sequence[Leftover]) -> l
     output_names = some_of([leftover.facts[0] for leftover in outputs_ahead])
     behind = list(dict.fromkeys(filter(None, (leftover.address for leftover in outputs_ahead))))
     others.append(Row("behind", behind, f"The output {output_names} has the new value, which other states may read."))
-    all_rows = (down, *(_rows_of_changes(plan_progress.entries) if plan_progress else ()), *others)
+    all_rows = (down, *(_rows_of_changes(plan_progress.entries) if plan_progress and every_status else ()), *others)
     return [row for row in all_rows if row.addresses]
 
 

@@ -4,13 +4,13 @@
 of the state's serials were checked, and so how far "No replacement is lost" holds.
 """
 
-import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tfmend.core.findings import Findings
 from tfmend.read.address import Address
 from tfmend.read.remarks import Remark, RemarkKind
+from tfmend.report import typed
 from tfmend.runs.checkpoint import GapKind
 from tfmend.text import some_of
 
@@ -127,7 +127,7 @@ _ENDED_BY_ACCEPT = (
 
 def sentences(remarks: Iterable[Remark], evidence_flags: Sequence[str] = ()) -> list[str]:
     """The text of each remark, without repeats. `evidence_flags` go into any `tfmend accept` command in that text."""
-    accept, texts = shlex.join(("tfmend", "accept", *evidence_flags)), []
+    accept, texts = typed.command(("tfmend", "accept", *evidence_flags)), []
     for remark in remarks:
         template = f"{_WORDS[remark.kind]} {_OR_ACCEPT}" if remark.kind in _ENDED_BY_ACCEPT else _WORDS[remark.kind]
         texts.append(template.format(source=remark.source, subjects=some_of(remark.subjects), accept=accept))
@@ -171,9 +171,10 @@ class CheckedHistory(NamedTuple):
     def _sentences(self) -> Iterator[str]:
         if self.unseen:
             addresses = list(dict.fromkeys(address for span in self.unseen for address in span.addresses))
-            yield f"Not seen, for {some_of(addresses)}: {some_of(list(map(_serials, self.unseen)))}."
+            spans = some_of(list(map(_serials, self.unseen)))
+            yield f"Other applies may have run {spans}. {some_of(addresses)} could not be checked for those."
         if self.unverifiable:
-            yield f"Unverifiable, since a replacement leaves no trace in state: {some_of(self.unverifiable)}."
+            yield f"Replacing {some_of(self.unverifiable)} leaves no trace in the state, so it was not checked."
 
 
 def checked_history_of(findings: Findings) -> CheckedHistory:
@@ -192,5 +193,7 @@ def checked_history_of(findings: Findings) -> CheckedHistory:
 
 def _serials(span: Span) -> str:
     if span.until is None:
-        return "what no run accounts for"
-    return f"before serial {span.until}" if span.after is None else f"serials {span.after} to {span.until}"
+        return "since the last log"
+    if span.after is None:
+        return f"before state version {span.until}"
+    return f"between state versions {span.after} and {span.until}"

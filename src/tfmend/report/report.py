@@ -11,6 +11,7 @@ from tfmend.core.findings import Findings
 from tfmend.core.plan_progress import PlanProgress
 from tfmend.core.updates import UpdateReason
 from tfmend.core.verdicts import Verdict, WorkKind
+from tfmend.failures.causes.signatures import Advice, Cause
 from tfmend.failures.kinds import Failure, LeftoverKind
 from tfmend.read.config.modules import block_key
 from tfmend.read.engines import EngineVersion
@@ -23,7 +24,9 @@ from tfmend.report.conditions import UNSAFE_CONDITIONS, Condition
 from tfmend.report.remarks import CheckedHistory, checked_history_of, sentences
 from tfmend.text import plural, some_of
 
-ADD_TRIPWIRES = "Run `tfmend check --fix`. It adds tripwires, with which the engine refuses to plan over such a loss."
+ADD_TRIPWIRES = (
+    "Use `tfmend apply`, or run `tfmend check --fix`, whose tripwires make the engine notice most such losses."
+)
 CHECK_THE_PLAN = "Run `tfmend check --plan FILE` before you apply a plan that has -target or -replace."
 _REMEDIES = {WorkKind.REPLACEMENT: "bring {} back", WorkKind.UPDATE: "make {} again", WorkKind.ACTION: "run {}"}
 """What a plain plan will not do for each kind of lost work. The braces take "it" or "them"."""
@@ -92,15 +95,14 @@ class Report:
 
         Only blocks with a `replace_triggered_by` get advice. A block that has tripwires is not told to add them.
         """
-        config, objects, fixes = self.findings.cascade.config, self.findings.cascade.existing, {}
+        config, objects, fixes = self.findings.cascade.config, self.findings.cascade.existing, dict[str, str]()
         for replacement in self.findings.having(Verdict.LOST, Verdict.AT_RISK):
             if config and block_key(replacement.address) in config.with_triggers:
                 has_tripwires = wire_of(replacement.address, CREATED) in objects
                 plan_left_it_out = replacement.expected.origin in (Origin.UNTARGETED, Origin.DROPPED)
-                fixes[replacement.address.block] = (
-                    CHECK_THE_PLAN if plan_left_it_out else "" if has_tripwires else ADD_TRIPWIRES
-                )
-        return {block: fix for block, fix in fixes.items() if fix}
+                if plan_left_it_out or not has_tripwires:
+                    fixes.setdefault(replacement.address.block, CHECK_THE_PLAN if plan_left_it_out else ADD_TRIPWIRES)
+        return fixes
 
     @property
     def retry_is_safe(self) -> bool:
@@ -115,7 +117,7 @@ class Report:
             for role, names in self.sources.items()
         )
         phrases = [f"{role} {some_of(names, 2)}" for role, names in named if names]
-        return "; ".join((*(["what tfmend kept"] if in_the_store else ()), *phrases)) or "none"
+        return "; ".join((*(["tfmend's saved runs"] if in_the_store else ()), *phrases)) or "none"
 
     def conclusion(self) -> list[str]:
         """The sentences that sum up the report. The first is the headline."""
@@ -132,7 +134,7 @@ class Report:
             *self._on_own_writes(),
             kinds[LeftoverKind.LOCK] and "The state is locked.",
             down and f"{plural(down, 'instance')} {_is_or_are(down)} down: destroyed and not created again.",
-            orphans and f"{plural(orphans, 'object')} may exist outside state.",
+            orphans and f"{plural(orphans, 'object')} may exist outside the state.",
             kinds[LeftoverKind.DEPOSED] and "The next apply may delete a live object through its deposed twin.",
         )
         return [line for line in lines if isinstance(line, str)]
@@ -167,7 +169,20 @@ class Report:
         others = [line for kind in kinds for line in (*self._on_lost_or_at_risk(kind), *self._on_unknown(kind))]
         pending = self.counts[WorkKind.REPLACEMENT, Verdict.PENDING]
         finishes = f" A plain new plan finishes {pending:,} that {_is_or_are(pending)} pending." if pending else ""
-        return [*lines, *others] if lines else [*others, f"No replacement is lost.{finishes}"]
+        if lines or (others and not finishes):
+            return [*lines, *others]
+        return [*others, f"{self._on_no_loss()}{finishes}"]
+
+    def _on_no_loss(self) -> str:
+        """The sentence for when nothing was found. It claims no more than was checked."""
+        audit = self.findings.audit
+        unseen = {
+            *(address for span in self.coverage.unseen for address in span.addresses),
+            *self.coverage.unverifiable,
+        }
+        if not (unseen and audit and audit.is_asked_for):
+            return "No replacement is lost."
+        return f"The audit found no loss, but it could not check the whole life of {plural(len(unseen), 'instance')}."
 
     def _on_lost_or_at_risk(self, kind: WorkKind, basis: str = "") -> Iterator[str]:
         for verdict, state, will in ((Verdict.LOST, f"lost{basis}", "will"), (Verdict.AT_RISK, "at risk", "may")):
@@ -180,15 +195,18 @@ class Report:
             yield f"The evidence cannot decide {plural(unknown, kind)}."
 
     def failure_groups(self) -> list[list[Failure]]:
-        """The newest run's failures, grouped so that instances of one resource with the same cause are shown once.
+        """The newest run's failures, grouped so that like failures are shown once.
+
+        Failures that a retry may cure are alike if they have the same advice. Others must also be of the same resource,
+        since each may need a fix of its own.
 
         If the newest run has no failures, the groups have those of the earlier runs.
         """
         groups: dict[object, list[Failure]] = {}
         for failure in self.findings.failures_now or self.findings.failures:
-            groups.setdefault(
-                (failure.cause, failure.address.block if failure.address else failure.message), []
-            ).append(failure)
+            subject = failure.address.block if failure.address else failure.message
+            is_passing = failure.advice is not Advice.FIX_FIRST or failure.cause is Cause.KILLED
+            groups.setdefault((failure.cause, failure.guidance if is_passing else subject), []).append(failure)
         return list(groups.values())
 
 

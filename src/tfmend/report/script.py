@@ -19,8 +19,8 @@ from tfmend.recover.planning.operations import (
     Verify,
 )
 from tfmend.recover.planning.planner import Recovery
+from tfmend.report import typed
 from tfmend.report.markdown import code, escaped
-from tfmend.report.phrases import step_command
 from tfmend.report.shells import DIALECTS, Dialect
 from tfmend.report.steps import Step, steps_of, warnings
 from tfmend.text import printable, some_of
@@ -121,7 +121,11 @@ def _lines(steps: list[Step], dialect: Dialect, runs: bool) -> Iterator[str]:
             continue
         if runs and not step.needs_judgement:
             yield f"# if_owed does this with the {'next' if step.stdout_to else 'last'} command."
-        yield from (f"#   {printable(line)}" for line in (step.snippet or step_command(step)).split("\n"))
+        yield from (f"#   {printable(line)}" for line in (step.snippet or _as_typed(step)).split("\n"))
+
+
+def _as_typed(step: Step) -> str:
+    return typed.command(step.argv or (), 95) + (f" > {typed.word(step.stdout_to)}" if step.stdout_to else "")
 
 
 def _comment(text: str) -> list[str]:

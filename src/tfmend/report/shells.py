@@ -19,6 +19,12 @@ def sh_command(argv: Sequence[str], width: int) -> str:
     )
 
 
+def windows_argument(word: str) -> str:
+    """One argument, quoted for the rules by which Windows programs, and .NET anywhere, split a command line."""
+    escaped = re.sub(r'(\\++)(?="|\Z)', r"\1\1", word).replace('"', '\\"')
+    return f'"{escaped}"' if not word or re.search(r'[\s"]|\\\Z', word) else word
+
+
 class Dialect(Protocol):
     """The parts of a script that differ from one shell to another."""
 
@@ -92,16 +98,10 @@ class _PowerShell:
         return text.encode("ascii", "backslashreplace").decode()
 
     def _arguments(self, words: Sequence[str]) -> str:
-        return self._string(" ".join(map(self._argument, words)))
+        return self._string(" ".join(map(windows_argument, words)))
 
     def stop(self, message: str) -> str:
         return f"[Console]::Error.WriteLine({self._string(message)}); exit {MUST_ACT}"
-
-    @staticmethod
-    def _argument(word: str) -> str:
-        """One argument, quoted for the rules by which Windows programs, and .NET anywhere, split a command line."""
-        escaped = re.sub(r'(\\++)(?="|\Z)', r"\1\1", word).replace('"', '\\"')
-        return f'"{escaped}"' if not word or re.search(r'[\s"]|\\\Z', word) else word
 
     @staticmethod
     def _string(text: str) -> str:

@@ -142,8 +142,8 @@ def _by_hand(leftover: Leftover) -> tuple[str, str]:
         case LeftoverKind.ORPHAN if leftover.handle:
             return f"Import {address}, if the object exists and is yours", detail
         case LeftoverKind.ORPHAN:
-            how = "" if leftover.address_is_taken else " If it is there, import it or delete it."
-            return f"Look for an orphan of {address}", detail + how
+            how = "" if leftover.address_is_taken else " `tfmend resume` looks for it. By hand, import it or delete it."
+            return f"Look for an object of {address} outside the state", detail + how
         case LeftoverKind.TAINTED:
             return f"Optional: keep {address}, if it is healthy", detail
         case LeftoverKind.DEPOSED:

@@ -1,13 +1,11 @@
 """Prints lines to a terminal, a pipe or a CI log."""
 
-import textwrap
 from collections.abc import Iterable
 
 from rich.console import Console
 from rich.text import Text
 
-from tfmend.report.lines import Line
-from tfmend.text import inert
+from tfmend.report.lines import Line, wrapped
 
 
 def paint(lines: Iterable[Line], stderr: bool = False) -> None:
@@ -17,11 +15,7 @@ def paint(lines: Iterable[Line], stderr: bool = False) -> None:
         console = Console(stderr=stderr, soft_wrap=True, color_system=None)
     width = min(console.width, 100) if console.is_terminal else 100
     for line in lines:
-        parts = [inert(line.text)]
-        if line.hang is not None:
-            room = max(20, width - len(line.hang) - 1)
-            parts = textwrap.wrap(parts[0], room, break_long_words=False, break_on_hyphens=False) or [""]
-        for number, part in enumerate(parts):
+        for number, part in enumerate(wrapped(line, width)):
             indent = line.hang if number and line.hang is not None else line.indent
             tag = (f"{line.tag} " if part else line.tag, line.tag_style) if line.tag and not number else ""
             console.print(Text.assemble((indent, "dim") if indent.strip() else indent, tag, (part, line.style)))

@@ -5,13 +5,13 @@ change. tfmend can rewind such an update: it puts the old values back in the sta
 again.
 """
 
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
 from tfmend.core.updates import Update, UpdateReason
 from tfmend.core.verdicts import Verdict
 from tfmend.read.address import Address
 from tfmend.recover.planning.rewinding import RewindBlocker
+from tfmend.report import typed
 from tfmend.report.lines import MAX_SHOWN, Line, aside, listing
 from tfmend.text import plural, some_of
 
@@ -88,7 +88,7 @@ def passed_over(plan: str, addresses: Sequence[Address]) -> tuple[str, str, str]
     """The error for a saved plan that lacks a failed update, when that update cannot be rewound."""
     update = f"the failed update of {some_of(addresses)}"
     problem = f"it passes over {update}, which cannot be rewound here, so nothing was applied"
-    accept = shlex.join(("tfmend", "accept", *map(str, addresses[:MAX_SHOWN])))
+    accept = typed.command(("tfmend", "accept", *map(str, addresses[:MAX_SHOWN])))
     step = f"Change the value again in the configuration. Or make the change by hand, run `{accept}`, and plan again."
     return plan, problem, step
 

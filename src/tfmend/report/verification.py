@@ -4,7 +4,6 @@ recover/approval/ finds the problems, such as a lost replacement that the plan l
 the approved plan. This file has their words.
 """
 
-import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -14,6 +13,7 @@ from tfmend.read.plan.plan import REPLACING, Action, Plan, Reason
 from tfmend.recover.approval.reasons import Outside, Unapproved
 from tfmend.recover.approval.verify import Problem, ProblemGroup, ProblemKind, Verification
 from tfmend.recover.planning.choices import Choices
+from tfmend.report import typed
 from tfmend.report.json_report import FORMAT_VERSION, dump
 from tfmend.report.lines import Line, paragraph
 from tfmend.report.reasons import spoken
@@ -249,7 +249,7 @@ def _reason(problem: Problem, is_asked: bool = False) -> str:
             unfinished=spoken(first) if isinstance(first, Verdict) else "named by --include",
             why=unapproved and _OUTSIDE[unapproved.why].format(does=does, for_=for_, **_inputs(unapproved)),
             does=does,
-            allow="" if is_asked else f"--allow {shlex.quote(str(problem.address))} accepts that.",
+            allow="" if is_asked else f"--allow {typed.word(str(problem.address))} accepts that.",
         )
         .rstrip()
     )

@@ -43,7 +43,7 @@ elif [ "$1" -ne 0 ]; then worst=1; fi; }}
 """
 
 
-def roots_text(all_roots: MultiRootReport) -> Iterator[Line]:
+def roots_text(all_roots: MultiRootReport, is_verbose: bool = False) -> Iterator[Line]:
     """A line for each root, then the full reports of the roots that have something to show."""
     yield from opening(all_roots.conclusion(), all_roots.unchecked, all_roots.retry_is_safe)
     roots = all_roots.worst_first
@@ -55,7 +55,7 @@ def roots_text(all_roots: MultiRootReport) -> Iterator[Line]:
     for root in (root for root in roots if root.has_details):
         yield from (Line(), Line(f"== {root.name} ==", "bold"))
         if root.report:
-            yield from text_report(root.report)
+            yield from text_report(root.report, is_verbose)
         else:
             yield from opening(root.conclusion(), root.unchecked, is_safe=False)
 

@@ -1,12 +1,12 @@
 """Printing a diagnosis and its steps, as text or as JSON. Secrets in reasons and physical ids are masked."""
 
 import json
-import shlex
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 from tfmend.failures.masking.masker import Masker
+from tfmend.report import typed
 from tfmend.stack.diagnosis import Diagnosis
 from tfmend.stack.events import StackEvent
 from tfmend.stack.steps import StackStep
@@ -83,7 +83,7 @@ def _step_lines(steps: Sequence[StackStep]) -> Iterator[str]:
         yield f"  {label} {step.title}" + (" [needs judgement]" if step.needs_judgement else "")
         yield from _wrap(step.detail, " " * 5, " " * 5)
         if step.argv:
-            yield f"       {shlex.join(step.argv)}"
+            yield f"       {typed.command(step.argv)}"
 
 
 def _wrap(text: str, first: str, rest: str) -> list[str]:

@@ -3,12 +3,12 @@
 Later plans see no change in the trigger, so the dependent is never replaced.
 """
 
-import shlex
 from collections.abc import Iterable, Iterator
 
 from tfmend.check.finding import Finding, Fix, Rule
 from tfmend.check.in_a_plan import MissingReplacements
 from tfmend.core.expected import Origin
+from tfmend.report import typed
 from tfmend.text import some_of
 
 SUMMARY = "Targeting fires a trigger and leaves its dependent out, so the replacement is lost."
@@ -22,7 +22,7 @@ def find(all_missing: Iterable[MissingReplacements]) -> Iterator[Finding]:
                 f"without replacing {some_of(missing.instances)}, and no later plan will."
             )
             flags = [
-                shlex.quote(f"-target={name}")
+                typed.word(f"-target={name}")
                 for name in dict.fromkeys(address.resource for address in missing.instances)
             ]
             fix = Fix(f"Plan again without -target and -exclude, or take it in with {some_of(flags)}.")

@@ -23,7 +23,8 @@ from tfmend.report.conditions import Condition
 from tfmend.report.lines import Line, paragraph
 from tfmend.report.reasons import explain, spoken
 from tfmend.report.script import script
-from tfmend.report.text import diagnosis, footer, steps
+from tfmend.report.text import diagnosis, footer
+from tfmend.report.what_to_do import steps
 from tfmend.system.root.folder import AmbiguousError
 from tfmend.system.root.selection import BACKEND, Selection
 from tfmend.text import plural, some_of

@@ -1,5 +1,7 @@
 """What the user decides about a recovery, by flags or in the wizard, and helpers for the engine flags in it."""
 
+import os
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
@@ -20,6 +22,11 @@ class Strategy(StrEnum):
 class Shell(StrEnum):
     SH = "sh"
     POWERSHELL = "powershell"
+
+    @classmethod
+    def here(cls) -> "Shell":
+        """The shell that the user types in: PowerShell on Windows, except in Git Bash, which sets MSYSTEM."""
+        return cls.POWERSHELL if sys.platform == "win32" and "MSYSTEM" not in os.environ else cls.SH
 
 
 class Blocker(StrEnum):

@@ -45,7 +45,10 @@ from tfmend.runs.identity import looks_generated
 from tfmend.runs.timeline import Timeline
 
 # Half of what Linux and macOS allow, which leaves room for the environment; and nearly all that Windows does.
-MAX_COMMAND_BYTES = {Shell.SH: 1_000_000 if sys.platform == "linux" else 500_000, Shell.POWERSHELL: 28_000}
+MAX_COMMAND_BYTES = {
+    Shell.SH: {"linux": 1_000_000, "win32": 28_000}.get(sys.platform, 500_000),
+    Shell.POWERSHELL: 28_000,
+}
 _REFUSED_FLAGS = ("target", "exclude", "target-file", "exclude-file", "destroy", "refresh-only", "out")
 # Any plan deals with these leftovers by itself, so they get no step.
 _NEED_NO_STEP = (Situation.DESTROYED, Situation.DEPOSED, Situation.PROVISIONER_FAILED, Situation.OUTPUT_AHEAD)
