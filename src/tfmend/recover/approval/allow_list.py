@@ -144,6 +144,10 @@ class _AllowList:
         self._approved_plan = next(
             (earlier for earlier in self._approved.plans if earlier.coverage is not Coverage.INFERRED), None
         )
+        # A plan that only lies in the folder, and that nobody started, approves nothing.
+        self._plans_with_a_yes = [
+            apply.plan for apply in timeline.applies if apply.has_begun or apply in self._approved.applies
+        ]
         self._config = plan.config or timeline.evidence.newest_config
         self._same_code = cache(lambda approved: SameCode(plan, self._config, approved, timeline.evidence))
         self._volatile = VolatileValues(plan, self._config) if self._config else None
@@ -336,10 +340,8 @@ class _AllowList:
         names.update(self._expected[name].address for name in names & self._expected.keys())
         if names & self._needs_no_plan or (change.reason is Reason.TAINTED and names & self._left_tainted):
             return True
-        for apply in self._timeline.applies:
-            has_a_yes = apply.has_begun or apply in self._approved.applies
-            planned = (apply.plan.changes[name].action for name in names if name in apply.plan.changes)
-            if has_a_yes and any(action in CREATING for action in planned):
+        for plan in self._plans_with_a_yes:
+            if any(plan.changes[name].action in CREATING for name in names if name in plan.changes):
                 return True
         item = self._timeline.current(change.moved_from or address)
         depends_on_approved = self._blocks_needing_no_plan.intersection(item.dependencies if item else ())
@@ -452,7 +454,7 @@ class _AllowList:
             yield Unapproved(address, Outside.IMPORT)
 
     def _may_remove_deposed(self, address: Address) -> bool:
-        """Whether an earlier plan was to remove this instance's deposed object too, or had a replacement to depose one.
+        """Whether an approved or started plan was to remove this instance's deposed object too, or to depose one.
 
         An approved forget of the object does not approve destroying it. With only the note, it is enough that the
         failed apply worked on the instance.
@@ -463,7 +465,7 @@ class _AllowList:
         return (address in self._noted_steps and not self._approved.plans) or any(
             (name in plan.deposed and (forgets or name not in plan.forgets_deposed))
             or (name in plan.changes and plan.changes[name].action in deposing)
-            for plan, _ in self._timeline.applies
+            for plan in self._plans_with_a_yes
             for name in names
         )
 
