@@ -1,8 +1,10 @@
 """What the state's past versions show. `d` is triggered by `t`."""
 
+import errno
 import json
 import os
 from datetime import UTC, datetime
+from pathlib import Path
 
 import jsonschema
 import pytest
@@ -175,6 +177,21 @@ def test_unreadable_versions_are_counted_and_the_way_round_them_works(past):
     assert (len(found["unchecked"]), "2.tfstate" in found["unchecked"][0]) == (1, True)
     assert "could not read 2 versions" in found["notes"][0]
     assert command(past, *found["notes"][0].removesuffix(".").split()[-2:]).returncode == 0
+
+
+@pytest.mark.parametrize("name", ["1.tfstate", "copy"])
+def test_a_file_that_cannot_be_opened_is_an_unreadable_version(past, monkeypatch, name):
+    past.save().put("t", size="large").save().path(1).rename(past.path(1).with_name(name))
+    state, real_open = past.path(3), Path.open
+
+    def refuse(path, *args, **kwargs):  # File modes would not stop root.
+        if path.name == name:
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return real_open(path, *args, **kwargs)
+
+    monkeypatch.setattr(Path, "open", refuse)
+    found = audit(past, state=str(state))
+    assert (found["replace"], name in found["unchecked"][0], "Permission denied" in str(found)) == ([D], True, True)
 
 
 def test_since_says_when_the_versions_have_no_times(past, monkeypatch):

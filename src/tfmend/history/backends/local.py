@@ -47,7 +47,7 @@ class FolderOfVersions(_Files):
             version = Version(path.name, _written(path), str(path))
             try:
                 readable.append((self._header(version), version))
-            except (UnreadableVersionError, ValueError, RecursionError) as error:
+            except (OSError, UnreadableVersionError, ValueError, RecursionError) as error:
                 without_header.append((version, isinstance(error, msgspec.ValidationError)))
         # Tell damaged versions from unrelated files. A truncated version may be recognisable only by having the same
         # extension as the readable ones. A lock file, by contrast, is valid JSON without a serial.
@@ -95,8 +95,10 @@ def _ending(version: Version) -> str:
 
 
 def _looks_like_a_state(path: Path) -> bool:
-    with path.open("rb") as stream:
+    """Whether the file may be a version of the state. One that cannot be opened may be."""
+    with suppress(OSError), path.open("rb") as stream:
         return path.suffix == ".tfstate" or kind_of(stream.read(HEAD_BYTES)) in STATES
+    return True
 
 
 def _time(entry: tuple[Header, Version]) -> float:
