@@ -125,7 +125,7 @@ class ObjectCase(Struct, frozen=True):
             return True
         is_old_file = source in timeline.evidence.found_logs and self.since != timeline.applies[-1]
         is_old_log = is_old_file or source in timeline.stale_logs
-        return is_old_log or timeline.has_moved_on or timeline.has_gap_after(self.since)
+        return is_old_log or timeline.has_moved_on(self.since) or timeline.has_gap_after(self.since)
 
     @property
     def create_is_unknown(self) -> bool:

@@ -177,9 +177,19 @@ class Timeline:
         """Whether something shows that an apply outside the evidence wrote the state after `since` began."""
         return any(not self.is_later(since, apply) for apply in self._before_gaps)
 
+    def has_moved_on(self, since: Apply) -> bool:
+        """Whether the state's serial is higher than the logs can explain, through writes that may follow `since`.
+
+        A log has no serial, so the count starts at an older saved plan. The local backup can show that the other writes
+        came between that plan and the log.
+        """
+        return self._has_unexplained_writes and not (since.plan.serial is None and self._follows_every_gap(since))
+
+    def _follows_every_gap(self, apply: Apply) -> bool:
+        return self.intervals[-1].has_no_gap and apply in self.intervals[-1].applies
+
     @cached_property
-    def has_moved_on(self) -> bool:
-        """Whether the state's serial is higher than the logged applies can explain."""
+    def _has_unexplained_writes(self) -> bool:
         has_every_log = bool(self.applies) and all(apply.run for apply in self.applies)
         begun = [apply for apply in self.applies if apply.has_begun] if has_every_log else []
         return bool(begun) and could_have_left(self.state, begun, self.evidence.own_writes) is False
@@ -198,8 +208,8 @@ class Timeline:
 
         The sign is that an earlier whole saved plan lacks the instance, and that no plan from then to `since` has it.
         """
-        if self.intervals[-1].has_no_gap and since in self.intervals[-1].applies:
-            return False  # any gap lies before that apply
+        if self._follows_every_gap(since):
+            return False
         for apply in reversed((*self.before(since), since)):
             if address in apply.plan.changes:
                 break
