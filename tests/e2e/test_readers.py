@@ -14,10 +14,11 @@ resource "terraform_data" "t" { input = var.release }
 """
 SPELLINGS = {
     "module": "resource.terraform_data.t",
-    "for": "terraform_data /* type */ . # name\n t . input",
+    "for": "/* type */ terraform_data . t . input # name\n",
     "सर्वर": "terraform_data.keyed[\n0e0\n]",
     "a·b--": "terraform_data.keyed.0.output",
 }
+REFUSED_BY_PYTHON_HCL2 = "terraform_data /* type */ . # name\n t . input"
 KEYED = 'resource "terraform_data" "keyed" {\ncount = 1\ninput = "${\nvar.release\n}"\n}\n'
 
 
@@ -38,6 +39,7 @@ def test_odd_spellings_in_a_module_with_a_computed_source(project):
         pytest.skip("this engine takes only a literal source")
     (project.folder / "app").mkdir()
     module = TRIGGER + KEYED + "".join(dependent(*each) for each in SPELLINGS.items())
+    module += dependent("unread", REFUSED_BY_PYTHON_HCL2)
     (project.folder / "app/main.tf").write_text(module, encoding="utf-8")
     project.deploy(
         'variable "release" {}\nlocals { name = "app" }\n'
@@ -45,13 +47,16 @@ def test_odd_spellings_in_a_module_with_a_computed_source(project):
     )
     targets = [f"-target=module.data.terraform_data.{name}" for name in ("t", "keyed")]
     dependents = {f"module.data.terraform_data.{name}" for name in SPELLINGS}
-    assert {str(each) for each, change in run_in(project.ok("plan")).plan.outline().items() if change[1]} == dependents
+    triggered = {str(address) for address, change in run_in(project.ok("plan")).plan.outline().items() if change[1]}
+    assert triggered == {*dependents, "module.data.terraform_data.unread"}
 
     log = project.ok("apply", "-auto-approve", "-compact-warnings", *targets)
     (project.folder / "apply.log").write_text(log, encoding="utf-8")
 
     assert run_in(log).targeted
-    assert verdicts(project.report("--log", "apply.log")) == dict.fromkeys(dependents, "lost")
+    found = project.report("--log", "apply.log")
+    assert verdicts(found) == dict.fromkeys(dependents, "lost")
+    assert "module.data.terraform_data.unread could not be read" in found["unchecked"][0]
 
 
 @pytest.mark.parametrize(
