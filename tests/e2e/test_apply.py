@@ -199,7 +199,7 @@ def test_a_named_instance_is_not_proposed_twice(project, stranded_bucket):
 
 
 def test_nor_after_a_script(project, stranded_bucket):
-    assert project.recover().returncode == 0
+    assert project.recover("--allow", "faulty_bucket.named").returncode == 0
     assert [each["verdict"] for each in project.report()["replacements"]] == ["done"]
 
 

@@ -1,5 +1,6 @@
 """Fail a real apply, pipe `tfmend commands --apply` to a shell, and read the ledger."""
 
+import json
 import re
 
 import pytest
@@ -64,8 +65,10 @@ def test_a_successful_targeted_apply(project):
     (project.folder / "apply.log").write_text(project.ok("apply", "tfplan"))
 
     assert project.tfmend("ci").returncode == 3
-    project.recover()
-    assert project.created == STRANDED
+    stopped = project.recover()
+    assert (stopped.returncode, "was targeted" in " ".join(stopped.stdout.split()), project.created) == (3, True, {})
+    allowed = project.recover("--allow", "terraform_data.worker", "--allow", "terraform_data.announce")
+    assert (allowed.returncode, project.created) == (0, STRANDED)
 
 
 def test_ci_taints_only_when_asked(project):
@@ -92,9 +95,14 @@ def test_an_unsaved_state_is_backed_up_and_pushed_first(project, backend):
     backend.refuse_writes = False
     assert project.tfmend("ci", "--taint").returncode == 3 and backend.state == stale
 
+    project.beside("fail").touch()  # The backup goes once the recovery is finished, so look at it before that.
+    assert project.recover().returncode == 1
+    (backup,) = (project.folder / ".tfmend").rglob("before-push.tfstate")
+    assert json.loads(backup.read_bytes()) == json.loads(stale) != json.loads(backend.state)
+    project.beside("fail").unlink()
+
     assert project.recover().returncode == 0
     assert project.created == STRANDED
-    assert '"serial": 1' in (project.folder / "backend-before-push.tfstate.backup").read_text().replace('":1', '": 1')
     assert project.report()["retry_is_safe"]
 
 

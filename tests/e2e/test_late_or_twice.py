@@ -39,12 +39,18 @@ def test_a_script_from_a_copy_of_the_state_does_nothing_the_second_time(project,
 
 def test_a_script_replaces_only_what_is_still_owed_under_the_name_it_has_now(project):
     text = script(project.deploy().fail())
+    allowing = script(project, "--allow", "terraform_data.announce")
     project.ok("apply", "-auto-approve", '-replace=terraform_data.worker["plain"]')
     project.ok("state", "mv", "terraform_data.worker", "terraform_data.runner")
     renamed = CONFIGURATION.replace('_data" "worker"', '_data" "runner"').replace("data.worker]", "data.runner]")
     (project.folder / "main.tf").write_text(renamed, encoding="utf-8")
 
-    result = project.sh(text)
+    stopped = project.sh(text)  # The rename has edited the replace_triggered_by of `announce`.
+    assert (stopped.returncode, "1 problem. extra terraform_data.announce" in " ".join(stopped.stdout.split())) == (
+        3,
+        True,
+    )
+    result = project.sh(allowing)
 
     assert (result.returncode, project.created) == (0, {**STRANDED, "announce": 2}), result.stdout + result.stderr
 
@@ -58,7 +64,8 @@ def test_on_another_machine_an_object_that_keeps_its_id_is_not_replaced_again(pr
         )
         project.ok("plan", "-target=faulty_vm.trigger", "-out=tfplan")
         (project.folder / "apply.log").write_text(project.ok("apply", "tfplan"))
-        text, elsewhere = script(project), shutil.copytree(project.folder, tmp_path / "elsewhere")
+        text = script(project, "--allow", "faulty_bucket.named", "--allow", "terraform_data.other")
+        elsewhere = shutil.copytree(project.folder, tmp_path / "elsewhere")
 
         assert project.sh(text).returncode == 0
         second = project.sh(text.replace(str(project.folder), str(elsewhere)))
@@ -175,4 +182,9 @@ def test_a_script_reads_an_encrypted_plan_through_the_engine(tmp_path):
     project.fail("-var=release=3")
 
     assert (project.recover().returncode, project.created, project.value("settings")) == (0, STRANDED, 3)
-    assert project.tfmend("applied", "recovery.tfplan").returncode == 0
+    assert not (project.folder / "recovery.tfplan").exists()
+
+    project.ok("plan", "-var=release=3", "-replace=terraform_data.bystander", "-out=by-hand.tfplan")
+    project.ok("apply", "by-hand.tfplan")
+    recorded = project.tfmend("applied", "by-hand.tfplan")
+    assert (recorded.returncode, "Recorded 1 new object" in recorded.stderr) == (0, True)

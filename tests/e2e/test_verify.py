@@ -56,6 +56,11 @@ def test_the_race_is_caught_and_the_generated_plan_avoids_it(three_lost_with_six
     raced = next(filter(None, (problems(project, *flags, "-parallelism=60") for _ in range(60))))
     assert {kind for kind, _ in raced} == {"dropped"}
 
+    # With only the three flags, the generated plan still fires all sixty triggers, and --exclude then stops the run.
     only_the_three = [word for index in range(60) for word in ("--exclude", f"terraform_data.fan[{index}]")]
-    assert project.recover(*only_the_three).returncode == 0
+    assert (project.recover(*only_the_three).returncode, project.created) == (3, {})
+    generated = project.tfmend("verify", "recovery.tfplan", "--format", "json")
+    assert json.loads(generated.stdout)["problems"] == []
+
+    assert project.recover().returncode == 0
     assert [each["verdict"] for each in project.report()["replacements"]] == ["done"] * 63
