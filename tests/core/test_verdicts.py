@@ -166,6 +166,18 @@ def test_after_a_kill_the_log_can_be_ahead_of_state(usual):
     assert [(each["kind"], each["address"]) for each in found["leftovers"]] == [("orphan", D)]
 
 
+def test_a_dependent_that_was_made_for_an_orphaned_trigger_is_replaced_again(tmp_path):
+    story = Story(tmp_path, registry="registry.opentofu.org")
+    story.resource(T, FIRST, forced=["size"], size="large").resource(D, FIRST, triggers=T, id="named")
+    before_the_kill = dict(story.objects)
+    story.destroyed(D).destroyed(T).created(T, size="large").created(D, id="named")
+    new_trigger, story.objects = story.objects[T], before_the_kill
+    assert story.report()["replace"] == [D]
+
+    story.objects[T] = new_trigger  # The orphan has been imported.
+    assert story.verdicts() == {D: "done"}
+
+
 def test_after_a_later_clean_apply_nothing_is_at_risk(usual):
     usual.updating(T).saved(T, size="large").error(T).log(f"{T}: Refreshing state... [id={usual.objects[T]['id']}]")
     assert usual.log("No changes.", "Apply complete! Resources: 0 added, 0 changed, 0 destroyed.").verdicts() == {

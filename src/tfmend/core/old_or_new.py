@@ -128,6 +128,11 @@ class ObjectCase(Struct, frozen=True):
         return is_old_log or timeline.has_moved_on(self.since) or timeline.has_gap_after(self.since)
 
     @property
+    def create_may_have_missed_state(self) -> bool:
+        """Whether the last create was in the apply `since`, and that apply ended without saving the state."""
+        return bool(self.creates) and self.creates[-1].apply == self.since and not self.since.is_saved
+
+    @property
     def create_is_unknown(self) -> bool:
         """Whether a create began, and no error proves that the service refused it."""
         return not all(create.was_refused for create in self.creates)
@@ -160,13 +165,18 @@ class Statuses:
         """Decide the instance's status, or else return the triggers whose status must be decided first."""
         case = _case(self._timeline, address, since)
         status = _first_answer(RULES, case)
-        if status is None:
+        if status is None or (status is Status.NEW_IN_LOG and case.create_may_have_missed_state):
             changed = dict(self._changed_triggers(case))
-            replaced = (trigger for trigger, change in changed.items() if change.action is not Action.UPDATE)
+            replaced = [trigger for trigger, change in changed.items() if change.action is not Action.UPDATE]
             if undecided := [trigger for trigger in replaced if (trigger, since) not in self._known]:
                 return undecided
-            progress = {trigger: self._is_in_state(trigger, change, since) for trigger, change in changed.items()}
-            status = _first_answer(RULES_ON_TRIGGERS, structs.replace(case, triggers=progress))
+            if status is None:
+                progress = {trigger: self._is_in_state(trigger, change, since) for trigger, change in changed.items()}
+                status = _first_answer(RULES_ON_TRIGGERS, structs.replace(case, triggers=progress))
+            elif any(self._known[trigger, since] is Status.OLD_BESIDE_ORPHAN for trigger in replaced):
+                # The state missed the trigger's create, and so this later one too. The next plan makes the trigger yet
+                # again, and if that is a plain create, it may not replace this object.
+                status = Status.OLD_BESIDE_ORPHAN
         self._known[address, since] = status or Status.UNKNOWN
         return []
 
