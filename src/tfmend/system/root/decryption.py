@@ -58,7 +58,7 @@ def _settings(module: Module) -> Iterator[str]:
     for labels, blocks in module.blocks.items():
         for block in (block for _, block in blocks if block.json_body is None):
             if labels == ("terraform",):
-                inner = (nested for nested in outline(block.text) if nested.labels == ("encryption",))
-                yield from (f"terraform {{\nencryption {{{nested.text}}}\n}}" for nested in inner)
+                inner = (nested for nested in outline(block.text[1:-1]) if nested.labels == ("encryption",))
+                yield from (f"terraform {{\nencryption {nested.text}\n}}" for nested in inner)
             elif labels[0] in ("variable", "locals"):
-                yield f"{' '.join(labels)} {{{block.text}}}"
+                yield f"{' '.join(labels)} {block.text}"
