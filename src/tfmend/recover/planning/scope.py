@@ -37,9 +37,7 @@ def scope_of(
             return mode
     plans = [plan for plan in plans if plan.outline() or plan.destroys]
     if plans and plans[0].destroys and plans[0].changes.keys() >= set(replace):
-        # Only a saved plan holds the flags that a destroy was narrowed by. A log shows that there were some.
-        is_narrowed = any(run.targeted for run in evidence.runs if run.plan is plans[0])
-        return ("-destroy", *(_targets(plans[0]) if is_narrowed else plans[0].targets))
+        return ("-destroy", *(_targets(plans[0]) if _spares_objects(plans[0], evidence) else plans[0].targets))
     plans = [plan for plan in plans if not plan.destroys]
     if not (plans and evidence.state) or any(plan.coverage is not Coverage.TARGETED for plan in plans):
         return ()
@@ -88,6 +86,15 @@ def further_targets(
         ]
     narrowed = {address.block for address in (*targeted, *needed) if address.key is not None or "[" in address.module}
     return [*needed, *(address for address in planned if address.block in narrowed)]
+
+
+def _spares_objects(destroy: Plan, evidence: Evidence) -> bool:
+    """Whether a destroy that only a log shows left out some of the state's objects, as one with -target does.
+
+    The engine's warning about -target cannot tell this, since it comes last and a killed run never prints it.
+    """
+    managed = (address for address in evidence.objects if address.mode == "managed")
+    return not destroy.lists_no_ops and any(address not in destroy.changes for address in managed)
 
 
 def _mode_of(plan: Plan) -> tuple[str, ...]:
