@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from tfmend.errors import ExplainedStopError
 from tfmend.failures.kinds import Leftover, LeftoverKind
 from tfmend.incident.load import Incident
 from tfmend.read.log.run import Run
@@ -33,6 +34,14 @@ def lock_in(live: Incident) -> Leftover | None:
 
 
 def release(workspace: Workspace, live: Incident, lock_id: str) -> None:
-    """Release the lock with this id. The engine refuses if another lock is held by now."""
+    """Release the lock with this id. Stops the recovery if another run holds the lock by now.
+
+    A search or a question can take minutes, and an http backend may release its lock whatever id it is given.
+    """
+    if (lock := lock_in(live.with_lock_answer(probe_the_lock(workspace, live)))) is None:
+        return
+    if lock.handle != lock_id:
+        workspace.say(after_a_kill.waiting_for(lock))
+        raise ExplainedStopError
     workspace.engine.capture(*live.place.engine("force-unlock", "-force", lock_id)[1:])
     workspace.say(after_a_kill.unlocked(lock_id))
