@@ -77,6 +77,12 @@ class Interval(NamedTuple):
         return self.is_only_tfmend or is_its_run
 
     @property
+    def is_fully_logged(self) -> bool:
+        """Whether whole logs can explain every write, so that nothing points to another apply."""
+        are_whole = bool(self.applies) and all(apply.has_whole_log for apply in self.applies)
+        return are_whole and self.fits_its_runs and not self.has_later_writer
+
+    @property
     def is_surely_a_gap(self) -> bool:
         """Whether the serials alone show a gap. If this and `has_no_gap` are both false, only the objects can tell."""
         return not self.has_no_gap and (not self.applies or self.has_later_writer)

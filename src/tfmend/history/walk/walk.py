@@ -220,7 +220,8 @@ class Walk:
         if not firings.is_new(address):
             return GapKind.UNVERIFIABLE if self.is_destroyed_first(address, new) else GapKind.NO_TRACE
         # The object is new. If several applies fit in the interval, its trigger may have changed again afterwards.
-        return None if interval.is_one_command else GapKind.NOT_CHECKED
+        is_the_logged = interval.is_fully_logged and created_ids[-1:] == [new.item.id]
+        return None if interval.is_one_command or is_the_logged else GapKind.NOT_CHECKED
 
     def _may_hide_a_loss(self, address: Address, interval: Interval, firings: Firings) -> bool:
         """Whether the interval may hide a loss of this dependent, although none of its triggers shows a change.
@@ -228,7 +229,7 @@ class Walk:
         A trigger's values may be inconclusive. Or an unknown apply replaced the dependent, and then a trigger may have
         changed and changed back.
         """
-        is_unproven = not firings.unproven.isdisjoint(self._graph.listed[address])
+        is_unproven = not (interval.is_fully_logged or firings.unproven.isdisjoint(self._graph.listed[address]))
         if firings.is_untouched(address):
             return is_unproven
         steps = steps_on(self._both_addresses(address), interval.applies)
