@@ -2,7 +2,7 @@
 
 The provider takes seconds to give its schema, and to check all of that schema whenever its block is validated. So the
 engine talks to a relay, which remembers those answers and cuts the schema down to the types that the root uses. Every
-call that configures, reads, plans or applies passes through byte for byte.
+call that configures, reads, lists, plans or applies passes through byte for byte.
 """
 
 import json
@@ -18,10 +18,13 @@ from functools import partial
 from pathlib import Path
 
 import grpc
-from tf.gen import tfplugin_pb2 as pb
+from google.protobuf.empty_pb2 import Empty
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 _SERVICE = "/tfplugin5.Provider/"
 _SAME_EVERY_TIME = ("GetSchema", "GetResourceIdentitySchemas", "PrepareProviderConfig")
+_MAPS_BY_TYPE = {"GetSchema": (2, 3, 9), "GetResourceIdentitySchemas": (1,)}
+"""The numbers, in protocol 5, of the fields with the schemas of resources, data sources, lists and identities."""
 _ANY_SIZE = [("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0)]
 _LOGS = ("TF_LOG", "TF_LOG_SDK", "TF_LOG_PROVIDER_AWS")
 _remembered: dict[tuple, bytes] = {}
@@ -81,29 +84,47 @@ class _Relay(grpc.GenericRpcHandler):
     def service(self, details: grpc.HandlerCallDetails) -> grpc.RpcMethodHandler | None:
         if not details.method.startswith(_SERVICE):
             return None  # The engine does without the plugin's stream of logs.
+        if details.method == f"{_SERVICE}ListResource":
+            return grpc.unary_stream_rpc_method_handler(partial(self._stream, details.method))
         return grpc.unary_unary_rpc_method_handler(partial(self._answer, details.method))
 
     def _answer(self, method: str, request: bytes, context: grpc.ServicerContext) -> bytes:
         try:
             if method.removeprefix(_SERVICE) not in _SAME_EVERY_TIME:
-                return self._ask(method, request)
+                return self._ask(method, request, context)
             with _remembering:
                 key = (self._program, self._types, method, request)
                 if key not in _remembered:
-                    _remembered[key] = self._ask(method, request)
+                    _remembered[key] = self._ask(method, request, context)
                 return _remembered[key]
         except grpc.RpcError as error:
             return context.abort(error.code(), error.details())
 
-    def _ask(self, method: str, request: bytes) -> bytes:
-        answer = self._provider.unary_unary(method)(request)
-        return _only(self._types, answer) if method == f"{_SERVICE}GetSchema" else answer
+    def _stream(self, method: str, request: bytes, context: grpc.ServicerContext) -> Iterator[bytes]:
+        try:
+            yield from self._provider.unary_stream(method)(request)
+        except grpc.RpcError as error:
+            context.abort(error.code(), error.details())
+
+    def _ask(self, method: str, request: bytes, context: grpc.ServicerContext) -> bytes:
+        call = self._provider.unary_unary(method).future(request)
+        context.add_callback(call.cancel)  # The provider outlives a killed engine, but its work must not.
+        maps = _MAPS_BY_TYPE.get(method.removeprefix(_SERVICE))
+        return _only(self._types, maps, call.result()) if maps else call.result()
 
 
-def _only(types: frozenset[str], whole_schema: bytes) -> bytes:
-    # This class is for protocol 6. Protocol 5 numbers these two maps alike, and protobuf keeps every other field.
-    schema = pb.GetProviderSchema.Response.FromString(whole_schema)
-    for schemas in (schema.resource_schemas, schema.data_source_schemas):
-        for unused in set(schemas) - types:
-            del schemas[unused]
-    return schema.SerializeToString()
+def _only(types: frozenset[str], maps: tuple[int, ...], message: bytes) -> bytes:
+    """The message, with only these types in these maps. Each of its fields is a message, and so has a length."""
+    return b"".join(
+        _varint(field.field_number << 3 | field.wire_type) + _varint(len(field.data)) + field.data
+        for field in _fields(message)
+        if field.field_number not in maps or _fields(field.data)[0].data.decode() in types
+    )
+
+
+def _fields(message: bytes) -> UnknownFieldSet:
+    return UnknownFieldSet(Empty.FromString(message))
+
+
+def _varint(number: int) -> bytes:
+    return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + _varint(number >> 7)
