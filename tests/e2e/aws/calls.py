@@ -73,6 +73,17 @@ FOLLOW_UPS = {
 }
 """What a create calls once its object exists. If that fails, the object is tainted."""
 
+CAN_EXIST_TWICE = (
+    "aws_vpc",
+    "aws_subnet",
+    "aws_security_group",
+    "aws_api_gateway_api_key",
+    "aws_api_gateway_rest_api",
+    "aws_api_gateway_resource",
+    "aws_api_gateway_deployment",
+)
+"""The types whose id is generated. A second create of any other type is refused, or writes to the same object."""
+
 READ = "Get|GET/|Describe|List"
 
 TRIGGERS = {

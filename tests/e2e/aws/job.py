@@ -42,6 +42,11 @@ class Job:
         self.also_allowed: list[Step] = []
         self._first_call = len(world.proxy.took_effect)
 
+    @property
+    def record(self) -> list[str]:
+        """The calls that have taken effect since the plan was made."""
+        return self.world.proxy.took_effect[self._first_call :]
+
     def apply_with_a_fault(self, harms: list[Harm], *flags: str, throttles: int = 1) -> CompletedProcess[str]:
         self.target = target = draw_target(self.rng, self.planned, harms)
         fault = Fault(target.harm, target.call, throttles if target.harm is Harm.THROTTLED else 1)
@@ -50,7 +55,7 @@ class Job:
         result = self.resume(self.runner, *flags)
         self.world.proxy.fault = None
         if not fault.hits or "Error: " not in result.stdout:
-            raise StepFailed(f"the fault failed no apply, though it hit {fault.hits} calls:\n{_ending(result)}")
+            raise StepFailed(f"the fault failed no apply, though it hit {fault.hits} calls:\n{ending(result)}")
         self.outcome.counts.update({target.harm.value: 1, "calls hit": fault.hits})
         self.also_allowed += target.may_repeat * fault.hits
         return result
@@ -60,7 +65,7 @@ class Job:
         result = runner.run("tfmend", "resume", "--plan", "tfplan", "--auto-approve", *flags, log="../last.log")
         self.outcome.story.append(f"exit {result.returncode}")
         if "Traceback (most recent call last)" in result.stdout:
-            raise StepFailed(f"tfmend crashed:\n{_ending(result)}")
+            raise StepFailed(f"tfmend crashed:\n{ending(result)}")
         return result
 
     def finish(self, runner: Checkout, *flags: str) -> CompletedProcess[str]:
@@ -73,12 +78,16 @@ class Job:
 
     def judge(self, last: CompletedProcess[str], commit: Commit | None = None) -> None:
         """`last` is the run that should have finished the job, and `commit` is the code if that has changed."""
-        outcome, record = self.outcome, self.world.proxy.took_effect[self._first_call :]
-        outcome.needless += judge.needless(self.planned + self.also_allowed, record)
+        self.outcome.needless += judge.needless(self.planned + self.also_allowed, self.record)
         if last.returncode:
             self.note_failure(last)
-            return
-        outcome.missed += judge.missed(self.planned, record)
+        else:
+            self.judge_a_success(commit)
+
+    def judge_a_success(self, commit: Commit | None = None) -> None:
+        """After an exit 0, every planned step must have taken effect, and a plain plan must be empty."""
+        outcome = self.outcome
+        outcome.missed += judge.missed(self.planned, self.record)
         flags = ("-no-color", "-detailed-exitcode", *self.goal.plan_flags)
         final = self.world.clone(commit or self.goal.commit).run(self.world.engine, "plan", *flags, may_fail=True)
         if outcome.missed or final.returncode:
@@ -87,9 +96,13 @@ class Job:
 
     def note_failure(self, result: CompletedProcess[str]) -> None:
         problems = self.outcome.stops_for_a_person if result.returncode == 3 else self.outcome.errors
-        problems.append(f"exit {result.returncode}:\n{_ending(result)}")
+        problems.append(f"exit {result.returncode}:\n{ending(result)}")
 
 
-def _ending(result: CompletedProcess[str]) -> str:
-    lines = re.sub(r"\x1b\[\d+m", "", result.stdout).strip().splitlines()
+def plain(result: CompletedProcess[str]) -> str:
+    return re.sub(r"\x1b\[\d+m", "", result.stdout)
+
+
+def ending(result: CompletedProcess[str]) -> str:
+    lines = plain(result).strip().splitlines()
     return "\n".join(f"    {line}" for line in lines[-8:])

@@ -7,12 +7,14 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+from moto.core import DEFAULT_ACCOUNT_ID
 
 from tests.e2e.aws.calls import Step
 from tests.e2e.aws.provider import find_provider, serve
-from tests.e2e.aws.proxy import Proxy, proxy_for
+from tests.e2e.aws.proxy import Outage, Proxy, proxy_for
 from tests.e2e.faults.workspace import Checkout, StepFailed
 from tests.e2e.s3 import KEY, Bucket, s3_bucket
 
@@ -28,9 +30,13 @@ class Commit:
 
 
 class World:
-    def __init__(self, folder: Path, engine: str, proxy: Proxy, bucket: Bucket, env: dict[str, str]) -> None:
-        self.folder, self.engine, self.proxy = folder, engine, proxy
-        self._bucket, self._env = bucket, env | bucket.env | {"TFMEND_ENGINE": engine}
+    def __init__(
+        self, folder: Path, engine: str, proxy: Proxy, backend: Proxy, bucket: Bucket, env: dict[str, str]
+    ) -> None:
+        """The provider's calls pass through `proxy`, and the S3 backend's through `backend`."""
+        self.folder, self.engine, self.proxy, self._backend = folder, engine, proxy, backend
+        self._bucket = replace(bucket, endpoint=backend.url)
+        self._env = env | self._bucket.env | {"TFMEND_ENGINE": engine}
         self._runners = itertools.count(1)
 
     def clone(self, commit: Commit, plan: bytes | None = None) -> Checkout:
@@ -47,8 +53,16 @@ class World:
         """A healthy apply by the bare engine."""
         self.clone(commit).run(self.engine, "apply", "-no-color", "-auto-approve", *flags)
 
+    def set_outage(self, outage: Outage | None) -> None:
+        self.proxy.outage = self._backend.outage = outage
+
     def state(self) -> bytes:
-        return self._bucket.client.get_object(Bucket=self._bucket.name, Key=KEY)["Body"].read()
+        """Empty if no state has been written yet."""
+        client = self._bucket.client
+        try:
+            return client.get_object(Bucket=self._bucket.name, Key=KEY)["Body"].read()
+        except client.exceptions.NoSuchKey:
+            return b""
 
 
 def planned_steps(checkout: Checkout) -> list[Step]:
@@ -71,9 +85,10 @@ def open_world(folder: Path, engine: str, keeps_history: bool) -> Iterator[World
     with (
         s3_bucket(keeps_history) as bucket,
         proxy_for(bucket.endpoint, str(next(_accounts))) as proxy,
+        proxy_for(bucket.endpoint, DEFAULT_ACCOUNT_ID) as backend,
         serve(program, bucket.env | {"AWS_ENDPOINT_URL": proxy.url}, _TYPES) as env,
     ):
         try:
-            yield World(folder, engine, proxy, bucket, env)
+            yield World(folder, engine, proxy, backend, bucket, env)
         finally:
             (folder / "calls.txt").write_text("".join(f"{call}\n" for call in proxy.took_effect), encoding="utf-8")

@@ -32,6 +32,10 @@ class Outcome:
     def problems(self) -> list[str]:
         return [f"{kind}: {item}" for kind in self.PROBLEMS for item in getattr(self, kind)]
 
+    @property
+    def is_worth_keeping(self) -> bool:
+        return bool(self.problems)
+
 
 def run_scenario(seed: int, engine: str, folder: Path, kind: "type[Scenario] | None" = None) -> Outcome:
     """Seeds 0 and 1 take the script route, 2 and 3 `tfmend apply`, and so on. Every third breaks its recovery too."""

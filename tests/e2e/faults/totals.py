@@ -4,7 +4,7 @@ import argparse
 import tempfile
 import traceback
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
@@ -21,7 +21,7 @@ def _run(play: Play, seed: int, keep: Path | None) -> Outcome:
             outcome = play(seed, Path(scratch))
         except Exception:  # one broken seed must not cost the others' results
             outcome = Outcome(errors=[traceback.format_exc()])
-        if keep and outcome.problems:
+        if keep and outcome.is_worth_keeping:
             keep_seed(seed, Path(scratch), keep)
     return outcome
 
@@ -33,6 +33,7 @@ def run_seeds(
     usual: Sequence[str] = TOTALS,
     problems: Sequence[str] = Outcome.PROBLEMS,
     print_every_seed: bool = False,
+    summary: Callable[[Counter[str]], Iterable[str]] = lambda _: (),
 ) -> int:
     seeds = range(options.first, options.first + options.seeds)
     totals, failing = Counter(seeds=len(seeds)), []
@@ -51,5 +52,7 @@ def run_seeds(
         pool.shutdown(cancel_futures=True)  # After Ctrl-C, no further seed begins.
     for name in (*usual, *more_totals, *problems):
         print(f"{name:<28}{totals[name]:>6}")
+    for line in summary(totals):
+        print(line)
     print("failing seeds:", *sorted(failing) or ["none"])
     return int(bool(failing))

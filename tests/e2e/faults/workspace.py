@@ -58,13 +58,12 @@ class Checkout:
         with subprocess.Popen(
             argv, cwd=self.folder, env=self.env, stdin=pipe, stdout=pipe, stderr=errors, encoding="utf-8"
         ) as process:
+            self._pid = process.pid
             self._started(process.pid)
             try:
                 out, err = process.communicate(stdin, timeout=180)
             except subprocess.TimeoutExpired:
-                for pid in family(process.pid):
-                    with suppress(ProcessLookupError):
-                        os.kill(pid, signal.SIGKILL)
+                self.kill()
                 raise StepFailed(f"{shlex.join(argv)} hung") from None
         with (self.folder.parent / "transcript.txt").open("a", encoding="utf-8") as transcript:
             transcript.write(f"$ {shlex.join(argv)}\n{out}{err or ''}[exit {process.returncode}]\n\n")
@@ -73,6 +72,12 @@ class Checkout:
         elif process.returncode and not may_fail:
             raise StepFailed(f"{shlex.join(argv)} exited {process.returncode}:\n{(out + err)[-2000:]}")
         return subprocess.CompletedProcess(argv, process.returncode, out, err or "")
+
+    def kill(self) -> None:
+        """Kill the running command and all that it started, as the loss of a runner does."""
+        for pid in family(self._pid):
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
 
     def _started(self, pid: int) -> None:
         pass
