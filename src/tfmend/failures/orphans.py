@@ -28,7 +28,7 @@ def orphans_of(evidence: Evidence, mask: Callable[[str], str], is_locked: bool) 
     orphans: dict[Address | None, Leftover] = {}
     for orphan in _logged_orphans(evidence, mask):
         orphans.setdefault(orphan.address, orphan)
-    if (is_locked or evidence.was_killed) and not _log_explains_a_lock(evidence):
+    if (is_locked or _is_killed_run_the_last(evidence)) and not _log_explains_a_lock(evidence):
         for orphan in unlogged_creates(evidence, trusts_the_log=False):
             orphans.setdefault(orphan.address, orphan)
     yield from orphans.values()
@@ -66,6 +66,13 @@ def _last_to_begin(evidence: Evidence) -> Apply | None:
     applies = evidence.open_applies
     worked = [apply for apply in applies if not (apply.run and applies_nothing(apply.run))]
     return (worked or applies)[-1] if applies else None
+
+
+def _is_killed_run_the_last(evidence: Evidence) -> bool:
+    """Whether a person has said that a run was killed, and no later plan has been applied with a whole log."""
+    last = _last_to_begin(evidence)
+    is_a_recovery = last is not None and last.has_whole_log and last.plan != evidence.open_applies[0].plan
+    return evidence.was_killed and not is_a_recovery
 
 
 def _log_explains_a_lock(evidence: Evidence) -> bool:
@@ -158,7 +165,21 @@ def _after_failed_create(progress: Progress, item: StateObject | None, refusal: 
     if refusal:
         id_ = import_id_in(refusal, address.type, details.after if details else {})
         return Leftover(Situation.NAME_TAKEN, address, id_)
-    return Leftover(Situation.CREATE_IN_FLIGHT, address) if progress.may_have_happened else None
+    return Leftover(Situation.CREATE_IN_FLIGHT, address) if _may_have_made_an_object(progress) else None
+
+
+def _may_have_made_an_object(progress: Progress) -> bool:
+    """Whether an unfinished create may have made an object that the state would not show.
+
+    A create often takes several calls. If a later one is refused, the state gets the object as tainted. But if that
+    state was lost, only a refusal of the create itself shows that there is no object.
+    """
+    run = progress.apply.run
+    if progress.may_have_happened or run is None:
+        return True
+    errors = run.errors_by_address.get(progress.address, ())
+    is_a_later_call = any("creat" not in error.summary.partition(":")[0].lower() for error in errors)
+    return is_a_later_call and run.state_write_failed and not progress.apply.is_saved
 
 
 def _duplicate(progress: Progress, retry: Progress, item: StateObject | None) -> Leftover | None:
@@ -170,8 +191,9 @@ def _duplicate(progress: Progress, retry: Progress, item: StateObject | None) ->
     may_be_tainted = retry.change.reason is Reason.TAINTED or (
         retry.apply.plan.coverage is Coverage.INFERRED and retry.change.action is not Action.CREATE
     )
-    had_no_answer = not progress.ended(Verb.CREATE) and progress.may_have_happened and not may_be_tainted
-    if item is None or not looks_generated(item.id) or (progress.apply.is_saved and not had_no_answer):
+    had_no_answer = not progress.ended(Verb.CREATE) and _may_have_made_an_object(progress) and not may_be_tainted
+    was_lost = progress.ended(Verb.CREATE) and not progress.apply.is_saved
+    if item is None or not looks_generated(item.id) or not (was_lost or had_no_answer):
         return None
     return _created(Situation.MAYBE_CREATED_TWICE, progress)
 
