@@ -20,6 +20,8 @@ _WHOLE_ID = pattern(
 )
 # The AWS provider puts the object's name in brackets, as in "creating IAM Role (deploy): ...".
 _CREATING = pattern(r"[Cc]reating [\w ]{1,80}+\(([^()\s]{1,500}+)\):")
+# Once the object exists, its id stands there, as in "waiting for EC2 Subnet (subnet-0f92) create: ...".
+_IN_BRACKETS = pattern(r"^[^():]{1,120}+\(([^()\s]{1,500}+)\)")
 _KUBERNETES_NAME = pattern(r'\w "([\w.:-]{1,253}+)" already exists')
 
 # The resource types whose import id is made of their own attributes, listed under the form of that id. {id} is the id
@@ -87,6 +89,12 @@ def import_id_in(error: Diagnostic, type_: str, planned: Mapping[str, Any]) -> s
     is_a_name = _ID_FORM.get(type_, "").count("{") == 1
     named = _CREATING.search(error.summary) if is_a_name else _is_cluster_wide(type_) and _KUBERNETES_NAME.search(text)
     return named[1] if named else None
+
+
+def id_mentioned_in(error: Diagnostic) -> str | None:
+    """What may be the id of the object whose create failed with this error. It may also be a name, or a parent's."""
+    mentioned = _IN_BRACKETS.search(error.summary)
+    return mentioned[1] if mentioned else None
 
 
 def _is_cluster_wide(type_: str) -> bool:

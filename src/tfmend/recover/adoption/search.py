@@ -17,7 +17,8 @@ from functools import cache
 from typing import Any
 
 from tfmend.errors import TfmendError
-from tfmend.failures.import_ids import import_id
+from tfmend.failures.causes.classify import errors_of
+from tfmend.failures.import_ids import id_mentioned_in, import_id
 from tfmend.failures.kinds import Leftover, Situation
 from tfmend.failures.masking.secrets import masker_for
 from tfmend.failures.orphans import is_usable_id
@@ -56,6 +57,8 @@ class _Way(Enum):
     BY_IDENTITY = auto()
     BY_LIST = auto()
     BY_TABLE = auto()
+    BY_ERROR = auto()
+    """An id that the create's error mentions. It is a guess, so it proves neither an object nor that there is none."""
 
 
 @dataclass
@@ -138,6 +141,8 @@ class _Search:
         trials = [candidate for candidate in self._open.values() if candidate.trial]
         unplanned = [candidate.address for candidate in trials if candidate.address not in self._plan.changes]
         missing = [error.detail for error in failure.errors if error.summary == _NO_SUCH_OBJECT] if failure else []
+        # The engine may stop at the first missing object. An import that it never got to is tried by the next plan.
+        is_cut_short = any(_names(detail, address) for detail in missing for address in unplanned)
         has_progress = False
         for candidate in sorted(trials, key=lambda candidate: len(self._blocks_behind(candidate.address))):
             address, change = candidate.address, self._plan.changes.get(candidate.address)
@@ -147,7 +152,9 @@ class _Search:
                 continue
             elif failure is None:  # the plan is targeted, and leaves the instance out
                 self._conclude(candidate, Result.NOT_THERE)
-            elif not any(_names(detail, address) for detail in missing):
+            elif not (is_missing := any(_names(detail, address) for detail in missing)) and is_cut_short:
+                continue
+            elif candidate.ways[0] is _Way.BY_ERROR or not is_missing:
                 self._try_the_next_way(candidate)
             elif candidate.ways[0] is _Way.BY_LOG:  # the type may be imported by another id than it logs
                 candidate.was_missing = True
@@ -214,6 +221,8 @@ class _Search:
                     handle = match.identity
                 case _Way.BY_TABLE:
                     handle = import_id(address.type, values)
+                case _Way.BY_ERROR if mentioned := self._id_in_an_error(address):
+                    handle = import_id(address.type, values, mentioned)
             if handle:
                 candidate.trial = Import(address, handle)
                 return
@@ -301,6 +310,14 @@ class _Search:
     def _identity(self, address: Address, values: Mapping[str, Any]) -> Mapping[str, Any] | None:
         identity = self._providers.schemas.identities.get(address.type)
         return known_values(values, identity) if identity and any(identity.values()) else None
+
+    def _id_in_an_error(self, address: Address) -> str | None:
+        """The id that the instance's newest error mentions, unless that object belongs to an address."""
+        runs = (apply.run for apply in reversed(self._live.evidence.open_applies) if apply.run)
+        ids = (id_mentioned_in(error) for run in runs for error in errors_of(run) if error.address == address)
+        return next(
+            (id_ for id_ in ids if is_usable_id(id_, self._mask) and (address.type, id_) not in self._held), None
+        )
 
     def _listing(self, address: Address) -> Listing | None:
         return self._providers.listing_for(address, self._plan.providers.get(address, ""), self._values(address))
