@@ -28,6 +28,8 @@ from tfmend.recover.steps.plan import failures_of
 from tfmend.recover.steps.push import push_unsaved_state
 from tfmend.recover.workspace import Workspace
 from tfmend.report import after_a_kill as words
+from tfmend.report.leftovers import describe
+from tfmend.report.lines import paragraph
 from tfmend.runs.approved import Approved
 
 
@@ -62,6 +64,8 @@ def clear_what_a_kill_left(workspace: Workspace, job: Job, live: Incident) -> Cl
     _release(workspace, live, lock)
     if was_locked or any(conclusion.needs_a_yes for conclusion in adopted) or (has_flags and _is_untouched(live)):
         workspace, live = as_if_killed
+        if _lost_state(live):  # the search has stood in for it, as it does after a kill
+            job = replace(job, choices=replace(job.choices, handled=job.choices.handled | {Blocker.STATE}))
     workspace.say(words.adopting(adopted))
     job = replace(
         job,
@@ -113,6 +117,12 @@ def _as_killed(workspace: Workspace, live: Incident) -> tuple[Workspace, Inciden
     return workspace, workspace.read(live.evidence.stale_backend or state).with_lock_answer(Run("the engine"))
 
 
+def _lost_state(live: Incident) -> list[Leftover]:
+    """The leftover of a run that could not save its state, if that state is not here and nothing else is amiss."""
+    unsaved = [leftover for leftover in live.findings.leftovers if blocker_of(leftover) is Blocker.STATE]
+    return unsaved if all(leftover.situation is Situation.STATE_NOT_FOUND for leftover in unsaved) else []
+
+
 def _is_untouched(live: Incident) -> bool:
     """Whether the state still has the serial of the approved plan, so that nobody can have undone that plan since."""
     return any(plan.serial == (live.timeline.state.serial or 0) for plan in Approved(live.timeline).plans[:1])
@@ -155,6 +165,7 @@ def _get_a_yes(
     may_unlock = lock is None or (lock.handle is not None and lock.handle == choices.unlock)
     may_adopt, may_create = not code or code == choices.adopt or declines, not stops or is_handled
     if not (may_unlock and may_adopt and may_create):
+        workspace.say(paragraph(describe(leftover)) for leftover in _lost_state(live))
         workspace.say(words.what_was_found(lock, conclusions))
         count = sum(item.needs_a_yes for item in conclusions)
         if not (
