@@ -368,7 +368,11 @@ class NotedOrphans(SinceTheNote):
             situation = Situation[entry.situation.upper()]
             is_twice = situation is Situation.MAYBE_CREATED_TWICE
             is_past = not is_twice and any(progress_of(apply, entry.address).steps for apply in self._later)
-            is_imported = not is_twice and not self._timeline.note_is_current and entry.address in self._state.objects
+            changes = (apply.plan.changes.get(entry.address) for apply in self._later)
+            is_changed_since = not self._timeline.note_is_current or any(
+                change and change.imports for change in changes
+            )
+            is_imported = not is_twice and is_changed_since and entry.address in self._state.objects
             if not (
                 entry.address in shown
                 or is_past

@@ -22,6 +22,7 @@ _HEADINGS = {
     Result.OTHER_VALUES: "Something like these exists, with other values than were planned",
     Result.WOULD_BE_REPLACED: "These exist, but a plan would replace them once they were imported",
     Result.ADDRESS_IS_TAKEN: "These replacements made a new object, and the state still has the old one at its address",
+    Result.HELD_ELSEWHERE: "The state has these objects at another address. Add a `moved` block, or change the name",
     Result.COULD_NOT_LOOK: "These may exist, and tfmend could not look for them",
 }
 _CAUTIONS = {
@@ -76,8 +77,8 @@ def how_to_go_on(
         yield paragraph("The id that you gave is not that of this lock.", style="yellow")
     if has_stops:
         yield paragraph(
-            'Look for the objects under "Cannot import". Import or delete each one that is there. If none is left, add '
-            "--handled orphans to the command below, and they are created."
+            'Look for the objects under "Cannot import". For each one that is there, write an import block or delete '
+            "it. To have the rest created, add --handled orphans to the command below."
         )
     if lock and not lock.handle:
         yield paragraph("tfmend cannot release this lock. Wait for its holder to end, or release it in the backend.")

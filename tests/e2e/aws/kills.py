@@ -27,6 +27,7 @@ from tests.e2e.faults.totals import run_seeds
 from tests.e2e.faults.workspace import Checkout, StepFailed
 
 FINISHED, CANNOT_IMPORT, OTHER_STOP = "finished", "stopped: cannot import", "stopped: another reason"
+FAILED_AGAIN = "the provider refused the recovery"
 WITH_A_LOG, WITHOUT_A_LOG = "with a log", "without a log"
 
 
@@ -138,6 +139,9 @@ def _judge(job: Job, last: CompletedProcess[str]) -> None:
     outcome = job.outcome
     if last.returncode == 0:
         job.judge_a_success()
+    elif last.returncode == 1 and "Apply complete" not in last.stdout and "The apply stopped" in last.stdout:
+        outcome.counts[FAILED_AGAIN] += 1
+        outcome.story.append(f"failed again:\n{ending(last)}")
     elif last.returncode != 3:
         job.note_failure(last)
     elif named := _listed_under("Cannot import", last):

@@ -47,6 +47,8 @@ class Result(Enum):
     WOULD_BE_REPLACED = auto()
     ADDRESS_IS_TAKEN = auto()
     """It is a replacement's new object, and the state still has the old one. The engine would ignore the import."""
+    HELD_ELSEWHERE = auto()
+    """The state has the object at another address, as after a rename with no `moved` block."""
     COULD_NOT_LOOK = auto()
 
 

@@ -173,6 +173,8 @@ class _Search:
         )
         if not (change.imports and details):
             self._try_the_next_way(candidate)
+        elif self._is_at_another_address(address, change):
+            self._conclude(candidate, Result.HELD_ELSEWHERE, ids)
         elif change.reason is Reason.CANNOT_UPDATE:
             forcing = [delta for delta in details.deltas if any(map(delta.touches, change.forced or ()))]
             names = [str(delta.path[0]) for delta in forcing if delta.path]
@@ -345,6 +347,23 @@ class _Search:
             return _id_of(item) is None or (address.type, _id_of(item)) not in self._held
 
         return Matches(list(filter(is_free, exact)), [pair for pair in near if is_free(pair[0])])
+
+    def _is_at_another_address(self, address: Address, change: Change) -> bool:
+        """Whether the state has the object of this import already. Removing either block would then destroy it.
+
+        An id can be a name that is used again in another account or region, so the provider and region count too.
+        """
+
+        def place(instance: Address) -> tuple[str | None, Any]:
+            planned = self._plan.changes.get(instance)
+            before = details.before if planned and (details := planned.details()) else None
+            return self._plan.providers.get(instance), (before or {}).get("region")
+
+        return change.before_id is not None and any(
+            other not in self._plan.changes or place(other) == place(address)
+            for other, item in self._state.objects.items()
+            if (other.mode, other.type, item.id) == (address.mode, address.type, change.before_id)
+        )
 
     def _waits(self, address: Address) -> bool:
         """Whether the instance depends on a candidate that is not decided, so that its values may not be known yet."""

@@ -78,15 +78,15 @@ def clear_what_a_kill_left(workspace: Workspace, job: Job, live: Incident) -> Cl
 
 
 def keep_timed_out_objects(workspace: Workspace, job: Job, live: Incident) -> Incident:
-    """Untaint each object whose create only timed out, if --exclude or a person says to keep it."""
+    """Untaint the objects of failed creates that --exclude names. About one that only timed out, a person is asked."""
+    choices, timed_out = job.choices, live.findings.timed_out
 
     def is_kept(address: Address) -> bool:
-        is_decided = job.choices.allows(address) or address in job.choices.include
-        return address in job.choices.exclude or (
-            not is_decided and job.prompter.confirms(words.keep_question(address))
-        )
+        is_open = address in timed_out and not (choices.allows(address) or address in choices.include)
+        return address in choices.exclude or (is_open and job.prompter.confirms(words.keep_question(address)))
 
-    kept = list(filter(is_kept, live.findings.timed_out))
+    failed = (left.address for left in live.findings.leftovers if left.situation is Situation.CREATE_FAILED)
+    kept = list(filter(is_kept, (*timed_out, *filter(None, failed))))
     for address in kept:
         workspace.engine.capture(*live.place.engine("untaint", str(address))[1:])
     workspace.say(words.kept(kept))
