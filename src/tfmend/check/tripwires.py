@@ -14,6 +14,7 @@ import re
 
 from tfmend.check.dependents import Dependent
 from tfmend.check.repetition import Repeat, repetition_of
+from tfmend.failures.import_ids import is_named_by_its_arguments
 from tfmend.read.address import Address
 from tfmend.read.config.expressions import without_layout
 from tfmend.read.config.modules import Labels, Module
@@ -126,6 +127,8 @@ def why_no_pair(dependent: Dependent) -> str:
     """Why no pair of tripwires can be written for the dependent. Empty if one can."""
     if len(list(dependent.triggers())) < len(dependent.items):
         return "the engine refuses one of its triggers"
+    if is_named_by_its_arguments(dependent.labels[1]):
+        return "its id is only its name, so a tripwire could never tell the old object from a new one"
     body, kind = dependent.module.body(dependent.labels), dependent.repetition.kind
     argument = (body.lifecycle if kind is Repeat.ENABLED else body).arguments.get(kind)
     value = json.loads(argument.source) if argument and argument.is_json else 0

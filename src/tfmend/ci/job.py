@@ -106,10 +106,10 @@ def check_roots(selection: Selection, job: Job, require_evidence: bool, say: Say
             if evidence := evidence or (by_root.bare(root) if selection.history else None):
                 return _report(evidence, job, lambda lines: say(from_root(root.name, lines)))
             raise NoEvidenceError(str(root.path), "no plan, log or kept run is there", "Apply it through tfmend.")
-        except NoEvidenceError:
+        except NoEvidenceError as error:
             # A root that has a store is never skipped in silence. Its saved runs may belong to another workspace, or to
             # a state that could not be pulled.
-            if require_evidence or has_store(root.path):
+            if require_evidence or has_store(root.path) or error.may_hide_a_loss:
                 raise
             return None
 

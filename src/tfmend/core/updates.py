@@ -157,12 +157,20 @@ class _FailedUpdate:
             return None if is_old else self._update(UpdateReason.CHANGED_SINCE, _names(self._deltas))
         later = self._timeline.after(self._since)
         if (left := not_made_since(self._timeline, later, self._addresses, names)) is None:
-            return self._update(UpdateReason.MADE_LATER, names)
+            # A -json log names no attributes, so the later update may have been of others than the failed one.
+            is_in_question = not names and self._has_unreadable_values()
+            return self._update(UpdateReason.MAYBE_MADE_SINCE if is_in_question else UpdateReason.MADE_LATER, names)
         if is_tainted:
             return self._update(UpdateReason.TO_BE_REPLACED, left)
         otherwise = UpdateReason.SAVED if saved else UpdateReason.MAYBE_SAVED
         by_plan = by_fresh_plan(self._timeline, later, self._addresses, left, otherwise)
         return by_plan and self._update(*by_plan)
+
+    def _has_unreadable_values(self) -> bool:
+        """Whether the object has a write-only argument or a secret. A refresh may not correct those."""
+        item = self._timeline.current(self._failed.address)
+        is_write_only = any("_wo_" in name and value is not None for name, value in self._values.items())
+        return is_write_only or (item is not None and any(self._values.get(str(name)) for name in item.sensitive_names))
 
     def _in_state(self) -> list[tuple[Delta, bool | None]]:
         """Each value that the failed update may have left in the state, and whether it is there."""

@@ -65,6 +65,11 @@ def exists_only_in_state(type_: str) -> bool:
     return type_.partition("_")[0] in _STATE_ONLY_PROVIDERS
 
 
+def is_named_by_its_arguments(type_: str) -> bool:
+    """Whether the type's id is known to be one of its arguments, so that a replacement keeps the id."""
+    return _ID_FORM.get(type_, "").count("{") == 1
+
+
 def import_id(type_: str, planned: Mapping[str, Any], logged_id: str | None = None) -> str | None:
     """The import id of an object, from its planned values and its id in the log. None if those do not give it."""
     if type_ == "helm_release":
@@ -86,7 +91,7 @@ def import_id_in(error: Diagnostic, type_: str, planned: Mapping[str, Any]) -> s
         return quoted_id[1] or quoted_id[2]
     if id_ := import_id(type_, planned):
         return id_
-    is_a_name = _ID_FORM.get(type_, "").count("{") == 1
+    is_a_name = is_named_by_its_arguments(type_)
     named = _CREATING.search(error.summary) if is_a_name else _is_cluster_wide(type_) and _KUBERNETES_NAME.search(text)
     return named[1] if named else None
 

@@ -24,7 +24,7 @@ from tfmend.guard.recall import (
     to_replace,
     warn_before_planning,
 )
-from tfmend.guard.terragrunt import through_terragrunt
+from tfmend.guard.terragrunt import names_many_units, through_terragrunt
 from tfmend.incident.command_line import named_program
 from tfmend.incident.runs import Scope
 from tfmend.read.address import Address
@@ -255,7 +255,7 @@ def _detect_program(folder: Folder, request: Request) -> str:
     The first of these decides: a Terragrunt unit or flag, the engine that made the named plan or the last saved run,
     the root module's files, and what is installed.
     """
-    if folder.uses_terragrunt or not {"--all", "--graph"}.isdisjoint(request.words):
+    if folder.uses_terragrunt or names_many_units(request.words):
         return TERRAGRUNT
     named_plan = read_arguments(request.command, request.words, os.environ).saved_plan
     last_run = Store(folder.unit, folder.selected_workspace()).runs()[-1:]

@@ -16,6 +16,7 @@ from tfmend.read.formats import ERRORED_STATE
 from tfmend.read.state import State
 from tfmend.recover.approval.verify import called_for
 from tfmend.recover.planning.blockers import Activity, blocking
+from tfmend.recover.planning.still_lost import may_replace_unasked
 from tfmend.recover.records import close_if_done, follow
 from tfmend.recover.steps.job import Retries, stop_at_an_unreadable_note
 from tfmend.recover.workspace import Workspace
@@ -138,13 +139,15 @@ def warn_before_planning(
 def warn_about_unguarded_runs(workspace: Workspace, request: Request, reads_logs: bool) -> None:
     """Warn about what applies that ran without tfmend have lost, going by the logs that they left in the folder.
 
-    The logs may be old, so no replacement is added because of them. Raises if errored.tfstate still has to be pushed.
+    The logs may be old, so no replacement is added because of them. Raises if a saved plan and its log prove a loss
+    that this apply would pass over, or if errored.tfstate still has to be pushed.
     """
     folder, engine = Folder(workspace.engine.folder), workspace.engine
     if (folder.path / ERRORED_STATE).is_file():
         state = live_state(folder, folder.selected_workspace(), engine)
         if with_errored_state(state, [folder.path], write_failed=False, engine=engine).stale_backend:
             raise _unsaved_state_error(folder.path / ERRORED_STATE)
+    proven = list[Address]()
     with suppress(TfmendError):
         if not reads_logs or not folder.logs():
             return
@@ -154,9 +157,16 @@ def warn_about_unguarded_runs(workspace: Workspace, request: Request, reads_logs
             *(finding.dependent for finding in incident.evidence.checkpoint_findings),
         }
         lost = [address for address in incident.findings.to_replace if address not in handled_elsewhere]
-        workspace.say(messages.lost_elsewhere(lost, incident.sources["log"]))
+        if any(plan.serial is not None for plan, _ in incident.evidence.applies[-1:]):
+            still_called_for = called_for(incident.findings, incident.evidence).keys()
+            proven = [
+                *(may_replace_unasked(incident.findings, incident.timeline) & still_called_for).intersection(lost)
+            ]
+        workspace.say(messages.lost_elsewhere([] if proven else lost, incident.sources["log"]))
         workspace.say(messages.actions_lost_elsewhere(incident.findings.to_invoke, incident.sources["log"]))
         workspace.say(messages.left_over(incident.findings.leftovers))
+    if proven:
+        raise TfmendError(*messages.would_pass_over(sorted(proven, key=Address.sort_key)))
 
 
 def _say_what_stays_open(workspace: Workspace, request: Request, findings: Findings) -> None:

@@ -43,7 +43,7 @@ def through_terragrunt(terragrunt: Engine, request: Request, say: Say) -> int:
     named_engine = named_engine or os.environ.get("TG_TF_PATH") or os.environ.get("TERRAGRUNT_TFPATH")
     working_dir = _split_flag("--working-dir", words)[0] or os.environ.get("TG_WORKING_DIR", "")
     top = terragrunt.folder / working_dir
-    is_many = any(word.partition("=")[0] in _MANY_UNITS_FLAGS for word in words)
+    is_many = names_many_units(words)
     if is_many and (request.include or request.to_accept):
         raise UsageError("--include and --forgive name an instance of one unit. Run them in that unit's folder.")
     with TemporaryDirectory(prefix="tfmend-") as temporary:
@@ -67,6 +67,11 @@ def through_terragrunt(terragrunt: Engine, request: Request, say: Say) -> int:
         words = [str(plan.absolute()) if _is_plan(plan := terragrunt.folder / word) else word for word in words]
         logs = links / "stdout", links / "stderr"  # through files, so that a closed pipe cannot end Terragrunt
         return replace(terragrunt, env=env).run([request.command, *words], logs).code
+
+
+def names_many_units(words: Sequence[str]) -> bool:
+    """Whether the arguments have one of Terragrunt's flags for a run over several units."""
+    return any(word.partition("=")[0] in _MANY_UNITS_FLAGS for word in words)
 
 
 def _link_stand_ins(links: Path, named_engine: str | None) -> dict[str, str]:

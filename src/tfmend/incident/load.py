@@ -47,6 +47,7 @@ from tfmend.system.root.inputs import InputsSince
 from tfmend.system.root.selection import Selection
 from tfmend.system.root.terragrunt import working_folder
 from tfmend.system.store import StateRecords, Store
+from tfmend.text import some_of
 
 if TYPE_CHECKING:
     from tfmend.incident import state_history
@@ -143,6 +144,9 @@ class Incident:
 class NoEvidenceError(TfmendError):
     """The folder has no plan, log, note or saved run to report on."""
 
+    may_hide_a_loss = False
+    """Whether the state and its local backup suggest a lost replacement all the same."""
+
 
 def load_live(flags: Selection, choices: Choices) -> Incident:
     """The incident for a command that acts. It refuses --state and --next-plan, since those files may be old."""
@@ -174,7 +178,13 @@ def _require_a_run(evidence: Evidence, findings: Findings, files: Files) -> None
     if not (evidence.applies or evidence.cleared or evidence.checkpoint or has_a_note or shows_a_loss):
         step = "Name the saved plan with --plan and the apply's output with --log, or run `tfmend audit`."
         others = sentences(remark for remark in evidence.notes if remark.kind is RemarkKind.OTHER_STATE)
-        raise NoEvidenceError(str(files.folder.path), "no saved plan or apply log is there", " ".join((step, *others)))
+        if suggested := [lost.address for lost in findings.unfinished_replacements if lost.verdict.needs_attention]:
+            step = f"The state and its backup suggest that {some_of(suggested)} lost a replacement. {step}"
+        error = NoEvidenceError(
+            str(files.folder.path), "no saved plan or apply log is there", " ".join((step, *others))
+        )
+        error.may_hide_a_loss = bool(suggested)
+        raise error
 
 
 def _is_worth_consulting(evidence: Evidence, findings: Findings, flags: Selection, home: Path) -> bool:

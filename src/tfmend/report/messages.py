@@ -253,6 +253,13 @@ def lost_elsewhere(addresses: Sequence[Address], sources: Sequence[str]) -> Iter
         yield aside(f"{warning} This run does not pay that: use --include, or `tfmend wizard`.", "yellow")
 
 
+def would_pass_over(addresses: Sequence[Address]) -> _Error:
+    """The error for `tfmend apply`, when a plan and a log in the folder prove a loss that it would leave as it is."""
+    problem = f"it would pass over the lost replacement of {some_of(addresses)}, so nothing was applied"
+    step = "Run `tfmend resume`, or add --include ADDRESS. If the object is fine, run `tfmend accept ADDRESS`."
+    return "this apply", problem, step
+
+
 def actions_lost_elsewhere(action_calls: Sequence[ActionCall], sources: Sequence[str]) -> Iterator[Line]:
     """Warns of actions that a log in the folder shows to be lost by a run without tfmend."""
     if action_calls:

@@ -127,7 +127,10 @@ def _is_folder(path: Path) -> bool:
 
 
 def _holds_evidence(path: Path) -> bool:
-    """Whether the root's own folder has a store, a log or a plan. Raises if it has only an errored.tfstate."""
+    """Whether the root's own folder has a store, a log, a plan, or a backup to compare its local state with.
+
+    Raises if it has only an errored.tfstate.
+    """
     folder, unreadable = Folder(path), list[TfmendError]()
     if has_store(path) or folder.logs() or folder.plans(None, unreadable) or unreadable:
         return True
@@ -135,4 +138,4 @@ def _holds_evidence(path: Path) -> bool:
     if unsaved := [*path.glob(ERRORED_STATE), *path.glob(f"{CACHE}/*/*/{ERRORED_STATE}")]:
         problem = "an apply could not save its state, and left no plan or log"
         raise TfmendError(str(unsaved[0]), problem, "Pass that apply's output with --log.")
-    return False
+    return (path / "terraform.tfstate.backup").is_file()

@@ -13,6 +13,7 @@ from tfmend.check.dependents import Dependent, Item, spelt
 from tfmend.check.finding import ADD_WIRES, Finding, Fix, Rule, Severity
 from tfmend.check.subject import Subject
 from tfmend.check.tripwires import is_covered
+from tfmend.failures.import_ids import is_named_by_its_arguments
 from tfmend.read.config.expressions import mentions
 from tfmend.read.config.modules import Module
 from tfmend.read.config.resource_block import EVERYTHING, KEYWORD, Reference
@@ -20,6 +21,7 @@ from tfmend.read.config.resource_block import EVERYTHING, KEYWORD, Reference
 SUMMARY = "A failed apply can lose this replacement, because create_before_destroy is in force."
 _INSTALLED = Fix("Its module is installed, so `tfmend check --fix` must run in that module's own source.")
 
+_NAMED = Fix("Its id is only its name, so no tripwire can see a loss. Apply with `tfmend apply`, which keeps a record.")
 # The arguments that force replacement, each with the resource types in which it does. The name alone proves nothing:
 # the `triggers` of an aws_ecs_service change in place.
 _FORCING = {
@@ -48,7 +50,8 @@ _ALWAYS_NEW = {
 def find(subject: Subject) -> Iterator[Finding]:
     for dependent in subject.dependents:
         origin = subject.create_before_destroy_origins.get(dependent.node)
-        if not origin or not (items := exposed_items(dependent)) or is_covered(dependent):
+        is_named = is_named_by_its_arguments(dependent.labels[1])
+        if not origin or not (items := exposed_items(dependent)) or (is_covered(dependent) and not is_named):
             continue
         watched = " or ".join(dependent.spelt(reference) for _, reference in items)
         how, place = "sets create_before_destroy", None
@@ -56,7 +59,7 @@ def find(subject: Subject) -> Iterator[Finding]:
             how = f"inherits create_before_destroy from {origin.block}"
             place = subject.modules[origin.calls].location(origin.labels)
         message = f"It {how}, so an apply that stops after {watched} has changed loses the replacement."
-        fix = _INSTALLED if subject.is_installed(dependent.calls) else ADD_WIRES
+        fix = _NAMED if is_named else _INSTALLED if subject.is_installed(dependent.calls) else ADD_WIRES
         yield dependent.finding(Rule.EXPOSED, Severity.WARNING, items[0][0], message, fix)._replace(origin=place)
 
 

@@ -1,7 +1,7 @@
 """The rule `never-fires`: an item that the engine accepts, but that cannot do what it was written for.
 
-There are five cases: a time_rotating, a local_file, the id of a terraform_data that is only ever updated, a wrong kind
-of step into a map or an object, and an item in an override file.
+There are six cases: a time_rotating, a local_file, the id of a terraform_data that is only ever updated, the output of
+one that has no input, a wrong kind of step into a map or an object, and an item in an override file.
 """
 
 import re
@@ -40,6 +40,7 @@ def find(subject: Subject) -> Iterator[Finding]:
                 _rotation(subject, dependent, reference)
                 or _local_file(subject, dependent, reference)
                 or _constant_id(dependent, reference)
+                or _output_without_input(dependent, reference)
                 or _wrong_step(dependent, reference)
             ):
                 severity = Severity.ERROR if problem.is_certain else Severity.WARNING
@@ -126,7 +127,7 @@ def _through_time_static(dependent: Dependent, reference: Reference) -> Fix:
     name = f"{reference.name}_rotated"
     instead = dependent.spelt(Reference("time_static", name, reference.key, ()))
     return Fix(
-        f"Add a time_static that follows it, and list {instead} in its place.",
+        f"Add a time_static that follows it, and list {instead} as well. Keep this item, for a change of the period.",
         f'resource "time_static" "{name}" {{\n{body}\n}}',
     )
 
@@ -145,6 +146,18 @@ def _constant_id(dependent: Dependent, reference: Reference) -> Problem | None:
     return Problem(
         f"A new input updates {reference.resource} in place and leaves its id alone, so this never fires.",
         Fix(f"Write {dependent.spelt(reference._replace(path=()))}, without .id."),
+    )
+
+
+def _output_without_input(dependent: Dependent, reference: Reference) -> Problem | None:
+    """The `output` of a terraform_data copies its `input`. With no input both stay null, even in a replacement."""
+    module, labels = dependent.module, reference.labels
+    is_the_value = reference.type == "terraform_data" and reference.path[:1] in (("input",), ("output",))
+    if not is_the_value or not module.is_fully_read(labels) or module.argument(labels, "input"):
+        return None
+    return Problem(
+        f"{reference.resource} has no input, so its {reference.path[0]} is always null, and this never fires.",
+        Fix(f"Write {dependent.spelt(reference._replace(path=()))}, without .{reference.path[0]}."),
     )
 
 

@@ -184,6 +184,14 @@ _EXACT = (
          "invalid authentication credentials", "could not find default credentials", "^Unauthorized$",
          ": Unauthorized$", "the server has asked for the client to provide credentials"),
         _SIGN_IN),
+    # These two come with the codes of throttling, and do not pass in minutes.
+    Signature(Cause.QUOTA, FIX_FIRST, (),
+        "This quota is for a whole day or month. Wait until it is reset, or have it raised.",
+        words=("quota*per day", "limit*per day", "quota*per month", "daily limit", "daily quota")),
+    Signature(Cause.CONFIGURATION, FIX_FIRST, (),
+        "A value is larger than gRPC's limit on a message. Make it smaller, for example by passing a file's path or "
+        "a storage location in place of its content.",
+        words=("message larger than max",)),
     Signature(Cause.THROTTLED, RETRY,
         ("Throttling:", "ThrottlingException", "Rate exceeded", "RequestLimitExceeded", "TooManyRequests",
          "Too Many Requests", "RequestThrottled", "SlowDown:", "rateLimitExceeded", "userRateLimitExceeded",

@@ -87,7 +87,19 @@ def earlier_version_of(
     is_here = here and all(here.holds(name, later.values.get(name)) for name in ("id", *generated))
     if earlier := here if is_here else older.find(later, generated):
         return earlier, Sameness.SAME if generated else Sameness.UNKNOWN
+    if here is None and (twin := _twin_that_left(later, older, generated)):
+        return twin, Sameness.SAME if generated else Sameness.UNKNOWN
     return here, compare(here, later, generated) if here else Sameness.OTHER
+
+
+def _twin_that_left(later: ObjectVersion, older: ObjectIndex, generated: Sequence[str]) -> ObjectVersion | None:
+    """One of several objects that look just like `later`, if it has left its address, as after a `moved` block."""
+    left = (
+        address for address in older.with_id(later.address.type, later.item.id) if address not in later.state.objects
+    )
+    by_key = sorted(left, key=lambda address: address.key != later.address.key) if later.item.id else []
+    twins = filter(None, map(older.at, by_key))
+    return next((twin for twin in twins if all(twin.holds(name, later.values.get(name)) for name in generated)), None)
 
 
 def steps_on(addresses: Collection[Address], applies: Sequence[Apply]) -> list[Progress]:

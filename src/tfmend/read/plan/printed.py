@@ -40,7 +40,12 @@ _PHRASES = (
     ("has moved to", Action.NO_OP, Reason.OTHER),
 )
 _DRIFT = ("has changed", "has been deleted")
-_REPLACE_SYMBOLS = {"-/+": Action.DESTROY_FIRST, "+/-": Action.CREATE_FIRST, "./+": Action.FORGET_AND_CREATE}
+_REPLACE_SYMBOLS = {
+    "-/+": Action.DESTROY_FIRST,
+    "+/-": Action.CREATE_FIRST,
+    "./+": Action.FORGET_AND_CREATE,
+    "+/.": Action.CREATE_AND_FORGET,
+}
 _MOVED = pattern(rf"(?:# \(moved from|has moved to) ({ADDRESS})")
 _LINE = pattern(rf"(?:([-+~!]|[-+.]/[-+.]|<=)\s++)?(?:({QUOTED}|{NAME})\s*+=\s*+)?(.*)")
 _VALUES = pattern(rf"({QUOTED}|[^\s\"]++)(?: -> (.*))?")

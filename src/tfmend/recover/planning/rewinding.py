@@ -9,6 +9,7 @@ from msgspec import Raw
 
 from tfmend.read.address import Address, parse_module
 from tfmend.read.state import StateObject
+from tfmend.read.values import plain
 
 _Fields = dict[str, Raw]
 _NULL = Raw(b"null")
@@ -39,11 +40,18 @@ def rewind_blocker(old: OldValues | None, live: StateObject) -> RewindBlocker | 
     if all(then.get(name, _NULL) == now[name] for name in old.names):
         return RewindBlocker.NO_OLD_VALUES
     # A raw state keeps a type beside each dynamically typed value, and `show -json` drops that type. Old values came
-    # from `show -json` if `creates_first` is None. Providers on the old SDK have no dynamically typed values.
-    may_be_dynamic = live.applies_as_planned and any(
-        now[name] == _NULL or b'"type"' in bytes(now[name]) for name in old.names
+    # from `show -json` if `creates_first` is None. A null shows no type, but the old SDK has no dynamic values.
+    may_be_dynamic = any(
+        _has_a_type(msgspec.json.decode(now[name])) or (live.applies_as_planned and now[name] == _NULL)
+        for name in old.names
     )
     return RewindBlocker.UNTYPED if may_be_dynamic and old.item.creates_first is None else None
+
+
+def _has_a_type(value: object) -> bool:
+    """Whether a value in a raw state is dynamically typed, or holds a value that is."""
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return plain(value) is not value or any(map(_has_a_type, inner))
 
 
 def rewound(state: bytes, objects: Mapping[Address, OldValues]) -> bytes:

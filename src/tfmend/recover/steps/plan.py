@@ -16,6 +16,7 @@ from tfmend.incident.load import Incident
 from tfmend.read.address import Address
 from tfmend.read.log.run import Run
 from tfmend.read.plan.plan import Plan
+from tfmend.read.tripwires import CREATED, tripped, wire_of
 from tfmend.recover.approval.verify import in_scope_of, omitted_replacements, still_needed, stranded_dependents
 from tfmend.recover.hidden_plan import with_variables
 from tfmend.recover.planning.blockers import Activity
@@ -92,7 +93,7 @@ def make_plan(
     moves = live.evidence.pending_moves if live and operation.replace else {}
     operation = structs.replace(operation, replace=tuple(moves.get(old, old) for old in operation.replace))
     for remaining in reversed(range(MAX_PLANS)):
-        planned = _plan_once(workspace, job, operation.flags, path)
+        planned = _plan_once(workspace, job, (*operation.flags, *_wire_flags(operation, live)), path)
         if planned.saved is None:
             return planned
         plan = planned.saved.plan
@@ -157,6 +158,16 @@ def failures_of(run: Run) -> list[Signature]:
 def _not_to_replace(live: Incident, choices: Choices) -> set[Address]:
     """The instances that --exclude names, and the inferred losses that --include does not name."""
     return {*choices.exclude, *live.findings.left_alone.difference(choices.include)}
+
+
+def _wire_flags(operation: MakePlan, live: Incident | None) -> list[str]:
+    """A -replace for the tripped tripwire of each instance that is replaced.
+
+    A wire notices a replacement by the new id. If the provider plans the very same id, the wire would refuse the plan.
+    """
+    state = live.evidence.state if live and operation.replace else None
+    wires = (wire_of(address, CREATED) for address in (tripped(state) if state else ()) if address in operation.replace)
+    return [f"-replace={wire}" for wire in wires]
 
 
 def _plan_once(workspace: Workspace, job: Job, flags: Sequence[str], path: Path) -> Planned:

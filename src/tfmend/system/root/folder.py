@@ -99,7 +99,7 @@ class Folder:
         logs = []
         for name in sorted(self._files_of_kind(FileKind.OTHER), key=lambda name: Path(name).stat().st_mtime):
             with suppress(TfmendError):
-                if "\0" not in decode(self._heads[name]) and _LOG_SIGN.search(decode(data := read_bytes(name))):
+                if _is_text(self._heads[name]) and _LOG_SIGN.search(decode(data := read_bytes(name))):
                     logs.append(log_file(name, data))
         return logs
 
@@ -152,6 +152,12 @@ class Folder:
             return None
         path = self.path / backend.local_path(workspace)
         return path if path.is_file() else None
+
+
+def _is_text(head: bytes) -> bool:
+    """Whether a file's first bytes are mostly text. A log can hold a stray NUL, as from `find -print0`."""
+    text = decode(head)
+    return text.count("\0") + text.count("\ufffd") <= len(text) // 20
 
 
 def head_of(path: Path) -> bytes:
