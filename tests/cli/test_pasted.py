@@ -14,10 +14,11 @@ PASTED = f"\x1b[200~{ERROR}\x1b[201~"
 )
 def test_the_wizard_takes_a_pasted_error(tmp_path, answers):
     screen = Screen(tmp_path, {**environment(), "TMPDIR": str(tmp_path)}, "wizard")
-    for prompt, keys in [("The saved plan", ENTER), *answers, ("The state (", ENTER), ("No state was found", ENTER)]:
+    for prompt, keys in [("The saved plan", ENTER), *answers, ("The state (", ENTER)]:
         screen.answer(prompt, keys)
-    screen.end()
-
-    assert "throttled cloud_vm.a" in screen.text
     (saved,) = tmp_path.glob("tfmend-paste-*")
     assert saved.stat().st_mode & 0o077 == 0
+    screen.answer("No state was found", ENTER).end()
+
+    assert "cloud_vm.a was throttled" in screen.output
+    assert not saved.exists()

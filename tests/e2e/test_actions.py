@@ -6,7 +6,7 @@ import pytest
 
 from tests.e2e.actions.root import NOISE, PREAMBLE, ActionRoot, action, resource, trigger
 from tests.e2e.actions.scenario import run_scenario
-from tests.e2e.screen import DOWN, ENTER, Screen
+from tests.e2e.screen import ENTER, Screen
 from tests.support import require
 
 NAMES = ("one", "two", "three")
@@ -88,9 +88,8 @@ def test_one_invoked_by_hand_is_not_invoked_again(root):
 
 def test_the_wizard_asks_before_it_invokes(root):
     screen = Screen(root.release_with().folder, root.env)
-    for prompt, keys in [("Any -var", ENTER), ("Invoke which", ENTER), ("What now?", DOWN * 2 + ENTER)]:
-        screen.answer(prompt, keys)
-    screen.answer("Apply this plan?", "y" + ENTER).answer("Now invoke", "y" + ENTER)
+    screen.answer("Invoke which", ENTER)
+    screen.answer("Apply this plan?", "y" + ENTER).answer("Invoke action.", "y" + ENTER)
     assert (screen.end(), root.ledger) == (0, ONCE)
 
 

@@ -60,7 +60,7 @@ def test_history_closes_a_gap_and_the_wizard_offers_it(tmp_path, bucket):
 
     (project.folder / "retry.log").unlink()
     answers = [("The saved plan", ENTER), ("The apply's log", ENTER), ("state history?", "y" + ENTER)]
-    screen = wizard(project, [*answers, ("Any -var", "\x03")], "wizard", "--history", "none")
+    screen = wizard(project, [*answers, ("Replace which", "\x03")], "wizard", "--history", "none")
     assert (screen.end(), "4 replacements are lost" in screen.output) == (130, True)
 
 

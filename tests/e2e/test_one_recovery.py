@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from tests.e2e.project import CONFIGURATION, STRANDED, Project
-from tests.e2e.screen import DOWN, ENTER, Screen
+from tests.e2e.screen import ENTER, Screen
 from tests.support import require
 
 # The gate fails once, so that a retry gets through it with nobody's help.
@@ -45,10 +45,7 @@ def by_resume(project):
 def by_the_wizard(project):
     fail(project)
     screen = Screen(project.folder, project.env)
-    answers = [("Any -var", ENTER), ("Replace which", ENTER), ("How?", ENTER), ("What now?", DOWN * 2 + ENTER)]
-    for prompt, keys in (*answers, ("Apply this plan?", "y" + ENTER)):
-        screen.answer(prompt, keys)
-    screen.end()
+    screen.answer("Replace which", ENTER).answer("Apply this plan?", "y" + ENTER).end()
 
 
 def by_a_script(project):

@@ -4,9 +4,10 @@ from tests.e2e.faults.http_backend import HttpBackend
 from tests.e2e.project import CONFIGURATION, STRANDED, Project
 from tests.e2e.screen import CTRL_C, DOWN, ENTER, Screen
 from tests.story import LAST
-from tests.support import environment, require, run
+from tests.support import ROOT, environment, require
 
-TO_THE_PLAN = [("Any -var", ENTER), ("Replace which", ENTER), ("How?", ENTER), ("What now?", DOWN * 2 + ENTER)]
+YES = "y" + ENTER
+TO_THE_PLAN = [("Replace which of these", ENTER)]
 
 
 def wizard(project, answers, *args):
@@ -20,15 +21,32 @@ def snapshot(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-@pytest.mark.parametrize(
-    ("how", "question"), [(ENTER, "Apply this plan?"), (DOWN + ENTER, "Taint 5 instances")], ids=["replace", "taint"]
-)
-def test_a_whole_recovery(project, how, question):
-    answers = [*TO_THE_PLAN[:2], ("How?", how), TO_THE_PLAN[3], (question, "y" + ENTER)]
-    screen = wizard(project.deploy().fail(), answers)
+@pytest.fixture
+def release(project):
+    """The example in examples/release, after its apply has failed and lost one replacement."""
+    project.deploy((ROOT / "examples" / "release" / "main.tf").read_text().replace("-e outage", "-e ../fail"))
+    return project.fail()
+
+
+def test_one_lost_replacement_takes_two_questions(release):
+    screen = wizard(release, [("Replace terraform_data.deployment?", YES), ("Apply this plan?", YES)])
+
+    assert (screen.end(), release.report()["replace"]) == (0, [])
+    assert "Nothing is left to do." in screen.text
+
+
+def test_after_a_no_it_says_what_stays_and_how_to_accept_it(release):
+    screen = wizard(release, [("Replace terraform_data.deployment?", ENTER), ("Apply this plan?", YES)])
+
+    assert (screen.end(), release.report()["replace"]) == (0, ["terraform_data.deployment"])
+    assert "stays as it is" in screen.text and "tfmend accept terraform_data.deployment" in screen.text
+
+
+def test_a_whole_recovery(project):
+    screen = wizard(project.deploy().fail(), [*TO_THE_PLAN, ("Apply this plan?", YES)])
 
     assert screen.end() == 0
-    assert "Apply complete!" in screen.output and "Nothing is owed." in screen.text
+    assert "Apply complete!" in screen.output and "Nothing is left to do." in screen.text
     assert project.created == STRANDED
     assert "plan" not in project.kept
 
@@ -43,7 +61,7 @@ def test_ctrl_c_at_any_prompt_and_the_default_answer_change_nothing(tmp_path):
     assert snapshot(tmp_path) == before
 
 
-def test_it_asks_for_the_evidence_and_settles_a_risk_with_a_fresh_plan(project):
+def test_it_asks_for_the_evidence_and_decides_a_risk_with_a_fresh_plan(project):
     (project.deploy().fail().folder / "apply.log").unlink()
     (project.folder / "tfplan").rename(project.beside("failed.tfplan"))
     answers = [
@@ -52,14 +70,13 @@ def test_it_asks_for_the_evidence_and_settles_a_risk_with_a_fresh_plan(project):
         ("../failed.tfplan", ENTER * 2),
         ("The apply's log", ENTER),
         ("The state", ENTER),
-        ("Any -var", ENTER),
     ]
-    answers += [("settle 5 at risk", "y" + ENTER), *TO_THE_PLAN[1:3], ("What now?", DOWN + ENTER), ("Save as", ENTER)]
-    screen = wizard(project, answers, "wizard")
+    screen = wizard(
+        project, [*answers, *TO_THE_PLAN, ("Allow the changes to", YES), ("Apply this plan?", ENTER)], "wizard"
+    )
 
     assert (screen.end(), "5 replacements are lost" in screen.output) == (0, True)
-    assert run("sh", "recovery.sh", cwd=project.folder, env=project.env).returncode == 0
-    assert (project.folder / "recovery.tfplan").exists() and not project.created
+    assert "`tfmend commands`" in screen.output and not project.created
 
 
 def test_unknowns_and_500_instances_at_80_columns(story):
@@ -70,26 +87,24 @@ def test_unknowns_and_500_instances_at_80_columns(story):
         story.resource(f"cloud_vm.{name}", LAST, triggers="cloud_vm.t", id=name * 3)
     screen = Screen(story.write(), environment(), "wizard")
 
-    screen.answer("settle 500 at risk", ENTER)
-    screen.answer("Unknown 1 of 3", DOWN + ENTER).answer("Unknown 2 of 3", DOWN * 3 + ENTER).answer(
-        "Replace which of 501", " "
-    )
+    screen.answer("Does cloud_vm.a still need", DOWN + ENTER).answer("Does cloud_vm.b still need", DOWN * 3 + ENTER)
+    screen.answer("Replace which of these 500", " ")
     assert 'key-000"]  at risk' in screen.text and "Replace which" in screen.text
-    screen.answer("Replace which", ENTER).answer("How?", ENTER).answer("500 instances to replace", ENTER)
+    assert screen.answer("Replace which", CTRL_C).end() == 130
 
-    assert screen.end() == 0
-    planned = screen.output.partition("tofu plan")[2].partition("-out")[0]
-    assert [each in planned for each in ("key-000", "key-001", "cloud_vm.a ", "cloud_vm.b ")] == [
-        False,
-        True,
-        True,
-        False,
-    ]
+
+def test_it_asks_for_a_required_variable_that_a_log_does_not_show(project):
+    (project.deploy().folder / "terraform.tfvars").unlink()
+    project.fail_with_only_a_log("-var=release=3")
+    flags = [("flags for release", "3" + ENTER), ("Type the whole flag", "-var release=3" + ENTER)]
+    screen = wizard(project, [*TO_THE_PLAN, *flags, ("Apply this plan?", YES)])
+
+    assert (screen.end(), project.created, project.value("settings")) == (0, STRANDED, 3)
 
 
 def test_the_failed_plans_variables_need_no_typing(project):
     (project.deploy().folder / "terraform.tfvars").unlink()
-    screen = wizard(project.fail("-var=release=3"), [*TO_THE_PLAN, ("Apply this plan?", "y" + ENTER)])
+    screen = wizard(project.fail("-var=release=3"), [*TO_THE_PLAN, ("Apply this plan?", YES)])
 
     assert (screen.end(), project.created, project.value("settings")) == (0, STRANDED, 3)
 
@@ -99,12 +114,25 @@ def test_a_var_that_overrode_a_file_can_be_given_again_after_the_check(project, 
     project.deploy().release(1)
     fail(project, "-var=release=2")
     again = [
-        ("Plan again with other", "y" + ENTER),
-        ("Any -var", "-var=release=2" + ENTER),
-        ("Apply this plan?", "y" + ENTER),
+        ("Plan again with other", YES),
+        ("-var-file flags for", "-var=release=2" + ENTER),
+        ("Apply this plan?", YES),
     ]
 
     assert (wizard(project, [*TO_THE_PLAN, *again]).end(), project.created) == (0, STRANDED)
+
+
+def test_it_asks_about_a_held_lock_although_nothing_is_lost(project):
+    with HttpBackend() as backend:
+        project.env |= backend.env
+        project.deploy(CONFIGURATION + 'terraform {\n  backend "http" {}\n}\n')
+        backend.hold_lock()
+        (project.folder / "apply.log").write_text(project.run("apply", "-auto-approve").stderr)
+
+        screen = wizard(project, [("Release the lock?", ENTER)])
+        assert (screen.end(), bool(backend.lock), "force-unlock" in screen.output) == (0, True, False)
+        screen = wizard(project, [("Release the lock?", YES)])
+        assert (screen.end(), backend.lock, bool(project.created)) == (0, None, False)
 
 
 def test_an_unsaved_state_is_pushed_only_after_its_own_yes(project):
@@ -116,9 +144,7 @@ def test_an_unsaved_state_is_pushed_only_after_its_own_yes(project):
         backend.refuse_writes = False
 
         assert (wizard(project, [*TO_THE_PLAN, ("push errored.tfstate?", ENTER)]).end(), backend.state) == (0, stale)
-        screen = wizard(
-            project, [*TO_THE_PLAN, ("push errored.tfstate?", "y" + ENTER), ("Apply this plan?", "y" + ENTER)]
-        )
+        screen = wizard(project, [*TO_THE_PLAN, ("push errored.tfstate?", YES), ("Apply this plan?", YES)])
 
         assert (screen.end(), project.created) == (0, STRANDED)
-        assert "Nothing is owed." in screen.text
+        assert "Nothing is left to do." in screen.text

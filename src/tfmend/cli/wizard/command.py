@@ -13,6 +13,8 @@ from tfmend.system.root.selection import Selection
 def wizard(selection: Selection) -> None:
     """Recover step by step. Nothing changes without a yes.
 
+    For a script to read first, or to taint in place of -replace, use `tfmend commands`.
+
     Example: tfmend wizard
 
     Example: tfmend wizard infra --plan infra/tfplan --log ci.log

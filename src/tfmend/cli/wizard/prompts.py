@@ -4,6 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TypeVar
 
@@ -22,15 +23,15 @@ def say(text: str, style: str = "") -> None:
 
 def confirm(question: str) -> bool:
     """Whether the user says yes. The default is no, and a yes needs Enter too."""
-    return bool(questionary.confirm(question, default=False, auto_enter=False).unsafe_ask())
+    return bool(questionary.confirm(printable(question), default=False, auto_enter=False).unsafe_ask())
 
 
 def select(question: str, answers: Mapping[str, _T]) -> _T:
-    return answers[questionary.select(question, list(answers), instruction=" ").unsafe_ask()]
+    return answers[questionary.select(printable(question), list(answers), instruction=" ").unsafe_ask()]
 
 
 def text(question: str) -> str:
-    return str(questionary.text(question).unsafe_ask())
+    return str(questionary.text(printable(question)).unsafe_ask())
 
 
 def existing_file(question: str) -> str | None:
@@ -41,10 +42,10 @@ def existing_file(question: str) -> str | None:
     return str(Path(name).expanduser()) if name else None
 
 
-def file_or_paste(question: str) -> str | None:
+def file_or_paste(question: str, at_the_end: ExitStack) -> str | None:
     """Ask for a file's name or for pasted text, and return a file's name.
 
-    Pasted text is saved to a temporary file, because the commands of the recovery read the evidence again.
+    Pasted text is saved to a private file, because the recovery reads the evidence again. `at_the_end` removes it.
     """
 
     def is_paste(answer: str) -> bool:
@@ -62,17 +63,9 @@ def file_or_paste(question: str) -> str | None:
     if not answer:
         return None
     with tempfile.NamedTemporaryFile(prefix="tfmend-paste-", suffix=".log", delete=False) as file:
+        at_the_end.callback(_remove_paste, Path(file.name))
         file.write(answer.encode(errors="replace") + b"\n")
-    say(f"The paste is in {file.name}, which only you can read. Delete it when you are done.")
     return file.name
-
-
-def new_file(question: str, default: str) -> Path:
-    def check(name: str) -> bool | str:
-        path = Path(name).expanduser()
-        return "That exists already." if path.exists() else path.parent.is_dir() or "There is no such folder."
-
-    return Path(questionary.path(question, default=default, validate=check).unsafe_ask()).expanduser()
 
 
 def tick(question: str, items: Sequence[tuple[_T, str, str, str]], unticked: Collection[_T] = ()) -> list[_T]:
@@ -90,10 +83,13 @@ def tick(question: str, items: Sequence[tuple[_T, str, str, str]], unticked: Col
         )
         for number, (value, name, remark, description) in enumerate(items)
     ]
-    ticked = questionary.checkbox(
-        question, choices, instruction="(space ticks, a for all or none, Enter ends)"
-    ).unsafe_ask()
+    ticked = questionary.checkbox(question, choices, instruction="(Space: one, a: all, Enter: done)").unsafe_ask()
     return [items[number][0] for number in ticked]
+
+
+def _remove_paste(path: Path) -> None:
+    path.unlink(missing_ok=True)
+    say("The pasted log was not saved. Another command needs it again, with --log FILE.", "dim")
 
 
 def _fit(name: str, width: int) -> str:
