@@ -12,12 +12,11 @@ from rich.console import Console
 from rich.style import Style
 from rich.text import Text
 
-from tests.e2e.screen import CTRL_C, DOWN, ENTER, Screen
+from tests.e2e.screen import CTRL_C, Screen
 from tests.support import FIXTURES, ROOT, environment
 
-ROWS, COLUMNS = 60, 100
-ANSWERS = [("Any -var", ENTER), ("Replace which", ENTER), ("How?", ENTER), ("What now?", DOWN * 2)]
-LAST = "» Run it"
+ROWS, COLUMNS = 40, 80
+QUESTION = "Replace aws_api_gateway_deployment.orders?"
 
 
 def picture() -> str:
@@ -26,8 +25,7 @@ def picture() -> str:
         terminal = Screen(folder, environment())
         terminal.child.setwinsize(ROWS, COLUMNS)
         terminal.screen.resize(ROWS, COLUMNS)
-        for prompt, keys in [*ANSWERS, (LAST, CTRL_C)]:
-            terminal.answer(prompt, keys)
+        terminal.answer(QUESTION, CTRL_C)
         text = styled(terminal.screen)
         terminal.end()
     console = Console(record=True, width=COLUMNS, file=io.StringIO())
