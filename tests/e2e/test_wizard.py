@@ -131,8 +131,8 @@ def test_it_asks_about_a_held_lock_although_nothing_is_lost(project):
 
         screen = wizard(project, [("Release the lock?", ENTER)])
         assert (screen.end(), bool(backend.lock), "force-unlock" in screen.output) == (0, True, False)
-        screen = wizard(project, [("Release the lock?", YES)])
-        assert (screen.end(), backend.lock, bool(project.created)) == (0, None, False)
+        screen = wizard(project, [("Release the lock?", YES), ("Allow the changes to", CTRL_C)])
+        assert (screen.end(), backend.lock, bool(project.created)) == (130, None, False)
 
 
 def test_an_unsaved_state_is_pushed_only_after_its_own_yes(project):
