@@ -35,7 +35,7 @@ inputs:
     description: The root module, or with recursive the folder above the roots. Other paths start here.
     default: .
   plan:
-    description: The saved plan, which mode plan writes. Without it and log, tfmend uses the runs that it kept, and what lies in the folder.
+    description: The saved plan, which mode plan writes. Without it and log, tfmend uses its saved runs, and what lies in the folder.
     default: ""
   log:
     description: The apply's output. For several files, one a line, oldest first.

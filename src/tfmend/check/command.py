@@ -68,7 +68,7 @@ def check_recursively(top: Path, program: str | None) -> Checked:
     folders, root_folders, called = module_folders(top), {root.path for root in roots}, set[Path]()
     subjects: dict[str, Subject] = {}
     if not folders:
-        raise TfmendError(str(top), "no folder in it has .tf files", "Name the folder above the modules.")
+        raise TfmendError(str(top), "it holds no folder with .tf files", "Name the folder above the modules.")
     for folder in sorted(folders, key=lambda folder: (folder not in root_folders, folder)):
         if folder not in root_folders and folder.resolve() in called:
             continue

@@ -50,7 +50,7 @@ class GitHubApi:
         """
         scheme, host, _ = origin = web.origin(url)
         if scheme != "https" and not (scheme == "http" and host in _LOOPBACK):
-            raise TfmendError(_SOURCE, "its address is not https, so the token was not sent", _CHECK_URL)
+            raise TfmendError(_SOURCE, "it has an address that is not https, so the token was not sent", _CHECK_URL)
         for _ in range(_MAX_REDIRECTS):
             with self._session.request(
                 method, url, json=body, timeout=_TIMEOUT_SECONDS, allow_redirects=False, stream=True
@@ -67,7 +67,7 @@ class GitHubApi:
 
 def _explain(error: Exception) -> TfmendError:
     if isinstance(error, msgspec.DecodeError):
-        return TfmendError(_SOURCE, "its answer is not what was asked for", _CHECK_URL)
+        return TfmendError(_SOURCE, "it gave an answer that was not asked for", _CHECK_URL)
     return TfmendError(_SOURCE, "it could not be reached", _CHECK_URL)
 
 

@@ -105,7 +105,7 @@ def check_roots(selection: Selection, job: Job, require_evidence: bool, say: Say
                 return report
             if evidence := evidence or (by_root.bare(root) if selection.history else None):
                 return _report(evidence, job, lambda lines: say(from_root(root.name, lines)))
-            raise NoEvidenceError(str(root.path), "no plan, log or kept run is there", "Apply it through tfmend.")
+            raise NoEvidenceError(str(root.path), "it holds no plan, log or saved run", "Apply it through tfmend.")
         except NoEvidenceError:
             # A root that has a store is never skipped in silence. Its saved runs may belong to another workspace, or to
             # a state that could not be pulled.

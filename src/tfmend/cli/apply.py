@@ -50,7 +50,8 @@ class WithEngineArguments(TyperCommand):
 def apply(
     context: typer.Context,
     taint: Annotated[
-        bool, typer.Option("--taint", envvar="TFMEND_TAINT", help="After the run, write what is owed into the state.")
+        bool,
+        typer.Option("--taint", envvar="TFMEND_TAINT", help="After the run, taint what is lost, for any plan to see."),
     ] = False,
     rewind: Annotated[
         bool,
@@ -65,15 +66,16 @@ def apply(
     retry_wait: applying.RetryWait = applying.FIRST_PAUSE,
     include: options.Included = None,
     forgive: Annotated[
-        list[str] | None, typer.Option(metavar="ADDRESS", help="Drop this instance's debt for good. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="ADDRESS", help="Accept this instance as it is, and do not replace it. Repeatable."),
     ] = None,
     engine: options.EngineName = None,
     history: Annotated[_HistoryOff | None, _HISTORY] = None,
 ) -> None:
     """Apply, so that no replacement can be lost. A drop-in for terraform apply and tofu apply.
 
-    Takes the engine's own arguments, or a saved plan. It keeps the plan and the log under .tfmend/ until nothing is
-    owed, and the next run adds the -replace flags that a failure left owing. Exits with the engine's code.
+    Takes the engine's own arguments, or a saved plan. It saves the plan and the log under .tfmend/ until nothing is
+    unfinished, and the next run adds a -replace flag for each lost replacement. Exits with the engine's code.
 
     Example: tfmend apply -var-file=prod.tfvars
 
@@ -87,12 +89,12 @@ def plan(
     include: options.Included = None,
     forgive: Annotated[
         list[str] | None,
-        typer.Option(metavar="ADDRESS", help="Leave this debt out, for `apply --forgive`. Repeatable."),
+        typer.Option(metavar="ADDRESS", help="Leave this replacement out, for `apply --forgive`. Repeatable."),
     ] = None,
     engine: options.EngineName = None,
     history: Annotated[_HistoryOff | None, _HISTORY] = None,
 ) -> None:
-    """Plan, with the replacements that a failed `tfmend apply` left owing. A drop-in for terraform plan and tofu plan.
+    """Plan, with the replacements that a failed `tfmend apply` lost. A drop-in for terraform plan and tofu plan.
 
     Takes the engine's own arguments, and exits with its code.
 

@@ -50,9 +50,9 @@ def check(
     from tfmend.check.sarif import sarif_check
 
     if plan and (fix or diff):
-        raise UsageError("--fix and --diff go by the folder, so --plan cannot go with them")
+        raise UsageError("--fix and --diff go by the folder, so --plan cannot go with them.")
     if plan and recursive:
-        raise UsageError("a plan belongs to one root, so --plan cannot go with --recursive")
+        raise UsageError("A plan belongs to one root, so --plan cannot go with --recursive.")
     run = partial(check_recursively, folder, engine) if recursive else partial(check_root, folder, plan, engine)
     report, tripwires = run()
     must_be_staged = False

@@ -44,7 +44,7 @@ Verbose = Annotated[
 Recursive = Annotated[
     bool, typer.Option("--recursive", help="One report for every root module or Terragrunt unit below DIR.")
 ]
-Strict = Annotated[bool, typer.Option("--strict", help="Exit 1 if a span of the state's life could not be seen.")]
+Strict = Annotated[bool, typer.Option("--strict", help="Exit 1 if part of the state's history was not checked.")]
 Included = Annotated[
     list[str] | None,
     typer.Option("--include", metavar="ADDRESS", help="Replace this instance too, such as an unknown one. Repeatable."),
@@ -83,7 +83,7 @@ _EVIDENCE = {
         _evidence_option(
             "--next-plan",
             "FILE|now",
-            "A plain plan made after the failure, to settle what is at risk. With now, analyze and ci make it.",
+            "A plain plan made after the failure, to decide what is at risk. With now, analyze and ci make it.",
         ),
     ],
     "engine": EngineName,
@@ -97,7 +97,7 @@ _EVIDENCE = {
             "--history",
             "PATH|backend|none",
             "The state's past versions: a folder of them, all that the backend keeps, or none.",
-            show_default="the backend's, where they can settle a doubt",
+            show_default="the backend's, where they can decide an unknown",
         ),
     ],
     "since": Annotated[

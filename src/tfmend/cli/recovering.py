@@ -158,7 +158,7 @@ def verify(
 ) -> None:
     """Check a new plan before it is applied.
 
-    Exits 3 if it leaves out an owed replacement, repeats one, destroys something unexplained, or was made with other
+    Exits 3 if it leaves out a lost replacement, repeats one, destroys something unexplained, or was made with other
     variables, another workspace or another state. It names any other change that the failed plan did not hold.
 
     Example: tfmend verify recovery.tfplan --plan tfplan --log apply.log

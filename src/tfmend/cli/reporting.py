@@ -141,10 +141,10 @@ def accept(
     selection: Selection,
     more: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[ADDRESS]...", help="What is fine as it is.", show_default="all that is in doubt"),
+        typer.Argument(metavar="[ADDRESS]...", help="What is fine as it is.", show_default="all that is unknown"),
     ] = None,
 ) -> None:
-    """End a doubt: say that an object, or the present state, is fine as it is.
+    """Say that an object, or the present state, is fine as it is.
 
     With no ADDRESS it accepts what is unknown or could not be checked, and nothing that is lost. It changes no
     object, and takes the address out of the note in the state. What it accepts is reported again only after its

@@ -45,5 +45,5 @@ def _fetch(name: str) -> "StackEvents":
     try:
         from tfmend.stack.live import fetch_history
     except ImportError:
-        raise TfmendError("--live", "the AWS SDK is not installed", to_install("s3")) from None
+        raise TfmendError("--live", "it needs the AWS SDK, which is not installed", to_install("s3")) from None
     return fetch_history(name)

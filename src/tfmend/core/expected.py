@@ -39,7 +39,7 @@ class Origin(Enum):
     UNTARGETED = "targeting kept it out of the plan in which its trigger fired"
     NOT_SHOWN = "its trigger fired in a plan whose evidence does not show it"
     HALF_BUILT = "the run was killed while its provisioner ran"
-    GAP = "its trigger changed in an apply that no run accounts for"
+    GAP = "its trigger changed in an apply for which there is no plan or log"
     TRIPWIRE = "its tripwire shows that its trigger fired after it was created"
     UNRECOGNISED = "the plan has an action for it that tfmend does not know"
 

@@ -92,7 +92,7 @@ class TriggerGraph:
             return list(nx.topological_sort(self.digraph))
         except nx.NetworkXUnfeasible:
             looped = next(node for node, _ in nx.find_cycle(self.digraph) if isinstance(node, Address))
-            problem = f"its triggers form a cycle through {looped}, which no engine would plan"
+            problem = f"it has triggers that form a cycle through {looped}, which no engine would plan"
             raise TfmendError(source, problem, "Pass the binary plan, which has its own configuration.") from None
 
 

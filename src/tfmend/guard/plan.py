@@ -94,7 +94,9 @@ def _plan_once(
     plan = MakePlan(flagged, tuple(arguments.plan), bool(replaces) and workspace.engine.version().has_replace_race)
     if flagged and not fits_one_command(plan, Shell.POWERSHELL if sys.platform == "win32" else Shell.SH):
         step = "Run `tfmend ci --taint`, which writes them into the state, then apply again."
-        raise TfmendError(plural(len(flagged), "owed replacement"), "they do not fit on one command line", step)
+        raise TfmendError(
+            "the plan", f"it needs {plural(len(flagged), '-replace flag')}, too many for one command", step
+        )
     workspace.say(messages.adding(flagged))
     planned = make_plan(workspace, job, live, plan, unfinished)
     if planned.ending is Ending.PLAN_FAILED:

@@ -63,7 +63,7 @@ def read_unfinished_work(
         pass  # what is open in the store belongs to another state
     except TfmendError as error:
         if store.runs() or request.to_accept:
-            step = f"{error.next_step} Or delete {store.root}, which forgets every debt in it."
+            step = f"{error.next_step} Or delete {store.root}, which makes tfmend forget every loss that is recorded there."
             raise TfmendError(error.source, error.problem, step) from None
         if state_shows_unfinished:
             raise
@@ -175,13 +175,19 @@ def _say_what_stays_open(workspace: Workspace, request: Request, findings: Findi
 def _check_named_addresses(request: Request, findings: Findings | None) -> None:
     """Refuse an action in --include, and an address in --forgive about which there is no finding."""
     if action := next((address for address in request.include if address.is_action), None):
-        raise TfmendError(str(action), "--include names an action", "Run it with `tfmend apply -invoke=ADDRESS`.")
+        raise TfmendError(
+            str(action),
+            "it is an action, which --include does not take here",
+            "Run it with `tfmend apply -invoke=ADDRESS`.",
+        )
     known = findings.addresses if findings else set()
     if unmatched := [address for address in request.to_accept if address not in known]:
-        problem = "no kept run lost it" if unmatched[0].is_action else "no kept run owes it a replacement or an update"
+        problem = (
+            "it was not lost by any saved run" if unmatched[0].is_action else "it is not unfinished in any saved run"
+        )
         raise TfmendError(str(unmatched[0]), problem, "See `tfmend analyze`.")
 
 
 def _unsaved_state_error(source: Path) -> TfmendError:
-    problem = "the last run did not save its state, and applying now would fork it"
+    problem = "it shows that the last run did not save its state, and applying now would fork the state"
     return TfmendError(str(source), problem, "Run `tfmend analyze` for the steps that save it.")

@@ -97,7 +97,7 @@ def _custom_binary(terragrunt: Engine, is_many: bool) -> str | None:
             return None
         if len(binaries) == 1:
             return binaries.pop()
-    raise TfmendError(str(terragrunt.folder), "its units name several engines", "Name one with --tf-path.")
+    raise TfmendError(str(terragrunt.folder), "it holds units that name different engines", "Name one with --tf-path.")
 
 
 def _stand_in_path(engine: str) -> str:

@@ -174,7 +174,7 @@ def _require_a_run(evidence: Evidence, findings: Findings, files: Files) -> None
     if not (evidence.applies or evidence.cleared or evidence.checkpoint or has_a_note or shows_a_loss):
         step = "Name the saved plan with --plan and the apply's output with --log, or run `tfmend audit`."
         others = sentences(remark for remark in evidence.notes if remark.kind is RemarkKind.OTHER_STATE)
-        raise NoEvidenceError(str(files.folder.path), "no saved plan or apply log is there", " ".join((step, *others)))
+        raise NoEvidenceError(str(files.folder.path), "it holds no saved plan or apply log", " ".join((step, *others)))
 
 
 def _is_worth_consulting(evidence: Evidence, findings: Findings, flags: Selection, home: Path) -> bool:

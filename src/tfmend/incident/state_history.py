@@ -46,10 +46,12 @@ def audit_as_asked(
     config, present = evidence.newest_config, evidence.state
     is_unused = present and not present.objects and (present.serial or 0) <= 1  # `workspace new` writes serial 1
     if config is None:
-        raise TfmendError(str(home), "an audit needs the configuration", "Pass the root module's folder with --config.")
+        raise TfmendError(
+            str(home), "it holds no configuration, which an audit needs", "Pass the root module's folder with --config."
+        )
     if is_unused and config.with_triggers and not evidence.applies:
         step = "Select the workspace that you apply in, and check the backend's settings."
-        raise TfmendError(source.name, "nothing has been applied there", step)
+        raise TfmendError(source.name, "it shows that nothing has been applied", step)
 
     def on_read(state: State) -> None:
         at(1 - (state.serial or 0) / max((present and present.serial) or 0, state.serial or 0, 1))
@@ -95,4 +97,4 @@ def _check_unit_has_run(root: Path) -> None:
     """Refuse a Terragrunt unit that has never run. Its folder has only a part of its code, and no recorded backend."""
     if is_unit(root) and not working_folders(root) and not data_folder(root).is_dir():
         step = "Run `terragrunt init` there, or `terragrunt run --all init` above it, with no download_dir set."
-        raise TfmendError(str(root), f"this Terragrunt unit has no {CACHE}", step)
+        raise TfmendError(str(root), f"it is a Terragrunt unit with no {CACHE}", step)

@@ -37,14 +37,14 @@ def accept(selection: Selection, addresses: Sequence[Address], say: Say, at: Wat
     findings, state, is_everything = incident.findings, incident.evidence.state, not addresses
     if state is None or state.serial is None:
         step = "Run this in the initialised folder, or pass the raw state with --state."
-        raise TfmendError(str(incident.place.folder), "no state with a serial is there", step)
+        raise TfmendError(str(incident.place.folder), "it has no state with a serial", step)
     if strangers := [
         address for address in addresses if address not in findings.addresses | findings.cascade.graph.listed.keys()
     ]:
-        raise TfmendError(some_of(strangers), "nothing can be owed there", "Give an address as the report prints it.")
+        raise TfmendError(some_of(strangers), "there is nothing to accept", "Give an address as the report prints it.")
     if wired := [address for address in tripped(state) if address in addresses]:
         step = "Run `tfmend apply --forgive ADDRESS`, which resets it."
-        raise TfmendError(some_of(wired), "its tripwire has tripped, and that is kept in the state", step)
+        raise TfmendError(some_of(wired), "a tripwire has tripped, and the state records that", step)
     addresses = addresses or _unknown_addresses(findings)
     instances = [address for address in addresses if not address.is_action]
     path = record_accepted(instances, Path(incident.place.folder), state.lineage, state.serial) if instances else None

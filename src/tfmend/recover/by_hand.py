@@ -50,7 +50,7 @@ def verify_plan(
         or choices.include
     )
     if not result.problems and findings.unchecked and not has_unfinished_work:
-        problem = "the evidence does not show what it must replace"
+        problem = "the evidence does not show what must be replaced"
         raise TfmendError(plan.source, problem, " ".join(sentences(findings.unchecked)))
     return Verified(incident, result)
 

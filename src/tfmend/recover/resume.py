@@ -26,7 +26,7 @@ def resume(selection: Selection, choices: Choices, retries: Retries, person: Per
     `person` is None with --auto-approve.
     """
     if piped := selection.piped:
-        problem = "it is no file, and resume must read it again after the apply"
+        problem = "it is not a file, and resume must read it again after the apply"
         raise TfmendError(piped, problem, "Check the path, or save it to a file first.")
     arguments, choices = _with_the_environment(choices, may_ask=person is not None)
     live = load_live(selection, choices)

@@ -57,7 +57,7 @@ def with_values_in_files(incident: Incident, choices: Choices, say: Say) -> tupl
         return incident, choices
     config = None if incident.place.is_terragrunt else incident.evidence.config_now
     if not all(re.fullmatch(NAME, name) for name in names):
-        raise TfmendError("-var", "one does not start with a variable's name", "Write it as -var NAME=VALUE.")
+        raise TfmendError("a -var", "it does not start with a variable's name", "Write it as -var NAME=VALUE.")
 
     def in_files(words: Iterable[str]) -> Iterator[str]:
         for word in joined(words):

@@ -83,8 +83,8 @@ def unguarded(why: Unguarded) -> Iterator[Line]:
 def cannot_guard(why: Unguarded, command: str, unfinished: int) -> _Error:
     """The error for a command that must not run without the guard. `unfinished` counts the replacements at stake."""
     reason, step = _GUARD_BLOCKERS[why.blocker]
-    stake = f"with {plural(unfinished, 'replacement')} owed, " if unfinished else ""
-    return command, f"{stake}it is refused, since {reason.format(why.subject)}", step
+    stake = f", with {plural(unfinished, 'replacement')} unfinished," if unfinished else ","
+    return f"this {command}", f"it is refused{stake} since {reason.format(why.subject)}", step
 
 
 def would_lose(name: str, is_saved: bool) -> _Error:
@@ -94,12 +94,12 @@ def would_lose(name: str, is_saved: bool) -> _Error:
     return (
         name,
         "it would lose a replacement, so nothing was applied",
-        f"{step} To drop a debt, pass --forgive ADDRESS.",
+        f"{step} To keep an object as it is, pass --forgive ADDRESS.",
     )
 
 
 def maybe_replaced(addresses: Sequence[Address]) -> _Error:
-    problem = "it may have been replaced since this recovery was worked out, and the state cannot show whether it was"
+    problem = "it may have been replaced since this recovery was worked out, and the state cannot show that"
     step = "Nothing was changed. Check it, and run `tfmend commands` again, with --include or --exclude for it."
     return some_of(addresses), problem, step
 
@@ -132,7 +132,11 @@ def invoking(action_call: ActionCall) -> Iterator[Line]:
 def blocked(leftover: Leftover) -> _Error:
     """The error for a leftover, such as a held lock, that the user must deal with before a recovery can go on."""
     step = f"See `tfmend analyze`. Once that is done, pass --handled {blocker_of(leftover)} to `resume` or `commands`."
-    return str(leftover.address or "the state"), describe(leftover).removesuffix("."), step
+    return "the recovery", f"it cannot go on{_because_of(leftover)}. {describe(leftover).removesuffix('.')}", step
+
+
+def _because_of(leftover: Leftover) -> str:
+    return f" because of {leftover.address}" if leftover.address else ""
 
 
 def pushed() -> Iterator[Line]:
@@ -182,13 +186,15 @@ def planning_again(before: MakePlan, now: MakePlan) -> Iterator[Line]:
     old, new = ([flag for flag in plan.flags if flag.startswith(("-replace=", "-target="))] for plan in (before, now))
     changes = {"with": sorted(set(new) - set(old)), "without": sorted(set(old) - set(new))}
     how = ", and ".join(f"{word} {some_of(flags)}" for word, flags in changes.items() if flags)
-    yield aside(f"That plan shows what is owed now. Planning again {how}.")
+    yield aside(f"That plan shows which replacements are needed now, so tfmend plans again {how}.")
 
 
 def if_the_flags_broke_it(addresses: Sequence[Address]) -> Iterator[Line]:
     """A hint after a plan has failed to which tfmend added -replace flags for these addresses."""
     if addresses:
-        how = f"If the error is about replacing {some_of(addresses)}, `tfmend apply --forgive ADDRESS` drops that debt."
+        how = (
+            f"If the error is about replacing {some_of(addresses)}, `tfmend apply --forgive ADDRESS` keeps it as it is."
+        )
         yield aside(how, "yellow")
 
 
@@ -206,15 +212,15 @@ def values_are_in_files(names: Sequence[str], folder: object) -> Iterator[Line]:
 
 
 def could_not_check(error: TfmendError) -> Iterator[Line]:
-    yield aside(f"Could not check this run. {error}. The evidence is kept: run `tfmend analyze`.", "bold yellow")
+    yield aside(f"Could not check this run. {error}. The run is saved: see `tfmend analyze`.", "bold yellow")
 
 
 def nothing_to_do() -> Iterator[Line]:
-    yield aside("What this step was for is no longer owed, so it does nothing.", "green")
+    yield aside("This step is no longer needed, so it does nothing.", "green")
 
 
 def nothing_lost() -> Iterator[Line]:
-    yield aside("Nothing is owed.", "green")
+    yield aside("Nothing is lost.", "green")
 
 
 def adding(addresses: Sequence[Address]) -> Iterator[Line]:
@@ -224,14 +230,14 @@ def adding(addresses: Sequence[Address]) -> Iterator[Line]:
 
 
 def accepted(addresses: Sequence[Address]) -> Iterator[Line]:
-    yield aside(f"No longer owed, on your word: {some_of(addresses)}.")
+    yield aside(f"You accepted {some_of(addresses)}, which tfmend will not replace.")
 
 
 def left_alone(unknown: Sequence[Address]) -> Iterator[Line]:
     """Says which instances have the verdict `unknown`, and so are not replaced."""
     if unknown:
-        ways = "--include replaces one, and `tfmend accept ADDRESS` ends the doubt"
-        yield aside(f"Unknown, and so left alone: {some_of(unknown)}. {ways}.", "yellow")
+        ways = "--include replaces one, and `tfmend accept ADDRESS` keeps it as it is"
+        yield aside(f"tfmend cannot tell whether to replace {some_of(unknown)}, so it does not. {ways}.", "yellow")
 
 
 def left_over(leftovers: Sequence[Leftover]) -> Iterator[Line]:
@@ -250,7 +256,7 @@ def lost_elsewhere(addresses: Sequence[Address], sources: Sequence[str]) -> Iter
     """Warns of replacements that a log in the folder shows to be lost by a run without tfmend."""
     if addresses:
         warning = f"The run in {some_of(sources)} lost the replacement of {some_of(addresses)}."
-        yield aside(f"{warning} This run does not pay that: use --include, or `tfmend wizard`.", "yellow")
+        yield aside(f"{warning} This run does not make up for that: use --include, or `tfmend wizard`.", "yellow")
 
 
 def actions_lost_elsewhere(action_calls: Sequence[ActionCall], sources: Sequence[str]) -> Iterator[Line]:
@@ -267,19 +273,21 @@ def only_inferred(addresses: Sequence[Address]) -> Iterator[Line]:
 
 def trying_again(causes: Sequence[str], seconds: float, number: int, most: int) -> Iterator[Line]:
     why = ", ".join(causes).replace("_", " ")
-    message = f"It failed ({why}). Retry {number} of {most} in {seconds:.0f} s, within the approved plan."
+    message = f"The apply failed ({why}). Retry {number} of {most} in {seconds:.0f} s, within the approved plan."
     yield aside(message, "yellow")._replace(hang=None)
 
 
 def not_retried(leftover: Leftover) -> Iterator[Line]:
     """Says that a leftover stops --retry."""
-    yield aside(f"Not retried. {leftover.address or 'The state'}: {describe(leftover)}", "yellow")
+    yield aside(f"The apply is not retried{_because_of(leftover)}. {describe(leftover)}", "yellow")
 
 
 def retries_stop(made: int, is_spent: bool) -> Iterator[Line]:
     """Says that --retry stops after `made` retries: they are used up (`is_spent`), or the failure needs a fix."""
-    spent = f"It still fails after retry {made}, which is the last that --retry allows."
-    yield aside(spent if is_spent else "Not retried, since this failure would not pass by itself.", "yellow")
+    spent = f"The apply still fails after retry {made}, which is the last that --retry allows."
+    yield aside(
+        spent if is_spent else "The apply is not retried, since this failure would not pass by itself.", "yellow"
+    )
 
 
 def outside_the_approval(place: RunContext, record: Record) -> _Error:
@@ -300,7 +308,7 @@ def not_planned_as_approved(addresses: Sequence[Address], variables: Sequence[st
 
 
 def no_record_to_taint_by(addresses: Sequence[Address]) -> _Error:
-    problem = "it was not tainted, since no note, saved run or log shows that it is still lost"
+    problem = "nothing was tainted, since no note, saved run or log shows that the replacement is still lost"
     return (
         some_of(addresses),
         problem,
@@ -309,11 +317,11 @@ def no_record_to_taint_by(addresses: Sequence[Address]) -> _Error:
 
 
 def unreadable_note(note: UnreadableNote) -> _Error:
-    source, why = f"the output {NOTE}", "an apply stopped halfway and left this note"
+    source, why = f"the output {NOTE}", "it is the note of an apply that stopped halfway"
     if note is UnreadableNote.LATER_FORMAT:
-        return source, f"{why} in the format of a later tfmend, and any apply would remove it", "Upgrade tfmend."
+        return source, f"{why}. A later tfmend wrote it, and any apply would remove it", "Upgrade tfmend."
     step = "Read it with `terraform output`. Once that is dealt with, `tfmend accept` removes it."
-    return source, f"{why}, which is damaged, and any apply would remove it", step
+    return source, f"{why}. It is damaged, and any apply would remove it", step
 
 
 def note_not_written(was_to_be_removed: bool) -> Iterator[Line]:
@@ -355,11 +363,11 @@ def plan_failed() -> Iterator[Line]:
 
 
 def interrupted() -> Iterator[Line]:
-    yield aside("Interrupted, so nothing more was applied.", "yellow")
+    yield aside("The run was interrupted, so nothing more was applied.", "yellow")
 
 
 def declined() -> Iterator[Line]:
-    yield aside("That had no yes, so nothing more was changed.", "yellow")
+    yield aside("The answer was not yes, so nothing more was changed.", "yellow")
 
 
 def nothing_left() -> Iterator[Line]:

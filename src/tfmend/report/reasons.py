@@ -23,21 +23,21 @@ from tfmend.text import some_of
 
 # What the evidence shows of the object: whether it is the old one or a new one.
 _STATUS = {
-    Status.ABSENT: "It is gone from state, so a plain plan creates it",
+    Status.ABSENT: "It is gone from the state, so a plain plan creates it",
     Status.TAINTED: "It is tainted, so a plain plan replaces it",
-    Status.HALF_BUILT: "The log stops while its provisioner runs, and state has it half set up and not tainted",
+    Status.HALF_BUILT: "The log stops while its provisioner runs, and the state has it half set up and not tainted",
     Status.MAYBE_HALF_BUILT: "The log stops while its provisioner runs, and the state has been written since",
-    Status.NEW_ID: "State holds an object with a new id",
-    Status.NEW_VALUES: "State holds an object whose generated values are all new",
-    Status.NEW_BESIDE_OLD: "State holds the new object, and the old one is deposed",
+    Status.NEW_ID: "The state holds an object with a new id",
+    Status.NEW_VALUES: "The state holds an object whose generated values are all new",
+    Status.NEW_BESIDE_OLD: "The state holds the new object, and the old one is deposed",
     Status.NEW_IN_LOG: "The log shows it created again",
-    Status.NEW_BY_ORDER: "It had to be destroyed before its trigger changed, so the object in state is the new one",
+    Status.NEW_BY_ORDER: "It had to be destroyed before its trigger changed, so the object in the state is the new one",
     Status.NEW_BY_RECORD: "A run through tfmend has replaced it since",
-    Status.OLD: "State still has the old object",
-    Status.OLD_BESIDE_ORPHAN: "The log shows a new object, but state still holds the old one",
-    Status.MISSPELT: "State has no such address, and the log may have masked or garbled it",
-    Status.MAYBE_RENAMED: "It has left state, and a log cannot tell it from another of its type that has appeared",
-    Status.UNKNOWN: "Nothing in state tells the old object from a new one, and no log shows which it is",
+    Status.OLD: "The state still has the old object",
+    Status.OLD_BESIDE_ORPHAN: "The log shows a new object, but the state still holds the old one",
+    Status.MISSPELT: "The state has no such address, and the log may have masked or garbled it",
+    Status.MAYBE_RENAMED: "It has left the state, and a log cannot tell it from another of its type that has appeared",
+    Status.UNKNOWN: "Nothing in the state tells the old object from a new one, and no log shows which it is",
 }
 # Why the old object is still there, for the origins that say more than the status does.
 _WHY_OLD = {
@@ -53,7 +53,7 @@ _BECAUSE = {
     ChangeReason.TAINTED: "it is tainted",
     ChangeReason.UNKNOWN_ACTION: "its planned action is not known",
     ChangeReason.UPDATE_FAILED: "its update failed, and may or may not have taken effect",
-    ChangeReason.UPDATE_NOT_SAVED: "the log shows its update, but state does not",
+    ChangeReason.UPDATE_NOT_SAVED: "the log shows its update, but the state does not",
     ChangeReason.UPDATE_NOT_LOGGED: "no whole log shows whether its update ran",
     ChangeReason.UPDATE_TO_COME: "its update is still to come",
     ChangeReason.UPDATE_RESTS_ON_UNKNOWNS: "its update may rest only on values that were unknown at plan time",
@@ -63,7 +63,7 @@ _BECAUSE = {
     ChangeReason.OWN_CHANGES: "it may have changes of its own",
     ChangeReason.OWN_CHANGES_NOT_SHOWN: "the evidence does not show its own changes",
     ChangeReason.MAYBE_OVERWRITTEN: "a create under the same id may have taken effect",
-    ChangeReason.MAYBE_DESTROYED: "a destroy may have happened without reaching state",
+    ChangeReason.MAYBE_DESTROYED: "a destroy may have happened without reaching the state",
 }
 # The whole sentence. {status} comes from _STATUS, {old} from _WHY_OLD or else _STATUS, and {because} from _BECAUSE.
 _REASONS = {
@@ -90,7 +90,7 @@ _REASONS = {
     VerdictReason.NOTHING_FIRES: "{old}, and no trigger will fire again.",
     VerdictReason.NOTED_AS_PENDING: "{old}, and the note in the state says that a plain plan replaces it.",
     VerdictReason.NOTED_AS_AT_RISK: "{old}, and the note in the state says that a plain plan may leave it.",
-    VerdictReason.NO_STATE: "It was owed a replacement, and there is no state to show whether it got one.",
+    VerdictReason.NO_STATE: "It was to be replaced, and there is no state to show whether it was.",
 }
 # What the user can do to decide an `unknown` verdict.
 _TO_DECIDE = {

@@ -26,7 +26,7 @@ _WORDS = {
     RemarkKind.NO_PLAN_OR_CONFIG: f"{_NO_PLAN}, nor any trigger without the configuration. {_PASS_A_PLAN}",
     RemarkKind.PLAN_NOT_WHOLE: "The plan printed in {source} is not whole. Pass the saved plan with --plan.",
     RemarkKind.PARTIAL_PLAN_WITHOUT_CONFIG: (
-        "{source} leaves instances out, and only the configuration shows which are owed. Pass --config."
+        "{source} leaves instances out, and only the configuration shows which to replace. Pass --config."
     ),
     RemarkKind.TRIGGERS_UNREAD: "The triggers of {subjects} could not be read, and {source} leaves them out.",
     RemarkKind.TRIGGER_NOT_UNDERSTOOD: (
@@ -73,28 +73,28 @@ _WORDS = {
     ),
     RemarkKind.NEW_LINEAGE: "{source} is of another lineage, so the history of this state begins after it.",
     RemarkKind.ROLLED_BACK: (
-        "Left out the versions that {source} does not descend from. The state was rolled back by a push, or that copy "
-        "is old."
+        "tfmend left out the versions that {source} does not descend from. The state was rolled back by a push, or "
+        "that copy is old."
     ),
     RemarkKind.MAYBE_ROLLED_BACK: "The state came back to exactly what {source} holds, perhaps by a push.",
     RemarkKind.STATE_NOT_PULLED: "The state could not be pulled. {source}",
-    RemarkKind.LEFT_OUT_FILE: "Left out {source}.",
-    RemarkKind.NEVER_APPLIED: "Left out {source}: later evidence shows that it was never applied.",
-    RemarkKind.EARLIER_FAILURE: f"{_FOUND_DAMAGE} No dependent that waited for it is in doubt.",
-    RemarkKind.UNDONE: "The state was restored from before a kept run, so it lacks what that run really did.",
+    RemarkKind.LEFT_OUT_FILE: "{source}. tfmend left that file out.",
+    RemarkKind.NEVER_APPLIED: "tfmend left out {source}, since later evidence shows that it was never applied.",
+    RemarkKind.EARLIER_FAILURE: f"{_FOUND_DAMAGE} That run left no replacement unknown.",
+    RemarkKind.UNDONE: "The state was restored from before a saved run, so it lacks what that run really did.",
     RemarkKind.OTHER_STATE: "Still open in {source}: {subjects}. If that state is gone, delete that folder.",
-    RemarkKind.CLEARED: "The last run through tfmend left nothing owed, and the state has not changed since.",
+    RemarkKind.CLEARED: "The last run through tfmend left nothing unfinished, and the state has not changed since.",
     RemarkKind.NO_LOG: "There is no log of applying {source}, so the cause is unknown and verdicts are less sure.",
     RemarkKind.MAYBE_NEVER_APPLIED: (
         "The state has not changed since {source} was made. If it was never applied, it lost nothing: delete it."
     ),
     RemarkKind.LOG_HAS_NO_ENDING: (
         "{source} has no ending: the run was killed, the log was cut short, or it lacks stderr. "
-        "Its silence proves nothing."
+        "It may not show all that ran."
     ),
-    RemarkKind.LOG_HAS_HOLES: "Lines are missing or masked in {source}. Its silence proves nothing.",
+    RemarkKind.LOG_HAS_HOLES: "Lines are missing or masked in {source}. It may not show all that ran.",
     RemarkKind.LOG_HAS_NO_PROGRESS: (
-        "{source} has no progress lines (-concise, or only stderr). Its silence proves nothing."
+        "{source} has no progress lines (-concise, or only stderr). It may not show all that ran."
     ),
     RemarkKind.UNKNOWN_ACTION: "{source} has an action that this tfmend does not know, on {subjects}.",
     RemarkKind.TRIGGERS_GUESSED: (

@@ -25,7 +25,7 @@ from tfmend.report.shells import DIALECTS, Dialect
 from tfmend.report.steps import Step, steps_of, warnings
 from tfmend.text import printable, some_of
 
-_HOW = "if_owed checks the live state first. It runs its command only for what is still owed, or ends the script."
+_HOW = "if_owed checks the live state first. It runs its command only for what is unfinished, or ends the script."
 
 
 def script(recovery: Recovery, folder: str) -> str:

@@ -33,7 +33,7 @@ _EFFECTS = {
     Effect.PROVISIONERS_SKIPPED: "Taint would skip the destroy-time provisioners of {}, so -replace is used there.",
     Effect.LEFT_TAINTED: "The destroy-time provisioners of a tainted object do not run, so clean up by hand after {}.",
 }
-_NO_TRACE = "State will not show that it ran. To keep a receipt, start it with `tfmend apply`, or use the script."
+_NO_TRACE = "The state will not show that it ran. To have that recorded, use `tfmend apply` or the script."
 _REWINDING = (
     "If a fresh plan lacks the update, this backs up the state and puts the old values back in it, from the saved plan "
     "or the state's history."
@@ -45,7 +45,7 @@ _FIXED_WORDS: dict[type[Operation], tuple[str, str]] = {
     ops.ApplyPlan: ("Apply it", ""),
     ops.RecordApply: (
         "Once that has succeeded, record it",
-        "State will not show the replacement of an object that keeps its id.",
+        "The state will not show the replacement of an object that keeps its id.",
     ),
 }
 """The title and the detail of the operations whose words never vary."""
@@ -120,7 +120,7 @@ def _words(operation: Operation, recovery: Recovery, in_script: bool) -> list[tu
         case ops.ApplyRemotely(plan):
             return [("Start a run, and read its plan before you confirm it", " ".join(_on_a_remote_run(plan)))]
         case ops.PlanAsUsual(has_unknowns, needs_fix, cause_is_unknown, was_a_destroy):
-            first = "First settle the doubt above: a plain plan brings back nothing that was lost."
+            first = "First check what is unknown above, since a plain plan brings back nothing that was lost."
             title = "Deal with the cause, then plan and apply" if needs_fix else "Plan and apply as usual"
             title = "Find out what the error means before you plan again" if cause_is_unknown else title
             how = "It was a destroy: plan with -destroy, since a plain plan creates it all again."

@@ -39,7 +39,7 @@ _REASONS = {
     UpdateReason.IN_NEW_PLAN: "Its update failed, and a later plan has it again.",
     UpdateReason.REWOUND: "Its update failed, and tfmend has put the old {} back in state, so any plan has it.",
     UpdateReason.TO_BE_REPLACED: "Its update failed, but the object is to be replaced.",
-    UpdateReason.MADE_LATER: "Its update failed, and a later apply has settled it.",
+    UpdateReason.MADE_LATER: "Its update failed, and a later apply has made it or made it unnecessary.",
     UpdateReason.CHANGED_SINCE: "Its update failed, and state has other values by now.",
     UpdateReason.REPLACED: "Its update failed, and the object has been replaced since.",
 }
@@ -78,7 +78,7 @@ def not_rewound(address: Address, why: RewindBlocker) -> Iterator[Line]:
 
 
 def rewound(addresses: Sequence[Address], backup: object) -> Iterator[Line]:
-    where = f"The state before that is in {backup}, until nothing is owed."
+    where = f"The earlier state stays in {backup} until nothing is unfinished."
     yield aside(
         f"Rewound {some_of(addresses)}. {where if backup else 'No backup is kept, since it would not be encrypted.'}"
     )

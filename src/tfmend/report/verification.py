@@ -221,7 +221,9 @@ def warnings_of(findings: Findings, choices: Choices) -> list[str]:
 def _summary_of_a_good_plan(name: str, plan: Plan) -> Iterator[Line]:
     """The summary of a plan that has no problems, with each object that it replaces or destroys."""
     summary = ", ".join(f"{verb} {number:,}" for verb, number in _counts(plan).items() if number) or "change nothing"
-    yield paragraph(f"{name} holds every replacement that is known to be owed. It will {summary}.", style="bold green")
+    yield paragraph(
+        f"{name} holds every replacement that is known to be needed. It will {summary}.", style="bold green"
+    )
     destructive = [pair for pair in plan.changes.items() if pair[1].action in (*REPLACING, Action.DELETE)]
     for address, change in sorted(destructive, key=lambda pair: pair[0].sort_key())[:MAX_LISTED]:
         because = f"  (because of {_BECAUSE[change.reason]})" if change.reason in _BECAUSE else ""

@@ -47,7 +47,7 @@ class EvidenceByRoot:
         selection = self.bare(root)
         logs = self.logs.get(root, [])
         if len(units := {unit for _, unit in logs if unit}) > 1:
-            problem = f"the logs have several names for it ({some_of(sorted(units))})"
+            problem = f"it has several names in the logs ({some_of(sorted(units))})"
             raise TfmendError(str(root.path), problem, "Check it alone, with --unit.")
         # If logs were given and none mentions this unit, Terragrunt skipped it, so its plan was never applied.
         plan = self._plan(root) if logs or not self.flags.logs else None
@@ -83,10 +83,12 @@ def evidence_by_root(flags: Selection) -> EvidenceByRoot:
                 by_root.logs.setdefault(root, []).append((name, unit))
             elif not unit:
                 step = "Put each root's log in its own folder, and leave --log out."
-                by_root.unassigned.append(TfmendError(name, "its lines do not say which root they are from", step))
+                by_root.unassigned.append(TfmendError(name, "it does not say which root each line is from", step))
             elif folder.is_relative_to(top) or not _is_folder(folder):  # a real unit outside DIR is ignored
                 step = "Give as DIR the folder where Terragrunt ran, or check that unit alone with --unit."
-                by_root.unassigned.append(TfmendError(name, f"its unit {unit} is none of the roots", step))
+                by_root.unassigned.append(
+                    TfmendError(name, f"it names the unit {unit}, which is none of the roots", step)
+                )
     return by_root
 
 
@@ -133,6 +135,6 @@ def _holds_evidence(path: Path) -> bool:
         return True
     # Terragrunt runs the engine two folders down in its cache.
     if unsaved := [*path.glob(ERRORED_STATE), *path.glob(f"{CACHE}/*/*/{ERRORED_STATE}")]:
-        problem = "an apply could not save its state, and left no plan or log"
+        problem = "it is from an apply that could not save its state, and that left no plan or log"
         raise TfmendError(str(unsaved[0]), problem, "Pass that apply's output with --log.")
     return False

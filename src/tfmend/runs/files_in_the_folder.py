@@ -110,7 +110,9 @@ def _of_this_state(plans: Sequence[Plan], state: State | None, left_out: list[Tf
             kept.append(plan)
         except TfmendError as error:
             whose = f", which is in workspace {plan.workspace}" if plan.workspace else ""
-            left_out.append(TfmendError(plan.source, f"{error.source} is not its state{whose}", error.next_step))
+            left_out.append(
+                TfmendError(plan.source, f"it does not go with the state in {error.source}{whose}", error.next_step)
+            )
     return kept
 
 

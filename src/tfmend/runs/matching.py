@@ -109,7 +109,9 @@ def check_log(run: Run, plan: Plan | None, state: State | None, created: Collect
         if not (state and _holds_any(state, run)):
             raise ForeignError(run.source, f"it is about other resources ({some_of(named)})", _SAME_RUN)
     elif state and _has_other_ids(run, state, updated, created) and not (plan and fits(plan, run)):
-        problem = f"its objects have other ids than those in {state.source}, so it is from another run or workspace"
+        problem = (
+            f"it shows objects with other ids than those in {state.source}, so it is from another run or workspace"
+        )
         raise ForeignError(run.source, problem, _SAME_RUN)
 
 

@@ -74,9 +74,9 @@ def json_pages(text: str, source: str) -> Iterator[object]:
         try:
             document, position = decoder.raw_decode(text, start.start())
         except json.JSONDecodeError as error:
-            raise TfmendError(source, f"the JSON is cut or damaged at line {error.lineno}", HOW_TO_SAVE) from None
+            raise TfmendError(source, f"it is cut or damaged at line {error.lineno}", HOW_TO_SAVE) from None
         except (RecursionError, ValueError):
-            problem = "the JSON nests too deeply, or has too long a number, to be stack events"
+            problem = "it nests too deeply, or has too long a number, to be stack events"
             raise TfmendError(source, problem, HOW_TO_SAVE) from None
         yield document
 
@@ -115,7 +115,7 @@ def _items(page: object, source: str) -> list[object]:
 
 def _entry(item: object, number: int, source: str) -> _Entry:
     if not isinstance(item, dict):
-        raise TfmendError(source, f"event {number} is not an object", HOW_TO_SAVE)
+        raise TfmendError(source, f"it has an event (number {number}) that is not an object", HOW_TO_SAVE)
 
     def field(key: str) -> str:
         value = item.get(key)
@@ -125,7 +125,7 @@ def _entry(item: object, number: int, source: str) -> _Entry:
 
     time = parse_time(field("Timestamp"))
     if time is None:
-        raise TfmendError(source, f"event {number} has no readable Timestamp", HOW_TO_SAVE)
+        raise TfmendError(source, f"it has no readable Timestamp in event {number}", HOW_TO_SAVE)
     stack_id = field("StackId")
     name = field("StackName") or name_in(stack_id)
     logical, physical, resource_type = field("LogicalResourceId"), field("PhysicalResourceId"), field("ResourceType")

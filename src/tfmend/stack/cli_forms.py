@@ -35,12 +35,12 @@ def _yaml_pages(text: str, source: str) -> list[object]:
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
             # Deep nesting would overflow the loader's stack, and aliases can make a small file expand without end.
             if depth > _MAX_DEPTH or isinstance(event, yaml.AliasEvent):
-                raise TfmendError(source, "the YAML nests too deeply, or has aliases, to be stack events", HOW_TO_SAVE)
+                raise TfmendError(source, "it nests too deeply, or has aliases, to be stack events", HOW_TO_SAVE)
         documents = list(yaml.load_all(text, _LOADER))
     except (yaml.YAMLError, UnicodeError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f" at line {mark.line + 1} of the events" if mark else ""
-        raise TfmendError(source, f"the YAML is cut or damaged{place}", HOW_TO_SAVE) from None
+        raise TfmendError(source, f"it is cut or damaged{place}", HOW_TO_SAVE) from None
     return [page for document in documents for page in (document if _is_stream(document) else [document])]
 
 
@@ -59,7 +59,7 @@ def _text_event(row: str, number: int, source: str) -> dict[str, str]:
     status = next((index for index, cell in enumerate(cells[:-4]) if STATUS.fullmatch(cell)), 0)
     ids = [index for index in range(1, status) if cells[index] == cells[-2] or _LOGICAL_ID.fullmatch(cells[index])]
     if not ids:
-        raise TfmendError(source, f"event {number} is cut or damaged", HOW_TO_SAVE)
+        raise TfmendError(source, f"it is cut or damaged at event {number}", HOW_TO_SAVE)
     between = cells[ids[0] + 1 : status]
     properties = next((index for index, cell in enumerate(between) if cell.startswith("{")), len(between))
     return {
@@ -97,7 +97,7 @@ def _wide_events(header: str, lines: list[str], source: str) -> list[dict[str, s
     events = []
     for number, line in enumerate(lines, 1):
         if any(line[end : end + 1] != "|" for _, end in spans):
-            raise TfmendError(source, f"row {number} of the table is cut or damaged", HOW_TO_SAVE)
+            raise TfmendError(source, f"it is cut or damaged at row {number} of the table", HOW_TO_SAVE)
         cells = {header[start + 1 : end].strip(): line[start + 1 : end].strip() for start, end in spans}
         events.append({key: value for key, value in cells.items() if value != "None"})
     return events

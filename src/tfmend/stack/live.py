@@ -25,7 +25,8 @@ def fetch_history(stack: str) -> StackEvents:
         client = boto3.Session().client("cloudformation", region_name=region_in(stack) or None, config=_CONFIG)
         pages = list(_pages(client, stack))
     except (BotoCoreError, ClientError, ValueError) as error:
-        raise TfmendError(source, printable(shorten(Masker(frozenset())(str(error)), 500)), _CHECK) from None
+        reason = printable(shorten(Masker(frozenset())(str(error)), 500))
+        raise TfmendError(source, f"it could not be read ({reason})", _CHECK) from None
     return with_safe_names(read_pages(pages, source, None), source)
 
 

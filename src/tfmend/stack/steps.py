@@ -168,9 +168,9 @@ def _rollback_failed(stack: Diagnosis) -> list[StackStep]:
 def _delete_failed(stack: Diagnosis) -> list[StackStep]:
     steps = [*_unblock(stack), _delete(stack, "Delete the stack again", "This retries what is left.")]
     if stack.exact_ids and (blocked := _undeleted(stack)):
-        title, detail = "Delete the stack, keeping what failed", "What is kept stays in the account, unmanaged."
+        title, detail = "Delete the stack, keeping what failed", "What is kept stays in AWS, unmanaged."
         steps.append(_or(_delete(stack, title, detail, "--retain-resources", *blocked)))
-    detail = "A last resort: whatever cannot be deleted stays in the account, unmanaged."
+    detail = "A last resort: whatever cannot be deleted stays in AWS, unmanaged."
     return [*steps, _or(_delete(stack, "Force the deletion", detail, "--deletion-mode", "FORCE_DELETE_STACK"))]
 
 

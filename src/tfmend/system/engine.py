@@ -123,7 +123,7 @@ class Engine:
         if result.returncode or (is_wrapper(argv[0]) and not result.stdout and _FAILURE.search(result.stderr)):
             problem = f"it exited with {result.returncode}" if result.returncode else "it failed"
             # The command's stderr is not shown, because it can quote a credential.
-            raise TfmendError(" ".join((self.program, *args)), problem, f"Run it in {self.folder} to see why.")
+            raise TfmendError(f"`{' '.join((self.program, *args))}`", problem, f"Run it in {self.folder} to see why.")
         return result.stdout
 
     def output_of(self, *args: str) -> bytes:
@@ -220,7 +220,7 @@ class Engine:
             yield
         except OSError as error:
             step = "Put it on PATH, or name it with --engine."
-            raise TfmendError(self.program, f"cannot start it ({error.strerror})", step) from None
+            raise TfmendError(self.program, f"it could not be started ({error.strerror})", step) from None
 
 
 def is_installed(name: str) -> bool:

@@ -30,7 +30,7 @@ def read_bytes(name: str) -> bytes:
         with sys.stdin.buffer if name == "-" else Path(name).open("rb") as stream:
             data = stream.read(MAX_FILE_BYTES + 1 if size is None else -1)
     except OSError as error:
-        raise TfmendError(name, f"cannot read it ({error.strerror})", "Check the path.") from None
+        raise TfmendError(name, f"it could not be read ({error.strerror})", "Check the path.") from None
     if len(data) > MAX_FILE_BYTES:
         raise too_large
     if not data or data.isspace():

@@ -255,7 +255,9 @@ def writing(store: Store) -> Iterator[StoreWriter]:
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        raise TfmendError(str(store.root), "another tfmend is applying here", "Wait for it to end.") from None
+        raise TfmendError(
+            str(store.root), "it is in use by another tfmend, which is applying", "Wait for it to end."
+        ) from None
     try:
         store.runs()  # raises if a later release of tfmend wrote the store, before anything is changed
         shutil.rmtree(writer.scratch, ignore_errors=True)

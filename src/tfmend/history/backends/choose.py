@@ -26,7 +26,9 @@ def backend_source(folder: Path, workspace: str) -> Source | None:
     """
     backend = recorded_backend(folder)
     if not backend.type and _declares_a_remote_backend(folder):
-        raise TfmendError(str(folder), "its backend is not initialised", "Run `terraform init` or `tofu init` there.")
+        raise TfmendError(
+            str(folder), "it has a backend that is not initialised", "Run `terraform init` or `tofu init` there."
+        )
     if backend.type in ("", "local"):
         path = folder / backend.local_path(workspace)
         return LocalBackup(path) if path.is_file() else None
@@ -40,7 +42,9 @@ def backend_source(folder: Path, workspace: str) -> Source | None:
     except ImportError:
         if name not in _EXTRAS:
             raise
-        raise TfmendError(f"the {backend.type} backend", "its SDK is not installed", to_install(name)) from None
+        raise TfmendError(
+            f"the {backend.type} backend", "it needs an SDK that is not installed", to_install(name)
+        ) from None
     source_class = getattr(module, f"{name.capitalize()}Versions")
     source: Source = source_class(Settings(backend.type, backend.config or {}, folder), workspace)
     return source

@@ -105,7 +105,7 @@ class GcsVersions:
             case exceptions.GoogleAPICallError():
                 return remote.refused(self.name, int(error.code or 0))
             case DataCorruption():
-                return unreadable(self.name, version, "its checksum does not match", "Run this again.")
+                return unreadable(self.name, version, "it does not match its checksum", "Run this again.")
         return web.explain(self.name, error)
 
 

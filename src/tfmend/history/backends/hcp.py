@@ -139,7 +139,9 @@ def _stored_token(host: str, folder: Path) -> str:
                 return str(json.loads(Engine(str(program), folder).capture(*args, "get", host)).get("token", ""))
             # The original error is not shown, since the helper's arguments may hold a secret.
             except (TfmendError, ValueError):
-                raise TfmendError(str(program), "the credentials helper failed", "Run `init` to see why.") from None
+                raise TfmendError(
+                    str(program), "it is the credentials helper, and it failed", "Run `init` to see why."
+                ) from None
     return ""
 
 

@@ -61,7 +61,9 @@ class Settings:
         except OSError as error:
             places = " or ".join((f"`{name}`", *variables))
             raise TfmendError(
-                f"the {self.backend} backend", f"cannot read the file in {places} ({error.strerror})", "Check the path."
+                f"the {self.backend} backend",
+                f"tfmend cannot read the file in {places} ({error.strerror})",
+                "Check the path.",
             ) from None
 
 
@@ -115,7 +117,7 @@ def check_size(source: str, version: Version | None, size: int) -> None:
 
 def wrong_customer_key(source: str, version: Version | None, setting: str) -> UnreadableVersionError:
     """The error for a version that is encrypted with another customer-provided key than `setting` gives."""
-    problem = "its encryption does not match the customer key given, or the lack of one"
+    problem = "it was not encrypted with the customer key that is set, or it needs one"
     return unreadable(source, version, problem, f"Set {setting} as it was when this version was written.")
 
 
@@ -149,7 +151,7 @@ def bad_credentials(source: str, next_step: str) -> TfmendError:
 
 
 def unreachable(source: str) -> TfmendError:
-    return TfmendError(source, "cannot reach the endpoint", "Check its address, the network and any proxy.")
+    return TfmendError(source, "tfmend cannot reach the endpoint", "Check its address, the network and any proxy.")
 
 
 def untrusted(source: str, setting: str) -> TfmendError:
@@ -173,4 +175,4 @@ def refused(source: str, status: int, code: object = "") -> TfmendError:
 
 def failed(source: str, kind: str) -> TfmendError:
     next_step = f"Check that the engine's `state pull` works here, or {BY_FOLDER}."
-    return TfmendError(source, f"reading it failed ({kind})", next_step)
+    return TfmendError(source, f"it could not be read ({kind})", next_step)

@@ -46,4 +46,4 @@ class UnreadableVersionError(TfmendError):
 
 
 def unreadable(source: str, version: Version | None, problem: str, next_step: str) -> UnreadableVersionError:
-    return UnreadableVersionError(f"{source}, version {version.name}" if version else source, problem, next_step)
+    return UnreadableVersionError(f"the version {version.name} of {source}" if version else source, problem, next_step)

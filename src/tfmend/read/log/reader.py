@@ -25,7 +25,7 @@ def read_log(name: str, data: bytes) -> dict[str, list[Run]]:
     if all(map(_is_only_words, chain.from_iterable(runs_by_unit.values()))) and any(
         PROGRESS_PHRASE.search(line) for _, line in lines
     ):
-        problem = "the engine's lines in it have a prefix or a wrapping that tfmend does not know"
+        problem = "it has the engine's lines with a prefix or a wrapping that tfmend does not know"
         raise TfmendError(name, problem, "Remove that, so that each progress line starts with its address.")
     if not runs_by_unit:
         step = "Pass the output of plan or apply with stderr included: `terraform apply 2>&1 | tee apply.log`."

@@ -154,7 +154,9 @@ class _Archive:
             raise self.damaged() from None
 
     def damaged(self) -> TfmendError:
-        return TfmendError(self.name, "the saved plan is cut short or damaged", "Fetch it again, as a binary file.")
+        return TfmendError(
+            self.name, "it is a saved plan that is cut short or damaged", "Fetch it again, as a binary file."
+        )
 
 
 def _plan(archive: _Archive, message: Any) -> tuple[Plan, bool]:

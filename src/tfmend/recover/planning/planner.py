@@ -148,7 +148,7 @@ def rewinding(findings: Findings, choices: Choices) -> Iterator[Rewind]:
     """The one operation that rewinds the lost or included updates, if there are any."""
     for address in set(choices.include_updates).difference(update.address for update in findings.updates):
         step = "Copy the address from `tfmend analyze`."
-        raise TfmendError(str(address), "--include names an instance that has no update to rewind", step)
+        raise TfmendError(str(address), "it has no update to rewind, so --include cannot name it", step)
     updates = [*findings.to_redo, *(update for update in findings.updates if update.address in choices.include_updates)]
     due = (update.address for update in updates if update.can_rewind and update.address not in choices.exclude)
     if addresses := tuple(dict.fromkeys(due)):
@@ -211,15 +211,17 @@ def _check_addresses(choices: Choices, findings: Findings, evidence: Evidence) -
     step = "Copy the address from `tfmend analyze`, and quote it so that the shell keeps its quotes."
     for address in choices.include:
         if address not in judged and address not in evidence.objects:
-            raise TfmendError(str(address), "--include names an instance that is not in the state", step)
+            raise TfmendError(str(address), "it is not in the state, so --include cannot name it", step)
     for address in choices.exclude:
         if address not in judged and address not in evidence.objects:
-            raise TfmendError(str(address), "--exclude names an instance that is not in the state", step)
+            raise TfmendError(str(address), "it is not in the state, so --exclude cannot name it", step)
     actions = {action.invocation.action: action.invocation for action in findings.actions}
     for flag, named in (("--include", choices.include_actions), ("--exclude", choices.exclude_actions)):
         for action in named:
             if action not in actions:
-                raise TfmendError(str(action), f"{flag} names an action that the evidence does not show", step)
+                raise TfmendError(
+                    str(action), f"it is an action that the evidence does not show, so {flag} cannot name it", step
+                )
     for action in choices.include_actions:
         if actions[action].lacks_key:
             problem = "the printed plan does not say which instance, and -invoke with no key runs them all"
@@ -231,7 +233,7 @@ def _check_arguments(arguments: Sequence[str], scope: Sequence[str]) -> None:
     is_targeted = any(flag_name(flag) == "target" for flag in scope)
     for name in (flag_name(flag) for flag in arguments if flag.startswith("-")):
         if name in _REFUSED_FLAGS and not (name == "target" and is_targeted):
-            problem = "tfmend chooses the recovery plan's scope and file, or it could lose triggers again"
+            problem = "it is refused, since tfmend must choose the recovery plan's scope and file to lose nothing again"
             raise TfmendError(f"-{name}", problem, "Leave that argument out.")
 
 

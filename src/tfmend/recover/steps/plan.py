@@ -114,7 +114,7 @@ def make_plan(
 def leave_to_the_service(_: Workspace, __: Job, ___: ApplyRemotely, ____: Outcome) -> Outcome:
     """Stop, since tfmend cannot check a plan that a service such as HCP Terraform makes and applies."""
     step = "`tfmend analyze` has the command that starts one. If it executes locally, set TF_FORCE_LOCAL_BACKEND=1."
-    raise StoppedError("this workspace", "its runs may be remote, where tfmend cannot check a plan", step)
+    raise StoppedError("this workspace", "it may run remotely, where tfmend cannot check a plan", step)
 
 
 def still_to_replace(addresses: Iterable[Address], live: Incident, job: Job) -> dict[Address, Need]:

@@ -98,13 +98,15 @@ def _look_ahead(workspace: Workspace, job: Job, operation: Rewind, so_far: Outco
 def _push(workspace: Workspace, live: Incident, objects: dict[Address, OldValues]) -> Incident:
     state, writer = live.timeline.state, workspace.writer
     if workspace.selection.state:
-        raise TfmendError("-state", "`state push` cannot write that file, so it was not rewound", "Use a backend.")
+        raise TfmendError(
+            "-state", "it names a file that `state push` cannot write, so nothing was rewound", "Use a backend."
+        )
     backup = back_up(workspace, state, writer.records(state.lineage).rewind_backup)
     try:
         push_edited_state(workspace, rewound(state.raw, objects))
     except TfmendError as error:
         step = "Someone may hold its lock, or have written it meanwhile. Run this again."
-        raise TfmendError("the state", f"it was not rewound: `state push` failed ({error.problem})", step) from None
+        raise TfmendError("the state", f"it was not rewound, because {error}", step) from None
     after = workspace.pull()
     writer.wrote(state.serial, after)
     writer.record_rewound({address: old.names for address, old in objects.items()}, after)

@@ -59,5 +59,7 @@ def _init_record(root: Path) -> _InitRecord:
         return msgspec.json.decode(path.read_bytes(), type=_InitRecord)
     except (OSError, ValueError, RecursionError):
         raise TfmendError(
-            str(path), "cannot read the backend's settings from it", "Run `init -reconfigure` to write it again."
+            str(path),
+            "it does not hold the backend's settings in a form that tfmend can read",
+            "Run `init -reconfigure` to write it again.",
         ) from None

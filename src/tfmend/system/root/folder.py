@@ -91,7 +91,9 @@ class Folder:
         names = self._files_of_kind(*STATES)
         states = [read_state(name, read_bytes(name)) for name in names]
         if not all(states[0].same_objects(other) for other in states[1:]):
-            raise AmbiguousError(" and ".join(names), "each could be the state", "Name the one you mean with --state.")
+            raise AmbiguousError(
+                " and ".join(names), "it could each be the state", "Name the one you mean with --state."
+            )
         return states[0] if states else None
 
     def logs(self) -> list[Log]:

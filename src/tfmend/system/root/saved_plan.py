@@ -52,6 +52,6 @@ def read_plan(name: str, data: bytes, may_be_errored: bool = False) -> Plan:
         case _:
             raise wrong_kind(name, data, "a plan")
     if errored and not may_be_errored:
-        problem = "planning ended in an error, so this plan is incomplete and no engine will apply it"
+        problem = "it is incomplete, since planning ended in an error, and no engine will apply it"
         raise TfmendError(name, problem, "Fix the error and plan again, or pass the plan that was applied.")
     return replace(plan, digest=hashlib.sha256(data).hexdigest()[:24])
