@@ -29,7 +29,7 @@ def test_a_reviewed_plan_holds_the_debts_and_nothing_else_gets_past_them(project
     preview = stand_in(project, "plan", "-no-color", "-detailed-exitcode")
     assert (preview.returncode, "6 to add" in preview.stdout, ".tfmend" in preview.stdout) == (2, True, False)
     refused = stand_in(project, "apply", "-auto-approve", "-from-a-later-release=secret")
-    assert (refused.returncode, refused.stdout, "5 replacements owed" in refused.stderr) == (1, "", True)
+    assert (refused.returncode, refused.stdout, "5 replacements unfinished" in refused.stderr) == (1, "", True)
     assert "secret" not in refused.stderr
 
     chdir = f"-chdir={project.folder.name}"

@@ -96,7 +96,7 @@ def test_a_new_clone_finds_the_loss_keeps_no_plan_for_it_and_waits_for_a_word(fi
     assert "only inferred" in second.tfmend("plan").stderr
     backend.history_status = 403  # it is remembered
     said = guarded(second).stderr
-    assert ("only inferred" in said, "Why the apply failed" in said, "plan" in second.kept) == (True, False, False)
+    assert ("only inferred" in said, "Failed:" in said, "plan" in second.kept) == (True, False, False)
     assert ({each["basis"] for each in second.report()["replacements"]}, second.created) == ({"inferred"}, {})
     guarded(second, *(f"--include={each}" for each in second.report()["replace"]))
     assert (second.created, guarded(second).stderr) == (STRANDED, "")
@@ -154,7 +154,7 @@ def test_a_debt_follows_its_state_to_another_backend(project, backend):
     migrate(project, backend)
     assert len(project.report()["replace"]) == 5
     project.beside("ledger").write_text("")
-    assert ("Nothing is owed" in guarded(project).stderr, project.created, "plan" in project.kept) == (
+    assert ("Nothing is lost" in guarded(project).stderr, project.created, "plan" in project.kept) == (
         True,
         STRANDED,
         False,

@@ -252,7 +252,7 @@ def test_ci_gives_the_id_of_a_killed_runs_lock(project, cloud):
         project.deploy(LOGIN + REMOTE).ok("plan", "-out=tfplan")
         (project.folder / "apply.log").write_text("faulty_vm.login: Modifying...\n")
         assert [each["blocks"] for each in project.report()["leftovers"]] == [False]
-        assert "lock" not in project.tfmend("ci", "--taint").stdout.split("Next")[-1]
+        assert "lock" not in project.tfmend("ci", "--taint").stdout.split("To finish:")[-1]
         assert f"force-unlock {backend.hold_lock()}" in project.tfmend("ci", "--taint").stdout
 
 
