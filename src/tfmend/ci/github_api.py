@@ -67,7 +67,7 @@ class GitHubApi:
 
 def _explain(error: Exception) -> TfmendError:
     if isinstance(error, msgspec.DecodeError):
-        return TfmendError(_SOURCE, "it gave an answer that was not asked for", _CHECK_URL)
+        return TfmendError(_SOURCE, "it gave an answer that is not what was asked for", _CHECK_URL)
     return TfmendError(_SOURCE, "it could not be reached", _CHECK_URL)
 
 

@@ -63,7 +63,7 @@ def read_unfinished_work(
         pass  # what is open in the store belongs to another state
     except TfmendError as error:
         if store.runs() or request.to_accept:
-            step = f"{error.next_step} Or delete {store.root}, which makes tfmend forget every loss that is recorded there."
+            step = f"{error.next_step} Or delete {store.root}, and tfmend forgets every loss recorded there."
             raise TfmendError(error.source, error.problem, step) from None
         if state_shows_unfinished:
             raise

@@ -111,10 +111,10 @@ def decoding(name: str, what: str) -> Iterator[None]:
     try:
         yield
     except RecursionError:
-        raise TfmendError(name, "it is nested too deeply", "Check that it is the right file.") from None
+        raise TfmendError(name, f"{what} is nested too deeply", "Check that it is the right file.") from None
     except (ValueError, ArithmeticError) as error:
         problem = "has other text after its JSON" if "trailing characters" in str(error) else "is cut short or damaged"
-        raise TfmendError(name, f"it {problem}", "Fetch or save the file again, with nothing around it.") from None
+        raise TfmendError(name, f"{what} {problem}", "Fetch or save the file again, with nothing around it.") from None
 
 
 def too_new(name: str, what: str, version: object) -> TfmendError:

@@ -16,7 +16,7 @@ MAX_PASSING_MESSAGE = 150
 _WHAT_HAPPENED = {
     Cause.THROTTLED: "was throttled",
     Cause.TIMED_OUT: "timed out",
-    Cause.PROPAGATION: "needed something that was not ready yet",
+    Cause.PROPAGATION: "gave up on something that was not ready",
     Cause.ALREADY_EXISTS: "has a name that already exists",
     Cause.PERMISSION: "was denied permission",
     Cause.CREDENTIALS: "had no valid credentials",
@@ -42,6 +42,8 @@ _SDK_DETAILS = re.compile(
     r"operation error [\w ]{1,60}: |exceeded maximum number of attempts, \d+, |https response error StatusCode: \d+, "
     r"|(?:Request|Host)ID: [^\s,]{0,200}, |api error "
 )
+# An id this long, in brackets, would push the service's own words out of a shortened error.
+_LONG_ID = re.compile(r" \(\S{50,2000}\)")
 
 
 def failure_lines(report: Report, limit: int, is_verbose: bool) -> Iterator[Line]:
@@ -71,4 +73,6 @@ def _headline(group: list[Failure]) -> str:
 
 def _briefly(failure: Failure) -> str:
     message = _SDK_DETAILS.sub("", failure.message).partition(" Lock Info: ")[0]  # the lock's step names its holder
-    return message if failure.advice is not Advice.RETRY else shorten(message, MAX_PASSING_MESSAGE)
+    if failure.advice is not Advice.RETRY:
+        return message
+    return shorten(_LONG_ID.sub("", message), MAX_PASSING_MESSAGE)

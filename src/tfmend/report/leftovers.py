@@ -31,14 +31,14 @@ _WORDS = {
         "if that could not be written either, the state is printed in the log."
     ),
     Situation.DESTROYED: "It was destroyed and not created again.",
-    Situation.CREATED_NOT_SAVED: "The log shows it created, but state lacks it.",
+    Situation.CREATED_NOT_SAVED: "The log shows it created, but the state lacks it.",
     Situation.CREATED_STATE_MISSING: "The log shows it created. If errored.tfstate is gone, state may lack it.",
     Situation.NAME_TAKEN: (
         "An object with its name exists already. Check who owns it: if another state or team does, choose another name."
     ),
-    Situation.CREATE_IN_FLIGHT: "Its create was in flight when the run ended, so the object may exist outside state.",
+    Situation.CREATE_IN_FLIGHT: "Its create was in flight when the run ended, so it may exist outside the state.",
     Situation.MAY_HAVE_BEGUN: (
-        "Its create was approved, and the run that locked the state left no log, so the object may exist outside state."
+        "Its create was approved, and the run that locked the state left no log, so it may exist outside the state."
     ),
     Situation.MAYBE_CREATED_TWICE: (
         "An earlier run may have created it too, and did not record that. "
@@ -55,7 +55,7 @@ _WORDS = {
     Situation.DEPOSED_TWIN: (
         f"{_DEPOSED} That has the same id as the current object, so deleting it may delete the live one."
     ),
-    Situation.SAVED_UPDATE: "Its update failed, but state may have the new {all}. A plan may show no change there.",
+    Situation.SAVED_UPDATE: "Its update failed, but the state may have the new {all}. A plan may show no change there.",
     Situation.OUTPUT_AHEAD: (
         "The output {0} has the value of its update, which was not made. "
         "What reads that output, such as another state, is ahead of the object until this plan is finished."

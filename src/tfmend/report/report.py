@@ -121,17 +121,31 @@ class Report:
 
     def conclusion(self) -> list[str]:
         """The sentences that sum up the report. The first is the headline."""
-        kinds = Counter(
+        return [*self.on_unfinished_work(), *self.on_leftovers()]
+
+    @cached_property
+    def _leftover_counts(self) -> Counter[LeftoverKind]:
+        return Counter(
             leftover.kind
             for leftover in self.findings.leftovers
             if blocker_of(leftover) or leftover.kind is LeftoverKind.DESTROYED
         )
-        down, orphans = kinds[LeftoverKind.DESTROYED], kinds[LeftoverKind.ORPHAN]
-        lines = (
-            kinds[LeftoverKind.UNSAVED_STATE] and "The state was not saved. Do not plan or apply until it is.",
+
+    def on_unfinished_work(self) -> list[str]:
+        """The first part of the conclusion, which is never empty."""
+        is_unsaved = self._leftover_counts[LeftoverKind.UNSAVED_STATE]
+        return [
+            *(["The state was not saved. Do not plan or apply until it is."] if is_unsaved else ()),
             *self._on_work(),
             *self._on_unapplied_plans(),
             *self._on_own_writes(),
+        ]
+
+    def on_leftovers(self) -> list[str]:
+        """The rest of the conclusion: what the apply left behind, such as a lock."""
+        kinds = self._leftover_counts
+        down, orphans = kinds[LeftoverKind.DESTROYED], kinds[LeftoverKind.ORPHAN]
+        lines = (
             kinds[LeftoverKind.LOCK] and "The state is locked.",
             down and f"{plural(down, 'instance')} {_is_or_are(down)} down: destroyed and not created again.",
             orphans and f"{plural(orphans, 'object')} may exist outside the state.",
@@ -197,16 +211,19 @@ class Report:
     def failure_groups(self) -> list[list[Failure]]:
         """The newest run's failures, grouped so that like failures are shown once.
 
-        Failures that a retry may cure are alike if they have the same advice. Others must also be of the same resource,
-        since each may need a fix of its own.
+        Failures that a retry may cure are alike if they have the same advice. Others must be of the same resource or
+        have the very same error, since each may need a fix of its own.
 
         If the newest run has no failures, the groups have those of the earlier runs.
         """
         groups: dict[object, list[Failure]] = {}
+        key_of_error: dict[object, object] = {}
         for failure in self.findings.failures_now or self.findings.failures:
             subject = failure.address.block if failure.address else failure.message
             is_passing = failure.advice is not Advice.FIX_FIRST or failure.cause is Cause.KILLED
-            groups.setdefault((failure.cause, failure.guidance if is_passing else subject), []).append(failure)
+            key = (failure.cause, failure.guidance if is_passing else subject)
+            error = (failure.cause, failure.message, failure.guidance)
+            groups.setdefault(key if key in groups else key_of_error.setdefault(error, key), []).append(failure)
         return list(groups.values())
 
 

@@ -87,7 +87,7 @@ def steps_of(recovery: Recovery, operations: Iterable[Operation] | None = None, 
 
 def too_many(recovery: Recovery) -> tuple[str, str, str]:
     """The arguments of the error for a recovery whose -replace flags do not fit on one command line."""
-    return f"{len(recovery.replace):,} replacements", "there are too many for one plan command", TOO_LONG
+    return "the recovery", f"it has {len(recovery.replace):,} replacements, too many for one plan command", TOO_LONG
 
 
 def warnings(effects: Iterable[SideEffect]) -> list[str]:

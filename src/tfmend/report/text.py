@@ -74,7 +74,11 @@ def diagnosis(report: Report, causes: bool = True, limit: int = LIMITS[1]) -> It
     return sections(
         _how_far(report, report.plan_progress if causes else None, is_verbose),
         failure_lines(report, limit if is_verbose else min(limit, 5), is_verbose) if causes else (),
-        [*opening(report.conclusion(), report.unchecked, report.retry_is_safe), *unfinished_lines(report, limit)],
+        [
+            *opening(report.on_unfinished_work(), report.unchecked, report.retry_is_safe),
+            *unfinished_lines(report, limit),
+            *(paragraph(sentence, style="bold") for sentence in report.on_leftovers()),
+        ],
     )
 
 

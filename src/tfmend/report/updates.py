@@ -28,7 +28,7 @@ TO_DECIDE = {
 }
 _REASONS = {
     UpdateReason.NOT_IN_NEW_PLAN: "Its update failed, state took the new {}, and a later plan shows no change there.",
-    UpdateReason.SAVED: "Its update failed, but state has the new {}. No plan redoes what a refresh cannot read.",
+    UpdateReason.SAVED: "Its update failed, but the state has the new {}. No plan redoes what a refresh cannot read.",
     UpdateReason.MAYBE_SAVED: (
         "Its update failed, and state may have the new {}. No plan redoes what a refresh cannot read."
     ),
@@ -95,5 +95,5 @@ def passed_over(plan: str, addresses: Sequence[Address]) -> tuple[str, str, str]
 
 def no_record_to_rewind_by(addresses: Sequence[Address]) -> tuple[str, str, str]:
     """The error for a rewind with nobody to ask, when something else has written the state since the update failed."""
-    problem = "its update failed, but the state has been written since, so it was not rewound"
+    problem = "the update failed, but the state has been written since, so it was not rewound"
     return some_of(addresses), problem, "Run `tfmend resume` without --auto-approve, or `tfmend rewind`."

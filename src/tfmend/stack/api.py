@@ -115,7 +115,7 @@ def _items(page: object, source: str) -> list[object]:
 
 def _entry(item: object, number: int, source: str) -> _Entry:
     if not isinstance(item, dict):
-        raise TfmendError(source, f"it has an event (number {number}) that is not an object", HOW_TO_SAVE)
+        raise TfmendError(source, f"event {number} is not an object", HOW_TO_SAVE)
 
     def field(key: str) -> str:
         value = item.get(key)
