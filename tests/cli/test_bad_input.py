@@ -46,7 +46,7 @@ def claiming_to_be_small():
 
 ENCRYPTED = {"meta": {"key_provider.pbkdf2.k": "e30="}, "encrypted_data": "AAAA", "encryption_version": "v0"}
 CASES = {
-    "missing": ("--plan", None, "cannot read"),
+    "missing": ("--plan", None, "could not be read"),
     "empty state": ("--state", b"", "empty"),
     "empty log": ("--log", b"\n", "empty"),
     "cut plan": ("--plan", recorded("tfplan")[:900], "cut short"),

@@ -147,7 +147,7 @@ def test_a_unit_that_is_no_root_spoils_the_all_clear(tmp_path):
     result = ci(tmp_path, "--log", "all.log", "--plan", "plans")
 
     assert (result.returncode, result.statuses) == (1, {"a": "safe"})
-    assert "its unit b is none of the roots" in result.report["unchecked"][0]
+    assert "names the unit b, which is none of the roots" in result.report["unchecked"][0]
 
 
 @pytest.mark.parametrize(("first", "code"), [(4, 0), (1, 1), (3, 3)])

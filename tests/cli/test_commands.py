@@ -21,7 +21,7 @@ def test_state_from_stdin(tmp_path):
     )
 
     assert result.stdout == f"{DEPLOYMENT}\n"
-    assert "state stdin" in result.stderr
+    assert "1 replacement is lost" in result.stderr
 
 
 def test_files_are_found_by_content_and_a_recovery_plan_is_not_one_of_them(tmp_path):
@@ -49,7 +49,8 @@ def test_a_file_of_another_state_is_left_out_and_named(tmp_path, name):
     shutil.copy(FIXTURES / "aws-same-id" / name, folder / "second")
     found = json.loads(tfmend("analyze", "--format", "json", cwd=folder).stdout)
 
-    assert (found["replace"], [note[:16] for note in found["notes"]]) == ([DEPLOYMENT], ["Left out second:"])
+    assert (found["replace"], len(found["notes"])) == ([DEPLOYMENT], 1)
+    assert found["notes"][0].startswith("second ") and found["notes"][0].endswith("tfmend left that file out.")
 
 
 def test_the_script_only_plans_unless_asked():
@@ -101,7 +102,8 @@ def test_the_report_stays_short_for_500_instances(story):
         story.resource(f"cloud_vm.d[{number}]", LAST, triggers="cloud_vm.t")
     text = tfmend("analyze", cwd=story.updated("cloud_vm.t", size="large").log(FAILED).write()).stdout
 
-    assert text.startswith("1 of 501 changes is done, 500 never started.") and "\n500 replacements are lost." in text
+    assert text.startswith("The apply stopped: 1 of 501 changes is done, 500 never started.")
+    assert "\n500 replacements are lost." in text
     assert len(text.splitlines()) < 40 and max(map(len, text.splitlines())) <= 100
 
 

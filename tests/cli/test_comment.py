@@ -96,7 +96,7 @@ def test_a_redirect_is_followed_only_on_the_same_host(github, ci):
         ((200, {"message": TOKEN}), {}, "not what was asked for"),
         (None, {"TFMEND_GITHUB_TOKEN": f"{TOKEN}\nmore"}, "does not hold a token"),
         (None, {"TFMEND_GITHUB_TOKEN": ""}, "does not hold a token"),
-        (None, {"GITHUB_API_URL": ""}, "GITHUB_API_URL: it is not set"),
+        (None, {"GITHUB_API_URL": ""}, "GITHUB_API_URL is not set"),
     ],
 )
 def test_a_comment_that_fails_is_said_and_changes_no_verdict(github, ci, answer, env, said):

@@ -11,6 +11,8 @@ from tests.frozen import with_no_engine
 from tests.support import INCIDENTS, copy_of
 from tfmend.cli.main import app
 
+VERBOSE = ("aws-throttled-deployment", "state-locked")
+
 
 def add_printed(golden, name, title, *words):
     with with_no_engine():
@@ -35,6 +37,8 @@ def folder(name, tmp_path):
 def test_incident(name, folder, golden):
     golden.add_report(name, folder)
     add_printed(golden, name, "text", "analyze")
+    if name in VERBOSE:
+        add_printed(golden, name, "verbose text", "analyze", "--verbose")
     add_printed(golden, name, "markdown", "analyze", "--format", "markdown")
     add_printed(golden, name, "script", "commands", "--apply")
     add_printed(golden, name, "taint script", "commands", "--strategy", "taint")

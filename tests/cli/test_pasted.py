@@ -18,6 +18,6 @@ def test_the_wizard_takes_a_pasted_error(tmp_path, answers):
         screen.answer(prompt, keys)
     screen.end()
 
-    assert "throttled cloud_vm.a" in screen.text
+    assert "cloud_vm.a was throttled" in screen.text
     (saved,) = tmp_path.glob("tfmend-paste-*")
     assert saved.stat().st_mode & 0o077 == 0

@@ -25,7 +25,7 @@ def test_a_fresh_checkout_is_not_taken_for_a_local_state(tmp_path, block):
 @pytest.mark.parametrize("backend", ["consul", "pg", "kubernetes", "http"])
 def test_a_backend_with_no_history_points_to_a_folder(tmp_path, backend):
     said = refusal(initialised, tmp_path, backend, {"address": f"https://me:{SECRET}@127.0.0.1/state"})
-    assert f"the {backend} backend" in said and "--history PATH" in said
+    assert f"The {backend} backend" in said and "--history PATH" in said
 
 
 def test_the_settings_are_under_tf_data_dir(tmp_path, monkeypatch):
