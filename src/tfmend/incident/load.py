@@ -181,7 +181,7 @@ def _require_a_run(evidence: Evidence, findings: Findings, files: Files) -> None
         if suggested := [lost.address for lost in findings.unfinished_replacements if lost.verdict.needs_attention]:
             step = f"The state and its backup suggest that {some_of(suggested)} lost a replacement. {step}"
         error = NoEvidenceError(
-            str(files.folder.path), "no saved plan or apply log is there", " ".join((step, *others))
+            str(files.folder.path), "it holds no saved plan or apply log", " ".join((step, *others))
         )
         error.may_hide_a_loss = bool(suggested)
         raise error

@@ -119,5 +119,5 @@ def decoding(name: str, what: str) -> Iterator[None]:
 
 def too_new(name: str, what: str, version: object) -> TfmendError:
     """The error for a plan or a state in a format version that tfmend cannot read."""
-    problem = f"its {what} format is version {version}, which this tfmend does not know"
+    problem = f"it has version {version} of the {what} format, which this tfmend does not know"
     return TfmendError(name, problem, "Upgrade tfmend. It reads Terraform 1.2 and later, and OpenTofu.")

@@ -95,7 +95,7 @@ def _one_pass(workspace: Workspace, job: Job, live: Incident) -> Outcome:
     fresh = _fresh_plan(live) if job.takes_a_fresh_plan else None
     outcome = Outcome(live, fresh)
     for operation in _operations(job, live, fresh):
-        if operation.role in job.roles and (step := _STEPS.get(type(operation))):
+        if step := _STEPS.get(type(operation)):
             outcome = step(workspace, job, operation, outcome)
         if outcome.ending:
             break

@@ -32,7 +32,7 @@ class Commands(NamedTuple):
 def commands_for(incident: Incident, choices: Choices, form: CommandsFormat, say: Say) -> Commands:
     report = incident.report(choices)
     if form in (CommandsFormat.SCRIPT, CommandsFormat.JSON) and report.recovery.has_work:
-        moved, choices = with_values_in_files(incident, choices, say)
+        moved, choices = _with_values_in_files(incident, choices, say)
         report = report if moved is incident else moved.report(choices)
     elif form is CommandsFormat.ATLANTIS:
         say(messages.not_in_the_comment(names_given(choices.plan_arguments)))
@@ -46,7 +46,7 @@ def commands_for(incident: Incident, choices: Choices, form: CommandsFormat, say
     return Commands(report, None if report.unchecked and is_empty else _render(report, form))
 
 
-def with_values_in_files(incident: Incident, choices: Choices, say: Say) -> tuple[Incident, Choices]:
+def _with_values_in_files(incident: Incident, choices: Choices, say: Say) -> tuple[Incident, Choices]:
     """Move each -var into a private .tfvars file, so that a script can name the file and need not hold the value.
 
     Returns the incident and the choices with a -var-file in place of each -var.
@@ -57,7 +57,7 @@ def with_values_in_files(incident: Incident, choices: Choices, say: Say) -> tupl
         return incident, choices
     config = None if incident.place.is_terragrunt else incident.evidence.config_now
     if not all(re.fullmatch(NAME, name) for name in names):
-        raise TfmendError("-var", "one does not start with a variable's name", "Write it as -var NAME=VALUE.")
+        raise TfmendError("a -var", "it does not start with a variable's name", "Write it as -var NAME=VALUE.")
 
     def in_files(words: Iterable[str]) -> Iterator[str]:
         for word in joined(words):

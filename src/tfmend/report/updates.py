@@ -28,7 +28,7 @@ TO_DECIDE = {
 }
 _REASONS = {
     UpdateReason.NOT_IN_NEW_PLAN: "Its update failed, state took the new {}, and a later plan shows no change there.",
-    UpdateReason.SAVED: "Its update failed, but state has the new {}. No plan redoes what a refresh cannot read.",
+    UpdateReason.SAVED: "Its update failed, but the state has the new {}. No plan redoes what a refresh cannot read.",
     UpdateReason.MAYBE_SAVED: (
         "Its update failed, and state may have the new {}. No plan redoes what a refresh cannot read."
     ),
@@ -39,7 +39,7 @@ _REASONS = {
     UpdateReason.IN_NEW_PLAN: "Its update failed, and a later plan has it again.",
     UpdateReason.REWOUND: "Its update failed, and tfmend has put the old {} back in state, so any plan has it.",
     UpdateReason.TO_BE_REPLACED: "Its update failed, but the object is to be replaced.",
-    UpdateReason.MADE_LATER: "Its update failed, and a later apply has settled it.",
+    UpdateReason.MADE_LATER: "Its update failed, and a later apply has made it or made it unnecessary.",
     UpdateReason.CHANGED_SINCE: "Its update failed, and state has other values by now.",
     UpdateReason.REPLACED: "Its update failed, and the object has been replaced since.",
 }
@@ -78,7 +78,7 @@ def not_rewound(address: Address, why: RewindBlocker) -> Iterator[Line]:
 
 
 def rewound(addresses: Sequence[Address], backup: object) -> Iterator[Line]:
-    where = f"The state before that is in {backup}, until nothing is owed."
+    where = f"The earlier state stays in {backup} until nothing is unfinished."
     yield aside(
         f"Rewound {some_of(addresses)}. {where if backup else 'No backup is kept, since it would not be encrypted.'}"
     )
@@ -95,5 +95,5 @@ def passed_over(plan: str, addresses: Sequence[Address]) -> tuple[str, str, str]
 
 def no_record_to_rewind_by(addresses: Sequence[Address]) -> tuple[str, str, str]:
     """The error for a rewind with nobody to ask, when something else has written the state since the update failed."""
-    problem = "its update failed, but the state has been written since, so it was not rewound"
+    problem = "the update failed, but the state has been written since, so it was not rewound"
     return some_of(addresses), problem, "Run `tfmend resume` without --auto-approve, or `tfmend rewind`."

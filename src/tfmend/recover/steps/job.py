@@ -16,7 +16,7 @@ from tfmend.read.note import UnreadableNote
 from tfmend.recover.adoption.results import Import
 from tfmend.recover.planning.blockers import Activity, blocking
 from tfmend.recover.planning.choices import Blocker, Choices
-from tfmend.recover.planning.operations import Operation, Role
+from tfmend.recover.planning.operations import Operation
 from tfmend.recover.prompter import Prompter
 from tfmend.recover.workspace import Display
 from tfmend.report import messages
@@ -71,8 +71,6 @@ class Job:
     prompter: Prompter = field(default_factory=Prompter)
     display: Display = field(default_factory=Display)
     retries: Retries = field(default_factory=Retries)
-    roles: Collection[Role] = tuple(Role)
-    """The kinds of step to take. For example, the wizard's preview leaves out the apply."""
     operations: Sequence[Operation] | None = None
     """The operations to run, if a script's line or a flag such as --taint names them. With None the planner chooses."""
     apply_flags: Sequence[str] = ()
