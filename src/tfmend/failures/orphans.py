@@ -28,7 +28,8 @@ def orphans_of(evidence: Evidence, mask: Callable[[str], str], is_locked: bool) 
     orphans: dict[Address | None, Leftover] = {}
     for orphan in _logged_orphans(evidence, mask):
         orphans.setdefault(orphan.address, orphan)
-    if (is_locked or _is_killed_run_the_last(evidence)) and not _log_explains_a_lock(evidence):
+    has_no_log = not any(apply.has_begun for apply in evidence.open_applies)
+    if (is_locked and not _log_explains_a_lock(evidence)) or (evidence.was_killed and has_no_log):
         for orphan in unlogged_creates(evidence, trusts_the_log=False):
             orphans.setdefault(orphan.address, orphan)
     yield from orphans.values()
@@ -66,13 +67,6 @@ def _last_to_begin(evidence: Evidence) -> Apply | None:
     applies = evidence.open_applies
     worked = [apply for apply in applies if not (apply.run and applies_nothing(apply.run))]
     return (worked or applies)[-1] if applies else None
-
-
-def _is_killed_run_the_last(evidence: Evidence) -> bool:
-    """Whether a person has said that a run was killed, and no later plan has been applied with a whole log."""
-    last = _last_to_begin(evidence)
-    is_a_recovery = last is not None and last.has_whole_log and last.plan != evidence.open_applies[0].plan
-    return evidence.was_killed and not is_a_recovery
 
 
 def _log_explains_a_lock(evidence: Evidence) -> bool:

@@ -63,7 +63,7 @@ def clear_what_a_kill_left(workspace: Workspace, job: Job, live: Incident) -> Cl
     adopted = _get_a_yes(workspace, job, live, lock, conclusions)
     _release(workspace, live, lock)
     if was_locked or any(conclusion.needs_a_yes for conclusion in adopted) or (has_flags and _is_untouched(live)):
-        workspace, live = as_if_killed
+        workspace, live = as_if_killed[0], as_if_killed[1].with_lock_answer(Run("the engine"))
         if _lost_state(live):  # the search has stood in for it, as it does after a kill
             job = replace(job, choices=replace(job.choices, handled=job.choices.handled | {Blocker.STATE}))
     workspace.say(words.adopting(adopted))
@@ -112,9 +112,9 @@ def _wait_for_the_lock(workspace: Workspace, job: Job, live: Incident) -> tuple[
 
 def _as_killed(workspace: Workspace, live: Incident) -> tuple[Workspace, Incident]:
     """The workspace and the incident as they are once a person has said that the run was killed."""
-    state = live.timeline.state
+    state, lock_answer = live.timeline.state, live.evidence.lock_answer or Run("the engine")
     workspace = replace(workspace, selection=replace(workspace.selection, killed_at=state.serial or 0))
-    return workspace, workspace.read(live.evidence.stale_backend or state).with_lock_answer(Run("the engine"))
+    return workspace, workspace.read(live.evidence.stale_backend or state).with_lock_answer(lock_answer)
 
 
 def _lost_state(live: Incident) -> list[Leftover]:
