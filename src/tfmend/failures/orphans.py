@@ -29,7 +29,7 @@ def orphans_of(evidence: Evidence, mask: Callable[[str], str], is_locked: bool) 
     for orphan in _logged_orphans(evidence, mask):
         orphans.setdefault(orphan.address, orphan)
     has_no_log = not any(apply.has_begun for apply in evidence.open_applies)
-    if (is_locked and not _log_explains_a_lock(evidence)) or (evidence.was_killed and has_no_log):
+    if (is_locked and not log_explains_a_lock(evidence)) or (evidence.was_killed and has_no_log):
         for orphan in unlogged_creates(evidence, trusts_the_log=False):
             orphans.setdefault(orphan.address, orphan)
     yield from orphans.values()
@@ -69,7 +69,7 @@ def _last_to_begin(evidence: Evidence) -> Apply | None:
     return (worked or applies)[-1] if applies else None
 
 
-def _log_explains_a_lock(evidence: Evidence) -> bool:
+def log_explains_a_lock(evidence: Evidence) -> bool:
     """Whether the last logged run is one that can have left the lock. If not, a run with no log may have come since."""
     apply = _last_to_begin(evidence)
     if apply is None or apply.run is None or apply.run.is_from_note or not apply.has_begun:

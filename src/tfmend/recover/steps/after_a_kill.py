@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from tfmend.errors import ExplainedStopError
 from tfmend.failures.kinds import Leftover, Situation
-from tfmend.failures.orphans import log_just_stops, unlogged_creates
+from tfmend.failures.orphans import log_explains_a_lock, log_just_stops, unlogged_creates
 from tfmend.incident.load import Incident
 from tfmend.read.address import Address
 from tfmend.read.log.run import Run
@@ -135,6 +135,9 @@ def _search(workspace: Workspace, live: Incident, job: Job) -> list[Conclusion]:
         for leftover in live.findings.leftovers
         if blocker_of(leftover) is Blocker.ORPHANS or leftover.situation is Situation.MAY_HAVE_BEGUN
     ]
+    if job.choices.unlock and not log_explains_a_lock(live.evidence):  # somebody may have released that lock by hand
+        logged = {orphan.address for orphan in shown}
+        shown += [item for item in unlogged_creates(live.evidence, trusts_the_log=False) if item.address not in logged]
     # A killed run's log may lack its last lines, so the creates that it does not show are looked for too.
     named = {orphan.address for orphan in shown}
     unlogged = unlogged_creates(live.evidence, trusts_the_log=True) if log_just_stops(live.evidence) else ()
