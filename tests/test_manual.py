@@ -3,7 +3,7 @@
 In a `console` block, each line after `$ ` is run. A page is one bash session, which starts in a folder with copies of
 examples/ and fixtures/. The lines below a command are its stdout and stderr: `...` stands for any text, and spacing is
 free. A command with no lines below it must succeed. `$ cat FILE` first makes that file from the lines below it, if it
-is not there. What a page has its reader do in words goes in IN_WORDS.
+is not there.
 
 Commands in `sh` blocks and in running text are not run, but their tfmend flags must exist.
 """
@@ -32,44 +32,20 @@ FLAG = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
-# For a page: a phrase, and the shell to run where it stands. $HCL holds the page's first hcl block.
-IN_WORDS = {
-    "docs/check.md": {
-        "This key is meant to rotate": 'printf %s "$HCL" > main.tf',
-        "Make that edit": """
-            sed -i 's/.time_rotating.monthly./[time_static.monthly_rotated]/' main.tf
-            echo 'resource "time_static" "monthly_rotated" { rfc3339 = time_rotating.monthly.rfc3339 }' >> main.tf""",
-        "## Check a plan before you apply it": """
-            echo 'resource "terraform_data" "release" { input = 1 }
-            resource "terraform_data" "web" {
-              lifecycle {
-                replace_triggered_by = [terraform_data.release]
-              }
-            }' > main.tf
-            terraform apply -auto-approve && sed -i 's/input = 1/input = 2/' main.tf""",
-    },
-}
-
-
-def session(page, in_words):
+def session(page):
     """Each command, and what the page shows below it."""
-    for phrase, script in in_words.items():
-        assert phrase in page
-        page = page.replace(phrase, f"\n```unshown\n{script}\n```\n", 1)
     for language, body in BLOCK.findall(page):
-        if language == "unshown":
-            yield body, ""
-        elif language == "console":
+        if language == "console":
             for command, shown in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", body, re.MULTILINE):
                 if named := re.fullmatch(r"cat ([\w./-]+)", command):
                     yield f"test -e {named[1]} || printf %s {shlex.quote(shown)} > {named[1]}", ""
                 yield command, shown
 
 
-def departures(steps, folder, **variables):
+def mismatches(steps, folder):
     # After each command: its exit code between two NULs, and then that code again for an `echo $?`.
     script = "".join(f"{command}\ncode=$?; printf '\\0%s\\0' $code; (exit $code)\n" for command, _ in steps)
-    printed = run("bash", "-c", f"exec 2>&1\n{script}", cwd=folder, env=environment(COLUMNS="100", **variables)).stdout
+    printed = run("bash", "-c", f"exec 2>&1\n{script}", cwd=folder, env=environment(COLUMNS="100")).stdout
     results = re.findall(r"([^\0]*)\0(\d+)\0", COLOUR.sub("", printed))
     matches, loosely = doctest.OutputChecker().check_output, doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
     return [
@@ -81,8 +57,7 @@ def departures(steps, folder, **variables):
 
 @pytest.mark.parametrize("name", [name for name, page in PAGES.items() if "```console" in page])
 def test_a_pages_commands_print_what_it_shows(name, tmp_path):
-    steps = list(session(PAGES[name], IN_WORDS.get(name, {})))
-    hcl = next((body for language, body in BLOCK.findall(PAGES[name]) if language == "hcl"), "")
+    steps = list(session(PAGES[name]))
     for command, _ in steps:
         for program in re.findall(r"(?<![\w./])(terraform|tofu|terragrunt|jq)(?![\w./])", command):
             require(program)
@@ -92,7 +67,7 @@ def test_a_pages_commands_print_what_it_shows(name, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=left_by_a_reader)
     shutil.copytree(ROOT / "fixtures", tmp_path / "fixtures")
 
-    wrong = departures(steps, tmp_path, HCL=hcl)
+    wrong = mismatches(steps, tmp_path)
 
     assert not wrong, "\n\n".join(wrong)
 
@@ -100,7 +75,7 @@ def test_a_pages_commands_print_what_it_shows(name, tmp_path):
 def test_wrong_output_and_a_silent_failure_are_caught(tmp_path):
     page = "```console\n$ cat a.txt\none two\n$ head a.txt\n... two\n$ false\n$ echo $?\n1\n$ echo 2\n3\n```\n"
 
-    assert departures(list(session(page, {})), tmp_path) == ["$ false\n(exit code 1)", "$ echo 2\n2\n(exit code 0)"]
+    assert mismatches(list(session(page)), tmp_path) == ["$ false\n(exit code 1)", "$ echo 2\n2\n(exit code 0)"]
 
 
 def flags_in_help(*command):
@@ -166,12 +141,18 @@ def test_a_pages_links_lead_somewhere(name):
     assert [link for link in links if not leads_somewhere(*link)] == []
 
 
-def test_help_leads_with_the_readmes_commands_and_ends_with_those_for_scripts():
-    shown = re.findall(r"^## .*: `(\w+)", PAGES["README.md"], re.MULTILINE)[:3]
-    printed = COLOUR.sub("", CliRunner().invoke(app, ["--help"]).output)
+def test_help_leads_with_the_readmes_two_commands_and_hides_those_for_scripts():
+    shown = re.findall(r"^tfmend (\w+)", PAGES["README.md"], re.MULTILINE)[:2]
+    listed = re.findall(r"^│ ([a-z][a-z-]*) ", COLOUR.sub("", CliRunner().invoke(app, ["--help"]).output), re.MULTILINE)
 
-    assert re.findall(r"^│ ([a-z]+) ", printed, re.MULTILINE)[:3] == shown == ["analyze", "resume", "check"]
-    assert re.findall(r"╭─ (.*?) ─", printed)[-1] == "Steps that scripts run"
+    assert listed[:2] == shown == ["analyze", "resume"]
+    assert set(COMMANDS) - set(listed) == {"if-owed", "applied"}
+
+
+def test_the_readme_links_to_every_page():
+    pages = {name for name in PAGES if re.fullmatch(r"docs/[^/]+", name)}
+
+    assert set(re.findall(r"\]\((docs/\w+\.md)\)", PAGES["README.md"])) == pages
 
 
 def test_the_changelog_begins_with_this_version():
