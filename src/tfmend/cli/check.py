@@ -35,7 +35,7 @@ def check(
         ),
     ] = None,
 ) -> None:
-    """Find triggers that cannot fire or can be lost. With --fix, make the engine itself catch a loss.
+    """Find triggers that cannot fire or can be lost. With --fix, add tripwires, which catch some losses.
 
     It needs no engine, state or credentials. Exits 3 on an error, or else 1 if something could not be parsed.
     The comment `# tfmend:ignore RULE` on a block silences that rule there.

@@ -7,7 +7,7 @@ The deployment's replacement is `lost`. Had the apply stopped before it touched 
 `pending`, because the next plan updates the API and so fires the trigger again.
 
 The rules put together the answers of old_or_new.py and next_plan.py. They are tried in the order of RULES, and the
-first that gives an answer decides. docs/verdicts.md explains them for users.
+first that gives an answer decides. docs/recover.md explains the verdicts for users.
 
 A replacement is lost in two cases: `new_plan_leaves_it` finds that a real plan does not make it, or no rule answers and
 `verdict_for` falls back on `lost`. If only the note in the state lists the replacement, noted.py may then soften that

@@ -24,9 +24,7 @@ from tfmend.report.conditions import UNSAFE_CONDITIONS, Condition
 from tfmend.report.remarks import CheckedHistory, checked_history_of, sentences
 from tfmend.text import plural, some_of
 
-ADD_TRIPWIRES = (
-    "Use `tfmend apply`, or run `tfmend check --fix`, whose tripwires make the engine notice most such losses."
-)
+ADD_TRIPWIRES = "Apply with `tfmend apply`. `tfmend check --fix` adds tripwires, which catch some losses without it."
 CHECK_THE_PLAN = "Run `tfmend check --plan FILE` before you apply a plan that has -target or -replace."
 _REMEDIES = {WorkKind.REPLACEMENT: "bring {} back", WorkKind.UPDATE: "make {} again", WorkKind.ACTION: "run {}"}
 """What a plain plan will not do for each kind of lost work. The braces take "it" or "them"."""

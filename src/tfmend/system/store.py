@@ -1,6 +1,6 @@
 """Reading the store: the .tfmend/ folder, in which tfmend remembers its applies and what they left undone.
 
-The store has a folder for each state, named after the state's lineage. docs/store.md describes the format.
+The store has a folder for each state, named after the state's lineage. docs/reference.md describes the format.
 
     .tfmend/                Store
       lineage.<lineage>/    StateRecords

@@ -2,7 +2,7 @@
 
 A person approved a plan, and its apply failed. To finish it, tfmend makes a new plan, which nobody may be there to
 read. Whatever this file does not recognise in that new plan is "outside the approval", and one such change stops the
-whole apply, unless `--allow` names it (verify.py). docs/approval.md gives the same rules for users.
+whole apply, unless `--allow` names it (verify.py). docs/recover.md gives the same rules for users.
 
 The new plan may hold only these. The method of `_AllowList` that decides is on the right.
 
@@ -34,7 +34,7 @@ purpose. A lost replacement can be proven in other ways too: see `may_replace_un
 recover/planning/still_lost.py.
 
 All of this takes the approved plan's saved file. With only a log or the note, tfmend can compare less: each method says
-what it does then, and docs/approval.md sums that up.
+what it does then, and docs/recover.md sums that up.
 
 For example, the approved plan was to update an API and replace its deployment, and only the update was made. A new plan
 that replaces the deployment is within the approval. It is outside if the deployment's block has been edited since, or
