@@ -7,7 +7,8 @@
 The id has changed, so this deployment is the new one. An unchanged id is harder: many resources take their name as
 their id, and keep it through a replacement. Then the log, other generated values or the order of steps must tell.
 
-The rules are tried in the order of RULES, and the first that gives an answer decides. Five of the twenty decide about 94% of cases, so read these first:
+The rules are tried in the order of RULES, and the first that gives an answer decides.
+Five of the twenty decide about 94% of cases, so read these first:
 
     id_changed                   53%   new
     whole_logs_show_no_create    19%   old
