@@ -5,7 +5,6 @@ the edits, writes them, and tells the user.
 """
 
 import difflib
-import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +19,7 @@ from tfmend.errors import TfmendError
 from tfmend.read.config.engine_version import oldest_allowed
 from tfmend.read.config.modules import Calls
 from tfmend.report.lines import Line, aside
+from tfmend.system.files import path_from
 from tfmend.system.root.terragrunt import CACHE
 from tfmend.text import decode, printable, some_of
 
@@ -96,7 +96,7 @@ class Tripwires:
             edits.left_out.extend((str(dependent.block), why) for dependent, why in module.wanted.left_out)
             is_new = module.wanted.dependents and not module.use.module.wires
             if is_new and () < oldest_allowed(module.use.module) < OLDEST_ENGINE:
-                edits.allow_old_engines.append(os.path.relpath(module.folder))
+                edits.allow_old_engines.append(path_from(module.folder))
         return edits
 
 
@@ -142,7 +142,7 @@ def _edits(module: _Module) -> Iterator[Edit]:
         Path(file).name for labels in parsed.blocks.keys() - parsed.wires for file, _ in parsed.blocks[labels]
     }
     for name, text in texts.items():
-        path = Path(os.path.relpath(module.folder / name))
+        path = Path(path_from(module.folder / name))
         old = decode(path.read_bytes()).replace("\r\n", "\n") if path.exists() else ""
         if name in users_files or path.is_symlink():
             problem = "it is a link, or holds blocks that tfmend did not write, so no file was changed"

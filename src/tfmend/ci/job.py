@@ -40,7 +40,7 @@ from tfmend.roots.formats import (
     roots_text,
 )
 from tfmend.roots.report import all_roots
-from tfmend.system.files import append_to, is_on_github, path_in_repository
+from tfmend.system.files import append_to, is_on_github, path_from, path_in_repository
 from tfmend.system.root.find_roots import Root
 from tfmend.system.root.selection import NOW, Selection
 
@@ -82,7 +82,7 @@ def check_run(selection: Selection, job: Job, say: Say) -> JobResult:
     _publish(markdown, step_outputs(report), job)
     if job.out:
         # The script outlives this machine, so its folder is relative to where the job ran.
-        recovery = script(report.recovery, os.path.relpath(folder))
+        recovery = script(report.recovery, path_from(folder))
         _write_files(job.out, json_report(report), markdown, junit_report(report), recovery)
     github_annotations = annotations(report, job.module_path or path_in_repository(selection.config or Path(folder)))
     return JobResult(
@@ -117,7 +117,7 @@ def check_roots(selection: Selection, job: Job, require_evidence: bool, say: Say
     markdown = roots_markdown(result) if job.wants_markdown else ""
     _publish(markdown, roots_outputs(result), job)
     if job.out:
-        _write_files(job.out, roots_json(result), markdown, roots_junit(result), roots_script(result, os.path.relpath))
+        _write_files(job.out, roots_json(result), markdown, roots_junit(result), roots_script(result, path_from))
     github_annotations = roots_annotations(result, job.module_path or path_in_repository(selection.folder or Path()))
     return JobResult(
         roots_text(result, job.is_verbose),

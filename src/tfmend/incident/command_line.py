@@ -12,7 +12,7 @@ from tfmend.read.config.modules import SOURCE_FILE
 from tfmend.read.engines import TERRAGRUNT, TOFU, EngineVersion
 from tfmend.recover.planning.choices import variable_flags, without_values
 from tfmend.system.engine import Engine, installed_engine
-from tfmend.system.files import is_stream
+from tfmend.system.files import is_stream, path_from
 from tfmend.system.root.config import has_config
 from tfmend.system.root.folder import Folder, engine_from_files
 from tfmend.system.root.selection import BACKEND, NONE, Selection
@@ -56,15 +56,14 @@ def evidence_flags(flags: Selection, home: Path) -> tuple[str, ...]:
     --state is left out, since a copy of the state goes stale. So is each --var, since its value may be a secret.
     """
     files = [("--plan", flags.plan), *(("--log", log) for log in flags.logs or ())]
-    words = [
-        word for flag, name in files if name and not is_stream(name) for word in (flag, os.path.relpath(name, home))
-    ]
+    words = [word for flag, name in files if name and not is_stream(name) for word in (flag, path_from(name, home))]
     if (folder := flags.folder or Path()) != home:
-        words.insert(0, os.path.relpath(folder, home))
+        words.insert(0, path_from(folder, home))
     if flags.config:
-        words += ["--config", os.path.relpath(flags.config, home)]
+        words += ["--config", path_from(flags.config, home)]
     if flags.history:  # "./" tells a folder named backend from the keyword
-        words += ["--history", BACKEND if flags.history == BACKEND else f"./{os.path.relpath(flags.history, home)}"]
+        history = os.path.join(".", path_from(flags.history, home))  # noqa: PTH118 (Path would drop the dot)
+        words += ["--history", BACKEND if flags.history == BACKEND else history]
     elif not flags.time_limit.is_allowed:
         words += ["--history", NONE]
     if flags.since:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from tfmend.errors import TfmendError
 from tfmend.text import decode
@@ -72,6 +72,12 @@ def write_for_the_engine(path: Path, data: bytes, is_encrypted_elsewhere: bool) 
         path.symlink_to(f"/proc/{os.getpid()}/fd/{descriptor}")
     else:
         write_private(path, data)
+
+
+def path_from(path: str | PurePath, start: str | PurePath = ".") -> str:
+    """The path as seen from the folder `start`. It is relative, unless it is on another of Windows' drives."""
+    path, start = Path(path).absolute(), Path(start).absolute()
+    return os.path.relpath(path, start) if path.drive.lower() == start.drive.lower() else str(path)
 
 
 def path_in_repository(folder: Path) -> str:

@@ -46,6 +46,15 @@ def is_wrapper(path: str) -> bool:
     return bool(_script_lines(path))
 
 
+def environment() -> dict[str, str]:
+    """A copy of the environment, with each name spelt as the user set it.
+
+    On Windows, `os.environ` has every name in capitals, but to an engine TF_VAR_REGION does not set `var.region`.
+    """
+    spelling = {name.upper(): name for name in import_module("nt").environ} if sys.platform == "win32" else {}
+    return {spelling.get(name, name): value for name, value in os.environ.items()}
+
+
 def environment_for(path: str) -> dict[str, str]:
     """The environment in which to start the program at `path`.
 
@@ -53,10 +62,10 @@ def environment_for(path: str) -> dict[str, str]:
     for ever. TFMEND_DEPTH gains one character on each round, so that the loop ends with an error.
     """
     if not is_wrapper(path):
-        return dict(os.environ)
+        return environment()
     if len(depth := os.environ.get(_DEPTH, "")) >= _MAX_DEPTH:
         raise OSError(errno.ELOOP, "it leads back to tfmend", path)
-    return {**os.environ, _DEPTH: depth + "+"}
+    return {**environment(), _DEPTH: depth + "+"}
 
 
 def become(program: str, arguments: list[str]) -> int:

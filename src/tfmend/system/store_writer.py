@@ -268,6 +268,8 @@ def writing(store: Store) -> Iterator[StoreWriter]:
         if {path.name for path in store.root.iterdir()} <= {".gitignore", lock_path.name}:
             shutil.rmtree(store.root, ignore_errors=True)
         lock.release()
+        with suppress(OSError):  # Windows could not delete the lock's file, and so the folder, until now
+            store.root.rmdir()
 
 
 def _next_run_folder(records: StateRecords) -> Path:

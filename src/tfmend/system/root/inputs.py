@@ -24,6 +24,7 @@ from tfmend.read.config.modules import Config
 from tfmend.read.config.reach import ANY_FILE, files_read_in, source_files_of
 from tfmend.read.plan.plan import Plan
 from tfmend.system.engine import Engine
+from tfmend.system.files import path_from
 from tfmend.system.root.variables import SetToday
 
 _THIS_PROCESS = secrets.token_hex(16)
@@ -93,7 +94,7 @@ class InputsSince:
                 if digests[name] == _digest_of_values(saved, plan, config, name, today.values[name])
             }
         names -= today.outside_files
-        files = [os.path.relpath(path, self._root) for path in today.files]
+        files = [path_from(path, self._root) for path in today.files]
         return names if names and self._is_older_in_git(plan, files) else set()
 
     def _is_older_in_git(self, plan: Plan, patterns: Sequence[str]) -> bool:
@@ -124,7 +125,7 @@ def _digest_of_files(root: Path, pattern: str) -> str:
     digest = hashlib.sha256()
     for path in _matching(root, pattern):
         with suppress(OSError), path.open("rb") as file:
-            digest.update(os.fsencode(os.path.relpath(path, root)) + hashlib.file_digest(file, "sha256").digest())
+            digest.update(os.fsencode(path_from(path, root)) + hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()
 
 

@@ -22,6 +22,7 @@ from tfmend.read.config.modules import Config
 from tfmend.read.values import leaves
 from tfmend.recover.planning.choices import VAR, VAR_FILE, variable_flags
 from tfmend.system.engine import Engine
+from tfmend.system.programs import environment
 from tfmend.system.root.config import MAX_SOURCE_BYTES
 from tfmend.system.root.terragrunt import working_folder
 from tfmend.text import decode
@@ -70,7 +71,7 @@ class SetToday(NamedTuple):
 
 def set_today(engine: Engine) -> SetToday | None:
     """Read the automatic .tfvars files, TF_VAR_ and Terragrunt's inputs. None if `terragrunt render` fails."""
-    folder, assigned = engine.folder, list(in_environment(os.environ))
+    folder, assigned = engine.folder, list(in_environment(environment()))
     if engine.is_terragrunt:
         folder = working_folder(folder)
         try:
@@ -90,7 +91,7 @@ def local_secrets(root: Path, config: Config | None, flags: Sequence[str]) -> tu
     Every value that any source gives to a secret variable is included, since nothing shows which one the run used.
     """
     marked, files = marked_variables(config), (*root.glob("*.tfvars"), *root.glob("*.tfvars.json"))
-    assigned = [*in_files(files), *in_environment(os.environ), *in_flags((*_tf_cli_args(), *flags), root)]
+    assigned = [*in_files(files), *in_environment(environment()), *in_flags((*_tf_cli_args(), *flags), root)]
     # Providers and backends take their credentials from the environment.
     secret_by_name = (value for name, value in os.environ.items() if name != "PWD" and is_secret_name(name))
     credentials = filter(could_be_secret, secret_by_name)
