@@ -53,7 +53,7 @@ def failure_lines(report: Report, limit: int, is_verbose: bool) -> Iterator[Line
         first = group[0]
         yield Line(_headline(group), hang="  ", tag="Failed:", tag_style="bold yellow")
         yield paragraph(first.message if is_verbose else _briefly(first), "  ", "dim")
-        if first.guidance not in advised:
+        if first.guidance not in advised and (is_verbose or not first.superseded):
             advised.add(first.guidance)
             advice, guidance = ADVICE[first.advice], " ".join(first.guidance)
             yield paragraph(guidance if advice in guidance else f"{advice}. {guidance}", "  ")
