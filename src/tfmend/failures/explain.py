@@ -9,17 +9,17 @@ This takes three steps:
 """
 
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
 from itertools import takewhile
 from typing import Any, NamedTuple
 
 from tfmend.failures.causes.classify import applies_nothing, classify, errors_of
-from tfmend.failures.causes.signatures import CUT_OFF, KILLED, STOPPED, Advice, Cause, Signature
+from tfmend.failures.causes.signatures import CUT_OFF, KILLED, STOPPED, UNMATCHED, Advice, Cause, Signature
 from tfmend.failures.kinds import Failure
 from tfmend.failures.masking.masker import MASK, Masker
 from tfmend.failures.masking.shapes import without_tokens
 from tfmend.lazy import pattern
-from tfmend.read.address import ADDRESS, Address, parse_address
+from tfmend.read.address import Address
+from tfmend.read.log.diagnostic import instance_named_in
 from tfmend.read.log.run import ACTION_ERROR, PROVISIONER_ERROR, Diagnostic, Ending, LoggedStep, Run, Verb
 from tfmend.read.values import leaves, value_at
 from tfmend.runs.evidence import Apply, Evidence
@@ -49,7 +49,6 @@ _HALTED = (None, Cause.INTERRUPTED, "")
 _WITHHELD = Diagnostic("Not quoted, since it may be an action's output.")
 """Takes the place of an error whose text may be an action's output, which can hold secrets."""
 _QUOTES_A_PROGRAM = pattern(f"{PROVISIONER_ERROR}|{ACTION_ERROR}|External Program")
-_ADDRESS_IN_A_SENTENCE = pattern(rf"(?:changes to|the plan for) ({ADDRESS})")
 
 HANG_SECONDS = 30
 _ONLY_THE_DEPOSED_IS_LEFT = "Its replacement is in place. Only the old object, now deposed, could not be deleted."
@@ -143,7 +142,7 @@ def _logged_errors(run: Run, errors: list[Diagnostic]) -> dict[object, _Classifi
         if has_loose_output and not (error.address or error.location or signature.in_summary):
             error = _WITHHELD
         if error.address is None and signature.cause not in (*_ONCE_A_RUN, Cause.INTERRUPTED, Cause.LOCKED):
-            subject = _instance_named_in(error) or _instance_in_block(error, run, unexplained_by_block)
+            subject = instance_named_in(error) or _instance_in_block(error, run, unexplained_by_block)
             if not subject and only_one_lacks_an_address and len(unexplained) == 1 and error.location is None:
                 (subject,) = unexplained
             error = error._replace(address=subject)
@@ -171,14 +170,6 @@ def _signatures(run: Run, errors: list[Diagnostic]) -> Iterator[Signature]:
             yield signature
 
 
-def _instance_named_in(error: Diagnostic) -> Address | None:
-    """The instance that the error names in a sentence, as in "When applying changes to aws_instance.web"."""
-    if named := _ADDRESS_IN_A_SENTENCE.search(error.detail[:2000]):
-        with suppress(ValueError):
-            return parse_address(named[1])
-    return None
-
-
 def _instance_in_block(error: Diagnostic, run: Run, in_flight: Mapping[Address, list[Address]]) -> Address | None:
     """The instance behind an error that names only its resource block, as errors did before Terraform 0.15.
 
@@ -194,7 +185,8 @@ def _instance_in_block(error: Diagnostic, run: Run, in_flight: Mapping[Address, 
 def _without_repeats(errors: dict[object, _ClassifiedError]) -> dict[object, _ClassifiedError]:
     """Drop each error that has no address and only repeats an error that has one.
 
-    A wrapper such as Terragrunt prints the engine's errors again, and a provider's crash is reported twice.
+    A wrapper such as Terragrunt prints the engine's errors again, and a provider's crash is reported twice. A
+    wrapper's own error may also end where the engine's frame begins, and then it only introduces the engine's error.
     """
     with_address = [classified for classified in errors.values() if classified.error.address][:MAX_COMPARED]
     summaries = {
@@ -204,6 +196,8 @@ def _without_repeats(errors: dict[object, _ClassifiedError]) -> dict[object, _Cl
 
     def is_repeat(candidate: _ClassifiedError) -> bool:
         text = _error_text(candidate.error).replace(" ", "")
+        if with_address and candidate.signature is UNMATCHED and text.endswith("╷"):
+            return True
         is_the_crash = has_crashed and candidate.signature.cause is Cause.PROVIDER_CRASH
         return not candidate.signature.in_summary and (is_the_crash or any(summary in text for summary in summaries))
 

@@ -93,6 +93,9 @@ _IMPORT = (
 _HELD_BY_A_DELETED_ONE = "A deleted object still holds the name. Restore and import it, purge it, or choose another."
 _GRANT = "Grant the permission that the error names. A role that is minutes old may only need time."
 _DETACH = "Something still uses the object. Find and detach it; a managed network interface can take a while to go."
+_EMPTY_IT = (
+    "It is not empty. If its contents may go, delete them, or apply force_destroy or force_delete before the destroy."
+)
 _NOT_VISIBLE = (
     "Something new was not visible yet. A fresh plan usually works. depends_on will not help, because the order was "
     "already right."
@@ -154,9 +157,15 @@ _EXACT = (
         "Make the condition hold. After a postcondition the change itself is saved, and its dependents are skipped.",
         in_summary=True),
     Signature(Cause.INCONSISTENT_RESULT, RETRY,
-        ("Provider produced inconsistent", "Provider produced invalid", "Provider returned invalid result",
-         "Root object was present, but now absent", "Root resource was present, but now absent"),
+        ("Root object was present, but now absent", "Root resource was present, but now absent"),
+        "The provider could not read the object back. After a create it may be an orphan, which exists outside the "
+        f"state, so look for it first. {_PROVIDER_BUG}"),
+    Signature(Cause.INCONSISTENT_RESULT, RETRY,
+        ("Provider produced inconsistent", "Provider produced invalid", "Provider returned invalid result"),
         _PROVIDER_BUG),
+    Signature(Cause.INCONSISTENT_RESULT, FIX_FIRST, (),
+        "What a function reads, such as a file, changed between plan and apply. Build it first, then make a new plan.",
+        words=("function returned an inconsistent result",)),
     Signature(Cause.PROVIDER_START, RETRY,
         ("timeout while waiting for plugin to start", "failed to instantiate provider",
          "Unrecognized remote plugin message", "Failed to load plugin schemas", "plugin exited before we could"),
@@ -224,8 +233,11 @@ _EXACT = (
     Signature(Cause.ALREADY_EXISTS, FIX_FIRST, (), _HELD_BY_A_DELETED_ONE,
         codes=("*MustBeSetForRestore",), words=("soft-deleted", "exists in deleted state"), is_own_object=False),
     Signature(Cause.ALREADY_EXISTS, FIX_FIRST,
-        ("AlreadyExists", "alreadyExists", "already exists", "BucketAlreadyOwnedByYou", ".Duplicate",
-         "cannot re-use a name that is still in use", "cannot reuse a name that is still in use"),
+        ("cannot re-use a name that is still in use", "cannot reuse a name that is still in use"),
+        "A Helm release holds the name, often after a failed install. See `helm status`. Import a healthy release if "
+        "it is yours, and `helm uninstall` a failed one."),
+    Signature(Cause.ALREADY_EXISTS, FIX_FIRST,
+        ("AlreadyExists", "alreadyExists", "already exists", "BucketAlreadyOwnedByYou", ".Duplicate"),
         _IMPORT),
     Signature(Cause.ALREADY_EXISTS, FIX_FIRST, ("scheduled for deletion",), _HELD_BY_A_DELETED_ONE),
     Signature(Cause.PERMISSION, FIX_FIRST,
@@ -234,8 +246,9 @@ _EXACT = (
          "PERMISSION_DENIED", "Permission '*' denied", "Required '*' permission", "does not have permission",
          "is forbidden: User"),
         _GRANT),
+    Signature(Cause.IN_USE, FIX_FIRST, ("BucketNotEmpty",), _EMPTY_IT),
     Signature(Cause.IN_USE, FIX_FIRST,
-        ("DependencyViolation", "DeleteConflict", "ResourceInUse", "resourceInUseByAnotherResource", "BucketNotEmpty",
+        ("DependencyViolation", "DeleteConflict", "ResourceInUse", "resourceInUseByAnotherResource",
          "InUseSubnetCannotBeDeleted", "InUse*CannotBeDeleted", "VolumeInUse", ".InUse", "NicInUse"),
         _DETACH),
     Signature(Cause.THROTTLED, RETRY, ("RetryableError",), _SLOW_DOWN),  # last, since Azure wraps other causes in it
@@ -284,8 +297,9 @@ _BY_CODE = (
                "ForbiddenBy*", "Authorization", "AuthorizationFailure", "InsufficientPrivileges", "RequestDisallowed*",
                "*NoAuthorization", "*NotAccessible"),
         words=("unauthorized access",)),
+    Signature(Cause.IN_USE, FIX_FIRST, (), _EMPTY_IT, codes=("*NotEmpty",)),
     Signature(Cause.IN_USE, FIX_FIRST, (), _DETACH,
-        codes=("*InUse", "*InUseBy*", "*NotEmpty", "*CannotBeDeleted*", "CannotDelete*", "*HasDependen*",
+        codes=("*InUse", "*InUseBy*", "*CannotBeDeleted*", "CannotDelete*", "*HasDependen*",
                "ClusterContains*", "*StillReferenced", "WAFAssociatedItem", "WAFReferencedItem", "WAFNonEmptyEntity")),
     Signature(Cause.CONFIGURATION, FIX_FIRST, (),
         "The object is stopped, and waiting will not start it. Start it first.",

@@ -17,6 +17,7 @@ from tfmend.lazy import pattern
 from tfmend.read.actions import Call, Event, Invocation, Outcome
 from tfmend.read.address import Address
 from tfmend.read.engines import EngineVersion
+from tfmend.read.log.diagnostic import instance_named_in
 from tfmend.read.log.missing_lines import Counts, apply_adds_up, errors_add_up, plan_adds_up
 from tfmend.read.log.partial_errors import partial_errors_in
 from tfmend.read.log.run import ACTION_ERROR, PROVISIONER_ERROR, Diagnostic, Ending, LoggedStep, PartialError, Run, Verb
@@ -282,7 +283,8 @@ class RunBuilder:
             # An action's command line is quoted whole, even with a sensitive argument.
             error = error._replace(summary=ACTION_ERROR, detail="Its command and output may be sensitive.")
         # Wrappers print errors again, with other text after them. So only the start of the detail is compared.
-        self.run.errors.setdefault((error.summary, error.address, error.location, error.detail[:20]), error)
+        subject = error.address or instance_named_in(error)
+        self.run.errors.setdefault((error.summary, subject, error.location, error.detail[:20]), error)
 
     def completed(self, summary: Counts, destroy_mode: bool = False) -> None:
         """Record the summary that ends a clean apply."""

@@ -29,6 +29,7 @@ _WITH = pattern(rf"with (?:(?=.*,$|[\w.]*_)({ADDRESS}),?|\S{{0,300}}provider\[.{
 _ON = pattern(r'on (.{1,500}?) line ([0-9]{1,9})(?:, in (?:resource "([\w-]++)" "([\w-]++)":?|.*:)|:)?$')
 _SNIPPET = pattern(r"[0-9]+:(?: |$)|[├│]|\(source code not available\)")
 _STATE_DUMP = pattern(r'\{\s*+\\?"version\\?":\s*+4\b')
+_ADDRESS_IN_A_SENTENCE = pattern(rf"(?:changes to|the plan for|an unknown value for) ({ADDRESS})")
 _NO_BLANK_ABOVE = "\x01"
 HEADING = pattern(rf"({_NO_BLANK_ABOVE})?( *+)(?:(│)( *+))?(Error|Warning): (.*)")
 
@@ -159,6 +160,14 @@ def is_location(line: str) -> bool:
     """Whether the line is an error's `with ADDRESS,` or `on FILE line N`."""
     line = line.removeprefix("│").strip()
     return bool(_WITH.match(line) or _ON.match(line))
+
+
+def instance_named_in(error: Diagnostic) -> Address | None:
+    """The instance that the error names in a sentence, as in "When applying changes to aws_instance.web"."""
+    if named := _ADDRESS_IN_A_SENTENCE.search(error.detail[:2000]):
+        with suppress(ValueError):
+            return parse_address(named[1])
+    return None
 
 
 def without_output(error: Diagnostic) -> Diagnostic:
