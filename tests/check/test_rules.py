@@ -299,3 +299,19 @@ def test_json_syntax_has_its_own_comment(tmp_path):
 def test_a_spelling_that_python_hcl2_refuses_is_not_called_invalid(tmp_path):
     assert findings(tmp_path, block("d", watches="terraform_data /* why */ .t") + SOURCE) == []
     assert check_root(tmp_path, None, None).report.unparsed == [("main.tf", 1)]
+
+
+@pytest.mark.parametrize("attribute", ["input", "output"])
+@pytest.mark.parametrize(("argument", "expected"), [("triggers_replace", NEVER), ("input", [])])
+def test_a_terraform_data_with_no_input_has_no_value_to_watch(tmp_path, attribute, argument, expected):
+    text = block("t", f"{argument} = var.release") + block("d", watches=f"terraform_data.t.{attribute}")
+    assert brief(findings(tmp_path, text)) == expected
+
+
+def test_the_fix_for_a_rotation_keeps_the_item_that_fires_when_the_period_changes(tmp_path):
+    assert "list time_static.clock_rotated as well" in str(findings(tmp_path, ROTATED))
+    static = block("time_static.clock_rotated", "rfc3339 = time_rotating.clock.rfc3339")
+    assert (
+        findings(tmp_path, CLOCK + static + block("key", watches="time_rotating.clock, time_static.clock_rotated"))
+        == []
+    )

@@ -110,3 +110,16 @@ def test_a_module_that_cannot_be_parsed_keeps_its_file(tmp_path):
     fix(tmp_path, EXPOSED)
     fix(tmp_path, EXPOSED + "resource {")
     assert wired(tmp_path) == ["."]
+
+
+@pytest.mark.parametrize(
+    ("type_", "argument", "can_trip"),
+    [("aws_iam_role", "name", False), ("aws_iam_role", "name_prefix", True), ("aws_db_instance", "identifier", True)],
+)
+def test_an_object_that_keeps_its_id_gets_no_tripwire_and_stays_exposed(tmp_path, type_, argument, can_trip):
+    said = fix(
+        tmp_path, TRIGGERS + block(f"{type_}.d", f'{argument} = "app"', watches="terraform_data.t", lifecycle=FIRST)
+    )
+
+    assert ("its id is only its name" in said) is not can_trip
+    assert (wired(tmp_path), brief(findings(tmp_path))) == ((["."], []) if can_trip else ([], ["warning exposed"]))

@@ -14,7 +14,7 @@ import re
 
 from tfmend.check.dependents import Dependent
 from tfmend.check.repetition import Repeat, repetition_of
-from tfmend.failures.import_ids import is_named_by_its_arguments
+from tfmend.failures.import_ids import argument_that_is_the_id
 from tfmend.read.address import Address
 from tfmend.read.config.expressions import without_layout
 from tfmend.read.config.modules import Labels, Module
@@ -123,11 +123,17 @@ def _shape(module: Module, labels: Labels) -> object:
     return repetition.kind, without_layout(repetition.source), block and set(block.triggers)
 
 
+def keeps_its_id(dependent: Dependent) -> bool:
+    """Whether the id is a name that the block sets. A generated name, as from `name_prefix`, is new each time."""
+    name = argument_that_is_the_id(dependent.labels[1])
+    return bool(name and dependent.module.argument(dependent.labels, name))
+
+
 def why_no_pair(dependent: Dependent) -> str:
     """Why no pair of tripwires can be written for the dependent. Empty if one can."""
     if len(list(dependent.triggers())) < len(dependent.items):
         return "the engine refuses one of its triggers"
-    if is_named_by_its_arguments(dependent.labels[1]):
+    if keeps_its_id(dependent):
         return "its id is only its name, so a tripwire could never tell the old object from a new one"
     body, kind = dependent.module.body(dependent.labels), dependent.repetition.kind
     argument = (body.lifecycle if kind is Repeat.ENABLED else body).arguments.get(kind)

@@ -65,9 +65,10 @@ def exists_only_in_state(type_: str) -> bool:
     return type_.partition("_")[0] in _STATE_ONLY_PROVIDERS
 
 
-def is_named_by_its_arguments(type_: str) -> bool:
-    """Whether the type's id is known to be one of its arguments, so that a replacement keeps the id."""
-    return _ID_FORM.get(type_, "").count("{") == 1
+def argument_that_is_the_id(type_: str) -> str | None:
+    """The argument that is known to become the type's `id`. If a block sets it, a replacement keeps the id."""
+    # A database is imported by its identifier, but since version 5 of the AWS provider its id is generated.
+    return _ID_FORM[type_].strip("{}") if _is_imported_by_name(type_) and type_ != "aws_db_instance" else None
 
 
 def import_id(type_: str, planned: Mapping[str, Any], logged_id: str | None = None) -> str | None:
@@ -91,7 +92,7 @@ def import_id_in(error: Diagnostic, type_: str, planned: Mapping[str, Any]) -> s
         return quoted_id[1] or quoted_id[2]
     if id_ := import_id(type_, planned):
         return id_
-    is_a_name = is_named_by_its_arguments(type_)
+    is_a_name = _is_imported_by_name(type_)
     named = _CREATING.search(error.summary) if is_a_name else _is_cluster_wide(type_) and _KUBERNETES_NAME.search(text)
     return named[1] if named else None
 
@@ -100,6 +101,10 @@ def id_mentioned_in(error: Diagnostic) -> str | None:
     """What may be the id of the object whose create failed with this error. It may also be a name, or a parent's."""
     mentioned = _IN_BRACKETS.search(error.summary)
     return mentioned[1] if mentioned else None
+
+
+def _is_imported_by_name(type_: str) -> bool:
+    return _ID_FORM.get(type_, "").count("{") == 1
 
 
 def _is_cluster_wide(type_: str) -> bool:

@@ -12,8 +12,7 @@ from collections.abc import Iterator
 from tfmend.check.dependents import Dependent, Item, spelt
 from tfmend.check.finding import ADD_WIRES, Finding, Fix, Rule, Severity
 from tfmend.check.subject import Subject
-from tfmend.check.tripwires import is_covered
-from tfmend.failures.import_ids import is_named_by_its_arguments
+from tfmend.check.tripwires import is_covered, keeps_its_id
 from tfmend.read.config.expressions import mentions
 from tfmend.read.config.modules import Module
 from tfmend.read.config.resource_block import EVERYTHING, KEYWORD, Reference
@@ -50,7 +49,7 @@ _ALWAYS_NEW = {
 def find(subject: Subject) -> Iterator[Finding]:
     for dependent in subject.dependents:
         origin = subject.create_before_destroy_origins.get(dependent.node)
-        is_named = is_named_by_its_arguments(dependent.labels[1])
+        is_named = keeps_its_id(dependent)
         if not origin or not (items := exposed_items(dependent)) or (is_covered(dependent) and not is_named):
             continue
         watched = " or ".join(dependent.spelt(reference) for _, reference in items)
