@@ -27,7 +27,7 @@ from tfmend.report.messages import GuardBlocker, Unguarded
 from tfmend.system.engine import Engine, is_installed
 from tfmend.system.programs import real_program
 from tfmend.system.root.folder import Folder, head_of
-from tfmend.system.root.terragrunt import binaries_named, units_below
+from tfmend.system.root.terragrunt import binaries_named, has_engine_block, units_below
 from tfmend.system.store import Store
 
 _MANY_UNITS_FLAGS = ("--all", "-a", "--graph", "--filter", "--filter-affected")
@@ -49,6 +49,7 @@ def through_terragrunt(terragrunt: Engine, request: Request, say: Say) -> int:
     with TemporaryDirectory(prefix="tfmend-") as temporary:
         links = Path(temporary)
         try:
+            _require_no_engine_plugin(top, words)
             env = _link_stand_ins(links, named_engine or _custom_binary(replace(terragrunt, folder=top), is_many))
         except (TfmendError, OSError):
             _refuse_if_runs_are_saved(top, request)
@@ -72,6 +73,13 @@ def through_terragrunt(terragrunt: Engine, request: Request, say: Say) -> int:
 def names_many_units(words: Sequence[str]) -> bool:
     """Whether the arguments have one of Terragrunt's flags for a run over several units."""
     return any(word.partition("=")[0] in _MANY_UNITS_FLAGS for word in words)
+
+
+def _require_no_engine_plugin(top: Path, words: Sequence[str]) -> None:
+    """Raise if an `engine` block hands the run to a plugin. That chooses its own program, maybe on another machine."""
+    is_off = "--no-engine" in words or os.environ.get("TG_NO_ENGINE", "").lower() in ("1", "true")
+    if not is_off and has_engine_block(top):
+        raise TfmendError(str(top), "it has an engine block", "Pass --no-engine.")
 
 
 def _link_stand_ins(links: Path, named_engine: str | None) -> dict[str, str]:

@@ -68,7 +68,8 @@ _GUARD_BLOCKERS = {
     ),
     GuardBlocker.UNKNOWN_BINARY: (
         "tfmend cannot take the place of Terragrunt's engine",
-        "Set TG_TF_PATH to tfmend-terraform or tfmend-tofu, and run Terragrunt itself.",
+        "Set TG_TF_PATH to tfmend-terraform or tfmend-tofu, and run Terragrunt itself. "
+        "If there is an `engine` block, pass --no-engine.",
     ),
 }
 """The reason, and what the user can do about it."""
@@ -250,6 +251,15 @@ def left_over(leftovers: Sequence[Leftover]) -> Iterator[Line]:
     ]
     for leftover in not_in_the_plan[:MAX_SHOWN]:
         yield aside(f"{leftover.address or 'After an earlier run'}: {describe(leftover)}", "yellow")
+
+
+def not_pushed_back(error: TfmendError) -> _Error:
+    """The error for a rewind whose `state push` failed. The engine's own words are not known."""
+    step = (
+        "If someone held its lock or wrote it meanwhile, run this again. "
+        "HCP Terraform also refuses a push from a version of Terraform that does not fit the workspace's."
+    )
+    return "the state", f"it was not rewound, because {error}", step
 
 
 def lost_elsewhere(addresses: Sequence[Address], sources: Sequence[str]) -> Iterator[Line]:

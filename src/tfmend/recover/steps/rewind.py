@@ -25,7 +25,7 @@ from tfmend.recover.steps.old_values import old_values_of
 from tfmend.recover.steps.plan import failures_of
 from tfmend.recover.steps.push import back_up, push_edited_state
 from tfmend.recover.workspace import Workspace
-from tfmend.report import updates
+from tfmend.report import messages, updates
 from tfmend.runs.approved import Approved, Record
 from tfmend.system.engine import STDERR, write
 from tfmend.system.signals import uninterrupted
@@ -105,8 +105,7 @@ def _push(workspace: Workspace, live: Incident, objects: dict[Address, OldValues
     try:
         push_edited_state(workspace, rewound(state.raw, objects))
     except TfmendError as error:
-        step = "Someone may hold its lock, or have written it meanwhile. Run this again."
-        raise TfmendError("the state", f"it was not rewound, because {error}", step) from None
+        raise TfmendError(*messages.not_pushed_back(error)) from None
     after = workspace.pull()
     writer.wrote(state.serial, after)
     writer.record_rewound({address: old.names for address, old in objects.items()}, after)

@@ -20,6 +20,7 @@ UNIT_FILES = ("terragrunt.hcl", "terragrunt.hcl.json")
 _CACHE_MARK = ".terragrunt-source-version"
 _MAX_SOURCE_DEPTH = 4
 _BINARY = re.compile(r'^[\s{,]*"?terraform_binary"?\s*[=:]\s*("[^"\n]*"|.*)', re.MULTILINE)
+_ENGINE_BLOCK = re.compile(r'^[ \t]*engine[ \t]*\{|"engine"\s*:\s*\{[^{}]*"source"', re.MULTILINE)
 
 
 def is_unit(folder: Path) -> bool:
@@ -74,13 +75,18 @@ def binaries_named(folder: Path) -> set[str]:
 
     The values are not evaluated, so a plain string keeps its quotes.
     """
+    return {binary for text in _hcl_texts(folder) for binary in _BINARY.findall(text)}
+
+
+def has_engine_block(folder: Path) -> bool:
+    """Whether an .hcl file above, in or below the folder has Terragrunt's `engine` block."""
+    return any(map(_ENGINE_BLOCK.search, _hcl_texts(folder)))
+
+
+def _hcl_texts(folder: Path) -> Iterator[str]:
     folders = (*folder.resolve().parents, *_folders_below(folder))
     files = (path for searched in folders for pattern in ("*.hcl", "*.hcl.json") for path in searched.glob(pattern))
-    return {binary for path in files if os.access(path, os.R_OK) and path.is_file() for binary in _named_in(path)}
-
-
-def _named_in(path: Path) -> list[str]:
-    return _BINARY.findall(decode(path.read_bytes()))
+    return (decode(path.read_bytes()) for path in files if os.access(path, os.R_OK) and path.is_file())
 
 
 def _folders_below(start: Path) -> Iterator[Path]:
