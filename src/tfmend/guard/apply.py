@@ -52,7 +52,8 @@ def guarded_apply(
     """
     if not saved and (blocker := _ephemeral_prompt_blocker(workspace.engine, arguments)):
         return blocker
-    warn_about_unguarded_runs(workspace, request, reads_logs=not (saved or live or workspace.writer.store.runs()))
+    reads_logs = not (saved or live or workspace.writer.store.runs())
+    warn_about_unguarded_runs(workspace, request, arguments, reads_logs)
     had_a_loss, display = _has_a_loss(live, request), _AsTheUsersApply(arguments, request.words)
     choices = Choices(to_accept=tuple(request.to_accept))
     job = Job(choices, display=display, retries=request.retries, notes_any_failure=False)

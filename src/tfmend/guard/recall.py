@@ -136,11 +136,14 @@ def warn_before_planning(
             close_if_done(workspace.writer, live)
 
 
-def warn_about_unguarded_runs(workspace: Workspace, request: Request, reads_logs: bool) -> None:
+def warn_about_unguarded_runs(
+    workspace: Workspace, request: Request, arguments: EngineArguments, reads_logs: bool
+) -> None:
     """Warn about what applies that ran without tfmend have lost, going by the logs that they left in the folder.
 
     The logs may be old, so no replacement is added because of them. Raises if a saved plan and its log prove a loss
-    that this apply would pass over, or if errored.tfstate still has to be pushed.
+    that this apply would pass over, or if errored.tfstate still has to be pushed. A targeted apply, or one that takes
+    no -replace such as a destroy, only gets the warning.
     """
     folder, engine = Folder(workspace.engine.folder), workspace.engine
     if (folder.path / ERRORED_STATE).is_file():
@@ -157,7 +160,8 @@ def warn_about_unguarded_runs(workspace: Workspace, request: Request, reads_logs
             *(finding.dependent for finding in incident.evidence.checkpoint_findings),
         }
         lost = [address for address in incident.findings.to_replace if address not in handled_elsewhere]
-        if any(plan.serial is not None for plan, _ in incident.evidence.applies[-1:]):
+        is_whole = arguments.can_replace and arguments.values.keys().isdisjoint(("target", "exclude"))
+        if is_whole and any(plan.serial is not None for plan, _ in incident.evidence.applies[-1:]):
             still_called_for = called_for(incident.findings, incident.evidence).keys()
             proven = [
                 *(may_replace_unasked(incident.findings, incident.timeline) & still_called_for).intersection(lost)
