@@ -8,6 +8,7 @@ import jsonschema
 import pytest
 
 from tests.support import FIXTURES, ROOT, SCRIPTS, copy_of, environment, incident, run, tfmend
+from tests.versions import Versions, block
 from tfmend.report.markdown import MAX_BYTES
 from tfmend.roots.formats import roots_markdown
 from tfmend.roots.report import MultiRootReport, RootResult
@@ -179,3 +180,16 @@ def test_markdown_fits_a_comment_and_keeps_the_worst(count):
     assert len(text.encode()) <= MAX_BYTES
     assert re.search(r"### `worst`: .*\n\n- 1 replacement is lost", text)
     assert f"| `unit-{count - 1}` |" in text or "more roots. The JSON report has them all." in text
+
+
+@pytest.mark.parametrize(("size", "status"), [("large", "unchecked"), ("small", "no_evidence")])
+def test_a_root_is_not_skipped_if_its_state_and_backup_suggest_a_loss(tmp_path, size, status):
+    past = Versions(tmp_path / "app").configure(block("t"), block("d", "cloud_vm.t"))
+    past.put("t").put("d", ["t"]).save().put("t", size=size).save()
+    past.path(1).rename(past.folder / "terraform.tfstate.backup")
+    past.path(2).rename(past.folder / "terraform.tfstate")
+    lay_out(tmp_path, other=SAFE)
+
+    result = ci(tmp_path)
+
+    assert (result.statuses["app"], result.returncode == 0) == (status, status == "no_evidence")

@@ -133,3 +133,29 @@ def test_another_schema_version_is_refused(version, expected):
     assert (
         rewind_blocker(OldValues(first_of(raw_state("old")), ["key"]), first_of(raw_state("new", version))) is expected
     )
+
+
+@pytest.mark.parametrize(
+    ("values", "verdict"), [({}, "done"), ({"key_wo_version": 2}, "unknown"), ({"hidden": "s3cret-value"}, "unknown")]
+)
+def test_a_later_update_of_unnamed_attributes_may_not_have_sent_an_unreadable_value(story, values, verdict):
+    story.resource(DB, before=values).updating(DB).error(DB, "AccessDenied")
+    (story.folder / "first.log").write_text("\n".join(story.lines))
+    story.lines = []
+    story.updated(DB).log("", "Apply complete! Resources: 0 added, 1 changed, 0 destroyed.")
+    assert updates(story, plan=None, logs=["first.log", "apply.log"]) == [(verdict, [])]
+
+
+@pytest.mark.parametrize(
+    ("key", "expected"),
+    [
+        ("new", None),
+        ({"value": "new", "type": "string"}, RewindBlocker.UNTYPED),
+        ([{"inner": {"value": "new", "type": "string"}}], RewindBlocker.UNTYPED),
+        ({"type": "gp3", "size": 8}, None),
+    ],
+)
+def test_a_dynamic_value_is_not_rewound_without_its_type(key, expected):
+    shown = msgspec.structs.replace(first_of(raw_state("old")), creates_first=None)  # as from `show -json`
+    live = msgspec.structs.replace(first_of(raw_state(key)), applies_as_planned=False)
+    assert rewind_blocker(OldValues(shown, ["key"]), live) is expected

@@ -1,6 +1,7 @@
 import pytest
 
-from tfmend.failures.import_ids import exists_only_in_state, import_id
+from tfmend.failures.import_ids import exists_only_in_state, id_mentioned_in, import_id
+from tfmend.read.log.run import Diagnostic
 from tfmend.read.values import UNKNOWN
 
 
@@ -29,3 +30,15 @@ def test_only_the_providers_with_no_service_exist_only_in_the_state():
     in_a_service = ["aws_vpc", "timescale_service", "localstack_bucket"]
 
     assert list(filter(exists_only_in_state, in_state + in_a_service)) == in_state
+
+
+@pytest.mark.parametrize(
+    ("summary", "expected"),
+    [
+        ("waiting for EC2 Subnet (subnet-0f92) create: timeout (last state: pending)", "subnet-0f92"),
+        ("creating EC2 Subnet: the call failed (RequestTimeout)", None),
+        ("creating Queue (two words): denied", None),
+    ],
+)
+def test_only_a_word_in_brackets_before_the_first_colon_may_be_the_id(summary, expected):
+    assert id_mentioned_in(Diagnostic(summary)) == expected

@@ -67,3 +67,25 @@ def test_an_error_after_the_service_took_the_request_proves_no_refusal(creates, 
     report = creates.log("cloud_vm.new: Creating...").error("cloud_vm.new", error).report()
 
     assert orphans_in(report) == [("cloud_vm.new", "in_flight", None)] * may_exist
+
+
+@pytest.mark.parametrize(
+    ("call", "is_state_lost", "may_exist"),
+    [("tagging VM (vm-1)", True, True), ("tagging VM (vm-1)", False, False), ("creating VM (new)", True, False)],
+)
+def test_a_refused_later_call_leaves_an_orphan_only_if_the_state_was_lost(creates, call, is_state_lost, may_exist):
+    creates.log("cloud_vm.new: Creating...").error("cloud_vm.new", f"{call}: AccessDenied")
+    if is_state_lost:
+        creates.log("Error: Failed to save state", "", "Error saving state: the backend said no")
+
+    assert orphans_in(creates.report()) == [("cloud_vm.new", "in_flight", None)] * may_exist
+
+
+@pytest.mark.parametrize(("has_a_log", "expected"), [(False, ["cloud_vm.new"]), (True, [])])
+def test_after_a_kill_any_create_may_have_begun_unless_a_log_tells_how_the_run_ended(creates, has_a_log, expected):
+    if has_a_log:
+        creates.log("cloud_vm.new: Creating...").error("cloud_vm.new", "creating VM: AccessDenied")
+    evidence = incident(creates.write(), **creates.evidence, killed_at=0).evidence
+
+    assert evidence.was_killed
+    assert [str(orphan.address) for orphan in orphans_of(evidence, str, is_locked=False)] == expected

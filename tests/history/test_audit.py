@@ -307,3 +307,13 @@ def test_a_shown_state_and_no_versions_is_no_all_clear(story):
 def test_a_version_from_before_since_need_not_be_readable(past):
     past.save().save().path(1).write_text('{"serial": 1, "lineage": "one", "encrypted_data": "AA"}')
     assert (command(past).returncode, command(past, "--since", "2025-01-04T00:00:00+0000").returncode) == (1, 0)
+
+
+def test_a_loss_is_followed_when_twins_with_one_id_are_renamed(tmp_path):
+    past = Versions(tmp_path).configure(block("t"), block("d", "cloud_vm.t"))
+    twin = new_id()
+    past.put("t").put("d[0]", ["t"], id=twin).put("d[1]", ["t"], id=twin).save().put("t", size="large").save()
+    for key in (0, 1):
+        past.put(f"e[{key}]", ["t"], **past.objects.pop(f"d[{key}]"))
+    past.configure(block("t"), block("e", "cloud_vm.t")).save()
+    assert verdicts(audit(past)) == {"cloud_vm.e[0]": "lost", "cloud_vm.e[1]": "lost"}

@@ -2,8 +2,9 @@
 
 import pytest
 
-from tests.story import LAST, new_id
+from tests.story import LAST, LATER, Story, new_id
 from tests.support import incident
+from tfmend.runs import intervals
 from tfmend.runs.unlogged_applies import last_jump
 
 T, D = "cloud_vm.trigger", "cloud_vm.dependent"
@@ -102,3 +103,15 @@ def test_a_failed_replacement_that_no_later_plan_has_is_no_all_clear(story, is_m
     else:
         story.log("No changes.", "Apply complete! Resources: 0 added, 0 changed, 0 destroyed.")
     assert story.report()["retry_is_safe"] is is_made_again
+
+
+@pytest.mark.parametrize(("fits", "unseen"), [(True, []), (False, [[D]])])
+def test_no_span_is_unchecked_where_a_whole_log_explains_every_write(tmp_path, monkeypatch, fits, unseen):
+    """A story has no serials, so the test says whether the logged steps can explain their rise."""
+    between = intervals.interval_between
+    monkeypatch.setattr(intervals, "interval_between", lambda *args: between(*args)._replace(fits_its_runs=fits))
+    story = Story(tmp_path).resource(T, ["update"], size=LATER).resource(D, LAST, triggers=T)
+    story.resource("cloud_vm.x", ["create"]).updated(T, size="large", stamp="two").created(D)
+    story.log(f"{D} (deposed object 0a1b2c3d): Destroying... [id={story.prior[D]['id']}]")
+    story.log(f"{D}: Destruction complete after 1s", "cloud_vm.x: Creating...").error("cloud_vm.x", "AccessDenied")
+    assert [span["addresses"] for span in story.report()["coverage"]["unseen"]] == unseen

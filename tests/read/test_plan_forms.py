@@ -110,3 +110,11 @@ def test_json_as_users_save_it(how, state, tmp_path):
     for name in ("more/plan.json", state):
         (folder / name).write_bytes(SAVED_AS[how]((folder / name).read_text()))
     assert report(folder, **evidence) == clean
+
+
+def test_a_printed_plan_can_create_and_then_forget():
+    """The text is made up, since no plan with this symbol has been recorded."""
+    text = '  # a.b must be replaced\n+/. resource "a" "b" {\n      ~ id = "one" -> (known after apply)\n    }\n'
+    ((run,),) = read_log("log", f"Terraform will perform the following actions:\n\n{text}".encode()).values()
+    change = run.plan.changes[parse_address("a.b")]
+    assert (change.action, change.before_id) == (Action.CREATE_AND_FORGET, "one")
