@@ -11,7 +11,7 @@ from tests.e2e.faults.cloud import Cloud, Fault
 from tests.e2e.faults.http_backend import FOREIGN_LOCK, HttpBackend
 from tests.e2e.faults.provider import REQUIRED_PROVIDERS, serve
 from tests.e2e.project import CONFIGURATION, STRANDED
-from tests.e2e.screen import DOWN, ENTER, Screen
+from tests.e2e.screen import ENTER, Screen
 from tests.e2e.test_apply import ENCRYPTION
 from tests.support import require
 from tfmend.report.after_a_kill import UNLOCK_QUESTION
@@ -151,10 +151,9 @@ def test_a_person_at_a_terminal_decides_on_the_lock(project, backend):
 
 def test_the_wizard_asks_about_the_lock(project, backend):
     locked_after_a_failure(project, backend)
-    answers = [("Any -var", ENTER), ("Replace which", ENTER), ("How?", ENTER), ("What now?", DOWN * 2 + ENTER)]
 
     screen = Screen(project.folder, project.env, "wizard")
-    for prompt, keys in [*answers, (UNLOCK_QUESTION, "y" + ENTER), ("Apply this plan?", "y" + ENTER)]:
+    for prompt, keys in [("Replace which", ENTER), (UNLOCK_QUESTION, "y" + ENTER), ("Apply this plan?", "y" + ENTER)]:
         screen.answer(prompt, keys)
 
     assert (screen.end(), backend.lock, project.created) == (0, None, STRANDED)

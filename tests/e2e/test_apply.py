@@ -191,7 +191,8 @@ def stranded_bucket(project):
 
 
 def test_a_named_instance_is_not_proposed_twice(project, stranded_bucket):
-    assert "lost the replacement" in project.tfmend("apply", "-auto-approve").stderr
+    refused = project.tfmend("apply", "-auto-approve")
+    assert (refused.returncode, "would pass over the lost replacement" in refused.stderr) == (1, True)
     assert project.tfmend("apply", "-auto-approve", "--include", "faulty_bucket.named").returncode == 0
 
     for flags in ([], ["--plan", "tfplan", "--log", "apply.log"]):

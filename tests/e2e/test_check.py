@@ -64,8 +64,8 @@ def test_a_time_rotating_rotates_nothing_until_a_time_static_follows_it(timed, r
 
     (found,) = findings(timed.folder, engine=timed.engine)
     assert brief([found]) == ["error never-fires"]
-    instead = re.search(r"list (\S+) in its place", found["fix"])[1]
-    adopt(timed, clock + found["snippet"] + "\n" + block("key", AFTER, watches=instead))
+    instead = re.search(r"list (\S+) as well", found["fix"])[1]
+    adopt(timed, clock + found["snippet"] + "\n" + block("key", AFTER, watches=f"time_rotating.clock{key}, {instead}"))
     assert replaced(timed) == {"terraform_data.gate"}
     expire(timed)
     assert "terraform_data.key" in replaced(timed)
@@ -114,7 +114,7 @@ REFUSED = [
 
 def test_the_engine_refuses_what_is_called_invalid_and_no_more(project):
     remote = 'data "terraform_remote_state" "s" {\nbackend = "local"\nconfig = { path = "empty" }\n}\n'
-    rest = SOURCE + KEYED + block("two", "count = 2") + call("m") + remote + "locals {\nx = 1\n}\n"
+    rest = SOURCE + KEYED + block("two", "count = 2", "input = 1") + call("m") + remote + "locals {\nx = 1\n}\n"
     write(project.folder, {"m/main.tf": 'output "out" { value = 1 }', "empty": {"version": 4}})
     project.deploy(rest)
 
