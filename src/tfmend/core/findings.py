@@ -9,6 +9,7 @@ The reports and the recovery read these `Findings`.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -148,14 +149,14 @@ class Findings:
         """The replacements that a recovery plan must contain, whether or not they need a -replace flag."""
         return self.having(Verdict.LOST, Verdict.AT_RISK, Verdict.PENDING)
 
-    @property
-    def left_alone(self) -> set[Address]:
+    @cached_property
+    def left_alone(self) -> frozenset[Address]:
         """The inferred losses, which no recovery replaces unless they are included or the user asked for --history."""
         is_asked_for = self.audit is not None and self.audit.is_asked_for
         inferred = (replacement for replacement in self.required_replacements if replacement.is_inferred)
-        return {
+        return frozenset(
             replacement.address for replacement in inferred if replacement.expected.is_from_a_copy or not is_asked_for
-        }
+        )
 
     @property
     def to_invoke(self) -> list[ActionCall]:

@@ -38,9 +38,8 @@ def accept(selection: Selection, addresses: Sequence[Address], say: Say, at: Wat
     if state is None or state.serial is None:
         step = "Run this in the initialised folder, or pass the raw state with --state."
         raise TfmendError(str(incident.place.folder), "it has no state with a serial", step)
-    if strangers := [
-        address for address in addresses if address not in findings.addresses | findings.cascade.graph.listed.keys()
-    ]:
+    known = findings.addresses | findings.cascade.graph.listed.keys()
+    if strangers := [address for address in addresses if address not in known]:
         raise TfmendError(some_of(strangers), "there is nothing to accept", "Give an address as the report prints it.")
     if wired := [address for address in tripped(state) if address in addresses]:
         step = "Run `tfmend apply --forgive ADDRESS`, which resets it."
