@@ -102,6 +102,25 @@ def test_a_new_clone_finds_the_loss_keeps_no_plan_for_it_and_waits_for_a_word(fi
     assert (second.created, guarded(second).stderr) == (STRANDED, "")
 
 
+def test_a_healthy_job_on_a_new_runner_is_silent_and_reads_each_version_once(first, backend):
+    runner = clone(first)
+    runner.release(3)
+    runner.ok("plan", "-out=tfplan")
+    backend.asked_for.clear()
+
+    job = runner.tfmend("resume", "--plan=tfplan", "--auto-approve")
+
+    assert (job.returncode, job.stderr, "tfmend" in job.stdout) == (0, "", False)
+    assert sorted(backend.asked_for) == sorted(set(backend.asked_for)) != []
+
+
+def test_a_job_on_a_new_runner_finds_an_older_loss(first):
+    release(first, 3, is_lost=True)
+    runner = clone(first)
+    runner.ok("plan", "-out=tfplan")
+    assert "only inferred" in runner.tfmend("resume", "--plan=tfplan", "--auto-approve").stderr
+
+
 def test_an_accepted_loss_is_quiet_in_every_clone_until_it_is_lost_again(first):
     release(clone(first), 3, is_lost=True)
     first.release(3)

@@ -40,7 +40,10 @@ def test_with_no_log_a_held_lock_means_that_any_create_may_have_begun(creates, i
 
 
 def test_a_log_that_only_met_the_lock_says_nothing_of_the_run_that_holds_it(creates):
-    assert orphans_in(creates.log(LOCK_ERROR).report()) == [("cloud_vm.new", "no_log", None)]
+    report = creates.log(LOCK_ERROR).report()
+
+    assert orphans_in(report) == [("cloud_vm.new", "no_log", None)]
+    assert (report["retry_is_safe"], report["hazards"]) == (False, ["orphan"])
 
 
 def test_an_address_is_listed_once_however_many_runs_tried_it(creates):

@@ -195,6 +195,9 @@ def _is_worth_consulting(evidence: Evidence, findings: Findings, flags: Selectio
     config, state = evidence.newest_config, evidence.state
     if flags.state or not (flags.time_limit.is_allowed and state and state.serial and config and config.with_triggers):
         return False
+    applies = [(plan.digest, plan.serial, run) for plan, run in evidence.applies]
+    if flags.applies_a_fresh_plan and applies == [(evidence.named_plan, state.serial, None)] and not state.note:
+        return False  # Reading now would use up the time limit, and only what is read after the apply is recorded.
     carried = {finding.dependent for finding in evidence.checkpoint_findings}
     is_open = any(finding.dependent not in carried for finding in findings.gaps.findings)
     return (is_open or evidence.checkpoint is None) and may_have_history(working_folder(home))

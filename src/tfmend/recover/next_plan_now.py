@@ -24,6 +24,6 @@ def load_for_a_report(selection: Selection, say: Callable[[Iterable[Line]], None
     without_a_plan = load(selection, at=at)
     if plan := hidden_plan.plan_now(without_a_plan):
         return load(selection, at=at, needs_a_run=False, next_plan=plan)
-    why = f"Run `{without_a_plan.place.program} plan` in {without_a_plan.place.folder} to see why."
+    why = f"Run `{without_a_plan.place.program} plan` in the root module's folder to see why."
     say([aside(f"The plan for --next-plan failed, so this report goes without it. {why}", "yellow")])
     return without_a_plan

@@ -29,7 +29,7 @@ def resume(selection: Selection, choices: Choices, retries: Retries, person: Per
         problem = "it is not a file, and resume must read it again after the apply"
         raise TfmendError(piped, problem, "Check the path, or save it to a file first.")
     arguments, choices = _with_the_environment(choices, may_ask=person is not None)
-    live = load_live(selection, choices)
+    live = load_live(replace(selection, applies_a_fresh_plan=not choices.include), choices)
     job = Job(
         replace(choices, apply=True, finishes=True),
         AsTheEngineAsks(person, arguments, say) if person else Prompter(),
@@ -78,14 +78,14 @@ def _say_what_is_left(workspace: Workspace, outcome: Outcome) -> int:
     if outcome.saved is None and ending is None:  # there was no plan to finish
         live = keep_note_true(workspace, live)
         is_all_done = close_if_done(workspace.writer, live) if live.store.runs() else live.report().retry_is_safe
+    plan = outcome.saved.plan if outcome.saved else None
+    is_the_named_plan = plan is not None and plan.digest == live.evidence.named_plan
     if is_all_done and not outcome.code:
-        say([*messages.nothing_left(), *elsewhere(live.findings)])
+        # After a healthy apply of the named plan, the engine's "Apply complete!" says it all.
+        say([*(() if is_the_named_plan else messages.nothing_left()), *elsewhere(live.findings)])
         return 0
     has_failed = ending in (Ending.APPLY_FAILED, Ending.INTERRUPTED)
     say(after_applying(live.report(), has_failed))
-    plan = outcome.saved.plan if outcome.saved else None
     # A named -refresh-only or -invoke plan succeeds even if an earlier loss is open. That loss stays in the note.
-    is_for_something_else = (
-        plan and plan.digest == live.evidence.named_plan and (plan.only_refreshes or plan.invoked_by_flag)
-    )
+    is_for_something_else = plan and is_the_named_plan and (plan.only_refreshes or plan.invoked_by_flag)
     return 1 if has_failed else 0 if is_for_something_else else MUST_ACT

@@ -12,7 +12,7 @@ from tfmend.core.plan_progress import PlanProgress
 from tfmend.core.updates import UpdateReason
 from tfmend.core.verdicts import Verdict, WorkKind
 from tfmend.failures.causes.signatures import Advice, Cause
-from tfmend.failures.kinds import Failure, LeftoverKind
+from tfmend.failures.kinds import Failure, LeftoverKind, Situation
 from tfmend.read.config.modules import block_key
 from tfmend.read.engines import EngineVersion
 from tfmend.read.remarks import RemarkKind
@@ -60,12 +60,13 @@ class Report:
         """The verdicts and the kinds of leftover that were found, as `ci --fail-on` names them.
 
         A kind that can block a recovery (a lock, an unsaved state, an orphan or a deposed object) counts only if one of
-        its leftovers does block.
+        its leftovers does block. So does a create that a run with no log may have made, since `resume` looks for that
+        object and a plain retry does not.
         """
         kinds = {
             leftover.kind
             for leftover in self.findings.leftovers
-            if blocker_of(leftover) or not handled_name_of(leftover)
+            if blocker_of(leftover) or leftover.situation is Situation.MAY_HAVE_BEGUN or not handled_name_of(leftover)
         }
         verdicts = {verdict for _, verdict in self.counts}
         return {Condition(value) for value in (*verdicts, *kinds) if value is not Verdict.DONE}

@@ -123,7 +123,8 @@ class Engine:
         if result.returncode or (is_wrapper(argv[0]) and not result.stdout and _FAILURE.search(result.stderr)):
             problem = f"it exited with {result.returncode}" if result.returncode else "it failed"
             # The command's stderr is not shown, because it can quote a credential.
-            raise TfmendError(f"`{' '.join((self.program, *args))}`", problem, f"Run it in {self.folder} to see why.")
+            where = "" if self.folder == Path() else f" in {self.folder}"
+            raise TfmendError(f"`{' '.join((self.program, *args))}`", problem, f"Run it{where} to see why.")
         return result.stdout
 
     def output_of(self, *args: str) -> bytes:

@@ -49,6 +49,8 @@ class Selection:
     """Whether the user gave the folder with -chdir."""
     killed_at: int | None = None
     """The state's serial when a person said that the run was killed, by --unlock, by --adopt or at a prompt."""
+    applies_a_fresh_plan: bool = False
+    """Whether the command applies the named plan as it is, unless it is stale. The history is then read afterwards."""
     time_limit: TimeLimit = field(default_factory=TimeLimit, compare=False)
 
     @property
