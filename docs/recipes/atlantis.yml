@@ -1,4 +1,4 @@
-# Server-side repos.yaml. The server's image needs tfmend.
+# Server-side repos.yaml, for Atlantis 0.33 or later. The server's image needs tfmend.
 repos:
   - id: /.*/
     workflow: tfmend

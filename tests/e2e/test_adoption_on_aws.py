@@ -44,6 +44,14 @@ resource "aws_iam_policy" "denied" {
   policy = jsonencode({ Version = "2012-10-17", Statement = [{ Effect = "Deny", Action = "*", Resource = "*" }] })
 }
 """
+IMPORT_BY_IDENTITY = """
+provider "aws" { region = "us-east-1" }
+resource "aws_cloudwatch_log_group" "audit" { name = "audit" }
+import {
+  to       = aws_cloudwatch_log_group.audit
+  identity = { name = "audit", region = "%s" }
+}
+"""
 NOT_TO_IMPORT = (
     "aws_vpc.twin",
     "aws_cloudwatch_log_group.same_name",
@@ -111,3 +119,18 @@ def test_with_no_log_only_what_is_found_once_and_fits_is_adopted(account, tmp_pa
     assert len(created) == 103 + 2  # Terraform has created only "never-made" and "inner".
     assert SECRET not in output_of(finished)
     assert (files_with(SECRET, tmp_path), list(project.folder.glob("tfmend_generated*"))) == ([], [])
+
+
+def test_an_import_of_a_twin_with_the_same_id_is_outside_the_approval(account):
+    project, _, proxy = account
+    for plan, region in (("approved", "us-east-1"), ("other", "eu-west-1")):
+        session = boto3.Session("made-up", "made-up", region_name=region)
+        session.client("logs", endpoint_url=proxy.url).create_log_group(logGroupName="audit")
+        (project.folder / "main.tf").write_text(HTTP_BACKEND + IMPORT_BY_IDENTITY % region)
+        project.ok("plan", f"-out={plan}")
+    project.beside("approved.json").write_text(project.ok("show", "-json", "approved"))
+
+    same = project.tfmend("verify", "approved", "--strict", "--plan", "../approved.json")
+    twin = project.tfmend("verify", "other", "--strict", "--plan", "approved")
+
+    assert (same.returncode, twin.returncode, "did not import that one" in output_of(twin)) == (0, 3, True)

@@ -69,7 +69,7 @@ _OUTSIDE = {
     Outside.UNPLANNED: "The plan {does} it{for_}. The approved plan did not.",
     Outside.HELD_BACK: "The plan {does} it. The approved plan was targeted, and did not show that.",
     Outside.MOVE: "The plan moves it here. The approved plan did not.",
-    Outside.IMPORT: "The plan imports it. The approved plan did not.",
+    Outside.IMPORT: "The plan imports an object here. The approved plan did not import that one.",
     Outside.DEPOSED: "The plan deletes a deposed object of it, which the approved plan was not to delete.",
     Outside.INVOCATION: "The plan invokes it. The approved plan did not.",
     Outside.NEW_RULE: "The plan replaces it because of a replace_triggered_by that is newer than the approved plan.",

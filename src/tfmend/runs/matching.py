@@ -223,7 +223,7 @@ def _refuse_if_unrelated(state: State, plan: Plan, applies: Sequence[Apply]) -> 
         address
         for applied_plan, _ in applies
         for address, change in applied_plan.changes.items()
-        if change.action not in (Action.NO_OP, Action.UPDATE)
+        if change.imports or change.action not in (Action.NO_OP, Action.UPDATE)
     }
     kept = [
         (change.before_id, state.objects.get(address) or state.objects.get(change.moved_from or address))

@@ -25,7 +25,17 @@ from tfmend.read.config.modules import snapshot_config
 from tfmend.read.engines import TERRAFORM, TOFU, EngineVersion
 from tfmend.read.formats import decoding, too_new
 from tfmend.read.note import NOTE
-from tfmend.read.plan.plan import REMOVING, Action, Change, Coverage, Details, Plan, Reason, details_of
+from tfmend.read.plan.plan import (
+    REMOVING,
+    Action,
+    Change,
+    Coverage,
+    Details,
+    Plan,
+    Reason,
+    details_of,
+    import_target_of,
+)
 from tfmend.read.state import IdOnly, State, id_text, read_raw_state
 from tfmend.read.values import UNKNOWN, AttributePath, plain, secrets_at
 
@@ -61,12 +71,13 @@ _MESSAGES = {
     "Variable": {"name": (1, "text"), "value": (2, "Value")},
     "Step": {"attribute": (1, "text"), "key": (2, "Value")},
     "Path": {"steps": (1, "*Step")},
+    "Importing": {"id": (1, "text"), "identity": (3, "Value")},
     "Change": {
         "action": (1, "int"),
         "values": (2, "*Value"),
         "before_sensitive": (3, "*Path"),
         "after_sensitive": (4, "*Path"),
-        "importing": (5, "*bytes"),
+        "importing": (5, "*Importing"),
     },
     "ResourceChange": {
         "deposed_key": (7, "text"),
@@ -262,7 +273,8 @@ class _Changes:
                 parse_address(previous) if previous and previous != entry.address else None,
                 () if action is Action.NO_OP else tuple(map(_path, entry.required_replace)),
                 _Values(self._name, before, after),
-                bool(body.importing),
+                bool(importing := body.importing),
+                import_target_of(importing[0].id, _decode(importing[0].identity.msgpack)) if importing else None,
             )
 
 

@@ -6,6 +6,7 @@ from enum import Enum
 from functools import cached_property
 from typing import Any, Protocol
 
+import msgspec
 from msgspec import Struct
 
 from tfmend.read.actions import Invocation
@@ -106,6 +107,8 @@ class Change(Struct, frozen=True):
     """Attributes whose change forces the replacement. None when the evidence does not show them."""
     values: Values | None = None
     imports: bool = False
+    import_target: str | None = None
+    """The import block's `id`, or its `identity` as text. None if the evidence shows neither."""
 
     @property
     def acts(self) -> bool:
@@ -121,6 +124,11 @@ class Change(Struct, frozen=True):
 
     def details(self) -> Details | None:
         return self.values.decode() if self.values else None
+
+
+def import_target_of(id_: str | None, identity: object) -> str | None:
+    """An import block's `id` or `identity`, spelt the same for a saved plan and for its `show -json`."""
+    return id_ or (msgspec.json.encode(identity, order="sorted").decode() if identity else None)
 
 
 class Coverage(Enum):

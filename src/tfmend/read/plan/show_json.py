@@ -12,7 +12,7 @@ from tfmend.read.engines import TERRAFORM, TOFU, EngineVersion, engine_of_provid
 from tfmend.read.formats import decoding, too_new
 from tfmend.read.note import NOTE
 from tfmend.read.plan.binary import seconds_of
-from tfmend.read.plan.plan import Action, Change, Coverage, Details, Plan, Reason, details_of
+from tfmend.read.plan.plan import Action, Change, Coverage, Details, Plan, Reason, details_of, import_target_of
 from tfmend.read.state import State, json_id, read_shown_state
 from tfmend.read.values import UNKNOWN, marked_paths, secrets_at
 
@@ -36,6 +36,11 @@ _REASONS = {
 }
 
 
+class _Importing(msgspec.Struct, gc=False):
+    id: str | None = None
+    identity: Any = None
+
+
 class _Body(msgspec.Struct, gc=False):
     actions: tuple[str, ...]
     before: msgspec.Raw = _NULL
@@ -44,7 +49,7 @@ class _Body(msgspec.Struct, gc=False):
     before_sensitive: msgspec.Raw = _NULL
     after_sensitive: msgspec.Raw = _NULL
     replace_paths: tuple[tuple[Any, ...], ...] | None = None
-    importing: msgspec.Raw = _NULL
+    importing: _Importing | None = None
 
 
 class _Entry(msgspec.Struct, gc=False):
@@ -181,7 +186,8 @@ def _changes(name: str, entries: list[_Entry]) -> tuple[dict[Address, Change], d
             parse_address(entry.previous_address) if entry.previous_address else None,
             entry.change.replace_paths or (),
             _Values(name, entry.change),
-            entry.change.importing != _NULL,
+            (importing := entry.change.importing) is not None,
+            import_target_of(importing.id, importing.identity) if importing else None,
         )
     return changes, deposed
 

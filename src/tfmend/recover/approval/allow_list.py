@@ -448,7 +448,7 @@ class _AllowList:
             yield Unapproved(address, Outside.MOVE)
         fits = change.reason is not Reason.CANNOT_UPDATE
         if change.imports and not any(
-            then.before_id in (None, change.before_id) if then.imports else fits and then.action in CREATING
+            _imports_the_same(then, change) if then.imports else fits and then.action in CREATING
             for then in approved_changes
         ):
             yield Unapproved(address, Outside.IMPORT)
@@ -541,3 +541,8 @@ def _approved_without_a_plan(
 
     proven = (lost for lost in findings.unfinished_replacements if lost.address in may_replace)
     return {*included, *findings.tainted, *(lost.address for lost in proven if is_asked_for or has_no_plan_here(lost))}
+
+
+def _imports_the_same(approved: Change, change: Change) -> bool:
+    """Whether two imports name one object. Its id alone cannot tell: a twin in another region has the same one."""
+    return approved.before_id in (None, change.before_id) and approved.import_target in (None, change.import_target)
