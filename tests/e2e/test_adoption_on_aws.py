@@ -133,4 +133,5 @@ def test_an_import_of_a_twin_with_the_same_id_is_outside_the_approval(account):
     same = project.tfmend("verify", "approved", "--strict", "--plan", "../approved.json")
     twin = project.tfmend("verify", "other", "--strict", "--plan", "approved")
 
-    assert (same.returncode, twin.returncode, "did not import that one" in output_of(twin)) == (0, 3, True)
+    assert "The approved plan has that too" in output_of(same)
+    assert (twin.returncode, "did not import that one" in output_of(twin)) == (3, True)

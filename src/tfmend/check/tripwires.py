@@ -67,6 +67,7 @@ resource "terraform_data" "{created}" {{
           -replace='{dependent}{flag_key}'
         To keep it as it is, add this instead:
           -replace='terraform_data.{created}{flag_key}'
+        If this error comes again with the first flag, the new object has the old id. Then add both flags.
         %{{if path.module != "."}}It is in the module at ${{path.module}}, so begin either address with that module's, \
 such as module.${{basename(path.module)}}. The plan's line with [id=${{self.id}}] shows it.%{{endif}}
       EOT
