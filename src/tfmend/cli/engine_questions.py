@@ -11,7 +11,9 @@ from tfmend.text import printable
 class AtThePrompt:
     """Asks on stdin. It implements the `Person` protocol of tfmend.recover.prompter."""
 
-    def __init__(self) -> None:
+    def __init__(self, if_unanswered: str = "") -> None:
+        """`if_unanswered` is printed after the engine's own error, if stdin ends before the answer."""
+        self._if_unanswered = if_unanswered
         self._piped_answer: bytes | None = None
 
     def approves(self, approval: Approval) -> bool:
@@ -24,6 +26,7 @@ class AtThePrompt:
             return False
         if not answer.endswith(b"\n"):
             print(unanswered(was_interrupted=False), end="", file=sys.stderr)
+            print(self._if_unanswered, end="", file=sys.stderr)
             return False
         is_yes = answer.rstrip() == b"yes"
         print("\n" if is_yes else f"\n{approval.declined()}", end="", flush=True)

@@ -105,7 +105,10 @@ _EVIDENCE = {
         _evidence_option("--since", "DATE", "Search the history only for changes from this date on.", formats=_DATES),
     ],
 }
-_VARIABLES_HELP = "For a backend, an encryption block or a module source that uses variables. Repeatable."
+_VARIABLES_HELP = (
+    "For a backend, an encryption block or a module source that uses variables. Repeatable. A plan's own variables go "
+    "after --."
+)
 _VARIABLES = {
     "var_file": Annotated[list[str] | None, _evidence_option("--var-file", "FILE", _VARIABLES_HELP)],
     "var": Annotated[list[str] | None, _evidence_option("--var", "NAME=VALUE", _VARIABLES_HELP)],

@@ -57,9 +57,9 @@ def resume(
 ) -> None:
     """Finish the plan that failed, with what it lost. Shows the new plan, and asks.
 
-    With --plan it is safe at any time: it applies a fresh plan, finishes one that a note, a saved run or a log shows
-    to have failed, and changes nothing after a finished one. Arguments after -- go to the engine. Exits 0 when nothing
-    is left, 3 when a person must act, and 1 when a plan or an apply fails.
+    With --plan it is safe at any time: it applies a plan that is not stale, finishes one that is known to have failed,
+    and changes nothing after a finished one. Arguments after -- go to the engine, as in `-- -var-file=prod.tfvars`.
+    Exits 0 when nothing is left, 3 when a person must act, and 1 when a plan or an apply fails.
 
     Example: tfmend resume
 
@@ -70,7 +70,9 @@ def resume(
 
     choices = options.decisions(include, exclude, allow, handled, context.meta["plan_arguments"])
     choices = replace(choices, unlock=unlock, adopt=adopt)
-    retries, person = applying.retries(retry, retry_on, retry_wait), None if auto_approve else AtThePrompt()
+    retries = applying.retries(retry, retry_on, retry_wait)
+    unanswered = "tfmend: Nothing was applied. With no terminal to ask on, run this again with --auto-approve.\n"
+    person = None if auto_approve else AtThePrompt(unanswered)
     applying.exit_with(lambda: resume_in(selection, choices, retries, person, tell))
 
 

@@ -38,9 +38,8 @@ def what_was_found(lock: Leftover | None, conclusions: Sequence[Conclusion]) -> 
     if lock:
         yield paragraph(describe(lock), style="bold")
     if certain := [item.address for item in conclusions if item.to_import and not item.needs_a_yes]:
-        yield paragraph(
-            f"The state lacks {plural(len(certain), 'object')} that the log shows created: {some_of(certain)}."
-        )
+        lacking = f"The state lacks {plural(len(certain), 'object')} that the log shows created: {some_of(certain)}."
+        yield paragraph(f"{lacking} The new plan imports {'it' if len(certain) == 1 else 'them'}.")
     for result, heading in _HEADINGS.items():
         listed = [item for item in conclusions if item.result is result and (item.needs_a_yes or not item.to_import)]
         if listed:

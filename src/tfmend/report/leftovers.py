@@ -68,7 +68,7 @@ def describe(leftover: Leftover) -> str:
     facts = leftover.facts
     text = _WORDS[leftover.situation].format(*facts, all=some_of(facts, 8) if facts else "values")
     if leftover.kind is LeftoverKind.LOCK and leftover.situation is not Situation.LOCK_MAY_BE_HELD:
-        return "The state is locked" + (f" by {facts[0]} since {facts[1]}." if facts else ".") + text
+        return "The state is locked" + (f" by {facts[0]} since {facts[1]} UTC." if facts else ".") + text
     if leftover.kind is LeftoverKind.ORPHAN and (
         id_ := facts[0] if facts else not leftover.handle and leftover.logged_id
     ):

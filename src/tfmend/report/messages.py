@@ -375,7 +375,9 @@ def only_other_changes() -> Iterator[Line]:
 
 def plan_failed() -> Iterator[Line]:
     yield aside(
-        "The new plan failed, so the approved one is not finished. Fix the error above, and run this again.", "yellow"
+        "The new plan failed, so the approved one is not finished. Fix the error above, and run this again. "
+        "Flags for the engine, such as -var-file, go after --.",
+        "yellow",
     )
 
 

@@ -17,6 +17,10 @@ MAX_FLAGS = 12
 """How many addresses a printed command may name."""
 _IN_NO_APPROVED_PLAN = (Origin.UNTARGETED, Origin.DROPPED)
 _RESUME_DEALS_WITH = (Cause.OTHER, Cause.LOCKED, Cause.STATE_WRITE, Cause.ALREADY_EXISTS, Cause.KILLED)
+GIVE_THE_VARIABLES = (
+    "Only a saved plan shows variables. If the failed apply had -var or -var-file flags, add them after --, as in "
+    "`-- -var-file=prod.tfvars`."
+)
 LASTING_FIXES_HEADING = "So that it is not lost again"
 """The heading of `Report.lasting_fixes`."""
 
@@ -79,6 +83,8 @@ def held_lock(report: Report) -> Leftover | None:
 def before_finishing(report: Report) -> str:
     """Sentences on what the user must do before the command that finishes the apply. Empty if there is nothing."""
     failures, place = report.findings.failures_now, report.recovery.place
+    config = report.findings.cascade.config
+    may_have_variables = config is None or (() in config.modules and config.modules[()].names("variable"))
     unprinted = some_of([f"TF_VAR_{name}" for name in place.unprinted], 20)
     sentences = (
         any(failure.cause is Cause.OTHER for failure in failures) and "First find out what the error means.",
@@ -86,5 +92,6 @@ def before_finishing(report: Report) -> str:
         and "First fix the cause.",
         held_lock(report) and "--unlock releases the lock, so first make sure that its holder is dead.",
         unprinted and f"tfmend prints no value, so first set {unprinted}.",
+        report.recovery.variables is None and may_have_variables and GIVE_THE_VARIABLES,
     )
     return " ".join(sentence for sentence in sentences if isinstance(sentence, str) and sentence)

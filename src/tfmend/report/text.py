@@ -7,6 +7,7 @@ from tfmend.core.verdicts import Verdict
 from tfmend.report.failures import failure_lines
 from tfmend.report.lines import Line, more, note, paragraph, sections, wrapped
 from tfmend.report.phrases import (
+    GIVE_THE_VARIABLES,
     LASTING_FIXES_HEADING,
     finishing_command,
 )
@@ -57,9 +58,7 @@ def beside_the_script(report: Report) -> Iterator[Line]:
     if left_out := [address for address in unknown if address not in recovery.replace]:
         remarks.append(paragraph(f"The script leaves out what is unknown: {some_of(left_out)}. --include adds one."))
     if recovery.replace and recovery.variables is None and not recovery.choices.plan_arguments:
-        remarks.append(
-            paragraph("Only a saved plan shows variables. Put any -var or -var-file of the last apply after --.")
-        )
+        remarks.append(paragraph(GIVE_THE_VARIABLES))
     return on_one_screen(
         lambda limit: sections(findings_and_blockers(report, limit), [*remarks, *_notes(report, limit)])
     )
