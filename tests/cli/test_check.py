@@ -191,7 +191,7 @@ def test_on_github_it_annotates_and_stdout_stays_a_document(tmp_path):
 @pytest.mark.parametrize("form", ["text", "markdown", "json"])
 def test_the_report_of_a_loss_has_the_lasting_fix(form):
     printed = tfmend("analyze", "--verbose", FIXTURES / "aws-throttled-deployment", "--format", form).stdout
-    assert "run `tfmend check --fix`" in " ".join(printed.split())
+    assert "`tfmend check --fix` adds tripwires" in " ".join(printed.split())
     assert "check --fix" not in tfmend("analyze", "--verbose", FIXTURES / "heals-itself", "--format", form).stdout
 
 
