@@ -114,7 +114,8 @@ REFUSED = [
 
 def test_the_engine_refuses_what_is_called_invalid_and_no_more(project):
     remote = 'data "terraform_remote_state" "s" {\nbackend = "local"\nconfig = { path = "empty" }\n}\n'
-    rest = SOURCE + KEYED + block("two", "count = 2", "input = 1") + call("m") + remote + "locals {\nx = 1\n}\n"
+    two = block("two", "count = 2", "input = 1", "triggers_replace = 1")
+    rest = SOURCE + KEYED + two + call("m") + remote + "locals {\nx = 1\n}\n"
     write(project.folder, {"m/main.tf": 'output "out" { value = 1 }', "empty": {"version": 4}})
     project.deploy(rest)
 

@@ -112,8 +112,13 @@ def _rotates_another_way(subject: Subject, dependent: Dependent, clock: Node) ->
 
 
 def _used_by(module: Module, labels: Labels) -> Iterator[Mention]:
-    """What the block's own arguments refer to, without its meta-arguments and provisioners."""
-    return mentions_in(module.body(labels), without=("count", "for_each", "depends_on", "lifecycle", "provisioner"))
+    """What the block's own arguments refer to, without its meta-arguments and provisioners.
+
+    `each.value` stands for whatever the for_each refers to.
+    """
+    body = module.body(labels)
+    for mention in mentions_in(body, without=("count", "for_each", "depends_on", "lifecycle", "provisioner")):
+        yield from mentions(module.argument(labels, "for_each")) if mention[:2] == ("each", "value") else [mention]
 
 
 def _through_time_static(dependent: Dependent, reference: Reference) -> Fix:
