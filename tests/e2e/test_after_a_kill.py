@@ -212,6 +212,27 @@ def test_a_create_that_timed_out_is_kept_or_replaced_only_on_request(project, ba
     assert (cloud.ids("delete"), len(cloud.objects), project.is_settled) == ([slow] * replaced, 2, True)
 
 
+def test_a_tainted_object_is_not_replaced_by_a_create_under_its_own_name(project, backend, cloud):
+    bucket_and_user = """
+resource "faulty_bucket" "logs" { name = "logs" }
+resource "faulty_vm" "user" {
+  name       = "user"
+  depends_on = [faulty_bucket.logs]
+  lifecycle { create_before_destroy = true }
+}
+"""
+    initialised(project, bucket_and_user).ok("plan", "-out=tfplan")
+    cloud.fault = Fault("create", "partial", "logs")
+    fail_with_a_log(project, "apply", "tfplan")
+
+    stopped = project.tfmend(*RESUME)
+    assert (stopped.returncode, "under the same name" in " ".join(output_of(stopped).split())) == (3, True)
+    finished = project.tfmend(*RESUME, "--exclude", "faulty_bucket.logs")
+
+    assert finished.returncode == 0, output_of(finished)
+    assert (cloud.ids("delete"), len(cloud.objects), project.is_settled) == ([], 2, True)
+
+
 @pytest.mark.parametrize(("targets", "left"), [((), []), (("-target=faulty_vm.first",), ["other"])])
 def test_a_failed_destroy_is_finished_from_its_log(project, backend, cloud, targets, left):
     initialised(project, TWO_VMS + 'resource "faulty_vm" "other" { name = "other" }').ok("apply", "-auto-approve")

@@ -82,6 +82,11 @@ _OUTSIDE = {
         "Its create only timed out, so it may be healthy by now, and the plan replaces it. `tfmend resume` keeps it if "
         "--exclude names it."
     ),
+    Outside.SAME_NAME: (
+        "It is tainted, and the plan creates its replacement first, under the same name. Either that fails, or the "
+        "destroy after it deletes the only object. If it is healthy, `tfmend resume` keeps it when --exclude names it. "
+        "If not, delete the real object first."
+    ),
     Outside.OTHER_VALUES: "The plan {does} it with values that were not approved{for_}.{because}",
     Outside.DRIFTED: "It has changed since the approved plan{for_}, and the plan {does} it over that.",
     Outside.EDITED: "Its block, or code that the block uses, has been edited since the approved plan{for_}.",

@@ -23,7 +23,8 @@ The new plan may hold only these. The method of `_AllowList` that decides is on 
 A resource's change must also pass all of these tests. `_check_change` runs them, so read that first.
 
 1. If it is a replacement, a person has seen it in a plan or asked for it with a flag (`_was_shown`).
-2. It does not destroy first where the approved plan created first.
+2. It does not destroy first where the approved plan created first. Nor does it create first, under the same name, the
+   replacement of an object that the failed apply left tainted.
 3. Its known values are the approved ones, or those that the object has now (`_check_values`, same_values.py).
 4. Its block, and the variables, data sources and files that the block uses, are unchanged (`_check_code`,
    same_code.py).
@@ -47,6 +48,7 @@ from functools import cache
 from tfmend.core.expected import Origin
 from tfmend.core.findings import Findings, Replacement
 from tfmend.core.updates import Update
+from tfmend.failures.import_ids import exists_only_in_state
 from tfmend.failures.kinds import LeftoverKind
 from tfmend.read.address import Address, output_address
 from tfmend.read.config.dependencies import Dependencies, Node, NodeKind
@@ -229,6 +231,8 @@ class _AllowList:
             return self._check_code(address)
         if approved and (approved.change.action, change.action) == (Action.CREATE_FIRST, Action.DESTROY_FIRST):
             return Unapproved(address, Outside.DESTROYS_FIRST)
+        if address in self._left_tainted and _collides_with_itself(address, change, details):
+            return Unapproved(address, Outside.SAME_NAME)
         # One matching set of values is enough. Each comparison of values also checks the code.
         results = list(self._check_values(address, change, details, approved, follows))
         return results[0] if all(results) else None
@@ -546,3 +550,16 @@ def _approved_without_a_plan(
 def _imports_the_same(approved: Change, change: Change) -> bool:
     """Whether two imports name one object. Its id alone cannot tell: a twin in another region has the same one."""
     return approved.before_id in (None, change.before_id) and approved.import_target in (None, change.import_target)
+
+
+def _collides_with_itself(address: Address, change: Change, details: Details) -> bool:
+    """Whether a replacement creates its new object first, with the name that is the old object's id or ends it.
+
+    An object can inherit create_before_destroy from a dependent, which goes unnoticed until it is tainted. The service
+    then refuses the create, or takes it for an update, and the destroy that follows deletes the only object.
+    """
+    id_ = change.before_id
+    if change.action is not Action.CREATE_FIRST or id_ is None or exists_only_in_state(address.type):
+        return False
+    names = (value for value in details.after.values() if isinstance(value, str) and value)
+    return any(id_ == name or id_.endswith((f":{name}", f"/{name}")) for name in names)

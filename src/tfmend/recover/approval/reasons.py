@@ -22,6 +22,7 @@ class Outside(Enum):
     ONLY_A_DESTROY_LOGGED = auto()
     DESTROYS_FIRST = auto()
     TIMED_OUT = auto()  # the replacement of an object whose create only timed out
+    SAME_NAME = auto()  # a tainted object's replacement, which is created first under the same name
     OTHER_VALUES = auto()
     DRIFTED = auto()
     # The block's code or inputs are not the approved ones.
