@@ -164,6 +164,23 @@ def test_a_value_that_came_with_a_refresh_is_not_lost(project, cloud, finish):
     assert (real(cloud), creates(cloud)) == ("swordfish-2", {"login": 1, "client": 2})
 
 
+@pytest.mark.parametrize(
+    "in_between",
+    [(), ("rewind",), ("plan", "-out=next"), ("apply", "-auto-approve")],
+    ids=["nothing", "a rewind", "a new plan", "an apply"],
+)
+def test_an_update_that_took_effect_though_it_failed_ends_with_the_refresh_that_reads_it(project, cloud, in_between):
+    project.deploy(LOGIN)
+    cloud.unreadable, cloud.fault = (), Fault("update", "done_and_saved")
+    assert project.tfmend("apply", "-auto-approve").returncode == 1
+    if in_between:
+        assert project.tfmend(*in_between).returncode == 0
+
+    resumed = project.tfmend("resume", "--auto-approve", *(["--plan=next"] if "plan" in in_between else []))
+    assert (resumed.returncode, project.tfmend("ci").returncode, project.is_settled) == (0, 0, True), resumed.stderr
+    assert (real(cloud), creates(cloud)) == ("swordfish-2", {"login": 1, "client": 2})
+
+
 def test_handling_an_orphan_leaves_its_replacement_owed(project, cloud):
     project.deploy(LOGIN)
     resume = ("resume", "--auto-approve", "--handled", "orphans")

@@ -69,8 +69,9 @@ def _has_work(live: Incident, job: Job, result: Verification) -> bool:
     if any(address in wanted or change.moved_from in wanted for address, change in plan.acting.items()):
         return True
     # After a failed update, even an empty plan is worth applying. The apply saves the refresh, and the store then has
-    # a plan from after the failure to judge the update by.
-    return plan.is_empty and bool(findings.to_redo) and Approved(live.timeline).record is Record.CURRENT
+    # a plan from after the failure to judge the update by. That ends a rewound update which had taken effect after all.
+    is_recorded = Approved(live.timeline).record is Record.CURRENT or live.timeline.note_is_current
+    return plan.is_empty and bool(findings.unfinished_updates) and is_recorded
 
 
 def _end_as_finished(workspace: Workspace, so_far: Outcome, result: Verification) -> Outcome:
