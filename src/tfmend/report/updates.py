@@ -89,7 +89,10 @@ def passed_over(plan: str, addresses: Sequence[Address]) -> tuple[str, str, str]
     update = f"the failed update of {some_of(addresses)}"
     problem = f"it passes over {update}, which cannot be rewound here, so nothing was applied"
     accept = typed.command(("tfmend", "accept", *map(str, addresses[:MAX_SHOWN])))
-    step = f"Change the value again in the configuration. Or make the change by hand, run `{accept}`, and plan again."
+    step = (
+        "Resume the failed plan first, since it holds the old values, and then plan again. If that plan is gone, "
+        f"change the value again in the configuration, or make the change by hand and run `{accept}`."
+    )
     return plan, problem, step
 
 

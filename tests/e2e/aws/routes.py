@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 from random import Random
+from subprocess import CompletedProcess
 
 from tests.e2e.aws import judge
 from tests.e2e.aws.calls import Step
@@ -34,18 +35,29 @@ def _rerun(job: Job) -> None:
 
 
 def _new_commit(job: Job) -> None:
-    """Nobody runs the job again. The next commit changes only the banner, so it fires no trigger by itself."""
+    """The job is not run again. The next commit changes only the banner, so it fires no trigger by itself."""
     result = job.apply_with_a_fault(_ANY_HARM)
     if not result.returncode:
         job.judge(result)
         return
     commit = replace(job.goal.commit, banner="closed on Sunday")
     job.also_allowed.append(Step("update", "aws_ssm_parameter.banner"))
+    result = _release(job, commit)
+    # Without a history, only the failed plan has the old values that a failed update needs, so its job must run again.
+    if result.returncode == 3 and job.target.step.action == "update" and not job.world.keeps_history:
+        job.outcome.counts["failed jobs needed again"] += 1
+        result = job.resume(job.world.clone(job.goal.commit, job.plan))
+        result = result if result.returncode else _release(job, commit)
+    job.judge(result, commit)
+
+
+def _release(job: Job, commit: Commit) -> CompletedProcess[str]:
+    """The pipeline's two steps, each on a fresh disk."""
     planner = job.world.clone(commit)
     result = planner.run("tfmend", "plan", "-out=tfplan", log="../last.log")
-    if not result.returncode:
-        result = job.finish(job.world.clone(commit, (planner.folder / "tfplan").read_bytes()))
-    job.judge(result, commit)
+    if result.returncode:
+        return result
+    return job.finish(job.world.clone(commit, (planner.folder / "tfplan").read_bytes()))
 
 
 def _old_job(job: Job) -> None:
@@ -80,6 +92,7 @@ TOTALS = (
     *(harm.value for harm in Harm),
     "calls hit",
     "orphans ruled out",
+    "failed jobs needed again",
     "old jobs run again",
 )
 

@@ -56,6 +56,10 @@ class World:
     def set_outage(self, outage: Outage | None) -> None:
         self.proxy.outage = self._backend.outage = outage
 
+    @property
+    def keeps_history(self) -> bool:
+        return self._bucket.client.get_bucket_versioning(Bucket=self._bucket.name).get("Status") == "Enabled"
+
     def state(self) -> bytes:
         """Empty if no state has been written yet."""
         client = self._bucket.client
