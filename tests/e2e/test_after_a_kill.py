@@ -233,6 +233,18 @@ resource "faulty_vm" "user" {
     assert (cloud.ids("delete"), len(cloud.objects), project.is_settled) == ([], 2, True)
 
 
+def test_an_approved_replacement_that_creates_first_under_its_own_name_is_finished(project, backend, cloud):
+    bucket = 'resource "faulty_bucket" "logs" {\n name = "logs"\n lifecycle { create_before_destroy = true }\n}\n'
+    initialised(project, bucket).ok("apply", "-auto-approve")
+    project.ok("plan", "-out=tfplan", "-replace=faulty_bucket.logs")
+    cloud.fault = Fault("create", "partial", "logs")
+    fail_with_a_log(project, "apply", "tfplan")
+
+    finished = project.tfmend(*RESUME, "--handled", "deposed")
+
+    assert finished.returncode == 0, output_of(finished)
+
+
 @pytest.mark.parametrize(("targets", "left"), [((), []), (("-target=faulty_vm.first",), ["other"])])
 def test_a_failed_destroy_is_finished_from_its_log(project, backend, cloud, targets, left):
     initialised(project, TWO_VMS + 'resource "faulty_vm" "other" { name = "other" }').ok("apply", "-auto-approve")

@@ -24,7 +24,7 @@ A resource's change must also pass all of these tests. `_check_change` runs them
 
 1. If it is a replacement, a person has seen it in a plan or asked for it with a flag (`_was_shown`).
 2. It does not destroy first where the approved plan created first. Nor does it create first, under the same name, the
-   replacement of an object that the failed apply left tainted.
+   replacement of an object that the failed apply left tainted, unless the approved plan did so too.
 3. Its known values are the approved ones, or those that the object has now (`_check_values`, same_values.py).
 4. Its block, and the variables, data sources and files that the block uses, are unchanged (`_check_code`,
    same_code.py).
@@ -229,9 +229,14 @@ class _AllowList:
             return Unapproved(address, Outside.HELD_BACK if is_stranded else Outside.UNPLANNED)
         if change.action in REMOVING:  # a destroy sets no values, but its provider and provisioners matter
             return self._check_code(address)
-        if approved and (approved.change.action, change.action) == (Action.CREATE_FIRST, Action.DESTROY_FIRST):
+        was_to_create_first = approved is not None and approved.change.action is Action.CREATE_FIRST
+        if was_to_create_first and change.action is Action.DESTROY_FIRST:
             return Unapproved(address, Outside.DESTROYS_FIRST)
-        if address in self._left_tainted and _collides_with_itself(address, change, details):
+        if (
+            not was_to_create_first
+            and address in self._left_tainted
+            and _collides_with_itself(address, change, details)
+        ):
             return Unapproved(address, Outside.SAME_NAME)
         # One matching set of values is enough. Each comparison of values also checks the code.
         results = list(self._check_values(address, change, details, approved, follows))
