@@ -155,6 +155,44 @@ def test_an_object_whose_id_proves_nothing_is_known_only_while_the_serial_stays(
     assert (project.tfmend("resume", "--auto-approve").returncode, project.created) == (3, {"database": 1})
 
 
+def test_a_targeted_recovery_that_leaves_the_state_as_it_was_ends_the_loss(project, cloud):
+    with_a_bucket = LOGIN.replace('"faulty_vm" "client"', '"faulty_bucket" "client"')
+    project.deploy(with_a_bucket.replace("create_before_destroy = true", ""))
+    assert project.tfmend("apply", "-auto-approve", "-target=faulty_vm.login").returncode == 0
+
+    resumed = project.tfmend("resume", "--auto-approve", "--allow", "faulty_bucket.client")
+
+    assert (resumed.returncode, note(project), creates(cloud)["client"]) == (0, None, 2), resumed.stderr
+
+
+def test_what_the_note_knew_counts_after_a_targeted_recovery_has_removed_it(project):
+    project.use_provider("time").deploy(
+        NO_TRACE + 'resource "terraform_data" "client" {\n' + triggered_by("settings") + "\n}\n"
+    )
+    project.ok("plan", "-out=tfplan", "-target=time_static.database")
+    assert project.tfmend(*STEP).returncode == 3
+
+    resumed = on_a_new_runner(project, keep=["tfplan"]).tfmend(*STEP, "--allow", "terraform_data.client")
+
+    assert (resumed.returncode, note(project)) == (0, None), resumed.stderr
+
+
+def test_a_step_that_a_kill_kept_from_the_state_is_not_noted_as_done(project):
+    project.deploy("""
+variable "release" {}
+resource "terraform_data" "first" { triggers_replace = var.release }
+resource "terraform_data" "killer" {
+  triggers_replace = terraform_data.first.id
+  provisioner "local-exec" { command = "test ! -e ../fail || kill -9 $PPID" }
+}
+""")
+    fail_as_a_pipeline(project)
+
+    resumed = on_a_new_runner(project, keep=["tfplan"]).tfmend(*STEP)
+
+    assert (resumed.returncode, project.is_settled) == (0, True), resumed.stderr
+
+
 def test_a_bare_plan_over_a_loss_is_refused_and_one_of_tfmend_goes_ahead(project):
     on_a_new_runner(fail_as_a_pipeline(project.deploy())).ok("plan", "-out=tfplan")
     assert [project.tfmend(*argv).returncode for argv in (STEP, ("apply", "tfplan"))] == [3, 1]

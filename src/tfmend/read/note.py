@@ -93,7 +93,7 @@ class Note(Struct, frozen=True, omit_defaults=True):
     is_unfinished: bool = False
     """Whether the last apply failed, be it of the approved plan or of a new plan with the remaining work."""
     steps: tuple[tuple[Address, tuple[NotedStep, ...]], ...] = ()
-    """For each instance, the operations that those applies began and finished."""
+    """For each instance, the operations that those applies began, and whether the state holds their result."""
     has_every_step: bool = False
     """Whether `steps` is complete, so that an operation that is not listed never began."""
     known_plans: tuple[str, ...] = ()

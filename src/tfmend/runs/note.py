@@ -9,10 +9,12 @@ from typing import cast
 from tfmend.read.address import Address
 from tfmend.read.log.run import Ending, LoggedStep, Run, Verb
 from tfmend.read.note import Note, NotedStep
+from tfmend.read.plan.plan import Coverage
 from tfmend.read.state import State
 from tfmend.read.values import leaves
 from tfmend.runs.evidence import Apply, OwnWrites
 from tfmend.runs.identity import digest
+from tfmend.runs.progress import progress_of
 
 SOURCE = "the note in the state"
 
@@ -20,14 +22,16 @@ SOURCE = "the note in the state"
 def note_of(state: State | None, applies: Sequence[Apply]) -> tuple[Note | None, bool]:
     """The note, and whether it is only a copy from a plan that somebody applied without tfmend.
 
-    Any untargeted apply removes the note, even one that fails. The saved plan of that apply still holds it.
+    Any untargeted apply removes the note, even one that fails, and tfmend removes it after a targeted apply that
+    finishes its work. The saved plan of that apply still holds it.
     """
     if state is None or state.note:
         return (state.note if state and isinstance(state.note, Note) else None), False
     for plan, run in reversed(applies):
-        prior = plan.prior() if plan.removes_note else None
+        is_by_tfmend = run is not None and run.is_by_tfmend
+        prior = plan.prior() if plan.removes_note or (is_by_tfmend and plan.coverage is Coverage.TARGETED) else None
         if prior and isinstance(prior.note, Note):
-            return prior.note, not (run and run.is_by_tfmend)
+            return prior.note, not is_by_tfmend
     return None, False
 
 
@@ -50,17 +54,22 @@ def _logged(step: NotedStep) -> LoggedStep:
     return LoggedStep(Verb(verb), finished="done" in marks, deposed="deposed" in marks)
 
 
-def noted_steps(earlier: Note | None, runs: Sequence[Run]) -> tuple[tuple[Address, tuple[NotedStep, ...]], ...]:
-    """The steps for a new note: those of the earlier note and of the runs since.
+def noted_steps(
+    earlier: Note | None, applies: Sequence[Apply], state: State
+) -> tuple[tuple[Address, tuple[NotedStep, ...]], ...]:
+    """The steps for a new note: those of the earlier note and of the applies since.
 
-    Of two tries at a step, the later counts.
+    Of two tries at a step, the later counts. A killed apply's step is noted as done only if the state holds its work.
     """
     by_address: dict[Address, dict[str, str]] = {}
     for address, steps in earlier.steps if earlier else ():
         by_address[address] = {step.removesuffix("_done"): step for step in steps}
-    for address, logged in (pair for run in runs for pair in run.steps()):
-        name = logged.verb + "_deposed" * logged.deposed
-        by_address.setdefault(address, {})[name] = name + "_done" * logged.finished
+    for apply in applies:
+        for address, logged in apply.run.steps() if apply.run else ():
+            name = logged.verb + "_deposed" * logged.deposed
+            is_gone = logged.verb is Verb.DELETE and address not in state.objects
+            is_saved = apply.is_saved or is_gone or bool(progress_of(apply, address).is_shown_by(state))
+            by_address.setdefault(address, {})[name] = name + "_done" * (logged.finished and is_saved)
     return tuple((address, cast(tuple[NotedStep, ...], tuple(steps.values()))) for address, steps in by_address.items())
 
 

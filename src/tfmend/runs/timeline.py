@@ -90,10 +90,15 @@ class Timeline:
 
     def came_after_the_note(self, apply: Apply) -> bool:
         """Whether the apply may have run after the note was written, so that the note does not know of it."""
-        note, plan = self.evidence.note, apply.plan
-        if note is None or note.serial == self.state.serial or plan.digest in note.known_plans:
+        note, (plan, run) = self.evidence.note, apply
+        if note is None or plan.digest in note.known_plans:
             return False
-        return plan.serial is None or plan.serial >= note.serial
+        if note.serial != self.state.serial:
+            return plan.serial is None or plan.serial >= note.serial
+        # A targeted apply keeps the note. If its new objects have the old ones' values, it keeps the serial too.
+        is_in_the_store = run is not None and run.is_by_tfmend and not run.is_from_note
+        is_newer = is_in_the_store if plan.serial is None else plan.serial == note.serial
+        return is_newer and apply.has_begun and apply.is_saved
 
     def rewind(self, address: Address, since: Apply) -> RecordedWork | None:
         """The record that tfmend put the instance's old values back in this state after that apply, if it did."""

@@ -76,7 +76,7 @@ def _with_the_plan(note: Note, earlier: Note | None, approved: Approved, timelin
         note,
         plan=digest,
         is_unfinished=bool(new) and not new[-1].ended_cleanly,
-        steps=noted_steps(continued, [apply.run for apply in new if apply.run]),
+        steps=noted_steps(continued, new, timeline.state),
         has_every_step=is_logged_from_the_start and all(apply.has_whole_log for apply in new),
     )
 
