@@ -60,6 +60,8 @@ def test_ctrl_c_ends_the_pause(project):
         pytest.param(8, "done", id="a new target narrows a resource that the plan had whole"),
         pytest.param(77, "owed", id="an update failed and was saved, and the log is gone"),
         pytest.param(10, "faults in retries", id="three throttles in a row"),
+        pytest.param(180, "owed", id="an accepted unknown is new, so its noted dependents are still lost"),
+        pytest.param(216, "failed recoveries", id="a killed recovery has made a noted replacement under the same id"),
     ],
 )
 def test_the_plan_is_finished_and_nothing_else_is_done(engine, tmp_path, seed, count):

@@ -20,7 +20,7 @@ from msgspec import structs
 from tfmend.core.actions.verdicts import ActionReason, JudgedAction
 from tfmend.core.expected import ExpectedReplacement, Origin
 from tfmend.core.findings import Replacement
-from tfmend.core.old_or_new import NEW, Status
+from tfmend.core.old_or_new import HALF_BUILT, NEW, Status
 from tfmend.core.replacements import ReplacementJudge
 from tfmend.core.updates import Update, UpdateReason, by_fresh_plan, not_made_since
 from tfmend.core.verdicts import ExplainedVerdict, Verdict, VerdictReason
@@ -111,7 +111,10 @@ class NotedReplacements(SinceTheNote):
             entry.address: self._address_now(entry.address, entry.id if entry.id_is_generated else "")
             for entry in self._note.replacements
         }
-        ended = self._with_their_dependents({noted for noted, address in now.items() if self._has_ended(address)})
+        ended = {noted for noted, address in now.items() if self._has_ended(address)}
+        # An accepted `unknown` may be the new object, and then its dependents still have to be replaced.
+        maybe_new = {entry.address for entry in self._note.replacements if entry.verdict == "unknown"}
+        ended |= self._with_their_dependents(ended - maybe_new)
         for entry in self._note.replacements:
             address = now[entry.address]
             from_run = from_runs.get(address)
@@ -199,6 +202,11 @@ class NotedReplacements(SinceTheNote):
             return Status.NEW_ID
         if self._was_created_since(address):
             return Status.NEW_IN_LOG
+        # A later apply may have begun the create, and then failed or been killed. Its own plan and log judge that.
+        tries = (apply for apply in self._later if progress_of(apply, address).step(Verb.CREATE))
+        statuses = (self._judge.statuses.of(address, apply) for apply in tries)
+        if changed := next((status for status in statuses if status in (*NEW, *HALF_BUILT, Status.UNKNOWN)), None):
+            return changed
         if entry.verdict == "unknown":
             return Status.UNKNOWN
         if entry.id_is_generated or self._timeline.note_is_current:
