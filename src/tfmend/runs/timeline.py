@@ -95,10 +95,11 @@ class Timeline:
             return False
         if note.serial != self.state.serial:
             return plan.serial is None or plan.serial >= note.serial
-        # A targeted apply keeps the note. If its new objects have the old ones' values, it keeps the serial too.
+        # An apply can leave the serial as it was: if it is killed before it saves, or if it is targeted, which keeps
+        # the note, and its new objects have the same values as the old ones.
         is_in_the_store = run is not None and run.is_by_tfmend and not run.is_from_note
         is_newer = is_in_the_store if plan.serial is None else plan.serial == note.serial
-        return is_newer and apply.has_begun and apply.is_saved
+        return is_newer and apply.has_begun
 
     def rewind(self, address: Address, since: Apply) -> RecordedWork | None:
         """The record that tfmend put the instance's old values back in this state after that apply, if it did."""
