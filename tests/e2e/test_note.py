@@ -8,7 +8,7 @@ import pytest
 from tests.e2e.faults.cloud import Cloud, Fault
 from tests.e2e.faults.http_backend import HttpBackend
 from tests.e2e.faults.provider import serve
-from tests.e2e.project import CONFIGURATION, STRANDED, Project, triggered_by
+from tests.e2e.project import CONFIGURATION, STRANDED, Project, resource, triggered_by
 from tests.e2e.test_apply import ENCRYPTION, failing
 from tests.e2e.test_updates import LOGIN, REMOTE, creates, real
 from tests.support import require
@@ -16,6 +16,7 @@ from tests.support import require
 NOTE = "tfmend_unfinished"
 STEP = ("resume", "--plan", "tfplan", "--auto-approve")
 NOTHING_TO_LOSE = CONFIGURATION.partition('resource "terraform_data" "worker"')[0]
+CREATES_FIRST = "lifecycle { create_before_destroy = true }"
 NO_TRACE = (
     NOTHING_TO_LOSE
     + """
@@ -191,6 +192,15 @@ resource "terraform_data" "killer" {
     resumed = on_a_new_runner(project, keep=["tfplan"]).tfmend(*STEP)
 
     assert (resumed.returncode, project.is_settled) == (0, True), resumed.stderr
+
+
+def test_a_replace_flag_that_was_cut_off_is_not_promised_to_the_next_apply(project):
+    project.deploy(NOTHING_TO_LOSE + resource("late", "depends_on = [terraform_data.gate]\n" + CREATES_FIRST))
+
+    said = " ".join(failing(project, "-auto-approve", "-replace=terraform_data.late").stderr.split())
+
+    assert "No later apply repeats the -replace of terraform_data.late." in said
+    assert "The next `tfmend apply` replaces" not in said
 
 
 def test_a_bare_plan_over_a_loss_is_refused_and_one_of_tfmend_goes_ahead(project):

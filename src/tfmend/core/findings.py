@@ -67,6 +67,11 @@ class Replacement(Struct, frozen=True):
         return self.explained.verdict
 
     @property
+    def is_only_requested(self) -> bool:
+        """Whether only a -replace of the user's called for it, and no trigger."""
+        return self.expected.origin is Origin.REQUESTED and not self.triggers
+
+    @property
     def is_inferred(self) -> bool:
         """Whether the loss rests on a comparison of states or on a copy of the note, so the user must confirm it."""
         return self.expected.origin is Origin.GAP or self.expected.is_from_a_copy

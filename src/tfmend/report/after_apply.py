@@ -35,10 +35,11 @@ def after_applying(report: Report, has_failed: bool) -> Iterator[Line]:
     if has_failed and recovery.resume:
         yield aside("`tfmend resume` finishes this plan.")
     waiting = findings.waiting_for_updates(Verdict.LOST)
-    if not all(
-        replacement.is_inferred or replacement.address in waiting
-        for replacement in findings.having(Verdict.LOST, Verdict.AT_RISK)
-    ):
+    proven = [lost for lost in findings.having(Verdict.LOST, Verdict.AT_RISK) if not lost.is_inferred]
+    if requested := [lost.address for lost in proven if lost.is_only_requested]:
+        ways = "Run `tfmend resume`, or pass that flag again"
+        yield aside(f"No later apply repeats the -replace of {some_of(requested)}. {ways}.")
+    elif any(lost.address not in waiting for lost in proven):
         yield aside("The next `tfmend apply` replaces what is lost or at risk. A plain apply will not.")
     yield from _inferred(findings, ())
     yield from updates.still_lost(findings.to_redo)

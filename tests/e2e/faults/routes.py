@@ -1,6 +1,7 @@
 """The two ways in which an operator gets through a failed apply with tfmend."""
 
 import json
+from collections.abc import Sequence
 from subprocess import CompletedProcess
 
 from tests.e2e.faults.workspace import Workspace
@@ -58,11 +59,16 @@ class ScriptRoute(Route):
 class ApplyRoute(Route):
     """`tfmend apply` runs every apply, and keeps its own evidence."""
 
+    _own_flags: Sequence[str] = ()
+
     def first_run(self, plan_args: list[str], style: list[str]) -> CompletedProcess[str]:
+        self._own_flags = plan_args
         return self._apply(*plan_args, *(flag for flag in style if flag != "-json"))
 
     def recover(self, report: dict, include: list[str], forgive: list[str], allow: list[str]) -> CompletedProcess[str]:
-        return self._apply(*each_with("--include", include), *each_with("--forgive", forgive))
+        """tfmend does not repeat the operator's own -replace, so they pass it again if the report calls it lost."""
+        again = [flag for address in report["replace"] if (flag := f"-replace={address}") in self._own_flags]
+        return self._apply(*again, *each_with("--include", include), *each_with("--forgive", forgive))
 
     def _apply(self, *args: str) -> CompletedProcess[str]:
         argv = ("tfmend", "apply", "--engine", self.workspace.engine, "-auto-approve", *args)

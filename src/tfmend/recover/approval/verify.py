@@ -160,7 +160,7 @@ def called_for(findings: Findings, evidence: Evidence) -> ToReplace:
 
     def is_called_for(lost: Replacement) -> bool:
         if not lost.triggers:
-            return lost.expected.origin is not Origin.REQUESTED or lost.verdict is Verdict.PENDING
+            return not lost.is_only_requested or lost.verdict is Verdict.PENDING
         if config is None or (block := config.block(lost.address)) is None:
             return True
         named = {(trigger.type, trigger.name) for trigger in block.triggers}
