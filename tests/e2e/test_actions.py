@@ -114,7 +114,9 @@ def test_a_terragrunt_unit(empty):
     assert (root.recover().returncode, root.ledger) == (0, ONCE)
 
 
-@pytest.mark.parametrize("seed", [0, 1, 2])
+@pytest.mark.parametrize(
+    "seed", [0, 1, 2, pytest.param(19, id="with only the plan, --include shows that it was started")]
+)
 def test_a_random_failure_misses_none_and_repeats_none(seed, tmp_path):
     require("terraform")
     outcome = run_scenario(seed, tmp_path)

@@ -84,8 +84,8 @@ def unapproved_changes(
 ) -> list[Unapproved]:
     """Everything in the new `plan` that is outside the approval, with the reason. Empty if it may be applied unasked.
 
-    `to_replace` are the instances that the plan has to replace: the lost ones and the `included` ones, which the user
-    named with --include.
+    `to_replace` are the instances that the plan has to replace: the lost ones and the included ones. `included` has
+    the instances and actions that the user named with --include.
     """
     allow_list = _AllowList(plan, timeline, findings, to_replace, included)
     unapproved = (item for item in allow_list.unapproved_changes() if not allow_list.is_a_tripwire(item.address))
@@ -134,11 +134,11 @@ class _AllowList:
         self._approved, self._only_inferred = Approved(timeline), findings.left_alone.difference(included)
         self._may_replace_unasked = may_replace_unasked(findings, timeline, included)
         self._record_is_current = self._approved.record is Record.CURRENT
-        # With --include for one of the approved plan's own replacements, the user says that this plan was started.
+        # With --include for a replacement or an action of the approved plan, the user says that this plan was started.
         is_included = any(
             lost.address in included and lost.expected.apply in self._approved.applies
             for lost in findings.unfinished_replacements
-        )
+        ) or any(call.action in included for plan in self._approved.plans for call in plan.invocations or ())
         why_no_record = Outside.NO_RECORD if self._approved.record is Record.NONE else Outside.RECORD_EXPIRED
         # None if a record backs the approved plan. Returning this means "allowed, provided that there is a record".
         self._missing_record = None if self._record_is_current or is_included else why_no_record

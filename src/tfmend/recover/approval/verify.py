@@ -104,7 +104,7 @@ def verify(
     to_replace = still_needed(candidates, plan, evidence, findings)
     assert evidence.state  # the plan's prior state serves if there is no other
     timeline = Timeline(evidence, evidence.state)
-    outside = unapproved_changes(plan, timeline, findings, to_replace, choices.include)
+    outside = unapproved_changes(plan, timeline, findings, to_replace, (*choices.include, *choices.include_actions))
     verdicts = {replacement.address: replacement.verdict for replacement in findings.replacements}
     not_allowed = (
         _as_problem(unapproved, plan, verdicts, evidence)
