@@ -115,7 +115,7 @@ def test_a_terragrunt_unit(empty):
 
 
 @pytest.mark.parametrize(
-    "seed", [0, 1, 2, pytest.param(19, id="with only the plan, --include shows that it was started")]
+    "seed", [0, 1, 2, pytest.param(7, id="with only the plan, --include shows that it was started")]
 )
 def test_a_random_failure_misses_none_and_repeats_none(seed, tmp_path):
     require("terraform")
