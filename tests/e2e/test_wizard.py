@@ -80,6 +80,7 @@ def test_it_asks_for_the_evidence_and_decides_a_risk_with_a_fresh_plan(project):
 
 
 def test_unknowns_and_500_instances_at_80_columns(story):
+    require("tofu")
     story.resource("cloud_vm.t", ["update"], size="large").updated("cloud_vm.t", size="large")
     for number in range(500):
         story.resource(f'cloud_vm.d["{"a-long-key-" * 8}{number:03}"]', LAST, triggers="cloud_vm.t")
