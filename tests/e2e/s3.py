@@ -1,5 +1,6 @@
 """A bucket on moto's server, for an engine and tfmend to share."""
 
+import logging
 import os
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -58,6 +59,7 @@ terraform {{
 
 @contextmanager
 def s3_bucket(versioned=True):
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)  # or it prints a line for each request
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()
     try:

@@ -1,7 +1,5 @@
 """One search on the real AWS provider, against moto. Only Terraform has `query`."""
 
-import logging
-
 import boto3
 import pytest
 
@@ -65,7 +63,6 @@ def account(tmp_path, monkeypatch):
     """An initialised root with a saved plan, its backend, and the proxy in front of its account."""
     program = find_provider(require("terraform")) or require("terraform-provider-aws")
     monkeypatch.setenv("MOTO_EC2_LOAD_DEFAULT_AMIS", "false")
-    logging.getLogger("werkzeug").setLevel(logging.ERROR)
     with s3_bucket() as moto, proxy_for(moto.endpoint, "200000000001") as proxy, HttpBackend() as backend:
         project = Project(tmp_path / "infra", "terraform")
         project.env |= moto.env | backend.env | {"AWS_ENDPOINT_URL": proxy.url}

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import logging
 import os
 import re
 from collections.abc import Iterator
@@ -84,7 +83,6 @@ def planned_steps(checkout: Checkout) -> list[Step]:
 def open_world(folder: Path, engine: str, keeps_history: bool) -> Iterator[World]:
     if not (program := find_provider(engine)):
         raise StepFailed(f"conda-forge's terraform-provider-aws is not installed beside {engine}")
-    logging.getLogger("werkzeug").setLevel(logging.ERROR)
     os.environ.setdefault("MOTO_EC2_LOAD_DEFAULT_AMIS", "false")  # They take seconds to load, for each account.
     with (
         s3_bucket(keeps_history) as bucket,
