@@ -106,6 +106,12 @@ def test_a_block_of_the_users_in_that_file_is_not_overwritten(tmp_path):
     assert (tmp_path / FILE).read_text() == block("mine")
 
 
+def test_a_file_that_tfmend_would_refuse_to_read_is_not_written(tmp_path):
+    name = "d" * 10_000_000  # A pair of tripwires repeats the name, which makes it 80 MB.
+    assert "would be larger than the limit" in fix(tmp_path, EXPOSED.replace('"d"', f'"{name}"'))
+    assert wired(tmp_path) == []
+
+
 def test_a_module_that_cannot_be_parsed_keeps_its_file(tmp_path):
     fix(tmp_path, EXPOSED)
     fix(tmp_path, EXPOSED + "resource {")

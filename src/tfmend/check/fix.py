@@ -20,6 +20,7 @@ from tfmend.read.config.engine_version import oldest_allowed
 from tfmend.read.config.modules import Calls
 from tfmend.report.lines import Line, aside
 from tfmend.system.files import path_from
+from tfmend.system.root.config import MAX_SOURCE_BYTES
 from tfmend.system.root.terragrunt import CACHE
 from tfmend.text import decode, printable, some_of
 
@@ -128,7 +129,10 @@ def edit_lines(edits: Edits, is_written: bool) -> Iterator[Line]:
 
 
 def _edits(module: _Module) -> Iterator[Edit]:
-    """The edits for one module. Raises TfmendError if one would overwrite a link or the user's own blocks."""
+    """The edits for one module.
+
+    Raises TfmendError if one would overwrite a link or the user's own blocks, or be too large for tfmend to read again.
+    """
     parsed, dependents = module.use.module, module.wanted.dependents
     # Terraform does not read .tofu files, so it must not see the tripwires of a block that is in one.
     is_tofu = any(
@@ -147,6 +151,9 @@ def _edits(module: _Module) -> Iterator[Edit]:
         if name in users_files or path.is_symlink():
             problem = "it is a link, or holds blocks that tfmend did not write, so no file was changed"
             raise TfmendError(str(path), problem, "Move those blocks to another file, or remove the link.")
+        if len(text.encode()) > MAX_SOURCE_BYTES:
+            problem = "it would be larger than the limit of 64 MiB, so no file was changed"
+            raise TfmendError(str(path), problem, "Split the module into smaller ones.")
         if old != text:
             added = sum(not is_covered(dependent) for dependent in dependents) if text else 0
             yield Edit(path, old, text, added)

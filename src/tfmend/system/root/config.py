@@ -104,7 +104,7 @@ def _read_module(root: Path, engine: str, folder: str) -> tuple[Module, dict[str
     for name in files_read_by(engine, (path.name for path in (root / folder).iterdir() if path.is_file())):
         path = root / folder / name
         if path.stat().st_size > MAX_SOURCE_BYTES:
-            raise TfmendError(str(path), "it is larger than the limit of 64 MiB", "Use the binary plan instead.")
+            raise TfmendError(str(path), "it is larger than the limit of 64 MiB", "Split it into smaller files.")
         files[name] = path.read_bytes()
     module = Module(folder, files)
     return module, module.module_sources()
