@@ -190,7 +190,9 @@ def first_run(options, scratch):
             once(["terraform", "apply", "-auto-approve", "-var=release=1"], folder)
             once(["terraform", "plan", "-out=tfplan", "-var=release=2"], folder)
             (folder / "outage").touch()
-            once(["terraform", "apply", "tfplan"], folder, code=1)
+            once(["terraform", "apply", "-json", "tfplan"], folder, code=1)
+            if words[0] == "resume":  # With no log, it would stop for a yes.
+                (folder / "stdout").rename(folder / "apply.log")
             (folder / "outage").unlink()
             costs.append(once([venv / "bin" / "tfmend", *words], folder, env).seconds)
         found.append(f"{words[0]} {costs[0]:.2f} s, then {costs[1]:.2f} s")
@@ -200,15 +202,15 @@ def first_run(options, scratch):
     return "; ".join(found)
 
 
-def _tenfold(kind, *words, program=(TFMEND,)):
+def _tenfold(kind, *words, program=(TFMEND,), size=10_000):
     def benchmark(options, scratch):
         def command(folder):
             (folder / "tfmend_tripwires.tf").unlink(missing_ok=True)
             return once([*program, *words], folder, os.environ | {"PYTHONPATH": str(ROOT)})
 
-        folders = (make(kind, scratch / f"{kind}{size}", size) for size in (10_000, 100_000))
+        folders = (make(kind, scratch / f"{kind}{n}", n) for n in (size, 10 * size))
         small, large = in_turn(options, *(partial(command, each) for each in folders))
-        return f"10,000: {small}; 100,000: {large}; {large.seconds / small.seconds:.1f} times slower"
+        return f"{size:,}: {small}; {10 * size:,}: {large}; {large.seconds / small.seconds:.1f} times slower"
 
     return benchmark
 
@@ -226,7 +228,7 @@ BENCHMARKS = {
     "check": check,
     "progress": _tenfold("waiting", "analyze", *SHOWN, "--format", "json"),
     "approval": _tenfold("waiting", "verify", "next.json", *SHOWN, "--strict"),
-    "fix": _tenfold("exposed", "check", "--fix"),
+    "fix": _tenfold("exposed", "check", "--fix", size=5000),  # The tripwires for 100,000 blocks pass the size limit.
     "rewind": _tenfold("rotated", "rewind", ".", program=(sys.executable, "-m", "benchmarks.incidents")),
     "first-run": first_run,
 }
