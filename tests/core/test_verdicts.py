@@ -178,6 +178,18 @@ def test_a_dependent_that_was_made_for_an_orphaned_trigger_is_replaced_again(tmp
     assert story.verdicts() == {D: "done"}
 
 
+def test_a_dependent_that_a_later_apply_has_made_is_new_even_if_its_trigger_is_still_an_orphan(tmp_path):
+    story = Story(tmp_path, registry="registry.opentofu.org")
+    story.resource(T, FIRST, forced=["size"], size="large")
+    story.resource(D, FIRST, triggers=T, id="named", before={"created": "2026-01-01T10:00:00Z"}, made_up=["created"])
+    before_the_kill = dict(story.objects)
+    story.destroyed(D).destroyed(T).created(T, size="large").created(D, id="named")
+    story.objects = before_the_kill
+    assert story.report()["replace"] == [D]
+
+    assert story.saved(D, created="2026-02-02T10:00:00Z").report()["replace"] == []
+
+
 def test_after_a_later_clean_apply_nothing_is_at_risk(usual):
     usual.updating(T).saved(T, size="large").error(T).log(f"{T}: Refreshing state... [id={usual.objects[T]['id']}]")
     assert usual.log("No changes.", "Apply complete! Resources: 0 added, 0 changed, 0 destroyed.").verdicts() == {

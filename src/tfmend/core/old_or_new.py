@@ -129,8 +129,12 @@ class ObjectCase(Struct, frozen=True):
 
     @property
     def create_may_have_missed_state(self) -> bool:
-        """Whether the last create was in the apply `since`, and that apply ended without saving the state."""
-        return bool(self.creates) and self.creates[-1].apply == self.since and not self.since.is_saved
+        """Whether the last create was in the apply `since`, and that apply ended without saving the state.
+
+        New generated values, such as a password, show that the state has a new object all the same.
+        """
+        is_unsaved = bool(self.creates) and self.creates[-1].apply == self.since and not self.since.is_saved
+        return is_unsaved and self.sameness is not Sameness.OTHER
 
     @property
     def create_is_unknown(self) -> bool:
