@@ -60,7 +60,7 @@ class _FailedUpdate(Scenario):
     def play(self) -> None:
         self.fail(generate(self.rng, _CHANGES))
         if isinstance(self.route, _ResumeAfterAGreenApply):
-            self._attempt(lambda: ApplyRoute.recover(self.route, {}, [], [], []), None)
+            self._attempt(lambda: ApplyRoute.recover(self.route, {"replace": []}, [], [], []), None)
         self._recover([], None)
         self._judge()
         real = {each["name"]: each for each in self.cloud.objects.values()}
